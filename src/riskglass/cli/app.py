@@ -1,0 +1,46 @@
+"""The `riskglass` command. Commands import the API only when they run, so --help is instant."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from riskglass.cli.terminal import console, errors
+from riskglass.core.errors import InputError
+from riskglass.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    # A traceback with local variables would print patients' values.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        console.print(f"riskglass {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def riskglass(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Turn a patient table into a calibrated, validated and explained risk model.
+
+    New here? Run `riskglass demo`, then open the report that it writes.
+    """
+
+
+def main() -> None:
+    """Exit with 0 when done, or with 2 and one message when the input is at fault."""
+    try:
+        app(prog_name="riskglass")
+    except InputError as error:
+        errors.print(f"Error: {error}", soft_wrap=True)
+        sys.exit(2)

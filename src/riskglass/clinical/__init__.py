@@ -1,0 +1,1 @@
+"""Clinical definitions, units and indices."""

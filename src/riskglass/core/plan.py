@@ -1,0 +1,37 @@
+"""Every setting of a study: the contents of study.toml."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from riskglass.core.settings.clinical import Criterion, Derive
+from riskglass.core.settings.procedure import Search
+from riskglass.core.settings.reading import ColumnSettings, Reading
+from riskglass.core.settings.section import Section
+
+
+class Plan(Section):
+    """A question and how to answer it. Only the outcome has no default.
+
+    Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
+    `order` lists the levels of an ordered outcome from least to most severe.
+    """
+
+    format: Literal[1] = 1
+    title: str | None = None
+    population: str | None = None
+    data: str | None = None
+    outcome: str
+    event: str | None = None
+    order: tuple[str, ...] | None = None
+    id: str | None = None
+    site: str | None = None
+    time: str | None = None
+    predictors: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    seed: NonNegativeInt = 0
+    reading: Reading = Reading()
+    columns: dict[str, ColumnSettings] = {}
+    derive: Derive = Derive()
+    eligibility: tuple[Criterion, ...] = ()
+    search: Search = Search()

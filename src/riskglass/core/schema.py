@@ -1,0 +1,124 @@
+"""What each variable is. The schema drives parsing, tables and forms, and is stored in the model."""
+
+from typing import Literal, Self
+
+from pydantic import NonNegativeInt, model_validator
+
+from riskglass.core.records import Record
+from riskglass.core.transforms import Step, column_sources
+
+Kind = Literal["numeric", "categorical", "date", "text"]
+
+# Nothing that is shared may describe fewer patients than this.
+SMALLEST_GROUP = 5
+
+
+class Variable(Record):
+    """One column of a patient table.
+
+    `levels` are a categorical variable's values as users see them; arrays hold a level's position.
+    `spellings` maps other ways to write a level, such as SPSS codes, to that level.
+    `role` names a measurement that riskglass knows, such as "waist".
+    `plausible` bounds what is possible; `observed` is the training range, rounded.
+    """
+
+    name: str
+    kind: Kind
+    label: str = ""
+    unit: str = ""
+    role: str = ""
+    levels: tuple[str, ...] = ()
+    spellings: dict[str, str] = {}
+    missing_codes: tuple[float | str, ...] = ()
+    plausible: tuple[float, float] | None = None
+    observed: tuple[float, float] | None = None
+    decimals: int = 0
+    modifiable: bool = False
+
+    @property
+    def title(self) -> str:
+        """The label where there is one, else the column's name."""
+        return self.label or self.name
+
+    @property
+    def title_with_unit(self) -> str:
+        """The title for an axis or a table row."""
+        shown = not self.unit or f"({self.unit})" in self.title
+        return self.title if shown else f"{self.title} ({self.unit})"
+
+
+class Outcome(Record):
+    """What is predicted. Of two levels, the second is the event."""
+
+    name: str
+    label: str = ""
+    levels: tuple[str, ...]
+    spellings: dict[str, str] = {}
+    missing_codes: tuple[float | str, ...] = ()
+    ordered: bool = False
+
+    @model_validator(mode="after")
+    def _has_distinct_levels(self) -> Self:
+        if len(self.levels) < 2 or len(set(self.levels)) != len(self.levels):
+            raise ValueError("an outcome needs two or more distinct levels")
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.label or self.name
+
+    @property
+    def binary(self) -> bool:
+        return len(self.levels) == 2
+
+    @property
+    def event(self) -> str | None:
+        return self.levels[1] if self.binary else None
+
+    @property
+    def risk_levels(self) -> tuple[str, ...]:
+        """The level behind each column of risks: the event alone, or every class."""
+        return self.levels[1:] if self.binary else self.levels
+
+
+class DerivedPredictor(Record):
+    """A predictor that the model computes itself, found in `column` of the schema's steps."""
+
+    variable: Variable
+    column: NonNegativeInt
+
+
+class Schema(Record):
+    """The raw predictors that a model asks for, what it derives from them, and the outcome.
+
+    `components_only` names predictors that feed a derived one but are not modelled themselves.
+    """
+
+    predictors: tuple[Variable, ...]
+    outcome: Outcome
+    steps: tuple[Step, ...] = ()
+    derived: tuple[DerivedPredictor, ...] = ()
+    components_only: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        columns = len(column_sources(len(self.predictors), self.steps))
+        if any(derived.column >= columns for derived in self.derived):
+            raise ValueError("a derived predictor has no column")
+        if len(set(self.names)) != len(self.names):
+            raise ValueError("two predictors have the same name")
+        return self
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(variable.name for variable in self.predictors)
+
+    @property
+    def modelled(self) -> tuple[tuple[int, Variable], ...]:
+        """Each raw or derived predictor that learners are given, with its column."""
+        raw = [
+            (column, variable)
+            for column, variable in enumerate(self.predictors)
+            if variable.name not in self.components_only
+        ]
+        return (*raw, *((derived.column, derived.variable) for derived in self.derived))

@@ -1,0 +1,74 @@
+"""A file as it was understood, before any column is given a part in the study."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import pandas as pd
+
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
+from riskglass.core.records import Flags, Floats
+from riskglass.core.schema import Variable
+
+
+@dataclass(frozen=True)
+class Table:
+    """Typed columns and their history.
+
+    `frame` is indexed by each row's line in the user's file (from 1; its position in a
+    DataFrame). A numeric column is float64, a categorical one a pandas category with the
+    variable's levels, a date datetime64 and text str. `source` is the file's name without its
+    folder. `form` says how the file was read, such as {"encoding": "cp1252"}.
+    """
+
+    frame: pd.DataFrame
+    variables: dict[str, Variable]
+    source: str
+    form: dict[str, str] = field(default_factory=dict)
+    ledger: tuple[LedgerEntry, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def rows_read(self) -> int:
+        excluded = (entry for entry in self.ledger if entry.action == "row-excluded")
+        return len(self.frame) + sum(len(entry.lines) for entry in excluded)
+
+    def variable(self, name: str) -> Variable:
+        """The variable of that name, or an error that suggests what was meant."""
+        if name not in self.variables:
+            raise InputError(
+                f"{self.source} has no column '{name}'. {suggestion(name, self.variables)}"
+            )
+        return self.variables[name]
+
+    def coded(self, name: str) -> Floats:
+        """A numeric column's values or a categorical one's level positions; NaN if missing."""
+        categorical = self.variable(name).kind == "categorical"
+        column = self.frame[name]
+        if categorical:
+            column = column.cat.codes.where(column.notna())
+        coded: Floats = column.to_numpy(dtype=float)
+        return coded
+
+    def noting(self, *notes: Finding | LedgerEntry) -> Self:
+        """The same table with more findings and ledger entries."""
+        return replace(
+            self,
+            ledger=(*self.ledger, *(note for note in notes if isinstance(note, LedgerEntry))),
+            findings=(*self.findings, *(note for note in notes if isinstance(note, Finding))),
+        )
+
+    def with_column(self, variable: Variable, values: object) -> Self:
+        """The same table with one column added or replaced."""
+        frame = self.frame.copy(deep=False)
+        frame[variable.name] = values
+        return replace(self, frame=frame, variables={**self.variables, variable.name: variable})
+
+    def without_rows(self, excluded: Flags, *, reason: str) -> Self:
+        """The same table less some rows, which enter the ledger."""
+        if not excluded.any():
+            return self
+        lines = tuple(self.frame.index[excluded].tolist())
+        entry = LedgerEntry("row-excluded", reason, lines=lines)
+        return replace(self, frame=self.frame.loc[~excluded]).noting(entry)

@@ -1,0 +1,83 @@
+"""A figure with its caption and numbers, and the one style that all figures share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any, Literal
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+PALETTE = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9", "#000000", "#999999")
+INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
+LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", [BLUE, "#C9CCD1", RED])
+
+# Inches: a journal's full page width, and one column.
+WIDE, NARROW = 7.0, 3.6
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.color": INK,
+    "text.parse_math": False,  # A column called $x_1$ is a name, not a formula.
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "grid.color": FAINT,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "lines.linewidth": 1.6,
+    "svg.hashsalt": "riskglass",
+}
+
+
+@dataclass(frozen=True)
+class Display:
+    """`draw` fills an empty figure of `size` inches; `table` holds the numbers drawn.
+
+    `name` is the file's stem. A `private` display shows single patients: it goes only to the
+    private folder, never into a report.
+    """
+
+    name: str
+    title: str
+    caption: str
+    draw: Callable[[Figure], None]
+    size: tuple[float, float]
+    table: pd.DataFrame | None = None
+    private: bool = False
+
+    @contextmanager
+    def figure(self) -> Iterator[Figure]:
+        """The drawn figure, with the style in force while it is saved or changed."""
+        with mpl.rc_context(_STYLE):
+            figure = Figure(figsize=self.size, layout="constrained")
+            self.draw(figure)
+            yield figure
+
+    def render(self, *formats: Literal["svg", "png"], dpi: int = 300) -> list[bytes]:
+        """The figure's file in each format. Rasterised layers of an SVG also use `dpi`."""
+        files = []
+        with self.figure() as figure:
+            for kind in formats:
+                file = BytesIO()
+                figure.savefig(file, format=kind, dpi=dpi, metadata={"Date": None})
+                files.append(file.getvalue())
+        return files
+
+    def _repr_png_(self) -> bytes:
+        return self.render("png", dpi=110)[0]

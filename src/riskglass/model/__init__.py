@@ -1,0 +1,1 @@
+"""The risk model as plain data, and its one prediction path."""

@@ -1,0 +1,165 @@
+"""The pieces that a member of the ensemble adds up: curves, trees and a network.
+
+Each maps columns (see `riskglass.core.transforms`) to (rows, outputs). There is one output for a
+binary outcome, else one per class. Each piece checks its own indices, because the compiled
+kernels do not.
+"""
+
+from typing import Self
+
+import numpy as np
+from pydantic import NonNegativeInt, model_validator
+
+from riskglass.core.records import FlagArray, FloatArray, Floats, IntArray, Ints, Record
+from riskglass.model.kernel import sum_trees
+
+LEAF = -1
+
+
+def _require(condition: bool | np.bool_, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)
+
+
+class Curve(Record):
+    """A piecewise polynomial of one column, which is never missing: a line, a spline or steps.
+
+    Piece i covers breaks[i - 1] < x <= breaks[i] and is the sum over p of
+    coefficients[i, p] * (x - origins[i]) ** p. `coefficients` is (pieces, degree + 1, outputs).
+    """
+
+    column: NonNegativeInt
+    breaks: FloatArray
+    origins: FloatArray
+    coefficients: FloatArray
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        _require(self.breaks.ndim == 1 and self.coefficients.ndim == 3, "a curve is misshapen")
+        pieces = len(self.breaks) + 1
+        _require(self.origins.shape == self.coefficients.shape[:1] == (pieces,), "pieces differ")
+        _require((np.diff(self.breaks) > 0).all(), "a curve's breaks are out of order")
+        arrays = (self.breaks, self.origins, self.coefficients)
+        _require(all(np.isfinite(array).all() for array in arrays), "a curve is not finite")
+        return self
+
+    @classmethod
+    def line(cls, column: int, slope: Floats, origin: float = 0.0) -> Self:
+        """slope * (x - origin), with one slope per output."""
+        return cls(
+            column=column,
+            breaks=np.empty(0),
+            origins=np.array([origin]),
+            coefficients=np.stack([np.zeros_like(slope), slope])[None],
+        )
+
+    @property
+    def outputs(self) -> int:
+        return int(self.coefficients.shape[2])
+
+    def at(self, x: Floats) -> Floats:
+        """The curve's height at each x: (len(x), outputs)."""
+        piece = np.searchsorted(self.breaks, x)
+        distance = (x - self.origins[piece])[:, None]
+        height: Floats = self.coefficients[piece, -1]
+        for power in range(self.coefficients.shape[1] - 2, -1, -1):
+            height = height * distance + self.coefficients[piece, power]
+        return height
+
+
+class Trees(Record):
+    """Decision trees whose leaves are summed. Tree t owns the nodes from starts[t], root first.
+
+    A row goes left when its value is <= the threshold in double precision, or when it is
+    missing and `missing_left` is set. Each library's own comparison and precision are folded
+    into the thresholds on export. `column` is -1 at a leaf; `value` is (nodes, outputs).
+    """
+
+    starts: IntArray
+    column: IntArray
+    threshold: FloatArray
+    left: IntArray
+    right: IntArray
+    missing_left: FlagArray
+    value: FloatArray
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        nodes = len(self.column)
+        flat = (self.column, self.threshold, self.left, self.right, self.missing_left)
+        _require(all(array.shape == (nodes,) for array in flat), "trees are misshapen")
+        _require(self.value.ndim == 2 and len(self.value) == nodes, "leaves are misshapen")
+        _require(self.starts.ndim == 1 and self.starts[:1].tolist() == [0], "there is no tree")
+        sizes = np.diff(self.starts, append=nodes)
+        _require((sizes > 0).all() and (self.column >= LEAF).all(), "a tree is misshapen")
+        split = np.flatnonzero(self.column != LEAF)
+        end = np.repeat(self.starts + sizes, sizes)[split]
+        for child in (self.left[split], self.right[split]):
+            _require(((child > split) & (child < end)).all(), "a branch leaves its tree")
+        _require(np.isfinite(self.value).all(), "a leaf is not finite")
+        _require(np.isfinite(self.threshold).all(), "a threshold is not finite")
+        return self
+
+    @property
+    def outputs(self) -> int:
+        return int(self.value.shape[1])
+
+    def first(self, count: int) -> Self:
+        """The first `count` trees."""
+        if count >= len(self.starts):
+            return self
+        nodes = {name: array[: self.starts[count]] for name, array in self if name != "starts"}
+        return self.model_copy(update={"starts": self.starts[:count], **nodes})
+
+    def total(self, columns: Floats, trees: slice = slice(None)) -> Floats:
+        """The sum of the leaves that each row reaches: (rows, outputs)."""
+        return sum_trees(
+            columns,
+            self.starts[trees],
+            self.column,
+            self.threshold,
+            self.left,
+            self.right,
+            self.missing_left,
+            self.value,
+        )
+
+
+class Network(Record):
+    """A multilayer perceptron over columns that are never missing, with ReLU between layers."""
+
+    columns: IntArray
+    weights: tuple[FloatArray, ...]
+    biases: tuple[FloatArray, ...]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        _require(self.columns.ndim == 1 and (self.columns >= 0).all(), "inputs are misshapen")
+        _require(len(self.weights) == len(self.biases) > 0, "a network has no layers")
+        width = len(self.columns)
+        for weight, bias in zip(self.weights, self.biases, strict=True):
+            _require(bias.ndim == 1 and weight.shape == (width, len(bias)), "layers do not fit")
+            _require(np.isfinite(weight).all() and np.isfinite(bias).all(), "a layer is not finite")
+            width = len(bias)
+        return self
+
+    @property
+    def outputs(self) -> int:
+        return len(self.biases[-1])
+
+    def total(self, columns: Floats) -> Floats:
+        """The last layer's values: (rows, outputs)."""
+        signal: Floats = columns[:, self.columns] @ self.weights[0] + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            signal = np.maximum(signal, 0) @ weight + bias
+        return signal
+
+
+def columns_read(curves: tuple[Curve, ...], trees: Trees | None, network: Network | None) -> Ints:
+    """The columns that these pieces look at, in order."""
+    read = [np.array([curve.column for curve in curves], dtype=np.int64)]
+    if trees is not None:
+        read.append(trees.column[trees.column != LEAF])
+    if network is not None:
+        read.append(network.columns)
+    return np.unique(np.concatenate(read))

@@ -1,0 +1,132 @@
+"""The deployed model: raw values in, calibrated risk out."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import Field, FiniteFloat, model_validator
+
+from riskglass.core.records import FloatArray, Floats, Record
+from riskglass.core.schema import Schema
+from riskglass.core.transforms import Step, column_sources, compute_columns
+from riskglass.model.member import Member, to_risk
+
+# Rows scored at a time, which bounds the memory taken by computed columns.
+BATCH = 16_384
+
+
+class Calibrator(Record):
+    """risk = to_risk(intercept + slope * score).
+
+    With isotonic calibration, that risk is then interpolated through the points in `isotonic`,
+    of shape (2, points): risks before, and risks after.
+    """
+
+    intercept: FloatArray
+    slope: FiniteFloat = 1.0
+    isotonic: FloatArray | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.intercept.ndim != 1 or not np.isfinite(self.intercept).all():
+            raise ValueError("the calibrator has no intercept")
+        points = self.isotonic
+        if points is not None and not (
+            points.ndim == 2
+            and len(points) == 2
+            and points.size > 0
+            and ((points >= 0) & (points <= 1)).all()
+            and (np.diff(points) >= 0).all()
+        ):
+            raise ValueError("the isotonic map is not a rising curve of risks")
+        return self
+
+    def risk(self, scores: Floats) -> Floats:
+        risk = to_risk(self.intercept + self.slope * scores)
+        if self.isotonic is None:
+            return risk
+        return np.interp(risk, self.isotonic[0], self.isotonic[1])
+
+
+class Threshold(Record):
+    """A patient is called positive when risk >= `risk`. `rule` says in words how it was chosen."""
+
+    risk: float = Field(gt=0, lt=1)
+    rule: str
+
+
+class Background(Record):
+    """The patients that explanations compare with: (entries, predictors), and their weights.
+
+    In a model file each entry is a composite of several patients, never a record.
+    """
+
+    values: FloatArray
+    weights: FloatArray
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.values.ndim != 2 or self.weights.shape != self.values.shape[:1]:
+            raise ValueError("the background is misshapen")
+        if not ((self.weights > 0).all() and np.isclose(self.weights.sum(), 1)):
+            raise ValueError("the background's weights must be positive and add up to 1")
+        return self
+
+
+class RiskModel(Record):
+    """values -> columns (`steps`) -> each member's score -> weighted sum -> calibrator.
+
+    `steps` begin with the schema's own. `prevalence` is the training share of each risk level.
+    A multiclass model has no threshold.
+    """
+
+    variables: Schema
+    steps: tuple[Step, ...]
+    members: tuple[Member, ...] = Field(min_length=1)
+    weights: FloatArray
+    calibrator: Calibrator
+    prevalence: FloatArray
+    threshold: Threshold | None = None
+    background: Background | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        predictors = len(self.variables.predictors)
+        columns = len(column_sources(predictors, self.steps))
+        outputs = {member.outputs for member in self.members}
+        outputs |= {len(self.calibrator.intercept), len(self.prevalence)}
+        if outputs != {self.outputs}:
+            raise ValueError("the members do not predict the outcome's levels")
+        if self.weights.shape != (len(self.members),) or not np.isfinite(self.weights).all():
+            raise ValueError("each member needs one weight")
+        if any((member.columns >= columns).any() for member in self.members):
+            raise ValueError("a member reads a column that does not exist")
+        if self.background is not None and self.background.values.shape[1] != predictors:
+            raise ValueError("the background does not have the model's predictors")
+        return self
+
+    @property
+    def outputs(self) -> int:
+        return len(self.variables.outcome.risk_levels)
+
+    @property
+    def used_predictors(self) -> tuple[str, ...]:
+        """The raw predictors that can change a risk."""
+        sources = column_sources(len(self.variables.predictors), self.steps)
+        used = set().union(*(sources[c] for member in self.members for c in member.columns))
+        return tuple(name for place, name in enumerate(self.variables.names) if place in used)
+
+    def score(self, values: Floats) -> Floats:
+        """The ensemble's score before calibration: (rows, outputs)."""
+        if values.ndim != 2 or values.shape[1] != len(self.variables.predictors):
+            raise ValueError(f"expected one column per predictor, got shape {values.shape}")
+        score = np.zeros((len(values), self.outputs))
+        for start in range(0, len(values), BATCH):
+            rows = slice(start, start + BATCH)
+            columns = compute_columns(values[rows], self.steps)
+            for weight, member in zip(self.weights, self.members, strict=True):
+                score[rows] += weight * member.score(columns)
+        return score
+
+    def risk(self, values: Floats) -> Floats:
+        """Risks from 0 to 1 for coded values (see `Sample`): (rows, outputs)."""
+        return self.calibrator.risk(self.score(values))

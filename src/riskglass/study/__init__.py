@@ -1,0 +1,1 @@
+"""The public API: runs the stages and owns the run folder."""

@@ -1,0 +1,1 @@
+"""How well a procedure or a model works on patients that it has not seen."""

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The real cohorts and R's reference values, which are not part of the repository."""
+    if not SHARED.is_dir():
+        if os.environ.get("RISKGLASS_REQUIRE_SHARED"):
+            pytest.fail(f"{SHARED} is required")
+        pytest.skip("needs the cohorts and reference values in ../shared")
+    return SHARED

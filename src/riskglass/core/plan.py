@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
-from riskglass.core.settings.clinical import Criterion, Derive
+from riskglass.core.settings.clinical import Derive
+from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.settings.procedure import Search
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.settings.section import Section

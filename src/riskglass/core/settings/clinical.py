@@ -1,4 +1,4 @@
-"""[derive] and [[eligibility]]: clinical definitions, and who is studied."""
+"""[derive]: clinical definitions."""
 
 from riskglass.core.settings.section import Section
 
@@ -7,9 +7,3 @@ class Derive(Section):
     """Columns to compute from the measurements."""
 
     add: tuple[str, ...] = ()
-
-
-class Criterion(Section):
-    """One condition that a row must meet to be studied."""
-
-    column: str

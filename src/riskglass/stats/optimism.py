@@ -1,0 +1,109 @@
+"""Harrell's bootstrap correction of apparent performance."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import xlogy
+
+from riskglass.core.records import Floats, Ints
+from riskglass.stats.calibration import common_slope, recalibration
+from riskglass.stats.losses import log_losses, squared_errors
+from riskglass.stats.roc import area, mean_area
+from riskglass.stats.uncertainty import Patients
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """`optimism` is the mean, over the `resamples` that determined it, of training minus test."""
+
+    apparent: float
+    optimism: float
+    resamples: int
+
+    @property
+    def corrected(self) -> float:
+        return self.apparent - self.optimism
+
+
+def patient_resamples(patient: Ints, *, resamples: int, seed: int) -> Iterator[Ints]:
+    """Rows of each bootstrap sample: patients are drawn, and bring all their rows."""
+    number = np.unique(patient, return_inverse=True)[1]
+    count = int(number.max()) + 1
+    generator = np.random.default_rng(seed)
+    for _ in range(resamples):
+        times = np.bincount(generator.integers(count, size=count), minlength=count)
+        yield np.arange(len(patient)).repeat(times[number])
+
+
+def nagelkerke(outcome: Ints, loss: float) -> float:
+    """The R-squared of a model with this log loss."""
+    shares = np.bincount(outcome) / len(outcome)
+    null = -float(xlogy(shares, shares).sum())
+    return math.expm1(2 * (loss - null)) / math.expm1(-2 * null) if null > 0 else math.nan
+
+
+def plain_measures(outcome: Ints, risk: Floats) -> dict[str, float]:
+    """One model's measures without intervals. `joint_intercept` is fitted with the slope."""
+    risk = risk.reshape(len(outcome), -1)
+    rows = Patients.independent(len(outcome))
+    found = {
+        "log_loss": float(log_losses(outcome, risk).mean()),
+        "brier": float(squared_errors(outcome, risk).mean()),
+    }
+    if risk.shape[1] > 1:
+        areas = [area(outcome == level, column, rows) for level, column in enumerate(risk.T)]
+        slope = common_slope(outcome, risk, rows).estimate
+        return found | {"auroc": mean_area(areas).value, "calibration_slope": slope}
+    fit = recalibration(outcome == 1, risk[:, 0])
+    known = fit.converged and not fit.aliased.any()
+    intercept, slope = fit.coefficients[:, 0].tolist() if known else (math.nan, math.nan)
+    return found | {
+        "auroc": area(outcome == 1, risk[:, 0], rows).value,
+        "calibration_slope": slope,
+        "joint_intercept": intercept,
+        "nagelkerke_r2": nagelkerke(outcome, -fit.log_likelihood / len(outcome)),
+    }
+
+
+def optimism_of(outcome: Ints, rows: Ints, risk: Floats) -> dict[str, float]:
+    """How much better a model trained on `rows` looks there than on all rows."""
+    trained, tested = plain_measures(outcome[rows], risk[rows]), plain_measures(outcome, risk)
+    return {name: trained[name] - tested[name] for name in tested}
+
+
+def corrected_by(
+    apparent: Mapping[str, float], optimisms: Sequence[Mapping[str, float]]
+) -> dict[str, Corrected]:
+    """Combine resamples that were fitted elsewhere, perhaps in parallel."""
+    found = {}
+    for name, value in apparent.items():
+        known = [each[name] for each in optimisms if math.isfinite(each[name])]
+        found[name] = Corrected(value, sum(known) / len(known) if known else math.nan, len(known))
+    return found
+
+
+def correct_optimism(
+    fit: Callable[[Ints], Floats],
+    outcome: Ints,
+    *,
+    patient: Ints | None = None,
+    resamples: int = 200,
+    seed: int,
+) -> dict[str, Corrected]:
+    """`fit(rows)` repeats every modelling step on those rows and returns risks for all rows.
+
+    Resamples that lack a class are not fitted, and are not counted.
+    """
+    everyone = np.arange(len(outcome))
+    drawn = patient_resamples(
+        everyone if patient is None else patient, resamples=resamples, seed=seed
+    )
+    classes = len(np.unique(outcome))
+    optimisms = [
+        optimism_of(outcome, rows, fit(rows))
+        for rows in drawn
+        if len(np.unique(outcome[rows])) == classes
+    ]
+    return corrected_by(plain_measures(outcome, fit(everyone)), optimisms)

@@ -1,0 +1,227 @@
+"""How well held-out risks did, with 95% intervals whose unit is the patient.
+
+The intervals are analytic (see `stats.uncertainty`), so they are the same for every `seed`.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from riskglass.core.estimate import Estimate
+from riskglass.core.heldout import HeldOut
+from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
+from riskglass.core.schema import Outcome
+from riskglass.stats import calibration, classification, losses, roc
+from riskglass.stats.proportions import UNDETERMINED
+from riskglass.stats.uncertainty import (
+    NO_VARIANCE,
+    Patients,
+    Statistic,
+    average,
+    mean,
+    two_sided_p,
+    wald,
+)
+
+
+class Performance(Record):
+    """Measures by name. For a multiclass outcome, `by_class` has each level against the rest.
+
+    `confusion` counts rows by true level (down) and called level (across), averaged over
+    repeats, so it adds up to `rows`. `threshold` is the mean of the fold models' thresholds.
+    `auroc_average` says in words what a multiclass `auroc` is.
+    """
+
+    levels: tuple[str, ...]
+    rows: int
+    patients: int
+    measures: dict[str, Estimate]
+    confusion: FloatArray
+    threshold: float | None = None
+    auroc_average: str = ""
+    by_class: dict[str, dict[str, Estimate]] = {}
+
+
+class Comparison(Record):
+    """First minus second, for `auroc`, `log_loss` and `brier`; `delong_p` tests the first."""
+
+    differences: dict[str, Estimate]
+    delong_p: float
+
+
+def patients_of(held_out: HeldOut) -> Patients:
+    return Patients.of(held_out.patient, row=held_out.row, inflation=1 + held_out.instability)
+
+
+def entries_of(held_out: HeldOut, chosen: Flags | Ints) -> HeldOut:
+    """Some of the entries."""
+    return replace(
+        held_out,
+        row=held_out.row[chosen],
+        outcome=held_out.outcome[chosen],
+        patient=held_out.patient[chosen],
+        risk=held_out.risk[chosen],
+        fold=held_out.fold[chosen],
+        threshold=held_out.threshold[chosen],
+    )
+
+
+def against_the_rest(held_out: HeldOut) -> Iterator[tuple[Flags, Floats]]:
+    """For each column of risks, who has that level, and its risk."""
+    binary = held_out.risk.shape[1] == 1
+    for level, risk in enumerate(held_out.risk.T, start=binary):
+        yield held_out.outcome == level, np.ascontiguousarray(risk)
+
+
+def _areas(held_out: HeldOut, patients: Patients) -> list[roc.Area]:
+    return [
+        roc.area(event, risk, patients, fold=held_out.fold)
+        for event, risk in against_the_rest(held_out)
+    ]
+
+
+def _headline(held_out: HeldOut, areas: list[roc.Area], patients: Patients) -> dict[str, Estimate]:
+    return {
+        "auroc": roc.area_interval(roc.mean_area(areas), patients),
+        "log_loss": losses.log_loss(held_out.outcome, held_out.risk, patients),
+        "brier": losses.brier(held_out.outcome, held_out.risk, patients),
+    }
+
+
+def headline(held_out: HeldOut, *, seed: int = 0) -> dict[str, Estimate]:
+    """`auroc`, `log_loss` and `brier`, exactly as `measure` gives them."""
+    patients = patients_of(held_out)
+    return _headline(held_out, _areas(held_out, patients), patients)
+
+
+def varies_within_folds(risk: Floats, fold: Ints) -> bool:
+    """Whether any one model gave two different risks. If not, there is no slope to speak of."""
+    one_of_each = np.zeros((fold.max() + 1, *risk.shape[1:]))
+    one_of_each[fold] = risk
+    return bool(np.abs(risk - one_of_each[fold]).max() > 1e-12)
+
+
+def _one_class(
+    event: Flags, risk: Floats, positive: Flags, fold: Ints, patients: Patients
+) -> dict[str, Estimate]:
+    sloped = varies_within_folds(risk, fold)
+    slope = calibration.calibration_slope(event, risk, patients) if sloped else UNDETERMINED
+    return {
+        "calibration_intercept": calibration.calibration_intercept(event, risk, patients),
+        "calibration_slope": slope,
+        "observed_over_expected": calibration.observed_over_expected(event, risk, patients),
+        **classification.one_class(event, positive, patients),
+    }
+
+
+def _multiclass(
+    held_out: HeldOut, outcome: Outcome, called: Ints, patients: Patients
+) -> dict[str, Estimate]:
+    true, risk, fold = held_out.outcome, held_out.risk, held_out.fold
+    sloped = varies_within_folds(risk, fold)
+    pairwise = roc.hand_till(true, risk, patients, fold=fold)
+    micro = roc.micro_area(true, risk, patients, fold=fold)
+    return {
+        "auroc_hand_till": roc.area_interval(pairwise, patients),
+        "auroc_micro": roc.area_interval(micro, patients),
+        "calibration_slope": (
+            calibration.common_slope(true, risk, patients) if sloped else UNDETERMINED
+        ),
+        **classification.all_classes(
+            true, called, patients, classes=len(outcome.levels), ordered=outcome.ordered
+        ),
+    }
+
+
+def _by_class(
+    held_out: HeldOut, called: Ints, areas: list[roc.Area], patients: Patients
+) -> Iterator[dict[str, Estimate]]:
+    for level, (event, risk) in enumerate(against_the_rest(held_out)):
+        alone = replace(held_out, outcome=event.astype(np.int64), risk=risk[:, None])
+        yield _headline(alone, [areas[level]], patients) | _one_class(
+            event, risk, called == level, held_out.fold, patients
+        )
+
+
+def measure(held_out: HeldOut, outcome: Outcome, *, seed: int = 0) -> Performance:
+    """Discrimination, calibration and classification. What cannot be determined is NaN.
+
+    A binary entry is called positive at risk >= its own threshold; a multiclass one is called
+    its most probable level.
+    """
+    patients = patients_of(held_out)
+    areas = _areas(held_out, patients)
+    measures = _headline(held_out, areas, patients)
+    threshold, averaged, by_class = None, "", {}
+    if outcome.binary:
+        event, risk = next(against_the_rest(held_out))
+        positive = risk >= held_out.threshold
+        called = positive.astype(np.int64)
+        threshold = mean(held_out.threshold, patients).value
+        measures |= _one_class(event, risk, positive, held_out.fold, patients)
+    else:
+        called = held_out.risk.argmax(axis=1)
+        measures |= _multiclass(held_out, outcome, called, patients)
+        each = _by_class(held_out, called, areas, patients)
+        by_class = dict(zip(outcome.levels, each, strict=True))
+        known = sum(not math.isnan(area.value) for area in areas)
+        which = "each class" if known == len(areas) else f"the {known} classes that occur, each"
+        averaged = f"unweighted (macro) mean of {which} against the rest"
+    return Performance(
+        levels=outcome.levels,
+        rows=round(patients.weight.sum()),
+        patients=int(patients.number.max()) + 1,
+        measures=measures,
+        confusion=classification.confusion(
+            held_out.outcome, called, patients, classes=len(outcome.levels)
+        ),
+        threshold=threshold,
+        auroc_average=averaged,
+        by_class=by_class,
+    )
+
+
+def paired_with(first: HeldOut, second: HeldOut) -> HeldOut:
+    """The second's entries in the order of the first's."""
+    if np.array_equal(first.row, second.row) and np.array_equal(first.fold, second.fold):
+        return second
+    one, other = (np.lexsort((each.row, each.fold)) for each in (first, second))
+    if not (
+        np.array_equal(first.row[one], second.row[other])
+        and np.array_equal(first.fold[one], second.fold[other])
+    ):
+        raise ValueError("a paired comparison needs the same rows in the same folds")
+    return entries_of(second, other[np.argsort(one)])
+
+
+def _unpaired(first: Estimate, second: Estimate) -> Estimate:
+    negated = Estimate(estimate=-second.estimate, low=-second.high, high=-second.low)
+    half = average([first, negated])
+    return Estimate(estimate=2 * half.estimate, low=2 * half.low, high=2 * half.high)
+
+
+def compare(first: HeldOut, second: HeldOut, *, seed: int = 0) -> Comparison:
+    """Paired differences on the same rows and folds.
+
+    DeLong's test is stratified by fold and sums each patient's terms (Obuchowski), so it holds
+    when patients repeat. It is widened by the larger instability, like the intervals.
+    """
+    second = paired_with(first, second)
+    patients = patients_of(replace(first, instability=max(first.instability, second.instability)))
+    one, other = (roc.mean_area(_areas(each, patients)) for each in (first, second))
+    gaps: dict[str, Statistic] = {"auroc": one - other}
+    for name, loss in (("log_loss", losses.log_losses), ("brier", losses.squared_errors)):
+        gap = loss(first.outcome, first.risk) - loss(first.outcome, second.risk)
+        gaps[name] = mean(gap, patients)
+    variances = {name: patients.variance(gap.influence) for name, gap in gaps.items()}
+    differences = {name: wald(gap.value, variances[name]) for name, gap in gaps.items()}
+    if variances["auroc"] > NO_VARIANCE:
+        p = two_sided_p(gaps["auroc"].value / math.sqrt(variances["auroc"]))
+    else:
+        # Two perfect rankings, say: the data show no spread, which does not mean that there is none.
+        apart = [roc.area_interval(each, patients) for each in (one, other)]
+        differences["auroc"] = _unpaired(*apart)
+        p = 1.0 if abs(gaps["auroc"].value) < 1e-12 else math.nan
+    return Comparison(differences=differences, delong_p=p)

@@ -1,0 +1,69 @@
+"""R's reference values, and held-out risks with a known truth."""
+
+import json
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, softmax
+
+from riskglass.core.heldout import HeldOut
+from riskglass.core.schema import Outcome
+
+BINARY = Outcome(name="ill", levels=("no", "yes"))
+STAGES = Outcome(name="stage", levels=("1", "2", "3", "4"), ordered=True)
+
+
+def oracle(shared, name):
+    return json.loads((shared / "reference" / "oracles" / f"{name}.json").read_text())
+
+
+def oracle_input(shared, name):
+    return pd.read_csv(shared / "reference" / "oracles" / f"{name}.csv")
+
+
+def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instability=0.0):
+    """By default, one fixed model on independent patients."""
+    entries = len(outcome)
+    row = np.arange(entries) if row is None else np.asarray(row)
+    return HeldOut(
+        row=row,
+        outcome=np.asarray(outcome, dtype=np.int64),
+        patient=row if patient is None else np.asarray(patient),
+        risk=np.asarray(risk, dtype=float).reshape(entries, -1),
+        fold=np.broadcast_to(fold, entries).astype(np.int64),
+        threshold=np.full(entries, threshold),
+        instability=instability,
+    )
+
+
+def repeated(once, times):
+    """The same predictions again, as if from further repeats."""
+    return held(
+        np.tile(once.outcome, times),
+        np.tile(once.risk, (times, 1)),
+        fold=np.concatenate([once.fold + each * (once.fold.max() + 1) for each in range(times)]),
+        patient=np.tile(once.patient, times),
+        row=np.tile(once.row, times),
+        threshold=once.threshold[0],
+    )
+
+
+def calibrated(patients, *, seed, visits=1, folds=1, classes=2, centre=-1.0, spread=1.3):
+    """True risks. A patient's visits have similar risks and share their luck."""
+    generator = np.random.default_rng(seed)
+    patient = np.arange(patients).repeat(visits)
+    width = 1 if classes == 2 else classes
+    score = 0.9 * generator.normal(size=(patients, width))[patient]
+    score = spread * (score + 0.436 * generator.normal(size=score.shape))
+    luck = generator.random(patients)[patient]
+    if classes == 2:
+        risk = expit(centre + score)
+        outcome = luck < risk[:, 0]
+    else:
+        risk = softmax(score + np.linspace(0, 1, classes), axis=1)
+        outcome = (luck[:, None] > risk.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    return held(outcome, risk, fold=patient % folds, patient=patient, threshold=0.3)
+
+
+def bounds(estimate):
+    return [estimate.low, estimate.high]

@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt
 
 from riskglass.core.settings.clinical import Derive
 from riskglass.core.settings.eligibility import Criterion
-from riskglass.core.settings.procedure import Search
+from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Validation
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.settings.section import Section
 
@@ -36,3 +36,6 @@ class Plan(Section):
     derive: Derive = Derive()
     eligibility: tuple[Criterion, ...] = ()
     search: Search = Search()
+    steps: Steps = Steps()
+    threshold: ThresholdRule = ThresholdRule()
+    validation: Validation = Validation()

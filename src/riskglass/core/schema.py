@@ -1,4 +1,4 @@
-"""What each variable is. The schema drives parsing, tables and forms, and is stored in the model."""
+"""What each variable is. The schema drives parsing, tables and forms; the model stores it."""
 
 from typing import Literal, Self
 

@@ -1,7 +1,112 @@
 """[search], [steps], [threshold] and [validation]: how the model is made and judged."""
 
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
 from riskglass.core.settings.section import Section
+
+Effort = Literal["quick", "standard", "thorough"]
+Metric = Literal["log_loss", "brier", "auroc"]
+Setting = bool | int | float | str
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Search(Section):
-    """Which candidates are tried, and how they are combined."""
+    """Which candidates are tried, and how they are combined.
+
+    `grids` maps a learner to the values to try for each of its settings; it replaces that
+    learner's usual candidates. `finished` is written by a run that its time budget cut short:
+    fitting again then tries exactly those candidates, whatever the clock says.
+    """
+
+    effort: Effort = "standard"
+    learners: tuple[str, ...] | None = Field(default=None, min_length=1)
+    grids: dict[str, dict[str, Annotated[tuple[Setting, ...], Field(min_length=1)]]] = {}
+    trials: int | None = Field(default=None, ge=0)
+    metric: Metric = "log_loss"
+    ensemble: Literal["stack", "greedy", "best", "simplest"] | None = None
+    margin: float | None = Field(default=None, ge=0)
+    time_budget: PositiveFloat | None = None
+    finished: tuple[str, ...] | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.ensemble == "stack" and self.metric == "auroc":
+            raise ValueError('stacking cannot maximise AUROC; set ensemble = "greedy"')
+        if self.margin is not None and self.ensemble != "simplest":
+            raise ValueError('margin applies only to ensemble = "simplest"')
+        return self
+
+
+class Steps(Section):
+    """What is learned before and after the learners. Each is learned afresh in every fold.
+
+    `selector` is the learner that ranks predictors, or "own" for each learner to rank its own.
+    `blocks` are the groups of predictors that three-round selection first treats separately.
+    """
+
+    imputation: Literal["indicator", "median", "chained", "complete"] = "indicator"
+    scaling: Literal["standard", "minmax"] = "standard"
+    selection: Literal["none", "rfe", "three_round"] = "none"
+    selector: str = "ridge"
+    blocks: dict[str, tuple[str, ...]] = {}
+    max_predictors: PositiveInt | None = None
+    monotone: dict[str, Literal["increasing", "decreasing"]] = {}
+    undersample: bool = False
+    calibration: Literal["platt", "isotonic", "none"] = "platt"
+
+    @property
+    def selects(self) -> bool:
+        return self.selection != "none" or self.max_predictors is not None
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.blocks and self.selection != "three_round":
+            raise ValueError('blocks apply only to selection = "three_round"')
+        if self.selector != "ridge" and not self.selects:
+            raise ValueError("a selector needs a selection or max_predictors")
+        return self
+
+
+class ThresholdRule(Section):
+    """How the risk at which a patient is called positive is chosen.
+
+    `value` is the risk itself for "fixed", the target for "sensitivity", and for "cost_ratio"
+    the number of false alarms that one missed case is worth.
+    """
+
+    rule: Literal["prevalence", "youden", "sensitivity", "cost_ratio", "fixed"] = "prevalence"
+    value: PositiveFloat | None = None
+
+    @model_validator(mode="after")
+    def _has_its_value(self) -> Self:
+        if self.rule in ("prevalence", "youden"):
+            if self.value is not None:
+                raise ValueError(f'rule "{self.rule}" takes no value')
+        elif self.value is None:
+            raise ValueError(f'rule "{self.rule}" needs a value')
+        elif self.rule != "cost_ratio" and self.value >= 1:
+            raise ValueError(f'rule "{self.rule}" needs a value between 0 and 1, such as 0.2')
+        return self
+
+
+class Validation(Section):
+    """How performance is estimated. Counts that are left out are fitted to the table's size.
+
+    `repeats` counts rounds of nested folds, hold-outs or bootstrap resamples.
+    `holdout` is the share of patients held out, at random or as the latest in time.
+    """
+
+    scheme: Literal["nested", "holdout", "bootstrap", "site", "time"] = "nested"
+    folds: int = Field(default=5, ge=3, le=10)
+    repeats: int | None = Field(default=None, ge=1, le=1000)
+    holdout: Share | None = None
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if self.holdout is not None and self.scheme not in ("holdout", "time"):
+            raise ValueError('holdout applies only to the schemes "holdout" and "time"')
+        if self.repeats not in (None, 1) and self.scheme in ("site", "time"):
+            raise ValueError(f'scheme "{self.scheme}" cannot be repeated')
+        return self

@@ -1,0 +1,104 @@
+"""Every learner by name. A learner's library is imported only when it trains."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.settings.procedure import Setting
+from riskglass.learners.training import Fitted, Settings, Training
+
+
+@dataclass(frozen=True)
+class Learner:
+    """`adapter` is "module.function" in this package, and `defaults` lists every setting.
+
+    `regression` marks the models that bootstrap validation does not flatter. `monotone` and
+    `multiclass` say what the learner can honour.
+    """
+
+    title: str
+    adapter: str
+    defaults: dict[str, Setting] = field(default_factory=dict)
+    regression: bool = False
+    monotone: bool = True
+    multiclass: bool = True
+
+    def fit(self, training: Training, settings: Settings, seed: int) -> Fitted:
+        module, function = self.adapter.rsplit(".", 1)
+        adapter = getattr(import_module(f"{__package__}.{module}"), function)
+        fitted: Fitted = adapter(training, {**self.defaults, **settings}, seed)
+        return fitted
+
+
+_BOOSTING: dict[str, Setting] = {
+    "rounds": 300,
+    "learning_rate": 0.05,
+    "row_share": 0.7,
+    "column_share": 0.5,
+}
+_HISTOGRAM = {**_BOOSTING, "l2": 5.0, "bins": 255, "start": "prevalence"}
+_LEAFWISE = {**_HISTOGRAM, "leaves": 8, "min_leaf": 10, "random_splits": False}
+_FOREST: dict[str, Setting] = {
+    "trees": 200,
+    "depth": 0,
+    "min_leaf": 5,
+    "row_share": 1.0,
+    "column_share": 0.33,
+}
+
+# In order of simplicity: how readily a clinician can check the model by hand.
+LEARNERS = {
+    "cart": Learner(
+        "Decision tree",
+        "trees.fit_cart",
+        {"depth": "path", "min_leaf": 0.01, "criterion": "entropy"},
+    ),
+    "backward": Learner(
+        "Backward Wald logistic regression",
+        "stepwise.fit_backward",
+        {"p_to_stay": 0.05},
+        regression=True,
+        monotone=False,
+        multiclass=False,
+    ),
+    "logistic": Learner("Logistic regression", "regression.fit_logistic", regression=True),
+    "lasso": Learner(
+        "Lasso logistic regression", "regression.fit_lasso", {"penalty": "path"}, regression=True
+    ),
+    "ridge": Learner(
+        "Ridge logistic regression", "regression.fit_ridge", {"penalty": "path"}, regression=True
+    ),
+    "spline": Learner(
+        "Spline logistic regression",
+        "regression.fit_spline",
+        {"penalty": "path", "knots": 7, "bend": 0.5},
+        regression=True,
+    ),
+    "additive": Learner("Additive boosting", "lightgbm.fit_additive", {**_LEAFWISE, "leaves": 3}),
+    "forest": Learner("Random forest", "trees.fit_forest", _FOREST),
+    "extra_trees": Learner(
+        "Extra trees", "trees.fit_extra_trees", {**_FOREST, "column_share": 0.7}
+    ),
+    "gradient_boosting": Learner(
+        "Gradient boosting",
+        "trees.fit_gradient_boosting",
+        {**_BOOSTING, "depth": 3, "min_leaf": 10},
+        monotone=False,
+    ),
+    "xgboost": Learner(
+        "XGBoost", "xgboost.fit_xgboost", {**_HISTOGRAM, "depth": 3, "min_weight": 1.5}
+    ),
+    "lightgbm": Learner("LightGBM", "lightgbm.fit_lightgbm", _LEAFWISE),
+    "mlp": Learner(
+        "Neural network",
+        "network.fit_mlp",
+        {"width": 32, "layers": 1, "l2": 0.3, "learning_rate": 0.003, "epochs": 60},
+        monotone=False,
+    ),
+}
+
+
+def learner_named(name: str) -> Learner:
+    if name not in LEARNERS:
+        raise InputError(f"There is no learner '{name}'. {suggestion(name, LEARNERS)}")
+    return LEARNERS[name]

@@ -1,0 +1,67 @@
+"""LightGBM, and additive boosting made from it."""
+
+from typing import Any
+
+import lightgbm
+
+from riskglass.core.records import Floats
+from riskglass.learners.export import lightgbm_trees
+from riskglass.learners.rounds import Rounds
+from riskglass.learners.starts import starting_point
+from riskglass.learners.training import Fitted, Settings, Training, with_every_class
+from riskglass.model.member import to_risk
+
+
+def fit_lightgbm(training: Training, settings: Settings, seed: int) -> Fitted:
+    return _boost(training, settings, seed, additive=False)
+
+
+def fit_additive(training: Training, settings: Settings, seed: int) -> Fitted:
+    """Boosting in the manner of an explainable boosting machine: each tree reads one column."""
+    return _boost(training, settings, seed, additive=True)
+
+
+def _boost(training: Training, settings: Settings, seed: int, *, additive: bool) -> Fitted:
+    inputs = training.inputs(missing_allowed=not additive)
+    start = starting_point(training, settings["start"])
+    parameters = _parameters(settings, training.classes, seed)
+    if additive:
+        parameters["interaction_constraints"] = [[place] for place in range(len(inputs.columns))]
+    if inputs.direction.any():
+        parameters["monotone_constraints"] = inputs.direction.tolist()
+    rows = lightgbm.Dataset(
+        inputs.plain(training.columns),
+        training.outcome,
+        init_score=start.margin(training.columns).ravel(order="F"),
+    )
+    booster = lightgbm.train(parameters, rows, settings["rounds"], keep_training_booster=True)
+
+    def original(columns: Floats) -> Floats:
+        gain: Any = booster.predict(inputs.plain(columns), raw_score=True, num_threads=1)
+        return with_every_class(to_risk(start.margin(columns) + gain.reshape(len(columns), -1)))
+
+    trees = lightgbm_trees(booster, inputs.columns)
+    return Fitted(Rounds(start, trees, settings["rounds"], additive), original)
+
+
+def _parameters(settings: Settings, classes: int, seed: int) -> dict[str, Any]:
+    return {
+        "objective": "binary" if classes == 2 else "multiclass",
+        "num_class": 1 if classes == 2 else classes,
+        "learning_rate": settings["learning_rate"],
+        "num_leaves": settings["leaves"],
+        "min_data_in_leaf": settings["min_leaf"],
+        "lambda_l2": settings["l2"],
+        "feature_fraction_bynode": settings["column_share"],
+        "bagging_fraction": settings["row_share"],
+        "bagging_freq": 1,
+        "extra_trees": settings["random_splits"],
+        "max_bin": settings["bins"],
+        "min_data_in_bin": 1,
+        "feature_pre_filter": False,
+        "seed": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }

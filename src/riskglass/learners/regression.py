@@ -1,0 +1,110 @@
+"""Logistic regression by scikit-learn: plain, ridge, lasso and spline."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.linalg import LinAlgWarning
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from riskglass.core.records import Flags, Floats
+from riskglass.learners.terms import Term, lines, splines
+from riskglass.learners.training import Alternatives, Fitted, Settings, Training
+from riskglass.model.member import Member
+
+# Penalties are on the summed log-likelihood, so each is one prior whatever the number of rows.
+_RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
+# Lasso penalties are in standard errors of a coefficient's score.
+_LASSO_PATH = (4, 3, 2.25, 1.7, 1.2, 0.8, 0.4)
+# Too slight to move an estimate, yet it keeps coefficients finite when the classes separate.
+_NO_PENALTY = 1e-4
+_NEWTON_MOST_COEFFICIENTS = 400
+
+
+def fit_logistic(training: Training, settings: Settings, seed: int) -> Fitted:
+    return ridge_path(training, lines(training), (_NO_PENALTY,), labels=("no penalty",))
+
+
+def fit_ridge(training: Training, settings: Settings, seed: int) -> Fitted:
+    return ridge_path(training, lines(training), _chosen(settings) or _RIDGE_PATH)
+
+
+def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
+    terms = splines(training, knots=settings["knots"], bend=settings["bend"])
+    return ridge_path(training, terms, _chosen(settings) or _RIDGE_PATH[:-1])
+
+
+def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
+    shares = np.bincount(training.outcome) / len(training)
+    standard_error = float(np.sqrt(len(training) * np.mean(shares * (1 - shares))))
+    penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
+    labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
+    # liblinear is much the quicker, but fits two classes only and penalises its intercept.
+    solver = {"solver": "liblinear", "intercept_scaling": 10}
+    if training.classes > 2:
+        solver = {"solver": "saga", "tol": 1e-2, "warm_start": True}
+    estimator = LogisticRegression(l1_ratio=1, random_state=seed, **solver)
+    return _path(estimator, training, lines(training), penalties, labels)
+
+
+def ridge_path(
+    training: Training,
+    terms: Sequence[Term],
+    penalties: Sequence[float],
+    *,
+    labels: tuple[str, ...] | None = None,
+) -> Fitted:
+    """One model per penalty, each started from the last."""
+    few = sum(term.width for term in terms) * training.outputs <= _NEWTON_MOST_COEFFICIENTS
+    estimator = LogisticRegression(
+        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
+    )
+    return _path(estimator, training, terms, penalties, labels)
+
+
+def _chosen(settings: Settings) -> tuple[float, ...]:
+    return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
+
+
+def _path(
+    estimator: Any,
+    training: Training,
+    terms: Sequence[Term],
+    penalties: Sequence[float],
+    labels: tuple[str, ...] | None,
+) -> Fitted:
+    def design_of(columns: Floats) -> Floats:
+        return np.hstack([term.block(columns) for term in terms])
+
+    design = design_of(training.columns)
+    widths = [term.width for term in terms]
+    direction = np.repeat([term.direction for term in terms], widths)
+    members = []
+    for penalty in penalties:
+        free = _fit_signed(estimator.set_params(C=1 / penalty), design, training, direction)
+        blocks = np.split(estimator.coef_.T * free[:, None], np.cumsum(widths)[:-1])
+        curves = [term.curve(b) for term, b in zip(terms, blocks, strict=True) if b.any()]
+        intercept = estimator.intercept_.copy()
+        members.append(Member(name="regression", intercept=intercept, curves=tuple(curves)))
+    labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
+    return Fitted(
+        Alternatives(labels, tuple(members)),
+        lambda columns: estimator.predict_proba(design_of(columns) * free),
+    )
+
+
+def _fit_signed(estimator: Any, design: Floats, training: Training, direction: Floats) -> Flags:
+    """Fit, holding at zero each coefficient that takes a forbidden sign. Returns the free ones."""
+    free = np.ones(design.shape[1], dtype=bool)
+    while True:
+        with warnings.catch_warnings():
+            # A fit that stops short is still a model, and validation judges it as it is.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.simplefilter("ignore", LinAlgWarning)
+            estimator.fit(design if free.all() else design * free, training.outcome)
+        against = estimator.coef_[0] * direction * free
+        if against.min() >= 0:
+            return free
+        free[against.argmin()] = False

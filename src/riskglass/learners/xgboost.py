@@ -1,0 +1,43 @@
+"""XGBoost."""
+
+import xgboost
+
+from riskglass.core.records import Floats
+from riskglass.learners.export import xgboost_trees
+from riskglass.learners.rounds import Rounds
+from riskglass.learners.starts import starting_point
+from riskglass.learners.training import Fitted, Settings, Training, with_every_class
+
+
+def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
+    inputs = training.inputs(missing_allowed=True)
+    start = starting_point(training, settings["start"])
+
+    def matrix(columns: Floats) -> xgboost.DMatrix:
+        return xgboost.DMatrix(inputs.plain(columns), base_margin=start.margin(columns), nthread=1)
+
+    parameters = {
+        "objective": "binary:logistic" if training.classes == 2 else "multi:softprob",
+        "num_class": 0 if training.classes == 2 else training.classes,
+        "tree_method": "hist",
+        "learning_rate": settings["learning_rate"],
+        "max_depth": settings["depth"],
+        "min_child_weight": settings["min_weight"],
+        "lambda": settings["l2"],
+        "colsample_bynode": settings["column_share"],
+        "subsample": settings["row_share"],
+        "max_bin": settings["bins"],
+        "seed": seed,
+        "nthread": 1,
+    }
+    if inputs.direction.any():
+        parameters["monotone_constraints"] = tuple(inputs.direction.tolist())
+    rows = matrix(training.columns)
+    rows.set_label(training.outcome)
+    booster = xgboost.train(parameters, rows, settings["rounds"])
+    return Fitted(
+        Rounds(start, xgboost_trees(booster, inputs.columns), settings["rounds"]),
+        lambda columns: with_every_class(
+            booster.predict(matrix(columns)).reshape(len(columns), -1)
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The procedure: every learned step between a sample and its risk model."""

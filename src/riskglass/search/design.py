@@ -1,0 +1,125 @@
+"""Filling in, scaling and indicators, learned from training rows alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.records import Floats
+from riskglass.core.schema import Variable
+from riskglass.core.settings.procedure import Steps
+from riskglass.core.transforms import Graph, Step, apply_step, compute_columns
+from riskglass.learners.training import Feature, Training
+
+# With fewer missing values than this, being missing is too rare to learn anything from.
+_FEWEST_MISSING = 10
+_CHAINED_PASSES = 3
+_DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
+
+
+@dataclass(frozen=True)
+class Design:
+    """The steps that make the learners' columns, and which columns belong to which predictor."""
+
+    steps: tuple[Step, ...]
+    features: tuple[Feature, ...]
+
+    def training(self, sample: Sample) -> Training:
+        columns = compute_columns(sample.values, self.steps)
+        return Training(columns, sample.outcome, sample.classes, self.features)
+
+
+def learn_design(sample: Sample, steps: Steps) -> Design:
+    graph = Graph(len(sample.schema.predictors), sample.schema.steps)
+    columns = compute_columns(sample.values, graph.steps)
+    modelled = sample.schema.modelled
+    fills = {raw: _typical(columns[:, raw], variable) for raw, variable in modelled}
+    imputed = _chain(graph, sample, fills) if steps.imputation == "chained" else {}
+    features = []
+    for raw, variable in modelled:
+        x = columns[:, raw]
+        flagged = steps.imputation == "indicator" and np.isnan(x).sum() >= _FEWEST_MISSING
+        feature = Feature(
+            name=variable.name,
+            numeric=variable.kind == "numeric",
+            raw=raw,
+            columns=(),
+            flag=graph.add("missing", [raw]) if flagged else None,
+            direction=_DIRECTIONS[steps.monotone.get(variable.name)],
+        )
+        if feature.numeric:
+            filled = imputed.get(raw) or graph.add("fill", [raw], [fills[raw]])
+            centre, spread = _scale(x, steps.scaling)
+            features.append(replace(feature, columns=(filled,), centre=centre, spread=spread))
+        else:
+            # Where missing has a flag of its own, it is no level at all.
+            level = -1.0 if flagged else fills[raw]
+            features.append(replace(feature, columns=_indicators(graph, raw, variable, level)))
+    return Design(graph.steps, tuple(features))
+
+
+def _typical(x: Floats, variable: Variable) -> float:
+    """The median, or the commonest level."""
+    seen = x[~np.isnan(x)]
+    if not len(seen):
+        return 0.0
+    if variable.kind == "numeric":
+        return float(np.median(seen))
+    return float(np.bincount(seen.astype(int)).argmax())
+
+
+def _scale(x: Floats, scaling: str) -> tuple[float, float]:
+    seen = x[~np.isnan(x)]
+    if not len(seen) or np.ptp(seen) == 0:
+        return float(seen[0]) if len(seen) else 0.0, 1.0
+    # The centre is the mean either way: it changes no fit, and a minimum is one patient's value.
+    if scaling == "minmax":
+        return float(seen.mean()), float(np.ptp(seen))
+    # A 0/1 column keeps its scale, so that it is penalised just as yes/no would be.
+    two_valued = np.isin(seen, (seen.min(), seen.max())).all()
+    return float(seen.mean()), float(np.ptp(seen) if two_valued else seen.std())
+
+
+def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -> tuple[int, ...]:
+    filled = graph.add("fill", [raw], [missing_as])
+    count = len(variable.levels)
+    levels = [1] if count == 2 else range(count)
+    return tuple(graph.add("equal", [filled], [level]) for level in levels)
+
+
+def _chain(graph: Graph, sample: Sample, fills: dict[int, float]) -> dict[int, int]:
+    """Chained regression for the numbers, without the outcome. Returns each one's filled column.
+
+    Numbers that are complete in training get an equation too, as they may be missing in use.
+    """
+    current: dict[int, int] = {}
+    others: list[int] = []
+    for raw, variable in sample.schema.modelled:
+        if variable.kind == "numeric":
+            current[raw] = graph.add("fill", [raw], [fills[raw]])
+        else:
+            others += _indicators(graph, raw, variable, fills[raw])
+    columns = list(compute_columns(sample.values, graph.steps).T)
+    for _ in range(_CHAINED_PASSES):
+        for raw in current:
+            seen = ~np.isnan(columns[raw])
+            inputs = [column for other, column in current.items() if other != raw] + others
+            if not inputs or seen.sum() < 2:
+                continue
+            known = np.column_stack([columns[column][seen] for column in inputs])
+            guess = graph.add("linear", inputs, _regress(known, columns[raw][seen]))
+            low, high = np.quantile(columns[raw][seen], [0.025, 0.975])
+            guess = graph.add("minimum", [graph.add("maximum", [guess], [low])], [high])
+            current[raw] = graph.add("fill", [raw, guess])
+            for step in graph.steps[len(columns) - graph.variables :]:
+                columns.append(apply_step(step, [columns[column] for column in step.inputs]))
+    return current
+
+
+def _regress(x: Floats, y: Floats) -> list[float]:
+    """Intercept and slopes, with a slight ridge so that collinear inputs do no harm."""
+    centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
+    scaled = (x - centre) / spread
+    gram = scaled.T @ scaled + np.eye(x.shape[1])
+    slopes = np.linalg.solve(gram, scaled.T @ (y - y.mean())) / spread
+    return [float(y.mean() - centre @ slopes), *slopes.tolist()]

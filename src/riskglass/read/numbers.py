@@ -1,0 +1,166 @@
+"""Numbers as people type them: 1,5 and 1,234.5 and <5 and 120 mmHg."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from riskglass.core.records import Flags, Floats
+from riskglass.read.cells import RawColumn
+from riskglass.read.headers import is_unit
+
+_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
+_MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
+_CELL = re.compile(
+    r"'?(?P<bound><=|>=|=<|=>|[<>≤≥])? ?(?P<sign>[+-])?(?P<money>[$€£¥₩])? ?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{3}))*)(?P<power>[eE][+-]?[0-9]{1,3})?"
+    r"(?P<plus>\+)? ?(?P<unit>.*)"
+)
+_LOOK_ALIKES = str.maketrans(
+    "−–’\u00a0\u202f\u2009\uff1c\uff1e\uff0e\uff0c\uff0d\uff05"
+    + "".join(chr(0xFF10 + digit) for digit in range(10)),
+    "--'   <>.,-%0123456789",
+)
+_OTHER_MARK = {".": ",", ",": "."}
+# Thousands are in threes, or in the Indian manner (1,23,456).
+_WITH_MARK = {
+    mark: re.compile(
+        rf"(\d*|[1-9]\d{{0,2}}(?:[{other} ']\d{{3}})+|[1-9]\d?(?:{re.escape(other)}\d\d)+"
+        rf"{re.escape(other)}\d{{3}})(?:{re.escape(mark)}(\d*))?"
+    )
+    for mark, other in _OTHER_MARK.items()
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    """A cell's value if the decimal mark is a point, and if it is a comma; NaN where it cannot be.
+
+    `bound` is "<" or ">" for a value beyond a limit, and the value is then that limit.
+    """
+
+    with_point: float
+    with_comma: float
+    bound: str = ""
+    unit: str = ""
+
+
+def parse_number(text: str) -> Number | None:
+    """Read one cell, or None if it is not a number.
+
+    >>> parse_number("1,234")
+    Number(with_point=1234.0, with_comma=1.234, bound='', unit='')
+    >>> parse_number("< 0,5 mg/L")
+    Number(with_point=nan, with_comma=0.5, bound='<', unit='mg/L')
+    """
+    match = _CELL.fullmatch(text.translate(_LOOK_ALIKES)) if len(text) < 80 else None
+    if not match or (match["unit"] and not is_unit(match["unit"])):
+        return None
+    point, comma = (_value(match, mark) for mark in ".,")
+    if not (math.isfinite(point) or math.isfinite(comma)):
+        return None
+    bound = match["bound"] or (">" if match["plus"] else "")
+    side = "<" if set(bound) & set("<≤") else ">" if bound else ""
+    return Number(point, comma, side, match["money"] or match["unit"])
+
+
+def _value(match: re.Match[str], mark: str) -> float:
+    parts = _WITH_MARK[mark].fullmatch(match["digits"])
+    if not parts:
+        return math.nan
+    whole = re.sub(r"\D", "", parts[1])
+    value = float(f"{match['sign'] or ''}0{whole}.{parts[2] or ''}{match['power'] or ''}")
+    return value if math.isfinite(value) else math.nan
+
+
+def number_text(value: float) -> str:
+    """The shortest text of a number.
+
+    >>> number_text(1.0), number_text(0.25)
+    ('1', '0.25')
+    """
+    return str(int(value)) if value % 1 == 0 and abs(value) < 1e18 else repr(float(value))
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A column's distinct texts as numbers, under each decimal mark."""
+
+    with_point: Floats
+    with_comma: Floats
+    bounds: dict[int, str] = field(default_factory=dict)
+    units: dict[int, str] = field(default_factory=dict)
+
+    @property
+    def found(self) -> Flags:
+        return ~(np.isnan(self.with_point) & np.isnan(self.with_comma))
+
+    @property
+    def ambiguous(self) -> Flags:
+        """Texts such as 1,234, whose value depends on the mark."""
+        return np.abs(self.with_point - self.with_comma) > 0
+
+    def marks(self) -> Counter[str]:
+        """How many texts can be read only with a decimal point, and only with a decimal comma."""
+        point, comma = ~np.isnan(self.with_point), ~np.isnan(self.with_comma)
+        return +Counter({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+
+    def values(self, *, declared: str | None, elsewhere: Counter[str]) -> Floats:
+        """Each text's value. NaN where it is no number, or stays ambiguous.
+
+        An ambiguous text follows the rest of its column or, failing that, the rest of the file.
+        """
+        if declared:
+            return (self.with_point if declared == "." else self.with_comma).copy()
+        values = np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
+        ambiguous = self.ambiguous
+        marks = self.marks() or elsewhere
+        if len(marks) == 1:
+            return np.where(ambiguous & ("," in marks), self.with_comma, values)
+        # With both marks or neither in use, only 1.234 among a majority of points is safe.
+        has_point = np.abs(self.with_point) < np.abs(self.with_comma)
+        values[ambiguous & ~(has_point & (marks["."] > marks[","]))] = np.nan
+        return values
+
+
+def scan_numbers(column: RawColumn) -> Numbers:
+    """Read every distinct text of a column that is a number. Plain ones are read in bulk."""
+    cells = column.cells
+    plain = cells.matching(_PLAIN)
+    point = np.full(len(plain), np.nan)
+    point[plain] = cells.distinct.filter(plain).cast(pa.float64()).to_numpy()
+    point[np.isinf(point)] = np.nan
+    comma = np.where(cells.matching(r"[^.]*"), point, np.nan)
+    if not column.stored_numbers:
+        either = cells.matching(_MAY_BE_THOUSANDS)
+        comma[either] = np.round(point[either] * 1000)
+    numbers = Numbers(point, comma)
+    if plain.all():
+        return numbers
+    for position, text in cells.picked(~plain & cells.matching(r"\PL{0,6}\pN.*")).items():
+        if number := parse_number(text):
+            point[position], comma[position] = number.with_point, number.with_comma
+            if number.bound:
+                numbers.bounds[position] = number.bound
+            if number.unit:
+                numbers.units[position] = number.unit
+    return numbers
+
+
+def decimals_of(values: Floats) -> int:
+    """The decimals to show: those recorded or, for computed values, about four figures.
+
+    >>> decimals_of(np.array([1.5, 2.25])), decimals_of(np.array([100 / 3, 200 / 7]))
+    (2, 2)
+    """
+    values = values[np.abs(values) < 1e15]
+    if not values.any():
+        return 0
+    four_figures = max(1, 3 - math.floor(math.log10(np.median(np.abs(values[values != 0])))))
+    for decimals in range(min(max(four_figures, 2), 12) + 1):
+        if np.allclose(values, values.round(decimals), rtol=1e-9, atol=0):
+            return decimals
+    return min(four_figures, 12)

@@ -1,0 +1,37 @@
+"""The one place where CSV is written."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def as_text(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula.
+
+    >>> as_text("=1+1"), as_text("-1.5"), as_text("-")
+    ("'=1+1", '-1.5', '-')
+    """
+    if not isinstance(cell, str) or not _FORMULA.match(cell):
+        return cell
+    harmless = cell in ("+", "-") or _NUMBER.fullmatch(cell.strip())
+    return cell if harmless else f"'{cell}"
+
+
+def write_csv(frame: pd.DataFrame, path: Path) -> None:
+    """Write a table, without its index, so that it opens unharmed in a spreadsheet.
+
+    Floats keep every digit and missing values are empty. A file with text beyond ASCII starts
+    with a byte-order mark, without which Excel does not read UTF-8.
+    """
+    safe = frame.set_axis(range(frame.shape[1]), axis="columns")
+    for position, column in safe.items():
+        if not (pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM"):
+            cells = [as_text(cell) for cell in column.tolist()]
+            safe[position] = pd.Series(cells, index=column.index, dtype=object)
+    header = [as_text(str(name)) for name in frame.columns]
+    text = safe.to_csv(index=False, header=header, lineterminator="\r\n")
+    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))

@@ -1,0 +1,67 @@
+"""A file or DataFrame in, a typed table out."""
+
+from collections.abc import Iterable, Mapping
+
+import pandas as pd
+
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.settings.reading import ColumnSettings, Reading
+from riskglass.core.table import Table
+from riskglass.read.conventions import Conventions
+from riskglass.read.kinds import TypedColumn, type_column
+from riskglass.read.sources import Source, read_raw
+
+_AS_FOUND = Reading()
+
+
+def read_table(
+    source: Source, *, reading: Reading = _AS_FOUND, columns: Mapping[str, ColumnSettings] = {}
+) -> Table:
+    """Read a patient table and work out what each column holds.
+
+    `reading` and `columns` say what should not be left to be worked out. Whatever was skipped or
+    changed is in the table's ledger. A DataFrame is typed as a file is, and is left unchanged.
+    """
+    raw = read_raw(source, reading)
+    names = [column.name for column in raw.columns]
+    for name in columns:
+        if name not in names:
+            raise InputError(
+                f"There are settings for a column '{name}', but {raw.source} has no such column. "
+                f"{suggestion(name, names)}"
+            )
+    file = Conventions(raw, reading)
+    undeclared = ColumnSettings()
+    return assemble(
+        file, (type_column(each, file, columns.get(each.name, undeclared)) for each in raw.columns)
+    )
+
+
+def read_cells(source: Source, *, reading: Reading = _AS_FOUND) -> pd.DataFrame:
+    """The rows and columns of `read_table`, each cell as the text that was written, trimmed.
+
+    An empty cell is "". A labelled code is given as the code.
+    """
+    raw = read_raw(source, reading)
+    cells = {}
+    for column in raw.columns:
+        cells[column.name] = column.cells.written()
+    return pd.DataFrame(cells, index=pd.Index(raw.lines, name="line"), dtype=object)
+
+
+def assemble(file: Conventions, typed: Iterable[TypedColumn]) -> Table:
+    """Put typed columns together."""
+    raw = file.raw
+    columns = {column.variable.name: column for column in typed}
+    frame = pd.DataFrame(
+        {name: column.values for name, column in columns.items()},
+        index=pd.Index(raw.lines, name="line"),
+    )
+    form = dict(raw.form)
+    if "separator" in form:
+        form["decimal"] = file.reading.decimal or (
+            "," if file.marks[","] > file.marks["."] else "."
+        )
+    variables = {name: column.variable for name, column in columns.items()}
+    notes = (note for column in columns.values() for note in column.notes)
+    return Table(frame, variables, raw.source, form).noting(*raw.notes, *notes)

@@ -1,0 +1,84 @@
+"""Categorical predictors: numbers that are really labels, and levels too rare to share."""
+
+import re
+from collections.abc import Collection, Iterable
+
+import numpy as np
+import pandas as pd
+
+from riskglass.checks.identifiers import MOST_CATEGORIES
+from riskglass.checks.levels import as_categorical, with_levels
+from riskglass.checks.names import names_a_code, names_a_site
+from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
+from riskglass.core.plan import Plan
+from riskglass.core.records import Ints
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.table import Table
+from riskglass.core.wording import counted
+from riskglass.read.levels import yes_or_no
+
+# Grades and scores, such as 3, IV, 2+, B or T4a, cannot be anyone's name or number.
+_GRADE = re.compile(
+    r"(stage |grade |class )?([<>≤≥]?\d{1,2}\+?|[a-z]\d?[a-c]?|[iv]{1,4}[a-c]?|\++)"
+)
+
+
+def codes_as_levels(table: Table, plan: Plan, predictors: Iterable[str]) -> Table:
+    """Treat the few numbers in a column such as clinic_id as labels, not as a quantity."""
+    for name in predictors:
+        column, declared = table.frame[name], name in plan.columns and plan.columns[name].kind
+        if table.variable(name).kind != "numeric" or declared:
+            continue
+        coded = names_a_code(name) or names_a_site(name)
+        if coded and 2 < column.nunique() <= MOST_CATEGORIES and (column.dropna() % 1 == 0).all():
+            table = as_categorical(table, name).noting(
+                Finding(
+                    code="coded-category",
+                    severity="note",
+                    domain="predictors",
+                    columns=(name,),
+                    message=f"The {column.nunique()} numbers in '{name}' were taken as categories.",
+                    remedy='If they are a quantity, give the column kind = "numeric".',
+                )
+            )
+    return table
+
+
+def rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str]:
+    """Levels whose names must stay out of a shared model: few patients have them, and they
+    could be anything that someone typed."""
+    variable = table.variable(name)
+    declared = name in plan.columns and plan.columns[name].levels
+    if variable.kind != "categorical" or declared or variable.role or name == plan.site:
+        return []
+    holders = pd.Series(patient).groupby(table.frame[name].to_numpy()).nunique()
+    labelled = {level for text, level in variable.spellings.items() if text.isdigit()}
+    return [
+        level
+        for level in holders.index[holders < SMALLEST_GROUP]
+        if level not in labelled
+        and yes_or_no(level) is None
+        and not _GRADE.fullmatch(level.casefold())
+    ]
+
+
+def without_rare_levels(table: Table, name: str, rare: Collection[str]) -> Table:
+    """Make those levels missing, which is also what prediction does with a level it never saw."""
+    if not rare:
+        return table
+    lines = table.frame.index[np.asarray(table.frame[name].isin(rare))].tolist()
+    finding = Finding(
+        code="rare-levels",
+        severity="note",
+        domain="predictors",
+        columns=(name,),
+        message=f"'{name}' has {counted(len(rare), 'level')} held by fewer than {SMALLEST_GROUP} "
+        "patients. That is too few to estimate a risk from, and a level's name could identify "
+        f"someone in a shared model, so {counted(len(lines), 'cell')} became missing.",
+        remedy="Merge such levels with others, or list the column's levels in study.toml.",
+    )
+    entry = LedgerEntry("cells-changed", "Rare level made missing", name, tuple(lines))
+    return with_levels(table, name, set(table.variable(name).levels) - set(rare)).noting(
+        entry, finding
+    )

@@ -1,0 +1,140 @@
+"""Rows that are the same record, as opposed to different patients who happen to agree.
+
+Each distinct record is given the number of twins that it would have by chance, from a model of
+the table in which every column depends on one other (Chow and Liu's tree). There are duplicates
+when records that should have had no twin have far more than that.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array, csgraph
+from scipy.special import pdtrc, xlogy
+
+from riskglass.core.records import Flags, Floats, Ints
+
+# Columns are more dependent than a tree can say, so chance is allowed this many times its share.
+_ALLOWANCE = 3.0
+_SIGNIFICANCE = 1e-4
+_BINS = 8
+# Bounds on the work: the rows that the tree's shape is learned from, and the columns in it.
+_SAMPLE = 4000
+_MOST_COLUMNS = 40
+
+
+def duplicate_groups(values: Floats, patient: Ints) -> Ints:
+    """A number for each row, shared only by copies of one record.
+
+    Rows that `patient` already joins are no evidence of copying.
+    """
+    alone = np.arange(len(values))
+    if values.size == 0:
+        return alone
+    codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in values.T])
+    record = joint(codes)
+    first = np.unique(record, return_index=True)[1]
+    holders = np.bincount(record[np.unique(joint(np.c_[record, patient]), return_index=True)[1]])
+    if holders.max() == 1:
+        return alone
+    twins = (holders.sum() - 1) * _probability(codes[first], holders)
+    copied = _beyond_chance(twins, holders > 1)
+    return np.where(copied[record], first[record], alone)
+
+
+def joined(*groupings: Ints) -> Ints:
+    """The finest groups that part no group of any grouping, numbered from 0.
+
+    >>> joined(np.array([0, 0, 1, 2]), np.array([0, 1, 1, 2])).tolist()
+    [0, 0, 0, 1]
+    """
+    rows = len(groupings[0])
+    leaders = []
+    for groups in groupings:
+        _, first, member = np.unique(groups, return_index=True, return_inverse=True)
+        leaders.append(first[member])
+    ends = (np.tile(np.arange(rows), len(leaders)), np.concatenate(leaders))
+    links = coo_array((np.ones(len(ends[0])), ends), shape=(rows, rows))
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], dtype=np.int64)
+
+
+def joint(codes: Ints) -> Ints:
+    """One number, from 0, for each distinct row of non-negative codes."""
+    key = np.zeros(len(codes), dtype=np.int64)
+    for column in codes.T:
+        key = pd.factorize(key * (column.max(initial=0) + 1) + column)[0]
+    return key
+
+
+def _beyond_chance(twins: Floats, repeated: Flags) -> Flags:
+    chance = -np.expm1(-twins)
+    rate = 0.0
+    for most in (1e-8, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 0.3):
+        rare = twins <= most
+        seen, expected = repeated[rare].sum(), chance[rare].sum()
+        if seen and pdtrc(seen - 1, _ALLOWANCE * expected) < _SIGNIFICANCE:
+            rate = (seen - expected) / rare.sum()
+    if rate == 0:
+        return np.zeros_like(repeated)
+    # Parting copies flatters the model and joining strangers does not, so once there are copies
+    # a repeat is joined unless chance is far the likelier cause.
+    return repeated & (twins <= max(0.01, 20 * rate))
+
+
+def _probability(records: Ints, holders: Ints) -> Floats:
+    """How likely a new patient is to have each of the distinct records."""
+    sample = np.random.default_rng(0).permutation(len(records))[:_SAMPLE]
+    columns = [records[:, place] for place in _informative(records[sample])]
+    bins = [_binned(column) for column in columns]
+    log = np.zeros(len(records))
+    for child, parent in _tree([binned[sample] for binned in bins], holders[sample]):
+        given = np.zeros_like(holders) if parent is None else bins[parent]
+        pair = given * (_BINS + 1) + bins[child]
+        log += np.log(np.bincount(pair, holders)[pair] / np.bincount(given, holders)[given])
+        # Within a bin each record counts once, so that copies do not make themselves likely.
+        column, binned = columns[child], bins[child]
+        log += np.log(np.bincount(column)[column] / np.bincount(binned)[binned])
+    return np.exp(log)
+
+
+def _informative(records: Ints) -> list[int]:
+    """The columns to model, without those computed from one or two others, as BMI is."""
+    distinct = [len(np.unique(column)) for column in records.T]
+    kept = sorted(range(len(distinct)), key=lambda place: -distinct[place])[:_MOST_COLUMNS]
+    for size in (1, 2) if len(kept) <= 12 else (1,):
+        for sources in combinations(tuple(kept), size):
+            if not set(sources) <= set(kept):
+                continue
+            key = joint(records[:, sources])
+            leader = np.unique(key, return_index=True)[1][key]
+            # With few rows that agree on the sources, any column would seem to follow from them.
+            if (leader != np.arange(len(key))).sum() >= 10:
+                follows = (records[:, kept] == records[:, kept][leader]).all(axis=0)
+                kept = [c for c, f in zip(kept, follows, strict=True) if c in sources or not f]
+    return kept
+
+
+def _binned(column: Ints) -> Ints:
+    if column.max() <= _BINS:
+        return column
+    edges = np.quantile(column, np.arange(1, _BINS) / _BINS)
+    return np.searchsorted(edges, column).astype(np.int64)
+
+
+def _tree(bins: Sequence[Ints], weights: Ints) -> list[tuple[int, int | None]]:
+    """Each column with the column that it depends on."""
+    cost = np.zeros((len(bins), len(bins)))
+    for a, b in combinations(range(len(bins)), 2):
+        pair = bins[a] * (_BINS + 1) + bins[b]
+        shared = _entropy(bins[a], weights) + _entropy(bins[b], weights) - _entropy(pair, weights)
+        cost[a, b] = -1 - shared
+    order, parents = csgraph.breadth_first_order(
+        csgraph.minimum_spanning_tree(cost), 0, directed=False
+    )
+    return [(child, None if child == 0 else parents[child]) for child in order]
+
+
+def _entropy(codes: Ints, weights: Ints) -> float:
+    shares = np.bincount(codes, weights) / weights.sum()
+    return float(-xlogy(shares, shares).sum())

@@ -1,0 +1,81 @@
+"""What a column's name says about it."""
+
+import re
+import unicodedata
+
+from riskglass.core.schema import Variable
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\W\d_a-zA-Z]+")
+
+
+def vocabulary(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+_SITES = vocabulary(
+    "site clinic hospital hosp centre center centro zentrum facility practice institution inst "
+    "ward school"
+)
+_TIME_UNITS = vocabulary("d day days wk wks week weeks m mo mos month months y yr yrs year years")
+_SPANS = vocabulary("time times duration length period len")
+_FOLLOWING = vocabulary(
+    "followup follow followed fu fup survival surv os pfs dfs rfs efs observation obs censor "
+    "censoring censored event death person risk"
+)
+_FILLERS = vocabulary("up of in at total overall free progression disease relapse last")
+_FOLLOW_UP_NAMES = vocabulary(
+    "time futime fuptime survtime stime lenfol tte followup followuptime survival survivaltime "
+    "pyears pyrs personyears persontime permthint permthexm rfstime ostime eventtime"
+)
+_ENDPOINTS = vocabulary(
+    "event death died outcome relapse recurrence progression failure censor censoring censored "
+    "last loss follow followup"
+)
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name, however they are joined.
+
+    >>> words("respID"), words("Nº paciente"), words("BL.PD_avg2")
+    (('resp', 'id'), ('no', 'paciente'), ('bl', 'pd', 'avg', '2'))
+    """
+    letters = unicodedata.normalize("NFKD", name)
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return tuple(word.casefold() for word in _WORD.findall(plain))
+
+
+def names_a_site(name: str) -> bool:
+    """Whether the name is that of a place of care, and not of something like a tumour's site.
+
+    >>> [names_a_site(name) for name in ("Clinic", "study_site_id", "tumour_site")]
+    [True, True, False]
+    """
+    said = set(words(name))
+    beside = {"id", "code", "name", "no", "number", "study", "trial", "recruiting"}
+    return bool(said & _SITES) and said <= _SITES | beside
+
+
+def names_a_code(name: str) -> bool:
+    """Whether a name such as race_id says that the column's numbers are labels."""
+    return words(name)[-1:] == ("id",)
+
+
+def names_follow_up(variable: Variable, outcome: str = "") -> bool:
+    """Whether the name or label is that of a time until the outcome or the end of follow-up."""
+    return any(_says_follow_up(words(text), outcome) for text in (variable.name, variable.label))
+
+
+def _says_follow_up(said: tuple[str, ...], outcome: str) -> bool:
+    unitless = [word for word in said if word not in _TIME_UNITS and word != "in"]
+    if "".join(unitless) in _FOLLOW_UP_NAMES:
+        return True
+    if not set(said) & (_TIME_UNITS | _SPANS):
+        return False
+    # "dfs" and "os" count only beside a unit of time; "diabetes_years" is a history, not follow-up.
+    rest = set(said) - _TIME_UNITS - _SPANS - _FILLERS
+    if rest and rest <= _FOLLOWING:
+        return True
+    ends = _ENDPOINTS | set(words(outcome))
+    if rest & {"to", "until", "till"}:
+        return bool(rest & ends)
+    return "time" in said and bool(rest) and rest <= ends

@@ -1,0 +1,224 @@
+"""Which columns the model may learn from, and which rows belong together."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.checks import objections
+from riskglass.checks.categories import codes_as_levels, rare_levels, without_rare_levels
+from riskglass.checks.duplicates import joint
+from riskglass.checks.identifiers import MOST_CATEGORIES, Identifier, find_identifiers
+from riskglass.checks.leaks import Evidence, weigh_column
+from riskglass.checks.names import names_a_site, names_follow_up
+from riskglass.checks.objections import Objection
+from riskglass.checks.patients import Patients, group_patients
+from riskglass.core.errors import InputError
+from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
+from riskglass.core.plan import Plan
+from riskglass.core.records import Ints
+from riskglass.core.table import Table
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """The table with the guards' findings and ledger entries, and what they decided."""
+
+    table: Table
+    predictors: tuple[str, ...]
+    patient: Ints
+    identifier: str | None
+
+
+def guard_columns(
+    table: Table,
+    plan: Plan,
+    *,
+    labellings: Sequence[Ints] = (),
+    components: Collection[str] = (),
+    left_out: Mapping[str, str] | None = None,
+) -> Guarded:
+    """Choose the predictors and group the rows.
+
+    `labellings` are the outcome's classes, in each form that a column might restate.
+    `components` of a derived outcome are no leak; `left_out` gives reasons decided elsewhere.
+    """
+    others = [name for name in table.variables if name != plan.outcome]
+    identifiers = _identifiers(table, plan, others)
+    set_aside = _set_aside(plan, others, left_out or {})
+    offered = [name for name in plan.predictors or others if name not in set_aside]
+    objected = {name: _objection(table, plan, name, identifiers.get(name)) for name in others}
+    record = [name for name in others if objected[name] is None]
+    patients = _grouped(table, identifiers, [record])
+    suspects = [name for name in offered if name not in components]
+    evidence = _weigh(table, suspects, labellings, patients.number)
+    for name, found in evidence.items():
+        if found.leak and name not in identifiers and objected[name] != objections.FOLLOW_UP:
+            objected[name] = objections.to_leak(found.how)
+    kept = [name for name in offered if _stays(table, plan, name, objected[name])]
+    # Copies may differ in a column that the model never sees, and to the model they are copies.
+    patients = _grouped(table, identifiers, [record, kept]) if kept != record else patients
+    table = codes_as_levels(table, plan, kept)
+    for name in tuple(kept):
+        rare = rare_levels(table, plan, name, patients.number)
+        if rare and table.frame[name].nunique() - len(rare) < 2:
+            objected[name] = objections.RARE
+            _stays(table, plan, name, objections.RARE)
+            kept.remove(name)
+        else:
+            table = without_rare_levels(table, name, rare)
+    notes = (
+        *(LedgerEntry("column-excluded", why, name) for name, why in set_aside.items()),
+        *_verdicts({name: objected[name] for name in offered}, kept),
+        *(_strong(name, e.how) for name, e in evidence.items() if name in kept and not e.leak),
+        *_cautions(table, plan, kept, set_aside),
+        *patients.findings,
+    )
+    identifier = _patient_column(table, plan, identifiers)
+    return Guarded(table.noting(*notes), tuple(kept), patients.number, identifier)
+
+
+def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, Identifier]:
+    unassigned = [name for name in columns if name not in (plan.id, plan.site, plan.time)]
+    given = [] if plan.id is None else [Identifier(plan.id, "patient")]
+    return {found.column: found for found in (*given, *find_identifiers(table, unassigned))}
+
+
+def _patient_column(table: Table, plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:
+    """The identifier for private output: a patient's before a record's, a code before a name."""
+    naming = [found for found in identifiers.values() if found.groups_rows]
+    naming.sort(key=lambda found: (found.names != "patient", "name" in found.column.casefold()))
+    return plan.id or (naming[0].column if naming else None)
+
+
+def _set_aside(plan: Plan, columns: Sequence[str], left_out: Mapping[str, str]) -> dict[str, str]:
+    """The columns that the settings keep from the model, each with its reason."""
+    reasons = {
+        **dict.fromkeys(columns if plan.predictors else (), "Not among the named predictors"),
+        **left_out,
+        **dict.fromkeys(plan.exclude, "Excluded in the settings"),
+        plan.time: "Orders the rows in time",
+        plan.site: "Names the site",
+        plan.id: "Patient identifier",
+    }
+    named = plan.predictors or ()
+    return {name: reasons[name] for name in columns if name in reasons and name not in named}
+
+
+def _objection(
+    table: Table, plan: Plan, name: str, identifier: Identifier | None
+) -> Objection | None:
+    """What can be said against a column without looking at the outcome."""
+    variable, column = table.variable(name), table.frame[name]
+    distinct = column.nunique()
+    if distinct == 0:
+        return objections.EMPTY
+    if distinct == 1:
+        return objections.TICKED if column.hasnans else objections.CONSTANT
+    if identifier is not None:
+        return objections.to_identifier(identifier)
+    if variable.kind == "date":
+        return objections.DATE
+    if variable.kind == "text":
+        return objections.TEXT
+    if variable.kind == "numeric":
+        return objections.FOLLOW_UP if _is_follow_up(table, plan, name) else None
+    declared = name in plan.columns and (plan.columns[name].kind or plan.columns[name].levels)
+    scattered = distinct > max(MOST_CATEGORIES, column.count() / 3)
+    return objections.TEXT if scattered and not declared else None
+
+
+def _is_follow_up(table: Table, plan: Plan, name: str) -> bool:
+    variable, column = table.variable(name), table.frame[name]
+    return bool(
+        variable.kind == "numeric"
+        and names_follow_up(variable, plan.outcome)
+        and column.nunique() > 5
+        and 0 <= column.min() < 1900
+    )
+
+
+def _grouped(
+    table: Table, identifiers: Mapping[str, Identifier], records: Sequence[Sequence[str]]
+) -> Patients:
+    naming = [name for name, found in identifiers.items() if found.groups_rows]
+    coded = {n for n, v in table.variables.items() if v.kind in ("numeric", "categorical")}
+    usable = [[name for name in columns if name in coded] for columns in records]
+    return group_patients(table, identifiers=naming, records=usable)
+
+
+def _weigh(
+    table: Table, columns: Sequence[str], labellings: Sequence[Ints], patient: Ints
+) -> dict[str, Evidence]:
+    evidence: dict[str, Evidence] = {}
+    for classes in labellings:
+        # One row per patient and class: a patient's own repeats would make any value look telling.
+        rows = np.unique(joint(np.c_[patient, classes]), return_index=True)[1]
+        for name in columns:
+            found = weigh_column(table.variable(name), table.frame[name].iloc[rows], classes[rows])
+            if found is not None and (name not in evidence or found.leak > evidence[name].leak):
+                evidence[name] = found
+    return evidence
+
+
+def _stays(table: Table, plan: Plan, name: str, objection: Objection | None) -> bool:
+    if objection is None or plan.predictors is None:
+        return objection is None
+    unusable = objection if objection.final else _objection(table, plan, name, None)
+    if unusable is not None and unusable.final:
+        raise InputError(
+            f"'{name}' in {table.source} {unusable.says}, so it cannot be a predictor. "
+            f"Take it out of --predictors. {unusable.remedy}".strip()
+        )
+    return True
+
+
+def _verdicts(
+    objected: Mapping[str, Objection | None], kept: Collection[str]
+) -> list[Finding | LedgerEntry]:
+    notes: list[Finding | LedgerEntry] = []
+    upheld = defaultdict(list)
+    for name, objection in objected.items():
+        if objection is not None and name in kept:
+            notes.append(objection.overruled(name))
+        elif objection is not None:
+            upheld[objection].append(name)
+            notes.append(LedgerEntry("column-excluded", objection.reason, name))
+    return [*notes, *(objection.upheld(names) for objection, names in upheld.items())]
+
+
+def _strong(name: str, how: str) -> Finding:
+    return Finding(
+        code="strong-predictor",
+        severity="warning",
+        domain="predictors",
+        columns=(name,),
+        message=f"'{name}' {how}. It was kept: strength alone is no sign of a leak.",
+        remedy="If the outcome was defined from it, or it is only known afterwards, the model "
+        "repeats the diagnosis instead of predicting it: add it to --exclude.",
+    )
+
+
+def _cautions(
+    table: Table, plan: Plan, kept: Sequence[str], set_aside: Collection[str]
+) -> list[Finding]:
+    """What is worth saying about columns that no guard had to stop."""
+    # Leaving follow-up time out by hand does nothing about censoring.
+    timed = [name for name in set_aside if _is_follow_up(table, plan, name)]
+    cautions = [objections.FOLLOW_UP.upheld(timed)] if timed else []
+    for name in kept if plan.site is None else ():
+        if names_a_site(name) and table.variable(name).kind == "categorical":
+            cautions.append(
+                Finding(
+                    code="site-predictor",
+                    severity="note",
+                    domain="predictors",
+                    columns=(name,),
+                    message=f"'{name}' looks like the site of care, and is a predictor. The model "
+                    "will know nothing about any other site.",
+                    remedy=f'Set site = "{name}" in study.toml to validate across sites instead.',
+                )
+            )
+    return cautions

@@ -1,0 +1,107 @@
+"""Who is studied: each criterion in turn takes its rows out, through the ledger."""
+
+import operator
+from collections.abc import Iterable, Iterator
+from datetime import date
+
+import pandas as pd
+
+from riskglass.checks.levels import as_categorical, find_level
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.records import Flags
+from riskglass.core.schema import Variable
+from riskglass.core.settings.eligibility import Criterion
+from riskglass.core.table import Table
+
+# Setting -> the test that a row fails by, and the words for that with a number and with a date.
+_BOUNDS = {
+    "at_least": (operator.lt, "below {}", "before {}"),
+    "above": (operator.le, "{} or below", "{} or earlier"),
+    "at_most": (operator.gt, "above {}", "after {}"),
+    "below": (operator.ge, "{} or above", "{} or later"),
+}
+
+
+def apply_criteria(table: Table, criteria: Iterable[Criterion]) -> Table:
+    """The eligible rows. A row is counted under the first criterion that it fails."""
+    for criterion in criteria:
+        variable = table.variable(criterion.column)
+        title = _capitalised(variable.title)
+        if criterion.if_missing == "exclude":
+            unknown = table.frame[variable.name].isna().to_numpy()
+            table = table.without_rows(unknown, reason=f"{title} missing")
+        failures = pd.Series(None, index=table.frame.index, dtype=object)
+        for failed, words in _failures(table, criterion):
+            failures[failed] = criterion.reason or f"{title} {words}"
+        for reason in failures.dropna().sort_values().unique():
+            failing = (failures.loc[table.frame.index] == reason).to_numpy()
+            table = table.without_rows(failing, reason=reason)
+        if table.frame.empty:
+            raise InputError(
+                f"No patient in {table.source} is left after the eligibility criterion on "
+                f"'{variable.name}'. Check its values and their unit with `riskglass inspect`."
+            )
+    return table
+
+
+def _failures(table: Table, criterion: Criterion) -> Iterator[tuple[Flags, str]]:
+    variable, column = table.variable(criterion.column), table.frame[criterion.column]
+    for setting, (fails, with_number, with_date) in _BOUNDS.items():
+        bound = getattr(criterion, setting)
+        if bound is None:
+            continue
+        _require_comparable(variable, setting, bound)
+        if isinstance(bound, date):
+            failed = fails(column.dt.normalize(), pd.Timestamp(bound, tz=column.dt.tz))
+            yield failed.to_numpy(), with_date.format(bound)
+        else:
+            shown = f"{bound:.10g} {variable.unit}".strip()
+            yield fails(column, bound).to_numpy(), with_number.format(shown)
+    listed = criterion.keep or criterion.exclude
+    if listed is not None:
+        among, levels = _among(table, variable, listed)
+        if criterion.keep:
+            yield ~among & column.notna().to_numpy(), f"is not {' or '.join(levels)}"
+        else:
+            yield among, f"is {' or '.join(levels)}"
+
+
+def _among(table: Table, variable: Variable, listed: Iterable[str]) -> tuple[Flags, list[str]]:
+    """The rows with any of the listed values, and those values as the table spells them."""
+    if variable.kind == "date":
+        raise InputError(
+            f"'{variable.name}' holds dates, so its eligibility criterion needs bounds, such as "
+            "at_least = 2020-01-31."
+        )
+    table = as_categorical(table, variable.name)
+    known = table.variable(variable.name)
+    levels = []
+    for text in listed:
+        level = find_level(known, text)
+        # A number that nobody has is a fair criterion; a word that nobody has is a likely slip.
+        absent = variable.kind == "numeric" and pd.notna(pd.to_numeric(text, errors="coerce"))
+        if level is None and not absent:
+            raise InputError(
+                f"The eligibility criterion on '{variable.name}' lists '{text}', which is not one "
+                f"of its values in {table.source}. {suggestion(text, known.levels)}"
+            )
+        levels.append(level or text)
+    return table.frame[variable.name].isin(levels).to_numpy(), levels
+
+
+def _require_comparable(variable: Variable, setting: str, bound: float | date) -> None:
+    if variable.kind == ("date" if isinstance(bound, date) else "numeric"):
+        return
+    holds, fix = {
+        "numeric": ("numbers", "Give a number."),
+        "date": ("dates", "Give a date, such as 2020-01-31."),
+    }.get(variable.kind, ("categories", "List its values in keep or exclude."))
+    raise InputError(
+        f"The eligibility criterion on '{variable.name}' has {setting} = {bound}, but the column "
+        f"holds {holds}. {fix}"
+    )
+
+
+def _capitalised(title: str) -> str:
+    """A title fit to begin a line of the participant flow; eGFR keeps its case."""
+    return title.capitalize() if title.islower() else title

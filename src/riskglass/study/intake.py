@@ -1,0 +1,160 @@
+"""From a file to a cohort: read, check, derive, select the patients and choose the predictors."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from riskglass.checks.levels import as_categorical, without_unused_levels
+from riskglass.checks.outcome import Labelled, require_enough_patients, settle_outcome
+from riskglass.checks.predictors import Guarded, guard_columns
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.plan import Plan
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP, Schema
+from riskglass.core.table import Table
+from riskglass.core.wording import counted
+from riskglass.read.tables import read_table
+from riskglass.study.eligibility import apply_criteria
+
+
+def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
+    """The patients and predictors that `plan` asks for, with every exclusion in the ledger."""
+    table = read_table(source, reading=plan.reading, columns=plan.columns)
+    check_names(table, plan)
+    labelled = settle_outcome(apply_criteria(table, plan.eligibility), plan)
+    guarded = guard_columns(labelled.table, plan, labellings=_labellings(labelled))
+    require_enough_patients(labelled, guarded.patient)
+    _require_predictors(guarded)
+    table = _described(guarded.table, plan)
+    predictors = tuple(map(table.variable, guarded.predictors))
+    schema = Schema(predictors=predictors, outcome=labelled.outcome)
+    sample = Sample(
+        schema=schema,
+        values=np.column_stack([table.coded(name) for name in schema.names]),
+        outcome=labelled.classes,
+        patient=guarded.patient,
+        site=None if plan.site is None else _sites(table, plan.site),
+        time=None if plan.time is None else _times(table, plan.time),
+    )
+    return Cohort(sample, table, guarded.identifier)
+
+
+def check_names(table: Table, plan: Plan) -> None:
+    """Refuse a setting that names no column, or that gives one column two parts."""
+    parts = {"outcome": plan.outcome or None, "id": plan.id, "site": plan.site, "time": plan.time}
+    single = [(setting, name) for setting, name in parts.items() if name is not None]
+    named = [("predictors", name) for name in plan.predictors or ()]
+    excluded = [("exclude", name) for name in plan.exclude]
+    criteria = [("eligibility", criterion.column) for criterion in plan.eligibility]
+    for setting, name in (*single, *named, *excluded, *criteria):
+        if name not in table.variables:
+            raise InputError(
+                f"{table.source} has no column '{name}' (given as {setting}). "
+                f"{suggestion(name, table.variables)}"
+            )
+    outcome = [("outcome", plan.outcome)]
+    for exclusive in (single, [*outcome, *named, *dict.fromkeys(excluded)]):
+        for name, times in Counter(name for _, name in exclusive).items():
+            if times > 1:
+                first, second, *_ = (setting for setting, other in exclusive if other == name)
+                where = f"twice in {first}" if first == second else f"as both {first} and {second}"
+                raise InputError(f"'{name}' is given {where}. Remove one of the two.")
+    if plan.predictors == ():
+        raise InputError("predictors is empty. Name some columns, or leave it out to use them all.")
+
+
+def rounded_range(values: Floats) -> tuple[float, float] | None:
+    """A range that holds every value and gives away no patient's.
+
+    An end is a round number beyond the extreme, unless five rows or more share that extreme.
+
+    >>> rounded_range(np.array([61.3, 80.0, 140.0]))
+    (60.0, 145.0)
+    """
+    values = values[np.isfinite(values)]
+    if not len(values):
+        return None
+    low, high = float(values.min()), float(values.max())
+    tenth = ((high - low) or abs(high) or 1.0) / 10
+    power = math.floor(math.log10(tenth))
+    step = max(unit * 10.0**power for unit in (1, 2, 5) if unit == 1 or unit * 10.0**power <= tenth)
+    step = max(step, 1.0) if (values % 1 == 0).all() else step
+
+    def beyond(sign: int) -> float:
+        extreme = float((sign * values).max())
+        steps = math.floor(extreme / step + 1e-9)
+        on_it = math.isclose(steps * step, extreme, rel_tol=0, abs_tol=step * 1e-8)
+        if on_it and (sign * values == extreme).sum() >= SMALLEST_GROUP:
+            return extreme
+        return round((steps + 1) * step, max(0, -power))
+
+    lowest = -beyond(-1)
+    return (max(lowest, 0.0) if low >= 0 else lowest) + 0.0, beyond(1)
+
+
+def _labellings(labelled: Labelled) -> list[Ints]:
+    merged = labelled.recorded.max() >= len(labelled.outcome.levels)
+    return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
+
+
+def _require_predictors(guarded: Guarded) -> None:
+    if guarded.predictors:
+        return
+    table = guarded.table
+    left_out = [f"{e.column}: {e.reason}" for e in table.ledger if e.action == "column-excluded"]
+    why = f"Left out: {quoted(left_out)}." if left_out else "It holds only the outcome."
+    raise InputError(
+        f"{table.source} has no column to predict from. {why} See `riskglass inspect`."
+    )
+
+
+def _described(table: Table, plan: Plan) -> Table:
+    """The table with each variable's levels and range as they are among the patients studied."""
+    if plan.site is not None:
+        table = as_categorical(table, plan.site)
+    for name, variable in table.variables.items():
+        if variable.kind == "categorical":
+            table = without_unused_levels(table, name)
+        elif variable.kind == "numeric":
+            ranged = variable.model_copy(update={"observed": rounded_range(table.coded(name))})
+            table = replace(table, variables={**table.variables, name: ranged})
+    return table
+
+
+def _sites(table: Table, name: str) -> Ints:
+    _require_complete(table, name, "site")
+    if len(table.variable(name).levels) < 2:
+        raise InputError(f"The site column '{name}' names one site only. Leave site out.")
+    return table.coded(name).astype(np.int64)
+
+
+def _times(table: Table, name: str) -> Floats:
+    """A number for each row that grows with time: days since 1970 for dates."""
+    kind, column = table.variable(name).kind, table.frame[name]
+    if kind not in ("numeric", "date"):
+        raise InputError(
+            f"The time column '{name}' in {table.source} must hold dates or numbers, such as "
+            f"years, so that its order is known. It holds {quoted(column.unique(), most=3)}."
+        )
+    _require_complete(table, name, "time")
+    if column.nunique() < 2:
+        raise InputError(f"The time column '{name}' has one value only. Leave time out.")
+    if kind == "numeric":
+        return table.coded(name)
+    since = column - pd.Timestamp(0, tz=column.dt.tz)
+    return np.asarray(since / pd.Timedelta(days=1), dtype=float)
+
+
+def _require_complete(table: Table, name: str, setting: str) -> None:
+    lines = table.frame.index[table.frame[name].isna()]
+    if len(lines):
+        raise InputError(
+            f"The {setting} column '{name}' is empty in {counted(len(lines), 'row')} of "
+            f"{table.source}, first on line {lines[0]}. Fill it in, or exclude those rows with an "
+            f'[[eligibility]] entry that has column = "{name}".'
+        )

@@ -1,0 +1,85 @@
+"""study.toml: every setting of a study, to edit by hand and to replay."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import BaseModel
+
+from riskglass.core.errors import InputError
+from riskglass.core.plan import Plan
+from riskglass.core.settings.validation import validated
+
+FORMAT = Plan.model_fields["format"].default
+# Far above any real study, and reached at once by a data file given in its place.
+LARGEST_FILE = 5_000_000
+
+
+def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overrides: Any) -> Plan:
+    """The plan in a study.toml, with `data` resolved against the file's folder.
+
+    `overrides` that are not None replace the file's settings, key by key within a section.
+    `defaults` stand in for settings that the file lacks.
+    """
+    settings = _settings_in(path)
+    version = settings.get("format", FORMAT)
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(
+            f"{path} has format = {version}, from a newer riskglass; this one reads format "
+            f"{FORMAT}. Upgrade riskglass."
+        )
+    if isinstance(settings.get("data"), str):
+        settings["data"] = str((path.parent / Path(settings["data"]).expanduser()).resolve())
+    for key, value in overrides.items():
+        if isinstance(value, BaseModel):
+            value = value.model_dump(exclude_unset=True)
+        if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            settings[key] |= value
+        elif value is not None:
+            settings[key] = value
+    return validated(Plan, {**(defaults or {}), **settings}, where=f"In {path}: ")
+
+
+def make_plan(**settings: Any) -> Plan:
+    """A plan from Python values. A setting that is None takes its default.
+
+    >>> make_plan(outcome="mets", event=1, seed=None).event
+    '1'
+    """
+    given = {key: value for key, value in settings.items() if value is not None}
+    if isinstance(given.get("data"), Path):
+        given["data"] = str(given["data"])
+    return validated(Plan, given)
+
+
+def plan_text(plan: Plan) -> str:
+    """The plan as TOML, with every setting that has a value. Reading it gives the same plan."""
+    return tomlkit.dumps(_plain(plan.model_dump(exclude_none=True, by_alias=True)))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items() if item != {}}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _settings_in(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"{path} is too large to be a study file (over 5 MB).")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, as in "
+            "outcome = \"mets\", and a path with backslashes in single ones: 'C:\\data\\my.csv'."
+        ) from error

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
 
+from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.heldout import HeldOut
-from riskglass.core.schema import Outcome
+from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.core.table import Table
 
 BINARY = Outcome(name="ill", levels=("no", "yes"))
 STAGES = Outcome(name="stage", levels=("1", "2", "3", "4"), ordered=True)
@@ -67,3 +69,34 @@ def calibrated(patients, *, seed, visits=1, folds=1, classes=2, centre=-1.0, spr
 
 def bounds(estimate):
     return [estimate.low, estimate.high]
+
+
+def cohort_of(frame, outcome, *, patient=None, others=(), variables=(), levels=None):
+    """Text columns become categories. `others` stay in the table but are not predictors."""
+    frame = frame.copy()
+    described = {}
+    for name, column in frame.items():
+        if pd.api.types.is_numeric_dtype(column):
+            frame[name] = column.astype(float)
+            described[name] = Variable(name=name, kind="numeric")
+        elif pd.api.types.is_datetime64_any_dtype(column):
+            described[name] = Variable(name=name, kind="date")
+        else:
+            frame[name] = column.astype("category")
+            found = tuple(frame[name].cat.categories)
+            described[name] = Variable(name=name, kind="categorical", levels=found)
+    described |= {variable.name: variable for variable in variables}
+    table = Table(frame, described, "patients.csv")
+    names = [name for name in frame if name not in others]
+    levels = levels or tuple(map(str, range(max(max(outcome) + 1, 2))))
+    schema = Schema(
+        predictors=tuple(described[name] for name in names),
+        outcome=Outcome(name="ill", levels=levels),
+    )
+    sample = Sample(
+        schema,
+        np.column_stack([table.coded(name) for name in names]),
+        np.asarray(outcome, dtype=np.int64),
+        np.arange(len(frame)) if patient is None else np.asarray(patient),
+    )
+    return Cohort(sample, table)

@@ -41,7 +41,7 @@ class Performance(Record):
     confusion: FloatArray
     threshold: float | None = None
     auroc_average: str = ""
-    by_class: dict[str, dict[str, Estimate]] = {}
+    by_class: dict[str, dict[str, Estimate]]
 
 
 class Comparison(Record):
@@ -220,7 +220,7 @@ def compare(first: HeldOut, second: HeldOut, *, seed: int = 0) -> Comparison:
     if variances["auroc"] > NO_VARIANCE:
         p = two_sided_p(gaps["auroc"].value / math.sqrt(variances["auroc"]))
     else:
-        # Two perfect rankings, say: the data show no spread, which does not mean that there is none.
+        # Two perfect rankings, say: that no spread was seen does not mean there is none.
         apart = [roc.area_interval(each, patients) for each in (one, other)]
         differences["auroc"] = _unpaired(*apart)
         p = 1.0 if abs(gaps["auroc"].value) < 1e-12 else math.nan

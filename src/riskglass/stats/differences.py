@@ -1,0 +1,155 @@
+"""Do groups differ? The tests and standardised differences of a Table 1."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy import stats
+from scipy.special import gammaln
+
+from riskglass.core.records import Floats, Ints
+
+# Fisher's test lists up to this many tables; beyond that it draws `SIMULATED` of them.
+MOST_TABLES, SIMULATED = 200_000, 20_000
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A test, by the name that a journal expects."""
+
+    name: str
+    statistic: float
+    p: float
+    df: tuple[float, ...] = ()
+
+
+Moments = tuple[float, float, float]
+
+
+def moments(values: Floats) -> Moments:
+    """Mean, standard deviation and number."""
+    return float(values.mean()), float(values.std(ddof=1)), len(values)
+
+
+def t_test(first: Moments, second: Moments, *, equal_variances: bool = False) -> Difference:
+    """Welch's test, or Student's."""
+    found = stats.ttest_ind_from_stats(*first, *second, equal_var=equal_variances)
+    if equal_variances:
+        df = first[2] + second[2] - 2
+        return Difference("Student's t test", found.statistic, found.pvalue, (df,))
+    one, other = (sd**2 / count for _, sd, count in (first, second))
+    df = (one + other) ** 2 / (one**2 / (first[2] - 1) + other**2 / (second[2] - 1))
+    return Difference("Welch's t test", found.statistic, found.pvalue, (df,))
+
+
+def mean_test(groups: Sequence[Floats]) -> Difference:
+    if len(groups) == 2:
+        return t_test(moments(groups[0]), moments(groups[1]))
+    found = stats.f_oneway(*groups)
+    df = (len(groups) - 1, sum(map(len, groups)) - len(groups))
+    return Difference("One-way ANOVA", found.statistic, found.pvalue, df)
+
+
+def rank_test(groups: Sequence[Floats]) -> Difference:
+    if len(groups) == 2:
+        found = stats.mannwhitneyu(*groups, method="asymptotic")
+        return Difference("Mann–Whitney test", found.statistic, found.pvalue)
+    found = stats.kruskal(*groups)
+    return Difference("Kruskal–Wallis test", found.statistic, found.pvalue, (len(groups) - 1,))
+
+
+def shapiro(values: Floats) -> Difference:
+    found = stats.shapiro(values)
+    return Difference("Shapiro–Wilk test", found.statistic, found.pvalue)
+
+
+def is_skewed(values: Floats) -> bool:
+    """Whether a median describes these values better than a mean.
+
+    In a large group any test rejects normality, so there the size of the skew decides.
+    """
+    if len(values) < 3 or np.ptp(values) <= 1e-9 * np.abs(values).max():
+        return len(values) >= 3
+    standard = (values - values.mean()) / values.std()
+    return abs(np.mean(standard**3)) > 1 or (len(values) < 30 and shapiro(standard).p < 0.05)
+
+
+def chi_squared(table: Ints, *, yates: bool = False) -> Difference:
+    found = stats.chi2_contingency(table, correction=yates)
+    return Difference("Chi-squared test", found.statistic, found.pvalue, (found.dof,))
+
+
+def _all_tables(table: Ints) -> Floats | None:
+    """The sum of log(cell!) for every table with these margins; None if there are too many."""
+    left, cost = table.sum(axis=1)[None], np.zeros(1)
+    for column in np.sort(table.sum(axis=0))[:-1]:
+        needed = np.full(len(left), column)
+        for row in range(len(table)):
+            least = np.maximum(needed - left[:, row + 1 :].sum(axis=1), 0)
+            choices = np.minimum(needed, left[:, row]) - least + 1
+            if choices.sum() > MOST_TABLES:
+                return None
+            parent = np.arange(len(left)).repeat(choices)
+            cell = least[parent] + np.arange(len(parent)) - (choices.cumsum() - choices)[parent]
+            left, needed = left[parent], needed[parent] - cell
+            left[:, row] -= cell
+            cost = cost[parent] + gammaln(cell + 1)
+    return np.asarray(cost + gammaln(left + 1).sum(axis=1))
+
+
+def fisher(table: Ints, *, seed: int = 0) -> Difference:
+    """Fisher's test for a table of any shape. SciPy's is exact only for 2 x 2."""
+    table = table.T if len(table) > table.shape[1] else table
+    observed = gammaln(table + 1).sum() - 1e-7
+    costs = _all_tables(table)
+    if costs is not None:
+        chances = np.exp(costs.min() - costs)
+        p = chances[costs >= observed].sum() / chances.sum()
+        return Difference("Fisher's exact test", math.nan, min(float(p), 1.0))
+    tables = stats.random_table(table.sum(axis=1), table.sum(axis=0), seed=seed)
+    batches = (tables.rvs(SIMULATED // 20) for _ in range(20))
+    rarer = sum((gammaln(batch + 1).sum(axis=(1, 2)) >= observed).sum() for batch in batches)
+    return Difference("Fisher's test, simulated", math.nan, (1 + int(rarer)) / (1 + SIMULATED))
+
+
+def count_test(table: Ints) -> Difference | None:
+    """Chi-squared, or Fisher's test where Cochran's rule forbids it. None without two by two."""
+    table = table[table.any(axis=1)][:, table.any(axis=0)]
+    if min(table.shape) < 2:
+        return None
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    sparse = expected.min() < 1 or (expected < 5).mean() > 0.2
+    return fisher(table) if sparse else chi_squared(table)
+
+
+def mean_difference(first: Moments, second: Moments) -> float:
+    """First minus second, in the root mean square of the two standard deviations."""
+    spread = math.sqrt((first[1] ** 2 + second[1] ** 2) / 2)
+    return (first[0] - second[0]) / spread if spread > 0 else math.nan
+
+
+def share_difference(first: Floats, second: Floats) -> float:
+    """Yang and Dalton's standardised difference between two sets of level shares.
+
+    For two levels it is signed: first minus second, in the share of the later level.
+    """
+    gap = (first - second)[1:]
+    covariance = sum(np.diag(each) - np.outer(each, each) for each in (first[1:], second[1:])) / 2
+    if not ((first > 0) & (second > 0)).any():
+        return math.nan
+    size = math.sqrt(max(gap @ np.linalg.pinv(covariance) @ gap, 0)) if len(gap) else 0.0
+    return math.copysign(size, gap[0]) if len(gap) == 1 else size
+
+
+def largest(differences: Sequence[float]) -> float:
+    """One difference as it is; of several, the largest in size."""
+    if len(differences) == 1:
+        return differences[0]
+    return max((abs(each) for each in differences if not math.isnan(each)), default=math.nan)
+
+
+def pairs(count: int) -> list[tuple[int, int]]:
+    """Each later group with each earlier one."""
+    return [(later, earlier) for earlier, later in combinations(range(count), 2)]

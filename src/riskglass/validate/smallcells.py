@@ -1,0 +1,75 @@
+"""Counts that may be shared: none under five patients, and none that gives one away."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.summary import Count
+
+RARE_LEVELS = "Rare levels together"
+
+
+def patients_in(cell: Ints, patient: Ints, *, cells: int) -> Ints:
+    """How many different patients each cell holds."""
+    pairs = np.unique(np.unique(patient, return_inverse=True)[1] * cells + cell)
+    return np.bincount(pairs % cells, minlength=cells)
+
+
+def masked(rows: Ints, patients: Ints, *, smallest: int = SMALLEST_GROUP) -> list[Count]:
+    """Cells whose total is public. Zero is shown.
+
+    A small cell becomes a range. So does the largest other cell: the range that subtraction
+    would give, so that the two together say nothing more.
+
+    >>> [count.text for count in masked(np.array([3, 40, 57]), np.array([3, 40, 57]))]
+    ['<5', '40', '56–59']
+    """
+    counts = [Count(low=count, high=count) for count in rows.tolist()]
+    small = (patients > 0) & (patients < smallest)
+    if not small.any():
+        return counts
+    most = int(rows[small].max())
+    # A few patients may have many rows.
+    most = smallest - 1 if most < smallest else 10 * (most // 10 + 1)
+    partner = int(np.where(small, -1, rows).argmax())
+    if patients[partner] < smallest:
+        return [Count(low=0, high=int(rows.sum()))] * len(rows)
+    for cell in np.flatnonzero(small):
+        counts[cell] = Count(low=1, high=most)
+    together, hidden = int(rows[partner] + rows[small].sum()), int(small.sum())
+    counts[partner] = Count(low=max(together - most * hidden, 0), high=together - hidden)
+    return counts
+
+
+def masked_table(
+    group: Ints, outcome: Ints, patient: Ints, *, shape: tuple[int, int], smallest: int
+) -> list[list[Count]]:
+    """Rows by outcome level, then by group. Totals must be sums of these ranges, never exact."""
+    groups, classes = shape
+    cell = outcome * groups + group
+    rows = np.bincount(cell, minlength=groups * classes).reshape(classes, groups)
+    patients = patients_in(cell, patient, cells=groups * classes).reshape(classes, groups)
+    return [masked(*level, smallest=smallest) for level in zip(rows, patients, strict=True)]
+
+
+def total(counts: Sequence[Count]) -> Count:
+    return sum(counts, Count(low=0, high=0))
+
+
+def grouped(
+    coded: Floats, levels: Sequence[str], patient: Ints, *, smallest: int
+) -> tuple[Ints, list[str]]:
+    """Each row's group and the groups' names. Missing values come after the last name.
+
+    If several levels are rare, they are put together: the name alone may point to a person.
+    """
+    group = np.where(np.isnan(coded), len(levels), coded).astype(np.int64)
+    patients = patients_in(group, patient, cells=len(levels) + 1)[:-1]
+    rare = (patients > 0) & (patients < smallest)
+    if rare.sum() < 2:
+        return group, list(levels)
+    names = [level for level, pooled in zip(levels, rare, strict=True) if not pooled]
+    place = np.r_[np.where(rare, len(names), np.cumsum(~rare) - 1), len(names) + 1]
+    return place[group], [*names, RARE_LEVELS]

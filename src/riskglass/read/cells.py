@@ -71,12 +71,14 @@ class Cells:
 class RawColumn:
     """A column's cells and what its file declares about them.
 
+    `place` counts a sheet's columns from 0.
     `stored_numbers` says that the file held fractions as numbers, so a point is a decimal point.
     `categories` are declared levels in order, and `value_labels` maps a code's text to its label.
     """
 
     name: str
     cells: Cells
+    place: int = 0
     label: str = ""
     unit: str = ""
     stored_numbers: bool = False
@@ -88,13 +90,17 @@ class RawColumn:
 
 @dataclass(frozen=True)
 class RawTable:
-    """Untyped columns, the line of each row, and what was done to find them."""
+    """Untyped columns, the line of each row, and what was done to find them.
+
+    `letters` has each column's letter, if the file is a workbook.
+    """
 
     source: str
     columns: tuple[RawColumn, ...]
     lines: Ints
     form: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    letters: Mapping[str, str] = field(default_factory=dict)
 
     def lines_of(self, column: RawColumn, chosen: Flags) -> tuple[int, ...]:
         """The lines that hold some of a column's distinct texts."""

@@ -40,7 +40,12 @@ class Conventions:
         """The value of each of a column's distinct texts; NaN if it has none or could have two."""
         numbers = self.numbers(column)
         if column.stored_numbers:
-            return numbers.values(declared=None, elsewhere=Counter("."))
+            # Only what was typed as text can be ambiguous, and the setting is about that.
+            values = numbers.values(declared=None, elsewhere=Counter())
+            if self.reading.decimal:
+                settled = numbers.values(declared=self.reading.decimal, elsewhere=Counter())
+                values[numbers.ambiguous] = settled[numbers.ambiguous]
+            return values
         marks = self.marks if numbers.ambiguous.any() else Counter()
         separator = self.raw.form.get("separator")
         # With nothing else to go by, 1.234 is a fraction, except where semicolons suggest
@@ -52,5 +57,9 @@ class Conventions:
     def moments(self, column: RawColumn, *, compact: bool) -> Moments | None:
         """The date of each distinct text, or None if the order of day and month is unknown."""
         dates = scan_dates(column.cells, compact=True) if compact else self.dates(column)
-        elsewhere = {order for other in self.raw.columns for order in self.dates(other).orders()}
-        return dates.values(declared=self.reading.day_first, elsewhere=elsewhere)
+        return dates.values(declared=self.reading.day_first, elsewhere=self._date_orders)
+
+    @cached_property
+    def _date_orders(self) -> set[bool]:
+        typed = (column for column in self.raw.columns if not column.stored_numbers)
+        return {order for column in typed for order in self.dates(column).orders()}

@@ -11,6 +11,7 @@ import charset_normalizer
 from clevercsv import Detector
 
 from riskglass.core.errors import InputError
+from riskglass.core.findings import Finding
 from riskglass.core.settings.reading import Reading
 from riskglass.read.cells import RawTable
 from riskglass.read.layout import Line, lay_out
@@ -20,6 +21,14 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = [",", ";", "\t", "|"]
 _SAMPLE_LINES = 40
 _SAMPLE_CHARACTERS = 20_000
+_WESTERN = Finding(
+    code="encoding-assumed",
+    severity="note",
+    domain="predictors",
+    message="The file is not Unicode, and was read as Windows-1252 (Western European).",
+    remedy='If names look garbled, save it as CSV UTF-8 or set encoding, such as "cp949", under '
+    "[reading].",
+)
 
 
 def read_delimited(content: bytes, *, source: str, reading: Reading) -> RawTable:
@@ -28,7 +37,9 @@ def read_delimited(content: bytes, *, source: str, reading: Reading) -> RawTable
     separator = reading.separator or _separator(text)
     check_shape(source, rows=max(text.count("\n"), text.count("\r")) - 1, columns=1)
     raw = lay_out(_lines(text, separator, source), source=source, header_line=reading.header_line)
-    return replace(raw, form={"encoding": encoding, "separator": separator, **raw.form})
+    form = {"encoding": encoding, "separator": separator, **raw.form}
+    assumed = (_WESTERN,) if encoding == "cp1252" and not reading.encoding else ()
+    return replace(raw, form=form, notes=(*assumed, *raw.notes))
 
 
 def _decode(content: bytes, source: str, encoding: str | None) -> tuple[str, str]:

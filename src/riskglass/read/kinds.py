@@ -29,7 +29,7 @@ from riskglass.read.missing import (
     means_no_number,
     spelt_missing,
 )
-from riskglass.read.numbers import decimals_of
+from riskglass.read.numbers import SAS_ZERO, decimals_of
 
 UNREADABLE = "Unreadable value read as missing"
 
@@ -245,6 +245,7 @@ class _Typing:
             )
 
     def _account_for_numbers(self, values: Floats) -> None:
+        self._changed(self.cells.matching(SAS_ZERO), "SAS zero (5.4e-79) read as 0")
         bounded = np.zeros_like(self.present)
         bounded[list(self.numbers.bounds)] = True
         if count := self._changed(bounded & ~np.isnan(values), "Value beyond a limit read as it"):
@@ -364,10 +365,13 @@ class _Typing:
     def _account_for_missing(self) -> None:
         errors = self.cells.matching(SPREADSHEET_ERROR) if self.spelt.any() else self.spelt
         if count := self._changed(errors, "Spreadsheet error read as missing"):
+            letter = self.file.raw.letters.get(self.column.name, "line ")
+            places = [f"{letter}{line}" for line in self.file.raw.lines_of(self.column, errors)]
             self._tell(
                 "error-cells",
                 "warning",
-                f"has {counted(count, 'cell')} with a spreadsheet error, read as missing.",
+                f"has {counted(count, 'cell')} with a spreadsheet error, read as missing: "
+                f"{quoted(places)}.",
                 "Repair the formulas and save the file again.",
             )
         for at, text in self.cells.picked(self.spelt & ~errors).items():

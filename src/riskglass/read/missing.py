@@ -10,7 +10,10 @@ from riskglass.read.cells import Cells
 from riskglass.read.levels import level_key
 from riskglass.read.numbers import number_text
 
-SPREADSHEET_ERROR = r"#(?:REF!|DIV/0!|VALUE!|NAME\?|NUM!|SPILL!|CALC!|WERT!|BEZUG!|VALEUR!)|#{3,}"
+SPREADSHEET_ERROR = (
+    r"#(?:REF|DIV/0|VALUE|NUM|SPILL|CALC|FIELD|BLOCKED|WERT|BEZUG|VALEUR)!|#NAME\?|#GETTING_DATA"
+    r"|#{3,}"
+)
 _MISSING = (
     r"|n ?/ ?a|n\.? ?a\.?|nan|nat|null|<na>|\\n|#n/a|#nv|#null!|\.+|[-–—−]+|\?+|\(?missing\)?"
     rf"|\(?blank\)?|not available|not recorded|no data|{SPREADSHEET_ERROR}"

@@ -12,6 +12,8 @@ from riskglass.core.records import Flags, Floats
 from riskglass.read.cells import RawColumn
 from riskglass.read.headers import is_unit
 
+# What pandas.read_sas makes of a zero; it lives on in many a CSV file.
+SAS_ZERO = r"5\.3976\d*e-0?79"
 _PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 _MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
 _CELL = re.compile(
@@ -118,10 +120,15 @@ class Numbers:
         values = np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
         ambiguous = self.ambiguous
         marks = self.marks() or elsewhere
-        if len(marks) == 1:
-            return np.where(ambiguous & ("," in marks), self.with_comma, values)
-        # With both marks or neither in use, only 1.234 among a majority of points is safe.
         has_point = np.abs(self.with_point) < np.abs(self.with_comma)
+        if len(marks) == 1:
+            mark, other = (".", ",") if "." in marks else (",", ".")
+            values[ambiguous] = (self.with_point if mark == "." else self.with_comma)[ambiguous]
+            if elsewhere[other] > elsewhere[mark]:
+                # One mistyped 1,02 must not turn the 1.015 beside it into a thousand.
+                values[ambiguous & (has_point == (other == "."))] = np.nan
+            return values
+        # With both marks or neither in use, only 1.234 among a majority of points is safe.
         values[ambiguous & ~(has_point & (marks["."] > marks[","]))] = np.nan
         return values
 
@@ -133,6 +140,7 @@ def scan_numbers(column: RawColumn) -> Numbers:
     point = np.full(len(plain), np.nan)
     point[plain] = cells.distinct.filter(plain).cast(pa.float64()).to_numpy()
     point[np.isinf(point)] = np.nan
+    point[cells.matching(SAS_ZERO)] = 0
     comma = np.where(cells.matching(r"[^.]*"), point, np.nan)
     if not column.stored_numbers:
         either = cells.matching(_MAY_BE_THOUSANDS)
@@ -140,7 +148,9 @@ def scan_numbers(column: RawColumn) -> Numbers:
     numbers = Numbers(point, comma)
     if plain.all():
         return numbers
-    for position, text in cells.picked(~plain & cells.matching(r"\PL{0,6}\pN.*")).items():
+    for position, text in cells.picked(
+        ~plain & cells.matching(r"[^a-z]{0,6}[0-9\x{FF10}-\x{FF19}].*")
+    ).items():
         if number := parse_number(text):
             point[position], comma[position] = number.with_point, number.with_comma
             if number.bound:

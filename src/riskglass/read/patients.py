@@ -186,6 +186,12 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
     if variable.observed == (0, 1) and not variable.decimals:
         for at, text in cells.picked(~missing & ~numbers.found).items():
             coded[at] = {True: 1.0, False: 0.0, None: np.nan}[yes_or_no(text)]
+    if variable.observed and not file.reading.decimal:
+        # A row by itself may not show whether 1,234 is about one or about a thousand.
+        either = np.array([numbers.with_point, numbers.with_comma])
+        near = ~_far_outside(either, variable.observed)
+        settled = ~missing & np.isnan(coded) & numbers.ambiguous & (near[0] != near[1])
+        coded[settled] = np.where(near[0], either[0], either[1])[settled]
     other_unit = np.zeros_like(missing)
     other_unit[[at for at, unit in numbers.units.items() if _conflict(variable.unit, unit)]] = True
     fault(other_unit & ~missing, "unreadable-predictor", f"is not in {variable.unit}, imputed")
@@ -201,12 +207,15 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
         fault(impossible, "impossible-predictor", f"is impossible ({_span(low, high)}), imputed")
         coded[impossible] = np.nan
     if variable.observed:
-        low, high = variable.observed
-        margin = FAR_OUTSIDE * (high - low)
-        far = (coded < low - margin) | (coded > high + margin)
-        problem = f"is far outside the training range ({_span(low, high)}), used as it is"
-        fault(far, "outside-training-range", problem)
+        problem = f"is far outside the training range ({_span(*variable.observed)}), used as it is"
+        fault(_far_outside(coded, variable.observed), "outside-training-range", problem)
     return coded, faults
+
+
+def _far_outside(values: Floats, observed: tuple[float, float]) -> Flags:
+    low, high = observed
+    margin = FAR_OUTSIDE * (high - low)
+    return (values < low - margin) | (values > high + margin)
 
 
 def _span(low: float, high: float) -> str:

@@ -7,6 +7,12 @@ import pandas as pd
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
+ESCAPED = r"^'('*\s*[=+\-@])"
+
+
+def unescaped(cell: str) -> str:
+    """Undo `as_text`, so that a file written here reads back as it was."""
+    return re.sub(ESCAPED, r"\1", cell)
 
 
 def as_text(cell: object) -> object:

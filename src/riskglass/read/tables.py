@@ -1,12 +1,16 @@
 """A file or DataFrame in, a typed table out."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
+from riskglass.read.cells import RawColumn
 from riskglass.read.conventions import Conventions
 from riskglass.read.kinds import TypedColumn, type_column
 from riskglass.read.sources import Source, read_raw
@@ -40,13 +44,22 @@ def read_table(
 def read_cells(source: Source, *, reading: Reading = _AS_FOUND) -> pd.DataFrame:
     """The rows and columns of `read_table`, each cell as the text that was written, trimmed.
 
-    An empty cell is "". A labelled code is given as the code.
+    An empty cell is "". What SPSS, Stata or SAS declares cannot be kept beside plain text, so it
+    is applied: a category's code is given as its label, and a missing code as "".
     """
     raw = read_raw(source, reading)
-    cells = {}
-    for column in raw.columns:
-        cells[column.name] = column.cells.written()
+    file = Conventions(raw, reading)
+    cells = {column.name: _written(column, file) for column in raw.columns}
     return pd.DataFrame(cells, index=pd.Index(raw.lines, name="line"), dtype=object)
+
+
+def _written(column: RawColumn, file: Conventions) -> NDArray[Any]:
+    written = column.cells.written()
+    if not (column.value_labels or column.missing_codes):
+        return written
+    typed = type_column(column, file, ColumnSettings())
+    shown = typed.values if typed.variable.kind == "categorical" else written
+    return np.where(pd.isna(typed.values), "", np.asarray(shown, dtype=object))
 
 
 def assemble(file: Conventions, typed: Iterable[TypedColumn]) -> Table:

@@ -1,0 +1,141 @@
+"""Telling the names of the columns from the titles above them and the patients below."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from riskglass.core.errors import InputError
+from riskglass.read.cells import trimmed
+from riskglass.read.headers import is_unit
+from riskglass.read.limits import check_shape
+from riskglass.read.missing import means_no_number
+from riskglass.read.numbers import parse_number
+
+Line = tuple[int, list[str]]
+_Rows = Sequence[list[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    """The header's line and cells, what a second line adds to them, and the lines below."""
+
+    line: int
+    cells: list[str]
+    names: list[str]
+    below: Sequence[Line]
+    skipped: dict[str, list[int]]
+    units: dict[int, str] = field(default_factory=dict)
+    labels: dict[int, str] = field(default_factory=dict)
+
+
+def filled_in(cells: Sequence[str]) -> list[int]:
+    return [at for at, cell in enumerate(cells) if trimmed(cell)]
+
+
+def has_number(cells: Sequence[str]) -> bool:
+    return any(parse_number(trimmed(cell)) for cell in cells)
+
+
+def find_header(top: Sequence[Line], *, source: str, header_line: int | None) -> Header:
+    """Find the header among the first lines that are not empty."""
+    if not top:
+        raise InputError(f"{source} is empty.")
+    check_shape(source, rows=0, columns=max(len(row) for _, row in top))
+    numbers = [line for line, _ in top]
+    rows = [[trimmed(cell) for cell in row] for _, row in top]
+    if header_line and header_line not in numbers:
+        raise InputError(f"{source} has nothing on line {header_line}, which header_line names.")
+    at = numbers.index(header_line) if header_line else _position(rows)
+    cells, below = rows[at], rows[at + 1 :]
+    if not header_line and _is_a_patient(cells, below):
+        raise InputError(
+            f"{source}, line {numbers[at]}: this looks like a patient, not like the names of the "
+            "columns. Add a line of names above it or, if these are the names, set "
+            f"header_line = {numbers[at]} under [reading]."
+        )
+    skipped = {"Title or note above the header": numbers[:at]}
+    if not (below and len(below[0]) == len(cells) and _describes_columns(below[0], below[1:])):
+        return Header(numbers[at], cells, cells, top[at + 1 :], skipped)
+    skipped["Second line of the header"] = [numbers[at + 1]]
+    names, units, labels = _with_second_line(cells, below[0])
+    return Header(numbers[at], cells, names, top[at + 2 :], skipped, units, labels)
+
+
+def _position(rows: _Rows) -> int:
+    """The first line that names most of the columns in use, and is not a band above the names."""
+    counts = [len(filled_in(row)) for row in rows]
+    widest = max(counts)
+    for at, row in enumerate(rows[:-1]):
+        following = rows[at + 1]
+        is_note = len(row) < len(following) - 1 or re.fullmatch(r"sep=.?|#\s.*", row[0])
+        is_over_names = (
+            counts[at] < counts[at + 1] == widest
+            and not has_number(following)
+            and not _is_units(following)
+            and _describes_columns(following, rows[at + 2 :])
+        )
+        if not (is_note or is_over_names or counts[at] <= widest / 2):
+            return at
+    return len(rows) - 1
+
+
+def _column(rows: _Rows, at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row) and not means_no_number(row[at])]
+
+
+def _unit(cell: str) -> str:
+    unit = cell.strip("()[] ")
+    return unit if is_unit(unit) else ""
+
+
+def _is_units(row: list[str]) -> bool:
+    return sum(bool(_unit(cell)) for cell in row) >= max(1, len(filled_in(row)) / 2)
+
+
+def _describes_columns(row: list[str], below: _Rows) -> bool:
+    """Whether a line has units or different words over the numbers, where a patient has numbers."""
+    if any(parse_number(cell) and not _unit(cell) for cell in row):
+        return False
+    over_numbers = [
+        row[at]
+        for at in filled_in(row)
+        if (column := _column(below[:20], at)) and parse_number(column[0])
+        if not means_no_number(row[at])
+    ]
+    return any(map(_unit, over_numbers)) or len(set(over_numbers)) > 1
+
+
+def _with_second_line(
+    cells: list[str], second: list[str]
+) -> tuple[list[str], dict[int, str], dict[int, str]]:
+    """Names, units and labels. "BP" over "systolic" and "diastolic" gives two names."""
+    names, units, labels = list(cells), {}, {}
+    group = ""
+    for at, (above, cell) in enumerate(zip(cells, second, strict=True)):
+        group = above or group
+        spans = not above or (at + 1 < len(cells) and not cells[at + 1] and second[at + 1])
+        if _unit(cell):
+            units[at] = _unit(cell)
+        elif cell and spans:
+            names[at] = f"{group} {cell}".strip()
+        elif cell != above and not means_no_number(cell):
+            labels[at] = cell
+    return names, units, labels
+
+
+def _is_a_patient(cells: list[str], below: _Rows) -> bool:
+    """Whether the supposed names are the same sort of thing as the cells under them."""
+    others = [row for row in below if row != cells]
+    if cells == [str(at) for at in range(len(cells))] or not others:
+        return False
+    alike = numbers = 0
+    named = [at for at in filled_in(cells) if not means_no_number(cells[at])]
+    for at in named:
+        column = _column(others, at)
+        if parse_number(cells[at]):
+            numbers += 1
+        elif column and all(map(parse_number, column[:5])):
+            return False
+        else:
+            alike += column.count(cells[at]) > len(column) / 50
+    return numbers + alike > len(named) / 2

@@ -1,0 +1,163 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+from zipfile import ZipFile, is_zipfile
+
+from openpyxl.utils import column_index_from_string, get_column_letter
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
+from riskglass.core.settings.reading import Reading
+from riskglass.core.wording import counted
+from riskglass.read.cells import Note, RawTable
+from riskglass.read.frames import cell_text, is_fraction
+from riskglass.read.layout import lay_out
+from riskglass.read.limits import check_bytes, check_shape
+
+_ABOUT_THE_DATA = re.compile(
+    r"(data ?)?(code ?book|codes|coding|dictionary|legend|key|labels|variables|metadata)"
+    r"|notes?|read ?me|about|info|instructions|cover|compatibility report",
+    re.IGNORECASE,
+)
+_CELL_WITH_CONTENT = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
+_NEVER_CALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
+
+
+def read_workbook(content: bytes, *, source: str, reading: Reading) -> RawTable:
+    """The cells of the sheet that holds the patients. A line is the sheet's row number."""
+    notes = _check_archive(content, source)
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    sheet, passed_over = _choose_sheet(workbook, source, reading.sheet)
+    height, width = (place + 1 for place in sheet.end or (0, 0))
+    check_shape(source, rows=height - 1, columns=width)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    merged = _fill_merged(rows, sheet)
+    lines = ((line, [_text(cell) for cell in row]) for line, row in enumerate(rows, start=1))
+    stored = {at for at in range(width) if any(is_fraction(row[at]) for row in rows)}
+    raw = lay_out(lines, source=source, header_line=reading.header_line, stored_numbers=stored)
+    if filled := sorted(merged & set(raw.lines.tolist())):
+        reason = "Merged cell given to each of its rows"
+        notes.append(LedgerEntry("cells-changed", reason, lines=tuple(filled)))
+    if passed_over:
+        notes.append(_sheet_chosen(sheet.name, passed_over))
+    letters = {column.name: get_column_letter(column.place + 1) for column in raw.columns}
+    form = {"sheet": sheet.name, **raw.form}
+    return replace(raw, form=form, notes=(*notes, *raw.notes), letters=letters)
+
+
+def _text(cell: object) -> str:
+    return cell.value if isinstance(cell, CellError) else cell_text(cell)
+
+
+def _check_archive(content: bytes, source: str) -> list[Note]:
+    """Refuse what would not fit in memory, and notice formulas that have no stored result."""
+    if not is_zipfile(io.BytesIO(content)):
+        return []
+    uncalculated = 0
+    with ZipFile(io.BytesIO(content)) as archive:
+        check_bytes(source, sum(member.file_size for member in archive.infolist()))
+        for name in archive.namelist():
+            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                continue
+            xml = archive.read(name)
+            # A sheet is loaded as a full rectangle, so one far-off cell can fill the memory.
+            letters, last = set(), b"0"
+            for cell in _CELL_WITH_CONTENT.finditer(xml):
+                letters.add(cell[1])
+                last = cell[2]
+            width = max((column_index_from_string(each.decode()) for each in letters), default=0)
+            check_shape(source, rows=int(last), columns=width)
+            for formula in _NEVER_CALCULATED.finditer(xml):
+                opening = xml[xml.rfind(b"<c ", 0, formula.start()) : formula.start()]
+                uncalculated += b't="str"' not in opening
+    if not uncalculated:
+        return []
+    return [
+        Finding(
+            code="uncalculated-formulas",
+            severity="warning",
+            domain="predictors",
+            message=f"The workbook has {counted(uncalculated, 'formula')} with no stored result. "
+            "Such cells are read as missing.",
+            remedy="Open the workbook in a spreadsheet program and save it again.",
+        )
+    ]
+
+
+def _choose_sheet(
+    workbook: CalamineWorkbook, source: str, wanted: str | None
+) -> tuple[CalamineSheet, list[str]]:
+    """The sheet to read, and the others that hold something."""
+    listed = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if wanted is not None:
+        names = {each.name.strip(): each.name for each in listed}
+        if wanted.strip() not in names:
+            raise InputError(f"{source} has no sheet '{wanted}'. {suggestion(wanted, names)}")
+        return workbook.get_sheet_by_name(names[wanted.strip()]), []
+    sheets = {each.name: workbook.get_sheet_by_name(each.name) for each in listed}
+    filled = {name: sheet for name, sheet in sheets.items() if sheet.start is not None}
+    if not filled:
+        raise InputError(f"{source} is empty.")
+    shown = [each.name for each in listed if each.visible == SheetVisibleEnum.Visible]
+    visible = [name for name in filled if name in shown] or list(filled)
+    candidates = [name for name in visible if not _ABOUT_THE_DATA.fullmatch(name.strip())]
+    rivals = _rivals({name: filled[name] for name in candidates or visible})
+    if len(rivals) > 1:
+        raise InputError(
+            f"{source} has several sheets that could hold the patients: {quoted(rivals)}. Save "
+            f'one as its own file, or name it under [reading], such as sheet = "{rivals[0]}".'
+        )
+    return filled[rivals[0]], [name for name in filled if name != rivals[0]]
+
+
+def _rivals(sheets: Mapping[str, CalamineSheet]) -> list[str]:
+    """The largest sheet, and any that comes near its size or has the same headings."""
+    sizes = {name: sheet.height * sheet.width for name, sheet in sheets.items()}
+    largest = max(sizes, key=lambda name: sizes[name])
+    top = sheets[largest].to_python(nrows=5)
+    headings = [row for row in top if sum(cell != "" for cell in row) > len(row) / 2][:1]
+    return [
+        name
+        for name, sheet in sheets.items()
+        if sizes[name] >= sizes[largest] / 4
+        or any(row in headings for row in sheet.to_python(nrows=5))
+    ]
+
+
+def _sheet_chosen(name: str, others: Sequence[str]) -> Finding:
+    return Finding(
+        code="sheet-chosen",
+        severity="note",
+        domain="participants",
+        message=f"The patients were read from the sheet '{name}', and "
+        f"{counted(len(others), 'other sheet')} with content went unread.",
+        remedy="To read another, set sheet under [reading].",
+    )
+
+
+def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet) -> set[int]:
+    """Give a cell that is merged down several rows to each of them; return their lines."""
+    try:
+        ranges = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:
+        return set()
+    lines = set()
+    for (top, left), (bottom, right) in ranges:
+        for row in range(top + 1, min(bottom + 1, len(rows))):
+            if left == right < len(rows[row]) and any(cell != "" for cell in rows[row]):
+                rows[row][left] = rows[top][left]
+                lines.add(row + 1)
+    return lines

@@ -45,7 +45,21 @@ def codes_as_levels(table: Table, plan: Plan, predictors: Iterable[str]) -> Tabl
     return table
 
 
-def rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str]:
+def shareable_levels(
+    table: Table, plan: Plan, predictors: Iterable[str], patient: Ints
+) -> tuple[Table, list[str]]:
+    """The table without its rare levels, and the columns that would have nothing left to say."""
+    too_rare = []
+    for name in predictors:
+        rare = _rare_levels(table, plan, name, patient)
+        if rare and table.frame[name].nunique() - len(rare) < 2:
+            too_rare.append(name)
+        else:
+            table = _without_rare_levels(table, name, rare)
+    return table, too_rare
+
+
+def _rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str]:
     """Levels whose names must stay out of a shared model: few patients have them, and they
     could be anything that someone typed."""
     variable = table.variable(name)
@@ -63,7 +77,7 @@ def rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str]
     ]
 
 
-def without_rare_levels(table: Table, name: str, rare: Collection[str]) -> Table:
+def _without_rare_levels(table: Table, name: str, rare: Collection[str]) -> Table:
     """Make those levels missing, which is also what prediction does with a level it never saw."""
     if not rare:
         return table

@@ -100,16 +100,16 @@ def _probability(records: Ints, holders: Ints) -> Floats:
 
 def _informative(records: Ints) -> list[int]:
     """The columns to model, without those computed from one or two others, as BMI is."""
-    distinct = [len(np.unique(column)) for column in records.T]
-    kept = sorted(range(len(distinct)), key=lambda place: -distinct[place])[:_MOST_COLUMNS]
+    rows = len(records)
+    pairs = max(1, rows * (rows - 1))
+    tied = np.array([(c * (c - 1)).sum() / pairs for c in map(np.bincount, records.T)])
+    kept: list[int] = np.argsort(tied, kind="stable")[:_MOST_COLUMNS][::-1].tolist()
     for size in (1, 2) if len(kept) <= 12 else (1,):
         for sources in combinations(tuple(kept), size):
-            if not set(sources) <= set(kept):
-                continue
-            key = joint(records[:, sources])
-            leader = np.unique(key, return_index=True)[1][key]
-            # With few rows that agree on the sources, any column would seem to follow from them.
-            if (leader != np.arange(len(key))).sum() >= 10:
+            # Where few rows could agree on the sources, any column would seem to follow from them.
+            if set(sources) <= set(kept) and pairs / 2 * tied[list(sources)].prod() >= 7:
+                key = joint(records[:, sources])
+                leader = np.unique(key, return_index=True)[1][key]
                 follows = (records[:, kept] == records[:, kept][leader]).all(axis=0)
                 kept = [c for c, f in zip(kept, follows, strict=True) if c in sources or not f]
     return kept

@@ -18,10 +18,11 @@ MOST_CATEGORIES = 20
 
 _IDS = vocabulary("id ids identifier ident uid uuid guid")
 _NUMBERS = vocabulary("no nr num number # code key ref n nummer numero")
-_PERSONS = vocabulary(
-    "patient pat pt subject subj participant person respondent resp individual child member "
-    "mother woman client donor paciente pasien pesakit proband patienten"
+_PATIENTS = vocabulary(
+    "patient subject subj participant respondent paciente pasien pesakit proband patienten"
 )
+# These need an "id" beside them: alone, pt is a prothrombin time and resp a respiratory rate.
+_PERSONS = _PATIENTS | vocabulary("pat pt person resp individual child member mother client donor")
 _PERSON_IDS = vocabulary(
     "pid mrn seqn ssn nhi nric eid iid subjid usubjid ptid patid patno ptno patientid subjectid "
     "personid participantid respid nhsnumber nhsno medicalrecordnumber medicalrecordno "
@@ -85,33 +86,33 @@ def row_groups(column: pd.Series) -> Ints:
 
 def _by_name(name: str, column: pd.Series) -> Naming | None:
     said = [word for word in words(name) if not word.isdigit()]
+    if not said:
+        return None
     joined, rest = "".join(said), set(said) - _IDS - _NUMBERS
     distinct = column.nunique()
     many = distinct > MOST_CATEGORIES or distinct == len(column)
     mostly_distinct = many and distinct >= len(column) / 4
     numeric = pd.api.types.is_float_dtype(column)
-    fractional = numeric and bool((column % 1 != 0).any())
-    has_id = bool(said) and bool({said[0], said[-1]} & _IDS)
-    # "no_children" and "number of visits" are counts; "patient no" is not.
-    has_number = len(said) > 1 and (said[-1] in _NUMBERS or (said[0] in _NUMBERS and many))
+    has_id = bool({said[0], said[-1]} & _IDS)
+    # "number of visits" is a count; "visit number" and "no. patient" are not.
+    has_number = said[-1] in _NUMBERS or (said[0] in _NUMBERS and rest <= _PATIENTS)
     if joined in _PERSONAL and (many or not numeric):
         return "personal"
-    if fractional and not has_id:
+    if numeric and not has_id and (column % 1 != 0).any():
         return None
-    if rest and rest <= _PERSONS | _RECORDS and rest & _PERSONS:
-        return "patient" if many or (distinct >= 5 and (has_id or has_number)) else None
-    if joined in _PERSON_IDS or (has_id and not rest):
-        return "patient" if many or distinct >= 10 else None
+    if (rest and rest <= _PATIENTS) or joined in _PERSON_IDS or (has_id and not rest):
+        fewest = 5 if rest and (has_id or has_number) else 10
+        return "patient" if many or distinct >= fewest else None
     if joined in _ROWS and mostly_distinct:
         return "record" if joined.endswith("id") else "row"
-    if not (many and (has_id or has_number)):
+    if not (many and rest and (has_id or has_number)):
         return None
     if joined in ("hospitalnumber", "hospitalno") and mostly_distinct:
         return "patient"
     if names_a_site(name):
         return "site"
-    if rest and rest <= _RECORDS:
-        return "record" if distinct >= len(column) / 10 else "code" if has_id else None
+    if rest <= _PERSONS | _RECORDS and (rest & _PERSONS or distinct >= len(column) / 10):
+        return "patient" if rest & _PERSONS else "record"
     return "code" if has_id else None
 
 

@@ -84,10 +84,10 @@ def require_enough_patients(labelled: Labelled, patient: Ints) -> None:
     if counts[rarest] >= FEWEST_PATIENTS:
         return
     rows = int((classes == rarest).sum())
-    repeats = f" (in {rows:,} rows)" if rows != counts[rarest] else ""
+    repeats = f" (in {rows:,} rows that repeat them)" if rows != counts[rarest] else ""
     remedy = "" if outcome.binary else ", merge rare classes, or name one class with --event"
     raise InputError(
-        f"Too few events: in {labelled.table.source}, '{outcome.name}' is "
+        f"Too few events: '{outcome.name}' in {labelled.table.source} is "
         f"'{outcome.levels[rarest]}' for only {counted(counts[rarest], 'patient')}{repeats}. "
         f"With fewer than {FEWEST_PATIENTS} in a class, a model can be neither fitted nor "
         f"validated. Collect more patients{remedy}."
@@ -204,23 +204,32 @@ def _missing_outcomes(name: str, rows: int, known: int) -> list[Finding]:
 
 def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding]:
     name = outcome.name
+    unknown = "If a value means unknown, list it in the column's missing_codes."
+    # 0, 1, 2 are grades; yes, no, unsure and 0, 1, 9 are a yes/no answer that some did not give.
+    answers = {yes_or_no(level) for level in variable.levels}
+    doubtful = answers == {True, False, None} and "2" not in variable.levels
     if len(variable.levels) > len(outcome.levels):
         others = len(variable.levels) - 1
         code = "event-against-rest"
         message = f"The model predicts '{outcome.event}' against the other {others} levels of "
         message += f"'{name}' taken together."
-        remedy = "Leave out --event to predict every level."
+        remedy = f"Leave out --event to predict every level. {unknown}"
+    elif not outcome.binary and doubtful:
+        code = "outcome-codes"
+        message = f"'{name}' has other values beside yes and no, so each of "
+        message += f"{quoted(outcome.levels, most=MOST_CLASSES)} was taken as a class."
+        remedy = unknown
     elif not outcome.binary and not outcome.ordered and all(map(str.isdigit, outcome.levels)):
         code = "outcome-codes"
         message = f"The numbers in '{name}' were taken as {len(outcome.levels)} separate classes: "
         message += f"{quoted(outcome.levels, most=MOST_CLASSES)}."
-        remedy = "If they are grades, set order. If one means unknown, declare it a missing code."
+        remedy = f"If they are grades, set order. {unknown}"
     else:
         return []
     return [
         Finding(
             code=code,
-            severity="note",
+            severity="warning" if doubtful else "note",
             domain="outcome",
             columns=(name,),
             message=message,

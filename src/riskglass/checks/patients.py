@@ -1,9 +1,12 @@
 """Which rows belong together, so that validation never tests a model on a patient it has seen."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from riskglass.checks.duplicates import duplicate_groups, joined, joint
 from riskglass.checks.identifiers import row_groups
@@ -15,31 +18,48 @@ from riskglass.core.wording import counted
 
 
 @dataclass(frozen=True)
-class Patients:
-    """`number` is shared by the rows of one patient and by the copies of one record."""
+class Grouping:
+    """Rows joined by any of `identifiers`, or by being copies on a set of columns."""
 
-    number: Ints
-    findings: tuple[Finding, ...]
+    table: Table
+    identifiers: Sequence[str]
+    copies: Mapping[tuple[str, ...], Ints] = field(default_factory=dict)
 
+    def with_copies(self, columns: Iterable[str]) -> Self:
+        """The same grouping, with rows that are copies on these columns joined as well."""
+        names = tuple(columns)
+        if not names or names in self.copies:
+            return self
+        values = np.column_stack([self.table.coded(name) for name in names])
+        return replace(self, copies={**self.copies, names: duplicate_groups(values, self._named)})
 
-def group_patients(
-    table: Table, *, identifiers: Sequence[str], records: Iterable[Sequence[str]]
-) -> Patients:
-    """Join rows that share an identifier, or that are copies on any set of columns in `records`."""
-    rows = np.arange(len(table.frame))
-    repeating = [name for name in identifiers if table.frame[name].dropna().duplicated().any()]
-    named = joined(rows, *(row_groups(table.frame[name]) for name in repeating))
-    copies = [
-        duplicate_groups(np.column_stack([table.coded(name) for name in columns]), named)
-        for columns in dict.fromkeys(map(tuple, records))
-        if columns
-    ]
-    if repeating:
-        whole = table.frame.groupby(list(table.frame), dropna=False, observed=True, sort=False)
-        copies.append(joint(np.c_[whole.ngroup().to_numpy(), named]))
-    copied = joined(rows, *copies)
-    findings = (*_repeated(repeating, named), *_duplicated(copied), *_unnamed(table, repeating))
-    return Patients(joined(named, copied), findings)
+    @cached_property
+    def patient(self) -> Ints:
+        """A number from 0 for each row, shared by the rows that must stay together."""
+        return joined(self._named, *self.copies.values())
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        frame, repeating = self.table.frame, self._repeating
+        copied = joined(np.arange(len(frame)), *self.copies.values())
+        if repeating:
+            # Within one patient only a row repeated in full is a copy; two teeth may well agree.
+            whole = np.column_stack([pd.factorize(frame[name])[0] + 1 for name in frame])
+            copied = joined(copied, joint(whole))
+        return (
+            *_repeated(repeating, self._named),
+            *_duplicated(copied),
+            *_unnamed(self.table, repeating),
+        )
+
+    @cached_property
+    def _repeating(self) -> list[str]:
+        return [name for name in self.identifiers if not self.table.frame[name].dropna().is_unique]
+
+    @cached_property
+    def _named(self) -> Ints:
+        groups = (row_groups(self.table.frame[name]) for name in self._repeating)
+        return joined(np.arange(len(self.table.frame)), *groups)
 
 
 def _repeated(columns: Sequence[str], named: Ints) -> list[Finding]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.checks import objections
-from riskglass.checks.categories import codes_as_levels, rare_levels, without_rare_levels
+from riskglass.checks.categories import codes_as_levels, shareable_levels
 from riskglass.checks.duplicates import joint
 from riskglass.checks.identifiers import MOST_CATEGORIES, Identifier, find_identifiers
 from riskglass.checks.leaks import Evidence, weigh_column
 from riskglass.checks.names import names_a_site, names_follow_up
 from riskglass.checks.objections import Objection
-from riskglass.checks.patients import Patients, group_patients
+from riskglass.checks.patients import Grouping
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
@@ -30,6 +30,7 @@ class Guarded:
     predictors: tuple[str, ...]
     patient: Ints
     identifier: str | None
+    identifiers: frozenset[str]
 
 
 def guard_columns(
@@ -51,33 +52,34 @@ def guard_columns(
     offered = [name for name in plan.predictors or others if name not in set_aside]
     objected = {name: _objection(table, plan, name, identifiers.get(name)) for name in others}
     record = [name for name in others if objected[name] is None]
-    patients = _grouped(table, identifiers, [record])
+    # Copies may differ in a tag, such as a batch or a visit, so the measurements count alone too.
+    measured = [name for name in record if table.frame[name].nunique() > MOST_CATEGORIES]
+    grouping = Grouping(table, [name for name, found in identifiers.items() if found.groups_rows])
+    grouping = grouping.with_copies(record).with_copies(measured if len(measured) > 2 else ())
     suspects = [name for name in offered if name not in components]
-    evidence = _weigh(table, suspects, labellings, patients.number)
+    evidence = _weigh(table, suspects, labellings, grouping.patient)
     for name, found in evidence.items():
         if found.leak and name not in identifiers and objected[name] != objections.FOLLOW_UP:
             objected[name] = objections.to_leak(found.how)
     kept = [name for name in offered if _stays(table, plan, name, objected[name])]
-    # Copies may differ in a column that the model never sees, and to the model they are copies.
-    patients = _grouped(table, identifiers, [record, kept]) if kept != record else patients
-    table = codes_as_levels(table, plan, kept)
-    for name in tuple(kept):
-        rare = rare_levels(table, plan, name, patients.number)
-        if rare and table.frame[name].nunique() - len(rare) < 2:
-            objected[name] = objections.RARE
-            _stays(table, plan, name, objections.RARE)
-            kept.remove(name)
-        else:
-            table = without_rare_levels(table, name, rare)
+    # Rows that differ only in what the model never sees are copies to the model.
+    grouping = grouping.with_copies(kept)
+    table, too_rare = shareable_levels(
+        codes_as_levels(table, plan, kept), plan, kept, grouping.patient
+    )
+    objected |= dict.fromkeys(too_rare, objections.RARE)
+    kept = [name for name in kept if _stays(table, plan, name, objected[name])]
     notes = (
         *(LedgerEntry("column-excluded", why, name) for name, why in set_aside.items()),
         *_verdicts({name: objected[name] for name in offered}, kept),
         *(_strong(name, e.how) for name, e in evidence.items() if name in kept and not e.leak),
         *_cautions(table, plan, kept, set_aside),
-        *patients.findings,
+        *grouping.findings,
     )
     identifier = _patient_column(table, plan, identifiers)
-    return Guarded(table.noting(*notes), tuple(kept), patients.number, identifier)
+    return Guarded(
+        table.noting(*notes), tuple(kept), grouping.patient, identifier, frozenset(identifiers)
+    )
 
 
 def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, Identifier]:
@@ -87,7 +89,7 @@ def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, 
 
 
 def _patient_column(table: Table, plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:
-    """The identifier for private output: a patient's before a record's, a code before a name."""
+    """For private output: a patient's identifier before a record's, and a code before a name."""
     naming = [found for found in identifiers.values() if found.groups_rows]
     naming.sort(key=lambda found: (found.names != "patient", "name" in found.column.casefold()))
     return plan.id or (naming[0].column if naming else None)
@@ -138,15 +140,6 @@ def _is_follow_up(table: Table, plan: Plan, name: str) -> bool:
         and column.nunique() > 5
         and 0 <= column.min() < 1900
     )
-
-
-def _grouped(
-    table: Table, identifiers: Mapping[str, Identifier], records: Sequence[Sequence[str]]
-) -> Patients:
-    naming = [name for name, found in identifiers.items() if found.groups_rows]
-    coded = {n for n, v in table.variables.items() if v.kind in ("numeric", "categorical")}
-    usable = [[name for name in columns if name in coded] for columns in records]
-    return group_patients(table, identifiers=naming, records=usable)
 
 
 def _weigh(

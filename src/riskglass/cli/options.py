@@ -1,5 +1,7 @@
 """Options that several commands share. A command takes the reading options together."""
 
+import csv
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -61,6 +63,11 @@ Event = Annotated[
     ),
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
+ModelFile = Annotated[Path, typer.Argument(help="A model.riskglass file, or its run folder.")]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Cores to use. The result does not depend on it."),
+]
 
 # Marks that a shell would swallow can be given by name.
 _MARKS = {
@@ -91,3 +98,11 @@ def reading_from(
         "day_first": day_first,
     }
     return validated(Reading, {key: value for key, value in given.items() if value is not None})
+
+
+def names_in(given: list[str] | None) -> list[str] | None:
+    """Names from a repeatable A,B option. One with a comma in it goes in double quotes."""
+    if not given:
+        return None
+    parts = csv.reader(given, skipinitialspace=True)
+    return [name.strip() for names in parts for name in names if name.strip()]

@@ -8,7 +8,7 @@ from riskglass.core.settings.clinical import Derive
 from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Validation
 from riskglass.core.settings.reading import ColumnSettings, Reading
-from riskglass.core.settings.section import Section
+from riskglass.core.settings.section import Level, Section
 
 
 class Plan(Section):
@@ -23,8 +23,8 @@ class Plan(Section):
     population: str | None = None
     data: str | None = None
     outcome: str
-    event: str | None = None
-    order: tuple[str, ...] | None = None
+    event: Level | None = None
+    order: tuple[Level, ...] | None = None
     id: str | None = None
     site: str | None = None
     time: str | None = None

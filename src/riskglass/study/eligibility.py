@@ -1,6 +1,7 @@
 """Who is studied: each criterion in turn takes its rows out, through the ledger."""
 
 import operator
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date
 
@@ -30,12 +31,11 @@ def apply_criteria(table: Table, criteria: Iterable[Criterion]) -> Table:
         if criterion.if_missing == "exclude":
             unknown = table.frame[variable.name].isna().to_numpy()
             table = table.without_rows(unknown, reason=f"{title} missing")
-        failures = pd.Series(None, index=table.frame.index, dtype=object)
+        failures: dict[str, list[int]] = defaultdict(list)
         for failed, words in _failures(table, criterion):
-            failures[failed] = criterion.reason or f"{title} {words}"
-        for reason in failures.dropna().sort_values().unique():
-            failing = (failures.loc[table.frame.index] == reason).to_numpy()
-            table = table.without_rows(failing, reason=reason)
+            failures[criterion.reason or f"{title} {words}"] += table.frame.index[failed].tolist()
+        for reason, lines in failures.items():
+            table = table.without_rows(table.frame.index.isin(lines), reason=reason)
         if table.frame.empty:
             raise InputError(
                 f"No patient in {table.source} is left after the eligibility criterion on "

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +22,50 @@ from riskglass.read.tables import read_table
 from riskglass.study.eligibility import apply_criteria
 
 
+@dataclass(frozen=True)
+class Derivation:
+    table: Table
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The eligible patients once the guards have seen them. An inspection may have no outcome."""
+
+    derivation: Derivation
+    labelled: Labelled | None
+    guarded: Guarded
+
+
 def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
     """The patients and predictors that `plan` asks for, with every exclusion in the ledger."""
+    if not plan.outcome:
+        raise InputError("No outcome is named. Give --outcome the column to predict.")
+    return build_cohort(guard(admit(source, plan), plan), plan)
+
+
+def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
+    """The eligible rows, with impossible values made missing and derived columns added."""
     table = read_table(source, reading=plan.reading, columns=plan.columns)
-    check_names(table, plan)
-    labelled = settle_outcome(apply_criteria(table, plan.eligibility), plan)
-    guarded = guard_columns(labelled.table, plan, labellings=_labellings(labelled))
+    derivation = Derivation(table)
+    check_names(derivation.table, plan)
+    return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
+
+
+def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> Intake:
+    """Settle the outcome, choose the predictors and group the rows."""
+    labelled = settle_outcome(derivation.table, plan) if with_outcome else None
+    guarded = guard_columns(
+        labelled.table if labelled else derivation.table,
+        plan,
+        labellings=_labellings(labelled) if labelled else (),
+    )
+    return Intake(derivation, labelled, guarded)
+
+
+def build_cohort(intake: Intake, plan: Plan) -> Cohort:
+    """The arrays to learn from, or the reason that there is too little to learn from."""
+    labelled, guarded = intake.labelled, intake.guarded
+    assert labelled is not None
     require_enough_patients(labelled, guarded.patient)
     _require_predictors(guarded)
     table = _described(guarded.table, plan)

@@ -56,15 +56,10 @@ def make_plan(**settings: Any) -> Plan:
 
 def plan_text(plan: Plan) -> str:
     """The plan as TOML, with every setting that has a value. Reading it gives the same plan."""
-    return tomlkit.dumps(_plain(plan.model_dump(exclude_none=True, by_alias=True)))
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items() if item != {}}
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    return value
+    settings = plan.model_dump(exclude_none=True)
+    # Written as empty, these would clash with the sections that a user adds later.
+    unused = [key for key in ("columns", "eligibility") if not settings[key]]
+    return tomlkit.dumps({key: value for key, value in settings.items() if key not in unused})
 
 
 def _settings_in(path: Path) -> dict[str, Any]:

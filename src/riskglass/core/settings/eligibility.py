@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from riskglass.core.settings.section import Section
+from riskglass.core.settings.section import Level, Section
 
 
 class Criterion(Section):
@@ -20,8 +20,8 @@ class Criterion(Section):
     above: float | date | None = None
     at_most: float | date | None = None
     below: float | date | None = None
-    keep: tuple[str, ...] | None = None
-    exclude: tuple[str, ...] | None = None
+    keep: tuple[Level, ...] | None = None
+    exclude: tuple[Level, ...] | None = None
     if_missing: Literal["exclude", "keep"] = "exclude"
     reason: str | None = None
 
@@ -35,4 +35,8 @@ class Criterion(Section):
             raise ValueError("give keep or exclude, not both")
         if self.keep == () or self.exclude == ():
             raise ValueError("list at least one value")
+        low = self.above if self.at_least is None else self.at_least
+        high = self.below if self.at_most is None else self.at_most
+        if type(low) is type(high) and low is not None and low > high:  # type: ignore[operator]
+            raise ValueError(f"no value lies between {low} and {high}")
         return self

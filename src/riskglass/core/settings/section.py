@@ -1,6 +1,17 @@
 """What all sections of study.toml have in common."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+
+def _as_written(value: object) -> object:
+    plain = value.item() if hasattr(value, "item") else value  # A NumPy scalar.
+    return str(plain).lower() if isinstance(plain, bool) else plain
+
+
+# A value of a column, which may be given as text, a number, or true or false.
+Level = Annotated[str, BeforeValidator(_as_written)]
 
 
 class Section(BaseModel):

@@ -41,6 +41,8 @@ def _problem(root: type[BaseModel], detail: ErrorDetails) -> tuple[str, str]:
         if section is not root and name in root.model_fields:
             return key, f"{key} is not a setting. Move {name} above the first [section]."
         return key, f"{key} is not a setting. {suggestion(name, section.model_fields)}"
+    if kind == "tuple_type" and isinstance(value, dict):
+        return key, f"Each entry of {key} begins with double brackets: [[{key}]]."
     said = detail["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     said = _EXPECTED.get(kind, said).partition(", unable to")[0].rstrip(".")
     if isinstance(value, dict | BaseModel):

@@ -1,0 +1,101 @@
+"""riskglass inspect: what was understood of a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.terminal import console, errors, show_findings
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from riskglass.study.inspection import Inspection
+
+_USE_STYLES = {"outcome": "bold", "predictor": "", "left out": "yellow"}
+
+
+def inspect(
+    data: Annotated[Path, typer.Argument(help="A patient table, or a study.toml.")],
+    outcome: options.Outcome = None,
+    event: options.Event = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="STUDY.toml", help="Write a commented study file to edit and fit."),
+    ] = None,
+    overwrite: options.Overwrite = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Show how a table is read, and what a fit would use, change or leave out.
+
+    Nothing is fitted. Name the outcome to have each column checked for giving it away.
+    """
+    from riskglass.study import inspection
+
+    reading = options.reading_from(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_line=header_line,
+        day_first=day_first,
+    )
+    found = inspection.inspect(
+        data, outcome=outcome, event=event, out=out, overwrite=overwrite, reading=reading
+    )
+    if as_json:
+        typer.echo(found.model_dump_json(indent=2).encode())
+    else:
+        _show(found)
+    if out is not None:
+        advice = f"Wrote {out}. Edit it, then run: riskglass fit {out} --out results"
+        (errors if as_json else console).print(advice, soft_wrap=True)
+    elif not as_json and data.suffix.casefold() != ".toml":
+        console.print("No file was written. Add --out study.toml for settings that you can edit.")
+
+
+def _show(found: "Inspection") -> None:
+    for sentence in found.summary:
+        console.print(_printable(sentence))
+    console.print(_columns(found))
+    for change in found.changes:
+        console.print(_printable(change))
+    if found.changes:
+        console.print()
+    show_findings(found.findings)
+    if found.findings:
+        console.print()
+
+
+def _columns(found: "Inspection") -> "Table":
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("Column", "Kind", "Values", "Missing", "Use"):
+        table.add_column(
+            heading, overflow="fold", justify="right" if heading == "Missing" else "left"
+        )
+    for column in found.columns:
+        cells = (
+            f"{column.name}: {column.label}" if column.label else column.name,
+            f"{column.kind} ({column.role})" if column.role else column.kind,
+            column.values,
+            f"{column.missing:,}",
+            f"{column.use}: {column.reason}" if column.reason else column.use,
+        )
+        table.add_row(*(Text(_printable(cell)) for cell in cells), style=_USE_STYLES[column.use])
+    return table
+
+
+def _printable(text: str) -> str:
+    """A file's own text, without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)

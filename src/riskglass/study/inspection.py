@@ -1,0 +1,236 @@
+"""What riskglass makes of a file, before any model is fitted."""
+
+from html import escape
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from riskglass.core.errors import InputError
+from riskglass.core.files import staged
+from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.ledger import Action
+from riskglass.core.plan import Plan
+from riskglass.core.records import Record
+from riskglass.core.schema import Kind
+from riskglass.core.wording import counted
+from riskglass.study.intake import Derivation, Intake, admit, build_cohort, guard
+from riskglass.study.planfile import make_plan, read_plan
+from riskglass.study.template import study_template
+
+_LEVELS_SHOWN = 8
+_ACTIONS = {
+    "line-skipped": ("line", "skipped"),
+    "row-excluded": ("row", "excluded"),
+    "cells-changed": ("cell", "changed"),
+}
+
+
+class ColumnSummary(Record):
+    """One column. `levels` counts the rows of each level; `reason` says why it is left out."""
+
+    name: str
+    label: str
+    kind: Kind
+    unit: str
+    role: str
+    levels: dict[str, int]
+    range: tuple[float, float] | tuple[str, str] | None
+    missing: int
+    use: Literal["outcome", "predictor", "left out"]
+    reason: str
+
+    @property
+    def values(self) -> str:
+        """The levels or the range, in a few words."""
+        if self.range is not None:
+            low, high = (end if isinstance(end, str) else f"{end:.7g}" for end in self.range)
+            return f"{low} to {high} {self.unit}".strip()
+        shown = [f"{level} ({rows:,})" for level, rows in self.levels.items()]
+        more = len(shown) - _LEVELS_SHOWN
+        return ", ".join(shown[:_LEVELS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+class Change(Record):
+    """One entry of the ledger, with the lines of the file that it applied to."""
+
+    action: Action
+    reason: str
+    column: str
+    lines: tuple[int, ...]
+
+    @property
+    def sentence(self) -> str:
+        noun, done = _ACTIONS[self.action]
+        where = f" in '{self.column}'" if self.column else ""
+        first = ", ".join(map(str, self.lines[:5])) + (", ..." if len(self.lines) > 5 else "")
+        lines = f"{'line' if len(self.lines) == 1 else 'lines'} {first}"
+        return f"{counted(len(self.lines), noun)} {done}{where}: {self.reason} ({lines})"
+
+
+class Inspection(Record):
+    """How a file was read, and what a fit would do with each row and column.
+
+    It is for the researcher's own eyes: it holds true extremes, rare levels and line numbers.
+    """
+
+    source: str
+    form: dict[str, str]
+    rows_read: int
+    rows_used: int
+    patients: int
+    outcome: str | None
+    event: str | None
+    columns: tuple[ColumnSummary, ...]
+    ledger: tuple[Change, ...]
+    findings: tuple[Finding, ...]
+    plan: Plan = Field(exclude=True, repr=False)
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns if column.use == "predictor")
+
+    @property
+    def summary(self) -> tuple[str, ...]:
+        """A few sentences on the file, its patients and the outcome."""
+        form = ", ".join(
+            f"{key.replace('_', ' ')} {value if value[:1].isalnum() else repr(value)}"
+            for key, value in self.form.items()
+        )
+        event = "each level" if self.event is None else f"'{self.event}'"
+        return (
+            f"{self.source}: {counted(self.rows_read, 'row')}, "
+            f"{counted(len(self.columns), 'column')}." + (f" Read with {form}." if form else ""),
+            f"A fit would use {counted(self.rows_used, 'row')} from "
+            f"{counted(self.patients, 'patient')}, and "
+            f"{counted(len(self.predictors), 'predictor')}.",
+            f"It would predict the risk of {event} in '{self.outcome}'."
+            if self.outcome
+            else "No usable outcome is named, so no column was checked for restating it.",
+        )
+
+    @property
+    def changes(self) -> tuple[str, ...]:
+        """The ledger's entries on lines, rows and cells, in words."""
+        return tuple(entry.sentence for entry in self.ledger if entry.action in _ACTIONS)
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each column of the file."""
+        shown = ("label", "kind", "role", "values", "missing", "use", "reason")
+        rows = {column.name: [getattr(column, key) for key in shown] for column in self.columns}
+        return pd.DataFrame.from_dict(rows, orient="index", columns=shown)
+
+    def __str__(self) -> str:
+        findings = (f"{found.severity}: {found.message}" for found in self.findings)
+        return "\n".join((*self.summary, self.to_frame().to_string(), *self.changes, *findings))
+
+    def _repr_html_(self) -> str:
+        findings = [f"{f.severity} ({f.code}): {f.message} {f.remedy}" for f in self.findings]
+        with pd.option_context("display.max_colwidth", None):
+            page = f"<p>{escape(' '.join(self.summary))}</p>{self.to_frame().to_html()}"
+        for title, items in (("Ledger", self.changes), ("Findings", findings)):
+            listed = "".join(f"<li>{escape(item)}</li>" for item in items)
+            page += f"<h4>{title}</h4><ul>{listed}</ul>" if items else ""
+        return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
+
+
+def inspect(
+    data: str | Path | pd.DataFrame,
+    *,
+    outcome: str | None = None,
+    event: object = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Inspection:
+    """Read a patient table, or the one that a study.toml names, and say what was understood.
+
+    `settings` are those of study.toml. With `out`, also write a commented study.toml to edit.
+    An outcome that could not be fitted is reported as a finding, beside the columns.
+    """
+    if out is not None and Path(out).suffix.casefold() != ".toml":
+        raise InputError(f"--out is '{out}'. Give it a name that ends in .toml: study.toml.")
+    source, plan = _study(data, {"outcome": outcome, "event": event, **settings})
+    if plan.event is not None and not plan.outcome:
+        raise InputError("--event needs --outcome, the column in which the event is recorded.")
+    intake, refusals = _as_far_as_possible(admit(source, plan), plan)
+    if out is not None:
+        target = Path(out)
+        with staged(target, overwrite=overwrite) as draft:
+            text = study_template(plan, intake.guarded, folder=target.resolve().parent)
+            draft.write_text(text, encoding="utf-8")
+    return _inspection(intake, plan, refusals)
+
+
+def _study(
+    data: str | Path | pd.DataFrame, settings: dict[str, Any]
+) -> tuple[str | Path | pd.DataFrame, Plan]:
+    if isinstance(data, str | Path) and Path(data).suffix.casefold() == ".toml":
+        plan = read_plan(Path(data), defaults={"outcome": ""}, **settings)
+        if plan.data is None:
+            raise InputError(f'{data} does not name its table. Add a line: data = "patients.csv".')
+        return plan.data, plan
+    path = Path(data).expanduser().resolve() if isinstance(data, str | Path) else None
+    return data, make_plan(**{**settings, "outcome": settings["outcome"] or "", "data": path})
+
+
+def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, list[Finding]]:
+    """What a fit would do, and why it would stop. The columns are shown either way."""
+    intake, refusals = None, []
+    try:
+        if plan.outcome:
+            intake = guard(derivation, plan)
+            build_cohort(intake, plan)
+    except InputError as error:
+        refusals.append(
+            Finding(code="cannot-fit", severity="serious", domain="analysis", message=str(error))
+        )
+    return intake or guard(derivation, plan, with_outcome=False), refusals
+
+
+def _inspection(intake: Intake, plan: Plan, refusals: list[Finding]) -> Inspection:
+    table = intake.guarded.table
+    outcome = intake.labelled.outcome if intake.labelled else None
+    return Inspection(
+        source=table.source,
+        form=table.form,
+        rows_read=table.rows_read,
+        rows_used=len(table.frame),
+        patients=len(np.unique(intake.guarded.patient)),
+        outcome=outcome.name if outcome else None,
+        event=outcome.event if outcome else None,
+        columns=tuple(_summary(name, intake, plan) for name in table.variables),
+        ledger=tuple(Change(**vars(entry)) for entry in table.ledger),
+        findings=gravest_first((*refusals, *table.findings)),
+        plan=plan,
+    )
+
+
+def _summary(name: str, intake: Intake, plan: Plan) -> ColumnSummary:
+    table = intake.guarded.table
+    variable, column = table.variable(name), table.frame[name]
+    if variable.kind == intake.derivation.table.variable(name).kind and name != plan.outcome:
+        # As it was read: a level too rare to model is often a slip that the user can correct.
+        column = intake.derivation.table.frame[name].loc[column.index]
+    reasons = (e.reason for e in table.ledger if e.action == "column-excluded" and e.column == name)
+    used = name in intake.guarded.predictors
+    shown = column.dropna() if name not in intake.guarded.identifiers else column.iloc[:0]
+    counts = shown.value_counts(sort=False) if variable.kind == "categorical" else {}
+    return ColumnSummary(
+        **variable.model_dump(include={"name", "label", "kind", "unit", "role"}),
+        levels={level: rows for level, rows in counts.items() if rows},
+        range=_range(shown, variable.kind),
+        missing=column.isna().sum(),
+        use="outcome" if name == plan.outcome else "predictor" if used else "left out",
+        reason="" if used else next(reasons, ""),
+    )
+
+
+def _range(values: pd.Series, kind: Kind) -> tuple[float, float] | tuple[str, str] | None:
+    if values.empty or kind not in ("numeric", "date"):
+        return None
+    if kind == "date":
+        return str(values.min().date()), str(values.max().date())
+    return float(values.min()), float(values.max())

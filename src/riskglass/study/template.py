@@ -1,0 +1,107 @@
+"""A study.toml to edit: the settings so far, and the others as comments."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from riskglass.checks.predictors import Guarded
+from riskglass.core.plan import Plan
+from riskglass.core.table import Table
+
+_OPENING = """\
+# The settings of one study. Take the "# " from the start of a line to use it.
+# Check your changes:  riskglass inspect study.toml
+# Fit the model:       riskglass fit study.toml --out results
+"""
+
+# Setting -> what it does, and an example.
+_QUESTION: dict[str, tuple[str, Any]] = {
+    "data": ("The patient table, from this file's folder.", "patients.csv"),
+    "outcome": ("The column to predict.", "COLUMN"),
+    "event": ("The outcome's value whose risk is wanted. Not needed for yes/no or 1/0.", "LEVEL"),
+    "order": ("The levels of a graded outcome, least severe first.", ["mild", "severe"]),
+    "title": ("The report's title.", "My study"),
+    "population": ("Who the patients are, for the report.", "Adults at a check-up"),
+    "id": ("The column that names patients. A patient's rows stay together.", "COLUMN"),
+    "site": ("The column that names the clinic or hospital.", "COLUMN"),
+    "time": ("The column with the date or year at which each patient was seen.", "COLUMN"),
+    "exclude": ("Columns to keep from the model, such as those known only afterwards.", ["COLUMN"]),
+    "predictors": ("Or exactly the columns to use, even if a guard would leave one out.", []),
+    "seed": ("The same data, settings and seed give the same model.", 0),
+}
+
+_SECTIONS = {
+    "reading": """\
+# How the file is read. What is not set here is worked out from the file.
+# [reading]
+# sheet = "Sheet1"
+# encoding = "cp1252"
+# separator = ";"
+# decimal = ","
+""",
+    "eligibility": """\
+# Who is studied: one entry per criterion, applied in order. Use at_least, above, at_most or
+# below for numbers and dates, and keep or exclude for lists of values.
+# [[eligibility]]
+# column = "age"
+# at_least = 18
+""",
+    "derive": """\
+# Columns to compute from the measurements. See: riskglass derive --help
+# [derive]
+# add = ["bmi"]
+""",
+    "search": """\
+# How many models are tried: quick, standard or thorough.
+# [search]
+# effort = "standard"
+""",
+}
+
+_COLUMNS = """\
+# Each column as it was understood. To correct one, use its [columns] line and those that you
+# change. A column can also have label, levels, missing_codes = [999] and plausible = [40, 200].
+"""
+
+
+def study_template(plan: Plan, guarded: Guarded, *, folder: Path) -> str:
+    """The text of a study.toml in `folder`. It holds no value from the table."""
+    settings = plan.model_dump(exclude_defaults=True, exclude_none=True)
+    if plan.data is not None:
+        settings["data"] = _relative(plan.data, folder)
+    if not plan.outcome:
+        del settings["outcome"]
+    blocks = [_OPENING, f"format = {plan.format}\n"]
+    for key, (purpose, example) in _QUESTION.items():
+        shown = list(guarded.predictors) if key == "predictors" else example
+        line = _line(key, settings.pop(key)) if key in settings else f"# {_line(key, shown)}"
+        blocks.append(f"# {purpose}\n{line}")
+    blocks += [tomlkit.dumps(settings)] if settings else []
+    blocks += [text for section, text in _SECTIONS.items() if section not in settings]
+    return "\n".join([*blocks, _COLUMNS, *_columns(plan, guarded.table)])
+
+
+def _columns(plan: Plan, table: Table) -> Iterator[str]:
+    left_out = {e.column: e.reason for e in table.ledger if e.action == "column-excluded"}
+    for name, variable in table.variables.items():
+        if name in plan.columns or name in plan.derive.add:
+            continue
+        known = {key: getattr(variable, key) for key in ("kind", "unit", "role")}
+        lines = [_line(key, value) for key, value in known.items() if value]
+        why = f"  # Left out: {left_out[name]}" if name in left_out else ""
+        heading = f"[columns.{tomlkit.key(name).as_string()}]{why}\n"
+        yield "".join(f"# {line}" for line in (heading, *lines))
+
+
+def _line(key: str, value: object) -> str:
+    return tomlkit.dumps({key: value})
+
+
+def _relative(data: str, folder: Path) -> str:
+    """A path that survives moving the study and its data together."""
+    if Path(data).anchor != folder.anchor:
+        return data
+    return Path(os.path.relpath(data, folder)).as_posix()

@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, left_out, patients
+
+from riskglass.checks.names import names_follow_up
+from riskglass.core.errors import InputError
+from riskglass.core.schema import Variable
+
+FRAME = clinic(200)
+ROWS = np.arange(200)
+UNUSABLE = {
+    "comment": ([f"feels unwell since day {row}" for row in ROWS], "free-text"),
+    "seen": (pd.date_range("2021-01-01", periods=200), "date-column"),
+    "country": ("Peru", "constant-column"),
+    "spare": (np.nan, "empty-column"),
+}
+
+
+@pytest.mark.parametrize("name", UNUSABLE)
+def test_what_cannot_be_modelled_is_left_out_or_refused_if_named(name):
+    values, code = UNUSABLE[name]
+    frame = FRAME.assign(**{name: values})
+    cohort = cohort_of(frame)
+    assert cohort.schema.names == GENUINE
+    assert flagged(cohort, code) == set(left_out(cohort)) == {name}
+    with pytest.raises(InputError, match=f"'{name}' in .* cannot be a predictor"):
+        cohort_of(frame, predictors=["age", name])
+
+
+@pytest.mark.parametrize("settings", [{}, {"exclude": ["time"]}, {"predictors": GENUINE}])
+def test_follow_up_time_is_left_out_with_a_word_on_censoring(settings):
+    cohort = cohort_of(FRAME.assign(time=FRAME.marker / 3), **settings)
+    assert cohort.schema.names == GENUINE
+    assert "censored" in findings(cohort, "follow-up-time")[0].remedy
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("time", "futime", "Follow-up (months)", "os_months", "survival_time", "days_to_death"),
+        *("time_to_stroke", "person_years", "fu_days", "TimeToEvent", "years of follow-up"),
+    ],
+)
+def test_names_of_follow_up(name):
+    assert names_follow_up(Variable(name=name, kind="numeric"), "stroke")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("sitting_time", "prothrombin time", "Tx.time", "stroke_years", "bmi_followup"),
+        *("floss_days", "time_to_peak", "pack_years", "years", "time since last visit"),
+    ],
+)
+def test_other_times_are_not_follow_up(name):
+    assert not names_follow_up(Variable(name=name, kind="numeric"), "stroke")
+
+
+def test_a_rare_levels_name_never_reaches_the_schema_or_a_finding():
+    smoking = FRAME.smoking.mask(ROWS < 2, "ask Mrs Okafor")
+    cohort = cohort_of(FRAME.assign(smoking=smoking))
+    assert "Okafor" not in cohort.schema.model_dump_json() + repr(cohort.table.findings)
+    assert np.isnan(cohort.sample.values[:, 4]).nonzero()[0].tolist() == [0, 1]
+    assert [e.lines for e in cohort.table.ledger if e.action == "cells-changed"] == [(1, 2)]
+
+
+def test_rare_levels_are_counted_in_patients():
+    frame = FRAME.assign(id=ROWS // 5, smoking=FRAME.smoking.mask(ROWS < 10, "ask Mrs Okafor"))
+    assert "Okafor" not in cohort_of(frame).schema.model_dump_json()
+
+
+def test_rare_levels_that_name_nobody_stay():
+    frame = FRAME.assign(
+        stage=np.where(ROWS < 2, "IV", np.where(ROWS % 2, "I", "II")),
+        dialysis=np.where(ROWS < 3, "yes", "no"),
+        smoking=FRAME.smoking.mask(ROWS < 2, "pipe"),
+    )
+    declared = {"smoking": {"levels": ["never", "former", "current", "pipe"]}}
+    cohort = cohort_of(frame, columns=declared)
+    assert not np.isnan(cohort.sample.values).any()
+    assert {"stage", "dialysis"} < set(cohort.schema.names)
+
+
+def test_numbered_clinics_are_categories():
+    cohort = cohort_of(FRAME.assign(clinic=ROWS % 4 + 1))
+    assert cohort.schema.predictors[-1].levels == ("1", "2", "3", "4")
+    assert flagged(cohort, "site-predictor") == flagged(cohort, "coded-category") == {"clinic"}
+
+
+def noise(rng):
+    rows, columns = rng.choice([60, 300, 1500]), rng.choice([2, 5, 12, 50])
+    makers = (
+        lambda: rng.normal(size=rows),
+        lambda: rng.normal(100, 15, rows).round(),
+        lambda: rng.integers(0, 2, rows),
+        lambda: rng.poisson(0.7, rows),
+        lambda: rng.choice(list("abcd"), rows),
+        lambda: np.where(rng.random(rows) < 0.6, np.nan, rng.normal(size=rows).round(1)),
+    )
+    frame = pd.DataFrame({f"x{n}": makers[rng.integers(6)]() for n in range(columns)})
+    return frame.assign(ill=rng.permutation(rows) < max(10, rows * rng.choice([0.05, 0.2, 0.5])))
+
+
+@pytest.mark.parametrize("seeds", [range(5), pytest.param(range(5, 65), marks=pytest.mark.slow)])
+def test_no_guard_fires_on_noise(seeds):
+    for seed in seeds:
+        frame = noise(np.random.default_rng(seed))
+        cohort = cohort_of(frame)
+        assert not left_out(cohort), seed
+        assert not findings(cohort, "strong-predictor"), seed
+        assert patients(cohort) == len(frame), seed

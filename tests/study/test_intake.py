@@ -1,0 +1,121 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, left_out, patients
+
+from riskglass.core.errors import InputError
+from riskglass.study.intake import rounded_range
+
+FRAME = clinic(200).assign(
+    centre=np.resize(["north", "south"], 200), seen=pd.date_range("1970-01-11", periods=200)
+)
+
+
+def test_the_sample_holds_the_files_values_row_for_row():
+    cohort = cohort_of(FRAME, site="centre", time="seen")
+    sample, smoking = cohort.sample, cohort.schema.predictors[4]
+    assert cohort.schema.names == GENUINE
+    assert (sample.values[:, 2] == FRAME.bmi).all()
+    assert [smoking.levels[int(code)] for code in sample.values[:, 4]] == FRAME.smoking.tolist()
+    assert (sample.site == (FRAME.centre == "south")).all()
+    assert (sample.time == np.arange(10, 210)).all()
+    assert left_out(cohort) == {"centre": "Names the site", "seen": "Orders the rows in time"}
+
+
+def test_the_site_is_a_predictor_only_when_named():
+    cohort = cohort_of(FRAME, site="centre", predictors=["centre", "age"])
+    assert cohort.schema.names == ("centre", "age")
+
+
+def test_levels_and_ranges_describe_only_the_rows_studied():
+    frame = FRAME.assign(ill=FRAME.ill.mask((FRAME.smoking == "former") | (FRAME.age > 60)))
+    cohort = cohort_of(frame)
+    assert cohort.table.variable("smoking").levels == ("never", "current")
+    assert 60 <= cohort.schema.predictors[0].observed[1] <= 65
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"outcome": "Ill"}, r"no column 'Ill' \(given as outcome\)\. Did you mean 'ill'"),
+        ({"outcome": ""}, "No outcome is named"),
+        ({"exclude": ["smokng"]}, "Did you mean 'smoking'"),
+        ({"predictors": ["ill"]}, "'ill' is given as both outcome and predictors"),
+        ({"predictors": ["age"], "exclude": ["age"]}, "as both predictors and exclude"),
+        ({"predictors": ["age", "age"]}, "twice in predictors"),
+        ({"predictors": []}, "predictors is empty"),
+        ({"id": "centre", "site": "centre"}, "as both id and site"),
+        ({"time": "centre"}, "must hold dates or numbers"),
+        ({"exclude": [*GENUINE, "centre"]}, "has no column to predict from"),
+    ],
+)
+def test_unknown_or_contradictory_names_are_refused(settings, message):
+    with pytest.raises(InputError, match=message):
+        cohort_of(FRAME, **settings)
+
+
+def test_a_row_with_no_site_is_refused_with_the_way_out():
+    frame = FRAME.assign(centre=FRAME.centre.mask(FRAME.index == 4))
+    with pytest.raises(InputError, match=r"empty in 1 row .* line 5.*\[\[eligibility\]\]"):
+        cohort_of(frame, site="centre")
+    assert len(cohort_of(frame, site="centre", eligibility=[{"column": "centre"}]).sample) == 199
+
+
+@given(
+    st.lists(st.integers(-(10**6), 10**6), min_size=2, max_size=30, unique=True),
+    st.integers(-8, 6),
+)
+def test_a_stored_range_holds_every_value_and_is_nobodys(digits, power):
+    values = np.array([float(f"{number}e{power}") for number in digits])
+    low, high = rounded_range(values)
+    assert low < values.min() or low == values.min() == 0
+    assert high > values.max()
+    assert high - low <= 1.21 * np.ptp(values) + 2
+
+
+def test_an_extreme_that_many_share_is_kept():
+    assert rounded_range(np.resize([0.0, 1.0], 20)) == (0, 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("mets_dental", "mets_korea", "mets_labs", "mets_noninvasive"),
+        *("perio_screen", "perio_severity", "teen_insulin"),
+    ],
+)
+def test_no_guard_fires_on_the_bench_tables(shared, name):
+    path = shared / "data" / "bench" / f"{name}_train.csv"
+    frame = pd.read_csv(path)
+    cohort = cohort_of(path, outcome=frame.columns[-1])
+    assert cohort.schema.names == tuple(frame.columns[:-1])
+    assert patients(cohort) == len(frame)
+
+
+@pytest.mark.slow
+def test_the_korean_duplicates_are_those_that_pandas_finds(shared):
+    path = shared / "data" / "cohorts" / "korea_nhis_no_sex.csv.gz"
+    cohort, frame = cohort_of(path, outcome="smoking"), pd.read_csv(path)
+    assert (pd.Series(cohort.sample.patient).duplicated() == frame.duplicated()).all()
+    assert "5,517 rows" in findings(cohort, "duplicate-rows")[0].message
+
+
+@pytest.mark.slow
+def test_teeth_stay_with_their_patient_and_follow_up_is_left_out(shared):
+    cohort = cohort_of(shared / "data" / "cohorts" / "creighton_teeth.csv.gz", outcome="event")
+    assert (cohort.identifier, patients(cohort)) == ("id", 5336)
+    assert pd.Series(cohort.sample.patient).groupby(cohort.table.coded("id")).nunique().max() == 1
+    assert flagged(cohort, "follow-up-time") == {"time"}
+    assert not {"id", "time"} & set(cohort.schema.names)
+
+
+@pytest.mark.slow
+def test_the_trials_clinic_is_not_its_patient(shared):
+    path = shared / "data" / "cohorts" / "opt_periodontal_trial.csv.gz"
+    cohort = cohort_of(path, outcome="Preg.ended...37.wk")
+    assert (cohort.identifier, patients(cohort)) == ("PID", 814)
+    assert flagged(cohort, "site-predictor") == {"Clinic"}
+    assert flagged(cohort, "strong-predictor") == {"GA.at.outcome"}

@@ -1,0 +1,54 @@
+"""Turn a patient table into a calibrated, validated and explained risk model.
+
+run = riskglass.fit("patients.csv", outcome="mets", out="results")
+model = riskglass.load("results/model.riskglass")
+model.risk(new_patients)
+model.explain(new_patients).values
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from riskglass.core.errors import InputError, ModelFileError
+from riskglass.version import __version__
+
+if TYPE_CHECKING:
+    from riskglass.study.classifier import RiskClassifier
+    from riskglass.study.fitting import fit
+    from riskglass.study.inspection import inspect
+    from riskglass.study.model import Model, RiskglassWarning, load
+    from riskglass.study.run import Run
+
+# Imported on first use, so that the command line starts at once.
+_MODULES = {
+    "Model": "model",
+    "RiskClassifier": "classifier",
+    "RiskglassWarning": "model",
+    "Run": "run",
+    "fit": "fitting",
+    "inspect": "inspection",
+    "load": "model",
+}
+
+__all__ = [
+    "InputError",
+    "Model",
+    "ModelFileError",
+    "RiskClassifier",
+    "RiskglassWarning",
+    "Run",
+    "__version__",
+    "fit",
+    "inspect",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'riskglass' has no attribute '{name}'")
+    return getattr(import_module(f"riskglass.study.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

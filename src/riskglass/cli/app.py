@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from riskglass.cli.fit import demo, fit
+from riskglass.cli.inspect import inspect
+from riskglass.cli.predict import predict
 from riskglass.cli.terminal import console, errors
 from riskglass.core.errors import InputError
 from riskglass.version import __version__
@@ -35,6 +38,12 @@ def riskglass(
 
     New here? Run `riskglass demo`, then open the report that it writes.
     """
+
+
+app.command()(demo)
+app.command()(inspect)
+app.command()(fit)
+app.command()(predict)
 
 
 def main() -> None:

@@ -17,13 +17,13 @@ def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Ite
     in it is never replaced.
     """
     target = target.resolve()
-    _refuse_if_taken(target, overwrite, holds)
+    refuse_if_taken(target, overwrite=overwrite, holds=holds)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=f".{target.name}.partial-", dir=target.parent) as scratch:
             draft = Path(scratch) / target.name
             yield draft
-            _refuse_if_taken(target, overwrite, holds)
+            refuse_if_taken(target, overwrite=overwrite, holds=holds)
             _swap(draft, target)
     except OSError as error:
         raise InputError(
@@ -31,7 +31,8 @@ def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Ite
         ) from error
 
 
-def _refuse_if_taken(target: Path, overwrite: bool, holds: Collection[str]) -> None:
+def refuse_if_taken(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> None:
+    """Raise the error that `staged` would, so that it can come before long work."""
     if not target.exists():
         return
     if target.is_dir() != bool(holds):

@@ -1,6 +1,7 @@
 """One boosting fit, scored at many numbers of rounds."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -42,9 +43,7 @@ class Rounds:
 
     def scores(self, columns: Floats) -> Floats:
         edges = np.array([0, *self.counts]) * self.start.outputs
-        gains = [
-            self.trees.total(columns, slice(a, b)) for a, b in zip(edges, edges[1:], strict=False)
-        ]
+        gains = [self.trees.total(columns, slice(a, b)) for a, b in pairwise(edges)]
         scores: Floats = self.start.margin(columns) + np.cumsum(gains, axis=0)
         return scores
 

@@ -1,4 +1,4 @@
-"""Where boosting starts: from the prevalence, or from a regression whose errors it then corrects."""
+"""Where boosting starts: from the prevalence, or from a regression that it then corrects."""
 
 from riskglass.learners.regression import ridge_path
 from riskglass.learners.terms import lines, splines

@@ -9,6 +9,7 @@ from riskglass.core.records import FloatArray, Floats, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.model.member import Member, to_risk
+from riskglass.model.threads import in_threads
 
 # Rows scored at a time, which bounds the memory taken by computed columns.
 BATCH = 16_384
@@ -76,7 +77,8 @@ class RiskModel(Record):
     """values -> columns (`steps`) -> each member's score -> weighted sum -> calibrator.
 
     `steps` begin with the schema's own. `prevalence` is the training share of each risk level.
-    A multiclass model has no threshold.
+    A multiclass model has no threshold. `dropped` names the predictors that selection removed;
+    new patients need not have them.
     """
 
     variables: Schema
@@ -87,6 +89,7 @@ class RiskModel(Record):
     prevalence: FloatArray
     threshold: Threshold | None = None
     background: Background | None = None
+    dropped: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -115,18 +118,21 @@ class RiskModel(Record):
         used = set().union(*(sources[c] for member in self.members for c in member.columns))
         return tuple(name for place, name in enumerate(self.variables.names) if place in used)
 
-    def score(self, values: Floats) -> Floats:
-        """The ensemble's score before calibration: (rows, outputs)."""
+    def score(self, values: Floats, *, jobs: int = 1) -> Floats:
+        """The score before calibration: (rows, outputs). `jobs` threads share the batches."""
         if values.ndim != 2 or values.shape[1] != len(self.variables.predictors):
             raise ValueError(f"expected one column per predictor, got shape {values.shape}")
         score = np.zeros((len(values), self.outputs))
-        for start in range(0, len(values), BATCH):
+
+        def add_batch(start: int) -> None:
             rows = slice(start, start + BATCH)
             columns = compute_columns(values[rows], self.steps)
             for weight, member in zip(self.weights, self.members, strict=True):
                 score[rows] += weight * member.score(columns)
+
+        list(in_threads(add_batch, range(0, len(values), BATCH), jobs))
         return score
 
-    def risk(self, values: Floats) -> Floats:
+    def risk(self, values: Floats, *, jobs: int = 1) -> Floats:
         """Risks from 0 to 1 for coded values (see `Sample`): (rows, outputs)."""
-        return self.calibrator.risk(self.score(values))
+        return self.calibrator.risk(self.score(values, jobs=jobs))

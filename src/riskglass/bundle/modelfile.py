@@ -1,0 +1,104 @@
+"""model.riskglass: a zip of JSON documents. Opening one runs no code from it."""
+
+import zlib
+from pathlib import Path
+from typing import Literal
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+from pydantic import BaseModel, PositiveInt, ValidationError
+
+from riskglass.bundle.card import ModelCard
+from riskglass.core.errors import ModelFileError
+from riskglass.core.records import FloatArray, Floats
+from riskglass.model.riskmodel import RiskModel
+from riskglass.version import __version__
+
+FORMAT = 1
+LARGEST_DOCUMENT = 1_000_000_000
+
+
+class _Manifest(BaseModel):
+    """Read first, and alike in every format, so that any version can say what a file is."""
+
+    kind: Literal["riskglass model"]
+    format: PositiveInt
+    written_by: str
+
+
+class _Check(BaseModel):
+    """The risks of the model's background entries, which a loaded model must reproduce."""
+
+    risks: FloatArray
+
+
+def write_model(model: RiskModel, card: ModelCard, path: Path) -> None:
+    manifest = _Manifest(kind="riskglass model", format=FORMAT, written_by=__version__)
+    documents = {
+        "manifest.json": manifest.model_dump_json(indent=2),
+        "card.json": card.model_dump_json(indent=2),
+        "model.json": model.model_dump_json(exclude_none=True),
+        "check.json": _Check(risks=_check_risks(model)).model_dump_json(),
+    }
+    with ZipFile(path, "w") as archive:
+        for name, text in documents.items():
+            # A ZipInfo has a fixed date, so the same model is the same file.
+            archive.writestr(ZipInfo(name), text, ZIP_DEFLATED)
+
+
+def read_model(path: Path) -> tuple[RiskModel, ModelCard]:
+    try:
+        with ZipFile(path) as archive:
+            _require_known_format(
+                _Manifest.model_validate_json(_read(archive, "manifest.json")), path
+            )
+            model = RiskModel.model_validate_json(_read(archive, "model.json"))
+            card = ModelCard.model_validate_json(_read(archive, "card.json"))
+            stored = _Check.model_validate_json(_read(archive, "check.json")).risks
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise ModelFileError(f"Could not read the model {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+    except (
+        BadZipFile,
+        KeyError,
+        OSError,
+        EOFError,
+        RuntimeError,
+        UnicodeError,
+        zlib.error,
+    ) as error:
+        raise _damaged(path, str(error).strip('"')) from error
+    risks = _check_risks(model)
+    if risks.shape != stored.shape or not np.allclose(risks, stored, rtol=0, atol=1e-9):
+        raise _damaged(path, "it no longer gives the risks that it was saved with")
+    return model, card
+
+
+def _check_risks(model: RiskModel) -> Floats:
+    unknown = np.full((1, len(model.variables.predictors)), np.nan)
+    known = [] if model.background is None else [model.background.values]
+    return model.risk(np.vstack([unknown, *known]))
+
+
+def _read(archive: ZipFile, name: str) -> bytes:
+    if archive.getinfo(name).file_size > LARGEST_DOCUMENT:
+        raise BadZipFile(f"{name} unpacks to more than 1 GB")
+    return archive.read(name)
+
+
+def _require_known_format(manifest: _Manifest, path: Path) -> None:
+    if manifest.format > FORMAT:
+        raise ModelFileError(
+            f"{path} was saved by riskglass {manifest.written_by} in model format "
+            f"{manifest.format}. This is riskglass {__version__}, which reads formats up to "
+            f"{FORMAT}. Upgrade riskglass to use it."
+        )
+
+
+def _damaged(path: Path, cause: str) -> ModelFileError:
+    return ModelFileError(
+        f"{path} is damaged or is not a riskglass model ({cause}). Use the model.riskglass that "
+        "`riskglass fit` wrote, or copy it again."
+    )

@@ -1,0 +1,136 @@
+"""riskglass fit and riskglass demo."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.terminal import console, progress_bars, show_findings
+
+if TYPE_CHECKING:
+    from riskglass.study.run import Run
+
+_SEARCH = "The search"
+
+
+class Effort(StrEnum):
+    quick = "quick"
+    standard = "standard"
+    thorough = "thorough"
+
+
+def _names(help: str, panel: str | None = None) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = typer.Option(metavar="A,B", help=help, rich_help_panel=panel)
+    return option
+
+
+def fit(
+    data: Annotated[
+        Path, typer.Argument(help="A patient table (CSV, Excel, SPSS ...), or a study.toml.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the results to.")],
+    outcome: options.Outcome = None,
+    event: options.Event = None,
+    id: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The patient ID. A patient's rows stay in one fold."),
+    ] = None,
+    predictors: Annotated[
+        list[str] | None, _names("Use exactly these columns. By default, all that are safe.")
+    ] = None,
+    exclude: Annotated[list[str] | None, _names("Leave these columns out.")] = None,
+    overwrite: options.Overwrite = False,
+    effort: Annotated[
+        Effort | None,
+        typer.Option(
+            help="How many candidates to try. Standard unless given.", rich_help_panel=_SEARCH
+        ),
+    ] = None,
+    learners: Annotated[
+        list[str] | None,
+        _names(
+            "Try only these: logistic, ridge, lasso, spline, backward, cart, additive, forest, "
+            "extra_trees, gradient_boosting, xgboost, lightgbm, mlp.",
+            _SEARCH,
+        ),
+    ] = None,
+    time_budget: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            help="Stop the search in time for the whole run to take this long.",
+            rich_help_panel=_SEARCH,
+        ),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", help="The same seed gives the same model.", rich_help_panel=_SEARCH
+        ),
+    ] = None,
+    jobs: options.Jobs = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Build a risk model, validate it, explain it and write the report.
+
+    Example: riskglass fit patients.csv --outcome diabetes --out results
+    """
+    from riskglass.study import fitting
+
+    reading = options.reading_from(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_line=header_line,
+        day_first=day_first,
+    )
+    with progress_bars() as progress:
+        run = fitting.fit(
+            data,
+            outcome,
+            out=out,
+            event=event,
+            id=id,
+            predictors=options.names_in(predictors),
+            exclude=options.names_in(exclude),
+            effort=effort.value if effort else None,
+            learners=options.names_in(learners),
+            time_budget=time_budget,
+            seed=seed,
+            jobs=jobs,
+            overwrite=overwrite,
+            progress=progress,
+            reading=reading,
+        )
+    _show(run, out)
+
+
+def demo(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder to write the results to.")
+    ] = Path("riskglass-demo"),
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Do the whole job on a small real table: screening for raised HbA1c without a blood test."""
+    from riskglass.study import fitting
+    from riskglass.study.demo import DEMO_STUDY
+
+    with progress_bars() as progress:
+        run = fitting.fit(DEMO_STUDY, out=out, overwrite=overwrite, progress=progress)
+    _show(run, out)
+    console.print(f"\nThe table was {run.plan.data}", soft_wrap=True)
+    console.print("Now try your own: riskglass fit DATA --outcome COLUMN --out results")
+
+
+def _show(run: "Run", out: Path) -> None:
+    console.print(run.validated["auroc"])
+    show_findings(run.findings)
+    console.print(f"\nOpen {out / 'report.html'}", style="bold", soft_wrap=True)

@@ -1,0 +1,54 @@
+"""riskglass predict."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.terminal import console, show_findings
+
+
+def predict(
+    model: options.ModelFile,
+    data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    overwrite: options.Overwrite = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Give each patient a risk, one row per input row.
+
+    A row with an unseen level or a value far outside the training range is scored and flagged.
+    """
+    from riskglass.core.wording import counted, percent
+    from riskglass.study.model import load
+    from riskglass.study.predicting import write_predictions
+
+    reading = options.reading_from(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_line=header_line,
+        day_first=day_first,
+    )
+    loaded = load(model)
+    predictions = write_predictions(loaded, data, out, overwrite=overwrite, reading=reading)
+    show_findings(predictions.findings)
+    outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold
+    target = (
+        f"{outcome.name} = {outcome.event}" if outcome.binary else f"each level of {outcome.name}"
+    )
+    rows, flagged = len(predictions.table), int((predictions.table["flags"] != "").sum())
+    console.print(
+        f"Wrote the risk of {target} for {counted(rows, 'row')} to {out}.", soft_wrap=True
+    )
+    if threshold is not None:
+        console.print(f"The threshold is {percent(threshold.risk, 1)}: {threshold.rule}.")
+    if flagged:
+        console.print(f"The flags column has a note on {counted(flagged, 'row')}.")

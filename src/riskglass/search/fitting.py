@@ -1,0 +1,105 @@
+"""The unit of work: one candidate on one set of training rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.records import Floats, Ints
+from riskglass.core.seeds import seed_for
+from riskglass.core.settings.procedure import Steps
+from riskglass.core.transforms import column_sources, compute_columns
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners.training import Stages, Training
+from riskglass.model.member import Member
+from riskglass.search.candidates import Candidate, Failure
+from riskglass.search.course import Split
+from riskglass.search.design import Design
+
+
+@dataclass(frozen=True)
+class FitTask:
+    """`keep` asks for the model as well as its scores; `count` for its raw measurements."""
+
+    candidate: Candidate
+    split: Split
+    design: Design
+    steps: Steps
+    seed: int
+    keep: bool = False
+    count: bool = False
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`scores` is (stages, rows, outputs), for `rows` in rising order."""
+
+    labels: tuple[str, ...]
+    rows: Ints
+    scores: Floats
+    stages: Stages | None
+    offset: Floats | None
+    measurements: tuple[int, ...]
+
+    def at(self, rows: Ints) -> Floats:
+        return self.scores[:, np.searchsorted(self.rows, rows)]
+
+    def member(self, stage: int, name: str) -> Member:
+        assert self.stages is not None, "this fit was not kept"
+        return self.stages.member(stage).model_copy(update={"name": name, "offset": self.offset})
+
+
+def try_fit(sample: Sample, task: FitTask) -> Scored | Failure:
+    try:
+        return run_fit(sample, task)
+    except Exception as error:  # noqa: BLE001 - whatever a library raises is shown as a failure
+        return Failure.of(error)
+
+
+def run_fit(sample: Sample, task: FitTask) -> Scored:
+    seed = seed_for(task.seed, task.candidate.name, task.split.key)
+    training = task.design.training(sample.take(task.split.train))
+    training, offset = rows_to_learn_from(training, task.steps, seed)
+    stages = LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
+    scores = stages.scores(compute_columns(sample.values[task.split.test], task.design.steps))
+    if not np.isfinite(scores).all():
+        raise ValueError("it gave risks that are not numbers")
+    return Scored(
+        labels=stages.labels,
+        rows=task.split.test,
+        scores=scores if offset is None else scores + offset,
+        stages=stages if task.keep else None,
+        offset=offset,
+        measurements=_measurements(stages, task.design, sample) if task.count else (),
+    )
+
+
+def rows_to_learn_from(
+    training: Training, steps: Steps, seed: int
+) -> tuple[Training, Floats | None]:
+    """Complete cases and undersampling, with the offset that undoes the undersampling."""
+    if steps.imputation == "complete":
+        raw = training.columns[:, [feature.raw for feature in training.features]]
+        training = training.take(np.flatnonzero(~np.isnan(raw).any(axis=1)))
+    counts = np.bincount(training.outcome, minlength=training.classes)
+    if not counts.all():
+        which = "complete " if steps.imputation == "complete" else ""
+        raise ValueError(f"a level of the outcome has no {which}rows in a training fold")
+    if not steps.undersample:
+        return training, None
+    generator = np.random.default_rng(seed)
+    drawn = [
+        generator.choice(np.flatnonzero(training.outcome == level), counts.min(), replace=False)
+        for level in range(training.classes)
+    ]
+    balanced = training.take(np.sort(np.concatenate(drawn)))
+    # Dal Pozzolo's correction multiplies the odds by the share kept, which adds its logarithm.
+    return balanced, training.prior - balanced.prior
+
+
+def _measurements(stages: Stages, design: Design, sample: Sample) -> tuple[int, ...]:
+    sources = column_sources(len(sample.schema.predictors), design.steps)
+    return tuple(
+        len(frozenset().union(*(sources[column] for column in stages.member(stage).columns)))
+        for stage in range(len(stages.labels))
+    )

@@ -1,0 +1,77 @@
+"""The procedure: rows and a seed in, a risk model out, for many sets of rows at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from threadpoolctl import threadpool_limits
+
+from riskglass.core.cohort import Sample
+from riskglass.core.errors import InputError
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress, silent
+from riskglass.search.assembly import Built, assemble
+from riskglass.search.candidates import BASELINE, Candidate, Failure
+from riskglass.search.course import Course
+from riskglass.search.portfolio import candidates_for
+from riskglass.search.trials import CourseFits, Trainer
+from riskglass.search.workers import Workers
+
+_STAGE = "Fitting and cross-validating candidates"
+_TICKS = 100
+
+
+@dataclass(frozen=True)
+class Searched:
+    """`built` has one entry per course. `unfinished` candidates were stopped by the deadline."""
+
+    built: tuple[Built, ...]
+    failed: tuple[tuple[Candidate, Failure], ...]
+    unfinished: tuple[Candidate, ...]
+
+
+def run_procedure(
+    workers: Workers[Sample],
+    plan: Plan,
+    courses: Sequence[Course],
+    *,
+    deadline: float | None = None,
+    progress: Progress = silent,
+) -> Searched:
+    sample = workers.shared
+    planned = [BASELINE, *candidates_for(plan)]
+    finished = plan.search.finished
+    candidates = [c for c in planned if c is BASELINE or finished is None or c.name in finished]
+    results: list[list[CourseFits] | Failure] = []
+
+    def report(share: float) -> None:
+        progress(_STAGE, round(_TICKS * (len(results) + share)), _TICKS * len(candidates))
+
+    trainer = Trainer(workers, plan, courses, deadline, report)
+    report(0)
+    try:
+        for candidate in candidates:
+            results.append(trainer.train(candidate))
+    except TimeoutError:
+        progress(_STAGE, 1, 1)
+    tried = list(zip(candidates, results, strict=False))
+    failed = tuple((c, result) for c, result in tried if isinstance(result, Failure))
+    fitted = [result for result in results if not isinstance(result, Failure)]
+    if len(fitted) < 2 or isinstance(results[0], Failure):
+        raise InputError(_why_nothing(failed, plan))
+    with threadpool_limits(1):
+        built = [
+            assemble(sample, plan, course, fits, baseline)
+            for course, baseline, *fits in zip(courses, *fitted, strict=True)
+        ]
+    unfinished = tuple(c for c in planned if c not in candidates[: len(results)])
+    return Searched(tuple(built), failed, unfinished)
+
+
+def _why_nothing(failed: Sequence[tuple[Candidate, Failure]], plan: Plan) -> str:
+    if not failed:
+        return (
+            f"No candidate finished within the time budget of {plan.search.time_budget:g} seconds, "
+            "part of which is kept for the report. Allow more time."
+        )
+    candidate, failure = failed[0]
+    return f"No model could be fitted. {candidate.name} failed because {failure.reason}."

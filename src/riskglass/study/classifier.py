@@ -1,0 +1,128 @@
+"""The procedure as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from riskglass.core.cohort import Sample
+from riskglass.core.records import Floats
+from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.core.settings.procedure import Effort
+from riskglass.learners.training import with_every_class
+from riskglass.read.patients import match_patients
+from riskglass.read.tables import read_table
+from riskglass.search.course import plan_course
+from riskglass.search.procedure import run_procedure
+from riskglass.search.workers import Workers, default_jobs
+from riskglass.study.fitting import resolve
+from riskglass.study.planfile import make_plan
+
+
+class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The search, ensemble and calibration of `riskglass.fit`, for pipelines and model selection.
+
+    It uses every column that it is given: the guards and the nested validation belong to
+    `riskglass.fit`. A DataFrame may hold categories and missing values. As scikit-learn expects,
+    `predict_proba` follows `classes_` and `predict` gives the most probable class.
+    `steps` takes the keys of [steps] in study.toml.
+
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> model = RiskClassifier(learners=["ridge"]).fit(X, X[:, 0] > 0)
+    >>> model.predict([[2.0, 0.0]]).tolist()
+    [True]
+    """
+
+    def __init__(
+        self,
+        *,
+        effort: Effort = "quick",
+        learners: Sequence[str] | None = None,
+        steps: dict[str, Any] | None = None,
+        random_state: Any = 0,
+        n_jobs: int = 1,
+    ) -> None:
+        self.effort = effort
+        self.learners = learners
+        self.steps = steps
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows with the same value of `groups`, such as a patient ID, stay in one inner fold."""
+        sample = self._sample(X, y, groups)
+        plan = make_plan(
+            outcome=sample.schema.outcome.name,
+            seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
+            search={"effort": self.effort, "learners": self.learners},
+            steps=self.steps,
+        )
+        plan = resolve(plan, sample)
+        folds, repeats = plan.validation.folds, plan.validation.repeats or 1
+        course = plan_course(
+            sample, np.arange(len(sample)), folds=folds, repeats=repeats, seed=plan.seed
+        )
+        jobs = default_jobs() if self.n_jobs == -1 else self.n_jobs
+        with Workers(sample, jobs=jobs) as workers:
+            searched = run_procedure(workers, plan, [course])
+        self.model_ = searched.built[0].model
+        self.failed_ = {candidate.name: failure.reason for candidate, failure in searched.failed}
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        schema = self.model_.variables
+        if any(variable.kind == "categorical" for variable in schema.predictors):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            frame = pd.DataFrame(X).set_axis(schema.names, axis="columns")
+            values = match_patients(frame, schema).values
+        else:
+            values = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
+        return with_every_class(self.model_.risk(values))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[most_probable])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _sample(self, X: Any, y: Any, groups: Any) -> Sample:
+        if isinstance(X, pd.DataFrame) and not all(dtype.kind in "biuf" for dtype in X.dtypes):
+            _, y = validate_data(self, X, y, skip_check_array=True)
+            y = column_or_1d(y, warn=True)
+            predictors, values = _typed(X)
+        else:
+            values, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
+            names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(values.shape[1])])
+            predictors = tuple(Variable(name=name, kind="numeric") for name in names)
+        check_consistent_length(values, y, groups)
+        check_classification_targets(y)
+        self.classes_, outcome = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has one class only; a risk model needs two or more.")
+        if np.bincount(outcome).min() < 2:
+            raise ValueError("y has a class with one row only, which cannot be cross-validated.")
+        levels = tuple(str(level) for level in self.classes_)
+        schema = Schema(predictors=predictors, outcome=Outcome(name="y", levels=levels))
+        patient = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        return Sample(schema, values, outcome.astype(np.int64), patient.astype(np.int64))
+
+
+def _typed(frame: pd.DataFrame) -> tuple[tuple[Variable, ...], Floats]:
+    table = read_table(frame)
+    for variable in table.variables.values():
+        if variable.kind not in ("numeric", "categorical"):
+            raise ValueError(f"Column '{variable.name}' holds {variable.kind}. Drop or encode it.")
+    if table.frame.shape != frame.shape:
+        raise ValueError("X has a row or a column with nothing in it. Drop it.")
+    values = np.column_stack([table.coded(name) for name in table.variables])
+    return tuple(table.variables.values()), values

@@ -1,0 +1,170 @@
+"""The main job: a patient table in, a validated and explained risk model out."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskglass.bundle.card import ModelCard
+from riskglass.checks.settings import refuse_unworkable
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError
+from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress, silent
+from riskglass.core.seeds import seed_for
+from riskglass.core.settings.procedure import Effort
+from riskglass.explain.background import composite_background
+from riskglass.explain.explanation import Explanation
+from riskglass.explain.shapley import affordable_patients, shapley_values
+from riskglass.model.riskmodel import RiskModel
+from riskglass.read.sources import Source
+from riskglass.search import portfolio
+from riskglass.search.workers import Workers, default_jobs
+from riskglass.study.folder import require_free, write_run
+from riskglass.study.intake import prepare_cohort
+from riskglass.study.planfile import make_plan, read_plan
+from riskglass.study.provenance import fingerprint, versions
+from riskglass.study.run import Run
+from riskglass.validate import schemes
+from riskglass.validate.describe import summarise
+from riskglass.validate.development import Development, develop
+
+_MOST_EXPLAINED: dict[Effort, int] = {"quick": 200, "standard": 500, "thorough": 1000}
+
+
+def fit(
+    data: Source,
+    outcome: str | None = None,
+    *,
+    out: str | Path | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    predictors: Sequence[str] | None = None,
+    exclude: Sequence[str] | None = None,
+    effort: Effort | None = None,
+    learners: Sequence[str] | None = None,
+    time_budget: float | None = None,
+    seed: int | None = None,
+    jobs: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    **sections: Any,
+) -> Run:
+    """Fit a risk model, validate the procedure that made it, and explain it.
+
+    `data` is a DataFrame, the path of a table, or the path of a study.toml. Any other key of
+    study.toml can be given too, such as `validation={"scheme": "holdout"}`. With `out`, the run
+    folder is written as well. The result predicts and explains as a loaded model does.
+    """
+    started = time.monotonic()
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, not {jobs}.")
+    search = {"effort": effort, "learners": learners, "time_budget": time_budget}
+    settings = {
+        **sections,
+        "outcome": outcome,
+        "event": str(event) if isinstance(event, bool | np.generic) else event,
+        "id": id,
+        "predictors": predictors,
+        "exclude": exclude,
+        "seed": seed,
+        "search": dict(sections.get("search") or {})
+        | {key: value for key, value in search.items() if value is not None},
+    }
+    source, plan = _source_and_plan(data, settings)
+    if out is not None:
+        require_free(Path(out), overwrite=overwrite)
+    progress("Reading and checking the table", 0, 1)
+    cohort = prepare_cohort(source, plan)
+    progress("Reading and checking the table", 1, 1)
+    killable = plan.search.time_budget is not None
+    with Workers(cohort.sample, jobs=jobs or default_jobs(), killable=killable) as workers:
+        run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
+        if out is not None:
+            write_run(run, Path(out), workers, overwrite=overwrite, progress=progress)
+    return run
+
+
+def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
+    if not isinstance(data, pd.DataFrame) and Path(data).suffix.casefold() == ".toml":
+        plan = read_plan(Path(data), **settings)
+        if plan.data is None:
+            raise InputError(f'{data} names no table. Add a line such as data = "patients.csv".')
+        return Path(plan.data), plan
+    if settings["outcome"] is None:
+        raise InputError("Name the column to predict with --outcome (outcome= in Python).")
+    return data, make_plan(**settings, data=None if isinstance(data, pd.DataFrame) else str(data))
+
+
+def resolve(plan: Plan, sample: Sample) -> Plan:
+    """The plan with every setting that depends on the sample filled in, or a refusal."""
+    plan = plan.model_copy(
+        update={
+            "search": portfolio.resolved(plan.search),
+            "validation": schemes.resolved(plan.validation, sample, plan.search.effort),
+        }
+    )
+    refuse_unworkable(plan, sample.schema)
+    return plan
+
+
+def fit_cohort(
+    cohort: Cohort, plan: Plan, workers: Workers[Sample], *, started: float, progress: Progress
+) -> Run:
+    sample = cohort.sample
+    plan = resolve(plan, sample)
+    budget = plan.search.time_budget if plan.search.finished is None else None
+    deadline = None if budget is None else started + budget
+    development = develop(workers, plan, deadline=deadline, progress=progress)
+    if budget is not None:
+        plan = _recording_what_finished(plan, development)
+    background = composite_background(
+        development.model, sample.values, sample.patient, seed=plan.seed
+    )
+    model = development.model.model_copy(update={"background": background})
+    findings = cohort.table.findings
+    card = _card(cohort, plan, development, findings)
+    return Run(
+        model,
+        card,
+        plan,
+        cohort,
+        development,
+        _explain(model, sample, plan, workers.jobs, progress),
+    )
+
+
+def _recording_what_finished(plan: Plan, development: Development) -> Plan:
+    rows = development.leaderboard
+    finished = sorted(row.name for row in rows if row.status in ("candidate", "failed"))
+    search = plan.search.model_copy(update={"finished": tuple(finished)})
+    return plan.model_copy(update={"search": search})
+
+
+def _explain(
+    model: RiskModel, sample: Sample, plan: Plan, jobs: int, progress: Progress
+) -> Explanation:
+    count = min(len(sample), _MOST_EXPLAINED[plan.search.effort], affordable_patients(model))
+    generator = np.random.default_rng(seed_for(plan.seed, "explained"))
+    rows = np.sort(generator.choice(len(sample), count, replace=False))
+    return shapley_values(model, sample.values[rows], seed=plan.seed, jobs=jobs, progress=progress)
+
+
+def _card(
+    cohort: Cohort, plan: Plan, development: Development, findings: Sequence[Finding]
+) -> ModelCard:
+    return ModelCard(
+        title=plan.title,
+        population=plan.population,
+        identifier=cohort.identifier,
+        cohort=summarise(cohort),
+        validated=development.performance.measures,
+        findings=gravest_first(findings),
+        settings=plan.model_dump(mode="json", exclude={"data"}, exclude_none=True),
+        versions=versions(),
+        fingerprint=fingerprint(cohort.sample),
+    )

@@ -1,0 +1,31 @@
+"""What a result was made from, so that it can be made again."""
+
+import platform
+from contextlib import suppress
+from hashlib import sha256
+from importlib.metadata import PackageNotFoundError, version
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.version import __version__
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu", "optuna")
+
+
+def versions() -> dict[str, str]:
+    found = {"riskglass": __version__, "python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found
+
+
+def fingerprint(sample: Sample) -> str:
+    """A SHA-256 of the values that were modelled. A clean file and a messy copy share it."""
+    names = [(variable.name, variable.levels) for variable in sample.schema.predictors]
+    digest = sha256(repr((names, sample.schema.outcome.levels)).encode())
+    missing = np.isnan(sample.values)
+    for array in (missing, np.where(missing, 0.0, sample.values) + 0.0, sample.outcome):
+        digest.update(array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,208 @@
+"""Developing a model, and validating the whole procedure that made it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.estimate import Estimate
+from riskglass.core.heldout import HeldOut
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress, silent
+from riskglass.core.records import Floats, Ints, Record
+from riskglass.model.member import to_risk
+from riskglass.model.riskmodel import RiskModel
+from riskglass.search.assembly import Built, Choice, Contender
+from riskglass.search.procedure import Searched, run_procedure
+from riskglass.search.workers import Workers
+from riskglass.stats.optimism import corrected_by, optimism_of, plain_measures
+from riskglass.validate.performance import Comparison, Performance, compare, headline, measure
+from riskglass.validate.schemes import plan_courses
+
+# Out-of-bag risks from this many resamples are enough for curves and comparisons.
+_MOST_OUT_OF_BAG = 20
+_APPARENT = ("auroc", "log_loss", "brier", "calibration_slope")
+
+
+class LeaderboardRow(Record):
+    """One model on the held-out rows. `against_final` is this model minus the final one.
+
+    A candidate is shown tuned but not recalibrated, and `choice` is its part in the final model.
+    """
+
+    name: str
+    status: Literal["final", "baseline", "candidate", "failed", "unfinished"]
+    measures: dict[str, Estimate] = {}
+    against_final: Comparison | None = None
+    choice: Choice | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A model that the procedure built, and the rows that it never saw."""
+
+    model: RiskModel
+    held_out: Ints
+
+
+@dataclass(frozen=True)
+class Development:
+    """`model` is fitted to every row. `performance` is out of sample for the whole procedure.
+
+    `against_baseline` is the procedure minus plain logistic regression. `apparent` is the
+    model on its own training rows, which flatters it.
+    """
+
+    model: RiskModel
+    folds: tuple[Fold, ...]
+    held_out: HeldOut
+    baseline: HeldOut
+    performance: Performance
+    apparent: dict[str, float]
+    against_baseline: Comparison
+    leaderboard: tuple[LeaderboardRow, ...]
+
+
+def develop(
+    workers: Workers[Sample],
+    plan: Plan,
+    *,
+    deadline: float | None = None,
+    progress: Progress = silent,
+) -> Development:
+    """Run the procedure on the workers' sample, for a plan whose settings are resolved."""
+    sample = workers.shared
+    courses = plan_courses(sample, plan.validation, seed=plan.seed)
+    searched = run_procedure(workers, plan, courses, deadline=deadline, progress=progress)
+    *resampled, final = searched.built
+    bootstrap = plan.validation.scheme == "bootstrap"
+    outer = resampled[:_MOST_OUT_OF_BAG] if bootstrap else resampled
+    held_out = _held_out(
+        sample,
+        outer,
+        [each.model.risk(sample.values[each.course.held_out]) for each in outer],
+        [_blend(each.contenders) for each in outer],
+    )
+    baseline = _held_out_by(sample, outer, lambda each: each.baseline)
+    apparent = plain_measures(sample.outcome, final.model.risk(sample.values))
+    performance = measure(held_out, sample.schema.outcome)
+    if bootstrap:
+        performance = _optimism_corrected(performance, apparent, sample, resampled)
+    return Development(
+        model=final.model,
+        folds=tuple(Fold(each.model, each.course.held_out) for each in outer),
+        held_out=held_out,
+        baseline=baseline,
+        performance=performance,
+        apparent={name: apparent[name] for name in _APPARENT},
+        against_baseline=compare(held_out, baseline),
+        leaderboard=_leaderboard(sample, searched, outer, held_out, baseline),
+    )
+
+
+def _blend(contenders: Sequence[Contender]) -> Floats:
+    blend: Floats = np.sum([each.choice.weight * each.without_a_fold for each in contenders], 0)
+    return blend
+
+
+def _held_out_by(
+    sample: Sample, outer: Sequence[Built], pick: Callable[[Built], Contender]
+) -> HeldOut:
+    picked = [pick(each) for each in outer]
+    risks = [to_risk(each.scores) for each in picked]
+    return _held_out(sample, outer, risks, [each.without_a_fold for each in picked])
+
+
+def _held_out(
+    sample: Sample, outer: Sequence[Built], risks: Sequence[Floats], refits: Sequence[Floats]
+) -> HeldOut:
+    rows = [each.course.held_out for each in outer]
+    row, sizes = np.concatenate(rows), [len(part) for part in rows]
+    thresholds = [each.model.threshold.risk if each.model.threshold else np.nan for each in outer]
+    outcomes = [sample.outcome[part] for part in rows]
+    return HeldOut(
+        row=row,
+        outcome=sample.outcome[row],
+        patient=sample.patient[row],
+        risk=np.concatenate(risks),
+        fold=np.repeat(np.arange(len(outer)), sizes),
+        threshold=np.repeat(thresholds, sizes),
+        instability=instability(refits, outcomes) if len(outer) > 1 else 0.0,
+    )
+
+
+def instability(refits: Sequence[Floats], outcomes: Sequence[Ints]) -> float:
+    """The share of the spread in held-out scores, within a class, that the training sample causes.
+
+    Each of `refits` is (inner folds, rows, outputs): one outer fold's rows, scored by models that
+    each lack one inner fold. Their jackknife variance is what another training sample would do.
+    Folds covary through that part alone, because each one's rows train the others' models.
+    """
+    shares = []
+    for scores, outcome in zip(refits, outcomes, strict=True):
+        centred = (
+            scores - scores.mean(axis=2, keepdims=True) if scores.shape[2] > 1 else scores.copy()
+        )
+        for level in np.unique(outcome):
+            centred[:, outcome == level] -= centred[:, outcome == level].mean(axis=1, keepdims=True)
+        jackknife = (len(scores) - 1) * centred.var(axis=0).sum()
+        spread = np.square(centred).mean(axis=0).sum()
+        shares.append(min(1.0, jackknife / spread) if spread > 1e-20 else 1.0)
+    return float(np.average(shares, weights=[len(outcome) for outcome in outcomes]))
+
+
+def _optimism_corrected(
+    out_of_bag: Performance, apparent: dict[str, float], sample: Sample, resampled: Sequence[Built]
+) -> Performance:
+    """Harrell's estimates in place of the out-of-bag ones, with their intervals moved along."""
+    optimisms = [
+        optimism_of(sample.outcome, each.course.rows, each.model.risk(sample.values))
+        for each in resampled
+    ]
+    corrected = corrected_by(apparent, optimisms)
+    measures = dict(out_of_bag.measures)
+    for name in _APPARENT:
+        value, earlier = corrected[name].corrected, measures[name]
+        # The interval still covers the out-of-bag one: the correction is known to err upward.
+        shift = value - earlier.estimate
+        low, high = earlier.low + min(shift, 0), earlier.high + max(shift, 0)
+        if name != "calibration_slope":
+            low, high = max(low, 0.0), min(high, 1.0) if name == "auroc" else high
+        measures[name] = Estimate(estimate=value, low=low, high=high)
+    return out_of_bag.model_copy(update={"measures": measures})
+
+
+def _leaderboard(
+    sample: Sample, searched: Searched, outer: Sequence[Built], final: HeldOut, baseline: HeldOut
+) -> tuple[LeaderboardRow, ...]:
+    def row(
+        status: Literal["baseline", "candidate"], held: HeldOut, choice: Choice
+    ) -> LeaderboardRow:
+        return LeaderboardRow(
+            name=choice.name,
+            status=status,
+            measures=headline(held),
+            against_final=compare(held, final),
+            choice=choice,
+        )
+
+    deployed = searched.built[-1]
+    scored = [row("baseline", baseline, deployed.baseline.choice)]
+    for place, contender in enumerate(deployed.contenders):
+        held = _held_out_by(sample, outer, lambda each, place=place: each.contenders[place])  # type: ignore[misc]
+        scored.append(row("candidate", held, contender.choice))
+    return (
+        LeaderboardRow(name="Final model", status="final", measures=headline(final)),
+        *sorted(scored, key=lambda each: each.measures["log_loss"].estimate),
+        *(
+            LeaderboardRow(name=c.name, status="failed", reason=f.reason)
+            for c, f in searched.failed
+        ),
+        *(
+            LeaderboardRow(name=c.name, status="unfinished", reason="stopped by the time budget")
+            for c in searched.unfinished
+        ),
+    )

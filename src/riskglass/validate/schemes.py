@@ -1,0 +1,120 @@
+"""Which rows each run of the procedure learns from, and which it is judged on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.errors import InputError
+from riskglass.core.records import Flags, Ints
+from riskglass.core.seeds import seed_for
+from riskglass.core.settings.procedure import Effort, Validation
+from riskglass.search.course import Course, plan_course
+from riskglass.search.folds import deal_patients
+from riskglass.stats.optimism import patient_resamples
+
+# Nested folds are repeated until about this many patients have been scored, if effort allows.
+_ENOUGH_SCORED = 2000
+_MOST_REPEATS: dict[Effort, int] = {"quick": 1, "standard": 3, "thorough": 5}
+_RESAMPLES = 200
+_HOLDOUT = 0.3
+# More sites than this are held out in groups.
+_MOST_SITE_FOLDS = 10
+
+
+def resolved(validation: Validation, sample: Sample, effort: Effort) -> Validation:
+    """The settings with every count filled in."""
+    patients = len(np.unique(sample.patient))
+    nested = min(_MOST_REPEATS[effort], -(-_ENOUGH_SCORED // patients))
+    repeats = validation.repeats or {"nested": nested, "bootstrap": _RESAMPLES}.get(
+        validation.scheme, 1
+    )
+    holdout = validation.holdout or (_HOLDOUT if validation.scheme in ("holdout", "time") else None)
+    return validation.model_copy(update={"repeats": repeats, "holdout": holdout})
+
+
+def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[Course]:
+    """The validation courses, then the final model's, for resolved settings."""
+    everyone = np.arange(len(sample))
+    repeats = validation.repeats or 1
+    inner_repeats = repeats if validation.scheme == "nested" else 1
+    final = plan_course(sample, everyone, folds=validation.folds, repeats=inner_repeats, seed=seed)
+    if validation.scheme == "nested":
+        courses = list(_nested(final))
+    else:
+        courses = [
+            replace(plan_course(sample, rows, folds=validation.folds, seed=seed), held_out=held_out)
+            for rows, held_out in _parts(sample, validation, seed)
+        ]
+    if validation.scheme == "bootstrap":
+        # A resample can miss a rare class; it says nothing about a procedure that needs them all.
+        courses = [course for course in courses if _can_learn(sample, course)] or courses
+    if not all(_can_learn(sample, course) for course in (*courses, final)):
+        raise InputError(
+            f'With validation scheme "{validation.scheme}", a training part lacks a level of '
+            f"'{sample.schema.outcome.name}'. Merge rare levels, or use another scheme."
+        )
+    return [*courses, final]
+
+
+def _can_learn(sample: Sample, course: Course) -> bool:
+    enough = len(course.inner) > 1
+    return enough and all(
+        len(np.unique(sample.outcome[s.train])) == sample.classes for s in course.inner
+    )
+
+
+def _nested(final: Course) -> Iterator[Course]:
+    """Each outer fold keeps the others as its inner folds, so that fits can be shared."""
+    for fold in final.folds:
+        for number in np.unique(fold):
+            inside = fold != number
+            yield Course(final.rows[inside], fold[inside][None], final.rows[~inside])
+
+
+def _parts(sample: Sample, validation: Validation, seed: int) -> Iterator[tuple[Ints, Ints]]:
+    repeats, share = validation.repeats or 1, validation.holdout or _HOLDOUT
+    if validation.scheme == "bootstrap":
+        for rows in patient_resamples(sample.patient, resamples=repeats, seed=seed):
+            yield rows, np.setdiff1d(np.arange(len(sample)), rows)
+        return
+    if validation.scheme == "holdout":
+        held = [_at_random(sample, share, seed_for(seed, "holdout", r)) for r in range(repeats)]
+    else:
+        held = _by_site(sample) if validation.scheme == "site" else [_latest(sample, share)]
+    for held_out in held:
+        # A patient seen on both sides is kept out of training; no held-out row is ever dropped.
+        seen = np.isin(sample.patient, sample.patient[held_out])
+        yield np.flatnonzero(~seen), np.flatnonzero(held_out)
+
+
+def _at_random(sample: Sample, share: float, seed: int) -> Flags:
+    place = deal_patients(sample.outcome, sample.patient, seed=seed)
+    held: Flags = np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)
+    if not held.any():
+        raise InputError(f"A holdout of {share:g} leaves no patient to validate on. Raise it.")
+    return held
+
+
+def _by_site(sample: Sample) -> list[Flags]:
+    if sample.site is None or len(np.unique(sample.site)) < 2:
+        raise InputError(
+            'Validation by site needs a column with two or more sites: set site = "COLUMN".'
+        )
+    _, site, sizes = np.unique(sample.site, return_inverse=True, return_counts=True)
+    fold = (np.argsort(np.argsort(-sizes, kind="stable")) % _MOST_SITE_FOLDS)[site]
+    return [fold == number for number in np.unique(fold)]
+
+
+def _latest(sample: Sample, share: float) -> Flags:
+    if sample.time is None or np.isnan(sample.time).any() or np.ptp(sample.time) == 0:
+        raise InputError(
+            "Validation by time needs a column of dates or years, with no gaps and more than "
+            'one value: set time = "COLUMN".'
+        )
+    # Rows of one date stay together, so the cut is at the date that comes nearest to the share.
+    dates = np.unique(sample.time)[1:]
+    later = 1 - np.searchsorted(np.sort(sample.time), dates) / len(sample)
+    latest: Flags = sample.time >= dates[np.abs(later - share).argmin()]
+    return latest

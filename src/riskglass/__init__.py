@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from riskglass.study.inspection import inspect
     from riskglass.study.model import Model, RiskglassWarning, load
     from riskglass.study.run import Run
+    from riskglass.study.samplesize import sample_size
 
 # Imported on first use, so that the command line starts at once.
 _MODULES = {
@@ -28,6 +29,7 @@ _MODULES = {
     "fit": "fitting",
     "inspect": "inspection",
     "load": "model",
+    "sample_size": "samplesize",
 }
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "fit",
     "inspect",
     "load",
+    "sample_size",
 ]
 
 

@@ -33,7 +33,7 @@ def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instab
         patient=row if patient is None else np.asarray(patient),
         risk=np.asarray(risk, dtype=float).reshape(entries, -1),
         fold=np.broadcast_to(fold, entries).astype(np.int64),
-        threshold=np.full(entries, threshold),
+        threshold=np.full(entries, threshold if np.size(risk) == entries else np.nan),
         instability=instability,
     )
 

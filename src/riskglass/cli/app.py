@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from riskglass.cli.derive import derive
 from riskglass.cli.fit import demo, fit
 from riskglass.cli.inspect import inspect
 from riskglass.cli.predict import predict
+from riskglass.cli.samplesize import samplesize
 from riskglass.cli.terminal import console, errors
 from riskglass.core.errors import InputError
 from riskglass.version import __version__
@@ -44,6 +46,8 @@ app.command()(demo)
 app.command()(inspect)
 app.command()(fit)
 app.command()(predict)
+app.command()(derive)
+app.command()(samplesize)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.logistic import LogisticFit, fit_logistic
 from riskglass.stats.newton import maximise
-from riskglass.stats.proportions import UNDETERMINED
+from riskglass.stats.proportions import UNDETERMINED, Z
 from riskglass.stats.uncertainty import (
     FEW,
     NO_VARIANCE,
@@ -112,12 +112,12 @@ def observed_over_expected(event: Flags, risk: Floats, patients: Patients) -> Es
     found = ratio(event, risk, patients)
     if math.isnan(found.value):
         return UNDETERMINED
-    if min(patients.count(event), patients.count(~event)) >= FEW:
-        variance = patients.variance(found.influence)
-        if variance > NO_VARIANCE:
-            return on_log_scale(found.value, variance)
     expected = mean(risk, patients).value
-    return mapped(share(event, np.ones_like(event), patients), lambda rate: rate / expected)
+    if min(patients.count(event), patients.count(~event)) < FEW:
+        return mapped(share(event, np.ones_like(event), patients), lambda rate: rate / expected)
+    # Risks that were all but certain, and right, leave no spread to be seen.
+    least = (patients.unseen / expected / Z) ** 2
+    return on_log_scale(found.value, max(patients.variance(found.influence), least))
 
 
 def spiegelhalter(event: Flags, risk: Floats, patients: Patients) -> float:

@@ -43,6 +43,15 @@ def macro_f1(table: Floats) -> float:
     return float(np.mean(2 * np.diag(table)[sizes > 0] / sizes[sizes > 0]))
 
 
+def _gradient(measure: Callable[[Floats], float], table: Floats) -> Floats:
+    gradient = np.zeros_like(table)
+    for cell in zip(*np.nonzero(table), strict=True):
+        nudge = np.zeros_like(table)
+        nudge[cell] = 1e-4 * table[cell]
+        gradient[cell] = (measure(table + nudge) - measure(table - nudge)) / (2 * nudge[cell])
+    return gradient
+
+
 def _of_table(
     measure: Callable[[Floats], float],
     outcome: Ints,
@@ -57,15 +66,16 @@ def _of_table(
     value = measure(table)
     if math.isnan(value):
         return UNDETERMINED
-    gradient = np.zeros_like(table)
-    for cell in zip(*np.nonzero(table), strict=True):
-        nudge = np.zeros_like(table)
-        nudge[cell] = 1e-4 * table[cell]
-        gradient[cell] = (measure(table + nudge) - measure(table - nudge)) / (2 * nudge[cell])
     span = 1 - least
     part = (value - least) / span
-    variance = patients.variance(patients.weight * gradient[outcome, called]) / span**2
-    size = part * (1 - part) / variance if variance > NO_VARIANCE**0.75 else 0.0
+    variance = patients.variance(patients.weight * _gradient(measure, table)[outcome, called])
+    if table.min() < FEW:
+        # A cell that happens to be empty adds no variance, so four rows are spread over all cells.
+        filled = table + 4 / table.size
+        padded = float((filled * _gradient(measure, filled) ** 2).sum())
+        variance = max(variance, patients.inflation * padded)
+    variance /= span**2
+    size = part * (1 - part) / variance if variance > NO_VARIANCE else 0.0
     if size * min(part, 1 - part) < FEW:
         present = np.flatnonzero(table.sum(axis=1))
         cautious = len(present) * min(patients.effective(outcome == level) for level in present)

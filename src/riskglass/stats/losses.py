@@ -7,7 +7,6 @@ import numpy as np
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats, Ints
 from riskglass.stats.calibration import EDGE
-from riskglass.stats.proportions import wilson
 from riskglass.stats.uncertainty import Patients, mapped, mean, on_log_scale, on_logit_scale
 
 
@@ -28,8 +27,8 @@ def squared_errors(outcome: Ints, risk: Floats) -> Floats:
 
 def _allowing_for_unseen(found: Estimate, guess: float, patients: Patients) -> Estimate:
     """Reach at least as high as if patients too rare to have been seen got a blind guess."""
-    unseen = wilson(0.0, patients.effective(patients.weight > 0)).high
-    return found.model_copy(update={"high": max(found.high, found.estimate + unseen * guess)})
+    high = max(found.high, found.estimate + patients.unseen * guess)
+    return found.model_copy(update={"high": high})
 
 
 def log_loss(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:

@@ -15,7 +15,6 @@ from riskglass.stats.calibration import log_odds
 from riskglass.stats.proportions import Z, wilson
 from riskglass.stats.uncertainty import Patients
 
-SPAN = 2 / 3
 # More distinct risks than this are first gathered into as many narrow bins.
 MOST_VALUES = 4000
 
@@ -67,11 +66,11 @@ def _anchors(values: Floats, delta: float) -> Floats:
     return values[chosen]
 
 
-def _local_line(anchor: float, values: Floats, rows: Floats) -> Floats:
+def _local_line(anchor: float, values: Floats, rows: Floats, span: float) -> Floats:
     """The weight of each value's event rate in a tricube-weighted line through `anchor`."""
     distance = np.abs(values - anchor)
     order = np.argsort(distance, kind="stable")
-    wanted = max(np.floor(SPAN * rows.sum() + 1e-7), 2) - 1e-7
+    wanted = max(np.floor(span * rows.sum() + 1e-7), 2) - 1e-7
     radius = distance[order[min(np.searchsorted(rows[order].cumsum(), wanted), len(rows) - 1)]]
     reach = distance / radius if radius > 0 else (distance > 0) * 1.0
     near = rows * np.where(reach <= 0.001, 1, np.where(reach <= 0.999, (1 - reach**3) ** 3, 0))
@@ -83,13 +82,15 @@ def _local_line(anchor: float, values: Floats, rows: Floats) -> Floats:
     return np.asarray(near)
 
 
-def smooth(event: Flags, risk: Floats, patients: Patients, *, delta: float = 0.01) -> Smooth:
-    """Lowess of the outcome on the risk, fitted at steps of `delta` of the range of risks."""
+def smooth(
+    event: Flags, risk: Floats, patients: Patients, *, span: float = 2 / 3, delta: float = 0.01
+) -> Smooth:
+    """Lines through the nearest `span` of the rows, at steps of `delta` of the range of risks."""
     values, position = _distinct(risk, patients.weight)
     rows = patients.weight
     totals = np.bincount(position, rows).astype(float)
     anchors = _anchors(values, delta)
-    smoother = np.array([_local_line(anchor, values, totals) for anchor in anchors]) / totals
+    smoother = np.array([_local_line(anchor, values, totals, span) for anchor in anchors]) / totals
     rates = smoother @ np.bincount(position, rows * event)
     residuals = rows * (event - np.interp(values, anchors, rates)[position])
     by_patient = sparse.csr_array((residuals, (patients.number, position)))
@@ -122,8 +123,7 @@ def gaps(curve: Smooth, risk: Floats, patients: Patients, *, seed: int) -> Gaps:
     variances, axes = np.linalg.eigh(curve.covariance)
     root = (axes * np.sqrt(variances.clip(0))) @ axes.T
     noise = np.random.default_rng(seed).normal(size=(2000, len(root))) @ root
-    unseen = wilson(0.0, patients.effective(patients.weight > 0)).high
-    half = max(float(np.quantile(np.abs(noise) @ curve.mass, 0.95)), unseen)
+    half = max(float(np.quantile(np.abs(noise) @ curve.mass, 0.95)), patients.unseen)
     if np.ptp(patients.weight) == 0:
         e50, e90 = np.quantile(gap, [0.5, 0.9])
     else:

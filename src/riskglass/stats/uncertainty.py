@@ -61,6 +61,11 @@ class Patients:
         rows = float(totals.sum())
         return min(rows, rows**2 / float(totals @ totals)) / self.inflation if rows else 0.0
 
+    @property
+    def unseen(self) -> float:
+        """The largest share of patients of some kind that could have been missed by chance."""
+        return wilson(0.0, self.effective(self.weight > 0)).high
+
 
 @dataclass(frozen=True)
 class Statistic:

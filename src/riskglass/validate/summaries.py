@@ -43,6 +43,17 @@ def _known(counts: list[Count], rows: int) -> Count:
     return Count(low=max(rows - counts[-1].high, 0), high=max(rows - counts[-1].low, 0))
 
 
+def _without_a_remainder(groups: list[VariableSummary], smallest: int) -> list[VariableSummary]:
+    """The overall mean and all the others would give a tiny group's mean, so hide one more."""
+    hidden = [each for each in groups if each.mean is None and each.known.high]
+    shown = [each for each in groups if each.mean is not None]
+    if smallest < 2 or not (hidden and shown):
+        return groups
+    least = min(shown, key=lambda each: each.known.low)
+    blank = VariableSummary(name=least.name, known=least.known, missing=least.missing)
+    return [blank if each is least else each for each in groups]
+
+
 def summaries(
     variable: Variable, values: Floats, sample: Sample, *, smallest: int
 ) -> list[VariableSummary]:
@@ -67,4 +78,4 @@ def summaries(
                 name, values[rows], patient[rows], known=known, missing=missing, smallest=smallest
             )
         found.append(summary)
-    return found
+    return found if categorical else [found[0], *_without_a_remainder(found[1:], smallest)]

@@ -1,0 +1,120 @@
+"""`riskglass samplesize`: how many patients a study needs."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from riskglass.cli.terminal import console
+from riskglass.core.errors import InputError
+
+if TYPE_CHECKING:
+    from riskglass.checks.samplesize import SampleSize
+
+_CAUTIONS = {
+    "development": "These are minima for regression: forests and boosting need more. ",
+    "validation": "",
+}
+
+
+def _developing(words: str) -> Any:
+    return typer.Option(help=words, rich_help_panel="Developing a model")
+
+
+def _validating(words: str, **more: Any) -> Any:
+    return typer.Option(help=words, rich_help_panel="Validating an existing model", **more)
+
+
+def _shares(typed: str) -> list[float]:
+    parts = [part.strip() for part in typed.split(",")]
+    try:
+        return [float(part[:-1]) / 100 if part.endswith("%") else float(part) for part in parts]
+    except ValueError:
+        raise InputError(
+            f"--prevalence is '{typed}', which is not a share. Write 0.17 or 17%."
+        ) from None
+
+
+def _show(size: "SampleSize") -> None:
+    console.print(size.conclusion, style="bold")
+    console.print("\nEnough patients to:")
+    width = len(f"{size.needed:,}")
+    for requirement in size.requirements:
+        console.print(f"  {requirement.patients:>{width},}  {requirement.aim}")
+    console.print(f"\n{size.assumptions}")
+    console.print(f"{_CAUTIONS[size.purpose]}Recruit more to allow for missing outcomes.")
+
+
+def samplesize(
+    prevalence: Annotated[
+        str,
+        typer.Option(
+            metavar="SHARE",
+            help="The share of patients with the event: 0.17 or 17%. For three or more classes, "
+            "the share of each: 0.6,0.3,0.1.",
+        ),
+    ],
+    auroc: Annotated[
+        float | None,
+        typer.Option(help="The AUROC (C statistic) that you expect, from earlier studies."),
+    ] = None,
+    parameters: Annotated[
+        int | None,
+        _developing(
+            "One for each measurement that you will consider, and one for each level but the "
+            "first of each category."
+        ),
+    ] = None,
+    nagelkerke: Annotated[
+        float | None, _developing("Nagelkerke's R², in place of --auroc. If unknown: 0.15.")
+    ] = None,
+    cox_snell: Annotated[float | None, _developing("Cox-Snell R², in place of --auroc.")] = None,
+    validation: Annotated[
+        bool,
+        typer.Option(
+            "--validation",
+            help="Plan a validation. Needs --auroc.",
+            rich_help_panel="Validating an existing model",
+        ),
+    ] = False,
+    oe_width: Annotated[
+        float | None, _validating("Width of the interval for observed/expected events (0.2).")
+    ] = None,
+    slope_width: Annotated[
+        float | None, _validating("Width of the interval for the calibration slope (0.2).")
+    ] = None,
+    auroc_width: Annotated[
+        float | None, _validating("Width of the interval for the AUROC (0.1).")
+    ] = None,
+    logit_normal: Annotated[
+        tuple[float, float] | None,
+        _validating("The spread of the model's logit of risk, if published.", metavar="MEAN SD"),
+    ] = None,
+    risk_beta: Annotated[
+        tuple[float, float] | None,
+        _validating("Or the spread of its risks, as a beta distribution.", metavar="A B"),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the calculation as JSON.")] = False,
+) -> None:
+    """Plan a study: how many patients it takes to develop or validate a model.
+
+    Uses Riley's criteria. Example: riskglass samplesize --prevalence 17% --parameters 12
+    """
+    from riskglass.study.samplesize import sample_size
+
+    size = sample_size(
+        prevalence=_shares(prevalence),
+        parameters=parameters,
+        auroc=auroc,
+        nagelkerke=nagelkerke,
+        cox_snell=cox_snell,
+        validation=validation,
+        oe_width=oe_width,
+        slope_width=slope_width,
+        auroc_width=auroc_width,
+        logit_normal=logit_normal,
+        risk_beta=risk_beta,
+    )
+    if as_json:
+        typer.echo(size.model_dump_json(indent=2))
+    else:
+        _show(size)

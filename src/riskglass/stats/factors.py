@@ -1,0 +1,146 @@
+"""Factor analysis and principal components of complete columns, as R computes them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import chdtrc
+
+from riskglass.core.records import Flags, Floats
+
+LEAST_UNIQUENESS = 0.005
+
+
+@dataclass(frozen=True)
+class FitTest:
+    chi_squared: float
+    df: int
+    p: float
+
+
+@dataclass(frozen=True)
+class Factors:
+    """Loadings are (columns, factors), the largest factor first and each with a positive sum.
+
+    `heywood` marks columns whose uniqueness fell to its lower bound: the solution is then
+    doubtful. `fit` tests that this many factors are enough.
+    """
+
+    loadings: Floats
+    unrotated: Floats
+    uniquenesses: Floats
+    heywood: Flags
+    fit: FitTest
+
+
+@dataclass(frozen=True)
+class Components:
+    """Of standardised columns: each component's variance, and (columns, components) weights."""
+
+    eigenvalues: Floats
+    vectors: Floats
+
+
+def _correlations(columns: Floats, *, invertible: bool = True) -> Floats:
+    if columns.shape[1] < 2 or len(columns) < 3:
+        raise ValueError("at least two columns and three rows are needed")
+    if not np.isfinite(columns).all() or not np.ptp(columns, axis=0).all():
+        raise ValueError("every column must be complete and must vary")
+    correlations = np.asarray(np.corrcoef(columns, rowvar=False))
+    if invertible and np.linalg.eigvalsh(correlations)[0] < 1e-10:
+        raise ValueError("a column is determined by the others")
+    return correlations
+
+
+def _test(chi_squared: float, df: int) -> FitTest:
+    return FitTest(chi_squared, df, float(chdtrc(df, max(chi_squared, 0))) if df else math.nan)
+
+
+def kmo(columns: Floats) -> float:
+    """Kaiser, Meyer and Olkin's sampling adequacy. Below 0.5, factors are not worth seeking."""
+    correlations = _correlations(columns)
+    inverse = np.linalg.inv(correlations)
+    partial = inverse / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse)))
+    plain, adjusted = (np.square(np.triu(each, 1)).sum() for each in (correlations, partial))
+    return float(plain / (plain + adjusted)) if plain else math.nan
+
+
+def bartlett(columns: Floats) -> FitTest:
+    """Bartlett's test that the columns are uncorrelated."""
+    rows, count = columns.shape
+    log_determinant = float(np.linalg.slogdet(_correlations(columns))[1])
+    return _test(-(rows - 1 - (2 * count + 5) / 6) * log_determinant, count * (count - 1) // 2)
+
+
+def _facing_up(vectors: Floats) -> Floats:
+    return vectors * np.where(vectors.sum(axis=0) < 0, -1, 1)
+
+
+def principal_components(columns: Floats) -> Components:
+    eigenvalues, vectors = np.linalg.eigh(_correlations(columns, invertible=False))
+    return Components(eigenvalues[::-1].clip(0), _facing_up(vectors[:, ::-1]))
+
+
+def varimax(loadings: Floats) -> Floats:
+    """Rotate so that each column loads on few factors, with Kaiser's normalisation."""
+    lengths = np.linalg.norm(loadings, axis=1, keepdims=True)
+    unit = loadings / np.maximum(lengths, 1e-12)
+    rotation, reached = np.eye(loadings.shape[1]), 0.0
+    for _ in range(1000):
+        turned = unit @ rotation
+        left, sizes, right = np.linalg.svd(unit.T @ (turned**3 - turned * (turned**2).mean(axis=0)))
+        rotation = left @ right
+        # R stops here, a little short of the optimum; so do we, for loadings that match its own.
+        if sizes.sum() <= reached * (1 + 1e-5):
+            break
+        reached = sizes.sum()
+    return np.asarray(loadings @ rotation)
+
+
+def _in_order(loadings: Floats) -> Floats:
+    return _facing_up(loadings[:, np.argsort(-np.square(loadings).sum(axis=0))])
+
+
+def most_factors(columns: int) -> int:
+    """The most factors that this many columns can determine."""
+    return max(k for k in range(columns + 1) if (columns - k) ** 2 >= columns + k)
+
+
+def factor_analysis(columns: Floats, *, factors: int) -> Factors:
+    """Maximum likelihood on the correlations, then varimax."""
+    rows, count = columns.shape
+    if not 1 <= factors <= most_factors(count):
+        raise ValueError(f"{count} columns can determine at most {most_factors(count)} factors")
+    correlations = _correlations(columns)
+
+    def solved(unique: Floats) -> tuple[Floats, float]:
+        root = np.sqrt(unique)
+        values, vectors = np.linalg.eigh(correlations / np.outer(root, root))
+        common = np.maximum(values[-factors:] - 1, 0)
+        left = np.r_[values[:-factors], values[-factors:] - common]
+        misfit = float((left - np.log(left) - 1).sum())
+        return root[:, None] * vectors[:, -factors:] * np.sqrt(common), misfit
+
+    def objective(unique: Floats) -> tuple[float, Floats]:
+        loadings, misfit = solved(unique)
+        return misfit, (np.square(loadings).sum(axis=1) + unique - 1) / unique**2
+
+    start = (1 - 0.5 * factors / count) / np.diag(np.linalg.inv(correlations))
+    best = minimize(
+        objective,
+        start.clip(LEAST_UNIQUENESS, 1),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(LEAST_UNIQUENESS, 1)] * count,
+        options={"ftol": 1e-14, "gtol": 1e-9},
+    )
+    unrotated = _in_order(solved(best.x)[0])
+    chi_squared = (rows - 1 - (2 * count + 5) / 6 - 2 * factors / 3) * float(best.fun)
+    return Factors(
+        loadings=_in_order(varimax(unrotated)),
+        unrotated=unrotated,
+        uniquenesses=best.x,
+        heywood=best.x < LEAST_UNIQUENESS + 1e-4,
+        fit=_test(chi_squared, ((count - factors) ** 2 - count - factors) // 2),
+    )

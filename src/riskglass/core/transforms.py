@@ -5,6 +5,7 @@ columns. Imputation, indicators, scaling and clinical formulas are all made of t
 operations, so a saved model needs no code of its own to compute them.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Literal, Self
 
@@ -15,7 +16,7 @@ from riskglass.core.records import Floats, Record
 
 Operation = Literal[
     "linear", "multiply", "divide", "power", "log", "exp", "abs", "maximum", "minimum",
-    "less", "equal", "where", "missing", "fill",
+    "less", "equal", "where", "missing", "fill", "normal_cdf",
 ]  # fmt: skip
 
 
@@ -31,6 +32,7 @@ _OPERATIONS: dict[str, tuple[int, Callable[..., Floats]]] = {
     "log": (1, np.log),
     "exp": (1, np.exp),
     "abs": (1, np.abs),
+    "normal_cdf": (1, np.vectorize(lambda z: math.erfc(-z / math.sqrt(2)) / 2, otypes=[float])),
     "maximum": (2, np.maximum),
     "minimum": (2, np.minimum),
     "less": (2, _compare(np.less)),

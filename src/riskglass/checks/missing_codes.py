@@ -1,0 +1,84 @@
+"""Numbers such as 999 and −9 that stand for "not known"."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.clinical.fit import MISSING_CODES
+from riskglass.core.records import Floats, Ints
+
+_FEWEST_VALUES = 8
+# A long stay of 88 days is no code, unless the column also uses 99.
+_BESIDE_99 = (77, 88, 97, 98)
+
+
+@dataclass(frozen=True)
+class Codes:
+    """`clear` codes cannot be part of their column's distribution; `doubtful` ones just might."""
+
+    clear: tuple[float, ...] = ()
+    doubtful: tuple[float, ...] = ()
+
+
+def likely_codes(column: Floats) -> Codes:
+    """The conventional codes that stand apart from a column's other values, or pile up in them."""
+    values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    listed = np.isin(values, MISSING_CODES)
+    if not listed.any() or (~listed).sum() < 2 or counts[~listed].sum() < _FEWEST_VALUES:
+        return Codes()
+    verdicts: dict[float, bool | None] = {}
+    # Working outwards, each number that proves ordinary widens the range that the next must clear.
+    ordinary = ~listed
+    for place in sorted(np.flatnonzero(listed), key=lambda place: abs(values[place])):
+        code = float(values[place])
+        count = int(counts[place])
+        verdicts[code] = _is_code(code, count, values[ordinary], counts[ordinary])
+        if verdicts[code] and code in _BESIDE_99 and count < 3 and 99 not in values:
+            verdicts[code] = None
+        ordinary[place] = verdicts[code] is False
+    return Codes(
+        clear=tuple(code for code, verdict in verdicts.items() if verdict),
+        doubtful=tuple(code for code, verdict in verdicts.items() if verdict is None),
+    )
+
+
+def _is_code(code: float, count: int, rest: Floats, counts: Ints) -> bool | None:
+    """True where that is clear, None where it is in doubt."""
+    if 0 < code < 10:
+        return _follows_a_short_scale(code, count, rest, counts)
+    if -10 < code < 0:
+        return _is_lone_negative(code, count, rest, counts)
+    beyond = max(code - rest[-1], rest[0] - code)
+    gap = beyond / (rest[-1] - rest[0])
+    needed = 4 if count < 3 else 2 if code in _BESIDE_99 else 0.5
+    if (gap > needed and beyond > 0.2 * abs(code)) or code < 0 <= rest[0]:
+        return True
+    nearby = counts[np.abs(rest - code) < 0.25 * abs(code)]
+    if count < max(5, 8 * nearby.max(initial=0)):
+        return None if gap > 1 and code > 900 else False
+    if gap > 0:
+        return None  # A pile at the very end may be the limit of an assay.
+    if code > 900 or code < 0:
+        return True
+    return None if count > 0.04 * counts.sum() else False
+
+
+def _follows_a_short_scale(code: float, count: int, rest: Floats, counts: Ints) -> bool | None:
+    """7, 8 or 9 after the answers to a question, as opposed to the tail of a count."""
+    scale = rest[0] in (0, 1) and (np.diff(rest) == 1).all() and rest[-1] <= 5
+    if not scale or code - rest[-1] < 2 or counts[-1] < max(10, 0.02 * counts.sum()):
+        return False
+    # Doses of 1, 2 and 8 are not a question's answers, and few people answer "don't know".
+    return True if len(rest) == 2 and code != 8 and counts.sum() >= max(50, 4 * count) else None
+
+
+def _is_lone_negative(code: float, count: int, rest: Floats, counts: Ints) -> bool | None:
+    if rest[0] < 0:
+        return False
+    step = float(np.median(np.diff(rest[:6])))
+    quartiles = rest[np.searchsorted(np.cumsum(counts), counts.sum() * np.array([0.25, 0.75]))]
+    apart = rest[0] - code > 3 * step
+    if apart and (count >= 3 or rest[0] - code > np.ptp(quartiles)):
+        return True
+    # −1 sits next to 0, and is a real value of scores, changes and gum margins.
+    return None if count >= 5 and len(rest) >= 12 and count >= counts[0] / 2 else False

@@ -1,0 +1,129 @@
+"""riskglass derive"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.terminal import console, show_findings
+from riskglass.core.errors import InputError
+from riskglass.core.files import staged
+
+
+def _list_names(asked: bool) -> None:
+    if not asked:
+        return
+    from riskglass.clinical.definition import ChartRule
+    from riskglass.clinical.definitions import DEFINITIONS
+    from riskglass.clinical.measurements import units_of
+
+    for definition in DEFINITIONS.values():
+        rule = definition.formula
+        chart = [f"{each} chart" for each in rule.measures] if isinstance(rule, ChartRule) else []
+        parts = {
+            "needs": (*chart, *definition.needs),
+            "optional": definition.optional,
+            "when mapped": definition.on_request,
+        }
+        console.print(f"{definition.name}: {definition.title}", style="bold", soft_wrap=True)
+        for part, roles in parts.items():
+            if roles:
+                console.print(f"  {part}: {', '.join(roles)}", soft_wrap=True)
+    console.print("\nUnits", style="bold")
+    for role in dict.fromkeys(role for each in DEFINITIONS.values() for role in each.roles):
+        if units_of(role):
+            console.print(f"  {role}: {', '.join(units_of(role))}")
+    raise typer.Exit
+
+
+def _mapped(items: Sequence[str]) -> dict[str, str]:
+    mapped: dict[str, str] = {}
+    for item in items:
+        role, _, column = (part.strip() for part in item.partition("="))
+        if not role or not column:
+            raise InputError(
+                f"Could not read --map {item}. Write ROLE=COLUMN or ROLE=COLUMN:UNIT, "
+                "such as glucose=fbs:mmol/L."
+            )
+        if role.casefold() in mapped:
+            raise InputError(
+                f"--map gives {role} twice. To combine columns, write {role}=FIRST+SECOND."
+            )
+        mapped[role.casefold()] = column
+    return mapped
+
+
+def derive(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="The patient table.")],
+    add: Annotated[
+        list[str], typer.Option(metavar="NAME[,NAME]", help="What to derive, such as mets_idf,bmi.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    mapped: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="ROLE=COLUMN[:UNIT]",
+            help="The column for a role, where its name does not say: glucose=f10:mmol/L. For "
+            "codes: sex=b1:0=female,1=male. For a mean: sbp=first+second. May be repeated.",
+        ),
+    ] = None,
+    tooth_numbering: Annotated[
+        str | None,
+        typer.Option(metavar="fdi|universal", help="How teeth are numbered, if that is unclear."),
+    ] = None,
+    insulin_cutoff: Annotated[
+        float | None,
+        typer.Option(
+            metavar="VALUE",
+            help="For mets_egir, in the insulin column's unit. By default, the upper quartile "
+            "of those without diabetes.",
+        ),
+    ] = None,
+    list_names: Annotated[
+        bool,
+        typer.Option(
+            "--list", callback=_list_names, is_eager=True, help="Show every name, role and unit."
+        ),
+    ] = False,
+    overwrite: options.Overwrite = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Add clinical definitions to a table: metabolic syndrome, indices, risk scores and more.
+
+    Writes the table as it is, plus one column for each name, and says which column and unit it
+    took for each role.
+    """
+    from riskglass.read.spreadsheet import write_csv
+    from riskglass.study.derive import derive_settings, extend
+
+    reading = options.reading_from(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_line=header_line,
+        day_first=day_first,
+    )
+    settings = derive_settings(
+        add,
+        _mapped(mapped or ()),
+        tooth_numbering=tooth_numbering and tooth_numbering.casefold(),
+        insulin_cutoff=insulin_cutoff,
+    )
+    if out.suffix.casefold() != ".csv":
+        raise InputError(f"derive writes a CSV file. Give --out a name ending in .csv, not {out}.")
+    if out.resolve() == data.resolve():
+        raise InputError(f"--out would replace {data} itself. Give the new file another name.")
+    with staged(out, overwrite=overwrite) as draft:
+        extended = extend(data, settings, reading=reading, as_written=True)
+        write_csv(extended.frame, draft)
+    show_findings(extended.findings)
+    console.print(f"Wrote {out}: {len(extended.frame):,} rows, with {', '.join(settings.add)}.")

@@ -1,0 +1,97 @@
+"""What a column's name and label say it holds.
+
+The whole name must be a known one, give or take a unit and words such as "serum" or "baseline".
+So `glucose_change`, `hdl_ratio` and `log_tg` are not taken for glucose, HDL and triglycerides.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from riskglass.clinical.units import Measurement, plain, unit_called
+from riskglass.core.schema import Variable
+
+# fmt: off
+_NEUTRAL = frozenset({
+    "average", "avg", "base", "baseline", "bl", "clinic", "concentration", "direct", "fast",
+    "fasting", "in", "level", "levels", "mean", "measured", "office", "ogtt", "patient", "plasma",
+    "reading", "resting", "seated", "serum", "sitting", "v", "value", "visit",
+})
+# In a name or a label, one of these overrules whatever the other says.
+_CONTRARY = frozenset({
+    "band", "category", "centered", "centile", "centred", "change", "csf", "decile", "delta",
+    "diff", "difference", "dose", "gain", "gestational", "group", "ln", "log", "loss", "normalised",
+    "normalized", "percentile", "propensity", "quartile", "quintile", "ratio", "sample", "sampling",
+    "scaled", "score", "sds", "sqrt", "standardised", "standardized", "survey", "tertile", "tumor",
+    "tumour", "urinary", "urine", "z", "zscore",
+})
+# fmt: on
+_READING_NUMBERS = frozenset("1234")
+_IGNORABLE = (
+    frozenset(),
+    *(
+        _NEUTRAL | blood | numbers
+        for numbers in (set(), _READING_NUMBERS)
+        for blood in (set(), {"blood"})
+    ),
+)
+_LONGEST_UNIT = 6  # in words: "µIU/mL" splits at each change of case
+
+
+@lru_cache(maxsize=8192)
+def words_of(text: str) -> tuple[str, ...]:
+    """A name cut at punctuation, digits and capitals.
+
+    >>> words_of("BloodPressure_030")
+    ('blood', 'pressure', '30')
+    """
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain(text))
+    words = re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+    return tuple(word.lstrip("0") or "0" for word in words)
+
+
+def _with_units(words: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each way to read the words as a name and then a unit, beginning with no unit."""
+    yield words, ""
+    for cut in range(max(1, len(words) - _LONGEST_UNIT), len(words)):
+        ending = "".join(words[cut:])
+        unit = unit_called(ending)
+        # The m of "height_3m" is a time.
+        if unit and not (len(ending) == 1 and words[cut - 1].isdigit()):
+            yield words[:cut], unit
+
+
+@lru_cache(maxsize=8192)
+def phrases_of(text: str) -> Mapping[str, str]:
+    """Each known name that the text could be, with the unit that it would then state."""
+    phrases: dict[str, str] = {}
+    for words, unit in _with_units(words_of(text)):
+        if words[-1:] == ("in",) and not unit:
+            continue
+        for ignored in _IGNORABLE:
+            phrases.setdefault("".join(word for word in words if word not in ignored), unit)
+    return phrases
+
+
+def is_called(variable: Variable, names: str) -> bool:
+    """Whether the name or the label is one of `names`, and the other does not say otherwise."""
+    known = names.split()
+    for text, other in ((variable.name, variable.label), (variable.label, variable.name)):
+        if not phrases_of(text).keys().isdisjoint(known):
+            agrees = not phrases_of(other).keys().isdisjoint(known)
+            return agrees or _CONTRARY.intersection(words_of(other)) <= set(words_of(text))
+    return False
+
+
+def unit_written(variable: Variable, measurement: Measurement) -> str:
+    """The unit that the file gives, in its standard spelling where it has one."""
+    if variable.unit:
+        return unit_called(variable.unit) or variable.unit
+    for text in (variable.name, variable.label):
+        phrases = phrases_of(text)
+        named = [phrases[name] for name in measurement.names.split() if name in phrases]
+        endings = [unit for _, unit in _with_units(words_of(text)) if len(unit) > 1]
+        written = named or [unit for unit in endings if unit in measurement.unit_names]
+        if written and written[0]:
+            return written[0]
+    return ""

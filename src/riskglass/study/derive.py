@@ -1,0 +1,115 @@
+"""Add clinical definitions to a table, outside a study."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+
+from riskglass.checks.plausibility import screen_values
+from riskglass.clinical.derived import Derived
+from riskglass.clinical.sources import Sources
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.findings import Finding
+from riskglass.core.plan import Plan
+from riskglass.core.settings.clinical import Derive
+from riskglass.core.settings.reading import Reading
+from riskglass.core.settings.validation import validated
+from riskglass.read.tables import read_cells, read_table
+from riskglass.study.derivation import bind_all, sources_for, with_derived
+
+_AS_FOUND = Reading()
+
+
+@dataclass(frozen=True)
+class Extended:
+    """The input with its derived columns, and what there is to say about them."""
+
+    frame: pd.DataFrame
+    findings: tuple[Finding, ...]
+
+
+def derive(
+    data: str | Path | pd.DataFrame,
+    *,
+    add: str | Sequence[str],
+    map: Mapping[str, str] | None = None,
+    tooth_numbering: Literal["fdi", "universal"] | None = None,
+    insulin_cutoff: float | None = None,
+    reading: Reading = _AS_FOUND,
+) -> pd.DataFrame:
+    """The table with one more column for each name in `add`.
+
+    `map` gives a role its column, as in {"glucose": "f10:mmol/L", "sex": "b1:0=female,1=male"}.
+    A DataFrame keeps its own columns and index; a file's columns come back as they were read.
+    `attrs["findings"]` of the result says which column and unit was taken for each role.
+
+    >>> people = pd.DataFrame({"weight_kg": [70.0, 81.0], "height_cm": [165.0, 180.0]})
+    >>> derive(people, add="bmi")["bmi"].round(1).tolist()
+    [25.7, 25.0]
+    """
+    settings = derive_settings(
+        add, map or {}, tooth_numbering=tooth_numbering, insulin_cutoff=insulin_cutoff
+    )
+    extended = extend(data, settings, reading=reading, as_written=False)
+    extended.frame.attrs["findings"] = [finding.model_dump() for finding in extended.findings]
+    return extended.frame
+
+
+def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more: object) -> Derive:
+    """Checked settings. Each item of `add` may hold several names, parted by commas."""
+    items = [add] if isinstance(add, str) else add
+    names = [name.strip() for item in items for name in item.split(",") if name.strip()]
+    if not names:
+        raise InputError("Name something to derive. `riskglass derive --list` shows every name.")
+    return validated(Derive, {"add": names, "map": dict(mapped), **more})
+
+
+def extend(
+    data: str | Path | pd.DataFrame, settings: Derive, *, reading: Reading, as_written: bool
+) -> Extended:
+    """Derive the columns. With `as_written`, a file's own cells are kept as text."""
+    plan = Plan(outcome="", derive=settings)
+    table = read_table(data, reading=reading)
+    inputs = {
+        c
+        for d in bind_all(settings.add, sources_for(table, settings.add, plan), plan)
+        for c in d.columns
+    }
+    screened = screen_values(table, plan, only=inputs)
+    sources = sources_for(screened, settings.add, plan)
+    derived = bind_all(settings.add, sources, plan)
+    result = with_derived(screened, derived, sources)
+    added = result.frame[list(settings.add)]
+    if isinstance(data, pd.DataFrame):
+        added = added.reindex(range(1, len(data) + 1)).set_axis(data.index)
+        frame = data.assign(**{name: added[name].array for name in added})
+    else:
+        own = read_cells(data, reading=reading) if as_written else table.frame
+        if as_written and table.form.get("decimal") == ",":
+            added = added.apply(_with_decimal_commas)
+        frame = pd.concat([own, added], axis="columns").reset_index(drop=True)
+    relevant = (f for f in result.findings if not f.columns or {*f.columns} & {*inputs, *added})
+    return Extended(frame, (*relevant, *_unused(sources, derived)))
+
+
+def _with_decimal_commas(column: pd.Series) -> pd.Series:
+    """One file with two decimal marks could not be read back."""
+    if column.dtype.kind != "f":
+        return column
+    return column.map(lambda value: f"{value:.12g}".replace(".", ","), na_action="ignore")
+
+
+def _unused(sources: Sources, derived: Sequence[Derived]) -> list[Finding]:
+    used = {role for each in derived for role in each.sources}
+    unused = [source for source in sources.declared if source.columns and source.role not in used]
+    finding = Finding(
+        code="role-not-used",
+        severity="note",
+        domain="predictors",
+        columns=tuple(column for source in unused for column in source.columns),
+        message=f"{quoted(source.role for source in unused)} was mapped, but is no part of "
+        f"{quoted(each.name for each in derived)}.",
+    )
+    return [finding] if unused else []

@@ -78,3 +78,10 @@ def test_joined_groups_are_the_transitive_closure(pairs):
     closure = np.linalg.matrix_power(linked, len(pairs))
     groups = joined(first, second)
     assert ((groups[:, None] == groups) == closure).all()
+
+
+@pytest.mark.parametrize(("items", "cuts"), [(40, [0]), (20, [1.3]), (20, [-1, 0, 0.7, 1.4])])
+def test_patients_who_give_every_item_the_same_answer_are_not_duplicates(items, cuts):
+    rng = np.random.default_rng(0)
+    traits = 0.8 * rng.normal(size=(4000, 1)) + 0.6 * rng.normal(size=(4000, items))
+    assert repeats(np.digitize(traits, cuts).astype(float)) == 0

@@ -93,3 +93,9 @@ def test_a_patients_own_repeats_do_not_make_a_leak():
 def test_a_rare_outcome_is_not_restated_by_a_rare_exposure():
     frame = FRAME.assign(ill=np.arange(400) < 12, exposed=np.arange(400) % 50 == 0)
     assert "exposed" in cohort_of(frame).schema.names
+
+
+def test_a_very_good_test_stays_and_is_reported():
+    cohort = cohort_of(FRAME.assign(swab=ILL ^ (np.arange(400) % 9 == 0)))
+    assert "swab" in cohort.schema.names
+    assert flagged(cohort, "strong-predictor") == {"swab"}

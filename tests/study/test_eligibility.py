@@ -3,7 +3,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from support.clinic import clinic, cohort_of, flow
+from support.clinic import clinic, cohort_of, findings, flow
 
 from riskglass.core.errors import InputError
 
@@ -66,3 +66,10 @@ def test_a_value_that_an_earlier_criterion_removed_is_still_known():
 def test_a_criterion_that_cannot_be_meant_is_refused(criterion, message):
     with pytest.raises(InputError, match=message):
         cohort_of(FRAME, eligibility=[criterion])
+
+
+def test_a_condition_that_nobody_has_excludes_nobody_and_its_blanks_are_questioned():
+    frame = FRAME.assign(pregnant=np.where(FRAME.sex == "female", "no", None))
+    cohort = cohort_of(frame, eligibility=[{"column": "pregnant", "exclude": ["yes"]}])
+    assert flow(cohort) == [("Pregnant missing", (FRAME.sex == "male").sum())]
+    assert [found.severity for found in findings(cohort, "eligibility-unknown")] == ["warning"]

@@ -70,7 +70,7 @@ def test_using_every_commented_column_changes_nothing(tmp_path):
     out.write_text(
         re.sub(r"(?m)^# (?=\[columns\.|kind =|unit =|role =)", "", out.read_text("utf-8")), "utf-8"
     )
-    assert len(read_plan(out).columns) == len(FRAME.columns)
+    assert len(read_plan(out).columns) == len(FRAME.columns) - 1
     assert inspect(out).columns == found.columns
 
 

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, left_out, patients
+from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, flow, left_out, patients
 
 from riskglass.core.errors import InputError
+from riskglass.core.transforms import compute_columns
 from riskglass.study.intake import rounded_range
 
 FRAME = clinic(200).assign(
@@ -119,3 +120,43 @@ def test_the_trials_clinic_is_not_its_patient(shared):
     assert (cohort.identifier, patients(cohort)) == ("PID", 814)
     assert flagged(cohort, "site-predictor") == {"Clinic"}
     assert flagged(cohort, "strong-predictor") == {"GA.at.outcome"}
+
+
+def check_ups(rows=300):
+    rng = np.random.default_rng(3)
+    normal = {
+        "height_cm": (168, 8), "weight_kg": (78, 11), "waist_cm": (94, 11), "sbp": (128, 13),
+        "dbp": (80, 8), "glucose": (100, 11), "triglycerides": (150, 30), "hdl": (50, 9),
+    }  # fmt: skip
+    measured = {name: rng.normal(*spread, rows).round() for name, spread in normal.items()}
+    return clinic(rows)[["age", "sex", "ill"]].assign(**measured)
+
+
+def test_impossible_values_are_missing_before_eligibility_is_judged():
+    frame = check_ups().assign(age=lambda frame: frame.age.mask(frame.index == 0, 178))
+    cohort = cohort_of(frame, eligibility=[{"column": "age", "at_least": 18}])
+    assert flow(cohort) == [("Age missing", 1)]
+
+
+def test_a_derived_predictor_is_computed_from_the_raw_columns_in_the_sample():
+    frame = check_ups()
+    cohort = cohort_of(frame, derive={"add": ["bmi"]}, predictors=["age", "bmi"])
+    schema = cohort.schema
+    assert set(schema.components_only) == {"height_cm", "weight_kg"}
+    computed = compute_columns(cohort.sample.values, schema.steps)[:, schema.derived[0].column]
+    np.testing.assert_allclose(computed, frame.weight_kg / (frame.height_cm / 100) ** 2, atol=0.05)
+
+
+def test_a_formula_still_holds_after_eligibility_drops_a_level_that_it_reads():
+    name = "mets_atp3_2005"
+    men = [{"column": "sex", "keep": ["male"]}]
+    cohort = cohort_of(check_ups(), derive={"add": [name]}, eligibility=men)
+    schema = cohort.schema
+    computed = compute_columns(cohort.sample.values, schema.steps)[:, schema.derived[0].column]
+    np.testing.assert_array_equal(computed, cohort.table.coded(name))
+
+
+def test_a_derived_outcome_keeps_its_components_but_not_its_blood_values():
+    cohort = cohort_of(check_ups(), outcome="mets_atp3_2005", exclude=["ill"])
+    assert set(left_out(cohort)) == {"ill", "glucose", "triglycerides", "hdl"}
+    assert {"waist_cm", "sbp", "dbp"} < set(cohort.schema.names)

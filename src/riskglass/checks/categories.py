@@ -63,7 +63,7 @@ def _rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str
     """Levels whose names must stay out of a shared model: few patients have them, and they
     could be anything that someone typed."""
     variable = table.variable(name)
-    declared = name in plan.columns and plan.columns[name].levels
+    declared = name in plan.derive.add or (name in plan.columns and plan.columns[name].levels)
     if variable.kind != "categorical" or declared or variable.role or name == plan.site:
         return []
     holders = pd.Series(patient).groupby(table.frame[name].to_numpy()).nunique()

@@ -1,8 +1,8 @@
 """Rows that are the same record, as opposed to different patients who happen to agree.
 
-Each distinct record is given the number of twins that it would have by chance, from a model of
-the table in which every column depends on one other (Chow and Liu's tree). There are duplicates
-when records that should have had no twin have far more than that.
+Each distinct record is given the number of twins that it would have by chance, under whichever of
+two models gives more: every column depends on one other (Chow and Liu's tree), or all depend on
+one severity. There are duplicates when records that should have no twin have far more than that.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from scipy.special import pdtrc, xlogy
 
 from riskglass.core.records import Flags, Floats, Ints
 
-# Columns are more dependent than a tree can say, so chance is allowed this many times its share.
+# Columns depend on each other more than the models say, so chance is allowed a multiple of itself.
 _ALLOWANCE = 3.0
 _SIGNIFICANCE = 1e-4
 _BINS = 8
@@ -87,15 +87,32 @@ def _probability(records: Ints, holders: Ints) -> Floats:
     sample = np.random.default_rng(0).permutation(len(records))[:_SAMPLE]
     columns = [records[:, place] for place in _informative(records[sample])]
     bins = [_binned(column) for column in columns]
-    log = np.zeros(len(records))
-    for child, parent in _tree([binned[sample] for binned in bins], holders[sample]):
-        given = np.zeros_like(holders) if parent is None else bins[parent]
-        pair = given * (_BINS + 1) + bins[child]
-        log += np.log(np.bincount(pair, holders)[pair] / np.bincount(given, holders)[given])
-        # Within a bin each record counts once, so that copies do not make themselves likely.
-        column, binned = columns[child], bins[child]
-        log += np.log(np.bincount(column)[column] / np.bincount(binned)[binned])
-    return np.exp(log)
+
+    def log_share(values: Ints, given: Ints) -> Floats:
+        pair = given * (values.max() + 1) + values
+        return np.log(np.bincount(pair, holders)[pair] / np.bincount(given, holders)[given])
+
+    nothing = np.zeros_like(holders)
+    tree = _tree([binned[sample] for binned in bins], holders[sample])
+    by_tree = sum(log_share(bins[c], nothing if p is None else bins[p]) for c, p in tree)
+    severity = _severity(bins, sample)
+    by_severity = log_share(severity, nothing) + sum(log_share(b, severity) for b in bins)
+    # Within a bin each record counts once, so that copies do not make themselves likely.
+    within = sum(
+        np.log(np.bincount(column)[column] / np.bincount(binned)[binned])
+        for column, binned in zip(columns, bins, strict=True)
+    )
+    return np.asarray(np.exp(np.maximum(by_tree, by_severity) + within))
+
+
+def _severity(bins: Sequence[Ints], sample: Ints) -> Ints:
+    """Bands of the first principal component, which all the items of a questionnaire follow."""
+    scores = np.column_stack(bins).astype(float)
+    scores = (scores - scores.mean(axis=0)) / np.maximum(scores.std(axis=0), 1e-9)
+    leading = np.linalg.eigh(scores[sample].T @ scores[sample])[1][:, -1]
+    bands = min(30, 1 + len(scores) // 100)
+    component = scores @ leading
+    return np.searchsorted(np.quantile(component, np.arange(1, bands) / bands), component)
 
 
 def _informative(records: Ints) -> list[int]:

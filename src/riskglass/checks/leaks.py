@@ -19,6 +19,8 @@ from riskglass.core.wording import number, percent
 _FEWEST = 10
 _CHANCE = 1e-6
 _STRONG_AUROC = 0.95
+_STRONG_KAPPA = 0.6
+_STRONG_CHI_SQUARED = 24
 # What people type where a question does not apply.
 _PLACEHOLDERS = (0, -1, -9, -99, -999, 99, 999, 9999)
 
@@ -46,6 +48,9 @@ def weigh_column(variable: Variable, column: pd.Series, classes: Ints) -> Eviden
     agreement = _restated(codes, classes)
     if agreement is not None:
         return Evidence(True, f"gives the outcome in {percent(agreement)} of the rows that have it")
+    for agreement, kappa in _agreements(codes, classes):
+        if kappa >= _STRONG_KAPPA and len(codes) * kappa**2 >= _STRONG_CHI_SQUARED:
+            return Evidence(False, f"alone gives the outcome in {percent(agreement)} of rows")
     return _one_sided(codes, classes)
 
 
@@ -87,28 +92,32 @@ def _disguises(values: Floats, classes: Ints) -> Iterator[tuple[Ints, str]]:
 
 
 def _restated(codes: Ints, classes: Ints) -> float | None:
-    """How often the codes give the outcome, if they do so all but always.
+    """How often the codes give the outcome, if they do so all but always."""
+    for agreement, kappa in _agreements(codes, classes):
+        # A few errors cost a rare outcome much of its kappa.
+        if kappa >= 0.85 or (kappa >= 0.7 and agreement >= 0.935):
+            return agreement
+    return None
+
+
+def _agreements(codes: Ints, classes: Ints) -> Iterator[tuple[float, float]]:
+    """Agreement and Cohen's kappa, for each split of the classes that the codes really predict.
 
     Each row is predicted from the other rows with its code, so a rare code proves nothing.
     """
     counts = _crossed(codes, classes)
-    sizes = counts.sum(axis=1)
+    sizes, rows = counts.sum(axis=1), len(codes)
     for side in _sides(counts):
         cases = counts[:, side].sum(axis=1)
-        if 2 * cases.sum() > sizes.sum():
-            cases = sizes - cases
-        if cases.sum() < _FEWEST // 2:
-            continue
-        others = sizes - cases
+        cases = cases if 2 * cases.sum() <= rows else sizes - cases
+        others, share = sizes - cases, cases.sum() / rows
         found, mistaken = cases[cases - 1 > others].sum(), others[cases > others - 1].sum()
-        rows, share, called = sizes.sum(), cases.sum() / sizes.sum(), found + mistaken
+        called = found + mistaken
+        if found < _FEWEST // 2 or bdtrc(found - 1, called, share) >= 1e-3:
+            continue
         agreement = 1 - (cases.sum() - found + mistaken) / rows
         by_chance = share * called / rows + (1 - share) * (1 - called / rows)
-        kappa = (agreement - by_chance) / (1 - by_chance)
-        close = kappa >= 0.85 or (kappa >= 0.7 and agreement >= 0.95)
-        if close and bdtrc(found - 1, called, share) < 1e-3:
-            return float(agreement)
-    return None
+        yield float(agreement), float((agreement - by_chance) / (1 - by_chance))
 
 
 def _sides(counts: Ints) -> list[Flags]:

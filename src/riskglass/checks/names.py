@@ -27,6 +27,7 @@ _FOLLOW_UP_NAMES = vocabulary(
     "time futime fuptime survtime stime lenfol tte followup followuptime survival survivaltime "
     "pyears pyrs personyears persontime permthint permthexm rfstime ostime eventtime"
 )
+_STATUSES = vocabulary("event status censor censored")
 _ENDPOINTS = vocabulary(
     "event death died outcome relapse recurrence progression failure censor censoring censored "
     "last loss follow followup"
@@ -73,9 +74,12 @@ def _says_follow_up(said: tuple[str, ...], outcome: str) -> bool:
         return False
     # "dfs" and "os" count only beside a unit of time; "diabetes_years" is a history, not follow-up.
     rest = set(said) - _TIME_UNITS - _SPANS - _FILLERS
-    if rest and rest <= _FOLLOWING:
+    if not rest:
+        # A bare "duration" or "days" is follow-up only where the outcome is named as a status.
+        return bool(set(words(outcome)) & _STATUSES) and not set(said) & {"year", "years"}
+    if rest <= _FOLLOWING:
         return True
     ends = _ENDPOINTS | set(words(outcome))
     if rest & {"to", "until", "till"}:
         return bool(rest & ends)
-    return "time" in said and bool(rest) and rest <= ends
+    return "time" in said and rest <= ends

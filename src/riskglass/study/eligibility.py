@@ -9,10 +9,12 @@ import pandas as pd
 
 from riskglass.checks.levels import as_categorical, find_level
 from riskglass.core.errors import InputError, suggestion
+from riskglass.core.findings import Finding
 from riskglass.core.records import Flags
 from riskglass.core.schema import Variable
 from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.table import Table
+from riskglass.read.levels import yes_or_no
 
 # Setting -> the test that a row fails by, and the words for that with a number and with a date.
 _BOUNDS = {
@@ -28,8 +30,9 @@ def apply_criteria(table: Table, criteria: Iterable[Criterion]) -> Table:
     for criterion in criteria:
         variable = table.variable(criterion.column)
         title = _capitalised(variable.title)
+        unknown = table.frame[variable.name].isna().to_numpy()
+        table = table.noting(*_undecided(criterion, unknown))
         if criterion.if_missing == "exclude":
-            unknown = table.frame[variable.name].isna().to_numpy()
             table = table.without_rows(unknown, reason=f"{title} missing")
         failures: dict[str, list[int]] = defaultdict(list)
         for failed, words in _failures(table, criterion):
@@ -42,6 +45,24 @@ def apply_criteria(table: Table, criteria: Iterable[Criterion]) -> Table:
                 f"'{variable.name}'. Check its values and their unit with `riskglass inspect`."
             )
     return table
+
+
+def _undecided(criterion: Criterion, unknown: Flags) -> list[Finding]:
+    if not unknown.any():
+        return []
+    excluded = criterion.if_missing == "exclude"
+    return [
+        Finding(
+            code="eligibility-unknown",
+            severity="warning" if excluded and unknown.mean() > 0.05 else "note",
+            domain="participants",
+            columns=(criterion.column,),
+            message=f"Eligibility by '{criterion.column}' is unknown in {unknown.sum():,} of "
+            f"{len(unknown):,} rows, where it is empty. They were "
+            f"{'excluded' if excluded else 'kept'}.",
+            remedy='If empty means eligible, give the criterion if_missing = "keep".' * excluded,
+        )
+    ]
 
 
 def _failures(table: Table, criterion: Criterion) -> Iterator[tuple[Flags, str]]:
@@ -78,15 +99,20 @@ def _among(table: Table, variable: Variable, listed: Iterable[str]) -> tuple[Fla
     levels = []
     for text in listed:
         level = find_level(known, text)
-        # A number that nobody has is a fair criterion; a word that nobody has is a likely slip.
-        absent = variable.kind == "numeric" and pd.notna(pd.to_numeric(text, errors="coerce"))
-        if level is None and not absent:
+        if level is None and not _could_occur(variable, text):
             raise InputError(
                 f"The eligibility criterion on '{variable.name}' lists '{text}', which is not one "
                 f"of its values in {table.source}. {suggestion(text, known.levels)}"
             )
         levels.append(level or text)
     return table.frame[variable.name].isin(levels).to_numpy(), levels
+
+
+def _could_occur(variable: Variable, text: str) -> bool:
+    """A number or a "yes" that nobody has is a fair criterion; any other word is a likely slip."""
+    if variable.kind == "numeric":
+        return bool(pd.notna(pd.to_numeric(text, errors="coerce")))
+    return all(yes_or_no(answer) is not None for answer in (text, *variable.levels))
 
 
 def _require_comparable(variable: Variable, setting: str, bound: float | date) -> None:

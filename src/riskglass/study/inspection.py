@@ -16,7 +16,8 @@ from riskglass.core.plan import Plan
 from riskglass.core.records import Record
 from riskglass.core.schema import Kind
 from riskglass.core.wording import counted
-from riskglass.study.intake import Derivation, Intake, admit, build_cohort, guard
+from riskglass.study.derivation import Derivation
+from riskglass.study.intake import Intake, admit, build_cohort, guard
 from riskglass.study.planfile import make_plan, read_plan
 from riskglass.study.template import study_template
 
@@ -95,14 +96,11 @@ class Inspection(Record):
     @property
     def summary(self) -> tuple[str, ...]:
         """A few sentences on the file, its patients and the outcome."""
-        form = ", ".join(
-            f"{key.replace('_', ' ')} {value if value[:1].isalnum() else repr(value)}"
-            for key, value in self.form.items()
-        )
+        form = ", ".join(f"{key.replace('_', ' ')} {value!r}" for key, value in self.form.items())
         event = "each level" if self.event is None else f"'{self.event}'"
         return (
             f"{self.source}: {counted(self.rows_read, 'row')}, "
-            f"{counted(len(self.columns), 'column')}." + (f" Read with {form}." if form else ""),
+            f"{counted(len(self.columns), 'column')}." + (f" Read as: {form}." if form else ""),
             f"A fit would use {counted(self.rows_used, 'row')} from "
             f"{counted(self.patients, 'patient')}, and "
             f"{counted(len(self.predictors), 'predictor')}.",

@@ -10,21 +10,18 @@ import pandas as pd
 
 from riskglass.checks.levels import as_categorical, without_unused_levels
 from riskglass.checks.outcome import Labelled, require_enough_patients, settle_outcome
+from riskglass.checks.plausibility import screen_values
 from riskglass.checks.predictors import Guarded, guard_columns
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.plan import Plan
 from riskglass.core.records import Floats, Ints
-from riskglass.core.schema import SMALLEST_GROUP, Schema
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.tables import read_table
+from riskglass.study.derivation import Derivation, add_derived
 from riskglass.study.eligibility import apply_criteria
-
-
-@dataclass(frozen=True)
-class Derivation:
-    table: Table
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
 def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
     """The eligible rows, with impossible values made missing and derived columns added."""
     table = read_table(source, reading=plan.reading, columns=plan.columns)
-    derivation = Derivation(table)
+    derivation = add_derived(screen_values(table, plan), plan)
     check_names(derivation.table, plan)
     return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
 
@@ -58,6 +55,8 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
         labelled.table if labelled else derivation.table,
         plan,
         labellings=_labellings(labelled) if labelled else (),
+        components=derivation.components,
+        left_out=derivation.left_out,
     )
     return Intake(derivation, labelled, guarded)
 
@@ -69,8 +68,7 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     require_enough_patients(labelled, guarded.patient)
     _require_predictors(guarded)
     table = _described(guarded.table, plan)
-    predictors = tuple(map(table.variable, guarded.predictors))
-    schema = Schema(predictors=predictors, outcome=labelled.outcome)
+    schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
     sample = Sample(
         schema=schema,
         values=np.column_stack([table.coded(name) for name in schema.names]),
@@ -156,7 +154,8 @@ def _described(table: Table, plan: Plan) -> Table:
     if plan.site is not None:
         table = as_categorical(table, plan.site)
     for name, variable in table.variables.items():
-        if variable.kind == "categorical":
+        # A formula's levels are those of its definition, whoever has them.
+        if variable.kind == "categorical" and name not in plan.derive.add:
             table = without_unused_levels(table, name)
         elif variable.kind == "numeric":
             ranged = variable.model_copy(update={"observed": rounded_range(table.coded(name))})

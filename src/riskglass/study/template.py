@@ -87,7 +87,7 @@ def study_template(plan: Plan, guarded: Guarded, *, folder: Path) -> str:
 def _columns(plan: Plan, table: Table) -> Iterator[str]:
     left_out = {e.column: e.reason for e in table.ledger if e.action == "column-excluded"}
     for name, variable in table.variables.items():
-        if name in plan.columns or name in plan.derive.add:
+        if name in plan.columns or name in plan.derive.add or name == plan.outcome:
             continue
         known = {key: getattr(variable, key) for key in ("kind", "unit", "role")}
         lines = [_line(key, value) for key, value in known.items() if value]

@@ -23,6 +23,11 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
                 f"'{schema.outcome.name}' has {len(schema.outcome.levels)} levels, and {option} "
                 "needs two. Remove the setting, or name one level with --event."
             )
+    if plan.search.time_budget and plan.validation.instability:
+        raise InputError(
+            "Instability plots rebuild the model many times, which a time budget cannot stop. "
+            "Set instability = 0, or remove the time budget."
+        )
     blended = plan.search.ensemble in ("stack", "greedy")
     if plan.steps.max_predictors and plan.steps.selector == "own" and blended:
         raise InputError(

@@ -34,12 +34,14 @@ def run_procedure(
     plan: Plan,
     courses: Sequence[Course],
     *,
+    only: Sequence[Candidate] | None = None,
     deadline: float | None = None,
     progress: Progress = silent,
 ) -> Searched:
+    """Build a model for each course, from the plan's candidates or `only` these."""
     sample = workers.shared
-    planned = [BASELINE, *candidates_for(plan)]
-    finished = plan.search.finished
+    planned = [BASELINE, *(only or candidates_for(plan))]
+    finished = None if only else plan.search.finished
     candidates = [c for c in planned if c is BASELINE or finished is None or c.name in finished]
     results: list[list[CourseFits] | Failure] = []
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.bundle.card import ModelCard
+from riskglass.checks.samplesize import sample_size_findings
 from riskglass.checks.settings import refuse_unworkable
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError
@@ -32,6 +33,7 @@ from riskglass.study.run import Run
 from riskglass.validate import schemes
 from riskglass.validate.describe import summarise
 from riskglass.validate.development import Development, develop
+from riskglass.validate.stability import study_stability
 
 _MOST_EXPLAINED: dict[Effort, int] = {"quick": 200, "standard": 500, "thorough": 1000}
 
@@ -105,7 +107,7 @@ def resolve(plan: Plan, sample: Sample) -> Plan:
     plan = plan.model_copy(
         update={
             "search": portfolio.resolved(plan.search),
-            "validation": schemes.resolved(plan.validation, sample, plan.search.effort),
+            "validation": schemes.resolved(plan.validation, sample, plan.search),
         }
     )
     refuse_unworkable(plan, sample.schema)
@@ -126,16 +128,13 @@ def fit_cohort(
         development.model, sample.values, sample.patient, seed=plan.seed
     )
     model = development.model.model_copy(update={"background": background})
-    findings = cohort.table.findings
+    findings = (*cohort.table.findings, *sample_size_findings(sample))
     card = _card(cohort, plan, development, findings)
-    return Run(
-        model,
-        card,
-        plan,
-        cohort,
-        development,
-        _explain(model, sample, plan, workers.jobs, progress),
-    )
+    explanation = _explain(model, sample, plan, workers.jobs, progress)
+    stability = None
+    if plan.validation.instability:
+        stability = study_stability(workers, plan, development, progress=progress)
+    return Run(model, card, plan, cohort, development, explanation, stability)
 
 
 def _recording_what_finished(plan: Plan, development: Development) -> Plan:

@@ -11,6 +11,7 @@ from riskglass.explain.explanation import Explanation
 from riskglass.search.workers import Workers
 from riskglass.study.model import Model
 from riskglass.validate.development import Development
+from riskglass.validate.stability import Stability
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +25,7 @@ class Run(Model):
     cohort: Cohort
     development: Development
     explanation: Explanation
+    stability: Stability | None = None
 
     @property
     def model(self) -> Model:

@@ -80,12 +80,7 @@ def develop(
     *resampled, final = searched.built
     bootstrap = plan.validation.scheme == "bootstrap"
     outer = resampled[:_MOST_OUT_OF_BAG] if bootstrap else resampled
-    held_out = _held_out(
-        sample,
-        outer,
-        [each.model.risk(sample.values[each.course.held_out]) for each in outer],
-        [_blend(each.contenders) for each in outer],
-    )
+    held_out = held_out_of(sample, outer)
     baseline = _held_out_by(sample, outer, lambda each: each.baseline)
     apparent = plain_measures(sample.outcome, final.model.risk(sample.values))
     performance = measure(held_out, sample.schema.outcome)
@@ -101,6 +96,12 @@ def develop(
         against_baseline=compare(held_out, baseline),
         leaderboard=_leaderboard(sample, searched, outer, held_out, baseline),
     )
+
+
+def held_out_of(sample: Sample, outer: Sequence[Built]) -> HeldOut:
+    """Each course's model, as it would be deployed, on the rows that the course held out."""
+    risks = [each.model.risk(sample.values[each.course.held_out]) for each in outer]
+    return _held_out(sample, outer, risks, [_blend(each.contenders) for each in outer])
 
 
 def _blend(contenders: Sequence[Contender]) -> Floats:

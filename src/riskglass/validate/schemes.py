@@ -9,7 +9,7 @@ from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
-from riskglass.core.settings.procedure import Effort, Validation
+from riskglass.core.settings.procedure import Effort, Search, Validation
 from riskglass.search.course import Course, plan_course
 from riskglass.search.folds import deal_patients
 from riskglass.stats.optimism import patient_resamples
@@ -23,15 +23,20 @@ _HOLDOUT = 0.3
 _MOST_SITE_FOLDS = 10
 
 
-def resolved(validation: Validation, sample: Sample, effort: Effort) -> Validation:
+def resolved(validation: Validation, sample: Sample, search: Search) -> Validation:
     """The settings with every count filled in."""
     patients = len(np.unique(sample.patient))
-    nested = min(_MOST_REPEATS[effort], -(-_ENOUGH_SCORED // patients))
+    nested = min(_MOST_REPEATS[search.effort], -(-_ENOUGH_SCORED // patients))
     repeats = validation.repeats or {"nested": nested, "bootstrap": _RESAMPLES}.get(
         validation.scheme, 1
     )
     holdout = validation.holdout or (_HOLDOUT if validation.scheme in ("holdout", "time") else None)
-    return validation.model_copy(update={"repeats": repeats, "holdout": holdout})
+    rebuilds = 200 if patients <= 500 else 100 if patients <= 2000 else 40
+    if search.effort != "thorough" or search.time_budget:
+        rebuilds = 0
+    instability = rebuilds if validation.instability is None else validation.instability
+    filled = {"repeats": repeats, "holdout": holdout, "instability": instability}
+    return validation.model_copy(update=filled)
 
 
 def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[Course]:
@@ -49,8 +54,8 @@ def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[C
         ]
     if validation.scheme == "bootstrap":
         # A resample can miss a rare class; it says nothing about a procedure that needs them all.
-        courses = [course for course in courses if _can_learn(sample, course)] or courses
-    if not all(_can_learn(sample, course) for course in (*courses, final)):
+        courses = [course for course in courses if can_learn(sample, course)] or courses
+    if not all(can_learn(sample, course) for course in (*courses, final)):
         raise InputError(
             f'With validation scheme "{validation.scheme}", a training part lacks a level of '
             f"'{sample.schema.outcome.name}'. Merge rare levels, or use another scheme."
@@ -58,7 +63,7 @@ def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[C
     return [*courses, final]
 
 
-def _can_learn(sample: Sample, course: Course) -> bool:
+def can_learn(sample: Sample, course: Course) -> bool:
     enough = len(course.inner) > 1
     return enough and all(
         len(np.unique(sample.outcome[s.train])) == sample.classes for s in course.inner

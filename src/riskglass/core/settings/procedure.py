@@ -96,12 +96,15 @@ class Validation(Section):
 
     `repeats` counts rounds of nested folds, hold-outs or bootstrap resamples.
     `holdout` is the share of patients held out, at random or as the latest in time.
+    `instability` counts the rebuilds for the instability plots; with 0 there are none, and no
+    learning curve.
     """
 
     scheme: Literal["nested", "holdout", "bootstrap", "site", "time"] = "nested"
     folds: int = Field(default=5, ge=3, le=10)
     repeats: int | None = Field(default=None, ge=1, le=1000)
     holdout: Share | None = None
+    instability: int | None = Field(default=None, ge=0, le=1000)
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:

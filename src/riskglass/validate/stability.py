@@ -1,0 +1,158 @@
+"""How much the model would differ with other patients, and whether more of them would help.
+
+Both rebuild the model many times, so they try only the candidates that are in the final model.
+Selection, stages, weights, calibration and the threshold are learned afresh each time.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.estimate import Estimate
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress, silent
+from riskglass.core.records import FloatArray, Floats, Record
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.seeds import seed_for
+from riskglass.model.riskmodel import RiskModel
+from riskglass.search.assembly import Built
+from riskglass.search.candidates import Candidate
+from riskglass.search.course import Course, plan_course
+from riskglass.search.folds import deal_patients
+from riskglass.search.procedure import run_procedure
+from riskglass.search.workers import Workers
+from riskglass.stats.optimism import patient_resamples
+from riskglass.validate.development import Development, held_out_of
+from riskglass.validate.performance import headline
+from riskglass.validate.schemes import can_learn
+
+_MOST_BANDS = 20
+_MOST_CALIBRATION_GROUPS = 10
+# A size on the learning curve trains on this many eighths of each outer fold's patients.
+_EIGHTHS = (1, 2, 4, 6, 8)
+
+
+class Instability(Record):
+    """Riley and Collins' instability for one level, in bands of patients by their final risk.
+
+    For each band: the mean final `risk`, the 2.5th and 97.5th centiles of rebuilt risks, the
+    mean absolute gap between rebuilt and final risk (`mape`), and the share of rebuilt models
+    that put a patient on the other side of the threshold (`reclassified`; of the most probable
+    class if multiclass). `predicted` and `observed` are (models, groups): each rebuilt model's
+    calibration on the original patients.
+    """
+
+    level: str
+    risk: FloatArray
+    low: FloatArray
+    high: FloatArray
+    mape: FloatArray
+    reclassified: FloatArray
+    overall_mape: float
+    overall_reclassified: float
+    predicted: FloatArray
+    observed: FloatArray
+
+
+class LearningPoint(Record):
+    """Held-out `auroc`, `log_loss` and `brier` after training on about so many patients."""
+
+    patients: int
+    measures: dict[str, Estimate]
+
+
+class Stability(Record):
+    resamples: int
+    candidates: tuple[str, ...]
+    instability: tuple[Instability, ...]
+    learning_curve: tuple[LearningPoint, ...]
+
+
+def study_stability(
+    workers: Workers[Sample], plan: Plan, development: Development, *, progress: Progress = silent
+) -> Stability:
+    sample, folds = workers.shared, plan.validation.folds
+    choices = [row.choice for row in development.leaderboard if row.choice and row.choice.weight]
+    members = [Candidate(choice.name, choice.learner, choice.settings) for choice in choices]
+
+    def rebuild(stage: str, courses: Sequence[Course]) -> tuple[Built, ...]:
+        def report(_: str, done: int, total: int) -> None:
+            progress(stage, done, total)
+
+        return run_procedure(workers, plan, courses, only=members, progress=report).built
+
+    seed = seed_for(plan.seed, "instability")
+    drawn = patient_resamples(sample.patient, resamples=plan.validation.instability or 1, seed=seed)
+    courses = [plan_course(sample, rows, folds=folds, seed=seed) for rows in drawn]
+    rebuilt = rebuild("Rebuilding on resamples", [c for c in courses if can_learn(sample, c)])
+    points = [
+        _point(sample, rebuild(f"Learning curve, {eighths}/8 of the patients", smaller))
+        for eighths, smaller in _smaller_courses(sample, plan)
+    ]
+    return Stability(
+        resamples=len(rebuilt),
+        candidates=tuple(member.name for member in members),
+        instability=tuple(_instability(sample, development.model, [b.model for b in rebuilt])),
+        learning_curve=tuple(points),
+    )
+
+
+def _smaller_courses(sample: Sample, plan: Plan) -> Iterator[tuple[int, list[Course]]]:
+    folds, seed = plan.validation.folds, seed_for(plan.seed, "learning curve")
+    outer = plan_course(sample, np.arange(len(sample)), folds=folds, seed=seed).inner
+    for eighths in _EIGHTHS:
+        courses = []
+        for split in outer:
+            place = deal_patients(
+                sample.outcome[split.train], sample.patient[split.train], seed=seed
+            )
+            course = plan_course(sample, split.train[place % 8 < eighths], folds=folds, seed=seed)
+            courses.append(replace(course, held_out=split.test))
+        rarest = min(
+            np.bincount(sample.outcome[c.rows], minlength=sample.classes).min() for c in courses
+        )
+        if rarest >= folds and all(can_learn(sample, course) for course in courses):
+            yield eighths, courses
+
+
+def _point(sample: Sample, built: Sequence[Built]) -> LearningPoint:
+    patients = np.mean([len(np.unique(sample.patient[each.course.rows])) for each in built])
+    return LearningPoint(patients=round(patients), measures=headline(held_out_of(sample, built)))
+
+
+def _instability(
+    sample: Sample, final: RiskModel, rebuilt: Sequence[RiskModel]
+) -> Iterator[Instability]:
+    def calls(risk: Floats) -> Floats:
+        return risk[..., 0] >= final.threshold.risk if final.threshold else risk.argmax(axis=-1)
+
+    original = final.risk(sample.values)
+    again = np.stack([model.risk(sample.values) for model in rebuilt])
+    changed = (calls(again) != calls(original)).mean(axis=0)
+    most = max(1, len(np.unique(sample.patient)) // (2 * SMALLEST_GROUP))
+    outcome = sample.schema.outcome
+    for output, level in enumerate(outcome.risk_levels):
+        risk, risks = original[:, output], again[:, :, output]
+        gap = np.abs(risks - risk).mean(axis=0)
+        bands = np.array_split(np.argsort(risk, kind="stable"), min(most, _MOST_BANDS))
+        groups = np.array_split(
+            np.argsort(risks, kind="stable"), min(most, _MOST_CALIBRATION_GROUPS), 1
+        )
+        event = sample.outcome == outcome.levels.index(level)
+        low, high = np.array([np.quantile(risks[:, band], [0.025, 0.975]) for band in bands]).T
+        yield Instability(
+            level=level,
+            risk=np.array([risk[band].mean() for band in bands]),
+            low=low,
+            high=high,
+            mape=np.array([gap[band].mean() for band in bands]),
+            reclassified=np.array([changed[band].mean() for band in bands]),
+            overall_mape=float(gap.mean()),
+            overall_reclassified=float(changed.mean()),
+            predicted=np.column_stack(
+                [np.take_along_axis(risks, g, 1).mean(axis=1) for g in groups]
+            ),
+            observed=np.column_stack([event[group].mean(axis=1) for group in groups]),
+        )

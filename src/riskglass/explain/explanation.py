@@ -1,12 +1,17 @@
 """Shapley values, with what they are values of."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Scale = Literal["risk", "log-odds"]
 
@@ -17,7 +22,9 @@ class Explanation:
 
     `patients` is (rows, predictors), coded. `contributions` and `standard_errors` are
     (rows, predictors, outputs), `baseline` is (outputs,) and `prediction` is (rows, outputs);
-    the outputs are the outcome's `risk_levels`. Standard errors are zero when `exact`.
+    the outputs are the outcome's `risk_levels`. Standard errors are zero when `exact`; they
+    measure the sampling of orderings, not the uncertainty of the model. `index` labels the rows
+    of every table, so that they line up with the user's own.
     """
 
     schema: Schema
@@ -29,9 +36,110 @@ class Explanation:
     scale: Scale
     exact: bool
     background_size: int
+    index: "Sequence[Hashable] | pd.Index | None" = None
+
+    def __post_init__(self) -> None:
+        if self.index is not None and len(self.index) != len(self.patients):
+            raise ValueError(f"{len(self.index)} row labels for {len(self.patients)} patients")
 
     @property
     def importance(self) -> Floats:
         """Mean absolute contribution: (predictors, outputs)."""
         importance: Floats = np.abs(self.contributions).mean(axis=0)
         return importance
+
+    @property
+    def additivity_error(self) -> float:
+        """The most by which baseline plus contributions misses a prediction."""
+        gap = self.baseline + self.contributions.sum(axis=1) - self.prediction
+        return float(np.abs(gap).max(initial=0))
+
+    @property
+    def values(self) -> "pd.DataFrame":
+        """The contributions, rows by predictors.
+
+        With more than two classes the columns have two levels, class then predictor, so that
+        `values["severe"]` is `values_for("severe")`.
+        """
+        import pandas as pd
+
+        if self.schema.outcome.binary:
+            return self.values_for()
+        tables = {level: self.values_for(level) for level in self.schema.outcome.levels}
+        return pd.concat(tables, axis=1, names=["level", "predictor"])
+
+    def values_for(self, level: str | None = None) -> "pd.DataFrame":
+        """The contributions to one level's risk, rows by predictors; the event's by default."""
+        return self._table(self._for_level(level)[1], self.schema.names)
+
+    def errors_for(self, level: str | None = None) -> "pd.DataFrame":
+        """The standard errors of `values_for`."""
+        return self._table(self.standard_errors[:, :, self._output(level)], self.schema.names)
+
+    def frame(self, level: str | None = None) -> "pd.DataFrame":
+        """`baseline`, one column per predictor, and their sum: `risk`, or `log_odds`.
+
+        With more than two classes and no `level`, each patient has a row for each class, named
+        in a first column, `level`. A predictor with the name of one of these columns is headed,
+        for example, `risk (predictor)`.
+        """
+        import pandas as pd
+
+        outcome, total = self.schema.outcome, "risk" if self.scale == "risk" else "log_odds"
+        if level is None and not outcome.binary:
+            table = pd.concat([self.frame(level) for level in outcome.levels])
+            table.insert(0, "level", np.repeat(outcome.levels, len(self.patients)))
+            return table.iloc[np.arange(len(table)).reshape(len(outcome.levels), -1).T.ravel()]
+        fixed = {"baseline", total} if outcome.binary else {"baseline", total, "level"}
+        names = list(self.schema.names)
+        for place in [place for place, name in enumerate(names) if name in fixed]:
+            name = names[place]
+            while name in names:
+                name += " (predictor)"
+            names[place] = name
+        return self._table(np.column_stack(self._for_level(level)), ["baseline", *names, total])
+
+    def to_shap(self, level: str | None = None) -> Any:
+        """One level's values as a `shap.Explanation`, for that library's plots."""
+        try:
+            import shap
+        except ImportError as error:
+            raise ImportError("to_shap needs the shap package: pip install shap") from error
+        baseline, contributions, _ = self._for_level(level)
+        shown = self.patients.astype(object)
+        for place, variable in enumerate(self.schema.predictors):
+            if variable.kind == "categorical":
+                codes = np.nan_to_num(self.patients[:, place], nan=-1).astype(int)
+                shown[:, place] = np.array([*variable.levels, "missing"], dtype=object)[codes]
+        return shap.Explanation(
+            values=contributions.copy(),
+            base_values=baseline,
+            data=self.patients.copy(),
+            display_data=shown,
+            feature_names=[variable.title_with_unit for variable in self.schema.predictors],
+            error_std=None if self.exact else self.standard_errors[:, :, self._output(level)],
+        )
+
+    def _output(self, level: str | None) -> int:
+        outcome = self.schema.outcome
+        if level is None and not outcome.binary:
+            raise InputError(f"Say which level of '{outcome.name}': {quoted(outcome.levels)}.")
+        if level is not None and level not in outcome.levels:
+            hint = suggestion(str(level), outcome.levels)
+            raise InputError(f"'{outcome.name}' has no level '{level}'. {hint}")
+        return 0 if level is None or outcome.binary else outcome.levels.index(level)
+
+    def _for_level(self, level: str | None) -> tuple[Floats, Floats, Floats]:
+        """Each row's baseline, contributions and prediction."""
+        output, outcome = self._output(level), self.schema.outcome
+        baseline = np.full(len(self.patients), self.baseline[output])
+        contributions, prediction = self.contributions[:, :, output], self.prediction[:, output]
+        if outcome.binary and level == outcome.levels[0]:
+            whole = 1.0 if self.scale == "risk" else 0.0
+            return whole - baseline, 0.0 - contributions, whole - prediction
+        return baseline, contributions, prediction
+
+    def _table(self, cells: Floats, columns: Sequence[str]) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(cells, index=self.index, columns=list(columns), copy=True)

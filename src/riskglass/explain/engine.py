@@ -1,0 +1,219 @@
+"""Feed a game to the kernel in blocks of bounded size."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from hashlib import blake2b
+from itertools import pairwise
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskglass.core.errors import InputError
+from riskglass.core.records import Floats, Ints
+from riskglass.explain.game import Game
+from riskglass.explain.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
+from riskglass.explain.simd import LANES
+from riskglass.explain.solvers import MOST_SETTLED, Scratch
+from riskglass.explain.walk import Trail
+
+# The most numbers that one block of mixed or predicted rows holds.
+BLOCK = 1 << 19
+# The most cells that the exact solver may spend to save time; more would leave the cache.
+ROOMY_TABLE = 1 << 16
+# A table of every coalition of more players would not fit in memory.
+MOST_EXACT = 24
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The options of `shapley_values` that say when and how to sample."""
+
+    seed: int
+    orderings: int
+    exact_up_to: int | None
+
+    def __post_init__(self) -> None:
+        if self.orderings < 1:
+            raise InputError(f"orderings must be at least 1, not {self.orderings}.")
+        if self.exact_up_to is not None and not 0 <= self.exact_up_to <= MOST_EXACT:
+            raise InputError(f"exact_up_to must be from 0 to {MOST_EXACT}, not {self.exact_up_to}.")
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Values and their variances: (rows, predictors, outputs)."""
+
+    values: Floats
+    variances: Floats
+    exact: bool
+
+
+def _codes(values: Floats) -> Ints:
+    """Whole numbers that are equal where values are, with all missing values alike."""
+    return np.ascontiguousarray(np.where(np.isnan(values), np.nan, values + 0.0)).view(np.int64)
+
+
+def _keys(labels: list[bytes]) -> NDArray[np.uint64]:
+    digests = bytearray().join(blake2b(label, digest_size=8).digest() for label in labels)
+    return np.frombuffer(digests, dtype="<u8")
+
+
+@cache
+def _shares() -> Floats:
+    counts = range(MOST_SETTLED + 1)
+    return np.array([[1 / (a * comb(a + b, a)) if a else 0.0 for b in counts] for a in counts])
+
+
+class Engine:
+    """Solves a game against some background entries. Threads may share it.
+
+    A patient's orderings are drawn from the seed and that patient's own values, and the entries
+    are added in order, so the result does not depend on who else is in the batch.
+    """
+
+    def __init__(self, game: Game, entries: Floats, weights: Floats, accuracy: Accuracy) -> None:
+        self.game, self.entries, self.weights = game, entries, np.array(weights)
+        limit = accuracy.exact_up_to
+        if limit is None:
+            limit = 14 if game.outside is None else 12
+        self.exact_up_to = min(limit, len(game.players))
+        self.rounds = np.maximum(np.rint(accuracy.orderings * weights / LANES), 1).astype(np.int64)
+        self._seed = accuracy.seed
+        self._branches = game.layout.branches
+        self._rows = self._describe(entries, numbered=True)
+        self._base = game.layout.constant + self._rows.effects.sum(axis=1)
+        self._local = threading.local()
+
+    def differences(self, patients: Floats) -> Ints:
+        """On how many players each patient differs from each entry."""
+        codes = _codes(patients[:, self.game.players])
+        return np.array([(row != self._rows.codes).sum(axis=1) for row in codes])
+
+    def coalition_counts(self, differences: Ints) -> Ints:
+        """How many coalitions the solver visits for each pair."""
+        exact = (differences > 0) << np.minimum(differences, self.exact_up_to)
+        sampled = self.rounds * (differences + 1) * LANES
+        return np.where(differences <= self.exact_up_to, exact, sampled)
+
+    def solve(self, patients: Floats) -> Solution:
+        game = self.game
+        rows, differences = self._describe(patients, numbered=False), self.differences(patients)
+        found = np.zeros((2, len(patients), len(game.players), game.link.outputs))
+        for some, entries in self._blocks(differences):
+            pairs = self._pairs(patients[some], Rows._make(a[some] for a in rows), entries)
+            if game.outside is not None:
+                predicted = self._predict(patients[some][0], pairs.patients, entries)
+                pairs = pairs._replace(outside=np.concatenate([pairs.outside, *predicted]))
+            self._run(pairs, found[0, some], found[1, some])
+        placed = np.zeros((2, *patients.shape, game.link.outputs))
+        placed[:, :, game.players] = found
+        exact = game.linear or bool((differences <= self.exact_up_to).all())
+        return Solution(placed[0], placed[1], exact)
+
+    def leaves_reached(self, patients: Floats, entries: slice) -> int:
+        """How many leaves the walks of these pairs reach, found by the cheapest solver."""
+        pairs = self._pairs(patients, self._describe(patients, numbered=False), entries)
+        unused = np.zeros((2, len(patients), len(self.game.players), self.game.link.outputs))
+        return self._run(pairs._replace(linear=True), *unused)
+
+    def _describe(self, values: Floats, *, numbered: bool) -> Rows:
+        codes = _codes(values[:, self.game.players])
+        labels = [
+            f"{self._seed} {row if numbered else ''} ".encode() + code.tobytes()
+            for row, code in enumerate(codes)
+        ]
+        return Rows(codes, *self.game.describe(values), _keys(labels))
+
+    @cached_property
+    def mixed_cells(self) -> int:
+        """The numbers that `Game.mix` gives for each pair."""
+        return sum(part.size for part in self.game.mix(self.entries[:1], self.entries[:1]))
+
+    def _blocks(self, differences: Ints) -> Iterator[tuple[slice, slice]]:
+        """Patients and entries to take together. An outside function sees one patient at a time."""
+        patients, entries = differences.shape
+        if self.game.outside is None:
+            pairs = max(BLOCK // max(4 * self.mixed_cells, 1), 1)
+            step = max(pairs // entries, 1)
+            for row in range(0, patients, step):
+                for entry in range(0, entries, pairs):
+                    yield slice(row, row + step), slice(entry, entry + pairs)
+            return
+        for row, counts in enumerate(self.coalition_counts(differences)):
+            block = np.cumsum(counts * self.entries.shape[1] + self.mixed_cells) // BLOCK
+            edges = [0, *(np.flatnonzero(np.diff(block)) + 1), entries]
+            for start, end in pairwise(edges):
+                yield slice(row, row + 1), slice(start, end)
+
+    def _pairs(self, patients: Floats, rows: Rows, entries: slice) -> Pairs:
+        return Pairs(
+            rows,
+            Rows._make(array[entries] for array in self._rows),
+            self.weights[entries],
+            self.rounds[entries],
+            self._base[entries],
+            *self.game.mix(patients, self.entries[entries]),
+            np.empty((0, self.game.channels)),
+            self.game.linear,
+            self.exact_up_to,
+        )
+
+    def _predict(self, patient: Floats, rows: Rows, entries: slice) -> Iterator[Floats]:
+        """The outside function at every coalition that the solver will visit."""
+        assert self.game.outside is not None
+        numbers = np.arange(len(self.entries))[entries]
+        differs, keys = (
+            rows.codes != self._rows.codes[entries],
+            rows.keys ^ self._rows.keys[entries],
+        )
+        members = [
+            coalitions(*pair, self.exact_up_to)
+            for pair in zip(differs, keys, self.rounds[entries], strict=True)
+        ]
+        entry = np.repeat(numbers, [len(block) for block in members])
+        held = np.zeros((len(entry), len(patient)), dtype=bool)
+        held[:, self.game.players] = np.concatenate(members)
+        step = max(2 * BLOCK // len(patient), 1)
+        for start in range(0, len(entry), step):
+            some = slice(start, start + step)
+            mixtures = np.where(held[some], patient, self.entries[entry[some]])
+            yield np.ascontiguousarray(self.game.outside(mixtures))
+
+    def _run(self, pairs: Pairs, values: Floats, variances: Floats) -> int:
+        """Run the kernel, again with a longer trail if columns of several players fill it."""
+        if not hasattr(self._local, "work"):
+            self._local.work = self._workspace(3 * len(self._branches.threshold) + 8)
+        before = values.copy(), variances.copy()
+        while True:
+            work = self._local.work
+            leaves = solve_pairs(self._branches, self.game.link, pairs, work, values, variances)
+            if leaves >= 0:
+                return leaves
+            values[:], variances[:] = before
+            self._local.work = self._workspace(4 * len(work.trail.queue))
+
+    def _workspace(self, length: int) -> Workspace:
+        """Memory for a walk of `length` steps. Pages that no walk touches cost nothing."""
+        players, channels = len(self.game.players), self.game.channels
+        tabulated = 0 if self.game.linear else self.exact_up_to
+        stride = max(1 << tabulated, (players + 2) * LANES)
+        trail = Trail(*(np.zeros(size * length, dtype=np.int64) for size in (1, 1, 4)))
+        scratch = Scratch(
+            table=np.empty(max(channels * stride, ROOMY_TABLE)),
+            spare=np.empty(stride),
+            index=np.empty(2 * length, dtype=np.int64),
+            steps=np.empty(2 * players, dtype=np.int64),
+            credit=np.empty(4 * length),
+            spans=np.empty(4 * LANES * length, dtype=np.int16),
+            bounds=np.empty(4 * LANES * players, dtype=np.int16),
+            turns=np.zeros((players, LANES), dtype=np.int64),
+            moments=np.empty(2 * players * channels),
+            sizes=np.bitwise_count(np.arange(1 << tabulated, dtype=np.uint32)),
+            shares=_shares(),
+        )
+        order, place = np.empty((2, players), dtype=np.int64)
+        gains = np.empty((players, channels))
+        return Workspace(trail, scratch, order, place, gains, *self.game.layout.leaves)

@@ -1,0 +1,102 @@
+"""Arithmetic on several numbers at once, for the Shapley kernels.
+
+The compiler leaves short loops, and any loop that calls exp or log, to run one number at a time.
+These are written in portable terms, and it picks the processor's vector instructions for them.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES = 8
+# An unsigned index spares numba's test for a negative one.
+at = np.uint64
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing, so that threads share no reference counts.
+
+    Numba renews its cache only when a function's own file changes. After editing a kernel that
+    another module calls, touch that module too.
+    """
+    options: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+    compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)
+    return cast(Function, compiled(function))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that only other kernels call. Without an entry from Python it compiles faster."""
+    options: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return cast(Function, compiled(function))
+
+
+def _elementwise(width: int, combine: Callable[[Any, Any, Any], Any]) -> Callable[..., None]:
+    """Make f(target, to, first, other, second), which sets `width` elements from target[to] on.
+
+    They become combine(target[first...], other[second...]). Both arrays are flat and contiguous.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def pointer(array: int, index: int) -> tuple[Any, Any]:
+            kind = signature.args[array]
+            data = context.make_array(kind)(context, builder, arguments[array]).data
+            vector = ir.VectorType(context.get_data_type(kind.dtype), width)
+            address = builder.gep(data, [arguments[index]])
+            return builder.bitcast(address, vector.as_pointer()), vector
+
+        loaded = [builder.load(pointer(*source)[0], align=1) for source in ((0, 2), (3, 4))]
+        builder.store(combine(builder, *loaded), pointer(0, 1)[0], align=1)
+        return context.get_dummy_value()
+
+    def typed(context: Any, target: Any, to: Any, first: Any, other: Any, second: Any) -> Any:
+        index = numba.int64
+        return numba.void(target, index, index, other, index), generate
+
+    return cast(Callable[..., None], intrinsic(typed))
+
+
+add_lanes = _elementwise(LANES, lambda builder, a, b: builder.fadd(a, b))
+max_lanes = _elementwise(
+    2 * LANES, lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b)
+)
+
+
+@inner_kernel
+def exp_ratio(x: float) -> tuple[float, float]:
+    """exp(x) as a numerator and a denominator, from the sixth Padé approximant at x / 16.
+
+    x is held within ±40. A risk made from the result is right to 1e-14.
+    """
+    x = min(max(x, -40.0), 40.0) * (1 / 16)
+    square = x * x
+    even = 1 + square * (5 / 44 + square * (1 / 792 + square * (1 / 665280)))
+    odd = x * (1 / 2 + square * (1 / 66 + square * (1 / 15840)))
+    above, below = even + odd, even - odd
+    for _ in range(4):
+        above, below = above * above, below * below
+    return above, below
+
+
+_ROOT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
+_LOG_2 = float(np.log(2))
+_ATANH_SERIES = tuple(2 / power for power in range(17, 0, -2))
+
+
+@inner_kernel
+def log(x: float) -> float:
+    """The logarithm of a positive number, to 1e-14: its exponent, plus a series for the rest."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - _ROOT_HALF_BITS) >> 52
+    rest = np.int64(bits - (exponent << 52)).view(np.float64)
+    ratio = (rest - 1) / (rest + 1)
+    series = 0.0
+    for coefficient in _ATANH_SERIES:
+        series = series * (ratio * ratio) + coefficient
+    return float(np.int32(exponent) * _LOG_2 + ratio * series)

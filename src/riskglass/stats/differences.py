@@ -139,7 +139,7 @@ def share_difference(first: Floats, second: Floats) -> float:
     covariance = sum(np.diag(each) - np.outer(each, each) for each in (first[1:], second[1:])) / 2
     if not ((first > 0) & (second > 0)).any():
         return math.nan
-    size = math.sqrt(max(gap @ np.linalg.pinv(covariance) @ gap, 0)) if len(gap) else 0.0
+    size = math.sqrt(max(float(gap @ np.linalg.pinv(covariance) @ gap), 0)) if len(gap) else 0.0
     return math.copysign(size, gap[0]) if len(gap) == 1 else size
 
 

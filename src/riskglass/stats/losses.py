@@ -16,7 +16,7 @@ def log_losses(outcome: Ints, risk: Floats) -> Floats:
         given = np.where(outcome == 1, risk[:, 0], 1 - risk[:, 0])
     else:
         given = risk[np.arange(len(outcome)), outcome]
-    return -np.log(np.clip(given, EDGE, 1))
+    return np.asarray(-np.log(np.clip(given, EDGE, 1)))
 
 
 def squared_errors(outcome: Ints, risk: Floats) -> Floats:

@@ -41,5 +41,5 @@ def maximise(likelihood: Likelihood, start: Floats) -> Maximum:
             step = step / 2
         else:
             break
-    unknown = np.full_like(information, np.nan)
-    return Maximum(at, height, np.linalg.inv(information) if converged else unknown, converged)
+    covariance = np.linalg.inv(information) if converged else np.full_like(information, np.nan)
+    return Maximum(at, height, np.asarray(covariance, dtype=float), converged)

@@ -35,7 +35,11 @@ def _shares(prevalence: float | Sequence[float]) -> list[float]:
             f"--prevalence takes one share, or one for each of up to {MOST_CLASSES} classes."
         )
     for share in shares:
-        _check_range("prevalence", share, RAREST, 1 - RAREST, "Write 17% as 0.17.")
+        if not RAREST <= share <= 1 - RAREST:
+            raise InputError(
+                f"--prevalence is {share:g}, but must be a share between 0 and 1, and at least "
+                "one in a million from each. Write 17% as 0.17."
+            )
     if len(shares) == 1:
         return [1 - shares[0], shares[0]]
     if len(shares) == 2:

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from support.oracles import oracle, oracle_input
+
+from riskglass.stats import differences
+from riskglass.stats.differences import moments
+
+
+def assert_matches(found, expected):
+    assert found.statistic == pytest.approx(expected["statistic"], abs=1e-6)
+    assert found.p == pytest.approx(expected["p"], rel=1e-5)
+    assert found.df == pytest.approx(np.atleast_1d(expected.get("df", [])), abs=1e-6)
+
+
+def test_two_groups_match_r(shared):
+    data = oracle_input(shared, "pima")
+    for name, expected in oracle(shared, "table_one")["pima_by_y"].items():
+        groups = [data[name][data.y == level].to_numpy(float) for level in (1, 0)]
+        both = [moments(group) for group in groups]
+        assert both[0] == pytest.approx([expected["y1"][key] for key in ("mean", "sd", "n")])
+        assert_matches(differences.mean_test(groups), expected["welch"])
+        assert_matches(differences.t_test(*both, equal_variances=True), expected["student"])
+        assert_matches(differences.rank_test(groups), expected["mann_whitney"])
+        assert_matches(differences.shapiro(groups[0]), expected["shapiro_y1"])
+        size = differences.mean_difference(*both)
+        assert size == pytest.approx(expected["standardised_difference"], abs=1e-6)
+
+
+def test_several_groups_match_r(shared):
+    data = oracle_input(shared, "pbc")
+    for name, expected in oracle(shared, "table_one")["pbc_by_stage"].items():
+        groups = [group.to_numpy() for _, group in data.groupby("stage")[name]]
+        assert_matches(differences.mean_test(groups), expected["anova"])
+        assert_matches(differences.rank_test(groups), expected["kruskal_wallis"])
+
+
+@pytest.mark.parametrize(
+    "name", ["pbc_sex_by_ascites", "pbc_spiders_by_hepato", "pbc_sex_by_stage"]
+)
+def test_tables_match_r(shared, name):
+    expected = oracle(shared, "table_one")[name]
+    table = np.array(expected["table"])
+    assert_matches(differences.chi_squared(table), expected["pearson"])
+    assert differences.fisher(table).p == pytest.approx(expected["fisher_p"], rel=1e-6)
+    if table.size == 4:
+        assert_matches(differences.chi_squared(table, yates=True), expected["yates"])
+
+
+@given(st.lists(st.integers(0, 40), min_size=4, max_size=4))
+def test_fisher_agrees_with_scipy_on_two_by_two(cells):
+    table = np.reshape(cells, (2, 2))
+    assert differences.fisher(table).p == pytest.approx(stats.fisher_exact(table).pvalue)
+
+
+def test_simulated_fisher_is_named_and_close_to_the_exact(monkeypatch):
+    table = np.array([[5, 2, 1], [2, 6, 3], [1, 2, 5]])
+    exact = differences.fisher(table)
+    monkeypatch.setattr(differences, "MOST_TABLES", 5)
+    simulated = differences.fisher(table)
+    assert (exact.name, simulated.name) == ("Fisher's exact test", "Fisher's test, simulated")
+    assert simulated.p == pytest.approx(exact.p, abs=0.007)
+
+
+def test_sparse_tables_get_fishers_test():
+    assert differences.count_test(np.array([[0, 6], [90, 80]])).name == "Fisher's exact test"
+    assert differences.count_test(np.array([[9, 6, 0], [90, 80, 0]])).name == "Chi-squared test"
+    assert differences.count_test(np.array([[0, 6], [0, 80]])) is None
+
+
+def test_standardised_difference_of_two_shares_is_the_usual_one():
+    found = differences.share_difference(np.array([0.8, 0.2]), np.array([0.5, 0.5]))
+    assert found == pytest.approx(-0.3 / np.sqrt((0.16 + 0.25) / 2))

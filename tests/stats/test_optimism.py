@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from support.oracles import oracle, oracle_input
+
+from riskglass.stats.logistic import backward_wald, fit_logistic
+from riskglass.stats.optimism import correct_optimism, patient_resamples
+
+R_NAMES = {
+    "auroc": "corrected_c",
+    "calibration_slope": "corrected_slope",
+    "joint_intercept": "corrected_intercept",
+    "brier": "corrected_brier",
+    "nagelkerke_r2": "corrected_r2",
+}
+
+
+@pytest.mark.parametrize("model", ["full_model", "with_selection"])
+def test_corrected_measures_match_rms(shared, model):
+    data = oracle_input(shared, "pima").query("part == 'train'")
+    columns, outcome = data.iloc[:, :7].to_numpy(), data.y.to_numpy()
+
+    def fit(rows):
+        if model == "full_model":
+            return fit_logistic(columns[rows], outcome[rows]).risk(columns)
+        chosen = backward_wald(columns[rows], outcome[rows], [[column] for column in range(7)])
+        return chosen.fit.risk(columns[:, chosen.columns])
+
+    found = correct_optimism(fit, outcome, seed=0)
+    expected = oracle(shared, "bootstrap_validation")[model]
+    assert found["auroc"].apparent == pytest.approx(expected["apparent_c"]["mean"], abs=2e-4)
+    for name, theirs in R_NAMES.items():
+        spread = expected[theirs]
+        assert found[name].corrected == pytest.approx(spread["mean"], abs=4 * spread["sd"])
+
+
+def test_a_patient_is_drawn_with_all_their_rows():
+    patient = np.array([7, 3, 7, 9, 3, 7, 1])
+    drawn = [
+        np.bincount(rows, minlength=7) for rows in patient_resamples(patient, resamples=20, seed=0)
+    ]
+    assert all(t[0] == t[2] == t[5] and t[1] == t[4] and t[[0, 1, 3, 6]].sum() == 4 for t in drawn)
+    assert len({tuple(times) for times in drawn}) > 5

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, ndtri
+from support.oracles import BINARY, held, oracle
+
+from riskglass.core.errors import InputError
+from riskglass.stats.samplesize import largest_r2
+from riskglass.study.samplesize import sample_size
+from riskglass.validate.performance import measure
+
+OURS = {
+    "csrsquared": "cox_snell",
+    "nagrsquared": "nagelkerke",
+    "cstatistic": "auroc",
+    "lpnormal": "logit_normal",
+    "lpbeta": "risk_beta",
+    "oeciwidth": "oe_width",
+}
+
+
+def planned(case, **more):
+    size = sample_size(
+        **{OURS.get(key, key): value for key, value in case["arguments"].items()}, **more
+    )
+    return size, [*(need.patients for need in size.requirements), size.needed]
+
+
+def test_development_matches_pmsampsize(shared):
+    for case in oracle(shared, "sample_size")["development"]:
+        size, needs = planned(case)
+        tolerance = 0.01 if "cstatistic" in case["arguments"] else 0
+        wanted = [case[key] for key in ("n_shrinkage", "n_r2_optimism", "n_intercept", "n")]
+        assert needs == pytest.approx(wanted, rel=tolerance)
+        assert size.cox_snell_r2 == pytest.approx(case["cox_snell_r2"], rel=tolerance)
+        assert largest_r2(size.shares) == pytest.approx(case["max_r2"])
+        assert size.events == pytest.approx(np.ceil(case["events"]), rel=tolerance)
+
+
+def test_validation_matches_pmvalsampsize(shared):
+    for case in oracle(shared, "sample_size")["validation"]:
+        needs = planned(case, validation=True)[1]
+        assert needs == pytest.approx(
+            [case[key] for key in ("n_oe", "n_slope", "n_c", "n")], rel=0.01
+        )
+        assert needs[2] == case["n_c"]
+
+
+def test_a_study_of_the_planned_size_gets_the_interval_that_it_asked_for():
+    rows = sample_size(prevalence=0.5, auroc=0.8, validation=True, slope_width=0.1).needed
+    outcome, gap = np.arange(rows) % 2, np.sqrt(2) * ndtri(0.8)
+    risk = expit(gap * (np.random.default_rng(0).normal(size=rows) + gap * (outcome - 0.5)))
+    slope = measure(held(outcome, risk), BINARY).measures["calibration_slope"]
+    assert slope.high - slope.low == pytest.approx(0.1, rel=0.06)
+
+
+@settings(max_examples=25)
+@given(st.floats(1e-6, 1 - 1e-6), st.floats(0.51, 0.99), st.integers(1, 200))
+def test_more_parameters_never_need_fewer_patients(prevalence, auroc, parameters):
+    few, many = (
+        sample_size(prevalence=prevalence, auroc=auroc, parameters=count)
+        for count in (parameters, 2 * parameters)
+    )
+    assert 0 < few.needed <= many.needed
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"prevalence": 17}, "--prevalence is 17.*Write 17% as 0.17"),
+        ({"prevalence": float("nan")}, "--prevalence is nan"),
+        ({"prevalence": [0.5, 0.2, 0.1]}, "add up to 0.8"),
+        ({"prevalence": [0.5, 0.5]}, "give only the share with the event"),
+        ({"prevalence": [0.5, 0.3, 0.2], "auroc": 0.8}, "--auroc is for a yes/no outcome"),
+        ({"parameters": None}, "Give --parameters"),
+        ({"parameters": 0}, "--parameters is 0"),
+        ({"auroc": 0.5}, "--auroc is 0.5, but must be from 0.51 to 0.99"),
+        ({"auroc": 0.8, "cox_snell": 0.1}, "Give only one"),
+        ({"cox_snell": 0.7}, "depends on the prevalence"),
+        ({"oe_width": 0.3}, "--oe-width is for planning a validation"),
+        ({"validation": True}, "--parameters is for developing"),
+        ({"validation": True, "parameters": None}, "Give --auroc"),
+    ],
+)
+def test_a_bad_request_is_told_what_to_change(options, message):
+    with pytest.raises(InputError, match=message):
+        sample_size(**{"prevalence": 0.2, "parameters": 5} | options)

@@ -1,0 +1,210 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.oracles import BINARY, STAGES, bounds, calibrated, held, oracle, oracle_input, repeated
+
+from riskglass.stats.optimism import patient_resamples
+from riskglass.validate.performance import compare, entries_of, headline, measure
+
+
+def width(estimate):
+    return estimate.high - estimate.low
+
+
+def flat(measures):
+    return np.array([[each.estimate, each.low, each.high] for each in measures.values()])
+
+
+def test_binary_measures_match_r(shared):
+    data = oracle_input(shared, "binary_predictions")
+    for name, model in oracle(shared, "binary_metrics")["models"].items():
+        for at in (each for each in model["at_threshold"] if "ppv" in each):
+            found = measure(held(data.y, data[name], threshold=at["threshold"]), BINARY)
+            assert found.confusion.tolist() == [[at["tn"], at["fp"]], [at["fn"], at["tp"]]]
+            for key in ("sensitivity", "specificity", "ppv", "npv"):
+                assert bounds(found.measures[key]) == pytest.approx(at[key]["wilson"], abs=1e-6)
+        for key in ("brier", "log_loss", "observed_over_expected"):
+            assert found.measures[key].estimate == pytest.approx(model[key], abs=1e-6)
+        joint = model["joint_recalibration"]
+        for key, (value, error) in {
+            "calibration_slope": (joint["slope"], joint["slope_se"]),
+            "calibration_intercept": model["calibration_in_the_large"].values(),
+        }.items():
+            assert found.measures[key].estimate == pytest.approx(value, abs=1e-6)
+            assert 0.9999 < width(found.measures[key]) / (2 * 1.96 * error) < 1.25
+        guess = headline(held(data.y, np.full(len(data), data.y.mean())))["brier"].estimate
+        scaled = 1 - found.measures["brier"].estimate / guess
+        assert scaled == pytest.approx(model["scaled_brier"], abs=1e-6)
+
+
+def test_multiclass_measures_match_r(shared):
+    data, expected = oracle_input(shared, "multiclass_predictions"), oracle(shared, "multiclass")
+    found = measure(held(data.stage - 1, data.iloc[:, 1:]), STAGES)
+    wanted = {
+        "auroc": expected["macro"],
+        "auroc_hand_till": expected["hand_till"],
+        "auroc_micro": expected["micro"],
+        "brier": expected["brier_sum_over_classes"],
+        "log_loss": expected["log_loss"],
+        "kappa": expected["kappa"]["unweighted"],
+        "weighted_kappa": expected["kappa"]["quadratic"],
+    }
+    assert {key: found.measures[key].estimate for key in wanted} == pytest.approx(wanted, abs=1e-9)
+    each = [level["auroc"].estimate for level in found.by_class.values()]
+    assert each == pytest.approx(expected["one_vs_rest"], abs=1e-9)
+    weighted = np.average(each, weights=found.confusion.sum(axis=1))
+    assert weighted == pytest.approx(expected["prevalence_weighted"], abs=1e-9)
+    assert found.confusion.tolist() == expected["confusion"]
+
+
+@pytest.mark.parametrize("outcome", [BINARY, STAGES])
+def test_calls_match_scikit_learn(outcome):
+    from sklearn import metrics
+
+    sample = calibrated(300, seed=0, classes=len(outcome.levels))
+    called = sample.risk[:, 0] >= 0.3 if outcome.binary else sample.risk.argmax(axis=1)
+    pair = (sample.outcome, called * 1)
+    wanted = {
+        "accuracy": metrics.accuracy_score(*pair),
+        "balanced_accuracy": metrics.balanced_accuracy_score(*pair),
+        "f1": metrics.f1_score(*pair, average="binary" if outcome.binary else "macro"),
+        "mcc": metrics.matthews_corrcoef(*pair),
+    }
+    found = measure(sample, outcome).measures
+    assert {key: found[key].estimate for key in wanted} == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("outcome", [BINARY, STAGES])
+def test_repeats_are_not_new_patients(outcome):
+    once = calibrated(200, seed=1, folds=5, classes=len(outcome.levels))
+    first, again = measure(once, outcome), measure(repeated(once, 6), outcome)
+    assert flat(again.measures) == pytest.approx(flat(first.measures), abs=1e-6)
+    assert again.confusion == pytest.approx(first.confusion)
+    assert (again.rows, again.patients) == (200, 200)
+    assert headline(once) == {key: first.measures[key] for key in ("auroc", "log_loss", "brier")}
+
+
+def test_copies_of_a_patients_row_are_not_new_patients():
+    once = calibrated(300, seed=2)
+    copied = replace(entries_of(once, np.arange(1500) // 5), row=np.arange(1500))
+    first, again = measure(once, BINARY).measures, measure(copied, BINARY).measures
+    assert flat(again) == pytest.approx(flat(first), abs=0.03)
+
+
+def test_instability_widens_every_interval():
+    sample = calibrated(3000, seed=3, folds=5)
+    fixed, shaky = (measure(replace(sample, instability=i), BINARY).measures for i in (0, 1))
+    for key, estimate in fixed.items():
+        assert shaky[key].estimate == estimate.estimate
+        assert width(shaky[key]) / width(estimate) == pytest.approx(math.sqrt(2), rel=0.02)
+
+
+def test_risks_of_different_models_are_never_ranked_together():
+    fold = np.arange(40) // 20
+    outcome = np.r_[np.arange(20) < 4, np.arange(20) < 16]
+    found = measure(held(outcome, 0.2 + 0.6 * fold, fold=fold), BINARY).measures
+    assert found["auroc"].low < found["auroc"].estimate == pytest.approx(0.5)
+    assert math.isnan(found["calibration_slope"].estimate)
+
+
+def test_a_perfect_small_sample_is_not_certain():
+    outcome = np.arange(40) % 2
+    sample = held(outcome, 0.01 + 0.98 * outcome)
+    found = measure(sample, BINARY).measures
+    for key in ("auroc", "sensitivity", "ppv", "accuracy", "f1", "mcc", "youden"):
+        assert 0.6 < found[key].low < 0.93
+        assert found[key].estimate == found[key].high == pytest.approx(1)
+    assert found["brier"].high > 0.02
+    assert width(found["observed_over_expected"]) > 0.3
+    assert math.isnan(found["calibration_slope"].estimate)
+    assert width(compare(sample, sample).differences["auroc"]) > 0.1
+
+
+def test_what_cannot_be_determined_is_null_in_json():
+    found = measure(held([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], threshold=0.9), BINARY)
+    assert json.loads(found.model_dump_json())["measures"]["ppv"]["estimate"] is None
+
+
+@given(st.data(), st.sampled_from([BINARY, STAGES]), st.integers(1, 12))
+def test_any_sample_gives_ordered_limits_in_range(data, outcome, rows):
+    def drawn(values, size=rows):
+        return np.array(data.draw(st.lists(st.sampled_from(values), min_size=size, max_size=size)))
+
+    risk = drawn([0, 1e-9, 0.2, 0.5, 0.9, 1], rows * len(outcome.risk_levels)).reshape(rows, -1)
+    if not outcome.binary:
+        risk = (risk + 1e-300) / (risk + 1e-300).sum(axis=1, keepdims=True)
+    levels = range(len(outcome.levels))
+    sample = held(drawn(levels), risk, fold=drawn([0, 2]), patient=drawn(range(8)))
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        found = measure(sample, outcome).measures
+    for key, each in found.items():
+        if not math.isnan(each.estimate):
+            assert each.low <= each.estimate + 1e-12 <= each.high + 2e-12, key
+            assert each.low < each.high, key
+            if key in ("auroc", "f1", "mcc", "youden", "balanced_accuracy", "kappa"):
+                assert -1 - 1e-12 <= each.low < each.high <= 1 + 1e-12, key
+
+
+def test_comparison_pairs_entries_in_any_order_and_refuses_other_folds():
+    first = calibrated(200, seed=4, folds=4)
+    second = replace(first, risk=calibrated(200, seed=5).risk)
+    shuffled = entries_of(second, np.random.default_rng(0).permutation(200))
+    found = compare(first, second)
+    assert compare(first, shuffled) == found
+    assert found.differences["auroc"].low > 0 > found.differences["log_loss"].high
+    assert compare(repeated(first, 3), repeated(second, 3)).delong_p == pytest.approx(
+        found.delong_p
+    )
+    with pytest.raises(ValueError, match="same rows in the same folds"):
+        compare(first, replace(second, fold=second.fold[::-1]))
+
+
+@pytest.mark.slow
+def test_intervals_are_as_wide_as_a_bootstrap_of_patients():
+    sample = calibrated(400, seed=6, visits=3, folds=5)
+    drawn = [
+        flat(measure(replace(entries_of(sample, rows), row=np.arange(len(rows))), BINARY).measures)
+        for rows in patient_resamples(sample.patient, resamples=400, seed=0)
+    ]
+    _, low, high = flat(measure(sample, BINARY).measures).T
+    assert (high - low) / 3.92 == pytest.approx(np.std(drawn, axis=0)[:, 0], rel=0.15)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("patients", "design"),
+    [
+        (200, {}),
+        (200, {"centre": -3}),
+        (100, {"visits": 4}),
+        (80, {"spread": 4}),
+        (200, {"classes": 4}),
+    ],
+    ids=["plain", "rare", "clustered", "strong", "multiclass"],
+)
+def test_intervals_cover_the_truth(patients, design):
+    outcome, runs = (STAGES, 150) if "classes" in design else (BINARY, 300)
+    truth = flat(measure(calibrated(60_000, seed=999, **design | {"visits": 1}), outcome).measures)
+    samples = (calibrated(patients, seed=seed, folds=5, **design) for seed in range(runs))
+    found = np.array([flat(measure(sample, outcome).measures) for sample in samples])
+    missed = (found[..., 1] > truth[:, 0]) | (found[..., 2] < truth[:, 0])
+    coverage = 1 - missed.sum(axis=0) / np.isfinite(found[..., 0]).sum(axis=0)
+    print(f"coverage: mean {coverage.mean():.1%}, lowest {coverage.min():.1%}")
+    assert coverage.min() > 0.9
+    assert 0.93 < coverage.mean() < 0.975
+
+
+@pytest.mark.slow
+def test_paired_test_keeps_its_level_when_patients_repeat():
+    rejected = 0
+    for seed in range(600):
+        sample = calibrated(100, seed=seed, visits=4, folds=5)
+        noise = np.random.default_rng([seed, 1]).random((2, 100, 1))[:, sample.patient]
+        first, second = (replace(sample, risk=(sample.risk + each) / 2) for each in noise)
+        rejected += compare(first, second).delong_p < 0.05
+    assert 0.025 < rejected / 600 < 0.08

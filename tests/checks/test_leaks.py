@@ -99,3 +99,9 @@ def test_a_very_good_test_stays_and_is_reported():
     cohort = cohort_of(FRAME.assign(swab=ILL ^ (np.arange(400) % 9 == 0)))
     assert "swab" in cohort.schema.names
     assert flagged(cohort, "strong-predictor") == {"swab"}
+
+
+def test_a_biomarker_that_is_far_higher_in_a_rare_disease_stays():
+    ill = np.arange(400) < 12
+    values = np.where(ill, 50 + 15 * NOISE, np.abs(NOISE) / 10)
+    assert flagged(cohort_of(FRAME.assign(ill=ill, x7=values)), "strong-predictor") == {"x7"}

@@ -90,7 +90,8 @@ def _probability(records: Ints, holders: Ints) -> Floats:
 
     def log_share(values: Ints, given: Ints) -> Floats:
         pair = given * (values.max() + 1) + values
-        return np.log(np.bincount(pair, holders)[pair] / np.bincount(given, holders)[given])
+        share = np.bincount(pair, holders)[pair] / np.bincount(given, holders)[given]
+        return np.asarray(np.log(share))
 
     nothing = np.zeros_like(holders)
     tree = _tree([binned[sample] for binned in bins], holders[sample])
@@ -112,7 +113,7 @@ def _severity(bins: Sequence[Ints], sample: Ints) -> Ints:
     leading = np.linalg.eigh(scores[sample].T @ scores[sample])[1][:, -1]
     bands = min(30, 1 + len(scores) // 100)
     component = scores @ leading
-    return np.searchsorted(np.quantile(component, np.arange(1, bands) / bands), component)
+    return _bands(component, bands)
 
 
 def _informative(records: Ints) -> list[int]:
@@ -133,10 +134,12 @@ def _informative(records: Ints) -> list[int]:
 
 
 def _binned(column: Ints) -> Ints:
-    if column.max() <= _BINS:
-        return column
-    edges = np.quantile(column, np.arange(1, _BINS) / _BINS)
-    return np.searchsorted(edges, column).astype(np.int64)
+    return column if column.max() <= _BINS else _bands(column, _BINS)
+
+
+def _bands(values: Floats | Ints, bands: int) -> Ints:
+    edges = np.quantile(values, np.arange(1, bands) / bands)
+    return np.asarray(np.searchsorted(edges, values), dtype=np.int64)
 
 
 def _tree(bins: Sequence[Ints], weights: Ints) -> list[tuple[int, int | None]]:

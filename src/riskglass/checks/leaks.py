@@ -78,8 +78,10 @@ def _disguises(values: Floats, classes: Ints) -> Iterator[tuple[Ints, str]]:
     present = np.unique(classes)
     centres = np.unique([np.median(values[classes == k]) for k in present])
     if len(centres) > 1:
-        distance = np.abs(values[:, None] - centres)
-        if np.sqrt(np.mean(distance.min(axis=1) ** 2)) <= np.diff(centres).min() / 8:
+        distance = np.abs(values[:, None] - centres) / np.diff(centres).min()
+        stray = np.minimum(distance.min(axis=1), 1e6) ** 2
+        # Every class must be tight: a biomarker is near zero in health but spread out in disease.
+        if all(np.sqrt(stray[classes == k].mean()) <= 1 / 8 for k in present):
             yield distance.argmin(axis=1), "has one value for each class, give or take a little"
     if (distinct % 1 == 0).all():
         # A measurement changes class once along its range, or twice if both ends are abnormal.

@@ -97,13 +97,16 @@ def _patient_column(table: Table, plan: Plan, identifiers: Mapping[str, Identifi
 
 def _set_aside(plan: Plan, columns: Sequence[str], left_out: Mapping[str, str]) -> dict[str, str]:
     """The columns that the settings keep from the model, each with its reason."""
+    parts = (
+        (plan.time, "Orders the rows in time"),
+        (plan.site, "Names the site"),
+        (plan.id, "Patient identifier"),
+    )
     reasons = {
         **dict.fromkeys(columns if plan.predictors else (), "Not among the named predictors"),
         **left_out,
         **dict.fromkeys(plan.exclude, "Excluded in the settings"),
-        plan.time: "Orders the rows in time",
-        plan.site: "Names the site",
-        plan.id: "Patient identifier",
+        **{name: reason for name, reason in parts if name is not None},
     }
     named = plan.predictors or ()
     return {name: reasons[name] for name in columns if name in reasons and name not in named}

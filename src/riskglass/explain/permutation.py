@@ -1,0 +1,120 @@
+"""Permutation importance: how much worse held-out predictions get when a predictor is shuffled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ndtri
+
+from riskglass.core.cohort import Sample
+from riskglass.core.estimate import Estimate
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.schema import Schema
+from riskglass.core.seeds import seed_for
+from riskglass.model.riskmodel import BATCH, RiskModel
+from riskglass.stats.losses import log_losses
+from riskglass.stats.proportions import Z
+from riskglass.stats.uncertainty import Patients, mean, on_log_scale, wald
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Permutation:
+    """Log loss with each predictor shuffled, minus and over the `loss` as it was.
+
+    `rows` is the number of different held-out rows, each shuffled `shuffles` times.
+    """
+
+    schema: Schema
+    loss: float
+    difference: tuple[Estimate, ...]
+    ratio: tuple[Estimate, ...]
+    rows: int
+    shuffles: int
+
+    @property
+    def importance(self) -> Floats:
+        return np.array([each.estimate for each in self.difference])
+
+    @property
+    def confirmed(self) -> Flags:
+        """Whether shuffling does harm, with a 2.5% chance of any false alarm (Bonferroni)."""
+        errors = np.array([each.high - each.estimate for each in self.difference]) / Z
+        tested = max(np.count_nonzero(errors), 1)
+        confirmed: Flags = self.importance > np.maximum(-ndtri(0.025 / tested) * errors, 1e-12)
+        return confirmed
+
+    def frame(self) -> "pd.DataFrame":
+        """A row for each predictor, the most important first."""
+        import pandas as pd
+
+        table = pd.DataFrame({"predictor": self.schema.names})
+        for name, estimates in (("difference", self.difference), ("ratio", self.ratio)):
+            cells = [(each.estimate, each.low, each.high) for each in estimates]
+            table[[name, f"{name}_low", f"{name}_high"]] = cells
+        table["confirmed"] = self.confirmed
+        return table.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
+
+
+def permutation_importance(
+    folds: Sequence[tuple[RiskModel, Ints]],
+    sample: Sample,
+    *,
+    shuffles: int = 5,
+    instability: float = 0.0,
+    seed: int = 0,
+) -> Permutation:
+    """Each fold is a model and rows of `sample` that it never saw; values move among those rows.
+
+    Intervals treat patients as the unit. A row counts twice in them, as it receives a value and
+    gives one. `instability` widens them as it does those of performance (see `HeldOut`).
+    """
+    parts = [
+        _shuffled(model, sample.take(rows), shuffles, seed_for(seed, "shuffle", number))
+        for number, (model, rows) in enumerate(folds)
+    ]
+    plain, received, given = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    row = np.concatenate([rows for _, rows in folds])
+    patients = Patients.of(sample.patient[row], row=row, inflation=1 + instability)
+    loss, differences, ratios = mean(plain, patients), [], []
+    for own, others in zip(received, given, strict=True):
+        rise = mean(own, patients)
+        influence = rise.influence + mean(others, patients).influence
+        differences.append(wald(rise.value, patients.variance(influence)))
+        share = rise.value / max(loss.value, 1e-12)
+        relative = (influence - share * loss.influence) / max(loss.value, 1e-12)
+        ratios.append(on_log_scale(1 + share, patients.variance(relative)))
+    rows = len(np.unique(row))
+    return Permutation(sample.schema, loss.value, tuple(differences), tuple(ratios), rows, shuffles)
+
+
+def _shuffled(
+    model: RiskModel, held: Sample, shuffles: int, seed: int
+) -> tuple[Floats, Floats, Floats]:
+    """Each row's loss, and by predictor the mean rise where the row receives and where it gives."""
+    rows, predictors = held.values.shape
+    plain = log_losses(held.outcome, model.risk(held.values))
+    received, given = np.zeros((2, predictors, rows))
+    rng = np.random.default_rng(seed)
+    # Each row takes from the next in a random ring, so none keeps its own value.
+    donors = np.empty((shuffles, rows), dtype=np.int64)
+    for donor in donors:
+        ring = rng.permutation(rows)
+        donor[ring] = np.roll(ring, 1)
+    used = [model.variables.names.index(name) for name in model.used_predictors]
+    trials = [(place, donor) for place in used for donor in donors]
+    step = max(BATCH // rows, 1)
+    for start in range(0, len(trials), step):
+        batch = trials[start : start + step]
+        values = np.tile(held.values, (len(batch), 1, 1))
+        for table, (place, donor) in zip(values, batch, strict=True):
+            table[:, place] = held.values[donor, place]
+        risks = model.risk(values.reshape(-1, predictors))
+        losses = log_losses(np.tile(held.outcome, len(batch)), risks).reshape(len(batch), rows)
+        for rise, (place, donor) in zip((losses - plain) / shuffles, batch, strict=True):
+            received[place] += rise
+            given[place, donor] += rise
+    return plain, received, given

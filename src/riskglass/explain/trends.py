@@ -1,0 +1,188 @@
+"""What a model says about a cohort, in sentences that are made only where the evidence holds.
+
+A predictor is named only if the model beats chance and shuffling that predictor harms held-out
+predictions. A direction is given only if every fold's model agrees, and the accumulated local
+effects too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.records import Flags, Floats
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.wording import counted, number, percent
+from riskglass.explain.dependence import Dependence, risks_at
+from riskglass.explain.explanation import Explanation
+from riskglass.explain.grid import count_patients, some_rows
+from riskglass.explain.words import digits_for, risk_name, stated
+from riskglass.model.riskmodel import RiskModel
+
+NONE_CONFIRMED = (
+    "The model does better than chance, but no single predictor could be shown to matter on "
+    "held-out patients: the cohort may be too small, or the predictors may stand in for one "
+    "another."
+)
+# Shares of a curve's whole swing: a reversal that ends "steady", and one that is worth a sentence.
+_WOBBLE, _TURN = 0.15, 0.3
+_CHECKED_ROWS = 100
+
+
+def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
+    """The first of the `confirmed` predictors, with their mean absolute contributions."""
+    sizes = 100 * explanation.importance.mean(axis=1)
+    named = [
+        f"{explanation.schema.predictors[place].title} ({number(sizes[place], 1)} points)"
+        for place in confirmed[:3]
+    ]
+    which = "the one that moves" if len(named) == 1 else "those that move"
+    return (
+        f"Held-out patients confirm that the model gains from {len(confirmed)} of its "
+        f"{counted(len(sizes), 'predictor')}. Of these, {which} a patient's risk most, on average, "
+        f"{'is' if len(named) == 1 else 'are'} {listed(named)}."
+    )
+
+
+def listed(parts: Sequence[str]) -> str:
+    """
+    >>> listed(["a"]), listed(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def trend_of(dependence: Dependence, sample: Sample, folds: Sequence[RiskModel]) -> str:
+    """One predictor's association with risk, in up to four sentences."""
+    outcome, swing = dependence.outcome, np.ptp(dependence.partial, axis=0)
+    # Of ordered levels the worst is of most interest, unless it hardly moves.
+    worst = outcome.ordered and swing[-1] >= swing.max() / 3
+    curve = _Curve(dependence, len(swing) - 1 if worst else int(swing.argmax()), sample, folds)
+    low, high = int(curve.risk.argmin()), int(curve.risk.argmax())
+    title = dependence.variable.title
+    if not curve.holds(low, high):
+        return f"{title}: the direction of its association with risk is not consistent."
+    if dependence.variable.kind == "categorical":
+        return f"{title}: {_contrast(curve, low, high)}".strip()
+    return f"{title}: {_course(curve, min(low, high), max(low, high))}".strip()
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """One level's partial dependence. Arguments are positions on the grid."""
+
+    dependence: Dependence
+    output: int
+    sample: Sample
+    folds: Sequence[RiskModel]
+
+    @property
+    def risk(self) -> Floats:
+        return self.dependence.partial[:, self.output]
+
+    @property
+    def place(self) -> int:
+        return self.sample.schema.names.index(self.dependence.variable.name)
+
+    @property
+    def name(self) -> str:
+        return risk_name(self.dependence.outcome, self.output)
+
+    def value(self, point: int) -> str:
+        return stated(self.dependence.variable, self.dependence.grid[point])
+
+    def at(self, point: int) -> str:
+        digits = digits_for(min(self.risk.mean(), np.ptp(self.risk)))
+        return percent(self.risk[point], digits)
+
+    def holds(self, start: int, end: int) -> bool:
+        """Whether risk differs between two points, the same way by every account."""
+        change = self.risk[end] - self.risk[start]
+        if self.at(start) == self.at(end):
+            return False
+        local = self.dependence.accumulated
+        if local is not None and (local[end] - local[start])[self.output] * change <= 0:
+            return False
+        rows = self.sample.values[some_rows(len(self.sample), _CHECKED_ROWS, 0)]
+        ends = self.dependence.grid[[start, end]]
+        means = (risks_at(model, rows, [self.place], ends).mean(axis=0) for model in self.folds)
+        return all((mean[1] - mean[0])[self.output] * change > 0 for mean in means)
+
+    def observed(self, groups: Sequence[tuple[str, Flags]], *, rising: bool) -> str:
+        """The outcome's share in two groups, unless a cell of that table is too small to show."""
+        event = self.sample.outcome == self.output + self.dependence.outcome.binary
+        cells = [group & side for _, group in groups for side in (event, ~event)]
+        if min(count_patients(self.sample.patient[cell]) for cell in cells) < SMALLEST_GROUP:
+            return ""
+        first, second = (event[group].mean() for _, group in groups)
+        digits = digits_for(event.mean())
+        however = "" if (first > second) == rising else ", however"
+        return (
+            f"Without allowing for other predictors{however}, it was seen in "
+            f"{percent(first, digits)} of those {groups[0][0]} and {percent(second, digits)} of "
+            f"those {groups[1][0]}."
+        )
+
+
+def _contrast(curve: _Curve, low: int, high: int) -> str:
+    column, grid = curve.sample.values[:, curve.place], curve.dependence.grid
+    groups = [(f"with “{curve.value(point)}”", column == grid[point]) for point in (high, low)]
+    return (
+        f"“{curve.value(high)}” is associated with a higher risk of {curve.name} than "
+        f"“{curve.value(low)}”. With the other predictors as they are, the model's average risk "
+        f"is {curve.at(high)} against {curve.at(low)}. {curve.observed(groups, rising=True)}"
+    )
+
+
+def _course(curve: _Curve, start: int, end: int) -> str:
+    """`start` and `end` are the curve's extremes, in the order of the grid."""
+    risk, last = curve.risk, len(curve.risk) - 1
+    rising = bool(risk[end] > risk[start])
+    progress = (risk - risk[start]) / (risk[end] - risk[start])
+    steady = (np.maximum.accumulate(progress) - progress).max() <= _WOBBLE and curve.holds(0, last)
+    start, end = (0, last) if steady else (start, end)
+    claim = f"a higher value is associated with a {'higher' if rising else 'lower'} risk"
+    if not steady:
+        claim = f"from {curve.value(start)} to {curve.value(end)}, on the whole, {claim}"
+    sentences = [
+        f"{claim} of {curve.name}.",
+        f"With the other predictors as they are, the model's average risk goes from "
+        f"{curve.at(start)} at {curve.value(start)} to {curve.at(end)} at {curve.value(end)}.",
+    ]
+    if progress[0] - progress[start] >= _TURN and curve.holds(0, start):
+        sentences.append(f"Below that range it turns, to {curve.at(0)} at {curve.value(0)}.")
+    if progress[end] - progress[last] >= _TURN and curve.holds(end, last):
+        sentences.append(f"Above that range it turns, to {curve.at(last)} at {curve.value(last)}.")
+    if steady:
+        shape, cut = _shape(curve, (risk - risk[0]) / (risk[-1] - risk[0]), rising)
+        column, limit = curve.sample.values[:, curve.place], curve.dependence.grid[cut]
+        groups = [(f"above {curve.value(cut)}", column > limit), ("at or below", column <= limit)]
+        sentences += [shape, curve.observed(groups, rising=rising)]
+    return " ".join(filter(None, sentences))
+
+
+def _shape(curve: _Curve, progress: Floats, rising: bool) -> tuple[str, int]:
+    """Where the change is concentrated, if anywhere, and the point at which to part the cohort.
+
+    A stretch is steep if it holds two thirds of the change in at most a third of the range, and
+    flat if it holds under a tenth of the change in at least a quarter of the range.
+    """
+    grid, noun = curve.dependence.grid, "rise" if rising else "fall"
+    along = (grid - grid[0]) / (grid[-1] - grid[0])
+    widths = along[None] - along[:, None]
+    widths[(progress[None] - progress[:, None] < 2 / 3) | (widths <= 0)] = np.inf
+    start, end = map(int, np.unravel_index(widths.argmin(), widths.shape))
+    middle = max(int(np.argmax(progress > 0.5)) - 1, 0)
+    if widths[start, end] <= 1 / 3:
+        return (
+            f"Most of the {noun} lies between {curve.value(start)} and {curve.value(end)}.",
+            start,
+        )
+    knee = int(np.argmax(np.abs(progress) >= 0.1)) - 1
+    if along[knee] >= 1 / 4:
+        return f"It is nearly flat up to about {curve.value(knee)}, and {noun}s above it.", knee
+    shoulder = len(grid) - int(np.argmax(np.abs(1 - progress[::-1]) >= 0.1))
+    if along[shoulder] <= 3 / 4:
+        return f"It levels off above about {curve.value(shoulder)}.", middle
+    return "", middle

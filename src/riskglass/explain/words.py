@@ -1,0 +1,121 @@
+"""One patient's risk in plain sentences. The rules are few, so that a web page can repeat them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from riskglass.core.estimate import Estimate
+from riskglass.core.records import Floats
+from riskglass.core.schema import Outcome, Variable
+from riskglass.core.wording import number, percent, value_of
+from riskglass.explain.explanation import Explanation
+
+MOST_NAMED = 4
+# Under this average risk, percentages get a decimal.
+RARE = 0.05
+NO_BETTER_THAN_CHANCE = (
+    "The model was not shown to do better than chance on held-out patients, so no predictor is "
+    "singled out."
+)
+
+
+def beats_chance(validated: Mapping[str, Estimate]) -> bool:
+    """Whether the 95% interval of the held-out AUROC lies above 0.5."""
+    return "auroc" in validated and validated["auroc"].low > 0.5
+
+
+def risk_name(outcome: Outcome, output: int = 0) -> str:
+    """What a column of risks is the risk of.
+
+    >>> risk_name(Outcome(name="mets", levels=("no", "yes")))
+    'mets'
+    >>> risk_name(Outcome(name="stage", levels=("I", "II", "III")), 2)
+    'stage = III'
+    """
+    level = outcome.risk_levels[output]
+    plain = outcome.binary and level.casefold() in ("yes", "true", "1")
+    return outcome.title if plain else f"{outcome.title} = {level}"
+
+
+def digits_for(average: float) -> int:
+    return int(average < RARE)
+
+
+def stated(variable: Variable, coded: float) -> str:
+    """A value with its unit, and with any decimals that this patient's has beyond the cohort's."""
+    if np.isnan(coded):
+        return "not recorded"
+    if variable.kind == "categorical":
+        return value_of(variable, coded)
+    size = max(int(np.floor(np.log10(abs(coded)))) + 1, -9) if coded else 1
+    # Computed values carry many decimals; four significant figures are enough to read.
+    most = max(4 - size, 0)
+    fewest = min(variable.decimals, most)
+    digits = next(d for d in range(fewest, most + 1) if round(coded, d) == round(coded, most))
+    return f"{number(coded, digits)} {variable.unit}".strip()
+
+
+def likeliest(explanation: Explanation, row: int) -> int:
+    """The output to speak of: the event, or the patient's most probable level."""
+    return int(explanation.prediction[row].argmax())
+
+
+def patient_sentences(
+    explanation: Explanation,
+    row: int,
+    *,
+    trusted: bool,
+    output: int | None = None,
+    compared_with: str = "the average",
+) -> tuple[str, ...]:
+    """The risk, its largest contributions in percentage points, and the sum of the others.
+
+    A predictor is named if its contribution is at least half of the last digit shown and, when
+    sampled, twice its standard error. A model that is not `trusted` (see `beats_chance`) gives
+    the risk alone.
+    """
+    if explanation.scale != "risk":
+        raise ValueError("sentences need an explanation on the risk scale")
+    output = likeliest(explanation, row) if output is None else output
+    risk, average = explanation.prediction[row, output], explanation.baseline[output]
+    digits = digits_for(average)
+    opening = f"The risk of {risk_name(explanation.schema.outcome, output)} is "
+    opening += percent(risk, digits)
+    if not trusted:
+        return f"{opening}.", NO_BETTER_THAN_CHANCE
+    sentences = [
+        f"{opening}, {_times(risk, average)} {compared_with} of {percent(average, digits)}."
+    ]
+    parts = explanation.contributions[row, :, output]
+    named = _worth_naming(parts, explanation.standard_errors[row, :, output], digits)
+    for place in named:
+        variable = explanation.schema.predictors[place]
+        value = stated(variable, explanation.patients[row, place])
+        effect = _points(parts[place], digits)
+        sentences.append(f"{variable.title} ({value}) is associated with {effect}.")
+    rest = parts.sum() - parts[named].sum()
+    if named and _visible(rest, digits):
+        sentences.append(f"Everything else together is associated with {_points(rest, digits)}.")
+    return tuple(sentences)
+
+
+def _times(risk: float, average: float) -> str:
+    ratio = risk / max(average, 1e-12)
+    if ratio < 0.1:
+        return "under a tenth of"
+    return "close to" if number(ratio, 1) == "1.0" else f"{number(ratio, 1)} times"
+
+
+def _visible(contribution: float, digits: int) -> bool:
+    return bool(100 * abs(contribution) > 0.5 * 10.0**-digits)
+
+
+def _worth_naming(parts: Floats, errors: Floats, digits: int) -> list[int]:
+    order = np.argsort(-np.abs(parts), kind="stable").tolist()
+    clear = [p for p in order if _visible(parts[p], digits) and abs(parts[p]) >= 2 * errors[p]]
+    return clear[:MOST_NAMED]
+
+
+def _points(contribution: float, digits: int) -> str:
+    size = number(100 * abs(contribution), digits)
+    return f"{size} {'point' if size == '1' else 'points'} {'more' if contribution > 0 else 'less'} risk"

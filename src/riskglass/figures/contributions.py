@@ -1,0 +1,227 @@
+"""Shapley values over many patients: importance bars, beeswarm, layered violin and heatmap."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from scipy.ndimage import gaussian_filter1d
+
+from riskglass.core.records import Floats
+from riskglass.core.schema import SMALLEST_GROUP, Variable
+from riskglass.core.wording import counted, number
+from riskglass.explain.explanation import Explanation
+from riskglass.explain.words import risk_name
+from riskglass.figures import labels
+from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, WIDE, Display
+
+_UNORDERED = "#7A5195"
+_MOST_DOTS = 1000
+
+
+def importance_bars(explanation: Explanation) -> Display:
+    schema, places = explanation.schema, labels.ranked(explanation)
+    factor, unit = labels.unit_of(explanation)
+    outputs, size = labels.featured(explanation), factor * explanation.importance
+
+    def draw(figure: Figure) -> None:
+        axes, height = figure.subplots(), 0.72 / len(outputs)
+        for turn, output in enumerate(outputs):
+            at = np.arange(len(places)) + (turn - (len(outputs) - 1) / 2) * height
+            name = labels.fitted(schema.outcome.risk_levels[output], 24, 1)
+            bars = axes.barh(at, size[places, output], height, color=labels.level_colour(output))
+            bars.set_label(f" {name}")
+        if schema.outcome.binary:
+            digits = 1 if factor > 1 and size.max() >= 1 else 2
+            axes.bar_label(bars, [number(s, digits) for s in size[places, 0]], padding=3, size=8)
+        else:
+            axes.legend(loc="lower right", title=labels.fitted(schema.outcome.title, 24))
+        labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
+        axes.set_xlim(0, 1.1 * size.max() or 1)
+        axes.set_xlabel(f"Average size of contribution ({unit})")
+
+    table = pd.DataFrame(explanation.importance, columns=list(schema.outcome.risk_levels))
+    table = table.add_prefix("mean_absolute_contribution_")
+    table.insert(0, "predictor", schema.names)
+    caption = (
+        f"Each bar is how far a predictor moves a patient's predicted risk, up or down, averaged "
+        f"over {counted(len(explanation.patients), 'patient')} (the mean absolute Shapley value). "
+        "A long bar means that the model leans on the predictor, not that it is a cause. "
+        "A rare finding can matter greatly to those who have it and still have a short bar."
+    ) + _omissions(explanation, places)
+    table = table.iloc[np.argsort(-size.mean(axis=1), kind="stable")]
+    shape = WIDE, labels.rows_height(len(places), 0.7 if schema.outcome.binary else 1.2)
+    return Display("importance", "What moves the predicted risk", caption, draw, shape, table)
+
+
+def beeswarm(explanation: Explanation) -> Display:
+    def row(axes: Axes, at: int, parts: Floats, shade: Floats, ordered: bool) -> None:
+        step = -(-len(parts) // _MOST_DOTS)
+        parts, shade = parts[::step], shade[::step]
+        colours = LOW_TO_HIGH.with_extremes(bad=INK)(shade) if ordered else _UNORDERED
+        size = 7 if len(parts) > 300 else 11
+        axes.scatter(parts, at + _swarm(parts), size, colours, linewidths=0, rasterized=True)
+
+    caption = (
+        "Each dot is one patient. Dots to the right of the line raise that patient's predicted "
+        "risk, and dots to the left lower it. Colour is the patient's own value, so red on the "
+        "right means that high values are associated with higher risk. Dots pile up where many "
+        "patients are alike."
+    )
+    return _by_row(explanation, "beeswarm", "Which way each predictor moves risk", caption, row)
+
+
+def layered_violin(explanation: Explanation) -> Display:
+    def row(axes: Axes, at: int, parts: Floats, shade: Floats, ordered: bool) -> None:
+        margin = 0.12 * np.ptp(parts) or 1e-3
+        edges = np.linspace(parts.min() - margin, parts.max() + margin, 81)
+        layer = (
+            np.where(np.isnan(shade), 5, np.minimum(shade * 5, 4) // 1) if ordered else 0 * parts
+        )
+        counts = np.histogram2d(layer, parts, [np.arange(7) - 0.5, edges])[0]
+        widths = gaussian_filter1d(counts, 2.5, axis=1, mode="constant").cumsum(axis=0)
+        widths *= 0.42 / widths.max()
+        colours = [*LOW_TO_HIGH(np.linspace(0, 1, 5)), INK] if ordered else [_UNORDERED] * 6
+        middles = (edges[1:] + edges[:-1]) / 2
+        for each in np.flatnonzero(counts.sum(axis=1))[::-1]:
+            width = widths[each]
+            axes.fill_between(middles, at - width, at + width, color=colours[each], linewidth=0)
+
+    caption = (
+        "Each shape is widest where most patients' contributions lie. Its layers are the "
+        "patients' own values, from low (blue) to high (red), so the colour of a tail shows "
+        "which values are associated with a higher or a lower risk."
+    )
+    return _by_row(explanation, "violin", "The spread of each contribution", caption, row)
+
+
+def heatmap(explanation: Explanation) -> Display:
+    schema, places = explanation.schema, labels.ranked(explanation)
+    factor, unit = labels.unit_of(explanation)
+    output = labels.main_output(schema.outcome, explanation.importance.sum(axis=0))
+    order = np.argsort(explanation.prediction[:, output], kind="stable")
+    parts = factor * explanation.contributions[order][:, places, output].T
+    limit = float(np.quantile(np.abs(parts), 0.99)) or 1.0
+
+    def draw(figure: Figure) -> None:
+        (top, spare), (axes, side) = figure.subplots(
+            2, 2, sharex="col", width_ratios=(9, 1), height_ratios=(3, max(len(places), 3))
+        )
+        spare.remove()
+        top.plot(factor * explanation.prediction[order, output], color=INK)
+        top.axhline(factor * explanation.baseline[output], color=GREY, lw=0.8, ls="--")
+        top.set_ylabel("Risk (%)" if factor > 1 else "Log-odds")
+        image = axes.imshow(
+            parts, LOW_TO_HIGH, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+        )
+        labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
+        axes.set_xlabel("Patients, from lowest to highest risk")
+        side.barh(range(len(places)), np.abs(parts).mean(axis=1), 0.6, color=INK)
+        side.set_ylim(axes.get_ylim())
+        side.set_axis_off()
+        figure.colorbar(image, ax=side, label=f"Contribution ({unit})", extend="both", fraction=0.3)
+
+    caption = (
+        f"Each column is one patient, in order of the predicted risk of "
+        f"{risk_name(schema.outcome, output)} (the curve on top; the dashed line is the average). "
+        "Red cells raise that patient's risk and blue cells lower it. The bars on the right are "
+        "each predictor's average size of contribution."
+    ) + labels.left_out(len(places), len(schema.names))
+    shape = WIDE, labels.rows_height(len(places), 1.7)
+    return Display("heatmap", "Every patient's contributions", caption, draw, shape, private=True)
+
+
+def trimmed(parts: Floats) -> Floats:
+    """The few most extreme values at each end are drawn in, so that none is one patient's."""
+    ordered = np.sort(parts)
+    inward = min(SMALLEST_GROUP - 1, (len(parts) - 1) // 2)
+    return np.clip(parts, ordered[inward], ordered[-1 - inward])
+
+
+def _by_row(
+    explanation: Explanation,
+    name: str,
+    title: str,
+    caption: str,
+    row: Callable[[Axes, int, Floats, Floats, bool], None],
+) -> Display:
+    """A row for each predictor and a panel for each level, with the key to the colours."""
+    schema, places = explanation.schema, labels.ranked(explanation)
+    outputs, (factor, unit) = labels.featured(explanation), labels.unit_of(explanation)
+    variables = [schema.predictors[place] for place in places]
+    shades = [_shade(schema.predictors[p], explanation.patients[:, p]) for p in places]
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(1, len(outputs), sharex=True, sharey=True, squeeze=False)[0]
+        for axes, output in zip(panels, outputs, strict=True):
+            axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
+            for at, place in enumerate(places):
+                parts = trimmed(factor * explanation.contributions[:, place, output])
+                row(axes, at, parts, shades[at], _has_order(variables[at]))
+            labels.name_rows(axes, [_row_name(variable) for variable in variables])
+            axes.xaxis.set_major_locator(MaxNLocator(8 if len(outputs) == 1 else 4))
+            if not schema.outcome.binary:
+                axes.set_title(labels.fitted(schema.outcome.levels[output], 54 // len(outputs)))
+        if len(outputs) == 1:
+            panels[0].set_xlabel(f"Contribution to predicted risk ({unit})")
+        else:
+            figure.supxlabel(f"Contribution to each level's risk ({unit})", size=9, x=0.6)
+        _key(figure, variables, shades)
+
+    caption += (
+        f" For privacy, the {SMALLEST_GROUP - 1} most extreme patients at each end of a row are "
+        "drawn with the next one."
+    ) + _omissions(explanation, places)
+    return Display(name, title, caption, draw, (WIDE, 1.2 + 0.34 * max(len(places), 2)))
+
+
+def _key(figure: Figure, variables: list[Variable], shades: list[Floats]) -> None:
+    ordered = [shade for v, shade in zip(variables, shades, strict=True) if _has_order(v)]
+    key = {"Low value": BLUE, "Middle": LOW_TO_HIGH(0.5), "High value": LOW_TO_HIGH(1.0)}
+    key = key if ordered else {}
+    if any(np.isnan(shade).any() for shade in ordered):
+        key["Not recorded"] = INK
+    if len(ordered) < len(variables):
+        key["Several categories"] = _UNORDERED
+    marks = [Line2D([], [], color=colour, marker="o", ls="") for colour in key.values()]
+    figure.legend(marks, list(key), loc="outside upper right", ncols=5, handletextpad=0.1)
+
+
+def _has_order(variable: Variable) -> bool:
+    return variable.kind != "categorical" or len(variable.levels) <= 2
+
+
+def _row_name(variable: Variable) -> str:
+    if variable.kind != "categorical" or len(variable.levels) != 2:
+        return labels.fitted(variable.title)
+    return (
+        f"{labels.fitted(variable.title, 32, 1)}\n(red: {labels.fitted(variable.levels[1], 24, 1)})"
+    )
+
+
+def _shade(variable: Variable, column: Floats) -> Floats:
+    """From 0 to 1 by rank, so that a colour gives away no value. Missing stays NaN."""
+    if variable.kind == "categorical":
+        return column / max(len(variable.levels) - 1, 1)
+    ranks = pd.Series(column).rank()
+    span = ranks.max() - ranks.min()
+    return np.asarray((ranks - ranks.min()) / span if span > 0 else 0 * ranks + 0.5, dtype=float)
+
+
+def _swarm(parts: Floats) -> Floats:
+    """Offsets that stack dots of about the same contribution on both sides of their row."""
+    cell = np.round(60 * (parts - parts.min()) / (np.ptp(parts) or 1))
+    turn = pd.Series(cell).groupby(cell).cumcount().to_numpy()
+    offsets: Floats = np.ceil(turn / 2) * np.where(turn % 2, 1.0, -1.0)
+    return offsets * min(0.38 / max(float(np.abs(offsets).max()), 1), 0.08)
+
+
+def _omissions(explanation: Explanation, places: list[int]) -> str:
+    levels, shown = len(explanation.baseline), len(labels.featured(explanation))
+    text = labels.left_out(len(places), len(explanation.schema.names))
+    if shown < levels:
+        text += f" Of the outcome's {levels} levels, the {shown} whose risks move most are shown."
+    return text

@@ -149,7 +149,7 @@ def instability(refits: Sequence[Floats], outcomes: Sequence[Ints]) -> float:
         )
         for level in np.unique(outcome):
             centred[:, outcome == level] -= centred[:, outcome == level].mean(axis=1, keepdims=True)
-        jackknife = (len(scores) - 1) * centred.var(axis=0).sum()
+        jackknife = len(scores) * centred.var(axis=0).sum()
         spread = np.square(centred).mean(axis=0).sum()
         shares.append(min(1.0, jackknife / spread) if spread > 1e-20 else 1.0)
     return float(np.average(shares, weights=[len(outcome) for outcome in outcomes]))

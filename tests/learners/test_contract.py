@@ -1,0 +1,150 @@
+"""What every learner must do."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from support.samples import planted
+
+from riskglass.core.settings.procedure import Steps
+from riskglass.core.transforms import compute_columns
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners.training import with_every_class
+from riskglass.model.member import Member, to_risk
+from riskglass.search.design import learn_design
+
+LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12}
+VARIANTS = [(name, {}) for name in LEARNERS] + [
+    ("lightgbm", {"start": "spline"}),
+    ("xgboost", {"start": "linear"}),
+    ("additive", {"start": "linear", "random_splits": True}),
+]
+CASES = [
+    pytest.param((place, classes), id=f"{name}{'+' * bool(settings)}-{classes}")
+    for place, (name, settings) in enumerate(VARIANTS)
+    for classes in (2, 3)
+    if classes == 2 or LEARNERS[name].multiclass
+]
+
+
+def train(name, sample, *, settings=None, steps=None):
+    learner = LEARNERS[name]
+    light = {key: value for key, value in LIGHT.items() if key in learner.defaults}
+    if name == "mlp":
+        light["learning_rate"] = 0.01
+    design = learn_design(sample, steps or Steps())
+    fitted = learner.fit(design.training(sample), {**light, **(settings or {})}, 1)
+    return design, fitted, fitted.stages.member(len(fitted.stages.labels) - 1)
+
+
+@cache
+def trained(case):
+    name, settings = VARIANTS[case[0]]
+    return train(name, planted(500, classes=case[1], missing=0.1), settings=settings)
+
+
+def probabilities(member, columns):
+    margin = member.margin(columns)
+    return with_every_class(margin if member.link == "probability" else to_risk(margin))
+
+
+def awkward_columns(design, member):
+    """New rows, with missing and extreme values, and with values on and beside every split."""
+    values = planted(300, missing=0.2, seed=1).values
+    values[:20, [0, 4, 5]] = np.nan
+    values[20:25, 0], values[25:30, 4] = -500.0, 1e4
+    columns = compute_columns(values, design.steps)
+    cuts = [(curve.column, cut) for curve in member.curves for cut in curve.breaks]
+    if member.trees is not None:
+        cuts += {(c, t) for c, t in zip(member.trees.column, member.trees.threshold, strict=True)}
+    rng, blocks = np.random.default_rng(0), [columns]
+    for column, cut in sorted(cut for cut in cuts if cut[0] >= 0 and abs(cut[1]) < 1e30):
+        single = np.float32(cut)
+        beside = [np.nextafter(x, type(x)(to)) for x in (cut, single) for to in (-np.inf, np.inf)]
+        block = columns[rng.integers(len(columns), size=6)].repeat(6, axis=0)
+        block[:, column] = np.tile([cut, single, *beside], 6)
+        blocks.append(block)
+    return np.asfortranarray(np.vstack(blocks))
+
+
+@pytest.mark.parametrize("case", CASES)
+class TestEveryLearner:
+    def test_the_export_predicts_as_the_original(self, case):
+        design, fitted, member = trained(case)
+        columns = awkward_columns(design, member)
+        exported = probabilities(Member.model_validate_json(member.model_dump_json()), columns)
+        np.testing.assert_allclose(exported, fitted.original(columns), rtol=0, atol=3e-6)
+
+    def test_a_row_scores_the_same_alone_or_in_a_batch(self, case):
+        design, _, member = trained(case)
+        values = planted(12, missing=0.2, seed=2).values
+        together = member.score(compute_columns(values, design.steps))
+        alone = [member.score(compute_columns(row[None], design.steps))[0] for row in values]
+        np.testing.assert_allclose(alone, together, rtol=0, atol=1e-12)
+
+    @pytest.mark.parametrize(("column", "safer", "riskier"), [(0, 80, 110), (1, 1.7, 0.9)])
+    def test_a_planted_risk_factor_has_the_right_sign(self, case, column, safer, riskier):
+        design, _, member = trained(case)
+        values, risks = planted(200, seed=3).values, []
+        for level in (safer, riskier):
+            values[:, column] = level
+            risks.append(to_risk(member.score(compute_columns(values, design.steps)))[:, -1].mean())
+        assert risks[1] > risks[0] + 0.03
+
+    def test_each_stage_scores_as_its_member_does(self, case):
+        design, fitted, _ = trained(case)
+        columns = compute_columns(planted(30, missing=0.2, seed=4).values, design.steps)
+        stages = fitted.stages
+        members = [stages.member(stage).score(columns) for stage in range(len(stages.labels))]
+        np.testing.assert_allclose(stages.scores(columns), members, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_table_with_nothing_to_learn_gives_the_prevalence(name):
+    sample = planted(200)
+    sample = replace(sample, values=np.ones_like(sample.values))
+    design, _, member = train(name, sample)
+    risk = to_risk(member.score(compute_columns(sample.values, design.steps)))
+    assert risk == pytest.approx(sample.outcome.mean(), abs=0.06)
+
+
+@pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.monotone])
+def test_a_monotone_constraint_is_kept_even_against_the_data(name):
+    steps = Steps(monotone={"waist": "increasing", "hdl": "increasing", "noise": "decreasing"})
+    design, _, member = train(name, planted(500, missing=0.1), steps=steps)
+    patients = planted(40, missing=0.2, seed=5).values
+
+    def steps_along(column, grid):
+        values = patients.repeat(len(grid), axis=0)
+        values[:, column] = np.tile(grid, len(patients))
+        return np.diff(member.score(compute_columns(values, design.steps)).reshape(40, -1))
+
+    assert steps_along(0, np.linspace(50, 140, 60)).min() >= -1e-9
+    assert steps_along(0, [70, 120]).mean() > 0.5
+    assert steps_along(1, np.linspace(0.3, 2.5, 60)).min() >= -1e-9
+    assert steps_along(4, np.linspace(0, 12, 60)).max() <= 1e-9
+
+
+def test_additive_boosting_is_stored_as_one_curve_per_column():
+    _, _, member = train("additive", planted(500))
+    assert member.trees is None
+    assert len({curve.column for curve in member.curves}) == len(member.curves) > 2
+
+
+def test_a_spline_follows_a_bend_that_a_line_cannot():
+    sample = planted(3000)
+    rng = np.random.default_rng(0)
+    bend = ((sample.values[:, 0] - 95) / 12) ** 2 - 1
+    sample = replace(sample, outcome=(rng.logistic(size=3000) < bend).astype(np.int64))
+    design, _, member = train("spline", sample)
+    values = np.tile(np.nanmedian(sample.values, axis=0), (5, 1))
+    values[:, 0] = [77, 95, 113, 300, 3000]
+    low, middle, high, far, farther = member.score(compute_columns(values, design.steps))[:, 0]
+    assert (low - middle, high - middle) == pytest.approx((2.25, 2.25), abs=0.4)
+    assert far == farther
+
+
+def test_a_leaf_may_not_describe_fewer_than_five_patients():
+    with pytest.raises(ValueError, match="min_leaf must be at least 5"):
+        train("forest", planted(100), settings={"min_leaf": 1})

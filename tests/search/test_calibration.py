@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+
+from riskglass.core.settings.procedure import ThresholdRule
+from riskglass.search.calibration import choose_threshold, learn_calibrator
+from riskglass.search.metric import Judge
+
+
+def judge_of(outcome, outputs=1):
+    return Judge(outcome.astype(int), np.zeros(len(outcome), dtype=int), outputs, len(outcome))
+
+
+@pytest.fixture(scope="module")
+def truth():
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(-1, 1.5, (20_000, 1))
+    return log_odds, judge_of(rng.logistic(size=20_000) < log_odds[:, 0])
+
+
+def test_a_calibrated_model_stays_about_unchanged(truth):
+    calibrator = learn_calibrator(*truth, "platt")
+    assert (calibrator.slope, *calibrator.intercept) == pytest.approx((1, 0), abs=0.04)
+
+
+@pytest.mark.parametrize(("method", "error"), [("platt", 0.005), ("isotonic", 0.02)])
+def test_overconfident_risks_are_repaired(truth, method, error):
+    log_odds, judge = truth
+    wrong = 2.5 * log_odds + 1
+    risk = learn_calibrator(wrong, judge, method).risk(wrong)
+    assert np.abs(risk - expit(log_odds)).mean() < error
+    assert 0 < risk.min() < risk.max() < 1
+
+
+def test_multiclass_risks_are_repaired():
+    rng = np.random.default_rng(1)
+    scores = rng.normal(size=(20_000, 3))
+    judge = judge_of((scores + rng.gumbel(size=scores.shape)).argmax(axis=1), 3)
+    wrong = 0.5 * scores + [1, 0, -1]
+    risk = learn_calibrator(wrong, judge, "platt").risk(wrong)
+    assert np.abs(risk - softmax(scores, axis=1)).mean() < 0.006
+
+
+def test_calibration_never_turns_the_ranking_over(truth):
+    log_odds, judge = truth
+    assert 0 < learn_calibrator(-log_odds, judge, "platt").slope < 0.05
+
+
+def test_each_threshold_rule_does_what_it_says(truth):
+    log_odds, judge = truth
+    risk, event = expit(log_odds[:, 0]), judge.outcome == 1
+
+    def chosen(rule, value=None):
+        return choose_threshold(risk, judge, ThresholdRule(rule=rule, value=value)).risk
+
+    def youden(threshold):
+        return (risk[event] >= threshold).mean() - (risk[~event] >= threshold).mean()
+
+    assert chosen("prevalence") == round(event.mean(), 3)
+    assert chosen("fixed", 0.123456) == 0.123456
+    assert chosen("cost_ratio", 9) == pytest.approx(0.1)
+    assert 0.9 <= (risk[event] >= chosen("sensitivity", 0.9)).mean() < 0.903
+    assert youden(chosen("youden")) >= max(map(youden, np.linspace(0.01, 0.99, 99))) - 0.002

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+
+from riskglass.core.settings.procedure import Search
+from riskglass.search.ensemble import Trial, combine
+from riskglass.search.metric import Judge
+
+
+def contest(rows, seed=0):
+    """The truth is 0.7 of the first score and 0.3 of the second; the third is noise."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(0, 2, (3, 1, rows, 1))
+    outcome = rng.logistic(size=rows) < (0.7 * scores[0] + 0.3 * scores[1]).ravel()
+    judge = Judge(outcome.astype(int), np.zeros(rows, dtype=int), 1, rows)
+    trials = [
+        Trial("xgboost", each, np.array([judge.loss(each[0], "log_loss")]), np.ones(1))
+        for each in scores
+    ]
+    return trials, judge
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        Search(ensemble="stack"),
+        Search(ensemble="stack", metric="brier"),
+        Search(ensemble="greedy"),
+        Search(ensemble="greedy", metric="auroc"),
+    ],
+)
+def test_the_true_blend_is_found(search):
+    _, weights = combine(*contest(6000), search)
+    assert weights == pytest.approx([0.7, 0.3, 0], abs=0.05)
+    assert weights.sum() == pytest.approx(1)
+
+
+def test_best_takes_one_candidate():
+    assert combine(*contest(500), Search(ensemble="best"))[1].tolist() == [1, 0, 0]
+
+
+def test_where_the_data_cannot_choose_regression_gets_its_prior_share():
+    trials, judge = contest(100)
+    alike = [
+        Trial(name, trials[0].scores, trials[0].losses, np.ones(1))
+        for name in ("ridge", "xgboost", "forest")
+    ]
+    weights = combine(alike, judge, Search(ensemble="stack"))[1]
+    assert weights[0] == pytest.approx(2 * weights[1]) == pytest.approx(2 * weights[2])
+
+
+@pytest.mark.parametrize(
+    ("margin", "winner", "stage"), [(0.0, 0, 1), (0.011, 2, 0), (0.021, 1, 1), (0.2, 1, 0)]
+)
+def test_simplest_counts_measurements_then_prefers_the_plainer_learner(margin, winner, stage):
+    def trial(learner, losses, measurements):
+        return Trial(learner, np.empty(0), np.array(losses), np.array(measurements))
+
+    trials = [
+        trial("xgboost", [0.31, 0.30], [4, 9]),
+        trial("cart", [0.40, 0.32], [1, 4]),
+        trial("ridge", [0.31], [4]),
+    ]
+    stages, weights = combine(trials, None, Search(ensemble="simplest", margin=margin))
+    assert (weights.argmax(), stages[winner]) == (winner, stage)

@@ -1,0 +1,17 @@
+import os
+import time
+
+import pytest
+
+from riskglass.search.workers import Workers
+
+
+def test_results_keep_the_order_of_the_tasks_and_a_deadline_kills_the_work():
+    with Workers(10, jobs=2) as workers:
+        results = workers.map(lambda shared, task: (shared * task, os.getpid()), range(6))
+        assert [value for value, _ in results] == [0, 10, 20, 30, 40, 50]
+        with pytest.raises(TimeoutError):
+            workers.map(lambda *_: time.sleep(600), [0], deadline=time.monotonic() + 0.1)
+    for _, process in results:
+        with pytest.raises(ProcessLookupError):
+            os.kill(process, 0)

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support.samples import plan_for, planted
+
+from riskglass.core.errors import InputError
+from riskglass.validate.schemes import plan_courses
+
+SCHEMES = [
+    {"scheme": "nested", "repeats": 2},
+    {"scheme": "holdout", "repeats": 3},
+    {"scheme": "bootstrap", "repeats": 4},
+    {"scheme": "site"},
+    {"scheme": "time"},
+]
+
+
+def visits(rows=600):
+    rng = np.random.default_rng(0)
+    patient = rng.integers(0, rows // 2, rows)
+    site = np.where(rng.random(rows) < 0.9, patient % 4, 0)
+    return replace(
+        planted(rows), patient=patient, site=site, time=rng.integers(2000, 2020, rows) * 1.0
+    )
+
+
+def courses_of(sample, **validation):
+    return plan_courses(sample, plan_for(sample, validation=validation).validation, seed=0)
+
+
+@pytest.mark.parametrize("validation", SCHEMES, ids=lambda each: each["scheme"])
+def test_no_patient_is_on_both_sides_of_any_split(validation):
+    sample = visits()
+    *outer, final = courses_of(sample, **validation)
+    assert final.rows.tolist() == list(range(600))
+    assert all(len(course.held_out) for course in outer)
+    for course in (*outer, final):
+        for split in (course.whole, *course.inner):
+            assert not set(sample.patient[split.train]) & set(sample.patient[split.test])
+        assert all({*s.train, *s.test} == set(course.rows) for s in course.inner)
+
+
+def test_nested_folds_hold_each_row_out_once_a_repeat_and_share_their_fits():
+    courses = courses_of(visits(), repeats=2)
+    assert set(np.bincount(np.concatenate([course.held_out for course in courses]))) == {2}
+    assert len({s.key for course in courses for s in (course.whole, *course.inner)}) == 2 * 15 + 1
+
+
+def test_a_holdout_takes_its_share_of_each_class():
+    sample = planted(1000)
+    held_out = courses_of(sample, scheme="holdout", holdout=0.2)[0].held_out
+    assert len(held_out) == 200
+    assert sample.outcome[held_out].sum() == pytest.approx(0.2 * sample.outcome.sum(), abs=1)
+
+
+def test_each_site_is_held_out_whole():
+    sample = visits()
+    held = [course.held_out.tolist() for course in courses_of(sample, scheme="site")[:-1]]
+    assert sorted(held) == sorted(np.flatnonzero(sample.site == s).tolist() for s in range(4))
+
+
+def test_validation_by_time_trains_only_on_the_past():
+    sample = visits()
+    course, _ = courses_of(sample, scheme="time")
+    assert sample.time[course.rows].max() < sample.time[course.held_out].min()
+    assert len(course.held_out) / 600 == pytest.approx(0.3, abs=0.03)
+
+
+@pytest.mark.parametrize("scheme", ["site", "time"])
+def test_a_scheme_without_its_column_is_refused(scheme):
+    with pytest.raises(InputError, match=f'set {scheme} = "COLUMN"'):
+        courses_of(planted(), scheme=scheme)
+
+
+def test_a_site_that_holds_every_event_is_refused():
+    sample = planted()
+    with pytest.raises(InputError, match="a training part lacks a level of 'ill'"):
+        courses_of(replace(sample, site=sample.outcome), scheme="site")

@@ -11,7 +11,7 @@ from riskglass.stats.differences import moments
 
 def assert_matches(found, expected):
     assert found.statistic == pytest.approx(expected["statistic"], abs=1e-6)
-    assert found.p == pytest.approx(expected["p"], rel=1e-5)
+    assert found.p == pytest.approx(expected["p"], rel=1e-6)
     assert found.df == pytest.approx(np.atleast_1d(expected.get("df", [])), abs=1e-6)
 
 

@@ -44,7 +44,7 @@ def test_a_level_without_events_gets_a_reason_and_spoils_no_other(data):
 def test_collinear_predictors_get_a_reason(data):
     frame, outcome = data
     twice = odds_ratios(cohort_of(frame.assign(months=12 * frame.age), outcome)).terms
-    assert "determined by the predictors above" in twice[-1].reason
+    assert "determined by other predictors" in twice[-1].reason
     nearly = odds_ratios(cohort_of(frame.assign(rounded=frame.age.round(1)), outcome)).terms
     assert "Cannot be told apart" in nearly[-1].reason
 
@@ -91,3 +91,28 @@ def test_each_class_is_compared_with_the_first(data):
         "severe",
     ]
     assert all(term.odds_ratio.low < math.e < term.odds_ratio.high for term in found.terms)
+
+
+def test_values_that_go_missing_together_but_for_two_patients_do_not_spoil_the_table(data):
+    frame, outcome = data
+    frame[["sbp", "dbp"]] = np.random.default_rng(2).normal(size=(600, 2))
+    frame.loc[:99, "sbp"], frame.loc[:101, "dbp"], outcome[100:102] = np.nan, np.nan, 1
+    found = odds_ratios(cohort_of(frame, outcome))
+    without = odds_ratios(cohort_of(frame.drop([100, 101]), np.delete(outcome, [100, 101])))
+    assert "A few rows were left out" in found.notes[2]
+    assert [term.p for term in found.terms] == pytest.approx([term.p for term in without.terms])
+
+
+def test_a_predictor_that_decides_what_is_missing_gets_no_arbitrary_odds_ratio(data):
+    frame, outcome = data
+    frame["births"] = np.where(frame.ward == "c", np.nan, np.arange(600) % 4)
+    reasons = [term.reason for term in odds_ratios(cohort_of(frame, outcome)).terms]
+    assert ["their being missing" in reason for reason in reasons] == [False, False, True, False]
+
+
+@pytest.mark.parametrize("name", ["teen_insulin", "perio_screen"])
+def test_real_cohorts_with_many_missing_values_get_their_odds_ratios(shared, name):
+    frame = pd.read_csv(shared / "data" / "bench" / f"{name}_train.csv")
+    found = odds_ratios(cohort_of(frame.iloc[:, :-1], pd.factorize(frame.iloc[:, -1])[0]))
+    assert found.reason == ""
+    assert all(0 < term.odds_ratio.low < term.odds_ratio.high < 50 for term in found.terms)

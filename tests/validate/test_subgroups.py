@@ -86,3 +86,8 @@ def test_unfit_columns_are_refused():
         subgroups(SAMPLE, cohort, columns=["wards"])
     with pytest.raises(InputError, match="'id' names single patients"):
         subgroups(SAMPLE, cohort, columns=["id"])
+
+
+def test_whole_years_are_banded_at_whole_years():
+    labels = [group.label for group in groupings({"age": 12 + ROW % 6})["age"]]
+    assert labels == ["Under 14", "14 to under 16", "16 and over"]

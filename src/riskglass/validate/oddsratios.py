@@ -24,10 +24,16 @@ MOST_TERMS = 100
 MOSTLY_COMPLETE = 0.9
 # A standard error of a log odds ratio above this gives an interval that spans five powers of ten.
 ABSURD_ERROR = 3.0
+# A fit that runs off to infinity leaves the rows that drive it with a risk below this.
+CERTAIN = 1e-9
 
 _SPARSE = "Too few patients, or an outcome that never occurs at this level"
-_ALIASED = "Constant, or determined by the predictors above"
+_ALIASED = "Constant, or determined by other predictors or by their being missing"
 _IMPRECISE = "Cannot be told apart from the other predictors in these data"
+_SET_ASIDE = (
+    "A few rows were left out because a rare combination of values, or of missing values, "
+    "settles their outcome: they say nothing about the odds ratios shown."
+)
 _SEPARATED = (
     "The predictors separate the outcomes completely, in all or some of the patients, so "
     "unpenalised odds ratios would be infinite."
@@ -141,7 +147,7 @@ def _terms(variable: Variable, values: Floats, used: Flags) -> Iterator[_Term]:
         step = round_step(float(known.std()) if np.ptp(known) else 0.0)
         step = max(step, 1.0) if (known % 1 == 0).all() else step
         contrast = f"per {step:,.10g} {variable.unit or ('unit' if step == 1 else 'units')}"
-        yield _Term(variable, contrast, np.where(missing, known[0], kept) / step)
+        yield _Term(variable, contrast, np.where(missing, known.mean(), kept) / step)
     if len(known) and missing.any():
         yield _Term(variable, "", missing * 1.0)
 
@@ -192,34 +198,59 @@ def _refusal(parameters: int, smallest: int) -> str:
     return ""
 
 
+def _fitted(
+    columns: list[tuple[Variable, Floats]], sample: Sample, used: Flags
+) -> tuple[list[_Term], LogisticFit, Flags]:
+    """The terms, their fit, and the rows of which it is not certain."""
+    terms = [term for column in columns for term in _terms(*column, used)]
+    # Terms for being missing go first: a predictor that they determine then gets a reason.
+    terms.sort(key=lambda term: bool(term.contrast))
+    design = np.array([term.column for term in terms if term.column is not None])
+    design = design.reshape(-1, used.sum()).T
+    patient = sample.patient[used] if _repeats(sample, used) else None
+    fit = fit_logistic(design, sample.outcome[used], patient=patient)
+    risk, uncertain = fit.risk(design), used.copy()
+    uncertain[used] = np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
+    return terms, fit, uncertain
+
+
+def _repeats(sample: Sample, used: Flags) -> bool:
+    return bool(len(np.unique(sample.patient[used])) < used.sum())
+
+
+def _count(used: Flags) -> Count:
+    split = np.array([used.sum(), (~used).sum()])
+    return masked(split, split)[0]
+
+
 def odds_ratios(cohort: Cohort) -> OddsRatios:
     """Each predictor's odds ratio, adjusted for all the others, with a Wald interval."""
     sample, levels = cohort.sample, cohort.schema.outcome.levels
     values = compute_columns(sample.values, cohort.schema.steps)
     columns = [(variable, values[:, column]) for column, variable in cohort.schema.modelled]
     used, notes = _usable(columns, sample)
-    split = np.array([used.sum(), (~used).sum()])
-    table = OddsRatios(reference=levels[0], rows=masked(split, split)[0])
-    outcome, patient = sample.outcome[used], sample.patient[used]
-    smallest = int(patients_in(outcome, patient, cells=sample.classes).min())
-    parameters = _parameters(columns, used)
+    sizes = patients_in(sample.outcome[used], sample.patient[used], cells=sample.classes)
+    smallest, parameters = int(sizes.min()), _parameters(columns, used)
     if reason := _refusal(parameters, smallest):
-        return table.model_copy(update={"reason": reason})
-    terms = [term for column in columns for term in _terms(*column, used)]
-    design = np.array([term.column for term in terms if term.column is not None])
-    repeats = len(np.unique(patient)) < len(patient)
-    fit = fit_logistic(
-        design.reshape(-1, len(outcome)).T, outcome, patient=patient if repeats else None
-    )
+        return OddsRatios(reference=levels[0], rows=_count(used), reason=reason)
+    terms, fit, uncertain = _fitted(columns, sample, used)
+    if not fit.converged and (used & ~uncertain).sum() < smallest / 10:
+        used = uncertain
+        terms, fit, _ = _fitted(columns, sample, used)
+        notes.append(_SET_ASIDE)
     if not fit.converged:
-        return table.model_copy(update={"reason": _SEPARATED})
-    if repeats:
+        return OddsRatios(reference=levels[0], rows=_count(used), reason=_SEPARATED)
+    if _repeats(sample, used):
         notes.append("Intervals are cluster-robust, since some patients have several rows.")
     if smallest < ADVISED_PER_TERM * parameters:
         notes.append(
             f"There are fewer than {ADVISED_PER_TERM} patients per term in the smallest outcome "
             "group, so the odds ratios are likely to be somewhat too far from 1."
         )
-    notes.insert(0, "Each odds ratio is adjusted for the others. It shows association, not cause.")
-    found = {"terms": tuple(_lines(terms, fit, levels)), "notes": tuple(notes)}
-    return table.model_copy(update=found)
+    adjusted = "Each odds ratio is adjusted for the others. It shows association, not cause."
+    return OddsRatios(
+        reference=levels[0],
+        rows=_count(used),
+        terms=tuple(_lines(terms, fit, levels)),
+        notes=(adjusted, *notes),
+    )

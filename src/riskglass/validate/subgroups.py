@@ -75,7 +75,8 @@ def _recognised(cohort: Cohort, role: str) -> Iterator[str]:
 
 def _cuts(known: Floats) -> Floats:
     """The roundest figures that part the values roughly into thirds."""
-    thirds = np.quantile(known, [1 / 3, 2 / 3])
+    values, below = np.unique(np.sort(known), return_index=True)
+    thirds = values[[np.abs(below / len(known) - third).argmin() for third in (1 / 3, 2 / 3)]]
     power = 10.0 ** np.floor(np.log10(np.ptp(known)))
     for step in power * np.array([1, 0.5, 0.1, 0.05, 0.01, 0.001]):
         cuts = np.array([float(f"{cut:.12g}") for cut in np.round(thirds / step) * step])
@@ -87,7 +88,8 @@ def _cuts(known: Floats) -> Floats:
 
 
 def _banded(values: Floats) -> tuple[Floats, list[str]]:
-    cuts = _cuts(values[~np.isnan(values)])
+    known = values[~np.isnan(values)]
+    cuts = np.unique(np.ceil(_cuts(known))) if (known % 1 == 0).all() else _cuts(known)
     shown = [f"{cut:z,.10g}" for cut in cuts]
     between = [f"{low} to under {high}" for low, high in pairwise(shown)]
     coded = np.where(np.isnan(values), np.nan, np.digitize(values, cuts))

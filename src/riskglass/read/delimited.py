@@ -3,24 +3,27 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from math import inf
 
 import charset_normalizer
-from clevercsv import Detector
 
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.settings.reading import Reading
 from riskglass.read.cells import RawTable
-from riskglass.read.layout import Line, lay_out
+from riskglass.read.header_line import Line, has_number
+from riskglass.read.layout import lay_out
 from riskglass.read.limits import cell_too_long, check_shape
+from riskglass.read.numbers import parse_number
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SEPARATORS = [",", ";", "\t", "|"]
+_SEPARATORS = ["\t", ";", "|", ","]
 _SAMPLE_LINES = 40
-_SAMPLE_CHARACTERS = 20_000
+_SAMPLE_CHARACTERS = 100_000
 _WESTERN = Finding(
     code="encoding-assumed",
     severity="note",
@@ -44,8 +47,10 @@ def read_delimited(content: bytes, *, source: str, reading: Reading) -> RawTable
 
 def _decode(content: bytes, source: str, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
-        best = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        encoding = best.encoding if best else "utf_8"
+        # The library's own ranking can put Windows-1252 above valid UTF-8, so ours is used.
+        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf)
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        encoding = min(possible & set(_ENCODINGS), key=_ENCODINGS.index, default="utf_8")
     try:
         text = content.decode(encoding)
     except UnicodeError as error:
@@ -59,12 +64,36 @@ def _decode(content: bytes, source: str, encoding: str | None) -> tuple[str, str
 
 
 def _separator(text: str) -> str:
+    """The separator that gives the most lines the same number of cells.
+
+    A tie goes against the comma, which is also a decimal mark. General sniffers get this wrong.
+    """
     if declared := re.match(r'"?sep=(.)"?[\r\n]', text):
         return declared[1]
     start = io.StringIO(text[:_SAMPLE_CHARACTERS], newline=None)
-    sample = "".join(islice((line for line in start if line.strip()), _SAMPLE_LINES))
-    dialect = Detector().detect(sample, delimiters=_SEPARATORS) if sample else None
-    return str(dialect.delimiter) if dialect and dialect.delimiter else ","
+    sample = list(islice((line for line in start if line.strip()), _SAMPLE_LINES))
+    if sample and "," not in sample[0] and all(parse_number(line.strip()) for line in sample[1:]):
+        return max(";\t|", key=sample[0].count)  # One column, perhaps with decimal commas.
+
+    tables = {separator: _same_width(sample, separator) for separator in _SEPARATORS}
+    most = max(map(len, tables.values()))
+    # A title may happen to agree too, so a near tie goes to the one with a header, then the wider.
+    close = [each for each, rows in tables.items() if len(rows) >= max(most - 2, min(most, 2), 1)]
+
+    def merit(each: str) -> tuple[bool, bool, int]:
+        rows = tables[each]
+        beats_comma = each != "," and len(rows) >= len(tables[","])
+        return not has_number(rows[0]), beats_comma, len(rows[0])
+
+    return max(close, key=merit, default=",")
+
+
+def _same_width(sample: list[str], separator: str) -> list[list[str]]:
+    """The lines that the separator splits into the commonest number of cells."""
+    rows = [cells for cells in csv.reader(sample, delimiter=separator) if len(cells) > 1]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    return [cells for cells in rows if len(cells) == width]
 
 
 def _lines(text: str, separator: str, source: str) -> Iterator[Line]:

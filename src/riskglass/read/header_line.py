@@ -14,6 +14,8 @@ from riskglass.read.numbers import parse_number
 Line = tuple[int, list[str]]
 _Rows = Sequence[list[str]]
 
+_NAMES_THE_PATIENT = re.compile(r"(patient|subject|participant|study)?[ _]?(id|name)?", re.I)
+
 
 @dataclass(frozen=True)
 class Header:
@@ -67,7 +69,12 @@ def _position(rows: _Rows) -> int:
     widest = max(counts)
     for at, row in enumerate(rows[:-1]):
         following = rows[at + 1]
-        is_note = len(row) < len(following) - 1 or re.fullmatch(r"sep=.?|#\s.*", row[0])
+        is_note = row[0].startswith("sep=") or (
+            len(row) < len(following) - 1 and not has_number(following)
+        )
+        is_note |= (
+            row[0].startswith("#") and len(row) != len(rows[-1]) and not has_number(following)
+        )
         is_over_names = (
             counts[at] < counts[at + 1] == widest
             and not has_number(following)
@@ -96,10 +103,13 @@ def _describes_columns(row: list[str], below: _Rows) -> bool:
     """Whether a line has units or different words over the numbers, where a patient has numbers."""
     if any(parse_number(cell) and not _unit(cell) for cell in row):
         return False
+    below = [other for other in below[:20] if other != row]
+    if any(row[at] in _column(below, at) for at in filled_in(row) if not _unit(row[at])):
+        return False
     over_numbers = [
         row[at]
         for at in filled_in(row)
-        if (column := _column(below[:20], at)) and parse_number(column[0])
+        if (column := _column(below, at)) and parse_number(column[0])
         if not means_no_number(row[at])
     ]
     return any(map(_unit, over_numbers)) or len(set(over_numbers)) > 1
@@ -128,6 +138,8 @@ def _is_a_patient(cells: list[str], below: _Rows) -> bool:
     others = [row for row in below if row != cells]
     if cells == [str(at) for at in range(len(cells))] or not others:
         return False
+    if cells[0] and _NAMES_THE_PATIENT.fullmatch(cells[0]):
+        return False  # The other names may then be numbers: teeth, or minutes of a glucose test.
     alike = numbers = 0
     named = [at for at in filled_in(cells) if not means_no_number(cells[at])]
     for at in named:

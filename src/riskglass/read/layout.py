@@ -17,13 +17,14 @@ from riskglass.read.cells import Cells, Note, RawColumn, RawTable, brief, trimme
 from riskglass.read.header_line import Header, Line, filled_in, find_header, has_number
 from riskglass.read.headers import column_names
 from riskglass.read.limits import check_shape
+from riskglass.read.missing import means_no_number
 from riskglass.read.numbers import parse_number
 from riskglass.read.spreadsheet import ESCAPED, unescaped
 
 _LINES_EXAMINED = 200
 _CELLS_PER_BLOCK = 200_000
 _EMPTY = "Empty line"
-_RULE = re.compile(r"\s*([-=_]{3,}\s*)?")
+_RULE = re.compile(r"\s*([-=_]+\s*)?")
 _SUMMARY = re.compile(
     r"((grand |sub-?)?totals?|sum|mean|average|median|sd|std\.? ?dev|min(imum)?|max(imum)?|count"
     r"|summe|gesamt|mittelwert)( ?\(.*\))?:?",
@@ -94,7 +95,7 @@ def _footer_reason(tail: Sequence[Line], header: Header, empty: Sequence[int]) -
     if text in above or parse_number(text) or len(filled_in(header.cells)) < 2:
         return ""
     rest = [trimmed(cells[at]) for at in filled[1:]]
-    if _SUMMARY.fullmatch(text) and all(map(parse_number, rest)):
+    if _SUMMARY.fullmatch(text) and all(map(_is_figure, rest)) and _stands_out(tail, header):
         return "Totals under the table"
     if filled[0] > filled_in(header.cells)[0] or " " not in text:
         return ""
@@ -103,6 +104,27 @@ def _footer_reason(tail: Sequence[Line], header: Header, empty: Sequence[int]) -
     is_unlike = sum(" " in cell for cell in above) < len(above) / 10
     is_note = is_short or (not rest and (is_apart or is_unlike or len(cells) == 1))
     return "Note under the table" if is_note else ""
+
+
+def _stands_out(tail: Sequence[Line], header: Header) -> bool:
+    """A patient may answer "average", but not among numbers or IDs, nor with gaps others lack."""
+    filled = filled_in(tail[-1][1])
+    rows = [
+        [trimmed(cell) for cell in row]
+        for _, row in tail
+        if len(row) > filled[0] and not _SUMMARY.fullmatch(trimmed(row[filled[0]]))
+    ]
+    above = [row[filled[0]] for row in rows]
+    gaps = set(filled_in(header.cells)) - set(filled)
+    return (
+        has_number(above)
+        or len(set(above)) == len(above) > 4
+        or any(all(at < len(row) and row[at] for row in rows) for at in gaps)
+    )
+
+
+def _is_figure(cell: str) -> bool:
+    return parse_number(cell) is not None or means_no_number(cell)
 
 
 def _patients(

@@ -43,7 +43,7 @@ _DASHES = str.maketrans("–—−’", "---'", "\u200b\ufeff")
 
 
 def level_key(text: str) -> str:
-    """What is left of a level without its case, spacing and needless zeros.
+    """What is left of a level without its case, spacing, final stop and needless zeros.
 
     >>> level_key(" Never  SMOKED"), level_key("1.0"), level_key("2,50")
     ('never smoked', '1', '2.5')
@@ -51,7 +51,7 @@ def level_key(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).translate(_DASHES).casefold().split())
     if re.fullmatch(r"[+-]?[0-9]{1,15}(\.[0-9]*|,[0-9]{1,2})?", key):
         return number_text(float(key.replace(",", ".")))
-    return key
+    return key[:-1] if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
 def yes_or_no(level: str) -> bool | None:
@@ -95,7 +95,13 @@ def find_levels(counts: Mapping[str, int]) -> dict[str, str]:
     for meaning in _natural_order(groups):
         shown = max(
             groups[meaning],
-            key=lambda text: (keys[text] == meaning, len(keys[text]), counts[text], text),
+            key=lambda text: (
+                keys[text] == meaning,
+                len(keys[text]),
+                counts[text],
+                -len(text),
+                text,
+            ),
         )
         is_number = re.fullmatch(r"[+-]?[0-9]+[.,][0-9]*", shown)
         level = keys[shown] if is_number else " ".join(shown.split())

@@ -15,9 +15,10 @@ from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.cells import RawColumn, brief
+from riskglass.read.columns import TypedColumn, type_column
 from riskglass.read.conventions import Conventions
+from riskglass.read.draft import UNREADABLE
 from riskglass.read.headers import split_unit, unit_key
-from riskglass.read.kinds import UNREADABLE, TypedColumn, type_column
 from riskglass.read.levels import LevelMatcher, level_key, yes_or_no
 from riskglass.read.missing import (
     NO_NUMBER,
@@ -85,17 +86,24 @@ def match_patients(
         for row in np.flatnonzero(np.isin(rows, list(faults))).tolist():
             flags[row].append(f"{variable.name}: {faults[rows[row]][1]}")
         findings += _findings(variable, column, faults, renamed=variable.name in rename)
-    table = assemble(file, (_typed_or_text(column, file) for column in raw.columns))
+    codes = {
+        column.name: variable.missing_codes
+        for column, variable in zip(columns, schema.predictors, strict=True)
+    }
+    codes[rename.get(schema.outcome.name, schema.outcome.name)] = schema.outcome.missing_codes
+    table = assemble(file, (_typed(each, file, codes.get(each.name)) for each in raw.columns))
     row_flags = tuple("; ".join(flags.get(row, ())) for row in range(len(values)))
     return Patients(values, row_flags, table, tuple(findings))
 
 
-def _typed_or_text(column: RawColumn, file: Conventions) -> TypedColumn:
+def _typed(
+    column: RawColumn, file: Conventions, codes: tuple[float | str, ...] | None
+) -> TypedColumn:
     """A cell that would stop a fit must not stop a batch of predictions."""
     try:
-        return type_column(column, file, ColumnSettings())
+        return type_column(column, file, ColumnSettings(missing_codes=codes))
     except InputError:
-        return type_column(column, file, ColumnSettings(kind="text"))
+        return type_column(column, file, ColumnSettings(kind="text", missing_codes=codes))
 
 
 def _find_columns(

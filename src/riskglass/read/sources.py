@@ -5,6 +5,7 @@ import io
 import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
@@ -18,7 +19,7 @@ from riskglass.read import limits
 from riskglass.read.cells import RawTable
 from riskglass.read.frames import from_frame
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 # A file's first bytes say more than its name: hospital systems save text as .xls.
 _SIGNATURES = {

@@ -11,8 +11,8 @@ from riskglass.core.errors import InputError, suggestion
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.read.cells import RawColumn
+from riskglass.read.columns import TypedColumn, type_column
 from riskglass.read.conventions import Conventions
-from riskglass.read.kinds import TypedColumn, type_column
 from riskglass.read.sources import Source, read_raw
 
 _AS_FOUND = Reading()

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
@@ -12,7 +13,6 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
-    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -32,6 +32,7 @@ _ABOUT_THE_DATA = re.compile(
     r"|notes?|read ?me|about|info|instructions|cover|compatibility report",
     re.IGNORECASE,
 )
+_OPEN_DOCUMENT = b"application/vnd.oasis"
 _CELL_WITH_CONTENT = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _NEVER_CALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
@@ -40,11 +41,12 @@ def read_workbook(content: bytes, *, source: str, reading: Reading) -> RawTable:
     """The cells of the sheet that holds the patients. A line is the sheet's row number."""
     notes = _check_archive(content, source)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    sheet, passed_over = _choose_sheet(workbook, source, reading.sheet)
+    merges = _OPEN_DOCUMENT not in content[:100]
+    sheet, passed_over = _choose_sheet(workbook, source, reading.sheet, merges=merges)
     height, width = (place + 1 for place in sheet.end or (0, 0))
     check_shape(source, rows=height - 1, columns=width)
-    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    merged = _fill_merged(rows, sheet)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    merged = _fill_merged(rows, sheet) if merges else set()
     lines = ((line, [_text(cell) for cell in row]) for line, row in enumerate(rows, start=1))
     stored = {at for at in range(width) if any(is_fraction(row[at]) for row in rows)}
     raw = lay_out(lines, source=source, header_line=reading.header_line, stored_numbers=stored)
@@ -98,16 +100,17 @@ def _check_archive(content: bytes, source: str) -> list[Note]:
 
 
 def _choose_sheet(
-    workbook: CalamineWorkbook, source: str, wanted: str | None
+    workbook: CalamineWorkbook, source: str, wanted: str | None, *, merges: bool
 ) -> tuple[CalamineSheet, list[str]]:
     """The sheet to read, and the others that hold something."""
+    load = partial(workbook.get_sheet_by_name, load_merged_cells=merges)
     listed = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     if wanted is not None:
         names = {each.name.strip(): each.name for each in listed}
         if wanted.strip() not in names:
             raise InputError(f"{source} has no sheet '{wanted}'. {suggestion(wanted, names)}")
-        return workbook.get_sheet_by_name(names[wanted.strip()]), []
-    sheets = {each.name: workbook.get_sheet_by_name(each.name) for each in listed}
+        return load(names[wanted.strip()]), []
+    sheets = {each.name: load(each.name) for each in listed}
     filled = {name: sheet for name, sheet in sheets.items() if sheet.start is not None}
     if not filled:
         raise InputError(f"{source} is empty.")
@@ -150,12 +153,8 @@ def _sheet_chosen(name: str, others: Sequence[str]) -> Finding:
 
 def _fill_merged(rows: list[list[Any]], sheet: CalamineSheet) -> set[int]:
     """Give a cell that is merged down several rows to each of them; return their lines."""
-    try:
-        ranges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:
-        return set()
     lines = set()
-    for (top, left), (bottom, right) in ranges:
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges:
         for row in range(top + 1, min(bottom + 1, len(rows))):
             if left == right < len(rows[row]) and any(cell != "" for cell in rows[row]):
                 rows[row][left] = rows[top][left]

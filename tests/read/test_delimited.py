@@ -1,0 +1,164 @@
+import csv
+import gzip
+import io
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.files import cells, codes, ledger, refusal, saved
+
+from riskglass.core.settings.reading import Reading
+from riskglass.read.delimited import read_delimited
+from riskglass.read.tables import read_cells, read_table
+
+CLEAN = "id,age,sex,bmi\nP1,54,female,27.5\nP2,61,male,31.25\nP3,47,female,22\n"
+HEADER, *ROWS = CLEAN.splitlines(keepends=True)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+SAVED_OTHERWISE = {
+    "semicolons": GERMAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " , "),
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "sep line": "sep=;\n" + GERMAN,
+    "title": "Clinic audit, March, all wards\n\n" + GERMAN,
+    "padded title": "Clinic audit,,,\nExported,2024-03-01,,\n,,,\n" + CLEAN,
+    "band": "Patient,,Body,\n" + CLEAN,
+    "comments": "# made by the lab\n" + HEADER + ROWS[0] + "# ward 2\n" + "".join(ROWS[1:]),
+    "units": HEADER + ",years,,kg/m2\n" + "".join(ROWS),
+    "labels": HEADER + "Patient,Age at entry,Sex,Body mass index\n" + "".join(ROWS),
+    "rules": HEADER + "---,---,---,---\n" + "".join(ROWS),
+    "repeated header": HEADER + ROWS[0] + HEADER + "".join(ROWS[1:]),
+    "empty rows": HEADER + "\n" + ROWS[0] + ", ,,\n" + "".join(ROWS[1:]) + "\n\n",
+    "totals": CLEAN + "Total,162,,80.75\nMean,54,,26.9\n",
+    "footnote": CLEAN + "\nSource: the ward register,,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "separators after rows only": HEADER + "".join(ROWS).replace("\n", ",,\n"),
+    "empty first column": "".join("," + line for line in (HEADER, *ROWS)),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_OTHERWISE)
+def test_a_file_saved_otherwise_reads_the_same_and_every_line_is_accounted_for(tmp_path, form):
+    content = SAVED_OTHERWISE[form]
+    clean = read_table(saved(tmp_path, CLEAN)).frame
+    table = read_table(saved(tmp_path, content))
+    pd.testing.assert_frame_equal(table.frame.set_axis(clean.index), clean)
+    skipped = [line for e in table.ledger if e.action == "line-skipped" for line in e.lines]
+    lines = sorted([int(table.form["header_line"]), *table.frame.index, *skipped])
+    assert lines == list(range(1, 1 + (len(content.splitlines()) if skipped else 4)))
+
+
+@given(
+    separator=st.sampled_from(",;\t|"),
+    title=st.sampled_from([[], [["Audit of ward 3, 2024; draft"]], [["St. Mary's"], []]]),
+    rows=st.lists(
+        st.tuples(
+            st.sampled_from(["1,5", "12,25", "3.5", "7"]),
+            st.sampled_from(["a; b", "c, d", 'said "no"', "x|y", "two\nlines", "O'Neil", ""]),
+            st.sampled_from(["54", "1,25", ""]),
+        ),
+        min_size=1,
+        max_size=5,
+    ),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_what_a_csv_writer_wrote_comes_back(separator, title, rows, quoting):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator, quoting=quoting)
+    writer.writerows([*title, ["crp", "remark", "age"], *rows])
+    raw = read_delimited(text.getvalue().encode(), source="x.csv", reading=Reading())
+    assert [column.name for column in raw.columns] == ["crp", "remark", "age"]
+    assert list(zip(*(column.cells.written() for column in raw.columns), strict=True)) == rows
+
+
+@pytest.mark.parametrize("name", ["Größe", "Insulin (µU/mL)", "âge", "año – día"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_the_encoding_is_found_and_shown(tmp_path, name, encoding):
+    table = read_table(saved(tmp_path, GERMAN.replace("bmi", name), encoding=encoding))
+    assert name in table.variables
+    assert table.form["encoding"] == encoding
+    assert ("encoding-assumed" in codes(table)) == (encoding == "cp1252")
+
+
+@given(st.text(st.characters(min_codepoint=0xA1, categories=["L", "S"]), min_size=1, max_size=3))
+def test_valid_utf8_is_never_taken_for_another_encoding(word):
+    raw = read_delimited(CLEAN.replace("P2", word).encode(), source="x.csv", reading=Reading())
+    assert raw.columns[0].cells.texts[1] == word
+
+
+def test_settings_override_what_is_found(tmp_path):
+    path = saved(tmp_path, "a:b\n나이:성별\n54:여\n", encoding="cp949")
+    table = read_table(path, reading=Reading(encoding="cp949", separator=":", header_line=2))
+    assert cells(table, "성별") == ["여"]
+    assert "not text in the encoding utf-8" in refusal(path, reading=Reading(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "P4,50,male,27,5\n" * 9, r"line 5 (which starts 'P4') has 5 cells"),
+        (HEADER + "P0,50,male\n" + "".join(ROWS) + "P4,50\n", "Other such lines: 6"),
+        (HEADER + "P0,50,5,male,27,5\n" + "".join(ROWS), "line 2 (which starts 'P0') has 6"),
+        (CLEAN.replace("P2", '"P2'), "line 3: a quotation mark"),
+        ("".join(ROWS), "line 1: this looks like a patient"),
+        ("1,2.5\n3,4.5\n", "line 1: this looks like a patient"),
+        ("age,Sex,age \n1,m,2\n", "more than one column called 'age'"),
+        (HEADER, "has no rows of patients"),
+        (" \n", "is empty"),
+        (b"\x00\x01\x02\x03", "not a table"),
+    ],
+)
+def test_a_broken_file_is_refused_with_its_cause(tmp_path, content, message):
+    assert message in refusal(saved(tmp_path, content))
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("# of teeth,age\n28,50\n20,70\n", 2),
+        ("id,age\n#1,50\n#2,70\n", 2),
+        ("health,age\ngood,50\naverage,70\n", 2),
+        ("age,bmi,sex\nold,heavy,male\n50,22,male\n", 2),
+        ("id,age,sex\nP1,50,male\nP2,,\n", 2),
+        ("id,0,30,60\nP1,90,140,120\n", 1),
+        ("age\n50\n60\n", 2),
+        ("sex,smoker\nmale,yes\n", 1),
+        ("a,b,c,d,e\n1,,,,\n", 1),
+    ],
+)
+def test_no_patient_is_taken_for_a_title_or_a_total(tmp_path, content, rows):
+    table = read_table(saved(tmp_path, content))
+    assert (len(table.frame), ledger(table).keys() - {"Unreadable value read as missing"}) == (
+        rows,
+        set(),
+    )
+
+
+def test_a_header_on_two_lines(tmp_path):
+    path = saved(tmp_path, "id,age,BP,,weight\n,,systolic,diastolic,(kg)\n1,50,120,80,70\n")
+    table = read_table(path)
+    assert list(table.variables) == ["id", "age", "BP systolic", "BP diastolic", "weight"]
+    assert table.variables["weight"].unit == "kg"
+
+
+def test_an_unnamed_column_is_named_and_reported(tmp_path):
+    table = read_table(saved(tmp_path, ",age,sex\n0,50,m\n1,60,f\n"))
+    assert (next(iter(table.variables)), codes(table)) == ("column 1", ["unnamed-column"])
+
+
+def test_cells_as_written_are_indexed_by_line(tmp_path):
+    path = saved(tmp_path, 'Audit\nid;note;crp\n007;"two\nlines";<0,5\n\n008;NA;\n')
+    written = read_cells(path)
+    assert written.to_numpy().tolist() == [["007", "two\nlines", "<0,5"], ["008", "NA", ""]]
+    assert written.index.tolist() == read_table(path).frame.index.tolist() == [3, 6]
+
+
+@pytest.mark.parametrize("content", ["crp\n2,5\n1,5\n", "crp;Age, years\n2,5;50\n1,5;60\n"])
+def test_a_decimal_comma_is_not_taken_for_the_separator(tmp_path, content):
+    assert cells(read_table(saved(tmp_path, content)), "crp") == [2.5, 1.5]

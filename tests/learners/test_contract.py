@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from support.engines import marks_of, need
 from support.samples import planted
 
 from riskglass.core.settings.procedure import Steps
@@ -14,21 +15,29 @@ from riskglass.learners.training import with_every_class
 from riskglass.model.member import Member, to_risk
 from riskglass.search.design import learn_design
 
-LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12}
+LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12, "models": 2}
 VARIANTS = [(name, {}) for name in LEARNERS] + [
     ("lightgbm", {"start": "spline"}),
     ("xgboost", {"start": "linear"}),
+    ("catboost", {"start": "linear"}),
     ("additive", {"start": "linear", "random_splits": True}),
 ]
 CASES = [
-    pytest.param((place, classes), id=f"{name}{'+' * bool(settings)}-{classes}")
+    pytest.param(
+        (place, classes), id=f"{name}{'+' * bool(settings)}-{classes}", marks=marks_of(name)
+    )
     for place, (name, settings) in enumerate(VARIANTS)
     for classes in (2, 3)
     if classes == 2 or LEARNERS[name].multiclass
 ]
 
 
+def learners_where(wanted):
+    return [pytest.param(name, marks=marks_of(name)) for name in LEARNERS if wanted(LEARNERS[name])]
+
+
 def train(name, sample, *, settings=None, steps=None):
+    need(name)
     learner = LEARNERS[name]
     light = {key: value for key, value in LIGHT.items() if key in learner.defaults}
     if name == "mlp":
@@ -73,7 +82,9 @@ class TestEveryLearner:
     def test_the_export_predicts_as_the_original(self, case):
         design, fitted, member = trained(case)
         columns = awkward_columns(design, member)
-        exported = probabilities(Member.model_validate_json(member.model_dump_json()), columns)
+        stored = Member.model_validate_json(member.model_dump_json())
+        # An engine's model is stored beside the JSON.
+        exported = probabilities(stored.model_copy(update={"engine": member.engine}), columns)
         np.testing.assert_allclose(exported, fitted.original(columns), rtol=0, atol=3e-6)
 
     def test_a_row_scores_the_same_alone_or_in_a_batch(self, case):
@@ -100,7 +111,7 @@ class TestEveryLearner:
         np.testing.assert_allclose(stages.scores(columns), members, rtol=0, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", learners_where(lambda learner: not learner.engine))
 def test_a_table_with_nothing_to_learn_gives_the_prevalence(name):
     sample = planted(200)
     sample = replace(sample, values=np.ones_like(sample.values))
@@ -109,7 +120,7 @@ def test_a_table_with_nothing_to_learn_gives_the_prevalence(name):
     assert risk == pytest.approx(sample.outcome.mean(), abs=0.06)
 
 
-@pytest.mark.parametrize("name", [name for name, learner in LEARNERS.items() if learner.monotone])
+@pytest.mark.parametrize("name", learners_where(lambda learner: learner.monotone))
 def test_a_monotone_constraint_is_kept_even_against_the_data(name):
     steps = Steps(monotone={"waist": "increasing", "hdl": "increasing", "noise": "decreasing"})
     design, _, member = train(name, planted(500, missing=0.1), steps=steps)

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt, ValidationError
 
 from riskglass.bundle.card import ModelCard
+from riskglass.bundle.enginefiles import with_engine_files, write_engine_files
 from riskglass.core.errors import ModelFileError
 from riskglass.core.records import FloatArray, Floats
 from riskglass.model.riskmodel import RiskModel
@@ -32,7 +33,10 @@ class _Check(BaseModel):
     risks: FloatArray
 
 
-def write_model(model: RiskModel, card: ModelCard, path: Path) -> None:
+def write_model(
+    model: RiskModel, card: ModelCard, path: Path, *, folder: Path | None = None
+) -> None:
+    """`folder` is where the file will stay, if not where it is written."""
     manifest = _Manifest(kind="riskglass model", format=FORMAT, written_by=__version__)
     documents = {
         "manifest.json": manifest.model_dump_json(indent=2),
@@ -44,9 +48,10 @@ def write_model(model: RiskModel, card: ModelCard, path: Path) -> None:
         for name, text in documents.items():
             # A ZipInfo has a fixed date, so the same model is the same file.
             archive.writestr(ZipInfo(name), text, ZIP_DEFLATED)
+    write_engine_files(model, folder or path.parent)
 
 
-def read_model(path: Path) -> tuple[RiskModel, ModelCard]:
+def read_model(path: Path, *, trust: bool = False) -> tuple[RiskModel, ModelCard]:
     try:
         with ZipFile(path) as archive:
             _require_known_format(
@@ -70,8 +75,10 @@ def read_model(path: Path) -> tuple[RiskModel, ModelCard]:
         zlib.error,
     ) as error:
         raise _damaged(path, str(error).strip('"')) from error
-    risks = _check_risks(model)
-    if risks.shape != stored.shape or not np.allclose(risks, stored, rtol=0, atol=1e-9):
+    model = with_engine_files(model, path, trust=trust)
+    # Engines work in single precision, which differs more between processors.
+    risks, tolerance = _check_risks(model), 1e-9 if model.portable else 1e-5
+    if risks.shape != stored.shape or not np.allclose(risks, stored, rtol=0, atol=tolerance):
         raise _damaged(path, "it no longer gives the risks that it was saved with")
     return model, card
 

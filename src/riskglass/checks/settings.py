@@ -45,6 +45,13 @@ def _learners(plan: Plan, schema: Schema) -> None:
             raise InputError(f"Learner '{name}' needs an outcome of two levels. Choose another.")
         if plan.steps.monotone and not learner.monotone:
             raise InputError(f"Learner '{name}' cannot keep monotone constraints. Choose another.")
+        learner.require()
+    ranking = selectors or named
+    for name in (name for name in ranking if LEARNERS[name].engine):
+        raise InputError(
+            f"Selecting predictors takes hundreds of fits, and each fit of '{name}' is a whole "
+            'search. Name another selector, such as selector = "lightgbm".'
+        )
     flexible = [name for name in named if not LEARNERS[name].regression]
     if plan.validation.scheme == "bootstrap" and flexible:
         regressions = [name for name, learner in LEARNERS.items() if learner.regression]

@@ -10,6 +10,7 @@ from riskglass.cli.fit import demo, fit
 from riskglass.cli.inspect import inspect
 from riskglass.cli.predict import predict
 from riskglass.cli.samplesize import samplesize
+from riskglass.cli.setup import setup
 from riskglass.cli.terminal import console, errors
 from riskglass.core.errors import InputError
 from riskglass.version import __version__
@@ -48,6 +49,7 @@ app.command()(fit)
 app.command()(predict)
 app.command()(derive)
 app.command()(samplesize)
+app.command()(setup)
 
 
 def main() -> None:

@@ -64,6 +64,12 @@ Event = Annotated[
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model.riskglass file, or its run folder.")]
+Trust = Annotated[
+    bool,
+    typer.Option(
+        "--trust", help="Open a model from H2O or auto-sklearn, which can run code as it opens."
+    ),
+]
 Jobs = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Cores to use. The result does not depend on it."),

@@ -14,6 +14,7 @@ def predict(
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     overwrite: options.Overwrite = False,
+    trust: options.Trust = False,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -37,7 +38,7 @@ def predict(
         header_line=header_line,
         day_first=day_first,
     )
-    loaded = load(model)
+    loaded = load(model, trust=trust)
     predictions = write_predictions(loaded, data, out, overwrite=overwrite, reading=reading)
     show_findings(predictions.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 
 from riskglass.core.errors import InputError, suggestion
-from riskglass.core.settings.procedure import Setting
+from riskglass.core.settings.procedure import Effort, Setting
 from riskglass.learners.training import Fitted, Settings, Training
+from riskglass.model.engines.installation import TITLES, EngineName, interpreter, require_extra
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,8 @@ class Learner:
     """`adapter` is "module.function" in this package, and `defaults` lists every setting.
 
     `regression` marks the models that bootstrap validation does not flatter. `monotone` and
-    `multiclass` say what the learner can honour.
+    `multiclass` say what the learner can honour. An optional learner names its `extra` with the
+    module that this brings, or is an outside `engine`, whose own search grows `at_effort`.
     """
 
     title: str
@@ -22,6 +24,20 @@ class Learner:
     regression: bool = False
     monotone: bool = True
     multiclass: bool = True
+    extra: tuple[str, str] | None = None
+    engine: EngineName | None = None
+    at_effort: dict[Effort, dict[str, Setting]] = field(default_factory=dict)
+
+    @property
+    def optional(self) -> bool:
+        return bool(self.extra or self.engine)
+
+    def require(self) -> None:
+        """Say how to get an optional learner that is not installed."""
+        if self.extra:
+            require_extra(self.extra[0], module=self.extra[1], title=self.title)
+        if self.engine:
+            interpreter(self.engine)
 
     def fit(self, training: Training, settings: Settings, seed: int) -> Fitted:
         module, function = self.adapter.rsplit(".", 1)
@@ -89,11 +105,47 @@ LEARNERS = {
         "XGBoost", "xgboost.fit_xgboost", {**_HISTOGRAM, "depth": 3, "min_weight": 1.5}
     ),
     "lightgbm": Learner("LightGBM", "lightgbm.fit_lightgbm", _LEAFWISE),
+    "catboost": Learner(
+        "CatBoost",
+        "catboost.fit_catboost",
+        {**_HISTOGRAM, "rounds": 500, "depth": 4},
+        extra=("catboost", "catboost"),
+    ),
     "mlp": Learner(
         "Neural network",
         "network.fit_mlp",
         {"width": 32, "layers": 1, "l2": 0.3, "learning_rate": 0.003, "epochs": 60},
         monotone=False,
+    ),
+    "tabnet": Learner(
+        "TabNet",
+        "tabnet.fit_tabnet",
+        {
+            "width": 8,
+            "steps": 3,
+            "relaxation": 1.3,
+            "sparsity": 0.001,
+            "learning_rate": 0.02,
+            "epochs": 40,
+        },
+        monotone=False,
+        extra=("tabnet", "pytorch_tabnet"),
+    ),
+    "h2o": Learner(
+        TITLES["h2o"],
+        "engines.fit_h2o",
+        {"models": 6, "folds": 3, "deep_learning": False},
+        monotone=False,
+        engine="h2o",
+        at_effort={"quick": {"models": 2}, "thorough": {"models": 20}},
+    ),
+    "autosklearn": Learner(
+        TITLES["autosklearn"],
+        "engines.fit_autosklearn",
+        {"models": 10, "folds": 3},
+        monotone=False,
+        engine="autosklearn",
+        at_effort={"quick": {"models": 4}, "thorough": {"models": 40}},
     ),
 }
 

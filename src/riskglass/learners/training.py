@@ -59,12 +59,16 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Training:
-    """Training rows as columns. Learners see no names, so no name can upset them."""
+    """Training rows as columns. Learners see no names, so no name can upset them.
+
+    A learner that makes folds of its own keeps the rows of each `patient` together.
+    """
 
     columns: Floats
     outcome: Ints
     classes: int
     features: tuple[Feature, ...]
+    patient: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.outcome)
@@ -80,7 +84,10 @@ class Training:
         return to_score(shares[-self.outputs :], floor=1e-9)
 
     def take(self, rows: Ints) -> Self:
-        return replace(self, columns=self.columns[rows], outcome=self.outcome[rows])
+        patient = None if self.patient is None else self.patient[rows]
+        return replace(
+            self, columns=self.columns[rows], outcome=self.outcome[rows], patient=patient
+        )
 
     def inputs(self, *, missing_allowed: bool = False) -> Inputs:
         described = [

@@ -7,7 +7,9 @@ from pydantic import model_validator
 from scipy.special import expit, logit, softmax
 
 from riskglass.core.records import FloatArray, Floats, Ints, Record
+from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import Curve, Network, Trees, columns_read
+from riskglass.model.tabnet import TabNet
 
 # A forest can vote unanimously; its log-odds must stay finite.
 VOTE_FLOOR = 1e-3
@@ -27,7 +29,7 @@ def to_score(risk: Floats, *, floor: float = VOTE_FLOOR) -> Floats:
 
 
 class Member(Record):
-    """margin = intercept + curves + trees + network.
+    """margin = intercept + curves + trees + network + engine.
 
     With the "logit" link the margin is already a score (log-odds). With "probability" it is a
     forest's averaged vote, and `to_score` follows. `offset` is then added; it holds the
@@ -39,12 +41,14 @@ class Member(Record):
     intercept: FloatArray
     curves: tuple[Curve, ...] = ()
     trees: Trees | None = None
-    network: Network | None = None
+    network: Network | TabNet | None = None
+    engine: EngineModel | None = None
     offset: FloatArray | None = None
 
     @model_validator(mode="after")
     def _outputs_agree(self) -> Self:
-        shapes = {(part.outputs,) for part in (*self.curves, self.trees, self.network) if part}
+        parts = (*self.curves, self.trees, self.network, self.engine)
+        shapes = {(part.outputs,) for part in parts if part}
         for vector in (self.intercept, self.offset):
             if vector is not None:
                 shapes.add(vector.shape if np.isfinite(vector).all() else ())
@@ -59,13 +63,14 @@ class Member(Record):
     @property
     def columns(self) -> Ints:
         """The columns that this member looks at."""
-        return columns_read(self.curves, self.trees, self.network)
+        others = (part.columns for part in (self.network, self.engine) if part)
+        return columns_read(self.curves, self.trees, *others)
 
     def margin(self, columns: Floats) -> Floats:
         margin = np.tile(self.intercept, (len(columns), 1))
         for curve in self.curves:
             margin += curve.at(columns[:, curve.column])
-        for part in (self.trees, self.network):
+        for part in (self.trees, self.network, self.engine):
             if part is not None:
                 margin += part.total(columns)
         return margin

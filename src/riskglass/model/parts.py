@@ -155,11 +155,9 @@ class Network(Record):
         return signal
 
 
-def columns_read(curves: tuple[Curve, ...], trees: Trees | None, network: Network | None) -> Ints:
-    """The columns that these pieces look at, in order."""
+def columns_read(curves: tuple[Curve, ...], trees: Trees | None, *others: Ints) -> Ints:
+    """The columns that these pieces look at, and the others, in order."""
     read = [np.array([curve.column for curve in curves], dtype=np.int64)]
     if trees is not None:
         read.append(trees.column[trees.column != LEAF])
-    if network is not None:
-        read.append(network.columns)
-    return np.unique(np.concatenate(read))
+    return np.unique(np.concatenate([*read, *others]))

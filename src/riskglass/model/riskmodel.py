@@ -8,6 +8,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from riskglass.core.records import FloatArray, Floats, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
+from riskglass.model.engines.saved import EngineModel
 from riskglass.model.member import Member, to_risk
 from riskglass.model.threads import in_threads
 
@@ -110,6 +111,15 @@ class RiskModel(Record):
     @property
     def outputs(self) -> int:
         return len(self.variables.outcome.risk_levels)
+
+    @property
+    def engines(self) -> tuple[EngineModel, ...]:
+        return tuple(member.engine for member in self.members if member.engine)
+
+    @property
+    def portable(self) -> bool:
+        """Whether the model is plain data throughout, and so predicts without an outside engine."""
+        return not self.engines
 
     @property
     def used_predictors(self) -> tuple[str, ...]:

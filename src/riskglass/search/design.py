@@ -26,7 +26,7 @@ class Design:
 
     def training(self, sample: Sample) -> Training:
         columns = compute_columns(sample.values, self.steps)
-        return Training(columns, sample.outcome, sample.classes, self.features)
+        return Training(columns, sample.outcome, sample.classes, self.features, sample.patient)
 
 
 def learn_design(sample: Sample, steps: Steps) -> Design:

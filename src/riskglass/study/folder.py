@@ -41,7 +41,7 @@ def write_run(
 
 def _write_checked_model(run: Run, path: Path) -> None:
     write_model(run.risk_model, run.card, path)
-    reloaded, _ = read_model(path)
+    reloaded, _ = read_model(path, trust=True)
     values = run.cohort.sample.values[:10_000]
     if not np.array_equal(reloaded.risk(values), run.risk_model.risk(values)):
         raise RuntimeError(

@@ -113,7 +113,7 @@ class Model:
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         with staged(Path(path), overwrite=overwrite) as draft:
-            write_model(self.risk_model, self.card, draft)
+            write_model(self.risk_model, self.card, draft, folder=Path(path).parent)
 
     def patients(
         self,
@@ -150,7 +150,10 @@ class Model:
         return pd.DataFrame(self.risk_model.risk(values), columns=names, index=index)
 
 
-def load(path: str | Path) -> Model:
-    """Open a model.riskglass file, or the one in a run folder."""
+def load(path: str | Path, *, trust: bool = False) -> Model:
+    """Open a model.riskglass file, or the one in a run folder.
+
+    A model from H2O AutoML or auto-sklearn can run code as it opens, so it needs `trust`.
+    """
     path = Path(path)
-    return Model(*read_model(path / MODEL_FILE if path.is_dir() else path))
+    return Model(*read_model(path / MODEL_FILE if path.is_dir() else path, trust=trust))

@@ -1,0 +1,1 @@
+"""Outside AutoML engines, whose models cannot be turned into plain data."""

@@ -155,3 +155,9 @@ def test_a_setting_that_cannot_be_honoured_is_refused(columns, message):
 def test_settings_that_make_no_sense(section, settings, message):
     with pytest.raises(ValidationError, match=message):
         section(**settings)
+
+
+def test_missing_is_a_level_beside_not_missing():
+    table = column("Missing", "Not Missing", "Not Missing", "n/a")
+    assert table.variable("x").levels == ("Missing", "Not Missing")
+    assert table.frame.x.isna().tolist() == [False, False, False, True]

@@ -36,6 +36,8 @@ def spelt_missing(cells: Cells, *, levels: Collection[str] = ()) -> Flags:
     kept = {level_key(level) for level in levels}
     if cells.matching(r"\++").any():
         kept.add("-")  # The opposite of "+".
+    if cells.matching(r"(?:not|non)[ _-]?missing").any():
+        kept.add("missing")  # As of a tooth.
     for position, text in cells.picked(missing).items():
         missing[position] = level_key(text) not in kept
     return missing

@@ -8,6 +8,7 @@ across the interval that they are in.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -127,6 +128,25 @@ def dependence_on(
             model, values[some_rows(len(values), 5 * most, seed)], place, grid
         )
     return Dependence(variable, model.variables.outcome, grid, individual, accumulated)
+
+
+def leading_curves(
+    model: RiskModel,
+    values: Floats,
+    places: Sequence[int],
+    *,
+    count: int,
+    patient: Ints | None = None,
+    most: int = 1000,
+    seed: int = 0,
+) -> tuple[Dependence, ...]:
+    """Curves for the first `count` of these predictors that vary enough to have one."""
+    schema, owner = model.variables, np.arange(len(values)) if patient is None else patient
+    varied = (p for p in places if len(grid_of(schema.predictors[p], values[:, p], owner)) > 1)
+    return tuple(
+        dependence_on(model, values, schema.names[place], patient=owner, most=most, seed=seed)
+        for place in islice(varied, count)
+    )
 
 
 def surface_of(

@@ -1,6 +1,7 @@
 """The values at which a predictor is shown: round numbers, and never a patient's extreme."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -84,6 +85,15 @@ def grid_of(variable: Variable, column: Floats, patient: Ints, *, points: int = 
     wanted = 0.7 * inside + 0.3 * (low + shares * (high - low))
     steps = np.unique(np.clip(np.round(wanted / step), first, last))
     return np.round(steps * step, variable.decimals) + 0.0
+
+
+def weighted_quantiles(column: Floats, weights: Floats, shares: Sequence[float]) -> Floats:
+    """The known values at which the running weight reaches each share; empty if none is known."""
+    order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
+    if not len(order):
+        return np.empty(0)
+    running = np.cumsum(weights[order]) / weights[order].sum()
+    return column[order][np.searchsorted(running, np.array(shares) - 1e-9)]
 
 
 def some_rows(rows: int, most: int, seed: int) -> Ints:

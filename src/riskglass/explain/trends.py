@@ -17,7 +17,7 @@ from riskglass.core.wording import counted, number, percent
 from riskglass.explain.dependence import Dependence, risks_at
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import count_patients, some_rows
-from riskglass.explain.words import digits_for, risk_name, stated
+from riskglass.explain.words import digits_for, listed, risk_name, stated
 from riskglass.model.riskmodel import RiskModel
 
 NONE_CONFIRMED = (
@@ -43,14 +43,6 @@ def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
         f"{counted(len(sizes), 'predictor')}. Of these, {which} a patient's risk most, on average, "
         f"{'is' if len(named) == 1 else 'are'} {listed(named)}."
     )
-
-
-def listed(parts: Sequence[str]) -> str:
-    """
-    >>> listed(["a"]), listed(["a", "b", "c"])
-    ('a', 'a, b and c')
-    """
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def trend_of(dependence: Dependence, sample: Sample, folds: Sequence[RiskModel]) -> str:
@@ -119,7 +111,7 @@ class _Curve:
         digits = digits_for(event.mean())
         however = "" if (first > second) == rising else ", however"
         return (
-            f"Without allowing for other predictors{however}, it was seen in "
+            f"Without allowing for other predictors{however}, this outcome was seen in "
             f"{percent(first, digits)} of those {groups[0][0]} and {percent(second, digits)} of "
             f"those {groups[1][0]}."
         )

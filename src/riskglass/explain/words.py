@@ -1,13 +1,14 @@
 """One patient's risk in plain sentences. The rules are few, so that a web page can repeat them."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
-from riskglass.core.wording import number, percent, value_of
+from riskglass.core.wording import number, percent
 from riskglass.explain.explanation import Explanation
 
 MOST_NAMED = 4
@@ -41,18 +42,37 @@ def digits_for(average: float) -> int:
     return int(average < RARE)
 
 
+def readable_decimals(value: float) -> int:
+    """The decimals that four significant figures need."""
+    return max(3 - math.floor(math.log10(abs(value))), 0) if value else 0
+
+
+def figures(value: float) -> str:
+    """Four significant figures at most, and every whole digit.
+
+    >>> figures(101.0), figures(27.34812), figures(123456)
+    ('101', '27.35', '123,456')
+    """
+    text = number(value, readable_decimals(value))
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
 def stated(variable: Variable, coded: float) -> str:
-    """A value with its unit, and with any decimals that this patient's has beyond the cohort's."""
-    if np.isnan(coded):
+    """A coded value as it is read out: its level, or its figures and unit."""
+    if math.isnan(coded):
         return "not recorded"
     if variable.kind == "categorical":
-        return value_of(variable, coded)
-    size = max(int(np.floor(np.log10(abs(coded)))) + 1, -9) if coded else 1
-    # Computed values carry many decimals; four significant figures are enough to read.
-    most = max(4 - size, 0)
-    fewest = min(variable.decimals, most)
-    digits = next(d for d in range(fewest, most + 1) if round(coded, d) == round(coded, most))
-    return f"{number(coded, digits)} {variable.unit}".strip()
+        return variable.levels[int(coded)]
+    return f"{figures(coded)} {variable.unit}".strip()
+
+
+def listed(parts: Sequence[str]) -> str:
+    """Parts as a list in a sentence.
+
+    >>> listed(["a"]), listed(["a", "b", "c"])
+    ('a', 'a, b and c')
+    """
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def likeliest(explanation: Explanation, row: int) -> int:
@@ -117,5 +137,5 @@ def _worth_naming(parts: Floats, errors: Floats, digits: int) -> list[int]:
 
 
 def _points(contribution: float, digits: int) -> str:
-    size = number(100 * abs(contribution), digits)
-    return f"{size} {'point' if size == '1' else 'points'} {'more' if contribution > 0 else 'less'} risk"
+    size, way = number(100 * abs(contribution), digits), "more" if contribution > 0 else "less"
+    return f"{size} {'point' if size == '1' else 'points'} {way} risk"

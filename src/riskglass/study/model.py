@@ -1,6 +1,7 @@
 """A fitted model as users hold it: tables in, risks and explanations out."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,8 +17,13 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
 from riskglass.core.settings.reading import Reading
+from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
 from riskglass.explain.explanation import Explanation, Scale
+from riskglass.explain.grid import output_of
+from riskglass.explain.lime import DRAWS, Lime, lime
 from riskglass.explain.shapley import shapley_values
+from riskglass.explain.whatif import question_for
+from riskglass.explain.words import beats_chance, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.read.patients import Patients, match_patients
 from riskglass.read.sources import Source
@@ -63,6 +69,23 @@ class Model:
         """The columns that new patients must have."""
         return tuple(name for name in self.schema.names if name not in self.risk_model.dropped)
 
+    @property
+    def modifiable(self) -> tuple[str, ...]:
+        """The predictors that a what-if may change."""
+        marked = {variable.name for variable in self.schema.predictors if variable.modifiable}
+        return tuple(name for name in self.predictors if name in marked)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether held-out patients showed it. If not, no sentence names a predictor."""
+        return beats_chance(self.card.validated)
+
+    @property
+    def stored_background(self) -> Background:
+        if self.risk_model.background is None:
+            raise InputError("This model stores no background. Give one: patients to compare with.")
+        return self.risk_model.background
+
     def risk(self, data: Source, *, reading: Reading = AS_FOUND) -> pd.Series | pd.DataFrame:
         """The event's risk from 0 to 1, or a column risk_<level> per level of a multiclass outcome.
 
@@ -102,7 +125,7 @@ class Model:
         Every row of `background` is used. Without one, patients are compared with the
         composites stored in the model.
         """
-        return shapley_values(
+        explanation = shapley_values(
             self.risk_model,
             self.patients(data, reading=reading, warn=True).values,
             background=None if background is None else self.background_of(background, reading),
@@ -110,6 +133,78 @@ class Model:
             jobs=jobs,
             progress=progress,
         )
+        return replace(explanation, index=_index_of(data))
+
+    def describe(
+        self, data: Source, *, level: str | None = None, reading: Reading = AS_FOUND
+    ) -> pd.Series:
+        """Each patient's risk and its main reasons, in words.
+
+        For a multiclass outcome this is about `level`, or else the patient's most probable one.
+        """
+        output = None if level is None else output_of(self.schema, level)
+        explanation = self.explain(data, reading=reading)
+        texts = [
+            " ".join(patient_sentences(explanation, row, trusted=self.beats_chance, output=output))
+            for row in range(len(explanation.patients))
+        ]
+        return pd.Series(texts, index=explanation.index, name="explanation", dtype=str)
+
+    def what_if(
+        self,
+        data: Source,
+        modifiable: Sequence[str] | None = None,
+        *,
+        threshold: float | None = None,
+        level: str | None = None,
+        reading: Reading = AS_FOUND,
+    ) -> pd.DataFrame:
+        """The smallest plausible change at which each patient's risk is under the threshold.
+
+        `modifiable` and `threshold` are the model's own unless given. A multiclass outcome needs
+        a `level` and a `threshold`. This is the model's association, not the effect of treatment.
+        """
+        question = question_for(
+            self.risk_model,
+            self.modifiable if modifiable is None else modifiable,
+            threshold=threshold,
+            level=level,
+        )
+        values = self.patients(data, reading=reading, warn=True).values
+        answers = question.answers(values, trusted=self.beats_chance)
+        return question.frame(answers, index=_index_of(data))
+
+    def lime(
+        self,
+        data: Source,
+        background: Source | None = None,
+        *,
+        draws: int = DRAWS,
+        seed: int = 0,
+        reading: Reading = AS_FOUND,
+        progress: Progress = silent,
+    ) -> Lime:
+        """Interval rules for each patient, with their fit and stability; `.frame()` lists them."""
+        own = None if background is None else self.background_of(background, reading)
+        found = lime(
+            self.risk_model,
+            self.patients(data, reading=reading, warn=True).values,
+            own or self.stored_background,
+            cohort=None if own else self.card.cohort,
+            draws=draws,
+            seed=seed,
+            progress=progress,
+        )
+        return replace(found, index=_index_of(data))
+
+    def dependence(
+        self, data: Source, name: str, second: str | None = None, *, reading: Reading = AS_FOUND
+    ) -> Dependence | Surface:
+        """Risk along one predictor (partial dependence, ICE and ALE), or over two, in `data`."""
+        values = self.patients(data, reading=reading, warn=True).values
+        if second is None:
+            return dependence_on(self.risk_model, values, name)
+        return surface_of(self.risk_model, values, (name, second))
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         with staged(Path(path), overwrite=overwrite) as draft:
@@ -146,8 +241,11 @@ class Model:
     def _risks(self, values: Floats, data: Source) -> pd.DataFrame:
         outcome = self.schema.outcome
         names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
-        index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.DataFrame(self.risk_model.risk(values), columns=names, index=index)
+        return pd.DataFrame(self.risk_model.risk(values), columns=names, index=_index_of(data))
+
+
+def _index_of(data: Source) -> pd.Index | None:
+    return data.index if isinstance(data, pd.DataFrame) else None
 
 
 def load(path: str | Path, *, trust: bool = False) -> Model:

@@ -1,0 +1,176 @@
+"""The data beside the model: distributions and correlations, in cells of five patients or more."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.core.cohort import Sample
+from riskglass.core.estimate import Estimate
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP, Variable
+from riskglass.explain.grid import central_range, count_patients, grid_of, round_step
+from riskglass.stats.uncertainty import Patients, share
+
+# A correlation of fewer patients says more about them than about the cohort.
+_FEWEST_PAIRS = 20
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Bins of equal `width` around `middles`, or levels. Values in none of them are left out."""
+
+    variable: Variable
+    middles: Floats
+    width: float
+
+    @property
+    def edges(self) -> Floats:
+        return np.append(self.middles, self.middles[-1] + self.width) - self.width / 2
+
+    def of(self, column: Floats) -> Ints:
+        """Each value's bin, or -1."""
+        if self.variable.kind == "categorical":
+            return np.where(
+                np.isin(column, self.middles), np.searchsorted(self.middles, column), -1
+            )
+        found = np.searchsorted(self.edges, column + 1e-9 * self.width) - 1
+        return np.where(found < len(self.middles), found, -1)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Rows in each bin; NaN where they are fewer than five patients'."""
+
+    bins: Bins
+    counts: Floats
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Two numeric predictors: rows in each cell (NaN if small), and the least-squares line."""
+
+    across: Histogram
+    up: Histogram
+    counts: Floats
+    slope: float
+    intercept: float
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The outcome along one numeric predictor.
+
+    Each band between `edges` has five patients or more of every level. `counts` is (bands,
+    levels); `observed` and `predicted` are by band, then by output.
+    """
+
+    variable: Variable
+    edges: Floats
+    counts: Ints
+    observed: tuple[tuple[Estimate, ...], ...]
+    predicted: Floats
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Spearman's coefficients, pair by pair on the rows that have both; NaN if too few do."""
+
+    titles: tuple[str, ...]
+    coefficients: Floats
+
+
+def histogram(sample: Sample, place: int, *, most: int = 20) -> Histogram | None:
+    """The central range of one predictor, or None if there is too little of it to show."""
+    variable, column = sample.schema.predictors[place], sample.values[:, place]
+    if variable.kind == "categorical":
+        bins = Bins(variable, grid_of(variable, column, sample.patient), 1.0)
+    elif (ends := central_range(column, sample.patient)) and ends[0] < ends[1]:
+        unit = 10.0**-variable.decimals
+        count = min(most, max(math.isqrt(len(sample)) // 2, 4))
+        width = max(round_step((ends[1] - ends[0]) / count), unit)
+        steps = np.arange(
+            math.floor(ends[0] / width + 1e-9), math.floor(ends[1] / width + 1e-9) + 1
+        )
+        bins = Bins(variable, (steps + (0 if width == unit else 0.5)) * width, width)
+    else:
+        return None
+    counts = _counts(bins.of(column), sample.patient, len(bins.middles))
+    return Histogram(bins, counts) if np.nansum(counts) else None
+
+
+def joint(sample: Sample, first: int, second: int) -> Joint | None:
+    across, up = histogram(sample, first, most=14), histogram(sample, second, most=14)
+    x, y = sample.values[:, first], sample.values[:, second]
+    both = ~np.isnan(x + y)
+    if not across or not up or count_patients(sample.patient[both]) < _FEWEST_PAIRS:
+        return None
+    column, row, rows = across.bins.of(x), up.bins.of(y), len(up.counts)
+    cell = np.where((column < 0) | (row < 0), -1, column * rows + row)
+    counts = _counts(cell, sample.patient, len(across.counts) * rows).reshape(-1, rows)
+    (xx, xy), (_, yy) = np.cov(x[both], y[both])
+    if not np.nansum(counts) or xx * yy == 0:
+        return None
+    intercept = y[both].mean() - xy / xx * x[both].mean()
+    return Joint(across, up, counts, xy / xx, intercept, xy / math.sqrt(xx * yy))
+
+
+def outcome_bands(sample: Sample, place: int, risk: Floats) -> Bands | None:
+    """Up to ten bands; the outer two also take the values beyond them. `risk` is each row's."""
+    variable, column = sample.schema.predictors[place], sample.values[:, place]
+    grid = grid_of(variable, column, sample.patient, points=11)
+    if variable.kind == "categorical" or len(grid) < 3:
+        return None
+
+    def enough(low: float, high: float) -> bool:
+        rows = (column > low) & (column <= high)
+        sizes = (sample.patient[rows & (sample.outcome == k)] for k in range(sample.classes))
+        return min(map(count_patients, sizes)) >= SMALLEST_GROUP
+
+    cuts = [-math.inf]
+    for cut in grid[1:-1].tolist():
+        if enough(cuts[-1], cut) and enough(cut, math.inf):
+            cuts.append(cut)
+    if len(cuts) < 2:
+        return None
+    bands = [np.digitize(column, [*cuts, math.inf], right=True) == b + 1 for b in range(len(cuts))]
+    patients = Patients.of(sample.patient)
+    levels = range(sample.schema.outcome.binary, sample.classes)
+    return Bands(
+        variable,
+        np.array([grid[0], *cuts[1:], grid[-1]]),
+        np.array([np.bincount(sample.outcome[rows], minlength=sample.classes) for rows in bands]),
+        tuple(tuple(share(sample.outcome == k, rows, patients) for k in levels) for rows in bands),
+        np.array([risk[rows].mean(axis=0) for rows in bands]),
+    )
+
+
+def correlations(sample: Sample, places: Sequence[int], *, most: int) -> Correlations | None:
+    """The first `most` of these predictors that have an order, and the outcome if it has one."""
+    import pandas as pd
+
+    outcome, named = sample.schema.outcome, []
+    for place in places:
+        variable, column = sample.schema.predictors[place], sample.values[:, place]
+        if variable.kind != "categorical":
+            named.append((variable.title, column))
+        elif len(variable.levels) == 2 and len(grid_of(variable, column, sample.patient)) == 2:
+            named.append((f"{variable.title} = {variable.levels[1]}", column))
+    named = named[:most]
+    if outcome.binary or outcome.ordered:
+        named.append((f"Outcome: {outcome.title}", sample.outcome.astype(float)))
+        if outcome.binary:
+            named[-1] = f"{named[-1][0]} = {outcome.event}", named[-1][1]
+    if len(named) < 2:
+        return None
+    titles, columns = zip(*named, strict=True)
+    table = pd.DataFrame(np.column_stack(columns))
+    return Correlations(titles, table.corr("spearman", min_periods=_FEWEST_PAIRS).to_numpy())
+
+
+def _counts(cell: Ints, patient: Ints, cells: int) -> Floats:
+    """An empty cell is hidden too, or a small one could be told from it."""
+    rows = [patient[cell == each] for each in range(cells)]
+    return np.array([len(own) if count_patients(own) >= SMALLEST_GROUP else np.nan for own in rows])

@@ -1,0 +1,291 @@
+"""The smallest plausible change in modifiable predictors at which risk is under a threshold.
+
+Each modifiable predictor is a lever. A number moves in steps of a tenth of its standard
+deviation, by one standard deviation at most, and only toward its goal: the value between the 5th
+and 95th centiles at which average risk is lowest. A category moves to a level of lower average
+risk, which counts as one standard deviation. Fewer levers are tried first: each alone, then pairs
+of the patient's four strongest, then the three strongest in step, then four, and so on. Among
+changes of equally many levers, the smallest total in standard deviations wins.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from riskglass.core.errors import InputError
+from riskglass.core.progress import Progress, silent
+from riskglass.core.records import Floats, Record
+from riskglass.core.wording import percent
+from riskglass.explain.dependence import risks_at
+from riskglass.explain.grid import output_of, place_of, some_rows, weighted_quantiles
+from riskglass.explain.words import listed, readable_decimals, risk_name, stated
+from riskglass.model.riskmodel import Background, RiskModel
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+STEPS = 10
+PAIRED = 4
+_PATIENTS_AT_A_TIME = 32
+_MOST_ENTRIES = 500
+
+Status = Literal["already-below", "found", "out-of-reach", "nothing-to-change", "unproven-model"]
+# A predictor's place, its new value, and the size of that change.
+_Move = tuple[int, float, float]
+_Trial = tuple[_Move, ...]
+
+
+class Lever(Record):
+    """How the predictor at `place` may move. A category has `better` levels for each level."""
+
+    place: int
+    goal: float = 0.0
+    spread: float = 1.0
+    decimals: int = 0
+    limits: tuple[float, float] | None = None
+    better: tuple[tuple[int, ...], ...] | None = None
+
+    def moves(self, value: float) -> list[_Move]:
+        """What a value may become, the least change first. A missing value stays missing."""
+        if math.isnan(value):
+            return []
+        if self.better is not None:
+            return [(self.place, float(level), 1.0) for level in self.better[int(value)]]
+        # A coarse scale may always move by one of its units.
+        reach, gap = max(self.spread, 10.0**-self.decimals), self.goal - value
+        low, high = self.limits or (-math.inf, math.inf)
+        shifts = (min(reach * step / STEPS, abs(gap)) for step in range(1, STEPS + 1))
+        targets = dict.fromkeys(round(value + math.copysign(s, gap), self.decimals) for s in shifts)
+        return [
+            (self.place, target, abs(target - value) / self.spread)
+            for target in targets
+            if (target - value) * gap > 0
+            and abs(target - value) <= reach * (1 + 1e-9)
+            and low <= target <= high
+        ]
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """`changes` maps predictors to new coded values, at which the model gives `new_risk`.
+
+    When the threshold is out of reach there are no changes, and `new_risk` is the lowest found.
+    """
+
+    status: Status
+    risk: float
+    new_risk: float
+    changes: dict[str, float]
+    sentence: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """What brings the risk in column `output` under `threshold`, with these levers?"""
+
+    model: RiskModel
+    levers: tuple[Lever, ...]
+    threshold: float
+    output: int = 0
+
+    def answers(
+        self, patients: Floats, *, trusted: bool, progress: Progress = silent
+    ) -> tuple[WhatIf, ...]:
+        """One for each coded patient. A model that is not `trusted` suggests nothing."""
+        model, threshold, answers = self.model, self.threshold, []
+        levers = self.levers if trusted else ()
+        for start in range(0, len(patients), _PATIENTS_AT_A_TIME):
+            batch = patients[start : start + _PATIENTS_AT_A_TIME]
+            searches = [
+                _Search(values, float(risk), levers if risk >= threshold else (), threshold)
+                for values, risk in zip(batch, model.risk(batch)[:, self.output], strict=True)
+            ]
+            for size in range(1, len(levers) + 1):
+                unsolved = [s for s in searches if not s.best and len(s.moves) >= size]
+                _try(model, unsolved, size, self.output)
+            answers += [_answer(model, search, self.output, trusted) for search in searches]
+            progress("What if", len(answers), len(patients))
+        return tuple(answers)
+
+    def frame(
+        self, answers: Sequence[WhatIf], *, index: "pd.Index | None" = None
+    ) -> "pd.DataFrame":
+        """A row for each answer. `NAME (changed to)` is empty where a predictor stays as it is."""
+        import pandas as pd
+
+        fields = [(a.status, a.risk, self.threshold, a.new_risk) for a in answers]
+        table = pd.DataFrame(fields, index, ["status", "risk", "threshold", "new_risk"])
+        for variable in (self.model.variables.predictors[lever.place] for lever in self.levers):
+            cells = [answer.changes.get(variable.name, math.nan) for answer in answers]
+            levels = dict(enumerate(variable.levels))
+            table[f"{variable.name} (changed to)"] = [levels.get(c, c) for c in cells]  # type: ignore[call-overload]
+        return table.assign(what_if=[answer.sentence for answer in answers])
+
+
+def question_for(
+    model: RiskModel,
+    modifiable: Sequence[str],
+    *,
+    threshold: float | None = None,
+    level: str | None = None,
+    background: Background | None = None,
+) -> Question:
+    """The levers for the named predictors. What is not given is the model's own."""
+    schema, background = model.variables, background or model.background
+    if not modifiable:
+        raise InputError(
+            "No predictor is marked as modifiable. Name them with --modifiable (modifiable= in "
+            "Python), or set modifiable = true under [columns.NAME] in study.toml."
+        )
+    if not schema.outcome.binary and (level is None or threshold is None):
+        raise InputError(
+            f"'{schema.outcome.name}' has several levels and so no threshold. A what-if needs "
+            "--level and --threshold (level= and threshold= in Python)."
+        )
+    if threshold is None and model.threshold is not None:
+        threshold = model.threshold.risk
+    if threshold is None or not 0 < threshold < 1:
+        raise InputError(f"The threshold is a risk between 0 and 1, such as 0.2, not {threshold}.")
+    if background is None:
+        raise InputError("A what-if needs a background, to know what is plausible.")
+    output = 0 if level is None else output_of(schema, level)
+    names = [modifiable] if isinstance(modifiable, str) else modifiable
+    places = sorted({place_of(schema, name) for name in names})
+    levers = filter(None, (_lever(model, background, place, output) for place in places))
+    return Question(model, tuple(levers), threshold, output)
+
+
+def _lever(model: RiskModel, background: Background, place: int, output: int) -> Lever | None:
+    variable, column = model.variables.predictors[place], background.values[:, place]
+    known = ~np.isnan(column)
+    points = np.unique(column[known])
+    if len(points) < 2:
+        return None
+    decimals = min(variable.decimals, readable_decimals(np.abs(points).max()))
+    if variable.kind != "categorical":
+        low, high = weighted_quantiles(column, background.weights, (0.05, 0.95))
+        points = np.unique(np.linspace(low, high, 21).round(decimals))
+    rows = some_rows(len(column), _MOST_ENTRIES, 0)
+    risks = risks_at(model, background.values[rows], [place], points)[:, :, output]
+    average = np.average(risks, axis=0, weights=background.weights[rows])
+    if np.ptp(average) < 1e-9:
+        return None
+    if variable.kind == "categorical":
+        return Lever(place=place, better=_better_levels(variable.levels, points, average))
+    spread = math.sqrt(np.cov(column[known], aweights=background.weights[known], ddof=0))
+    goal = points[average.argmin()]
+    return Lever(place=place, goal=goal, spread=spread, decimals=decimals, limits=variable.observed)
+
+
+def _better_levels(
+    levels: Sequence[str], seen: Floats, average: Floats
+) -> tuple[tuple[int, ...], ...]:
+    risk = dict(zip(seen.astype(int).tolist(), average, strict=True))
+    # Nobody can become someone who never smoked.
+    open_to_all = [
+        level
+        for level in sorted(risk, key=lambda level: -risk[level])
+        if "never" not in levels[level].casefold()
+    ]
+    return tuple(
+        tuple(other for other in open_to_all if risk[other] < risk.get(level, -1) - 1e-9)
+        for level in range(len(levels))
+    )
+
+
+class _Search:
+    """One patient's trials. After the first round, `moves` has the strongest lever first."""
+
+    def __init__(
+        self, values: Floats, risk: float, levers: Sequence[Lever], threshold: float
+    ) -> None:
+        self.values, self.risk, self.threshold = values, risk, threshold
+        self.moves = [moves for lever in levers if (moves := lever.moves(values[lever.place]))]
+        self.best: _Trial = ()
+        self.new_risk = risk
+
+    def trials(self, size: int) -> Iterator[_Trial]:
+        if size <= 2:
+            for chosen in combinations(self.moves[: None if size == 1 else PAIRED], size):
+                yield from product(*chosen)
+            return
+        for step in range(1, STEPS + 1):
+            yield tuple(m[math.ceil(step * len(m) / STEPS) - 1] for m in self.moves[:size])
+
+    def learn(self, trials: list[_Trial], risks: Floats) -> None:
+        self.new_risk = min(self.new_risk, float(risks.min()))
+        if len(enough := np.flatnonzero(risks < self.threshold)):
+            best = min(enough, key=lambda at: (round(sum(m[2] for m in trials[at]), 9), risks[at]))
+            self.best, self.new_risk = trials[best], float(risks[best])
+        elif len(trials[0]) == 1:
+            place = np.array([trial[0][0] for trial in trials])
+            self.moves.sort(key=lambda moves: risks[place == moves[0][0]].min())
+
+
+def _try(model: RiskModel, searches: list[_Search], size: int, output: int) -> None:
+    """Score several patients' trials in one call."""
+    if not searches:
+        return
+    trials = [list(search.trials(size)) for search in searches]
+    counts = [len(own) for own in trials]
+    values = np.repeat([search.values for search in searches], counts, axis=0)
+    moves = np.array([trial for own in trials for trial in own])
+    np.put_along_axis(values, moves[:, :, 0].astype(np.int64), moves[:, :, 1], axis=1)
+    risks = np.split(model.risk(values)[:, output], np.cumsum(counts)[:-1])
+    for search, own, found in zip(searches, trials, risks, strict=True):
+        search.learn(own, found)
+
+
+def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> WhatIf:
+    schema, threshold = model.variables, search.threshold
+    # Enough decimals that a risk under the threshold also reads as under it.
+    digits = next(
+        (d for d in range(1, 6) if percent(search.new_risk, d) != percent(threshold, d)), 1
+    )
+    risk, new, limit = (percent(each, digits) for each in (search.risk, search.new_risk, threshold))
+    name = f"risk of {risk_name(schema.outcome, output)}"
+    status: Status
+    if search.risk < threshold:
+        status, text = "already-below", f"The {name}, {risk}, is under the threshold of {limit}."
+    elif not trusted:
+        status, text = (
+            "unproven-model",
+            "No change is tried: the model may be no better than chance.",
+        )
+    elif not search.moves:
+        status, text = "nothing-to-change", _NOTHING_TO_CHANGE
+    elif not search.best:
+        tried = listed([schema.predictors[p].title for p in sorted(m[0][0] for m in search.moves)])
+        status = "out-of-reach"
+        text = (
+            f"None of the plausible changes tried in {tried} is associated with a {name} under "
+            f"the threshold of {limit}. The lowest found is {new}."
+        )
+    else:
+        status = "found"
+        text = (
+            f"In the model, {_changes(model, search)} is associated with a {name} of {new} in "
+            f"place of {risk}, under the threshold of {limit}. {_NO_PROMISE}"
+        )
+    changes = {schema.names[place]: value for place, value, _ in sorted(search.best)}
+    return WhatIf(status, search.risk, search.new_risk, changes, text)
+
+
+_NOTHING_TO_CHANGE = (
+    "No modifiable predictor is both recorded and able to move toward a value that is associated "
+    "with lower risk."
+)
+_NO_PROMISE = "This compares patients; it does not show what making the change would do."
+
+
+def _changes(model: RiskModel, search: _Search) -> str:
+    parts = []
+    for place, value, _ in sorted(search.best):
+        variable = model.variables.predictors[place]
+        before, after = stated(variable, search.values[place]), stated(variable, value)
+        parts.append(f"{variable.title} ({after} instead of {before})")
+    return f"a change in {listed(parts)}"

@@ -1,0 +1,186 @@
+"""Risk along predictors: partial dependence with ALE, ICE, two-way maps and Shapley dependence."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from riskglass.core.records import Floats
+from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
+from riskglass.core.wording import counted, number
+from riskglass.explain.dependence import Dependence, Surface
+from riskglass.explain.explanation import Explanation
+from riskglass.explain.words import figures, risk_name
+from riskglass.figures import labels
+from riskglass.figures.contributions import trimmed
+from riskglass.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display
+
+_MOST_LINES = 80
+
+
+def partial_dependence(curves: Sequence[Dependence]) -> Display:
+    outcome = curves[0].outcome
+    swing = sum(np.ptp(curve.partial, axis=0) for curve in curves)
+    outputs = sorted(np.argsort(-np.asarray(swing), kind="stable")[: len(PALETTE)].tolist())
+    local = any(curve.accumulated is not None for curve in curves)
+
+    def draw(figure: Figure) -> None:
+        panels = labels.panels(figure, len(curves))
+        for axes, curve in zip(panels, curves, strict=True):
+            at = labels.value_axis(axes, curve.variable, curve.grid)
+            for turn, output in enumerate(outputs):
+                colour, risk = PALETTE[turn], 100 * curve.partial[:, output]
+                if curve.accumulated is None:
+                    width = 0.7 / len(outputs)
+                    axes.bar(
+                        at + (turn - (len(outputs) - 1) / 2) * width, risk, width, color=colour
+                    )
+                else:
+                    axes.plot(at, risk, color=colour)
+                    axes.plot(at, 100 * curve.accumulated[:, output], "--", color=colour, lw=1)
+            axes.grid(axis="y")
+        panels[0].set_ylim(0, min(panels[0].get_ylim()[1], 100))
+        figure.supylabel("Average predicted risk (%)", size=9)
+        _key(figure, outcome, outputs, local)
+
+    caption = (
+        f"The model's average risk of {_subject(outcome)} if every patient had the value on the "
+        "horizontal axis and kept their other values (partial dependence). "
+    )
+    if local:
+        caption += (
+            "The dashed line asks the same of only those patients who are near that value "
+            "(accumulated local effects). Where the two lines part, the predictor is tied to "
+            "others and the dashed one is the safer guide. Axes leave out the extremes. "
+        )
+    caption += "These are associations, not the effects of changing a value."
+    if len(outputs) < len(outcome.risk_levels):
+        caption += f" The {len(outputs)} levels whose risks move most are shown."
+    table = pd.concat([curve.frame() for curve in curves], ignore_index=True)
+    title = "How risk changes with " + ("each leading predictor" if curves[1:] else "a predictor")
+    return Display(
+        "partial-dependence", title, caption, draw, labels.panels_size(len(curves)), table
+    )
+
+
+def individual_curves(curves: Sequence[Dependence]) -> Display:
+    outcome = curves[0].outcome
+    output = labels.main_output(outcome, np.sum([np.ptp(c.partial, axis=0) for c in curves], 0))
+    step = -(-len(curves[0].individual) // _MOST_LINES)
+
+    def draw(figure: Figure) -> None:
+        for axes, curve in zip(labels.panels(figure, len(curves)), curves, strict=True):
+            at = labels.value_axis(axes, curve.variable, curve.grid)
+            lines = [
+                np.column_stack([at, 100 * own]) for own in curve.individual[::step, :, output]
+            ]
+            axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.5, alpha=0.3))
+            axes.plot(at, 100 * curve.partial[:, output], color=INK, linewidth=2)
+        figure.supylabel("Predicted risk (%)", size=9)
+
+    caption = (
+        f"Each thin line follows one of {counted(len(curves[0].individual[::step]), 'patient')}: "
+        f"their risk of {risk_name(outcome, output)} as one value is varied and the others are "
+        "kept (individual conditional expectation, ICE). The thick line is the average. Lines "
+        "that cross show that the association differs between patients."
+    )
+    size = labels.panels_size(len(curves))
+    return Display("ice", "Each patient's own curve", caption, draw, size, private=True)
+
+
+def shapley_dependence(explanation: Explanation, curves: Sequence[Dependence]) -> Display:
+    """The curves give the predictors and their axes; patients beyond an axis are left out."""
+    schema, (factor, unit) = explanation.schema, labels.unit_of(explanation)
+    output = labels.main_output(schema.outcome, explanation.importance.sum(axis=0))
+
+    def draw(figure: Figure) -> None:
+        for axes, curve in zip(labels.panels(figure, len(curves)), curves, strict=True):
+            place, grid = schema.names.index(curve.variable.name), curve.grid
+            at = labels.value_axis(axes, curve.variable, grid)
+            x = explanation.patients[:, place]
+            y = trimmed(factor * explanation.contributions[:, place, output])
+            if curve.variable.kind == "categorical":
+                shown = np.isin(x, grid)
+                x = np.searchsorted(grid, x) + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
+            else:
+                shown = (x >= at[0]) & (x <= at[-1])
+            axes.axhline(0, color=GREY, linewidth=0.8, zorder=0)
+            colours = np.where(y[shown] > 0, RED, BLUE)
+            axes.scatter(x[shown], y[shown], 7, colours, alpha=0.55, linewidths=0, rasterized=True)
+        figure.supylabel(f"Contribution ({unit})", size=9)
+
+    caption = (
+        "Each dot is one patient: their own value, and how much it raises (red) or lowers (blue) "
+        f"their predicted risk of {risk_name(schema.outcome, output)}. Where the dots cross the "
+        "line, the value stops counting in the patient's favour or starts to. Vertical spread "
+        "means that the same value counts for more in some patients than in others. Missing, "
+        "rare and extreme values are left out."
+    )
+    size = labels.panels_size(len(curves))
+    return Display("contribution-by-value", "What each value contributes", caption, draw, size)
+
+
+def two_way_dependence(surface: Surface) -> Display:
+    output = labels.main_output(surface.outcome, np.ptp(surface.partial, axis=(0, 1)))
+    risk, name = 100 * surface.partial[:, :, output], risk_name(surface.outcome, output)
+    digits, (down, across) = int(risk.max() < 10), risk.shape
+
+    def draw(figure: Figure) -> None:
+        axes, top = figure.subplots(), risk.max() or 1.0
+        axes.pcolormesh(
+            range(across),
+            range(down),
+            np.where(surface.supported, risk, np.nan),
+            cmap="Oranges",
+            vmin=0,
+            vmax=1.15 * top,
+        )
+        for (row, column), value in np.ndenumerate(risk):
+            text, colour = number(value, digits), "white" if value > 0.75 * top else INK
+            if not surface.supported[row, column]:
+                text, colour = f"({text})", GREY
+            axes.text(column, row, text, color=colour, ha="center", va="center", size=8)
+        rows, columns = surface.variables
+        first, second = map(_ticks, surface.variables, surface.grids)
+        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        crowded = max(map(len, second)) * across > 55
+        axes.set_xticks(range(across), second, fontsize=8, **(slant if crowded else {}))
+        axes.set_yticks(range(down), first, fontsize=8)
+        axes.set(ylabel=labels.axis_title(rows, 30), xlabel=labels.axis_title(columns, 60))
+        axes.set_title("Average predicted risk (%)")
+
+    caption = (
+        f"Each cell is the model's average risk of {name} if every patient had both values "
+        f"(two-way partial dependence). Fewer than {SMALLEST_GROUP} patients are near a cell in "
+        "brackets, so that figure is the model's guess."
+    )
+    size = min(WIDE, 3.2 + 0.4 * across), 1.9 + 0.24 * max(down, 4)
+    title = "Risk by two predictors together"
+    return Display("two-way-dependence", title, caption, draw, size, surface.frame())
+
+
+def _ticks(variable: Variable, grid: Floats) -> list[str]:
+    if variable.kind == "categorical":
+        return labels.level_names(variable, grid, 20, 1)
+    return [figures(value) for value in grid]
+
+
+def _subject(outcome: Outcome) -> str:
+    return risk_name(outcome) if outcome.binary else f"each level of {outcome.title}"
+
+
+def _key(figure: Figure, outcome: Outcome, outputs: list[int], local: bool) -> None:
+    marks, names, ink = [], [], BLUE if outcome.binary else INK
+    if not outcome.binary:
+        marks = [Line2D([], [], color=colour, lw=4) for colour in PALETTE[: len(outputs)]]
+        names = [labels.fitted(outcome.levels[output], 16, 1) for output in outputs]
+    if local:
+        marks += [Line2D([], [], color=ink), Line2D([], [], color=ink, ls="--", lw=1)]
+        names += ["All patients", "Patients near that value"]
+    if marks:
+        columns = 5 if figure.get_figwidth() >= WIDE else 3
+        figure.legend(marks, names, loc="outside upper right", ncols=columns, columnspacing=1.2)

@@ -11,7 +11,9 @@ from riskglass.explain.game import Game, Part
 from riskglass.model.parts import Curve, Trees
 
 _PATIENT = 20_000
-_PLAYER = 3
+_PAIR, _PLAYER = 300.0, 3
+# For each leaf in the sieve.
+_SIFT = 0.15
 # For each leaf reached: finding it, and using it exactly or in one round of orderings.
 _WALK, _EXACT, _ROUND = 12, 5, 10
 # For each coalition and channel.
@@ -26,21 +28,30 @@ def seconds_for(engine: Engine, patients: Floats) -> float:
     game, differences = engine.game, engine.differences(patients)
     # A background entry stands in for a patient here, and a real patient would differ from it.
     differences[differences == 0] = differences.max() or len(game.players)
-    probed = slice(None, None, -(-len(engine.entries) // 8))
-    differing = np.count_nonzero(engine.differences(patients[:4])[:, probed])
-    roots = len(game.layout.branches.roots)
-    leaves = engine.leaves_reached(patients[:4], probed) / differing if differing else 4 * roots
-    exact, cells = differences <= engine.exact_up_to, engine.coalition_counts(differences)
-    pair = np.full(differences.shape, _PLAYER * len(game.players) * game.channels + 50.0)
-    pair += leaves * _WALK + engine.mixed_cells * _CURVE
+    walked, sifted = _leaves(engine, patients)
+    exact, cells = differences <= game.exact_up_to, engine.coalition_counts(differences)
+    pair = np.full(differences.shape, _PAIR + _PLAYER * len(game.players) * game.channels)
+    pair += walked * _WALK + len(engine.sieve.leaf_value) * _SIFT + engine.mixed_cells * _CURVE
     if game.linear:
-        pair += leaves * _EXACT
+        pair += walked * _EXACT
     else:
-        pair += leaves * np.where(exact, _EXACT, _ROUND * engine.rounds)
+        pair += (walked + sifted) * np.where(exact, _EXACT, _ROUND * engine.rounds)
         pair += cells * game.channels * np.where(exact, _EXACT_CELL, _SAMPLED_CELL)
     if game.outside is not None:
         pair += _OUTSIDE_PAIR + cells * _outside_row(game, patients.shape[1])
     return float(pair.sum() + _PATIENT * len(patients)) / 1e9
+
+
+def _leaves(engine: Engine, patients: Floats) -> Floats:
+    """The leaves walked to and sifted for an average pair, from a few pairs."""
+    patients, entries = (
+        patients[:4],
+        np.arange(len(engine.entries))[:: -(-len(engine.entries) // 8)],
+    )
+    differing = np.count_nonzero(engine.differences(patients)[:, entries])
+    if not differing:
+        return np.array([4 * len(engine.branches.roots), len(engine.sieve.leaf_value) / 4])
+    return np.array([engine.leaves_reached(row, entries) for row in patients]).sum(0) / differing
 
 
 def _outside_row(game: Game, variables: int) -> float:

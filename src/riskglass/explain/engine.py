@@ -15,8 +15,9 @@ from riskglass.core.errors import InputError
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.game import Game
 from riskglass.explain.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
+from riskglass.explain.sieve import MOST_SIFTED
 from riskglass.explain.simd import LANES
-from riskglass.explain.solvers import MOST_SETTLED, Scratch
+from riskglass.explain.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
 from riskglass.explain.walk import Trail
 
 # The most numbers that one block of mixed or predicted rows holds.
@@ -76,13 +77,12 @@ class Engine:
 
     def __init__(self, game: Game, entries: Floats, weights: Floats, accuracy: Accuracy) -> None:
         self.game, self.entries, self.weights = game, entries, np.array(weights)
-        limit = accuracy.exact_up_to
-        if limit is None:
-            limit = 14 if game.outside is None else 12
-        self.exact_up_to = min(limit, len(game.players))
         self.rounds = np.maximum(np.rint(accuracy.orderings * weights / LANES), 1).astype(np.int64)
         self._seed = accuracy.seed
-        self._branches = game.layout.branches
+        self.branches, self._leaf_value, self._leaf_channel = game.layout.branches()
+        self.sieve = game.layout.sieve()
+        # A patient's failures are kept while the entries pass by.
+        self._patients_at_once = min(max(16 * BLOCK // (len(self.sieve.blank) + 1), 1), 64)
         self._rows = self._describe(entries, numbered=True)
         self._base = game.layout.constant + self._rows.effects.sum(axis=1)
         self._local = threading.local()
@@ -94,30 +94,30 @@ class Engine:
 
     def coalition_counts(self, differences: Ints) -> Ints:
         """How many coalitions the solver visits for each pair."""
-        exact = (differences > 0) << np.minimum(differences, self.exact_up_to)
+        exact = (differences > 0) << np.minimum(differences, self.game.exact_up_to)
         sampled = self.rounds * (differences + 1) * LANES
-        return np.where(differences <= self.exact_up_to, exact, sampled)
+        return np.where(differences <= self.game.exact_up_to, exact, sampled)
 
     def solve(self, patients: Floats) -> Solution:
         game = self.game
         rows, differences = self._describe(patients, numbered=False), self.differences(patients)
-        found = np.zeros((2, len(patients), len(game.players), game.link.outputs))
+        found = np.zeros((len(patients), 2, len(game.players), game.link.outputs))
         for some, entries in self._blocks(differences):
             pairs = self._pairs(patients[some], Rows._make(a[some] for a in rows), entries)
             if game.outside is not None:
                 predicted = self._predict(patients[some][0], pairs.patients, entries)
                 pairs = pairs._replace(outside=np.concatenate([pairs.outside, *predicted]))
-            self._run(pairs, found[0, some], found[1, some])
+            self._run(pairs, found[some])
         placed = np.zeros((2, *patients.shape, game.link.outputs))
-        placed[:, :, game.players] = found
-        exact = game.linear or bool((differences <= self.exact_up_to).all())
+        placed[:, :, game.players] = found.swapaxes(0, 1)
+        exact = game.linear or bool((differences <= self.game.exact_up_to).all())
         return Solution(placed[0], placed[1], exact)
 
-    def leaves_reached(self, patients: Floats, entries: slice) -> int:
-        """How many leaves the walks of these pairs reach, found by the cheapest solver."""
-        pairs = self._pairs(patients, self._describe(patients, numbered=False), entries)
-        unused = np.zeros((2, len(patients), len(self.game.players), self.game.link.outputs))
-        return self._run(pairs._replace(linear=True), *unused)
+    def leaves_reached(self, patient: Floats, entries: Ints) -> tuple[int, int]:
+        """How many leaves are walked to and sifted for one patient; the cheapest solver is run."""
+        pairs = self._pairs(patient[None], self._describe(patient[None], numbered=False), entries)
+        unused = np.zeros((1, 2, len(self.game.players), self.game.link.outputs))
+        return self._run(pairs._replace(linear=True), unused)
 
     def _describe(self, values: Floats, *, numbered: bool) -> Rows:
         codes = _codes(values[:, self.game.players])
@@ -137,7 +137,7 @@ class Engine:
         patients, entries = differences.shape
         if self.game.outside is None:
             pairs = max(BLOCK // max(4 * self.mixed_cells, 1), 1)
-            step = max(pairs // entries, 1)
+            step = min(max(pairs // entries, 1), self._patients_at_once)
             for row in range(0, patients, step):
                 for entry in range(0, entries, pairs):
                     yield slice(row, row + step), slice(entry, entry + pairs)
@@ -148,7 +148,7 @@ class Engine:
             for start, end in pairwise(edges):
                 yield slice(row, row + 1), slice(start, end)
 
-    def _pairs(self, patients: Floats, rows: Rows, entries: slice) -> Pairs:
+    def _pairs(self, patients: Floats, rows: Rows, entries: slice | Ints) -> Pairs:
         return Pairs(
             rows,
             Rows._make(array[entries] for array in self._rows),
@@ -158,7 +158,7 @@ class Engine:
             *self.game.mix(patients, self.entries[entries]),
             np.empty((0, self.game.channels)),
             self.game.linear,
-            self.exact_up_to,
+            self.game.exact_up_to,
         )
 
     def _predict(self, patient: Floats, rows: Rows, entries: slice) -> Iterator[Floats]:
@@ -170,7 +170,7 @@ class Engine:
             rows.keys ^ self._rows.keys[entries],
         )
         members = [
-            coalitions(*pair, self.exact_up_to)
+            coalitions(*pair, self.game.exact_up_to)
             for pair in zip(differs, keys, self.rounds[entries], strict=True)
         ]
         entry = np.repeat(numbers, [len(block) for block in members])
@@ -182,30 +182,32 @@ class Engine:
             mixtures = np.where(held[some], patient, self.entries[entry[some]])
             yield np.ascontiguousarray(self.game.outside(mixtures))
 
-    def _run(self, pairs: Pairs, values: Floats, variances: Floats) -> int:
+    def _run(self, pairs: Pairs, found: Floats) -> tuple[int, int]:
         """Run the kernel, again with a longer trail if columns of several players fill it."""
         if not hasattr(self._local, "work"):
-            self._local.work = self._workspace(3 * len(self._branches.threshold) + 8)
-        before = values.copy(), variances.copy()
+            self._local.work = self._workspace(3 * len(self.branches.threshold) + 8)
+        before, failures = found.copy(), np.tile(self.sieve.blank, (len(found) + 1, 1))
         while True:
-            work = self._local.work
-            leaves = solve_pairs(self._branches, self.game.link, pairs, work, values, variances)
-            if leaves >= 0:
+            work = self._local.work._replace(failures=failures)
+            leaves = solve_pairs(self.branches, self.sieve, self.game.link, pairs, work, found)
+            if leaves[0] >= 0:
                 return leaves
-            values[:], variances[:] = before
+            found[:] = before
             self._local.work = self._workspace(4 * len(work.trail.queue))
 
     def _workspace(self, length: int) -> Workspace:
         """Memory for a walk of `length` steps. Pages that no walk touches cost nothing."""
         players, channels = len(self.game.players), self.game.channels
-        tabulated = 0 if self.game.linear else self.exact_up_to
+        tabulated = 0 if self.game.linear else self.game.exact_up_to
         stride = max(1 << tabulated, (players + 2) * LANES)
         trail = Trail(*(np.zeros(size * length, dtype=np.int64) for size in (1, 1, 4)))
         scratch = Scratch(
             table=np.empty(max(channels * stride, ROOMY_TABLE)),
             spare=np.empty(stride),
-            index=np.empty(2 * length, dtype=np.int64),
-            steps=np.empty(2 * players, dtype=np.int64),
+            index=np.empty(max(2 * length, 4 << MOST_SIFTED // 2), dtype=np.int64),
+            steps=np.zeros(2 * players + 2, dtype=np.int64),
+            codes=np.empty(QUEUED_TERMS, dtype=np.int64),
+            amounts=np.empty(QUEUED_TERMS),
             credit=np.empty(4 * length),
             spans=np.empty(4 * LANES * length, dtype=np.int16),
             bounds=np.empty(4 * LANES * players, dtype=np.int16),
@@ -216,4 +218,6 @@ class Engine:
         )
         order, place = np.empty((2, players), dtype=np.int64)
         gains = np.empty((players, channels))
-        return Workspace(trail, scratch, order, place, gains, *self.game.layout.leaves)
+        leaves = self._leaf_value.copy(), self._leaf_channel
+        sifted = np.empty(len(self.sieve.leaf_value), dtype=np.uint32)
+        return Workspace(trail, scratch, order, place, gains, *leaves, self.sieve.blank, sifted)

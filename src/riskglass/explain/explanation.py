@@ -101,11 +101,11 @@ class Explanation:
 
     def to_shap(self, level: str | None = None) -> Any:
         """One level's values as a `shap.Explanation`, for that library's plots."""
+        baseline, contributions, _ = self._for_level(level)
         try:
             import shap
         except ImportError as error:
             raise ImportError("to_shap needs the shap package: pip install shap") from error
-        baseline, contributions, _ = self._for_level(level)
         shown = self.patients.astype(object)
         for place, variable in enumerate(self.schema.predictors):
             if variable.kind == "categorical":

@@ -7,6 +7,7 @@ Trees, and curves of a few players (a BMI of height and weight), go to the walk.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from riskglass.core.transforms import Step, apply_step, column_sources, compute_
 from riskglass.explain.explanation import Scale
 from riskglass.explain.layout import Layout, Players
 from riskglass.explain.link import Link
+from riskglass.explain.sieve import MOST_SIFTED
 from riskglass.explain.solvers import MOST_SETTLED
 from riskglass.model.parts import LEAF, Curve, Network, Trees
 from riskglass.model.riskmodel import RiskModel
@@ -35,19 +37,23 @@ class Part:
     def channels(self) -> slice:
         return slice(self.channel, self.channel + self.piece.outputs)
 
-    @property
-    def columns(self) -> Ints:
-        """The columns that it reads, once for each time."""
-        if isinstance(self.piece, Trees):
-            return self.piece.column[self.piece.column != LEAF]
-        return (
-            np.array([self.piece.column]) if isinstance(self.piece, Curve) else self.piece.columns
-        )
+    @cached_property
+    def uses(self) -> dict[int, int]:
+        """How often it reads each column."""
+        if isinstance(self.piece, Curve):
+            return {self.piece.column: 1}
+        read = self.piece.column if isinstance(self.piece, Trees) else self.piece.columns
+        counts = np.bincount(read[read != LEAF]).tolist()
+        return {column: count for column, count in enumerate(counts) if count}
 
     def margin(self, columns: Floats) -> Floats:
         if isinstance(self.piece, Curve):
             return self.weight * self.piece.at(columns[:, self.piece.column])
         return self.weight * self.piece.total(columns)
+
+
+# The curves of the same few players that add to the same channels.
+MixedCurves = dict[tuple[Players, int], list[Part]]
 
 
 @dataclass(frozen=True)
@@ -57,9 +63,10 @@ class Game:
     players: Ints
     link: Link
     layout: Layout
+    exact_up_to: int
     steps: tuple[Step, ...] = ()
     single_curves: Sequence[Part] = ()
-    mixed_curves: dict[tuple[Players, int], list[Part]] = field(default_factory=dict)
+    mixed_curves: MixedCurves = field(default_factory=dict)
     outside_parts: Sequence[Part] = ()
     outside: Callable[[Floats], Floats] | None = None
 
@@ -69,8 +76,9 @@ class Game:
 
     @property
     def linear(self) -> bool:
-        """Whether the prediction is a plain sum of leaves and curves."""
-        return self.channels == 1 and not self.link.to_risk and self.outside is None
+        """Whether the prediction is a plain sum of curves and of leaves that are walked to."""
+        plain = self.channels == 1 and not self.link.to_risk
+        return plain and self.outside is None and not self.layout.sifts
 
     def describe(self, values: Floats) -> tuple[Floats, Floats]:
         """The `slots` and `effects` of `Rows`."""
@@ -78,7 +86,7 @@ class Game:
         columns = compute_columns(values, self.steps)
         for part in self.single_curves:
             # A curve of no player is a constant, which any player can carry.
-            player = (*self.layout.sources[part.columns[0]], 0)[0]
+            player = (*self.layout.sources[next(iter(part.uses))], 0)[0]
             effects[:, player, part.channels] += part.margin(columns)
         keys = np.array(list(self.layout.slots), dtype=np.int64)
         return np.ascontiguousarray(_sided(columns[:, keys // 2], keys)), effects
@@ -130,13 +138,23 @@ class _Mixer:
         return known[column]
 
 
-def function_game(predict: Callable[[Floats], Floats], predictors: int, outputs: int) -> Game:
+def function_game(
+    predict: Callable[[Floats], Floats], predictors: int, outputs: int, exact_up_to: int | None
+) -> Game:
     """The game of a function about which nothing is known."""
     link = Link(outputs, np.empty(0), False, np.empty((2, 0)), False)
-    return Game(np.arange(predictors), link, Layout([], [], outputs), outside=predict)
+    layout, limit = Layout([], [], outputs, sifting=False), _limit(exact_up_to, predictors, True)
+    return Game(np.arange(predictors), link, layout, limit, outside=predict)
 
 
-def model_game(model: RiskModel, scale: Scale, steps: tuple[Step, ...]) -> Game:
+def _limit(asked: int | None, players: int, outside: bool) -> int:
+    """The most players that are solved exactly. By default that costs about what sampling would."""
+    return min((12 if outside else 14) if asked is None else asked, players)
+
+
+def model_game(
+    model: RiskModel, scale: Scale, steps: tuple[Step, ...], exact_up_to: int | None
+) -> Game:
     """The game of a model whose columns are computed by `steps`."""
     parts, constant, link = _parts(model, scale)
     sources = column_sources(len(model.variables.predictors), steps)
@@ -144,25 +162,20 @@ def model_game(model: RiskModel, scale: Scale, steps: tuple[Step, ...]) -> Game:
     number = {place: player for player, place in enumerate(players.tolist())}
     by_column = [tuple(sorted(number[p] for p in places if p in number)) for places in sources]
     reserved = _reserved(parts, by_column, len(players))
-    layout = Layout(by_column, reserved, len(constant))
+    single, mixed, trees, outside = _sorted_parts(parts, by_column, set(reserved))
+    limit = _limit(exact_up_to, len(players), bool(outside))
+    # The sieve needs the table of coalitions, which a plain sum can otherwise do without.
+    plain = len(constant) == 1 and not link.to_risk and not outside
+    sifting = len(players) <= min(limit, 10 if plain else MOST_SIFTED)
+    layout = Layout(by_column, reserved, len(constant), sifting=sifting)
     layout.constant += constant
-    single, trees, outside = [], [], []
-    mixed: dict[tuple[Players, int], list[Part]] = {}
-    for part in parts:
-        groups = [group for c in np.unique(part.columns) if len(group := by_column[c]) > 1]
-        fits = all(len(group) <= MOST_MIXED and set(group) <= set(reserved) for group in groups)
-        if isinstance(part.piece, Network) or not fits:
-            outside.append(part)
-        elif isinstance(part.piece, Trees):
-            trees.append((part, part.piece))
-        elif groups:
-            mixed.setdefault((groups[0], part.channel), []).append(part)
-        else:
-            single.append(part)
     for group, channel in mixed:
         for output in range(model.outputs):
             layout.add_curve(group, channel + output)
-    outside += [p for p, piece in trees if not layout.add_trees(piece, p.weight, p.channel)]
+    for part in trees:
+        assert isinstance(part.piece, Trees)
+        if not layout.add_trees(part.piece, part.weight, part.channel):
+            outside.append(part)
 
     def predict(values: Floats) -> Floats:
         columns, margins = compute_columns(values, steps), np.zeros((len(values), len(constant)))
@@ -170,7 +183,28 @@ def model_game(model: RiskModel, scale: Scale, steps: tuple[Step, ...]) -> Game:
             margins[:, part.channels] += part.margin(columns)
         return margins
 
-    return Game(players, link, layout, steps, single, mixed, outside, predict if outside else None)
+    function = predict if outside else None
+    return Game(players, link, layout, limit, steps, single, mixed, outside, function)
+
+
+def _sorted_parts(
+    parts: Iterable[Part], sources: Sequence[Players], reserved: set[int]
+) -> tuple[list[Part], MixedCurves, list[Part], list[Part]]:
+    """Curves of one player, curves of a few, trees, and what the kernel cannot solve."""
+    single, trees, outside = [], [], []
+    mixed: MixedCurves = {}
+    for part in parts:
+        groups = [group for column in part.uses if len(group := sources[column]) > 1]
+        fits = all(len(group) <= MOST_MIXED and reserved.issuperset(group) for group in groups)
+        if isinstance(part.piece, Network) or not fits:
+            outside.append(part)
+        elif isinstance(part.piece, Trees):
+            trees.append(part)
+        elif groups:
+            mixed.setdefault((groups[0], part.channel), []).append(part)
+        else:
+            single.append(part)
+    return single, mixed, trees, outside
 
 
 def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, Link]:
@@ -206,7 +240,7 @@ def _players(parts: Iterable[Part], sources: Sequence[frozenset[int]]) -> Ints:
     """The predictors used, the most used last: the exact solver treats those best."""
     uses = np.zeros(len(sources))
     for part in parts:
-        for column, count in zip(*np.unique(part.columns, return_counts=True), strict=True):
+        for column, count in part.uses.items():
             uses[list(sources[column])] += count
     order = np.argsort(uses, kind="stable")
     # With no player at all, one that changes nothing carries the constants.
@@ -217,6 +251,6 @@ def _reserved(parts: Iterable[Part], sources: Sequence[Players], players: int) -
     """The players that get a bit of their own: all if they fit, else those that mix."""
     if players <= MOST_SETTLED:
         return list(range(players))
-    groups = [sources[column] for part in parts for column in np.unique(part.columns)]
+    groups = [sources[column] for part in parts for column in part.uses]
     mixing = {player for group in groups if 1 < len(group) <= MOST_MIXED for player in group}
     return sorted(mixing)[: MOST_SETTLED // 2]

@@ -1,12 +1,14 @@
-"""Lay a model's trees out for the walk."""
+"""Lay a model's trees out for the walk and the sieve."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
+from riskglass.explain.sieve import Sieve
+from riskglass.explain.simd import WORD
 from riskglass.explain.solvers import MOST_SETTLED
 from riskglass.explain.walk import CURVE, Branches
 from riskglass.model.parts import LEAF, Trees
@@ -14,15 +16,34 @@ from riskglass.model.parts import LEAF, Trees
 Players = tuple[int, ...]
 
 
+class _Table:
+    """Nodes and leaves, as in `Branches`, while they are collected."""
+
+    def __init__(self) -> None:
+        self.nodes = self.leaves = 0
+        whole = np.empty(0, dtype=np.int64)
+        self._parts = [(whole, whole.reshape(0, 4), np.empty(0), np.empty(0), whole)]
+
+    def add(self, roots: Ints, nodes: Ints, threshold: Floats, value: Floats, channel: int) -> None:
+        self._parts.append((roots, nodes, threshold, value, np.full(len(value), channel)))
+        self.nodes, self.leaves = self.nodes + len(nodes), self.leaves + len(value)
+
+    def joined(self) -> list[NDArray[Any]]:
+        return [np.concatenate(part) for part in zip(*self._parts, strict=True)]
+
+
 class Layout:
-    """Collects nodes and leaves. Every leaf adds one number to one channel.
+    """Collects trees and curves. Every leaf adds one number to one channel.
 
     `sources` gives each column's players. `reserved` players keep one bit on every path, as
     those in a column of several must; the others take the depth at which a path first meets them.
+    If `sifting`, the trees with no column of several players go to the sieve, not the walk.
     """
 
-    def __init__(self, sources: Sequence[Players], reserved: Sequence[int], channels: int) -> None:
-        self.sources = sources
+    def __init__(
+        self, sources: Sequence[Players], reserved: Sequence[int], channels: int, *, sifting: bool
+    ) -> None:
+        self.sources, self._sifting = sources, sifting
         self.constant = np.zeros(channels)
         # 2 * column + missing_left, for each slot of a row and for each block of mixtures.
         self.slots: dict[int, int] = {}
@@ -30,33 +51,37 @@ class Layout:
         self._bits = {player: bit for bit, player in enumerate(reserved)}
         self._mixed: list[list[int]] = []
         self._mixture_cells = 0
-        self._roots = [np.empty(0, dtype=np.int64)]
-        self._nodes = [np.empty((0, 4), dtype=np.int64)]
-        self._thresholds = [np.empty(0)]
-        self._values = [np.empty(0)]
-        self._channels = [np.empty(0, dtype=np.int64)]
+        self._walked, self._sifted = _Table(), _Table()
 
     @property
-    def branches(self) -> Branches:
+    def sifts(self) -> bool:
+        return self._sifted.nodes > 0
+
+    def branches(self) -> tuple[Branches, Floats, NDArray[np.int32]]:
+        """What the walk reads, then each of its leaves' value and channel."""
+        roots, nodes, threshold, value, channel = self._walked.joined()
         mixed = np.zeros((len(self._mixed), max(map(len, self._mixed), default=2)), dtype=np.int64)
         for row, numbers in zip(mixed, self._mixed, strict=True):
             row[: len(numbers)] = numbers
-        nodes = np.concatenate(self._nodes).astype(np.int32).ravel()
-        return Branches(np.concatenate(self._roots), nodes, np.concatenate(self._thresholds), mixed)
+        branches = Branches(roots, nodes.astype(np.int32).ravel(), threshold, mixed)
+        return branches, value, channel.astype(np.int32)
 
-    @property
-    def leaves(self) -> tuple[Floats, NDArray[np.int32]]:
-        """Each leaf's value and channel."""
-        return np.concatenate(self._values), np.concatenate(self._channels).astype(np.int32)
+    def sieve(self) -> Sieve:
+        _, nodes, threshold, value, channel = self._sifted.joined()
+        filler = -len(value) % WORD
+        leaves, children = len(value) + filler, nodes[:, 2:]
+        places = (children >> 1) + np.where(children & 1, 0, leaves)
+        packed = np.column_stack([nodes[:, 0], 1 << (nodes[:, 1] >> 6), places]).astype(np.uint32)
+        blank = np.repeat(np.array([0, 1, 0], dtype=np.uint16), [len(value), filler, len(nodes)])
+        value, channel = np.pad(value, (0, filler)), np.pad(channel, (0, filler))
+        return Sieve(packed.ravel(), threshold, value, channel.astype(np.int32), blank)
 
     def add_curve(self, players: Players, channel: int) -> None:
         """A node with a leaf for each mixture of `players`. Add these before any trees."""
-        leaf, node = sum(map(len, self._values)), sum(map(len, self._nodes))
-        self._roots.append(np.array([2 * node]))
-        self._nodes.append(np.array([[self._mix(players, 0), 0, 2 * leaf + 1, CURVE]]))
-        self._thresholds.append(np.zeros(1))
-        self._values.append(np.zeros(1 << len(players)))
-        self._channels.append(np.full(1 << len(players), channel))
+        table = self._walked
+        node = np.array([[self._mix(players, 0), 0, 2 * table.leaves + 1, CURVE]])
+        heights = np.zeros(1 << len(players))
+        table.add(np.array([2 * table.nodes]), node, np.zeros(1), heights, channel)
 
     def add_trees(self, trees: Trees, weight: float, channel: int) -> bool:
         """Add the trees' outputs to the channels from `channel`, unless the walk cannot do it."""
@@ -64,28 +89,28 @@ class Layout:
         if levels is None:
             return False
         node, tree, tag = (np.concatenate(part) for part in zip(*levels, strict=True))
-        split = trees.column[node] != LEAF
+        count, split = len(trees.starts), trees.column[node] != LEAF
         slot = np.zeros(len(node), dtype=np.int64)
         keys = 2 * trees.column[node[split]] + trees.missing_left[node[split]]
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        slot[split] = np.array([self._slot(int(key)) for key in distinct], dtype=np.int64)[inverse]
+        slot_of = np.zeros(2 * len(self.sources), dtype=np.int64)
+        for key in np.flatnonzero(np.bincount(keys)).tolist():
+            slot_of[key] = self._slot(key)
+        slot[split] = slot_of[keys]
+        sifted = self._sifting & (np.bincount(tree, slot < 0, minlength=count) == 0)
         for output in range(trees.outputs):
             value = weight * trees.value[node, output] * ~split
+            self.constant[channel + output] += value[:count].sum()
             # A multiclass booster's tree speaks for one class only.
-            speaks = np.bincount(tree, value != 0, minlength=len(trees.starts)) > 0
-            stump = ~split[: len(trees.starts)]
-            self.constant[channel + output] += value[: len(trees.starts)][stump].sum()
-            speaks &= ~stump
-            inner, outer = speaks[tree] & split, speaks[tree] & ~split
-            reference = np.zeros(len(trees.column), dtype=np.int64)
-            reference[node[inner]] = 2 * (sum(map(len, self._nodes)) + np.arange(inner.sum()))
-            reference[node[outer]] = 2 * (sum(map(len, self._values)) + np.arange(outer.sum())) + 1
-            children = reference[trees.left[node[inner]]], reference[trees.right[node[inner]]]
-            self._roots.append(reference[trees.starts[speaks]])
-            self._nodes.append(np.column_stack([slot[inner], tag[inner], *children]))
-            self._thresholds.append(trees.threshold[node[inner]])
-            self._values.append(value[outer])
-            self._channels.append(np.full(outer.sum(), channel + output))
+            speaks = split[:count] & (np.bincount(tree, value != 0, minlength=count) > 0)
+            for table, own in ((self._sifted, speaks & sifted), (self._walked, speaks & ~sifted)):
+                inner, outer = own[tree] & split, own[tree] & ~split
+                reference = np.zeros(len(trees.column), dtype=np.int64)
+                reference[node[inner]] = 2 * (table.nodes + np.arange(inner.sum()))
+                reference[node[outer]] = 2 * (table.leaves + np.arange(outer.sum())) + 1
+                children = reference[trees.left[node[inner]]], reference[trees.right[node[inner]]]
+                rows = np.column_stack([slot[inner], tag[inner], *children])
+                roots, threshold = reference[trees.starts[own]], trees.threshold[node[inner]]
+                table.add(roots, rows, threshold, value[outer], channel + output)
         return True
 
     def _levels(self, trees: Trees) -> list[tuple[Ints, Ints, Ints]] | None:

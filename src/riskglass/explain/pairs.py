@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.explain.link import Link
+from riskglass.explain.sieve import Failures, Sieve, mark_failures, sift
 from riskglass.explain.simd import LANES, inner_kernel, kernel
 from riskglass.explain.solvers import (
     Scratch,
+    Sifted,
     Terms,
     draw_turns,
     solve_exact,
@@ -37,8 +39,9 @@ class Pairs(NamedTuple):
 
     `weights`, `rounds` and `base` (the margins that need no walk) go with the entries. `mixtures`
     and `heights` are (patients, entries, ...): the columns and curves of several players, for
-    each mixture of those players. `outside` is as in `Terms`, pair after pair. A pair is solved
-    by formula if `linear`, else exactly if it differs in at most `exact_up_to` players.
+    each mixture of those players. `outside` is as in `Terms`, entry after entry, for one patient.
+    A pair is solved by formula if `linear`, else exactly if it differs in at most `exact_up_to`
+    players.
     """
 
     patients: Rows
@@ -54,7 +57,10 @@ class Pairs(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """One thread's memory. The first leaves of `leaf_value` are curves', and change by pair."""
+    """One thread's memory. The first leaves of `leaf_value` are curves', and change by pair.
+
+    `failures` has a row for each patient of a block, and a last one for the entry in hand.
+    """
 
     trail: Trail
     scratch: Scratch
@@ -63,6 +69,8 @@ class Workspace(NamedTuple):
     gains: Floats
     leaf_value: Floats
     leaf_channel: NDArray[np.int32]
+    failures: Failures
+    sifted: NDArray[np.uint32]
 
 
 @inner_kernel
@@ -75,47 +83,57 @@ def _differing(patient: Ints, entry: Ints, order: Ints, place: Ints) -> int:
     return count
 
 
+@inner_kernel
+def _load_curves(pairs: Pairs, work: Workspace, row: int, entry: int) -> None:
+    own, other = pairs.patients.effects, pairs.entries.effects
+    for player in range(len(work.gains)):
+        for channel in range(work.gains.shape[1]):
+            work.gains[player, channel] = own[row, player, channel] - other[entry, player, channel]
+    for leaf in range(pairs.heights.shape[2]):
+        work.leaf_value[leaf] = pairs.heights[row, entry, leaf]
+
+
 @kernel
 def solve_pairs(
-    branches: Branches, link: Link, pairs: Pairs, work: Workspace, values: Floats, variances: Floats
-) -> int:
-    """Add each pair's weighted values and variances to its patient's (players, outputs).
+    branches: Branches, sieve: Sieve, link: Link, pairs: Pairs, work: Workspace, found: Floats
+) -> tuple[int, int]:
+    """Add each pair's weighted values and variances to `found`: (patients, 2, players, outputs).
 
-    Returns the number of leaves reached, or -1 if the trail was too short.
+    Returns the numbers of leaves walked to and sifted; the first is -1 if the trail was too short.
     """
     patients, entries, trail, scratch = pairs.patients, pairs.entries, work.trail, work.scratch
-    used = reached = 0
-    for row in range(len(values)):
-        for entry in range(len(pairs.weights)):
+    used = walked = sifted = 0
+    for row in range(len(found)):
+        mark_failures(sieve, patients.slots[row], work.failures[row])
+    for entry in range(len(pairs.weights)):
+        weight, rounds, failures = pairs.weights[entry], pairs.rounds[entry], work.failures[-1]
+        mark_failures(sieve, entries.slots[entry], failures)
+        for row in range(len(found)):
             count = _differing(patients.codes[row], entries.codes[entry], work.order, work.place)
             if count == 0:
                 continue
-            for player in work.order[:count]:
-                for channel in range(work.gains.shape[1]):
-                    own = patients.effects[row, player, channel]
-                    work.gains[player, channel] = own - entries.effects[entry, player, channel]
-            for leaf in range(pairs.heights.shape[2]):
-                work.leaf_value[leaf] = pairs.heights[row, entry, leaf]
+            _load_curves(pairs, work, row, entry)
             slots, mixtures = patients.slots[row], pairs.mixtures[row, entry]
             start, forks = walk(branches, slots, entries.slots[entry], mixtures, work.place, trail)
             if start < 0:
-                return -1
-            reached += len(trail.queue) - start
+                return -1, 0
+            passed = sift(len(sieve.leaf_value), work.failures[row], failures, work.sifted)
+            walked, sifted = walked + len(trail.queue) - start, sifted + passed
             terms = Terms(
                 work.order[:count], pairs.base[entry], work.gains, trail.queue[start:],
                 trail.forks[:forks], work.leaf_value, work.leaf_channel, pairs.outside[used:],
             )  # fmt: skip
-            weight, rounds, own_values = pairs.weights[entry], pairs.rounds[entry], values[row]
             if pairs.linear:
-                solve_linear(terms, scratch, weight, own_values)
+                solve_linear(terms, scratch, weight, found[row, 0])
             elif count <= pairs.exact_up_to:
-                solve_exact(terms, link, scratch, weight, own_values)
+                more = Sifted(sieve, work.sifted[:passed], work.failures[row], failures)
+                solve_exact(terms, more, link, scratch, weight, found[row, 0])
                 used += 1 << count
             else:
                 key = patients.keys[row] ^ entries.keys[entry]
-                solve_sampled(terms, link, scratch, key, rounds, weight, own_values, variances[row])
+                solve_sampled(terms, link, scratch, key, rounds, weight, found[row])
                 used += rounds * (count + 1) * LANES
-    return reached
+    return walked, sifted
 
 
 @kernel

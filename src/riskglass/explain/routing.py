@@ -43,7 +43,8 @@ class Router:
         complete = self._complete(background.values)
         self._for_complete: list[Engine] = []
         if complete.any():
-            self._for_complete.append(self._engine(model_game(model, scale, steps), complete))
+            game = model_game(model, scale, steps, accuracy.exact_up_to)
+            self._for_complete.append(self._engine(game, complete))
         if not complete.all():
             self._for_complete.append(self._engine(self._general, ~complete))
 
@@ -81,7 +82,7 @@ class Router:
 
     @cached_property
     def _general(self) -> Game:
-        return model_game(self._model, self._scale, self._model.steps)
+        return model_game(self._model, self._scale, self._model.steps, self._accuracy.exact_up_to)
 
     @cached_property
     def _for_incomplete(self) -> Engine:

@@ -19,13 +19,13 @@ from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import function_game, score_is_log_odds
 from riskglass.explain.link import RISK_FLOOR
 from riskglass.explain.routing import Router
-from riskglass.model.riskmodel import BATCH, Background, RiskModel
+from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
 
 ORDERINGS = 512
 # Far above rounding error; an outside function may work in single precision.
 _TOLERANCE, _OUTSIDE_TOLERANCE = 1e-7, 1e-4
-_PATIENTS_AT_A_TIME = 64
+_PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME, _ROWS_AT_A_TIME = 64, 16_384, 1024
 
 
 def shapley_values(
@@ -48,23 +48,63 @@ def shapley_values(
     at least eight each; four times as many halve the standard errors. A patient's values depend
     on `seed`, and not on the other patients or on `jobs`, the number of threads.
     """
-    background = _background_of(model, background)
-    patients = _checked(model.variables, patients, background, scale)
+    explainer = Explainer(
+        model,
+        background=background,
+        scale=scale,
+        seed=seed,
+        orderings=orderings,
+        exact_up_to=exact_up_to,
+    )
+    return explainer.explain(patients, jobs=jobs, progress=progress)
 
-    def predict(values: Floats) -> Floats:
-        if scale == "log-odds" and score_is_log_odds(model):
-            return model.calibrator.intercept + model.calibrator.slope * model.score(values)
-        return _on_scale(model.risk(values), scale)
 
-    router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
-    task = _Task(model.variables, patients, background, scale, predict)
-    explanation = task.run(router.solve, router.compiled, jobs, progress)
-    if not explanation.additivity_error <= _TOLERANCE:
-        raise ArithmeticError(
-            f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
-            "This is a fault in riskglass; please report it."
-        )
-    return explanation
+class Explainer:
+    """`shapley_values` with the model laid out once, for a service that explains one at a time.
+
+    Threads may share it.
+    """
+
+    def __init__(
+        self,
+        model: RiskModel,
+        *,
+        background: Background | None = None,
+        scale: Scale = "risk",
+        seed: int = 0,
+        orderings: int = ORDERINGS,
+        exact_up_to: int | None = None,
+    ) -> None:
+        background = background or model.background
+        if background is None:
+            raise InputError("This model stores no background. Give one: patients to compare with.")
+
+        def predict(values: Floats) -> Floats:
+            if scale == "log-odds" and score_is_log_odds(model):
+                return model.calibrator.intercept + model.calibrator.slope * model.score(values)
+            return _on_scale(model.risk(values), scale)
+
+        self._question = _Question(model.variables, background, scale, predict)
+        self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
+
+    def explain(
+        self, patients: Floats, *, jobs: int | None = None, progress: Progress = silent
+    ) -> Explanation:
+        router = self._router
+        explanation = self._question.answer(patients, router.solve, router.compiled, jobs, progress)
+        if not explanation.additivity_error <= _TOLERANCE:
+            raise ArithmeticError(
+                f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
+                "This is a fault in riskglass; please report it."
+            )
+        return explanation
+
+    def affordable_patients(self, seconds: float = 8.0) -> int:
+        """How many patients take about `seconds` of one core to explain; at least one.
+
+        The work is counted, never timed, so the answer is the same on every machine and run.
+        """
+        return max(int(seconds / self._router.seconds_per_patient()), 1)
 
 
 def agnostic_values(
@@ -85,16 +125,15 @@ def agnostic_values(
     `risk` returns one column for each of the outcome's levels, in the schema's order, or for a
     binary outcome just the event's risk. Give more `jobs` only if threads can share it.
     """
-    patients = _checked(schema, patients, background, scale)
 
     def predict(values: Floats) -> Floats:
         return _on_scale(_as_risks(risk(values), len(values), schema), scale)
 
-    game = function_game(predict, len(schema.predictors), len(schema.outcome.risk_levels))
+    question = _Question(schema, background, scale, predict)
     accuracy = Accuracy(seed, orderings, exact_up_to)
+    game = function_game(predict, len(schema.names), len(schema.outcome.risk_levels), exact_up_to)
     engine = Engine(game, background.values, background.weights, accuracy)
-    task = _Task(schema, patients, background, scale, predict)
-    explanation = task.run(engine.solve, False, jobs, progress)
+    explanation = question.answer(patients, engine.solve, False, jobs, progress)
     if not explanation.additivity_error <= _OUTSIDE_TOLERANCE:
         raise InputError(
             "The function gave different risks for the same patient, so the contributions miss "
@@ -105,62 +144,59 @@ def agnostic_values(
 
 
 def affordable_patients(
-    model: RiskModel,
-    *,
-    background: Background | None = None,
-    scale: Scale = "risk",
-    seconds: float = 8.0,
-    orderings: int = ORDERINGS,
-    exact_up_to: int | None = None,
+    model: RiskModel, *, background: Background | None = None, seconds: float = 8.0
 ) -> int:
-    """How many patients `shapley_values` explains in about `seconds` of one core; at least one.
-
-    The work is counted, never timed, so the answer is the same on every machine and every run.
-    """
-    background = _background_of(model, background)
-    _checked(model.variables, background.values[:0], background, scale)
-    router = Router(model, background, scale, Accuracy(0, orderings, exact_up_to))
-    return max(int(seconds / router.seconds_per_patient()), 1)
+    """How many patients `shapley_values` explains in about `seconds`; see `Explainer`."""
+    return Explainer(model, background=background).affordable_patients(seconds)
 
 
-class _Task:
-    """What is to be explained, with its predictions."""
+class _Question:
+    """What is explained: a prediction on some scale, against a background."""
 
     def __init__(
         self,
         schema: Schema,
-        patients: Floats,
         background: Background,
         scale: Scale,
         predict: Callable[[Floats], Floats],
     ) -> None:
-        self.schema, self.patients, self.scale = schema, patients, scale
-        self.entries, self.predict = len(background.weights), predict
+        if scale not in (scales := get_args(Scale)):
+            raise InputError(f"There is no scale '{scale}'. The choices are {quoted(scales)}.")
+        self.schema, self.scale, self.predict = schema, scale, predict
+        self.entries = len(background.weights)
         self.baseline = background.weights @ self._predictions(background.values, "background")
-        self.prediction = self._predictions(patients, "patients")
 
     def _predictions(self, values: Floats, what: str) -> Floats:
+        _check_rows(values, self.schema, what)
         found = np.empty((len(values), len(self.schema.outcome.risk_levels)))
-        for start in range(0, len(values), BATCH // 16):
-            rows = slice(start, start + BATCH // 16)
-            found[rows] = self.predict(values[rows])
+        for start in range(0, len(values), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            found[rows] = self.predict(values[rows].copy())
         if len(unknown := np.flatnonzero(~np.isfinite(found).all(axis=1))):
             raise InputError(f"The model gives no risk for row {unknown[0] + 1} of the {what}.")
         return found
 
-    def run(
-        self, solve: Callable[[Floats], Solution], quick: bool, jobs: int | None, progress: Progress
+    def answer(
+        self,
+        patients: Floats,
+        solve: Callable[[Floats], Solution],
+        quick: bool,
+        jobs: int | None,
+        progress: Progress,
     ) -> Explanation:
-        count, threads = len(self.patients), default_threads() if jobs is None else jobs
+        """Share the patients among threads, many at a time if `solve` is `quick`."""
+        patients = np.array(patients, dtype=float)
+        prediction = self._predictions(patients, "patients")
+        count, threads = len(patients), default_threads() if jobs is None else jobs
         if threads < 1:
             raise InputError(f"jobs must be at least 1, not {threads}.")
-        most = min(_PATIENTS_AT_A_TIME, BATCH // self.entries) if quick else 1
+        most = min(_PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME // self.entries) if quick else 1
         step = max(min(most, -(-count // threads)), 1)
-        values, errors = np.zeros((2, *self.patients.shape, len(self.baseline)))
+        values, errors = np.zeros((2, *patients.shape, len(self.baseline)))
 
         def work(start: int) -> bool:
             rows = slice(start, start + step)
-            solution = solve(self.patients[rows])
+            solution = solve(patients[rows])
             values[rows], errors[rows] = solution.values, np.sqrt(solution.variances)
             return solution.exact
 
@@ -170,41 +206,29 @@ class _Task:
             progress("Explaining", min(done * step, count), count)
         return Explanation(
             schema=self.schema,
-            patients=self.patients,
+            patients=patients,
             contributions=values,
             standard_errors=errors,
             baseline=self.baseline,
-            prediction=self.prediction,
+            prediction=prediction,
             scale=self.scale,
             exact=exact,
             background_size=self.entries,
         )
 
 
-def _background_of(model: RiskModel, background: Background | None) -> Background:
-    background = background or model.background
-    if background is None:
-        raise InputError("This model stores no background. Give one: patients to compare with.")
-    return background
-
-
-def _checked(schema: Schema, patients: Floats, background: Background, scale: Scale) -> Floats:
-    if scale not in get_args(Scale):
-        raise InputError(f"There is no scale '{scale}'. The choices are {quoted(get_args(Scale))}.")
-    patients = np.array(patients, dtype=float)
-    for what, values in (("patients", patients), ("background", background.values)):
-        if values.ndim != 2 or values.shape[1] != len(schema.names):
-            raise InputError(
-                f"The {what} must be rows with one column for each of {quoted(schema.names)}; "
-                f"the shape given is {values.shape}."
-            )
-        if len(infinite := np.argwhere(np.isinf(values))):
-            row, place = infinite[0]
-            raise InputError(
-                f"'{schema.names[place]}' is infinite in row {row + 1} of the {what}. "
-                "Correct it, or make it missing."
-            )
-    return patients
+def _check_rows(values: Floats, schema: Schema, what: str) -> None:
+    if values.ndim != 2 or values.shape[1] != len(schema.names):
+        raise InputError(
+            f"The {what} must be rows with one column for each of {quoted(schema.names)}; "
+            f"the shape given is {values.shape}."
+        )
+    if len(infinite := np.argwhere(np.isinf(values))):
+        row, place = infinite[0]
+        raise InputError(
+            f"'{schema.names[place]}' is infinite in row {row + 1} of the {what}. "
+            "Correct it, or make it missing."
+        )
 
 
 def _as_risks(answer: Floats, rows: int, schema: Schema) -> Floats:

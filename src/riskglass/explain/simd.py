@@ -15,8 +15,15 @@ from numba.extending import intrinsic
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 8
+WORD = 64
 # An unsigned index spares numba's test for a negative one.
 at = np.uint64
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 
 def kernel(function: Function) -> Function:
@@ -25,34 +32,34 @@ def kernel(function: Function) -> Function:
     Numba renews its cache only when a function's own file changes. After editing a kernel that
     another module calls, touch that module too.
     """
-    options: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-    compiled = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **options)
-    return cast(Function, compiled(function))
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inner_kernel(function: Function) -> Function:
     """A kernel that only other kernels call. Without an entry from Python it compiles faster."""
-    options: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
-    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
-    return cast(Function, compiled(function))
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _vector(context: Any, builder: Any, kind: Any, array: Any, index: Any, width: int) -> Any:
+    """A pointer to `width` elements of a flat, contiguous array."""
+    data = context.make_array(kind)(context, builder, array).data
+    vector = ir.VectorType(context.get_data_type(kind.dtype), width)
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 def _elementwise(width: int, combine: Callable[[Any, Any, Any], Any]) -> Callable[..., None]:
     """Make f(target, to, first, other, second), which sets `width` elements from target[to] on.
 
-    They become combine(target[first...], other[second...]). Both arrays are flat and contiguous.
+    They become combine(target[first...], other[second...]).
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def pointer(array: int, index: int) -> tuple[Any, Any]:
-            kind = signature.args[array]
-            data = context.make_array(kind)(context, builder, arguments[array]).data
-            vector = ir.VectorType(context.get_data_type(kind.dtype), width)
-            address = builder.gep(data, [arguments[index]])
-            return builder.bitcast(address, vector.as_pointer()), vector
-
-        loaded = [builder.load(pointer(*source)[0], align=1) for source in ((0, 2), (3, 4))]
-        builder.store(combine(builder, *loaded), pointer(0, 1)[0], align=1)
+        to, first, second = (
+            _vector(context, builder, signature.args[array], arguments[array], arguments[i], width)
+            for array, i in ((0, 1), (0, 2), (3, 4))
+        )
+        result = combine(builder, builder.load(first, align=1), builder.load(second, align=1))
+        builder.store(result, to, align=1)
         return context.get_dummy_value()
 
     def typed(context: Any, target: Any, to: Any, first: Any, other: Any, second: Any) -> Any:
@@ -66,6 +73,31 @@ add_lanes = _elementwise(LANES, lambda builder, a, b: builder.fadd(a, b))
 max_lanes = _elementwise(
     2 * LANES, lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b)
 )
+
+
+def _disjoint(context: Any, one: Any, other: Any, first: Any) -> Any:
+    """A word whose bit i is set if one[first + i] and other[first + i] share no bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        a, b = (
+            builder.load(_vector(context, builder, one, array, arguments[2], WORD), align=1)
+            for array in arguments[:2]
+        )
+        clear = builder.icmp_unsigned("==", builder.and_(a, b), ir.Constant(a.type, None))
+        return builder.bitcast(clear, ir.IntType(WORD))
+
+    return numba.int64(one, other, numba.int64), generate
+
+
+def _trailing_zeros(context: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(1))
+
+    return numba.int64(numba.int64), generate
+
+
+disjoint = cast(Callable[..., int], intrinsic(_disjoint))
+trailing_zeros = cast(Callable[[int], int], intrinsic(_trailing_zeros))
 
 
 @inner_kernel

@@ -12,11 +12,17 @@ from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.link import Link, apply_link
+from riskglass.explain.sieve import Failures, Sieve
 from riskglass.explain.simd import LANES, add_lanes, at, inner_kernel, max_lanes
 from riskglass.explain.walk import LOW
 
 # No path through a tree settles more players than a mask has bits.
 MOST_SETTLED = 64
+# Ternary digits pay while the exact solver's table has no more cells than this for each term.
+_CELLS_PER_TERM = 6
+# Terms added at a time, so that their queue stays in the nearest cache.
+_BATCH = 256
+QUEUED_TERMS = 32 * _BATCH
 
 
 class Terms(NamedTuple):
@@ -37,6 +43,15 @@ class Terms(NamedTuple):
     outside: Floats
 
 
+class Sifted(NamedTuple):
+    """More terms, for the exact solver only: the leaves of `sieve` that the pair reaches."""
+
+    sieve: Sieve
+    reached: NDArray[np.uint32]
+    patient: Failures
+    entry: Failures
+
+
 class Scratch(NamedTuple):
     """One thread's working memory, and the tables that the solvers look up.
 
@@ -48,6 +63,8 @@ class Scratch(NamedTuple):
     spare: Floats
     index: Ints
     steps: Ints
+    codes: Ints
+    amounts: Floats
     credit: Floats
     spans: NDArray[np.int16]
     bounds: NDArray[np.int16]
@@ -109,13 +126,70 @@ def _scatter(terms: Terms, scratch: Scratch, binary: int, stride: int) -> None:
             parent + steps[at(step)],
             parent + steps[at(step + 1)],
         )
-    for term in terms.reached:
-        leaf, code = at((term & LOW) >> 1), index[at(term >> 32)]
-        cell, value = terms.leaf_channel[leaf] * stride + (code & LOW), terms.leaf_value[leaf]
-        table[at(cell)] += value
-        subset = excluded = code >> 32
+    for first in range(0, len(terms.reached), _BATCH):
+        batch = terms.reached[first : first + _BATCH]
+        for number, term in enumerate(batch):
+            leaf = at((term & LOW) >> 1)
+            scratch.codes[number] = index[at(term >> 32)] + terms.leaf_channel[leaf] * stride
+            scratch.amounts[number] = terms.leaf_value[leaf]
+        _add_terms(scratch, len(batch))
+
+
+@inner_kernel
+def _scatter_sifted(sifted: Sifted, scratch: Scratch, players: int, stride: int) -> None:
+    """Go on from `_scatter`. The steps of a mask's players are summed ahead, for each half."""
+    half = (players + 1) >> 1
+    sums, span = scratch.index, 1 << half
+    everyone = sums[0]
+    for part in range(4):
+        sums[part * span] = 0
+        for bit in range(half):
+            step = scratch.steps[2 * (bit + half * (part & 1)) + (part >> 1)]
+            for mask in range(part * span, part * span + (1 << bit)):
+                sums[at(mask + (1 << bit))] = sums[at(mask)] + step
+    for first in range(0, len(sifted.reached), _BATCH):
+        batch = sifted.reached[first : first + _BATCH]
+        for number, leaf in enumerate(batch):
+            held, lacked = np.int64(sifted.entry[leaf]), np.int64(sifted.patient[leaf])
+            code = everyone + sifted.sieve.leaf_channel[leaf] * stride
+            code += sums[at(held & (span - 1))] + sums[at(span + (held >> half))]
+            code += (
+                sums[at(2 * span + (lacked & (span - 1)))] + sums[at(3 * span + (lacked >> half))]
+            )
+            scratch.codes[number], scratch.amounts[number] = code, sifted.sieve.leaf_value[leaf]
+        _add_terms(scratch, len(batch))
+
+
+@inner_kernel
+def _add_terms(scratch: Scratch, count: int) -> None:
+    """Add `amounts` at `codes`: each is a cell, and above it the bits that the term excludes.
+
+    A term that excludes a player is queued again as two that do not. A loop over its subsets
+    would do less, but the processor could not guess that loop's length.
+    """
+    table, codes, amounts = scratch.table, scratch.codes, scratch.amounts
+    tail = 0
+    for number in range(count):
+        code, amount = codes[number], amounts[number]
+        table[code & LOW] += amount
+        codes[at(tail)], amounts[at(tail)] = code, amount
+        tail += code > LOW
+    head = 0
+    while head < tail and tail + 2 <= len(codes):
+        code, amount = codes[at(head)], amounts[at(head)]
+        head += 1
+        bit = (code >> 32) & -(code >> 32)
+        code -= bit << 32
+        table[(code + bit) & LOW] -= amount
+        codes[at(tail)], amounts[at(tail)] = code, amount
+        codes[at(tail + 1)], amounts[at(tail + 1)] = code + bit, -amount
+        tail += 2 * (code > LOW)
+    # Only terms that exclude very many players can fill the queue.
+    for number in range(head, tail):
+        subset = excluded = codes[number] >> 32
         while subset:
-            table[at(cell + subset)] += value * (1 - 2 * (scratch.sizes[at(subset)] & 1))
+            sign = 1 - 2 * (scratch.sizes[subset] & 1)
+            table[(codes[number] & LOW) + subset] += sign * amounts[number]
             subset = (subset - 1) & excluded
 
 
@@ -153,15 +227,19 @@ def _add_outside(table: Floats, stride: int, outside: Floats) -> None:
 
 
 @inner_kernel
-def solve_exact(terms: Terms, link: Link, scratch: Scratch, weight: float, values: Floats) -> None:
+def solve_exact(
+    terms: Terms, sifted: Sifted, link: Link, scratch: Scratch, weight: float, values: Floats
+) -> None:
     """Add `weight` times the exact values to `values` (players, outputs)."""
     players, channels, table = len(terms.order), len(terms.base), scratch.table
     binary = max(players, 3)
     coalitions = stride = 1 << binary
-    # Ternary digits pay while the table has only a few cells for each term.
-    while binary > 3 and channels * stride * 3 // 2 <= min(12 * len(terms.reached), len(table)):
+    room = min(_CELLS_PER_TERM * (len(terms.reached) + len(sifted.reached)), len(table))
+    while binary > 3 and channels * stride * 3 // 2 <= room:
         binary, stride = binary - 1, stride * 3 // 2
     _scatter(terms, scratch, binary, stride)
+    if len(sifted.reached):
+        _scatter_sifted(sifted, scratch, len(terms.gains), stride)
     _gather(table, channels, binary, stride)
     _add_outside(table, coalitions, terms.outside[: 1 << players])
     apply_link(link, table, coalitions, scratch.spare)
@@ -263,10 +341,9 @@ def solve_sampled(
     state: np.uint64,
     rounds: int,
     weight: float,
-    values: Floats,
-    variances: Floats,
+    found: Floats,
 ) -> None:
-    """Add `weight` times the estimated values to `values`, and their variances to `variances`.
+    """Add `weight` times the estimated values to found[0], and their variances to found[1].
 
     An ordering and its reverse make one sample, and a round has LANES orderings.
     """
@@ -295,5 +372,5 @@ def solve_sampled(
         for place, player in enumerate(terms.order):
             mean = moments[2 * (output * players + place)] / samples
             spread = max(moments[2 * (output * players + place) + 1] / samples - mean * mean, 0.0)
-            values[player, output] += weight * mean
-            variances[player, output] += weight * weight * spread / (samples - 1)
+            found[0, player, output] += weight * mean
+            found[1, player, output] += weight * weight * spread / (samples - 1)

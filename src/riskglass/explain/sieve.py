@@ -1,0 +1,56 @@
+"""A quicker way than the walk to find a pair's terms, for models of few players.
+
+A row fails a leaf on the players whose splits, on the way there, send it elsewhere. A mixture of
+two rows reaches the leaf only if no player fails it in both. It must then take from the patient
+those that the entry fails, and from the entry those that the patient fails. So once each row has
+a mask of failures for every leaf, one AND tests a leaf, and many are tested at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskglass.core.records import Floats
+from riskglass.explain.simd import WORD, at, disjoint, inner_kernel, trailing_zeros
+
+Failures = NDArray[np.uint16]
+MOST_SIFTED = 16
+
+
+class Sieve(NamedTuple):
+    """Trees, parents first. A row's failures list the leaves, in whole words, and then the nodes.
+
+    `nodes` holds four numbers for each: its slot, its player's mask, and its children's places.
+    `blank` is where a row's failures start from; the leaves that fill the last word always fail.
+    """
+
+    nodes: NDArray[np.uint32]
+    threshold: Floats
+    leaf_value: Floats
+    leaf_channel: NDArray[np.int32]
+    blank: Failures
+
+
+@inner_kernel
+def mark_failures(sieve: Sieve, slots: Floats, failures: Failures) -> None:
+    """`failures` must have started as a copy of `sieve.blank`."""
+    nodes, leaves = sieve.nodes, len(sieve.leaf_value)
+    for node in range(len(sieve.threshold)):
+        side = np.int64(slots[nodes[4 * node]] > sieve.threshold[node])
+        failed = failures[at(leaves + node)]
+        failures[nodes[at(4 * node + 2 + side)]] = failed
+        failures[nodes[at(4 * node + 3 - side)]] = failed | nodes[4 * node + 1]
+
+
+@inner_kernel
+def sift(leaves: int, patient: Failures, entry: Failures, reached: NDArray[np.uint32]) -> int:
+    """List the leaves that some mixture reaches, and return how many there are."""
+    count = 0
+    for first in range(0, leaves, WORD):
+        word = disjoint(patient, entry, first)
+        while word:
+            reached[at(count)] = first + trailing_zeros(word)
+            count += 1
+            word &= word - 1
+    return count

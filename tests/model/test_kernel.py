@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.models import random_model, random_patients, random_schema, random_trees
+
+from riskglass.model import riskmodel
+from riskglass.model.kernel import BLOCK, FEW_ROWS
+from riskglass.model.parts import LEAF, Trees
+
+
+def by_hand(trees, columns, starts):
+    total = np.zeros((len(columns), trees.outputs))
+    for row, x in enumerate(columns):
+        for node in starts:
+            while trees.column[node] != LEAF:
+                value = x[trees.column[node]]
+                left = (
+                    trees.missing_left[node] if np.isnan(value) else value <= trees.threshold[node]
+                )
+                node = trees.left[node] if left else trees.right[node]
+            total[row] += trees.value[node]
+    return total
+
+
+def grown(rows, *, seed=0, **shape):
+    columns = random_patients(random_schema(5), rows, seed=seed)
+    return random_trees(np.random.default_rng(seed), columns, range(5), **shape), columns
+
+
+@given(
+    seed=st.integers(0, 999),
+    rows=st.sampled_from([1, FEW_ROWS - 1, FEW_ROWS, BLOCK, BLOCK + 1]),
+    depth=st.sampled_from([0, 1, 4, 20]),
+    outputs=st.sampled_from([1, 3]),
+)
+def test_total_is_the_sum_of_the_leaves_reached_to_the_last_bit(seed, rows, depth, outputs):
+    trees, columns = grown(rows, seed=seed, count=4, depth=depth, outputs=outputs)
+    assert np.array_equal(trees.total(columns), by_hand(trees, columns, trees.starts))
+
+
+def test_rows_reach_the_foot_of_a_very_deep_tree():
+    depth = 40
+    split = np.arange(2 * depth + 1) % 2 == 0
+    split[-1] = False
+    node = np.arange(len(split))
+    ladder = Trees(
+        starts=[0],
+        column=np.where(split, 0, LEAF),
+        threshold=node // 2,
+        left=node + 1,
+        right=node + 2,
+        missing_left=np.zeros(len(node)),
+        value=(node // 2)[:, None],
+    )
+    x = np.arange(depth + 1.0)[:, None]
+    assert np.array_equal(ladder.total(x), x)
+    assert (ladder.total(np.full((50, 1), np.nan)) == depth).all()
+
+
+def test_a_row_scores_the_same_alone_and_in_any_batch_or_layout():
+    trees, columns = grown(300, count=30, depth=6)
+    together = trees.total(columns)
+    alone = np.concatenate([trees.total(row[None]) for row in columns])
+    assert np.array_equal(together, alone)
+    assert np.array_equal(together[::-2], trees.total(np.asfortranarray(columns)[::-2]))
+    assert trees.total(columns[:0]).shape == (0, 1)
+
+
+@pytest.mark.parametrize("some", [slice(3), slice(4, 9), slice(1, None, 3), slice(0)])
+def test_a_slice_sums_only_those_trees(some):
+    trees, columns = grown(40)
+    assert np.array_equal(trees.total(columns, some), by_hand(trees, columns, trees.starts[some]))
+
+
+@pytest.mark.parametrize("rows", [3, 50])
+def test_too_few_columns_are_refused(rows):
+    trees, columns = grown(rows)
+    with pytest.raises(ValueError, match="more than the 1 columns given"):
+        trees.total(columns[:, :1])
+
+
+def test_threads_change_no_risk(monkeypatch):
+    monkeypatch.setattr(riskmodel, "BATCH", 50)
+    model = random_model(forest=True, derived=True)
+    values = random_patients(model.variables, 420)
+    assert np.array_equal(model.risk(values, jobs=3), model.risk(values))

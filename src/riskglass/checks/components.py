@@ -68,10 +68,12 @@ def treat_components(
 ) -> Treated:
     """Apply the rule to a derived outcome."""
     used = {role for role, source in outcome.sources.items() if source.columns}
+    used -= {"age"} - {*outcome.definition.needs}  # It only says whom the definition covers.
     used |= {_CHART} if outcome.chart else set()
     carried = {name: _roles(table, name, derived) & used for name in _offered(table, plan)}
-    for role, source in outcome.sources.items():
-        carried |= {name: carried[name] | {role} for name in source.columns if name in carried}
+    for role in used - {_CHART}:
+        columns = outcome.sources[role].columns
+        carried |= {name: carried[name] | {role} for name in columns if name in carried}
     components = [name for name, roles in carried.items() if roles]
     # Sex and treatment only shift the rule. Without them the measurements all but settle it.
     needs = [each for role in outcome.definition.needs for each in (role, *STAND_INS.get(role, ()))]

@@ -4,13 +4,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from riskglass.checks.missing_codes import Codes, likely_codes
 from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.chart import chart_column
 from riskglass.clinical.declarations import Source, declared_sources
 from riskglass.clinical.fit import MISSING_CODES
-from riskglass.clinical.measurements import SCREENED
+from riskglass.clinical.intakes import food_runs
+from riskglass.clinical.measurements import INTAKES, SCREENED
 from riskglass.clinical.mixups import mix_ups
 from riskglass.clinical.naming import is_called
 from riskglass.clinical.recognition import (
@@ -66,7 +68,7 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
     `only` limits the changes and findings to some columns; the others still give context.
     """
     declared = declared_sources(table, plan.derive.map, plan.columns)
-    found = recognise(table, SCREENED.values(), declared, plan.columns)
+    found = _measurements(table, plan, declared)
     age = years_of_age(table, found)
     zero_is_blank = _writes_zero_for_missing(table, found)
     table = _with_answer_roles(table, plan, declared)
@@ -87,6 +89,16 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
         findings += _blank_impossible(column)
         columns.append(column)
     return _rebuilt(table, columns).noting(*findings, *_code_findings(columns), *_units(columns))
+
+
+def _measurements(table: Table, plan: Plan, declared: Sequence[Source]) -> dict[str, Recognition]:
+    found = recognise(table, SCREENED.values(), declared, plan.columns)
+    if any(known.role == "cholesterol" and not known.stated for known in found.values()):
+        # Among foods, it may be the cholesterol that was eaten.
+        foods = food_runs(table, recognise(table, INTAKES.values(), declared, plan.columns))
+        eaten = {known.column for run in foods for known in run if not known.declared}
+        return {name: known for name, known in found.items() if name not in eaten}
+    return found
 
 
 def _with_answer_roles(table: Table, plan: Plan, declared: Sequence[Source]) -> Table:
@@ -176,7 +188,7 @@ def _blank_codes(column: _Column) -> None:
 def _writes_zero_for_missing(table: Table, found: Mapping[str, Recognition]) -> bool:
     """Whether two or more measurements that cannot be zero are, again and again."""
     positive = [name for name, known in found.items() if known.units and known.plausible[0] > 0]
-    return sum(np.count_nonzero(table.frame[name] == 0) >= 3 for name in positive) >= 2
+    return len([name for name in positive if (table.frame[name] == 0).sum() >= 3]) >= 2
 
 
 def _blank_zeros(column: _Column, zero_is_blank: bool) -> None:
@@ -199,15 +211,15 @@ def _blank_mix_ups(column: _Column, age: Floats) -> Iterator[Finding]:
     values = np.where(grows & (age < ADULT), np.nan, column.values)
     for mix_up in mix_ups(values, known.measurement, known.unit):
         low, high = known.plausible
-        rows = mix_up.rows
+        rows, other = mix_up.rows, "inches" if mix_up.unit == "in" else mix_up.unit
         message = (
             f"'{column.name}' is in {known.unit}, but has {counted(int(rows.sum()), 'value')} "
-            f"that would be ordinary in {'inches' if mix_up.unit == 'in' else mix_up.unit}."
+            f"that would be ordinary in {other}."
         )
         remedy = f"Convert them to {known.unit} in the file. If they are real, "
         remedy += f"{_setting(column.name, 'plausible')}."
         if mix_up.clear:
-            column.blank(rows, f"Probably in {mix_up.unit}, not {known.unit}")
+            column.blank(rows, f"Probably in {other}, not {known.unit}")
             yield _finding(
                 "unit-mix-up", [column.name], f"{message} Now treated as missing.", remedy
             )
@@ -277,11 +289,11 @@ def _units(columns: Sequence[_Column]) -> Iterator[Finding]:
 
 
 def _rebuilt(table: Table, columns: Sequence[_Column]) -> Table:
-    frame = table.frame.copy(deep=False)
+    frame = table.frame
+    if changed := {column.name: column.values for column in columns if column.blanked}:
+        frame = pd.DataFrame(dict(frame.items()) | changed, index=frame.index)
     entries = []
     for column in columns:
-        if column.blanked:
-            frame[column.name] = column.values
         entries += [
             LedgerEntry("cells-changed", reason, column.name, tuple(frame.index[rows].tolist()))
             for reason, rows in column.blanked.items()

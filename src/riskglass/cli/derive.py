@@ -101,6 +101,7 @@ def derive(
     Writes the table as it is, plus one column for each name, and says which column and unit it
     took for each role.
     """
+    from riskglass.core.plan import Plan
     from riskglass.read.spreadsheet import write_csv
     from riskglass.study.derive import derive_settings, extend
 
@@ -123,7 +124,7 @@ def derive(
     if out.resolve() == data.resolve():
         raise InputError(f"--out would replace {data} itself. Give the new file another name.")
     with staged(out, overwrite=overwrite) as draft:
-        extended = extend(data, settings, reading=reading, as_written=True)
+        extended = extend(data, Plan(outcome="", derive=settings, reading=reading), as_written=True)
         write_csv(extended.frame, draft)
     show_findings(extended.findings)
     console.print(f"Wrote {out}: {len(extended.frame):,} rows, with {', '.join(settings.add)}.")

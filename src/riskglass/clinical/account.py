@@ -33,20 +33,16 @@ def account_of(derived: Derived, values: Floats, sources: Sources) -> Iterator[F
         message = f"'{derived.name}' was derived without {', '.join(absent)}: no column was found."
         if definition is DII:
             message = f"'{derived.name}' rests on {len(derived.sources)} of 45 food parameters."
-        elif answers := [QUESTIONS[role].title for role in absent if role in QUESTIONS]:
-            message += f" Nobody is counted as having {' or '.join(answers)}."
+        elif any(role in QUESTIONS for role in absent):
+            message += " A treatment or condition with no column counts as no."
         remedy = f"If the file has them, name them as in --map {absent[0]}=COLUMN."
         yield finding("roles-absent", "note", message, remedy)
     if empty := int(np.isnan(values).sum()):
         outside = int((derived.in_population(table) == 0).sum())
         message = f"'{derived.name}' is empty in {empty:,} of {counted(len(values), 'row')}"
-        reasons = {
-            "an age that it does not cover": outside,
-            "missing inputs, or a case that it does not cover": empty - outside,
-        }
-        message += (
-            f", because of {' and '.join(f'{why} ({n:,})' for why, n in reasons.items() if n)}."
-        )
+        message += ", where inputs are missing or it does not apply."
+        if outside:
+            message += f" Of these, {outside:,} are outside the ages that it covers."
         severity: Severity = "warning" if empty > 0.1 * len(values) else "note"
         yield finding("derived-empty", severity, message, _about_blanks(derived, values, sources))
     minors = (years_of_age(table, sources.found) < ADULT) & ~np.isnan(values)
@@ -97,9 +93,12 @@ def _about_blanks(derived: Derived, values: Floats, sources: Sources) -> str:
         if role in QUESTIONS and role != "sex" and source.columns and BLANK not in source.coding:
             blank = sources.table.frame[list(source.columns)].isna().any(axis="columns")
             if (blank.to_numpy() & np.isnan(values)).any():
-                mapped = "+".join(source.columns)
+                words = {True: "yes", False: "no", None: "unknown"}
+                coding = [f"{cell}={words[said]}" for cell, said in source.coding.items()]
+                stated = coding if any(map(str.isdecimal, source.coding)) else []
+                mapped = f"{'+'.join(source.columns)}:{','.join([*stated, 'blank=no'])}"
                 return (
                     f"An empty cell of {quoted(source.columns)} counts as not known. "
-                    f"If it means no, say so: --map {role}={mapped}:blank=no."
+                    f"If it means no, say so: --map {role}={mapped}"
                 )
     return ""

@@ -40,7 +40,7 @@ _NHANES_MEASURES = {
     "PC": "pocket", "LA": "attachment", "BP": "bleeding",
     "TC": "presence", "CTC": "crown", "CSC": "surfaces",
 }  # fmt: skip
-# NHANES's letters as WHO crown codes. Z is decayed or filled, as its surfaces say.
+# NHANES's letters as WHO crown codes. Z is decayed or filled, which count the same.
 _NHANES_CROWNS = {"S": 0, "Z": 3, "E": 4, "P": 4, "R": 4, "U": 8} | dict.fromkeys("MQXJTDK", 7)
 # Anything else, such as 99 or a crown code of 9, means that it was not assessed.
 _RANGES = {
@@ -104,7 +104,7 @@ def read_chart(
 ) -> Chart:
     """The chart's values for some measures. Those with no columns are left out."""
     named = [column for name in table.variables if (column := chart_column(name))]
-    wanted = {*measures, *(("surfaces",) if "crown" in measures else ())}
+    wanted = set(measures)
     if "attachment" in wanted and not any(column.measure == "attachment" for column in named):
         wanted |= {"recession", "pocket"}
     # A lone `mobility_1` or `status_2` is a visit's, not a tooth's.
@@ -124,7 +124,7 @@ def read_chart(
         if charted[column.measure][tooth, column.site]:
             raise InputError(f"'{column.name}' charts the same site as another column. Keep one.")
         cells = _cells(table, column, yes_or_no)
-        low, high = _RANGES.get(column.measure, (0, 1))
+        low, high = _RANGES[column.measure]
         outside = (cells < low) | (cells > high)
         unassessed += int(outside.sum())
         charted[column.measure][tooth, column.site] = True
@@ -137,8 +137,6 @@ def _complete(values: dict[str, Floats], charted: dict[str, Flags]) -> None:
     if "recession" in values and "pocket" in values:
         values["attachment"] = values["pocket"] + values["recession"]
         charted["attachment"] = charted["pocket"] & charted["recession"]
-    if "surfaces" in values and "crown" in values:
-        values["crown"][(values["crown"] == 3) & (values["surfaces"] == 1)] = 1
     if (
         "bleeding" in values
         and len(values["bleeding"]) > 10
@@ -160,7 +158,7 @@ def _numbering(
         return "universal"
     if stated in fitting or (stated is None and len(fitting) == 1):
         return stated or fitting[0]
-    listed = f"The teeth of {source} ({quoted(sorted(teeth), most=32)})"
+    listed = f"{source} has teeth {', '.join(map(str, sorted(teeth)))}, which"
     if len(fitting) == 2:
         raise InputError(
             f"{listed} could be in FDI or Universal numbering. Say which, with --tooth-numbering "
@@ -173,10 +171,6 @@ def _numbering(
 
 def _cells(table: Table, column: ChartColumn, yes_or_no: YesOrNo) -> Floats:
     cells = table.frame[column.name]
-    if column.measure == "surfaces":
-        # Digits 0 to 4 are decayed surfaces, and 5 to 9 restored ones.
-        decayed = cells.astype(str).str.removesuffix(".0").str.contains("[0-4]") & cells.notna()
-        return np.asarray(decayed, dtype=float)
     if column.measure == "crown" and column.nhanes:
         return np.asarray(cells.astype(object).map(_NHANES_CROWNS), dtype=float)
     numbers = numbers_in(table, column.name)

@@ -20,6 +20,7 @@ MISSING_CODES = (
 # fmt: on
 # The median of fewer values than this says little about a cohort.
 _FEW = 10
+_SMALL_COUNTS = ("teeth_lost", "progression")
 
 
 def measured(values: Floats, measurement: Measurement) -> Floats:
@@ -63,14 +64,26 @@ def contradicts(values: Floats, measurement: Measurement, unit: str, *, ages: Ag
     values = measured(values, measurement)
     if not len(values):
         return False
-    usual, typical = measurement.usual, measurement.typical
-    if ages != "adults":
-        usual, typical = _with_children(measurement, usual), _with_children(measurement, typical)
-    if not _holds(measurement, usual, unit, values):
+    if not _holds(measurement, _with_children(measurement, measurement.usual), unit, values):
         return True
-    if len(values) < _FEW or _holds(measurement, typical, unit, values):
+    expected = measurement.usual if len(values) < _FEW else measurement.typical
+    if ages == "children":
+        expected = _with_children(measurement, expected)
+    if measurement.role == "age" or _holds(measurement, expected, unit, values):
         return False
-    return measurement.role != "age" and bool(fitting_units(values, measurement, ages=ages))
+    # An unusual cohort is believed, unless another unit would make it an ordinary one.
+    return bool(fitting_units(values, measurement, ages="adults" if ages == "unknown" else ages))
+
+
+def look_like_codes(values: Floats, measurement: Measurement, *, has_unit: bool) -> bool:
+    """Whether a column holds yes and no, grades, or values rescaled to run from 0 to 1."""
+    present = values[~np.isnan(values)]
+    if not len(present) or measurement.is_scale or measurement.role in _SMALL_COUNTS:
+        return False
+    if present.min() == 0 and present.max() == 1:
+        return True
+    graded = np.isin(present, range(6)).all() and len(np.unique(present)) > 1
+    return bool(graded and len(present) >= _FEW and not has_unit and measurement.role != "age")
 
 
 def has_its_shape(values: Floats, measurement: Measurement, unit: str) -> bool:

@@ -51,7 +51,8 @@ class Column:
 
     def step(self, operation: Operation, *operands: Operand) -> "Column":
         """An operation on this column and further operands."""
-        columns, constants = [self, *operands], []
+        columns = [self, *operands]
+        constants: list[float] = []
         while not isinstance(last := columns[-1], Column):
             constants.insert(0, last)
             columns.pop()

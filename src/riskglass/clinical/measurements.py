@@ -199,9 +199,10 @@ def _intake(row: dict[str, str]) -> Measurement:
     # What everybody eats has a floor, which tells magnesium eaten from magnesium in serum.
     staple = role in ("diet_energy", "diet_magnesium", "diet_protein", "diet_carbohydrate")
     typical = (mean / 2.2, mean * 1.9) if own == "kcal" else (staple * mean / 5, 3 * (mean + sd))
+    usual = (typical[0] / 4, 6 * (mean + sd))
     title = f"daily intake of {row['parameter']}"
     units = (Unit(own), *others)
-    return Measurement(role, title, names, units, typical, (0, 50 * (mean + sd)), (0, 1e7))
+    return Measurement(role, title, names, units, typical, usual, (0, 1e7))
 
 
 def _by_role(*measurements: Measurement) -> dict[str, Measurement]:

@@ -32,11 +32,11 @@ def _waists(men: float, women: float) -> Pair:
 
 
 def _hdl(men: float, women: float) -> Pair:
-    """40 and 50 mg/dL, which each definition rounds in its own way in mmol/L."""
+    """40 and 50 mg/dL, which definitions round differently in mmol/L."""
     return {"mg/dL": 40, "mmol/L": men}, {"mg/dL": 50, "mmol/L": women}
 
 
-_ATP_HDL, _IDF_HDL, _HARMONIZED_HDL = _hdl(1.03, 1.3), _hdl(1.03, 1.29), _hdl(1.0, 1.3)
+_HDL, _HARMONIZED_HDL = _hdl(1.03, 1.29), _hdl(1.0, 1.3)
 
 
 def _pressure(p: Patient, systolic: float = 130, diastolic: float = 85) -> Truth:
@@ -65,7 +65,7 @@ def _atp3_2001(p: Patient, sex: int) -> Truth:
         3,
         p.recorded("waist") > _ATP_WAIST[sex],
         p.recorded("triglycerides") >= _TRIGLYCERIDES,
-        p.recorded("hdl") < _ATP_HDL[sex],
+        p.recorded("hdl") < _HDL[sex],
         _pressure(p),
         p.recorded("glucose") >= _GLUCOSE_110,
     )
@@ -77,7 +77,7 @@ def _three_of_five(waist: Pair, hdl: Pair, p: Patient, sex: int) -> Truth:
 
 def _idf(waist: Pair, p: Patient, sex: int) -> Truth:
     obese = _large_waist(p, waist[sex]) | p.meets("bmi", lambda bmi: bmi > {"kg/m²": 30})
-    return obese & at_least(2, *_metabolic(p, _IDF_HDL[sex]))
+    return obese & at_least(2, *_metabolic(p, _HDL[sex]))
 
 
 def _idf_children(p: Patient, sex: int) -> Truth:
@@ -86,7 +86,7 @@ def _idf_children(p: Patient, sex: int) -> Truth:
     child = (over_percentile | _large_waist(p, adult[sex])) & at_least(
         2,
         p.recorded("triglycerides") >= _TRIGLYCERIDES,
-        p.recorded("hdl") < _IDF_HDL[0],
+        p.recorded("hdl") < _HDL[0],
         _pressure(p),
         (p.recorded("glucose") >= _GLUCOSE_100)
         | p.answer("glucose_treated")
@@ -225,7 +225,7 @@ EGIR = replace(
 
 DEFINITIONS = (
     replace(_syndrome("atp3_2001", "ATP III 2001", _atp3_2001), optional=()),
-    _syndrome("atp3_2005", "revised ATP III 2005", partial(_three_of_five, _ATP_WAIST, _ATP_HDL)),
+    _syndrome("atp3_2005", "revised ATP III 2005", partial(_three_of_five, _ATP_WAIST, _HDL)),
     *_by_population(),
     replace(
         _syndrome(
@@ -235,7 +235,7 @@ DEFINITIONS = (
         ages=(10, math.inf),
         for_adults=False,
     ),
-    _syndrome("korean", "Korean", partial(_three_of_five, _waists(90, 85), _ATP_HDL)),
+    _syndrome("korean", "Korean", partial(_three_of_five, _waists(90, 85), _HDL)),
     replace(_syndrome("chinese", "Chinese 2016", _chinese, "glucose_120"), optional=TREATMENTS[:2]),
     replace(
         _syndrome("who", "WHO 1999", _who),

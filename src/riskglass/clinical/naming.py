@@ -6,7 +6,7 @@ So `glucose_change`, `hdl_ratio` and `log_tg` are not taken for glucose, HDL and
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from riskglass.clinical.units import Measurement, plain, unit_called
 from riskglass.core.schema import Variable
@@ -26,14 +26,12 @@ _CONTRARY = frozenset({
     "tumour", "urinary", "urine", "z", "zscore",
 })
 # fmt: on
-_READING_NUMBERS = frozenset("1234")
 _IGNORABLE = (
-    frozenset(),
-    *(
-        _NEUTRAL | blood | numbers
-        for numbers in (set(), _READING_NUMBERS)
-        for blood in (set(), {"blood"})
-    ),
+    frozenset[str](),
+    _NEUTRAL,
+    _NEUTRAL | {"blood"},
+    _NEUTRAL | {*"1234"},  # The number of a reading or a visit.
+    _NEUTRAL | {"blood", *"1234"},
 )
 _LONGEST_UNIT = 6  # in words: "µIU/mL" splits at each change of case
 
@@ -73,12 +71,17 @@ def phrases_of(text: str) -> Mapping[str, str]:
     return phrases
 
 
+@cache
+def _split(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
 def is_called(variable: Variable, names: str) -> bool:
     """Whether the name or the label is one of `names`, and the other does not say otherwise."""
-    known = names.split()
+    known = _split(names)
     for text, other in ((variable.name, variable.label), (variable.label, variable.name)):
-        if not phrases_of(text).keys().isdisjoint(known):
-            agrees = not phrases_of(other).keys().isdisjoint(known)
+        if not known.isdisjoint(phrases_of(text)):
+            agrees = not known.isdisjoint(phrases_of(other))
             return agrees or _CONTRARY.intersection(words_of(other)) <= set(words_of(text))
     return False
 

@@ -71,7 +71,8 @@ def _case(chart: Chart, _: Others) -> Floats:
     loss = _interdental(chart, "attachment")
     face_loss = _sites(chart, "attachment")[:, :, _FACES]
     face_depth = _sites(chart, "pocket")[:, :, _FACES]
-    case = _two_apart(loss >= 1) | _two(((face_loss >= 3) & (face_depth > 3)).any(axis=2))
+    pocketed = (face_loss >= 3) & (face_depth > 3)
+    case = _two_apart(loss >= 1) | _two(np.asarray(pocketed.any(axis=2)))
     judged = _two_apart(~np.isnan(loss))
     if chart.charted["attachment"][:, _FACES].any():
         judged &= _two(~np.isnan(worst(face_loss + face_depth)))
@@ -115,7 +116,7 @@ def _stage(chart: Chart, others: Others) -> Floats:
         for measure in ("furcation", "mobility")
     )
     depth = _sites(chart, "pocket")
-    depth[np.ix_(np.arange(len(case)), _SECOND_MOLARS, _DISTAL)] = np.nan
+    depth[:, np.array(_SECOND_MOLARS)[:, None], _DISTAL] = np.nan
     stage = np.maximum(band, 2.0 * (bone >= 15))
     complicated = (stage == 2) & (_two_apart(worst(depth) >= 6) | (furcation >= 2))
     advanced = (band == 3) | (bone > 33) | (lost >= 1)

@@ -7,7 +7,14 @@ from typing import Literal
 import numpy as np
 
 from riskglass.clinical.declarations import Source
-from riskglass.clinical.fit import Ages, contradicts, fitting_units, has_its_shape, measured
+from riskglass.clinical.fit import (
+    Ages,
+    contradicts,
+    fitting_units,
+    has_its_shape,
+    look_like_codes,
+    measured,
+)
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.naming import is_called, unit_written
 from riskglass.clinical.units import Measurement, Range
@@ -69,7 +76,7 @@ def numbers_in(table: Table, column: str) -> Floats | None:
         return np.full(len(table.frame), np.nan)
     if variable.kind != "categorical" or (numbers := level_numbers(variable)) is None:
         return None
-    return np.array([*numbers, np.nan])[table.frame[column].cat.codes.to_numpy()]
+    return np.asarray(np.take([*numbers, np.nan], table.frame[column].cat.codes), dtype=float)
 
 
 def recognise(
@@ -88,7 +95,7 @@ def recognise(
     ages: Ages = "unknown"
     for claim in claims:
         values = numbers_in(table, claim.column)
-        if values is None:
+        if values is None or not _can_hold(table, claim.column, claim.measurement):
             raise InputError(
                 f"Column '{claim.column}' of {table.source} is declared as {claim.role}, but it "
                 f"does not hold numbers: {quoted(table.frame[claim.column].dropna().unique()[:3])}."
@@ -121,10 +128,16 @@ def _claims(
             named = (m for m in sought if m.role not in denied and is_called(variable, m.names))
             for measurement in named:
                 unit = unit_written(variable, measurement)
-                if unit in ("", *measurement.unit_names) and numbers_in(table, name) is not None:
+                if unit in ("", *measurement.unit_names) and _can_hold(table, name, measurement):
                     claims.append(Recognition(name, measurement, False, unit))
                     break
     return claims
+
+
+def _can_hold(table: Table, column: str, measurement: Measurement) -> bool:
+    """Labelled codes are the answers of a scale, but never years or centimetres."""
+    labelled = any(any(map(str.isalpha, level)) for level in table.variable(column).levels)
+    return numbers_in(table, column) is not None and (measurement.is_scale or not labelled)
 
 
 def _checked(column: str, measurement: Measurement, unit: str) -> str:
@@ -136,6 +149,8 @@ def _checked(column: str, measurement: Measurement, unit: str) -> str:
 
 def _judged(claim: Recognition, values: Floats, ages: Ages, *, also: str) -> Recognition:
     measurement = claim.measurement
+    if not claim.declared and look_like_codes(values, measurement, has_unit=bool(claim.stated)):
+        return replace(claim, problem="values-do-not-fit")
     if claim.stated:
         if contradicts(values, measurement, claim.stated, ages=ages):
             return replace(claim, problem="unit-contradicted")
@@ -164,10 +179,7 @@ def _ages(age: Recognition, values: Floats) -> Ages:
     if age.unit is None or not len(values):
         return "unknown"
     median = age.measurement.convert(float(np.median(values)), age.unit, "years")
-    if median >= ADULT:
-        return "adults"
-    # A few small whole numbers with no unit may be the codes of age bands.
-    return "children" if age.stated or median >= 10 else "unknown"
+    return "adults" if median >= ADULT else "children"
 
 
 def years_of_age(table: Table, found: Mapping[str, Recognition]) -> Floats:
@@ -190,6 +202,8 @@ def explained(found: Recognition, values: Floats) -> str:
         return f"The values of '{found.column}' ({median}) do not look like {known.title}{within}."
     others = [unit for unit in fitting_units(values, known) if unit != found.stated]
     hint = f" They look like {' or '.join(others)}." if others else ""
+    if others and known.smallest is not None:
+        hint += " If these are children, add a column with their age."
     return (
         f"'{found.column}' is said to be {known.title} in {found.stated}, "
         f"but its values ({median}) contradict that.{hint}"

@@ -8,6 +8,7 @@ import numpy as np
 from riskglass.clinical.answers import QUESTIONS, Question, YesOrNo, meanings
 from riskglass.clinical.declarations import BLANK, Source, declared_sources
 from riskglass.clinical.definition import Definition
+from riskglass.clinical.intakes import intakes_among
 from riskglass.clinical.measurements import EQ5D_DIMENSIONS, INTAKES, MEASUREMENTS, SCREENED
 from riskglass.clinical.naming import is_called, words_of
 from riskglass.clinical.recognition import Recognition, explained, numbers_in, recognise
@@ -20,11 +21,6 @@ from riskglass.core.table import Table
 STAND_INS = {"bmi": ("weight", "height")} | dict.fromkeys(EQ5D_DIMENSIONS.values(), ("eq5d_state",))
 # Among columns of one role, a word that marks the one that definitions mean.
 _PREFERRED = ("fasting", "fbs", "fbg", "fpg", "lbxglu", "lbxtr", "5l", "current")
-# Nutrients that are also measured in blood, or asked about as a habit.
-_NOT_ONLY_EATEN = (
-    "cholesterol", "iron", "protein", "zinc", "selenium", "folic", "vitamin", "carotene", "alcohol",
-    "fat",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -52,8 +48,7 @@ class Sources:
         found = recognise(table, (SCREENED | others).values(), declared, settings)
         if not roles.isdisjoint(INTAKES):
             # To the diet index, "cholesterol" may be what was eaten.
-            eaten = recognise(table, INTAKES.values(), declared, settings)
-            found |= {name: known for name, known in eaten.items() if _is_eaten(table, name, eaten)}
+            found |= intakes_among(table, recognise(table, INTAKES.values(), declared, settings))
         return Sources(table, declared, found, settings, yes_or_no)
 
     def for_definition(self, definition: Definition) -> dict[str, Source]:
@@ -149,7 +144,7 @@ class Sources:
                 f"'{known.column}' in {self.table.source} could be in "
                 f"{' or '.join(known.units)}. Say which with {how}."
             )
-        if role in EQ5D_DIMENSIONS.values() or role == "eq5d_state":
+        if known.measurement.is_scale:
             self._require_five_levels(known)
         return known.unit
 
@@ -157,7 +152,7 @@ class Sources:
         """The three-level form has other value sets, and its answers look like mild ones."""
         if known.declared or "5l" in known.column.casefold():
             return
-        columns = [name for name, other in self.found.items() if other.role.startswith("eq5d_")]
+        columns = [name for name, other in self.found.items() if other.measurement.is_scale]
         columns = [name for name in columns if "5l" not in name.casefold()]
         values: list[Floats] = [v for c in columns if (v := numbers_in(self.table, c)) is not None]
         if not any({"4", "5"} & set(f"{value:g}") for value in np.unique(np.concatenate(values))):
@@ -188,6 +183,12 @@ class Sources:
         readable = not numbers or (set(stated) <= {BLANK} and set(cells) <= {"0", "1"})
         offered = ["0", "1"] if numbers else cells
         coding = dict(meanings(question, name, offered, self.yes_or_no)) if readable else {}
+        if (
+            question.role == "sex"
+            and set(cells) - set(coding)
+            and len({*coding.values()} - {None}) < 2
+        ):
+            coding = {}  # Beside an H, an M is "mujer".
         levels = {code.casefold(): level for code, level in variable.spellings.items()}
         levels |= {cell.casefold(): cell for cell in cells}
         coding |= {levels.get(cell, cell): answer for cell, answer in stated.items()}
@@ -220,27 +221,3 @@ class Sources:
             f"recognised as that.{''.join(unreadable)} Name each with --map {roles[0]}=COLUMN, "
             f"or under [derive.map] in study.toml.{none}"
         )
-
-
-def _is_eaten(table: Table, name: str, eaten: Mapping[str, Recognition]) -> bool:
-    """Whether a nutrient's column is an intake: by its name, its unit or the columns beside it."""
-    known = eaten.get(name)
-    if known is None or known.role not in INTAKES:
-        return False
-    words = words_of(f"{name} {table.variable(name).label}")
-    if known.declared or known.stated or {"diet", "dietary", "intake"} & set(words):
-        return True
-    if table.frame[name].nunique() <= 2 < len(table.frame) - 2:
-        return False
-    names = list(table.variables)
-    place = names.index(name)
-    beside = [eaten[n] for n in names[max(0, place - 1) : place + 2] if n in eaten and n != name]
-    among_foods = any(other.role in INTAKES and _only_eaten(other) for other in beside)
-    return _only_eaten(known) or among_foods
-
-
-def _only_eaten(known: Recognition) -> bool:
-    word_of_role = known.role.split("_")
-    doubtful = any(word in word_of_role for word in _NOT_ONLY_EATEN)
-    doubtful &= known.role not in ("diet_saturated_fat", "diet_trans_fat")
-    return not doubtful and not (known.problem and known.role == "diet_magnesium")

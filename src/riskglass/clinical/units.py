@@ -106,6 +106,11 @@ class Measurement:
     follows: str = ""
 
     @property
+    def is_scale(self) -> bool:
+        """Whether its values are the numbered answers of a questionnaire."""
+        return self.role.startswith("eq5d_")
+
+    @property
     def unit_names(self) -> tuple[str, ...]:
         return tuple(unit.name for unit in self.units)
 

@@ -38,10 +38,12 @@ def derive(
     tooth_numbering: Literal["fdi", "universal"] | None = None,
     insulin_cutoff: float | None = None,
     reading: Reading = _AS_FOUND,
+    columns: Mapping[str, Mapping[str, object]] | None = None,
 ) -> pd.DataFrame:
     """The table with one more column for each name in `add`.
 
     `map` gives a role its column, as in {"glucose": "f10:mmol/L", "sex": "b1:0=female,1=male"}.
+    `columns` holds settings as in study.toml, such as {"sbp": {"plausible": (0, 300)}}.
     A DataFrame keeps its own columns and index; a file's columns come back as they were read.
     `attrs["findings"]` of the result says which column and unit was taken for each role.
 
@@ -52,7 +54,10 @@ def derive(
     settings = derive_settings(
         add, map or {}, tooth_numbering=tooth_numbering, insulin_cutoff=insulin_cutoff
     )
-    extended = extend(data, settings, reading=reading, as_written=False)
+    plan = validated(
+        Plan, {"outcome": "", "derive": settings, "reading": reading, "columns": columns or {}}
+    )
+    extended = extend(data, plan, as_written=False)
     extended.frame.attrs["findings"] = [finding.model_dump() for finding in extended.findings]
     return extended.frame
 
@@ -66,25 +71,22 @@ def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more:
     return validated(Derive, {"add": names, "map": dict(mapped), **more})
 
 
-def extend(
-    data: str | Path | pd.DataFrame, settings: Derive, *, reading: Reading, as_written: bool
-) -> Extended:
+def extend(data: str | Path | pd.DataFrame, plan: Plan, *, as_written: bool) -> Extended:
     """Derive the columns. With `as_written`, a file's own cells are kept as text."""
-    plan = Plan(outcome="", derive=settings)
-    table = read_table(data, reading=reading)
-    inputs = {
-        c
-        for d in bind_all(settings.add, sources_for(table, settings.add, plan), plan)
-        for c in d.columns
-    }
+    settings, reading = plan.derive, plan.reading
+    table = read_table(data, reading=reading, columns=plan.columns)
+    # A first look says which columns to screen, so that nothing is said about the others.
+    unscreened = bind_all(settings.add, sources_for(table, settings.add, plan), plan)
+    inputs = {column for each in unscreened for column in each.columns}
     screened = screen_values(table, plan, only=inputs)
     sources = sources_for(screened, settings.add, plan)
     derived = bind_all(settings.add, sources, plan)
     result = with_derived(screened, derived, sources)
     added = result.frame[list(settings.add)]
     if isinstance(data, pd.DataFrame):
-        added = added.reindex(range(1, len(data) + 1)).set_axis(data.index)
-        frame = data.assign(**{name: added[name].array for name in added})
+        lines = pd.RangeIndex(1, len(data) + 1)
+        frame = pd.concat([data.set_axis(lines), added.reindex(lines)], axis="columns")
+        frame = frame.set_axis(data.index)
     else:
         own = read_cells(data, reading=reading) if as_written else table.frame
         if as_written and table.form.get("decimal") == ",":

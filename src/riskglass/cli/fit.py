@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.text import Text
 
 from riskglass.cli import options
 from riskglass.cli.terminal import console, progress_bars, show_findings
@@ -131,6 +132,15 @@ def demo(
 
 
 def _show(run: "Run", out: Path) -> None:
-    console.print(run.validated["auroc"])
+    verdict = run.verdict
     show_findings(run.findings)
+    colour = {"good": "green", "caution": "yellow", "bad": "red"}[verdict.tone]
+    console.print(f"\n{verdict.headline}", style=f"bold {colour}")
+    for figure in verdict.figures:
+        console.print(f"  {figure.label}: {figure.value} ({figure.detail})")
+    console.print()
+    for answer in verdict.answers:
+        console.print(Text.assemble((answer.question, "bold"), " ", answer.text))
+    if verdict.worries:
+        console.print("Read the warnings above, too.")
     console.print(f"\nOpen {out / 'report.html'}", style="bold", soft_wrap=True)

@@ -30,6 +30,7 @@ class Plan(Section):
     time: str | None = None
     predictors: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    subgroups: tuple[str, ...] = ()
     seed: NonNegativeInt = 0
     reading: Reading = Reading()
     columns: dict[str, ColumnSettings] = {}

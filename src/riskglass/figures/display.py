@@ -1,5 +1,7 @@
 """A figure with its caption and numbers, and the one style that all figures share."""
 
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,8 +10,12 @@ from typing import Any, Literal
 
 import matplotlib as mpl
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from PIL import Image
+
+from riskglass.figures.fonts import families
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -43,6 +49,12 @@ _STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.6,
     "svg.hashsalt": "riskglass",
 }
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def xml_safe(text: str) -> str:
+    """Text with a space for each control character, which neither SVG nor Word can hold."""
+    return _NOT_IN_XML.sub(" ", text)
 
 
 @dataclass(frozen=True)
@@ -64,20 +76,38 @@ class Display:
     @contextmanager
     def figure(self) -> Iterator[Figure]:
         """The drawn figure, with the style in force while it is saved or changed."""
-        with mpl.rc_context(_STYLE):
+        style = {**_STYLE, "font.family": families()}
+        with mpl.rc_context(style), warnings.catch_warnings():
+            # A letter that no font has is reported once, as a finding.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
             figure = Figure(figsize=self.size, layout="constrained")
             self.draw(figure)
             yield figure
 
     def render(self, *formats: Literal["svg", "png"], dpi: int = 300) -> list[bytes]:
         """The figure's file in each format. Rasterised layers of an SVG also use `dpi`."""
-        files = []
         with self.figure() as figure:
-            for kind in formats:
-                file = BytesIO()
-                figure.savefig(file, format=kind, dpi=dpi, metadata={"Date": None})
-                files.append(file.getvalue())
-        return files
+            canvas = FigureCanvasAgg(figure)
+            figure.set_dpi(dpi)
+            if engine := figure.get_layout_engine():
+                # Laid out once here; saving would do it again for each format.
+                engine.execute(figure)
+                figure.set_layout_engine(None)
+            return [_png(canvas, dpi) if kind == "png" else _svg(figure, dpi) for kind in formats]
 
     def _repr_png_(self) -> bytes:
         return self.render("png", dpi=110)[0]
+
+
+def _png(canvas: FigureCanvasAgg, dpi: int) -> bytes:
+    canvas.draw()
+    pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
+    file = BytesIO()
+    pixels.convert("RGB").save(file, "png", dpi=(dpi, dpi), compress_level=2)
+    return file.getvalue()
+
+
+def _svg(figure: Figure, dpi: int) -> bytes:
+    file = BytesIO()
+    figure.savefig(file, format="svg", dpi=dpi, metadata={"Date": None, "Creator": None})
+    return xml_safe(file.getvalue().decode()).encode()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.bundle.card import ModelCard
+from riskglass.checks.performance import development_findings
 from riskglass.checks.samplesize import sample_size_findings
 from riskglass.checks.settings import refuse_unworkable
 from riskglass.core.cohort import Cohort, Sample
@@ -25,6 +26,7 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.read.sources import Source
 from riskglass.search import portfolio
 from riskglass.search.workers import Workers, default_jobs
+from riskglass.study.analysis import label_findings
 from riskglass.study.folder import require_free, write_run
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan, read_plan
@@ -34,6 +36,7 @@ from riskglass.validate import schemes
 from riskglass.validate.describe import summarise
 from riskglass.validate.development import Development, develop
 from riskglass.validate.stability import study_stability
+from riskglass.validate.subgroups import check_subgroups
 
 _MOST_EXPLAINED: dict[Effort, int] = {"quick": 200, "standard": 500, "thorough": 1000}
 
@@ -119,6 +122,7 @@ def fit_cohort(
 ) -> Run:
     sample = cohort.sample
     plan = resolve(plan, sample)
+    check_subgroups(cohort, plan.subgroups)
     budget = plan.search.time_budget if plan.search.finished is None else None
     deadline = None if budget is None else started + budget
     development = develop(workers, plan, deadline=deadline, progress=progress)
@@ -129,6 +133,7 @@ def fit_cohort(
     )
     model = development.model.model_copy(update={"background": background})
     findings = (*cohort.table.findings, *sample_size_findings(sample))
+    findings += development_findings(development) + label_findings(cohort, plan)
     card = _card(cohort, plan, development, findings)
     explanation = _explain(model, sample, plan, workers.jobs, progress)
     stability = None

@@ -1,6 +1,7 @@
 """The run folder."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +10,19 @@ from riskglass.bundle.modelfile import read_model, write_model
 from riskglass.core.cohort import Sample
 from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.progress import Progress, silent
+from riskglass.figures.interpretation import displays
+from riskglass.report.development import development_report
+from riskglass.report.document import Section
+from riskglass.report.results import results_json
 from riskglass.search.workers import Workers
+from riskglass.study.interpretation import interpret
 from riskglass.study.model import MODEL_FILE
 from riskglass.study.planfile import plan_text
+from riskglass.study.private import write_private
+from riskglass.study.publishing import REPORT_FILES, write_report
 from riskglass.study.run import Run
 
-RUN_FOLDER = (
-    "report.html", "report.docx", "calculator.html", MODEL_FILE, "results.json", "study.toml",
-    "figures", "tables", "private",
-)  # fmt: skip
+RUN_FOLDER = (*REPORT_FILES, "calculator.html", MODEL_FILE, "study.toml")
 
 
 def require_free(folder: Path, *, overwrite: bool) -> None:
@@ -32,11 +37,22 @@ def write_run(
     *,
     overwrite: bool,
     progress: Progress = silent,
+    extra: Sequence[Section] = (),
 ) -> None:
+    """`extra` sections join the report, with their figures and tables."""
+    progress("Analysing the results", 0, 1)
+    interpretation = interpret(run, workers)
+    document = development_report(run.results, interpretation, extra=extra)
+    private = [display for display in displays(interpretation) if display.private]
+    results = results_json(run.results, run.verdict, extra={"explained": interpretation.summary()})
+    progress("Analysing the results", 1, 1)
     with staged(folder, overwrite=overwrite, holds=RUN_FOLDER) as draft:
         draft.mkdir()
         _write_checked_model(run, draft / MODEL_FILE)
         (draft / "study.toml").write_text(_replay(run, folder), encoding="utf-8")
+        (draft / "results.json").write_bytes(results)
+        write_report(document, draft, workers, private=private, progress=progress)
+        write_private(run.cohort, run.development.held_out, draft)
 
 
 def _write_checked_model(run: Run, path: Path) -> None:

@@ -1,15 +1,26 @@
 """A finished fit: the model, and all that was found on the way."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+import pandas as pd
 
 from riskglass.core.cohort import Cohort
 from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.explain.explanation import Explanation
+from riskglass.figures.display import Display
+from riskglass.report.development import development_report
+from riskglass.report.document import Document, Verdict
+from riskglass.report.page import notebook_html
+from riskglass.report.results import Results
+from riskglass.report.verdict import verdict
 from riskglass.search.workers import Workers
+from riskglass.study.analysis import analyse
 from riskglass.study.model import Model
+from riskglass.study.publishing import draw
 from riskglass.validate.development import Development
 from riskglass.validate.stability import Stability
 
@@ -40,6 +51,35 @@ class Run(Model):
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.card.findings
+
+    @cached_property
+    def results(self) -> Results:
+        """Every number in the report, apart from the explanations."""
+        return analyse(self)
+
+    @property
+    def verdict(self) -> Verdict:
+        """How good, how sure and what to worry about, in plain words."""
+        return verdict(self.results)
+
+    @cached_property
+    def report(self) -> Document:
+        from riskglass.study.interpretation import interpret
+
+        return development_report(self.results, interpret(self))
+
+    @property
+    def figures(self) -> dict[str, Display]:
+        """The report's figures by name, such as "roc". In a notebook each shows itself."""
+        return self.report.figures
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What tables/ holds, by name, such as "table1"."""
+        return self.report.frames
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report, draw(list(self.figures.values())))
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the run folder: report, model, results, settings, figures and tables."""

@@ -1,0 +1,130 @@
+"""What the validated figures say: chance, calibration, a score too good, and a search cut short."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from riskglass.core.errors import quoted
+from riskglass.core.estimate import Estimate
+from riskglass.core.findings import Finding
+from riskglass.core.wording import counted, with_interval
+from riskglass.explain.words import beats_chance
+from riskglass.validate.development import Development, LeaderboardRow
+from riskglass.validate.performance import Performance
+
+SUSPICIOUS_AUROC = 0.98
+# A calibration ratio (slope, or observed over expected) is off by this factor before it matters,
+# and is called good only when its whole interval is within the second.
+_MATTERS, _CLOSE = 1.1, 1.25
+
+
+def _is_off(ratio: Estimate | None) -> bool:
+    if ratio is None:
+        return False
+    too_high = ratio.low > 1 and ratio.estimate > _MATTERS
+    return too_high or (ratio.high < 1 and ratio.estimate < 1 / _MATTERS)
+
+
+def _level_faults(measures: Mapping[str, Estimate], whose: str) -> Iterator[str]:
+    ratio = measures.get("observed_over_expected")
+    if ratio and _is_off(ratio):
+        how = "low" if ratio.estimate > 1 else "high"
+        yield f"{whose} are too {how} on average: observed/expected is {with_interval(ratio)}."
+
+
+def calibration_faults(performance: Performance) -> tuple[str, ...]:
+    """A sentence for each way in which the risks are clearly, and materially, off."""
+    faults = list(_level_faults(performance.measures, "Risks"))
+    for level, measures in performance.by_class.items():
+        faults += _level_faults(measures, f"Risks of '{level}'")
+    slope = performance.measures["calibration_slope"]
+    # Without discrimination a slope near 0 only says so again.
+    if beats_chance(performance.measures) and _is_off(slope):
+        how = "too cautious, high ones too low" if slope.estimate > 1 else "too extreme"
+        how += " and low ones too high" if slope.estimate > 1 else ""
+        faults.append(f"Risks are {how}: the calibration slope is {with_interval(slope)}.")
+    return tuple(faults)
+
+
+def calibration_is_shown(performance: Performance) -> bool:
+    """Whether the intervals rule out any large fault in the level or the spread of risks."""
+    sides = list(performance.by_class.values()) or [performance.measures]
+    ratios = [measures["observed_over_expected"] for measures in sides]
+    ratios.append(performance.measures["calibration_slope"])
+    return all(ratio.low >= 1 / _CLOSE and ratio.high <= _CLOSE for ratio in ratios)
+
+
+def _chance(auroc: Estimate) -> Finding:
+    found = f"its AUROC is {with_interval(auroc)}, and guessing scores 0.5"
+    if math.isnan(auroc.estimate):
+        found = "its AUROC could not be determined from the patients it was tested on"
+    return Finding(
+        code="no-better-than-chance",
+        severity="serious",
+        domain="analysis",
+        message=f"On this evidence the model is no better than chance: {found}.",
+        remedy="Do not use or interpret it. More patients or other predictors may show a signal.",
+    )
+
+
+def performance_findings(performance: Performance) -> tuple[Finding, ...]:
+    """For any out-of-sample performance, whether from resampling or another cohort."""
+    auroc, found = performance.measures["auroc"], []
+    if not beats_chance(performance.measures):
+        found.append(_chance(auroc))
+    elif auroc.estimate >= SUSPICIOUS_AUROC:
+        found.append(
+            Finding(
+                code="suspiciously-perfect",
+                severity="warning",
+                domain="predictors",
+                message=(
+                    f"An AUROC of {with_interval(auroc, 3)} is rare in medicine. Usually a "
+                    "predictor is part of the outcome's definition, or was recorded after it."
+                ),
+                remedy="Check that each predictor is known before the outcome; --exclude the rest.",
+            )
+        )
+    if faults := calibration_faults(performance):
+        found.append(
+            Finding(
+                code="miscalibrated",
+                severity="warning",
+                domain="analysis",
+                message=" ".join(faults),
+                remedy="Do not quote these risks to patients until the model is recalibrated.",
+            )
+        )
+    return tuple(found)
+
+
+def search_findings(leaderboard: Sequence[LeaderboardRow]) -> tuple[Finding, ...]:
+    found = [
+        Finding(
+            code="candidate-failed",
+            severity="warning",
+            domain="analysis",
+            message=f"{row.name} could not be fitted: {row.reason.rstrip('.')}.",
+            remedy="The model was built, and validated, without it.",
+        )
+        for row in leaderboard
+        if row.status == "failed"
+    ]
+    if unfinished := [row.name for row in leaderboard if row.status == "unfinished"]:
+        found.append(
+            Finding(
+                code="search-cut-short",
+                severity="warning",
+                domain="analysis",
+                message=(
+                    f"The time budget stopped the search before "
+                    f"{counted(len(unfinished), 'candidate')} finished: {quoted(unfinished)}. "
+                    "The figures hold for the model that was built."
+                ),
+                remedy="Allow more time to try them. study.toml replays just those that finished.",
+            )
+        )
+    return tuple(found)
+
+
+def development_findings(development: Development) -> tuple[Finding, ...]:
+    return performance_findings(development.performance) + search_findings(development.leaderboard)

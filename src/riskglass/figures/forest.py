@@ -1,0 +1,63 @@
+"""Forest plots: estimates and their intervals, one to a line."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from riskglass.core.estimate import Estimate
+from riskglass.core.wording import with_interval
+from riskglass.figures.display import BLUE, GREY, INK, WIDE, Display
+from riskglass.figures.labels import fitted
+from riskglass.figures.panels import place
+
+# More lines than this would not fit a page, and are left to the table.
+MOST_LINES = 36
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line. With neither `value` nor `remark` it is a heading. A `doubtful` one is hollow."""
+
+    label: str
+    value: Estimate | None = None
+    remark: str = ""
+    strong: bool = False
+    doubtful: bool = False
+
+
+def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) -> Display:
+    """AUROCs against chance, with a guide through the first `strong` entry."""
+    known = [e.value for e in entries if e.value and math.isfinite(e.value.estimate)]
+    ends = np.array([[0.5, 0.5], *([value.low, value.high] for value in known)])
+    limits = (max(np.nanmin(ends) - 0.03, 0), min(np.nanmax(ends) + 0.03, 1.005))
+
+    def draw(figure: Figure) -> None:
+        axes = place(figure, left=2.6, right=1.35, top=0.05)
+        beside = axes.get_yaxis_transform()
+        axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
+        for line, entry in enumerate(entries):
+            heading = entry.value is None and not entry.remark
+            weight = "bold" if heading or entry.strong else "normal"
+            label = fitted(entry.label, 38, lines=1)
+            axes.text(-0.84, line, label, transform=beside, va="center", weight=weight)
+            if not heading:
+                shown = with_interval(entry.value) if entry.value else entry.remark
+                axes.text(1.04, line, shown, transform=beside, va="center", weight=weight)
+            if entry.value:
+                colour = BLUE if entry.strong else GREY if entry.doubtful else INK
+                axes.plot(
+                    [entry.value.low, entry.value.estimate, entry.value.high], [line] * 3,
+                    color=colour, linewidth=1.1, marker="D" if entry.strong else "o", markevery=[1],
+                    markersize=5, markerfacecolor="white" if entry.doubtful else colour,
+                )  # fmt: skip
+        for value in [entry.value for entry in entries if entry.strong and entry.value][:1]:
+            axes.axvline(value.estimate, color=BLUE, linewidth=0.6, alpha=0.5, zorder=0)
+        axes.set(xlim=limits, ylim=(len(entries) - 0.4, -0.6), yticks=[])
+        axes.set_xlabel("AUROC with 95% interval (0.5 is chance)")
+        axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
+        axes.spines["left"].set_visible(False)
+
+    return Display(name, title, caption, draw, (WIDE, 0.6 + 0.225 * len(entries)))

@@ -1,0 +1,122 @@
+"""A logistic model as rulers: points for each predictor, and the risk for their total."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import expit, logit
+
+from riskglass.figures.display import BLUE, INK, WIDE, Display
+from riskglass.figures.labels import fitted
+from riskglass.figures.panels import place
+from riskglass.model.equation import Equation, Term
+
+MOST_RULERS = 16
+_RISKS = (0.5, 0.1, 0.9, 0.3, 0.7, 0.01, 0.99, 0.05, 0.95, 0.2, 0.8, 0.4, 0.6, 0.02, 0.005, 0.001)
+# The width of a letter, and of the space between two labels, where a ruler is 100 long.
+_LETTER, _SPACE = 1.15, 1.2
+
+
+@dataclass(frozen=True)
+class _Ruler:
+    """`marks` are labels with their points, most wanted first. A point is `stretch` long."""
+
+    title: str
+    marks: list[tuple[str, float]]
+    numeric: bool = True
+    stretch: float = 1.0
+
+
+def _ticks(low: float, high: float, count: int, *, whole: bool = False) -> list[float]:
+    locator = MaxNLocator(count, steps=[1, 2, 5, 10], integer=whole)
+    slack = 1e-9 * (high - low)
+    return [float(t) for t in locator.tick_values(low, high) if low - slack <= t <= high + slack]
+
+
+def _marks(term: Term, widest: float) -> list[tuple[str, float]]:
+    """Values of a predictor, each with what it adds to the score."""
+    if term.span is None:
+        return list(zip(term.variable.levels, term.coefficients[:, 0].tolist(), strict=True))
+    slope, (low, high) = float(term.coefficients[0, 0]), term.span
+    count = int(np.clip(12 * abs(slope) * (high - low) / widest, 1, 10))
+    inner = _ticks(low, high, count, whole=term.variable.decimals == 0)
+    values = dict.fromkeys([low, high, *(float(f"{tick:.10g}") for tick in inner)])
+    return [(f"{value:z,.6g}".replace("-", "−"), slope * value) for value in values]
+
+
+def _reach(term: Term) -> float:
+    effects = term.coefficients[:, 0]
+    return float(np.ptp(effects * term.span if term.span else effects))
+
+
+def _rulers(equation: Equation) -> list[_Ruler]:
+    terms = sorted(equation.terms, key=_reach, reverse=True)
+    widest, floor, rulers = _reach(terms[0]), float(equation.intercept[0]), []
+    for term in terms:
+        marks = _marks(term, widest)
+        least = min(score for _, score in marks)
+        floor += least
+        points = [(label, 100 * (score - least) / widest) for label, score in marks]
+        rulers.append(_Ruler(term.variable.title_with_unit, points, term.span is not None))
+    most = 100 * sum(map(_reach, terms)) / widest
+    ends = expit([floor, floor + most * widest / 100])
+    risks = [risk for risk in _RISKS if ends[0] <= risk <= ends[1]]
+    if len(risks) < 4:
+        risks = [risk for risk in _ticks(ends[0], ends[1], 8) if 0 < risk < 1]
+    totals = [(f"{100 * risk:.4g}%", 100 * (logit(risk) - floor) / widest) for risk in risks]
+    return [
+        _Ruler("Points", [(f"{at}", at) for at in range(0, 101, 10)]),
+        *rulers,
+        _Ruler("Total points", [(f"{t:.0f}", t) for t in _ticks(0, most, 12)], True, 100 / most),
+        _Ruler("Risk", totals, True, 100 / most),
+    ]
+
+
+def _draw_ruler(axes: Axes, line: int, ruler: _Ruler, *, scale: bool) -> None:
+    colour, marks = BLUE if scale else INK, [(t, p * ruler.stretch) for t, p in ruler.marks]
+    ends = (0, 100) if scale else (0, max(at for _, at in marks))
+    xs, ys = [*ends], [float(line)] * 2
+    taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
+    for label, at in marks:
+        label = fitted(label, 18, 1)
+        half = (_LETTER * (len(label) + sum(letter > "⺀" for letter in label)) + _SPACE) / 2
+        sides = (-1,) if ruler.numeric and taken[-1][1:] else (-1, 1)
+        free = [s for s in sides if all(abs(at - x) >= half + other for x, other in taken[s])]
+        if free:
+            side = free[0]
+            taken[side].append((at, half))
+            xs, ys = [*xs, np.nan, at, at], [*ys, np.nan, line, line + 0.09 * side]
+            upright = "bottom" if side < 0 else "top"
+            axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=7.5)
+    axes.plot(xs, ys, color=colour, linewidth=0.9, clip_on=False, solid_capstyle="projecting")
+    weight = "bold" if scale else "normal"
+    axes.text(-46, line, fitted(ruler.title, 26), va="center", weight=weight, size=8.5)
+
+
+def nomogram(equation: Equation) -> Display | None:
+    """None unless the outcome is binary, the link logistic and the predictors fit a page."""
+    terms = equation.terms
+    ranged = all(term.span or term.variable.kind == "categorical" for term in terms)
+    logistic = len(equation.levels) == 1 and equation.isotonic is None
+    if not (logistic and ranged and 0 < len(terms) <= MOST_RULERS and max(map(_reach, terms))):
+        return None
+    rulers = _rulers(equation)
+
+    def draw(figure: Figure) -> None:
+        axes = place(figure, left=2.12, right=0.45, top=0, bottom=0)
+        axes.set(xlim=(0, 100), ylim=(len(rulers) - 0.6, -0.6))
+        axes.set_axis_off()
+        for line, ruler in enumerate(rulers):
+            _draw_ruler(axes, line, ruler, scale=not 0 < line <= len(terms))
+
+    caption = (
+        "Find the patient’s value on each line and read its points straight above. Add the points, "
+        "find the sum on Total points, and read the risk straight below. Labels too close to print "
+        "are in tables/figure_nomogram.csv. For a missing value, use the equation."
+    )
+    marks = [(r.title, *mark) for r in (*rulers[1:-2], rulers[-1]) for mark in r.marks]
+    table = pd.DataFrame(marks, columns=["predictor", "value", "points"])
+    return Display("nomogram", "Nomogram", caption, draw, (WIDE, 0.47 * len(rulers)), table)

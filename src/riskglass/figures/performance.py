@@ -1,0 +1,215 @@
+"""ROC curves, calibration plots, decision curves and the confusion matrix."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from riskglass.core.wording import number, percent, with_interval
+from riskglass.figures.display import BLUE, GREY, INK, NARROW, RED, WIDE, Display
+from riskglass.figures.labels import fitted
+from riskglass.figures.panels import grid_margins, grid_size, in_percent, line_style, place
+from riskglass.validate.curves import ClassCurves, Curves
+from riskglass.validate.decisions import DecisionCurve
+from riskglass.validate.performance import Performance
+from riskglass.validate.roccurve import RocCurve
+
+_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (3, 3))}
+_OTHER: dict[str, Any] = {"color": RED, "linewidth": 1.1, "linestyle": (0, (5, 1.5))}
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#F4F8FB", BLUE])
+_STRIP = 0.42
+
+
+def _stacked(key: str, parts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    frames = [pd.DataFrame({key: name, **columns}) for name, columns in parts.items()]
+    return pd.concat(frames, ignore_index=True)
+
+
+def _roc_axes(axes: Axes) -> None:
+    axes.plot([0, 1], [0, 1], **_GUIDE)
+    axes.set(xlim=(0, 1), ylim=(0, 1.005), xlabel="1 − specificity", ylabel="Sensitivity")
+    in_percent(axes)
+
+
+def _roc_line(axes: Axes, curve: RocCurve, name: str, **style: Any) -> None:
+    label = f"{name}\nAUROC {with_interval(curve.auroc)}"
+    axes.plot(curve.false_positive_rate, curve.sensitivity, label=label, **style)
+
+
+def roc(curves: Curves, *, comparator: str = "") -> Display:
+    """`comparator` names the model behind the curves' baseline."""
+    first, binary = curves.classes[0], len(curves.classes) == 1
+    lines = {"Model": first.roc} if binary else {each.level: each.roc for each in curves.classes}
+    averages = {"Macro average": curves.macro_roc, "Micro average": curves.micro_roc}
+    others = {comparator: first.baseline_roc} if binary else averages
+
+    def draw(figure: Figure) -> None:
+        axes = place(figure, right=0.18 if binary else figure.get_figwidth() - NARROW + 0.18)
+        _roc_axes(axes)
+        for at, (name, curve) in enumerate(lines.items()):
+            _roc_line(axes, curve, fitted(name, 26, lines=1), zorder=3, **line_style(at))
+        if binary:
+            band = first.roc.false_positive_rate, first.roc.low, first.roc.high
+            axes.fill_between(*band, color=BLUE, alpha=0.14, linewidth=0)
+            if first.baseline_roc:
+                _roc_line(axes, first.baseline_roc, fitted(comparator, 28, lines=1), **_OTHER)
+            axes.legend(loc="lower right", borderaxespad=0.1, fontsize=7.5)
+            return
+        if curves.macro_roc:
+            _roc_line(axes, curves.macro_roc, "Mean of the classes", color=INK, linewidth=0.8)
+        columns = 1 + (len(lines) > 7)
+        axes.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9, ncols=columns)
+
+    caption = (
+        "The further the curve bows towards the top left, the better patients are told apart. "
+        "The diagonal is chance. "
+    )
+    caption += "Shading is the 95% band." if binary else "Each class is set against all the rest."
+    drawn = {name: curve for name, curve in {**lines, **others}.items() if curve}
+    table = _stacked("curve", {n: c.model_dump(exclude={"auroc"}) for n, c in drawn.items()})
+    size = (NARROW if binary else WIDE if len(lines) > 7 else 5.6, NARROW)
+    return Display("roc", "ROC curve" if binary else "ROC curves", caption, draw, size, table)
+
+
+def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: bool) -> None:
+    curve, spread = each.calibration, each.distribution
+    points = np.array([[g.risk, *g.observed.model_dump().values()] for g in curve.groups])
+    risk, observed, low, high = points.reshape(-1, 4).T
+    used = spread.edges[1:][spread.events + spread.others > 0]
+    reach = np.nanmax([0.01, *used, *curve.risk, *curve.observed, *risk, *observed])
+    top = min(1.0, 1.08 * reach)
+    axes.plot([0, 1], [0, 1], **_GUIDE)
+    axes.fill_between(curve.risk, curve.low, curve.high, color=BLUE, alpha=0.14, linewidth=0)
+    axes.plot(curve.risk, curve.observed, color=BLUE, label="Smooth curve, 95% band")
+    axes.vlines(risk, low, high, color=INK, linewidth=0.7)
+    axes.plot(risk, observed, "o", color=INK, markersize=3, label="Groups of similar risk")
+    axes.set(xlim=(0, top), ylim=(0, top), ylabel="Observed share", xticks=[])
+    in_percent(axes, "y")
+    strip.stairs(spread.events, spread.edges, fill=True, color=RED, alpha=0.85)
+    strip.stairs(-spread.others, spread.edges, fill=True, color=GREY, alpha=0.6)
+    tallest = 1.1 * max(spread.events.max(), spread.others.max(), 1e-9)
+    strip.set(xlim=(0, top), ylim=(-tallest, tallest), xlabel="Predicted risk")
+    strip.set_yticks([tallest / 2, -tallest / 2], ["With", "Without"], fontsize=7.5)
+    strip.tick_params(axis="y", length=0)
+    strip.spines["left"].set_visible(False)
+    in_percent(strip, "x", most=5 if alone else 4)
+    if alone:
+        axes.legend(loc="upper left", borderaxespad=0.1, fontsize=7.5)
+    else:
+        axes.set_title(fitted(each.level, 22, lines=1))
+
+
+def calibration(curves: Curves, *, name: str = "calibration") -> Display:
+    count = len(curves.classes)
+
+    def draw(figure: Figure) -> None:
+        for each, margins in zip(curves.classes, grid_margins(figure, count), strict=True):
+            floor = margins["bottom"] + _STRIP
+            axes = place(figure, **margins | {"bottom": floor + 0.08})
+            strip = place(figure, **margins | {"top": figure.get_figheight() - floor})
+            _calibration_panel(axes, strip, each, alone=count == 1)
+
+    what = "the outcome" if count == 1 else "that class"
+    caption = (
+        "On the diagonal, predicted risks come true; above it they are too low, and below it too "
+        "high. Points are groups of patients, with 95% intervals. The bars beneath show how risks "
+        f"are spread among patients with and without {what}."
+    )
+    fields = {"risk", "observed", "low", "high"}
+    parts = {each.level: each.calibration.model_dump(include=fields) for each in curves.classes}
+    size = grid_size(count, height=2.9)
+    return Display(name, "Calibration", caption, draw, size, _stacked("level", parts))
+
+
+def _decision_panel(axes: Axes, curve: DecisionCurve, comparator: str) -> None:
+    at, top = curve.thresholds, 100 * max(curve.prevalence, 1e-4)
+    useful = at[np.nan_to_num(curve.model) > curve.prevalence / 100]
+    end = min(1.0, max(1.15 * useful.max(initial=0), 2 * curve.prevalence, 0.02))
+    axes.plot(at, 100 * curve.model, color=BLUE, label="Model", zorder=3)
+    if curve.baseline is not None:
+        axes.plot(at, 100 * curve.baseline, label=fitted(comparator, 28, lines=1), **_OTHER)
+    axes.plot(at, 100 * curve.treat_all, color=GREY, linewidth=1.1, label="Treat all")
+    axes.plot(at, curve.treat_none, color=INK, linewidth=0.9, linestyle=":", label="Treat none")
+    axes.set(xlim=(0, end), ylim=(-0.12 * top, 1.12 * top), xlabel="Risk threshold")
+    axes.set_ylabel("Net benefit per 100 patients")
+    axes.locator_params(axis="y", nbins=5)
+
+
+def decision(curves: Curves, *, comparator: str = "") -> Display:
+    count = len(curves.classes)
+    width, height = grid_size(count)
+
+    def draw(figure: Figure) -> None:
+        figure.set_figheight(height)
+        panels = grid_margins(figure, count)
+        figure.set_figheight(height + 0.3 * (count > 1))
+        for each, margins in zip(curves.classes, panels, strict=True):
+            axes = place(figure, **margins | {"bottom": margins["bottom"] + 0.3 * (count > 1)})
+            _decision_panel(axes, each.decision, comparator)
+            in_percent(axes, "x", most=5 if count == 1 else 4)
+            if count > 1:
+                axes.set_title(fitted(each.level, 22, lines=1))
+        if count == 1:
+            axes.legend(loc="upper right", borderaxespad=0.1, fontsize=7.5)
+        else:
+            figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=4)
+
+    caption = (
+        "Net benefit counts the cases found, less the false alarms weighted by the odds of the "
+        "threshold. The model helps only at thresholds where its line is above both treating all "
+        "and treating none. “Treat” stands for any action, such as a further test."
+    )
+    parts = {
+        each.level: each.decision.model_dump(exclude={"prevalence"}, exclude_none=True)
+        for each in curves.classes
+    }
+    size = (width, height + 0.3 * (count > 1))
+    title = "Decision curve" + "s" * (count > 1)
+    return Display("decision", title, caption, draw, size, _stacked("level", parts))
+
+
+def whole_counts(confusion: np.ndarray) -> np.ndarray:
+    """Counts averaged over repeats, rounded so that each row keeps its total."""
+    return np.diff(np.rint(confusion.cumsum(axis=1)), axis=1, prepend=0).astype(int)
+
+
+def confusion(performance: Performance) -> Display:
+    levels, binary = performance.levels, len(performance.levels) == 2
+    order = [1, 0] if binary else list(range(len(levels)))
+    exact = performance.confusion[np.ix_(order, order)]
+    counts, shares = whole_counts(exact), exact / np.maximum(exact.sum(1, keepdims=True), 1e-12)
+    true = [levels[at] for at in order]
+    called = ["Positive", "Negative"] if binary else true
+    meanings = [["cases found", "cases missed"], ["false alarms", "rightly cleared"]]
+    side = min(WIDE, max(NARROW, 1.2 + 0.6 * len(levels)))
+
+    def draw(figure: Figure) -> None:
+        axes = place(figure, left=0.62 if binary else 1.0, bottom=0.5 if binary else 0.62)
+        axes.pcolormesh(shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2)
+        for (down, across), count in np.ndenumerate(counts):
+            share, x, y = shares[down, across], across + 0.5, down + 0.5
+            style: dict[str, Any] = {"ha": "center", "color": "white" if share > 0.62 else INK}
+            axes.text(x, y, number(count, 0), size=15 if binary else 10, weight="bold", **style)
+            words = f"{percent(share)}\n{meanings[down][across]}" if binary else percent(share)
+            axes.text(x, y + 0.06, words, size=8, va="top", **style)
+        middles, letters = np.arange(len(levels)) + 0.5, max(7, int(13 * (side - 1.2) / len(true)))
+        axes.set_xticks(middles, [fitted(name, letters) for name in called], fontsize=8)
+        names = [fitted(name, 20, lines=1) if binary else fitted(name, 10) for name in true]
+        axes.set_yticks(middles, names, fontsize=8, rotation=90 * binary, va="center")
+        axes.set(ylim=(len(levels), 0), ylabel="True outcome")
+        axes.set_xlabel("The model’s call" if binary else "Most probable class")
+        axes.tick_params(length=0)
+        axes.spines[:].set_visible(False)
+
+    caption = "Percentages are of each true outcome, so each row adds up to 100%."
+    if binary and performance.threshold is not None:
+        caption = f"Positive means a risk of {percent(performance.threshold, 1)} or more. {caption}"
+    if not np.allclose(exact, counts):
+        caption += " Counts are averaged over repeats of the validation."
+    table = pd.DataFrame(exact, columns=[f"called {name}" for name in called])
+    table.insert(0, "true outcome", true)
+    return Display("confusion", "Confusion matrix", caption, draw, (side, side), table)

@@ -1,0 +1,1 @@
+"""Results in, one document out, drawn as a web page and as a Word file."""

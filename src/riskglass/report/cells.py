@@ -1,0 +1,95 @@
+"""Numbers as table cells, and the names of the measures."""
+
+import math
+from collections.abc import Sequence
+
+from riskglass.core.estimate import Estimate
+from riskglass.core.wording import number, percent, with_interval
+from riskglass.report.document import Value
+from riskglass.validate.characteristics import NOT_SHOWN, p_value
+
+# Name -> title, and what it means to a clinician.
+MEASURES = {
+    "auroc": ("AUROC", "How well patients are ranked: 0.5 is chance, 1 is perfect"),
+    "auroc_micro": ("AUROC, micro average", "All classes’ risks ranked together"),
+    "auroc_hand_till": ("AUROC, pairs of classes", "Hand and Till’s mean over each pair"),
+    "brier": ("Brier score", "Mean squared error of the risks: lower is better"),
+    "log_loss": ("Log loss", "Error that punishes confident mistakes: lower is better"),
+    "calibration_slope": ("Calibration slope", "1 is ideal; below 1, risks are too extreme"),
+    "calibration_intercept": ("Calibration intercept", "0 is ideal; above 0, risks are too low"),
+    "observed_over_expected": ("Observed/expected", "1 is ideal; above 1, risks are too low"),
+    "sensitivity": ("Sensitivity", "Of patients with the outcome, the share called positive"),
+    "specificity": ("Specificity", "Of patients without it, the share called negative"),
+    "ppv": ("Positive predictive value", "Of those called positive, the share with the outcome"),
+    "npv": ("Negative predictive value", "Of those called negative, the share without it"),
+    "accuracy": ("Accuracy", "The share called rightly; it depends on how common each class is"),
+    "balanced_accuracy": ("Balanced accuracy", "Accuracy with every class counted equally"),
+    "f1": ("F1 score", "Harmonic mean of sensitivity and positive predictive value"),
+    "mcc": ("Matthews correlation", "Between calls and outcomes: 0 is chance, 1 is perfect"),
+    "youden": ("Youden index", "Sensitivity plus specificity minus 1"),
+    "kappa": ("Cohen’s kappa", "Agreement beyond chance: 0 is none, 1 is perfect"),
+    "weighted_kappa": ("Weighted kappa", "The same, with near misses counting less (quadratic)"),
+}
+SHARES = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy")
+
+
+def share_with_interval(value: Estimate, digits: int = 0) -> str:
+    """A share and its 95% interval.
+
+    >>> share_with_interval(Estimate(estimate=0.7, low=0.641, high=0.759))
+    '70% (64% to 76%)'
+    """
+    if math.isnan(value.estimate):
+        return "n/a"
+    low, high = percent(value.low, digits), percent(value.high, digits)
+    return f"{percent(value.estimate, digits)} ({low} to {high})"
+
+
+def interval(value: Estimate, digits: int = 2) -> Value:
+    return Value(with_interval(value, digits), value)
+
+
+def measured(name: str, value: Estimate | None, *, fine: bool = False) -> Value | str:
+    """A named measure in its usual form; `fine` gives AUROCs and shares one more decimal."""
+    if value is None:
+        return NOT_SHOWN
+    if name in SHARES:
+        return Value(share_with_interval(value, int(fine)), value)
+    return interval(value, digits_of(name, fine=fine))
+
+
+def digits_of(name: str, *, fine: bool = False) -> int:
+    return 3 if name in ("brier", "log_loss") or (fine and name.startswith("auroc")) else 2
+
+
+def plain(value: float, digits: int = 2) -> Value:
+    return Value(number(value, digits), value)
+
+
+def probability(p: float) -> Value:
+    return Value(p_value(p), p)
+
+
+def p_stated(p: float) -> str:
+    """A p-value for a sentence.
+
+    >>> p_stated(0.0432), p_stated(1e-9)
+    ('P = 0.043', 'P < 0.001')
+    """
+    if math.isnan(p):
+        return "P not estimable"
+    shown = p_value(p)
+    return f"P {shown[0]} {shown[1:]}" if shown[0] in "<>" else f"P = {shown}"
+
+
+def listed(items: Sequence[str], *, most: int = 30) -> str:
+    """Items in a sentence; semicolons part them if any has a comma.
+
+    >>> listed(["age", "sex", "waist"]), listed(["a, b", "c", "d"], most=2)
+    ('age, sex and waist', 'a, b; c; and 1 more')
+    """
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    if len(shown) < 2:
+        return "".join(shown)
+    mark = ";" if any("," in item for item in shown) else ""
+    return ("; " if mark else ", ").join(shown[:-1]) + f"{mark} and {shown[-1]}"

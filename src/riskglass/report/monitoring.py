@@ -1,0 +1,145 @@
+"""The short report of a monitoring run, and a challenger's contest with the served model."""
+
+from collections.abc import Iterator, Sequence
+
+from pydantic_core import to_json
+
+from riskglass.bundle.card import ModelCard
+from riskglass.core.schema import Schema
+from riskglass.core.wording import percent
+from riskglass.figures.drift import largest_shifts
+from riskglass.monitor.drift import Aspect, Shift
+from riskglass.monitor.findings import Surveillance
+from riskglass.monitor.history import Contest
+from riskglass.report.cells import MEASURES, interval, listed, measured
+from riskglass.report.document import (
+    Answer,
+    Block,
+    Document,
+    Findings,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    Value,
+    Verdict,
+)
+from riskglass.report.sections import disclaimer
+from riskglass.version import __version__
+
+_ASPECTS: dict[Aspect, str] = {
+    "values": "Values",
+    "missing": "Missing values",
+    "risk": "Risks",
+    "attribution": "Contributions",
+    "calibration": "Calibration",
+    "discrimination": "Discrimination",
+}
+_STATUS = {"drift": "Drift", "small": "Too small to matter", "steady": "No sign"}
+
+
+def _subject(shift: Shift, schema: Schema) -> str:
+    return next((each.title for each in schema.predictors if each.name == shift.subject), shift.subject)
+
+
+def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
+    def moved(*aspects: Aspect) -> str:
+        subjects = (_subject(each, schema) for each in found.alarms if each.aspect in aspects)
+        return listed(list(dict.fromkeys(subjects)), most=8)
+
+    inputs, parts = moved("values", "missing"), moved("attribution")
+    text = f"Yes: {inputs}." if inputs else "No change was shown."
+    if found.misread:
+        text = "A column is not as the model expects, so its risks may be wrong. See below."
+    yield Answer(question="Have the inputs changed?", text=text)
+    text = "Yes." if moved("risk") else "No change was shown."
+    text += f" The model now draws more, or less, risk from {parts}." * bool(parts)
+    yield Answer(question="Have the risks changed?", text=text)
+    faults = [each for each in found.findings if each.domain == "analysis" and "drift" in each.code]
+    text = " ".join(["No.", *(each.message for each in faults)])
+    if not faults:
+        text = "No loss of calibration or discrimination was shown."
+    if not found.measures:
+        text = "This table cannot say: that needs the outcomes of enough new patients."
+    yield Answer(question="Does it still work?", text=text)
+    grave = [each for each in found.findings if each.severity != "note"]
+    remedies = list(dict.fromkeys(each.remedy for each in grave if each.remedy))
+    text = " ".join(remedies[:2]) if found.drifted else "Nothing, until the next check."
+    yield Answer(question="What to do?", text=text)
+
+
+def _rows(shifts: Sequence[Shift], schema: Schema) -> Iterator[Row]:
+    for aspect, title in _ASPECTS.items():
+        own = [each for each in shifts if each.aspect == aspect]
+        yield from [Row([title], "heading")] * bool(own)
+        for each in sorted(own, key=lambda each: each.p):
+            p = Value("<0.001" if each.p < 0.001 else f"{each.p:g}", each.p)
+            cells = [_subject(each, schema), each.what, each.then, each.now]
+            status = _STATUS[each.status]
+            yield Row([*cells, p, status], "strong" if each.status == "drift" else "plain")
+
+
+def _tests(found: Surveillance, schema: Schema) -> Section:
+    text = (
+        "Each test sets the new patients against a summary stored in the model, and allows for "
+        "chance in both. If nothing has changed, the chance of any alarm in this run is about "
+        f"{percent(found.false_alarm, 1)} or less. No sign of drift is not proof that there is none."
+    )
+    bars = [
+        (f"{_subject(each, schema)}: {_ASPECTS[each.aspect].lower()}", each.size, each.status)
+        for each in found.shifts
+    ]
+    notes = [
+        "Where several shares were compared, the one that moved most surely is shown. P is adjusted "
+        "for all the tests (Holm). Figures in brackets are 95% intervals."
+    ]
+    header = ["Subject", "Figure", "Then", "Now", "P", "Result"]
+    rows = list(_rows(found.shifts, schema))
+    table = Table("drift", "Every test", header, rows, notes, prose=(0, 1, 5))
+    return Section("tests", "Tests", [Paragraph(text), largest_shifts(bars), table])
+
+
+def monitoring_report(found: Surveillance, schema: Schema, card: ModelCard) -> Document:
+    serious = found.drifted and any(each.severity == "serious" for each in found.findings)
+    verdict = Verdict(
+        tone="bad" if serious else "caution" if found.drifted else "good",
+        headline=found.headline,
+        answers=tuple(_answers(found, schema)),
+    )
+    blocks: list[Block] = [
+        Findings(found.findings) if found.findings else Paragraph("There is nothing to report.")
+    ]
+    return Document(
+        kind="Risk model: monitoring",
+        title=card.title or f"Predicting {schema.outcome.title}",
+        facts={
+            "New patients": f"{found.patients:,}",
+            "Rows with an outcome": f"{found.with_outcome:,} of {found.rows:,}",
+            "Patients behind the model": f"{card.cohort.patients:,}",
+        },
+        verdict=verdict,
+        sections=(Section("findings", "Findings", blocks), _tests(found, schema)),
+        footer=disclaimer(__version__),
+    )
+
+
+def monitoring_json(found: Surveillance, schema: Schema) -> bytes:
+    outcome = {"name": schema.outcome.name, "event": schema.outcome.event}
+    content = {"outcome": outcome, "drifted": found.drifted, **found.model_dump(mode="json")}
+    return to_json(content, indent=1, inf_nan_mode="null") + b"\n"
+
+
+def contest_section(contest: Contest, served: int) -> Section:
+    """For the challenger's own report."""
+    rows = [
+        Row([
+            MEASURES[name][0],
+            *(measured(name, each[name], fine=True) for each in (contest.served, contest.challenger)),
+            interval(difference, 3),
+        ])
+        for name, difference in contest.differences.items()
+    ]  # fmt: skip
+    header = ["Measure", f"Version {served} (95% CI)", "This model (95% CI)", "Difference (95% CI)"]
+    note = "Neither model was trained on these patients. Log loss decides."
+    table = Table("contest", "Against the served model", header, rows, [note])
+    return Section("contest", "Against the served model", [Paragraph(contest.words), table])

@@ -1,0 +1,158 @@
+"""All that a report shows, as numbers, and results.json. It holds no patient's record."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from riskglass.checks.samplesize import SampleSize
+from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
+from riskglass.core.plan import Plan
+from riskglass.core.records import Record
+from riskglass.core.schema import Outcome, Schema
+from riskglass.explain.words import beats_chance
+from riskglass.model.equation import Equation
+from riskglass.model.riskmodel import Threshold
+from riskglass.report.document import Verdict
+from riskglass.search.assembly import Choice
+from riskglass.validate.characteristics import Characteristics
+from riskglass.validate.curves import Curves
+from riskglass.validate.describe import Flow
+from riskglass.validate.development import LeaderboardRow
+from riskglass.validate.oddsratios import OddsRatios
+from riskglass.validate.performance import Comparison, Performance
+from riskglass.validate.stability import Stability
+from riskglass.validate.subgroups import Grouping
+
+
+class Change(Record):
+    """A column left out (no `cells`), or so many of its cells changed."""
+
+    column: str
+    reason: str
+    cells: int | None = None
+
+
+class Comparator(Record):
+    """What the model is set against. `comparison` is the model minus it."""
+
+    name: str
+    comparison: Comparison
+
+
+class Making(Record):
+    """How the model was made. `tested_models` counts those behind the held-out risks.
+
+    `apparent` is the final model on its own training rows.
+    """
+
+    plan: Plan
+    tested_models: int
+    leaderboard: tuple[LeaderboardRow, ...]
+    apparent: dict[str, float]
+    predictors_used: tuple[str, ...]
+    portable: bool = True
+    odds_ratios: OddsRatios
+    equation: Equation | None = None
+    stability: Stability | None = None
+
+    @property
+    def members(self) -> tuple[Choice, ...]:
+        """The candidates in the final model, heaviest first."""
+        chosen = [row.choice for row in self.leaderboard if row.choice and row.choice.weight]
+        return tuple(sorted(chosen, key=lambda choice: -choice.weight))
+
+
+class Results(Record):
+    """One model judged on one cohort. A saved model on a new cohort has no `making`.
+
+    `tested_on` completes "judged on ...", such as "held-out patients".
+    """
+
+    title: str | None = None
+    population: str | None = None
+    variables: Schema
+    tested_on: str
+    flow: Flow
+    characteristics: Characteristics
+    changes: tuple[Change, ...] = ()
+    sample_size: SampleSize | None = None
+    performance: Performance
+    threshold: Threshold | None = None
+    curves: Curves
+    comparator: Comparator | None = None
+    subgroups: tuple[Grouping, ...] = ()
+    making: Making | None = None
+    findings: tuple[Finding, ...] = ()
+    versions: dict[str, str]
+    fingerprint: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.variables.outcome
+
+    @property
+    def informative(self) -> bool:
+        return beats_chance(self.performance.measures)
+
+    @property
+    def bootstrapped(self) -> bool:
+        return self.making is not None and self.making.plan.validation.scheme == "bootstrap"
+
+    def titles(self, names: Sequence[str]) -> list[str]:
+        """Raw or derived predictors as a reader knows them."""
+        known = (*self.variables.predictors, *(each.variable for each in self.variables.derived))
+        titles = {variable.name: variable.title for variable in known}
+        return [titles.get(name, name) for name in names]
+
+
+def changes_in(ledger: Sequence[LedgerEntry]) -> tuple[Change, ...]:
+    """The ledger's columns and cells, with counts in place of lines."""
+    cells: Counter[tuple[str, str]] = Counter()
+    for entry in ledger:
+        if entry.action == "cells-changed":
+            cells[entry.column, entry.reason] += len(entry.lines)
+    return (
+        *(
+            Change(column=e.column, reason=e.reason)
+            for e in ledger
+            if e.action == "column-excluded"
+        ),
+        *(Change(column=column, reason=why, cells=n) for (column, why), n in cells.items()),
+    )
+
+
+def _making(making: Making) -> dict[str, Any]:
+    caution = "The final model on its own training rows. It flatters the model: quote validated."
+    return {
+        "apparent": {"note": caution, **making.apparent},
+        **making.model_dump(mode="json", exclude={"apparent", "plan"}),
+        "settings": making.plan.model_dump(mode="json", exclude={"data"}, exclude_none=True),
+    }
+
+
+def results_json(
+    results: Results, verdict: Verdict, *, extra: Mapping[str, Any] | None = None
+) -> bytes:
+    """Strict JSON, with null for what could not be determined. `extra` adds top-level keys."""
+    outcome, flow = results.outcome, results.flow
+    rest = results.model_dump(
+        mode="json", exclude={"flow": True, "making": True, "performance": {"measures"}}
+    )
+    content = {
+        "outcome": {"name": outcome.name, "event": outcome.event, "levels": outcome.levels},
+        "cohort": {
+            **flow.model_dump(),
+            "events": None if outcome.event is None else flow.outcome[outcome.event],
+        },
+        "predictors": results.variables.names,
+        "validated": results.performance.measures,
+        "findings": rest.pop("findings"),
+        "verdict": {"better_than_chance": results.informative, **verdict.model_dump()},
+        **(_making(results.making) if results.making else {}),
+        **rest,
+        **(extra or {}),
+    }
+    return to_json(content, indent=1, inf_nan_mode="null") + b"\n"

@@ -1,0 +1,316 @@
+"""The sections that any model judged on any cohort has. Each is None if it has nothing to say."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from riskglass.core.findings import Domain, Finding
+from riskglass.core.wording import counted, number, percent
+from riskglass.figures import performance as plots
+from riskglass.figures.flow import participant_flow
+from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
+from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain
+from riskglass.report.document import (
+    Block,
+    Cell,
+    Findings,
+    Heading,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    Value,
+)
+from riskglass.report.results import Results
+from riskglass.validate.characteristics import NOT_SHOWN, Characteristics
+from riskglass.validate.decisions import ThresholdRow
+from riskglass.validate.subgroups import ENOUGH_TO_JUDGE, Subgroup
+
+_OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
+_OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
+_STATUS = {"judged": "", "too-small": "Too small to judge", "suppressed": "Suppressed"}
+_MARKS = "abcdefghijklmnop"
+_SUPERSCRIPTS = str.maketrans(_MARKS, "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖ")
+
+
+def characteristics_table(table: Characteristics, name: str, title: str) -> Table:
+    """Table 1, with its tests as footnotes."""
+    tests = dict.fromkeys(line.cells[-1] for line in table.lines if line.cells[-1])
+    marks = dict(zip(tests, _MARKS.translate(_SUPERSCRIPTS), strict=False))
+    rows = []
+    for line in table.lines:
+        *cells, p, test = line.cells
+        marked = f"{p} {marks[test]}" if test else p
+        rows.append(Row([line.label, *cells, marked], "indented" if line.indented else "plain"))
+    header = [each.replace("(n = ", "(n\xa0=\xa0") for each in table.header[:-1]]
+    footnotes = [f"{mark}\xa0{test}." for test, mark in marks.items()]
+    return Table(name, title, header, rows, [*table.notes, *footnotes])
+
+
+def patients(results: Results) -> Section:
+    blocks: list[Block] = [
+        participant_flow(results.flow, results.outcome.title),
+        characteristics_table(results.characteristics, "table1", "Characteristics of the patients"),
+    ]
+    if size := results.sample_size:
+        have = size.patients or 0
+        rows = [
+            Row([need.aim, plain(need.patients, 0), "Yes" if have >= need.patients else "No"])
+            for need in size.requirements
+        ]
+        header = ["Enough patients to …", "Needed", "Met"]
+        blocks += [
+            Heading("Were there enough patients?"),
+            Paragraph(f"{size.conclusion} There are {have:,}."),
+            Table("sample_size", "Riley’s criteria", header, rows, [size.assumptions]),
+        ]
+    return Section("patients", "Patients", blocks)
+
+
+def _comparator(results: Results) -> str:
+    name = results.comparator.name if results.comparator else ""
+    return name.capitalize() if name == "plain logistic regression" else name
+
+
+def _risk_table(results: Results) -> Table:
+    measures, making = results.performance.measures, results.making
+    rows: list[list[Cell]] = []
+    for name in (name for name in _OF_RISKS if name in measures):
+        own = making.apparent.get(name) if making else None
+        apparent = "" if own is None else plain(own, digits_of(name, fine=True))
+        title, meaning = MEASURES[name]
+        rows.append([title, measured(name, measures[name], fine=True), apparent, meaning])
+    notes = []
+    if results.outcome.binary:
+        curve = results.curves.classes[0].calibration
+        z, p = curve.spiegelhalter_z, p_stated(curve.spiegelhalter_p)
+        ici = "Mean gap between predicted and observed risk: 0 is ideal"
+        rows.append(["Integrated calibration index", interval(curve.ici, 3), "", ici])
+        test = f"Test of calibration: {p}; a small P means a fault"
+        rows.append(["Spiegelhalter’s z", plain(z), "", test])
+    else:
+        notes.append(f"The AUROC is the {results.performance.auroc_average}.")
+    header = ["Measure", "Validated (95% CI)", "Apparent", "How to read it"]
+    if making is None:
+        header, rows = [*header[:2], header[3]], [[*row[:2], row[3]] for row in rows]
+    else:
+        notes.append(
+            "Quote the validated figures. Apparent ones come from the patients that the model was "
+            "fitted to, and flatter it."
+        )
+    title = "Discrimination and calibration"
+    return Table("performance", title, header, [*map(Row, rows)], notes, (0, len(header) - 1))
+
+
+def _class_tables(results: Results) -> Iterator[Table]:
+    by_class = results.performance.by_class
+    header = ["Measure (95% CI)", *by_class]
+    names = [name for name in MEASURES if name in next(iter(by_class.values()))]
+    rows = [
+        Row([MEASURES[name][0], *(measured(name, each[name]) for each in by_class.values())])
+        for name in names
+        if name not in ("accuracy", "balanced_accuracy", "mcc", "youden", "log_loss")
+    ]
+    smooth = [each.calibration for each in results.curves.classes]
+    rows.insert(5, Row(["Integrated calibration index", *(interval(c.ici, 3) for c in smooth)]))
+    rows.insert(6, Row(["Spiegelhalter’s z", *(plain(c.spiegelhalter_z) for c in smooth)]))
+    note = "Sensitivity and the measures below it are for calling the most probable class."
+    for part, start in enumerate(range(1, len(header), 4)):
+        columns = [0, *range(start, min(start + 4, len(header)))]
+        yield Table(
+            f"classes_{part + 1}" if part else "classes",
+            "Each class against the rest" + ", continued" * bool(part),
+            [header[at] for at in columns],
+            [Row([row.cells[at] for at in columns]) for row in rows],
+            [note],
+        )
+
+
+def performance(results: Results) -> Section:
+    text = (
+        f"Every validated figure comes from {results.performance.patients:,} {results.tested_on}."
+    )
+    if results.making:
+        text += " No step that made a patient’s risk, tuning included, had seen that patient."
+    if results.bootstrapped:
+        text = (
+            "The AUROC, Brier score, log loss and calibration slope in the first table below are "
+            "corrected for optimism by the bootstrap. All other figures and all curves come from "
+            "out-of-bag patients, whom that resample’s model never saw, so they differ a little."
+        )
+    blocks: list[Block] = [
+        Paragraph(text),
+        plots.roc(results.curves, comparator=_comparator(results)),
+        plots.calibration(results.curves),
+        _risk_table(results),
+        *(() if results.outcome.binary else _class_tables(results)),
+    ]
+    return Section("performance", "Performance", blocks)
+
+
+def _threshold_row(row: ThresholdRow) -> Row:
+    counts = (row.true_positives, row.false_negatives, row.false_positives, row.true_negatives)
+    shares = (row.sensitivity, row.specificity, row.ppv, row.npv)
+    shown = percent(row.threshold, 1).replace(".0%", "%")
+    cells: list[Cell] = [
+        Value(shown, row.threshold),
+        *(plain(count, 0) for count in counts),
+        *(Value(percent(share.estimate), share) for share in shares),
+        plain(row.net_benefit, 0),
+    ]
+    return Row(cells, "strong" if row.chosen else "plain")
+
+
+def _threshold_table(results: Results) -> Table:
+    rows = []
+    for each in results.curves.classes:
+        rows += [] if results.outcome.binary else [Row([f"Risk of {each.level}"], "heading")]
+        rows += map(_threshold_row, each.thresholds)
+    header = [
+        "Threshold", "Cases found", "Cases missed", "False alarms", "Rightly cleared",
+        "Sensitivity", "Specificity", "PPV", "NPV", "Net benefit",
+    ]  # fmt: skip
+    notes = ["The marked row is the model’s own threshold."] * any(
+        r.style == "strong" for r in rows
+    )
+    notes.append(
+        "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
+        "are the positive and negative predictive values; tables/thresholds.csv has the intervals."
+    )
+    return Table("thresholds", "What each threshold means for 1,000 patients", header, rows, notes)
+
+
+def _how_called(results: Results) -> str:
+    if not results.outcome.binary:
+        return "Where one class must be named, the model names the most probable."
+    if results.threshold is None:
+        return "The model has no threshold."
+    own, tested = (
+        percent(t or 0, 1) for t in (results.threshold.risk, results.performance.threshold)
+    )
+    text = f"A patient is called positive at a risk of {own} or more ({results.threshold.rule})."
+    if own != tested:
+        text += f" In validation each model chose its own threshold, {tested} on average."
+    return f"{text} The right threshold depends on how a missed case weighs against a false alarm."
+
+
+def decisions(results: Results) -> Section:
+    measures = results.performance.measures
+    rows = [
+        Row([MEASURES[name][0], measured(name, measures[name], fine=True), MEASURES[name][1]])
+        for name in _OF_CALLS
+        if name in measures
+    ]
+    title = "at the threshold" if results.outcome.binary else "by the most probable class"
+    header = ["Measure", "Validated (95% CI)", "How to read it"]
+    notes = [] if results.outcome.binary else ["The F1 score is the mean of the classes’."]
+    blocks: list[Block] = [
+        Paragraph(_how_called(results)),
+        plots.decision(results.curves, comparator=_comparator(results)),
+        plots.confusion(results.performance),
+        Table("classification", f"Classification {title}", header, rows, notes, (0, 2)),
+    ]
+    if not results.informative:
+        text = "No decision should rest on this model: guessing could have given these figures."
+        blocks.insert(0, Paragraph(text, "caution"))
+    elif any(each.thresholds for each in results.curves.classes):
+        blocks.append(_threshold_table(results))
+    return Section("decisions", "Decisions", blocks)
+
+
+def _subgroup_row(results: Results, group: Subgroup, names: Sequence[str]) -> Row:
+    event = results.outcome.event
+    label = group.label + {"judged": "", "too-small": " *", "suppressed": " †"}[group.status]
+    counts = [group.rows.text, *([] if event is None else [group.outcome[event].text])]
+    return Row([label, *counts, *(measured(n, group.measures.get(n)) for n in names)], "indented")
+
+
+def _subgroup_entries(results: Results) -> Iterator[Entry]:
+    if not results.bootstrapped:
+        yield Entry("All patients", results.performance.measures["auroc"], strong=True)
+    for grouping in results.subgroups:
+        yield Entry(grouping.title)
+        for group in grouping.groups:
+            small, auroc = group.status != "judged", group.measures.get("auroc")
+            yield Entry(group.label, auroc, _STATUS[group.status], doubtful=small)
+
+
+def subgroups(results: Results) -> Section | None:
+    if not results.subgroups:
+        return None
+    binary = results.outcome.binary
+    names = ["auroc", "calibration_slope", "observed_over_expected" if binary else "brier"]
+    names += ["sensitivity" if binary else "accuracy"]
+    rows = []
+    for grouping in results.subgroups:
+        rows.append(Row([grouping.title], "heading"))
+        rows += (_subgroup_row(results, group, names) for group in grouping.groups)
+    statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
+    few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
+    notes = [f"* {few}"] * ("too-small" in statuses)
+    notes += ["† Suppressed: too few patients to show."] * ("suppressed" in statuses)
+    header = ["Subgroup", "n", *["Events"] * binary, *(f"{MEASURES[n][0]} (95% CI)" for n in names)]
+    text = (
+        "A model can do well overall and badly for some. Compare intervals, not estimates. Within "
+        "a band of a strong predictor, such as age, the AUROC is lower as a matter of course."
+    )
+    if not results.informative:
+        text = "As the model is no better than chance, a subgroup that stands out is probably luck."
+    blocks: list[Block] = [Paragraph(text, "body" if results.informative else "caution")]
+    entries = list(_subgroup_entries(results))
+    if results.informative and len(entries) <= MOST_LINES:
+        caption = f"Hollow points: {few[0].lower()}{few[1:]}" * ("too-small" in statuses)
+        blocks.append(auroc_forest("subgroups", "Discrimination by subgroup", caption, entries))
+    blocks.append(Table("subgroups", "Performance by subgroup", header, rows, notes))
+    return Section("subgroups", "Subgroups", blocks)
+
+
+def finding_blocks(found: Sequence[Finding]) -> Iterator[Block]:
+    """Findings under the four domains of PROBAST+AI."""
+    for domain in get_args(Domain):
+        own = [each for each in found if each.domain == domain]
+        yield Heading("Participants and data" if domain == "participants" else domain.capitalize())
+        yield Findings(own) if own else Paragraph("The checks found nothing to report.")
+
+
+def findings(results: Results) -> Section:
+    text = (
+        "What the automatic checks found, under the four domains of PROBAST+AI. They see only the "
+        "table: whether the design, the setting and the timing of measurements bias the result is "
+        "for you to judge."
+    )
+    blocks: list[Block] = [Paragraph(text), *finding_blocks(results.findings)]
+    if results.changes:
+        rows = [
+            Row([
+                each.column or NOT_SHOWN,
+                "Left out" if each.cells is None else f"{counted(each.cells, 'cell')} changed",
+                each.reason,
+            ])
+            for each in results.changes
+        ]  # fmt: skip
+        title = "Columns left out and cells changed"
+        blocks.append(
+            Table("changes", title, ["Column", "Action", "Reason"], rows, prose=(0, 1, 2))
+        )
+    return Section("findings", "Findings", blocks)
+
+
+def facts(results: Results) -> dict[str, str]:
+    """What stands under the title."""
+    outcome, flow = results.outcome, results.flow
+    size = f"{flow.patients:,}"
+    if flow.patients != flow.rows_used:
+        size += f" ({number(flow.rows_used, 0)} rows)"
+    shown = {"Outcome": f"{outcome.title}: {', '.join(outcome.risk_levels)}", "Patients": size}
+    if outcome.event is not None:
+        events = flow.outcome[outcome.event]
+        shown["Events"] = f"{events:,} ({percent(events / flow.rows_used)})"
+    shown["Predictors"] = f"{len(results.variables.predictors):,}"
+    return shown | ({"Population": results.population} if results.population else {})
+
+
+def footer(results: Results) -> str:
+    return (
+        f"Made with riskglass {results.versions['riskglass']}, a research tool and not a certified "
+        "medical device. This report holds no patient’s record."
+    )

@@ -1,0 +1,171 @@
+"""The 52 items of TRIPOD+AI: where the report meets each, and what is left to the author."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from riskglass.report.document import Cell, Link, Paragraph, Row, Section, Table
+from riskglass.report.results import Results
+
+
+@dataclass(frozen=True)
+class Item:
+    """`section` is where the report meets it, and `left` what only the author can add.
+
+    An item with neither does not apply.
+    """
+
+    number: str
+    topic: str
+    section: str = ""
+    left: str = ""
+
+    @property
+    def status(self) -> str:
+        if self.section:
+            return "Partly reported" if self.left else "Reported"
+        return "Author to supply" if self.left else "Not applicable"
+
+
+def _opening() -> list[Item]:
+    return [
+        Item("1", "Title", left="Name the type of study, the population and the outcome."),
+        Item("2", "Abstract", left="Follow TRIPOD+AI for Abstracts."),
+        Item("3a", "Context", left="Say why a model is needed, and cite existing ones."),
+        Item("3b", "Intended use", left="Say for whom, by whom and when it would be used."),
+        Item("3c", "Health inequalities", left="Describe those known in this field."),
+        Item("4", "Objectives", left="State the aims."),
+    ]
+
+
+def _data(results: Results) -> list[Item]:
+    made = results.making is not None
+    source = "Name the source, and say how representative it is."
+    return [
+        Item("5a", "Source of data", "manuscript" * bool(results.population), source),
+        Item("5b", "Dates", left="Give the dates of recruitment and follow-up."),
+        Item("6a", "Setting", left="Describe the setting and the centres."),
+        Item("6b", "Eligibility", "patients", "Add criteria applied before this table was made."),
+        Item("6c", "Treatments", left="Describe treatments, and how they were handled."),
+        Item("7", "Data preparation", "findings", "Add any cleaning done beforehand."),
+        Item("8a", "Outcome definition", "manuscript", "Say how and when it was measured."),
+        Item("8b", "Outcome assessors", left="If it takes judgement, say who judged."),
+        Item("8c", "Blinding of the outcome", left="Say whether assessors saw the predictors."),
+        Item(
+            "9a", "Choice of predictors", "manuscript" * made, "Say why these were chosen." * made
+        ),
+        Item("9b", "Predictor definitions", "patients", "Say how and when each was measured."),
+        Item("9c", "Predictor assessors", left="If any takes judgement, say who judged."),
+        Item("10", "Sample size", "patients" * bool(results.sample_size), "Say what set the size."),
+        Item("11", "Missing data", "manuscript"),
+    ]
+
+
+def _by_site(results: Results) -> bool:
+    site = results.making.plan.site if results.making else None
+    return any(each.column in (site, "") for each in results.subgroups)
+
+
+def _analysis(results: Results, *, updated: bool) -> list[Item]:
+    made, sites = results.making is not None, _by_site(results)
+    developed, evaluated = "manuscript" * made, "manuscript" * (not made)
+    clusters = "If patients come from several centres, say how that was handled."
+    differences = "Compare the settings, eligibility and definitions."
+    return [
+        Item("12a", "Use of the data", developed),
+        Item("12b", "Handling of predictors", developed),
+        Item("12c", "Model building and internal validation", developed),
+        Item("12d", "Differences between centres", "subgroups" * sites, clusters * (not sites)),
+        Item("12e", "Measures of performance", "manuscript"),
+        Item("12f", "Methods of updating", "manuscript" * updated),
+        Item("12g", "How predictions were computed", evaluated),
+        Item("13", "Class imbalance", developed),
+        Item(
+            "14",
+            "Fairness",
+            "subgroups" * bool(results.subgroups),
+            "Say which groups matter, and why.",
+        ),
+        Item("15", "Output and thresholds", "decisions" * made, "Justify the threshold." * made),
+        Item(
+            "16",
+            "Development against evaluation data",
+            "patients" * (not made),
+            differences * (not made),
+        ),
+        Item("17", "Ethics", left="Name the committee, and describe consent."),
+    ]
+
+
+def _openness() -> list[Item]:
+    return [
+        Item("18a", "Funding", left="Name the funders and their part."),
+        Item("18b", "Competing interests", left="Declare them for every author."),
+        Item("18c", "Protocol", left="Say where it is, or that there was none."),
+        Item("18d", "Registration", left="Give the number, or say that there is none."),
+        Item("18e", "Data sharing", left="Say whether and how the data can be had."),
+        Item("18f", "Code sharing", "manuscript", "Say where the settings file can be had."),
+        Item(
+            "19", "Patient and public involvement", left="Describe it, or say that there was none."
+        ),
+    ]
+
+
+def _findings(results: Results, *, updated: bool) -> list[Item]:
+    made, sites = results.making is not None, _by_site(results)
+    groups = "" if results.subgroups else "Add key subgroups."
+    centres = "If there are several centres, report how they differ."
+    access = "Say where model.riskglass can be had."
+    return [
+        Item("20a", "Flow of participants", "patients"),
+        Item("20b", "Characteristics", "patients", "Add key dates and any follow-up time."),
+        Item("20c", "Comparison with development data", "patients" * (not made)),
+        Item("21", "Participants and events", "patients"),
+        Item("22", "The full model", "model" * made, access * made),
+        Item("23a", "Performance", "performance", groups),
+        Item("23b", "Performance across centres", "subgroups" * sites, centres * (not sites)),
+        Item("24", "Results of updating", "updating" * updated),
+    ]
+
+
+def _discussion(results: Results) -> list[Item]:
+    made = results.making is not None
+    return [
+        Item("25", "Interpretation", left="Discuss the results, fairness and earlier studies."),
+        Item("26", "Limitations", "findings", "Add those of the design and the data."),
+        Item("27a", "Poor or missing input", left="Say what users should do about it." * made),
+        Item("27b", "Users’ part and skill", left="Say what users must do and know." * made),
+        Item("27c", "Further research", left="Give the next steps."),
+    ]
+
+
+def items(results: Results, *, updated: bool = False) -> dict[str, list[Item]]:
+    """By part of a paper. With `updated`, the report needs a section called "updating"."""
+    return {
+        "Title, abstract and introduction": _opening(),
+        "Methods": [*_data(results), *_analysis(results, updated=updated)],
+        "Open science and involvement": _openness(),
+        "Results": _findings(results, updated=updated),
+        "Discussion": _discussion(results),
+    }
+
+
+def checklist(results: Results, sections: Sequence[Section], *, updated: bool = False) -> Section:
+    """`sections` are those that come before it in the report."""
+    places = {each.name: f"{at}. {each.title}" for at, each in enumerate(sections, start=1)}
+    parts, rows = items(results, updated=updated), []
+    for part, own in parts.items():
+        rows.append(Row([part], "heading"))
+        for item in own:
+            where: Cell = Link(places[item.section], item.section) if item.section else ""
+            rows.append(Row([item.number, item.topic, item.status, where, item.left]))
+    count = Counter(item.status for own in parts.values() for item in own)
+    text = (
+        f"Of the {count.total()} items, this report meets {count['Reported']} in full and "
+        f"{count['Partly reported']} in part; {count['Author to supply']} are yours to supply, and "
+        f"{count['Not applicable']} do not apply to this kind of study. Topics are abridged: the "
+        "full wording is in BMJ 2024;385:e078378."
+    )
+    header = ["Item", "Topic", "Status", "Where", "Left to the author"]
+    table = Table("tripod", "TRIPOD+AI items", header, rows, prose=range(len(header)))
+    return Section("tripod", "TRIPOD+AI checklist", [Paragraph(text), table])

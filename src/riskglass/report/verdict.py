@@ -1,0 +1,181 @@
+"""The plain answer that opens a report. Each judgement is made by an interval."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Literal
+
+from riskglass.checks.performance import calibration_faults, calibration_is_shown
+from riskglass.core.estimate import Estimate
+from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.report.document import Answer, KeyFigure, Verdict
+from riskglass.report.results import Comparator, Results
+
+_GRADE_STARTS = (0.6, 0.7, 0.8, 0.9)
+_GRADES = ("poor", "modest", "fair", "good", "excellent")
+# A calibration curve this far from the diagonal, on average, is not called close.
+_LARGE_GAP = 0.05
+_MOST_WORRIES = 4
+
+
+def grade(auroc: Estimate) -> str:
+    """Words for all that the interval allows.
+
+    >>> grade(Estimate(estimate=0.78, low=0.74, high=0.82))
+    'fair to good'
+    """
+    low, high = (_GRADES[bisect_right(_GRADE_STARTS, end)] for end in (auroc.low, auroc.high))
+    return low if low == high else f"{low} to {high}"
+
+
+def _calibration(results: Results) -> Literal["off", "good", "unsure"]:
+    if calibration_faults(results.performance):
+        return "off"
+    bent = any(each.calibration.ici.estimate > _LARGE_GAP for each in results.curves.classes)
+    return "good" if calibration_is_shown(results.performance) and not bent else "unsure"
+
+
+def _headline(results: Results) -> str:
+    if not results.informative:
+        return "On this evidence, the model is no better than chance."
+    if any(found.code == "suspiciously-perfect" for found in results.findings):
+        return "The model is almost perfect, which usually means that a predictor gives the answer."
+    risks = {
+        "good": ", and its risks are close to what happened.",
+        "off": ", but its risks cannot be taken at face value.",
+        "unsure": "; how accurate its risks are is not yet certain.",
+    }[_calibration(results)]
+    quality = grade(results.performance.measures["auroc"])
+    return f"The model’s ability to tell patients apart is {quality}{risks}"
+
+
+def _how_good(results: Results) -> str:
+    auroc = results.performance.measures["auroc"].estimate
+    if math.isnan(auroc):
+        return "It cannot be said: the patients it was tested on do not include both outcomes."
+    pair = "one patient with the outcome and one without"
+    if not results.outcome.binary:
+        pair = "one patient in a class and one outside it"
+    return (
+        f"Given {pair}, it gives the first the higher risk {percent(auroc)} of the time"
+        f"{'' if results.outcome.binary else ', averaged over the classes'}. "
+        "A coin would manage 50%."
+    )
+
+
+def _how_sure(results: Results) -> str:
+    auroc, patients = results.performance.measures["auroc"], results.performance.patients
+    if math.isnan(auroc.low):
+        return "There is no interval, so the model has not been shown to beat chance."
+    basis = f"judged on {patients:,} {results.tested_on}"
+    if results.bootstrapped:
+        basis = f"on {results.flow.patients:,} patients, corrected for optimism by the bootstrap"
+    chance = "That range includes 50%, so this may be luck."
+    if results.informative:
+        chance = "All of that range is better than chance."
+    elif auroc.high < 0.5:
+        chance = "That is worse than guessing."
+    span = f"{percent(auroc.low)} and {percent(auroc.high)}"
+    return f"The true figure is probably between {span} (95% interval, {basis}). {chance}"
+
+
+def _risks(results: Results) -> str:
+    state = _calibration(results)
+    if state == "off":
+        return f"No. {' '.join(calibration_faults(results.performance))}"
+    gaps = [each.calibration.ici.estimate for each in results.curves.classes]
+    gap = ""
+    if all(map(math.isfinite, gaps)):
+        gap = (
+            f" Predicted and observed risks differ by {number(100 * max(gaps), 1)} percentage "
+            f"points on average{'' if results.outcome.binary else ' in the worst class'}."
+        )
+    if state == "good":
+        return f"Yes, for patients like these.{gap}"
+    return f"No fault in their level or spread was shown, but one cannot be ruled out.{gap}"
+
+
+def against(comparator: Comparator) -> str:
+    """Whether the model beats another, by the paired intervals of AUROC and log loss."""
+    auroc, loss = (comparator.comparison.differences[name] for name in ("auroc", "log_loss"))
+    ranking = (auroc.low > 0) - (auroc.high < 0)
+    accuracy = (loss.high < 0) - (loss.low > 0)
+    words = {
+        (1, 1): "Yes: it ranks patients better and its risks are more accurate.",
+        (1, 0): "In part: it ranks patients better, but its risks are not clearly more accurate.",
+        (0, 1): "In part: its risks are more accurate, but it does not clearly rank better.",
+        (0, 0): "Not clearly: the difference is within what chance could give.",
+        (1, -1): "In part: it ranks patients better, but its risks are less accurate.",
+        (-1, 1): "In part: its risks are more accurate, but it ranks patients worse.",
+    }.get((ranking, accuracy), "No, it does worse.")
+    return f"{words} The difference in AUROC is {with_interval(auroc, 3)}."
+
+
+def _answers(results: Results) -> Iterator[Answer]:
+    yield Answer(question="How good is it?", text=_how_good(results))
+    yield Answer(question="How sure is that?", text=_how_sure(results))
+    if results.informative:
+        yield Answer(question="Are its risks right?", text=_risks(results))
+    if comparator := results.comparator:
+        text = against(comparator)
+        if not results.informative:
+            text = "There is nothing to compare until it beats chance."
+        yield Answer(question=f"Does it beat {comparator.name}?", text=text)
+
+
+def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
+    said = ("no-better-than-chance", *["miscalibrated"] * results.informative)
+    grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
+    text = "It has not been tested on a separate cohort, where models usually do worse."
+    if results.making is None:
+        text = "These figures hold for this cohort; others may differ."
+    if not results.informative:
+        text = "Do not use this model, or read meaning into its predictors."
+    elif not grave:
+        text = f"The checks raised no {'other ' * (_calibration(results) == 'off')}warning. {text}"
+    if len(grave) > _MOST_WORRIES + 1:
+        more = counted(len(grave) - _MOST_WORRIES, "more warning")
+        grave = [*grave[:_MOST_WORRIES], f"There are {more} under Findings."]
+    return Answer(question="What to worry about?", text=text), tuple(grave)
+
+
+def _figures(results: Results) -> Iterator[KeyFigure]:
+    measures, threshold = results.performance.measures, results.performance.threshold
+
+    def figure(label: str, name: str, *, share: bool = False, remark: str = "") -> KeyFigure:
+        show, value = percent if share else number, measures[name]
+        detail = f"95% CI {show(value.low)} to {show(value.high)}{remark}"
+        detail = detail if math.isfinite(value.estimate) else "could not be determined"
+        return KeyFigure(label=label, value=show(value.estimate), detail=detail)
+
+    yield figure("AUROC" if results.outcome.binary else "AUROC, mean of the classes", "auroc")
+    if not results.informative:
+        return
+    yield figure("Calibration slope", "calibration_slope", remark="; 1 is ideal")
+    if not results.outcome.binary:
+        commonest = percent(results.performance.confusion.sum(1).max() / results.performance.rows)
+        remark = f"; always naming the commonest class gives {commonest}"
+        yield figure("Accuracy", "accuracy", share=True, remark=remark)
+    elif threshold is not None and math.isfinite(threshold):
+        remark = f", at a risk threshold of {percent(threshold, 1)}"
+        yield figure("Sensitivity", "sensitivity", share=True, remark=remark)
+        yield figure("Specificity", "specificity", share=True, remark=remark)
+
+
+def verdict(results: Results) -> Verdict:
+    auroc = results.performance.measures["auroc"]
+    worry, worries = _worries(results)
+    severities = {found.severity for found in results.findings}
+    tone: Literal["good", "caution", "bad"] = "good"
+    if not results.informative or "serious" in severities:
+        tone = "bad"
+    elif "warning" in severities or _calibration(results) != "good" or auroc.low < _GRADE_STARTS[0]:
+        tone = "caution"
+    return Verdict(
+        tone=tone,
+        headline=_headline(results),
+        answers=(*_answers(results), worry),
+        worries=worries,
+        figures=tuple(_figures(results)),
+        auroc=auroc if math.isfinite(auroc.low + auroc.high) else None,
+    )

@@ -1,0 +1,77 @@
+"""What describes single patients, and so stays in private/."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from riskglass.core.cohort import Cohort
+from riskglass.core.heldout import HeldOut
+from riskglass.read.spreadsheet import write_csv
+
+_README = """\
+DO NOT SHARE THIS FOLDER.
+
+Its files describe single patients. Keep it as you keep the patient table, and take it out before
+you send the results to anyone. Nothing outside it holds a patient's record.
+
+held_out_risks.csv  Each patient's risk from a model that had not seen them. `line` is the line
+                    of your table. Where validation was repeated, there is a row for each time.
+misclassified.csv   Patients who were called wrongly at least half of those times, with their
+                    predictors, worst first. Look here for wrong labels and typing errors.
+"""
+
+
+def _who(cohort: Cohort, rows: np.ndarray, columns: tuple[str, ...] = ()) -> pd.DataFrame:
+    names = [name for name in (cohort.identifier, *columns) if name]
+    return cohort.table.frame.iloc[rows][list(dict.fromkeys(names))].reset_index(drop=True)
+
+
+def _calls(held_out: HeldOut) -> np.ndarray:
+    if held_out.risk.shape[1] == 1:
+        return (held_out.risk[:, 0] >= held_out.threshold).astype(np.int64)
+    return np.asarray(held_out.risk.argmax(axis=1))
+
+
+def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
+    outcome = cohort.schema.outcome
+    levels = np.array(outcome.levels, dtype=object)
+    names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
+    own = pd.DataFrame(
+        {
+            "fold": held_out.fold + 1,
+            "outcome": levels[held_out.outcome],
+            **dict(zip(names, held_out.risk.T, strict=True)),
+            **({"threshold": held_out.threshold} if outcome.binary else {}),
+            "called": levels[_calls(held_out)],
+        }
+    )
+    line = pd.Series(cohort.table.frame.index[held_out.row], name="line")
+    table = pd.concat([line, _who(cohort, held_out.row), own], axis=1)
+    return table.iloc[np.lexsort((held_out.fold, held_out.row))]
+
+
+def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
+    risk, true = held_out.risk, held_out.outcome
+    every = np.c_[1 - risk, risk] if risk.shape[1] == 1 else risk
+    entries = {
+        "risk_given_to_true_outcome": every[np.arange(len(true)), true],
+        "share_of_calls_wrong": _calls(held_out) != true,
+    }
+    means = pd.DataFrame(entries).groupby(held_out.row).mean()
+    wrong = means[means["share_of_calls_wrong"] >= 0.5].sort_values("risk_given_to_true_outcome")
+    rows = wrong.index.to_numpy()
+    own = wrong.reset_index(drop=True)
+    own.insert(0, "outcome", np.array(cohort.schema.outcome.levels)[cohort.sample.outcome[rows]])
+    own.insert(0, "line", cohort.table.frame.index[rows])
+    return pd.concat([own, _who(cohort, rows, cohort.schema.names)], axis=1)
+
+
+def write_private(cohort: Cohort, held_out: HeldOut, folder: Path) -> None:
+    """Fill `folder`/private, which only its owner may open."""
+    private = folder / "private"
+    private.mkdir(exist_ok=True)
+    private.chmod(0o700)
+    (private / "README.txt").write_text(_README, encoding="utf-8")
+    write_csv(held_out_risks(cohort, held_out), private / "held_out_risks.csv")
+    write_csv(misclassified(cohort, held_out), private / "misclassified.csv")

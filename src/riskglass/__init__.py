@@ -14,6 +14,7 @@ from riskglass.version import __version__
 
 if TYPE_CHECKING:
     from riskglass.study.classifier import RiskClassifier
+    from riskglass.study.derive import derive
     from riskglass.study.fitting import fit
     from riskglass.study.inspection import inspect
     from riskglass.study.model import Model, RiskglassWarning, load
@@ -26,6 +27,7 @@ _MODULES = {
     "RiskClassifier": "classifier",
     "RiskglassWarning": "model",
     "Run": "run",
+    "derive": "derive",
     "fit": "fitting",
     "inspect": "inspection",
     "load": "model",
@@ -40,6 +42,7 @@ __all__ = [
     "RiskglassWarning",
     "Run",
     "__version__",
+    "derive",
     "fit",
     "inspect",
     "load",

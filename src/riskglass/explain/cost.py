@@ -8,6 +8,7 @@ import numpy as np
 from riskglass.core.records import Floats
 from riskglass.explain.engine import Engine
 from riskglass.explain.game import Game, Part
+from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import Curve, Trees
 
 _PATIENT = 20_000
@@ -20,7 +21,7 @@ _WALK, _EXACT, _ROUND = 12, 5, 10
 _EXACT_CELL, _SAMPLED_CELL = 2.5, 5
 # Outside the kernel, for each number: a column, a curve, a level of a tree, a network's weight.
 _COLUMN, _CURVE, _LEVEL, _WEIGHT = 6, 25, 1.5, 0.15
-_OUTSIDE_PAIR = 40_000
+_OUTSIDE_PAIR, _ENGINE_ROW = 40_000, 30_000
 
 
 def seconds_for(engine: Engine, patients: Floats) -> float:
@@ -65,4 +66,6 @@ def _part_row(part: Part) -> float:
     if isinstance(part.piece, Trees):
         sizes = np.diff(part.piece.starts, append=len(part.piece.column))
         return float(_LEVEL * 1.5 * np.log2(sizes + 1).sum())
+    if isinstance(part.piece, EngineModel):
+        return _ENGINE_ROW
     return sum(_WEIGHT * weight.size + _COLUMN * weight.shape[1] for weight in part.piece.weights)

@@ -18,8 +18,10 @@ from riskglass.explain.layout import Layout, Players
 from riskglass.explain.link import Link
 from riskglass.explain.sieve import MOST_SIFTED
 from riskglass.explain.solvers import MOST_SETTLED
+from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import LEAF, Curve, Network, Trees
 from riskglass.model.riskmodel import RiskModel
+from riskglass.model.tabnet import TabNet
 
 # A column of k players is computed 2 ** k times for each pair of rows.
 MOST_MIXED = 6
@@ -29,7 +31,7 @@ MOST_MIXED = 6
 class Part:
     """A piece of a member, which adds `weight` times its outputs to the channels from `channel`."""
 
-    piece: Curve | Trees | Network
+    piece: Curve | Trees | Network | TabNet | EngineModel
     weight: float
     channel: int
 
@@ -196,7 +198,7 @@ def _sorted_parts(
     for part in parts:
         groups = [group for column in part.uses if len(group := sources[column]) > 1]
         fits = all(len(group) <= MOST_MIXED and reserved.issuperset(group) for group in groups)
-        if isinstance(part.piece, Network) or not fits:
+        if not (fits and isinstance(part.piece, Curve | Trees)):
             outside.append(part)
         elif isinstance(part.piece, Trees):
             trees.append(part)
@@ -223,7 +225,7 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, Link]:
         else:
             factor, channel = weight, 0
             constants[0] += weight * member.intercept
-        pieces = (*member.curves, member.trees, member.network)
+        pieces = (*member.curves, member.trees, member.network, member.engine)
         parts += [Part(piece, factor, channel) for piece in pieces if piece is not None]
     isotonic = np.empty((2, 0)) if calibrator.isotonic is None else calibrator.isotonic.copy()
     to_risk = scale == "risk" or not score_is_log_odds(model)

@@ -15,8 +15,10 @@ from riskglass.version import __version__
 if TYPE_CHECKING:
     from riskglass.study.classifier import RiskClassifier
     from riskglass.study.derive import derive
+    from riskglass.study.displaying import displays
     from riskglass.study.fitting import fit
     from riskglass.study.inspection import inspect
+    from riskglass.study.interpretation import interpret
     from riskglass.study.model import Model, RiskglassWarning, load
     from riskglass.study.run import Run
     from riskglass.study.samplesize import sample_size
@@ -28,8 +30,10 @@ _MODULES = {
     "RiskglassWarning": "model",
     "Run": "run",
     "derive": "derive",
+    "displays": "displaying",
     "fit": "fitting",
     "inspect": "inspection",
+    "interpret": "interpretation",
     "load": "model",
     "sample_size": "samplesize",
 }
@@ -43,8 +47,10 @@ __all__ = [
     "Run",
     "__version__",
     "derive",
+    "displays",
     "fit",
     "inspect",
+    "interpret",
     "load",
     "sample_size",
 ]

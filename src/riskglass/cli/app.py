@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from riskglass.cli.derive import derive
+from riskglass.cli.explain import explain
 from riskglass.cli.fit import demo, fit
 from riskglass.cli.inspect import inspect
+from riskglass.cli.monitor import monitor, registry
 from riskglass.cli.predict import predict
 from riskglass.cli.samplesize import samplesize
 from riskglass.cli.setup import setup
 from riskglass.cli.terminal import console, errors
+from riskglass.cli.validate import validate
 from riskglass.core.errors import InputError
 from riskglass.version import __version__
 
@@ -47,6 +50,10 @@ app.command()(demo)
 app.command()(inspect)
 app.command()(fit)
 app.command()(predict)
+app.command()(explain)
+app.command()(validate)
+app.command()(monitor)
+app.add_typer(registry, name="registry")
 app.command()(derive)
 app.command()(samplesize)
 app.command()(setup)

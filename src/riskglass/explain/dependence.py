@@ -121,12 +121,9 @@ def dependence_on(
     """
     place, grid = _axis(model, values, name, patient, points)
     variable = model.variables.predictors[place]
-    individual = risks_at(model, values[some_rows(len(values), most, seed)], [place], grid)
-    accumulated = None
-    if variable.kind != "categorical":
-        accumulated = _accumulated(
-            model, values[some_rows(len(values), 5 * most, seed)], place, grid
-        )
+    pool = values[some_rows(len(values), 5 * most, seed)]
+    individual = risks_at(model, _spanning(model, pool, most), [place], grid)
+    accumulated = None if variable.kind == "categorical" else _accumulated(model, pool, place, grid)
     return Dependence(variable, model.variables.outcome, grid, individual, accumulated)
 
 
@@ -164,7 +161,8 @@ def surface_of(
         raise InputError(f"Name two different predictors, not '{names[0]}' twice.")
     (first, down), (second, across) = (_axis(model, values, n, patient, points) for n in names)
     pairs = np.stack(np.meshgrid(down, across, indexing="ij"), axis=-1).reshape(-1, 2)
-    risks = risks_at(model, values[some_rows(len(values), most, seed)], [first, second], pairs)
+    rows = _spanning(model, values[some_rows(len(values), 20 * most, seed)], most)
+    risks = risks_at(model, rows, [first, second], pairs)
     variables = model.variables.predictors[first], model.variables.predictors[second]
     row = nearest(variables[0], down, values[:, first])
     column = nearest(variables[1], across, values[:, second])
@@ -181,6 +179,15 @@ def nearest(variable: Variable, grid: Floats, column: Floats) -> Ints:
     """Each value's nearest point of the grid; -1 if it is missing, or a level not on the grid."""
     known = np.isin(column, grid) if variable.kind == "categorical" else ~np.isnan(column)
     return np.where(known, np.searchsorted((grid[1:] + grid[:-1]) / 2, column), -1)
+
+
+def _spanning(model: RiskModel, rows: Floats, most: int) -> Floats:
+    """Rows at even steps of risk, whose average is closer to that of all than a random few's."""
+    if len(rows) <= most:
+        return rows
+    risk = model.risk(rows)
+    order = np.argsort(risk[:, risk.var(axis=0).argmax()], kind="stable")
+    return rows[order[((np.arange(most) + 0.5) * len(rows) / most).astype(np.int64)]]
 
 
 def _axis(

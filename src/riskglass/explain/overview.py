@@ -11,6 +11,7 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.explain.grid import central_range, count_patients, grid_of, round_step
+from riskglass.explain.words import risk_name
 from riskglass.stats.uncertainty import Patients, share
 
 # A correlation of fewer patients says more about them than about the cohort.
@@ -160,9 +161,8 @@ def correlations(sample: Sample, places: Sequence[int], *, most: int) -> Correla
             named.append((f"{variable.title} = {variable.levels[1]}", column))
     named = named[:most]
     if outcome.binary or outcome.ordered:
-        named.append((f"Outcome: {outcome.title}", sample.outcome.astype(float)))
-        if outcome.binary:
-            named[-1] = f"{named[-1][0]} = {outcome.event}", named[-1][1]
+        title = risk_name(outcome) if outcome.binary else outcome.title
+        named.append((f"Outcome: {title}", sample.outcome.astype(float)))
     if len(named) < 2:
         return None
     titles, columns = zip(*named, strict=True)

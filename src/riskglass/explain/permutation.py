@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from riskglass.core.cohort import Sample
+from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
@@ -72,6 +73,10 @@ def permutation_importance(
     Intervals treat patients as the unit. A row counts twice in them, as it receives a value and
     gives one. `instability` widens them as it does those of performance (see `HeldOut`).
     """
+    if shuffles < 1:
+        raise InputError(f"shuffles must be 1 or more, not {shuffles}.")
+    if sum(len(rows) for _, rows in folds) < 2:
+        raise InputError("Shuffling needs two rows or more.")
     parts = [
         _shuffled(model, sample.take(rows), shuffles, seed_for(seed, "shuffle", number))
         for number, (model, rows) in enumerate(folds)

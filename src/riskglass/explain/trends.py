@@ -17,7 +17,7 @@ from riskglass.core.wording import counted, number, percent
 from riskglass.explain.dependence import Dependence, risks_at
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import count_patients, some_rows
-from riskglass.explain.words import digits_for, listed, risk_name, stated
+from riskglass.explain.words import digits_for, listed, main_output, noun_for, risk_of, stated
 from riskglass.model.riskmodel import RiskModel
 
 NONE_CONFIRMED = (
@@ -47,10 +47,9 @@ def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
 
 def trend_of(dependence: Dependence, sample: Sample, folds: Sequence[RiskModel]) -> str:
     """One predictor's association with risk, in up to four sentences."""
-    outcome, swing = dependence.outcome, np.ptp(dependence.partial, axis=0)
-    # Of ordered levels the worst is of most interest, unless it hardly moves.
-    worst = outcome.ordered and swing[-1] >= swing.max() / 3
-    curve = _Curve(dependence, len(swing) - 1 if worst else int(swing.argmax()), sample, folds)
+    partial = dependence.partial
+    output = main_output(dependence.outcome, np.ptp(partial, axis=0), partial.mean(axis=0))
+    curve = _Curve(dependence, output, sample, folds)
     low, high = int(curve.risk.argmin()), int(curve.risk.argmax())
     title = dependence.variable.title
     if not curve.holds(low, high):
@@ -79,7 +78,12 @@ class _Curve:
 
     @property
     def name(self) -> str:
-        return risk_name(self.dependence.outcome, self.output)
+        return risk_of(self.dependence.outcome, self.output)
+
+    @property
+    def adjusted(self) -> str:
+        noun = noun_for(self.dependence.outcome)
+        return f"With the other predictors as they are, the model's average {noun}"
 
     def value(self, point: int) -> str:
         return stated(self.dependence.variable, self.dependence.grid[point])
@@ -121,8 +125,8 @@ def _contrast(curve: _Curve, low: int, high: int) -> str:
     column, grid = curve.sample.values[:, curve.place], curve.dependence.grid
     groups = [(f"with “{curve.value(point)}”", column == grid[point]) for point in (high, low)]
     return (
-        f"“{curve.value(high)}” is associated with a higher risk of {curve.name} than "
-        f"“{curve.value(low)}”. With the other predictors as they are, the model's average risk "
+        f"“{curve.value(high)}” is associated with a higher {curve.name} than "
+        f"“{curve.value(low)}”. {curve.adjusted} "
         f"is {curve.at(high)} against {curve.at(low)}. {curve.observed(groups, rising=True)}"
     )
 
@@ -134,12 +138,12 @@ def _course(curve: _Curve, start: int, end: int) -> str:
     progress = (risk - risk[start]) / (risk[end] - risk[start])
     steady = (np.maximum.accumulate(progress) - progress).max() <= _WOBBLE and curve.holds(0, last)
     start, end = (0, last) if steady else (start, end)
-    claim = f"a higher value is associated with a {'higher' if rising else 'lower'} risk"
+    claim = f"a higher value is associated with a {'higher' if rising else 'lower'}"
     if not steady:
         claim = f"from {curve.value(start)} to {curve.value(end)}, on the whole, {claim}"
     sentences = [
-        f"{claim} of {curve.name}.",
-        f"With the other predictors as they are, the model's average risk goes from "
+        f"{claim} {curve.name}.",
+        f"{curve.adjusted} goes from "
         f"{curve.at(start)} at {curve.value(start)} to {curve.at(end)} at {curve.value(end)}.",
     ]
     if progress[0] - progress[start] >= _TURN and curve.holds(0, start):

@@ -22,7 +22,7 @@ from riskglass.core.records import Floats, Record
 from riskglass.core.wording import percent
 from riskglass.explain.dependence import risks_at
 from riskglass.explain.grid import output_of, place_of, some_rows, weighted_quantiles
-from riskglass.explain.words import listed, readable_decimals, risk_name, stated
+from riskglass.explain.words import listed, noun_for, readable_decimals, risk_name, stated
 from riskglass.model.riskmodel import Background, RiskModel
 
 if TYPE_CHECKING:
@@ -32,6 +32,12 @@ STEPS = 10
 PAIRED = 4
 _PATIENTS_AT_A_TIME = 32
 _MOST_ENTRIES = 500
+_UNPROVEN = "No change was tried, since the model was not shown to do better than chance."
+_NOTHING_TO_CHANGE = (
+    "No modifiable predictor is both recorded and able to move toward a value that is associated "
+    "with lower risk."
+)
+_NO_PROMISE = "That is an association, not a forecast of what making the change would do."
 
 Status = Literal["already-below", "found", "out-of-reach", "nothing-to-change", "unproven-model"]
 # A predictor's place, its new value, and the size of that change.
@@ -121,8 +127,8 @@ class Question:
         table = pd.DataFrame(fields, index, ["status", "risk", "threshold", "new_risk"])
         for variable in (self.model.variables.predictors[lever.place] for lever in self.levers):
             cells = [answer.changes.get(variable.name, math.nan) for answer in answers]
-            levels = dict(enumerate(variable.levels))
-            table[f"{variable.name} (changed to)"] = [levels.get(c, c) for c in cells]  # type: ignore[call-overload]
+            levels: dict[float, str] = dict(enumerate(variable.levels))
+            table[f"{variable.name} (changed to)"] = [levels.get(c, c) for c in cells]
         return table.assign(what_if=[answer.sentence for answer in answers])
 
 
@@ -247,39 +253,31 @@ def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> Wh
         (d for d in range(1, 6) if percent(search.new_risk, d) != percent(threshold, d)), 1
     )
     risk, new, limit = (percent(each, digits) for each in (search.risk, search.new_risk, threshold))
-    name = f"risk of {risk_name(schema.outcome, output)}"
+    outcome = schema.outcome
+    noun = noun_for(outcome) + ("" if outcome.binary else f" ({risk_name(outcome, output)})")
+    under = f"under the threshold of {limit}"
     status: Status
     if search.risk < threshold:
-        status, text = "already-below", f"The {name}, {risk}, is under the threshold of {limit}."
+        status, text = "already-below", f"The {noun} of {risk} is already {under}."
     elif not trusted:
-        status, text = (
-            "unproven-model",
-            "No change is tried: the model may be no better than chance.",
-        )
+        status, text = "unproven-model", _UNPROVEN
     elif not search.moves:
         status, text = "nothing-to-change", _NOTHING_TO_CHANGE
     elif not search.best:
         tried = listed([schema.predictors[p].title for p in sorted(m[0][0] for m in search.moves)])
         status = "out-of-reach"
         text = (
-            f"None of the plausible changes tried in {tried} is associated with a {name} under "
-            f"the threshold of {limit}. The lowest found is {new}."
+            f"None of the plausible changes tried in {tried} is associated with a {noun} {under}. "
+            f"The lowest found is {new}."
         )
     else:
         status = "found"
         text = (
-            f"In the model, {_changes(model, search)} is associated with a {name} of {new} in "
-            f"place of {risk}, under the threshold of {limit}. {_NO_PROMISE}"
+            f"In the model, {_changes(model, search)} is associated with a {noun} of {new} in "
+            f"place of {risk}, {under}. {_NO_PROMISE}"
         )
     changes = {schema.names[place]: value for place, value, _ in sorted(search.best)}
     return WhatIf(status, search.risk, search.new_risk, changes, text)
-
-
-_NOTHING_TO_CHANGE = (
-    "No modifiable predictor is both recorded and able to move toward a value that is associated "
-    "with lower risk."
-)
-_NO_PROMISE = "This compares patients; it does not show what making the change would do."
 
 
 def _changes(model: RiskModel, search: _Search) -> str:

@@ -38,6 +38,27 @@ def risk_name(outcome: Outcome, output: int = 0) -> str:
     return outcome.title if plain else f"{outcome.title} = {level}"
 
 
+def noun_for(outcome: Outcome) -> str:
+    """One of several levels may be the healthy one, and nobody is at risk of that."""
+    return "risk" if outcome.binary else "probability"
+
+
+def risk_of(outcome: Outcome, output: int = 0) -> str:
+    return f"{noun_for(outcome)} of {risk_name(outcome, output)}"
+
+
+def main_output(outcome: Outcome, spread: Floats, average: Floats) -> int:
+    """The output to show where there is room for one, given how much each moves.
+
+    That is the worst of ordered levels. Otherwise the commonest level is passed over, being
+    usually the healthy one. Neither rule picks a level that hardly moves.
+    """
+    moving = np.flatnonzero(spread >= spread.max() / 4).tolist()
+    if outcome.ordered:
+        return int(moving[-1])
+    return int(max(moving, key=lambda output: (output != average.argmax(), spread[output])))
+
+
 def digits_for(average: float) -> int:
     return int(average < RARE)
 
@@ -97,25 +118,25 @@ def patient_sentences(
     if explanation.scale != "risk":
         raise ValueError("sentences need an explanation on the risk scale")
     output = likeliest(explanation, row) if output is None else output
-    risk, average = explanation.prediction[row, output], explanation.baseline[output]
+    outcome, risks = explanation.schema.outcome, explanation.prediction[row]
+    average, noun = explanation.baseline[output], noun_for(outcome)
     digits = digits_for(average)
-    opening = f"The risk of {risk_name(explanation.schema.outcome, output)} is "
-    opening += percent(risk, digits)
+    opening = f"The {risk_of(outcome, output)} is {percent(risks[output], digits)}"
     if not trusted:
         return f"{opening}.", NO_BETTER_THAN_CHANCE
-    sentences = [
-        f"{opening}, {_times(risk, average)} {compared_with} of {percent(average, digits)}."
-    ]
+    times = _times(risks[output], average)
+    sentences = [f"{opening}, {times} {compared_with} of {percent(average, digits)}."]
     parts = explanation.contributions[row, :, output]
     named = _worth_naming(parts, explanation.standard_errors[row, :, output], digits)
     for place in named:
         variable = explanation.schema.predictors[place]
         value = stated(variable, explanation.patients[row, place])
         effect = _points(parts[place], digits)
-        sentences.append(f"{variable.title} ({value}) is associated with {effect}.")
+        sentences.append(f"{variable.title} ({value}) is associated with a {noun} {effect}.")
     rest = parts.sum() - parts[named].sum()
     if named and _visible(rest, digits):
-        sentences.append(f"Everything else together is associated with {_points(rest, digits)}.")
+        effect = _points(rest, digits)
+        sentences.append(f"Everything else together is associated with a {noun} {effect}.")
     return tuple(sentences)
 
 
@@ -137,5 +158,5 @@ def _worth_naming(parts: Floats, errors: Floats, digits: int) -> list[int]:
 
 
 def _points(contribution: float, digits: int) -> str:
-    size, way = number(100 * abs(contribution), digits), "more" if contribution > 0 else "less"
-    return f"{size} {'point' if size == '1' else 'points'} {way} risk"
+    size, way = number(100 * abs(contribution), digits), "higher" if contribution > 0 else "lower"
+    return f"{size} {'point' if size == '1' else 'points'} {way}"

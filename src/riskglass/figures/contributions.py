@@ -14,7 +14,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.wording import counted, number
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import risk_name
+from riskglass.explain.words import risk_of
 from riskglass.figures import labels
 from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, WIDE, Display
 
@@ -28,17 +28,19 @@ def importance_bars(explanation: Explanation) -> Display:
     outputs, size = labels.featured(explanation), factor * explanation.importance
 
     def draw(figure: Figure) -> None:
-        axes, height = figure.subplots(), 0.72 / len(outputs)
+        axes, height, key = figure.subplots(), 0.72 / len(outputs), {}
         for turn, output in enumerate(outputs):
             at = np.arange(len(places)) + (turn - (len(outputs) - 1) / 2) * height
             name = labels.fitted(schema.outcome.risk_levels[output], 24, 1)
             bars = axes.barh(at, size[places, output], height, color=labels.level_colour(output))
-            bars.set_label(f" {name}")
+            key[name + " " * turn] = bars
         if schema.outcome.binary:
             digits = 1 if factor > 1 and size.max() >= 1 else 2
             axes.bar_label(bars, [number(s, digits) for s in size[places, 0]], padding=3, size=8)
         else:
-            axes.legend(loc="lower right", title=labels.fitted(schema.outcome.title, 24))
+            axes.legend(
+                key.values(), key, loc="lower right", title=labels.fitted(schema.outcome.title, 24)
+            )
         labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
         axes.set_xlim(0, 1.1 * size.max() or 1)
         axes.set_xlabel(f"Average size of contribution ({unit})")
@@ -67,7 +69,7 @@ def beeswarm(explanation: Explanation) -> Display:
 
     caption = (
         "Each dot is one patient. Dots to the right of the line raise that patient's predicted "
-        "risk, and dots to the left lower it. Colour is the patient's own value, so red on the "
+        "risk, and dots to the left lower it. Colour is the patient's own value, so orange on the "
         "right means that high values are associated with higher risk. Dots pile up where many "
         "patients are alike."
     )
@@ -92,16 +94,16 @@ def layered_violin(explanation: Explanation) -> Display:
 
     caption = (
         "Each shape is widest where most patients' contributions lie. Its layers are the "
-        "patients' own values, from low (blue) to high (red), so the colour of a tail shows "
+        "patients' own values, from low (blue) to high (orange), so the colour of a tail shows "
         "which values are associated with a higher or a lower risk."
     )
     return _by_row(explanation, "violin", "The spread of each contribution", caption, row)
 
 
-def heatmap(explanation: Explanation) -> Display:
+def heatmap(explanation: Explanation, *, output: int | None = None) -> Display:
     schema, places = explanation.schema, labels.ranked(explanation)
     factor, unit = labels.unit_of(explanation)
-    output = labels.main_output(schema.outcome, explanation.importance.sum(axis=0))
+    output = labels.main_level(explanation) if output is None else output
     order = np.argsort(explanation.prediction[:, output], kind="stable")
     parts = factor * explanation.contributions[order][:, places, output].T
     limit = float(np.quantile(np.abs(parts), 0.99)) or 1.0
@@ -111,11 +113,17 @@ def heatmap(explanation: Explanation) -> Display:
             2, 2, sharex="col", width_ratios=(9, 1), height_ratios=(3, max(len(places), 3))
         )
         spare.remove()
+        labels.name_level(figure, schema.outcome, output)
         top.plot(factor * explanation.prediction[order, output], color=INK)
         top.axhline(factor * explanation.baseline[output], color=GREY, lw=0.8, ls="--")
         top.set_ylabel("Risk (%)" if factor > 1 else "Log-odds")
         image = axes.imshow(
-            parts, LOW_TO_HIGH, vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest"
+            parts,
+            labels.DOWN_TO_UP,
+            vmin=-limit,
+            vmax=limit,
+            aspect="auto",
+            interpolation="nearest",
         )
         labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
         axes.set_xlabel("Patients, from lowest to highest risk")
@@ -125,9 +133,9 @@ def heatmap(explanation: Explanation) -> Display:
         figure.colorbar(image, ax=side, label=f"Contribution ({unit})", extend="both", fraction=0.3)
 
     caption = (
-        f"Each column is one patient, in order of the predicted risk of "
-        f"{risk_name(schema.outcome, output)} (the curve on top; the dashed line is the average). "
-        "Red cells raise that patient's risk and blue cells lower it. The bars on the right are "
+        f"Each column is one patient, in order of the predicted "
+        f"{risk_of(schema.outcome, output)} (the curve on top; the dashed line is the average). "
+        "Orange cells raise that patient's risk and blue cells lower it. The bars on the right are "
         "each predictor's average size of contribution."
     ) + labels.left_out(len(places), len(schema.names))
     shape = WIDE, labels.rows_height(len(places), 1.7)
@@ -162,9 +170,13 @@ def _by_row(
                 parts = trimmed(factor * explanation.contributions[:, place, output])
                 row(axes, at, parts, shades[at], _has_order(variables[at]))
             labels.name_rows(axes, [_row_name(variable) for variable in variables])
-            axes.xaxis.set_major_locator(MaxNLocator(8 if len(outputs) == 1 else 4))
+            axes.xaxis.set_major_locator(
+                MaxNLocator(8 if len(outputs) == 1 else 4, steps=[1, 2, 5, 10])
+            )
             if not schema.outcome.binary:
-                axes.set_title(labels.fitted(schema.outcome.levels[output], 54 // len(outputs)))
+                axes.set_title(
+                    labels.fitted(schema.outcome.levels[output], 54 // len(outputs)), loc="center"
+                )
         if len(outputs) == 1:
             panels[0].set_xlabel(f"Contribution to predicted risk ({unit})")
         else:
@@ -197,9 +209,8 @@ def _has_order(variable: Variable) -> bool:
 def _row_name(variable: Variable) -> str:
     if variable.kind != "categorical" or len(variable.levels) != 2:
         return labels.fitted(variable.title)
-    return (
-        f"{labels.fitted(variable.title, 32, 1)}\n(red: {labels.fitted(variable.levels[1], 24, 1)})"
-    )
+    high = labels.fitted(variable.levels[1], 22, 1)
+    return f"{labels.fitted(variable.title, 32, 1)}\n(orange: {high})"
 
 
 def _shade(variable: Variable, column: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Risk along predictors: partial dependence with ALE, ICE, two-way maps and Shapley dependence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.core.wording import counted, number
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import figures, risk_name
+from riskglass.explain.words import figures, main_output, risk_of
 from riskglass.figures import labels
 from riskglass.figures.contributions import trimmed
 from riskglass.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display
@@ -48,7 +48,7 @@ def partial_dependence(curves: Sequence[Dependence]) -> Display:
         _key(figure, outcome, outputs, local)
 
     caption = (
-        f"The model's average risk of {_subject(outcome)} if every patient had the value on the "
+        f"The model's average {_subject(outcome)} if every patient had the value on the "
         "horizontal axis and kept their other values (partial dependence). "
     )
     if local:
@@ -67,9 +67,11 @@ def partial_dependence(curves: Sequence[Dependence]) -> Display:
     )
 
 
-def individual_curves(curves: Sequence[Dependence]) -> Display:
+def individual_curves(curves: Sequence[Dependence], *, output: int | None = None) -> Display:
     outcome = curves[0].outcome
-    output = labels.main_output(outcome, np.sum([np.ptp(c.partial, axis=0) for c in curves], 0))
+    if output is None:
+        swing = np.sum([np.ptp(curve.partial, axis=0) for curve in curves], axis=0)
+        output = main_output(outcome, swing, curves[0].partial.mean(axis=0))
     step = -(-len(curves[0].individual) // _MOST_LINES)
 
     def draw(figure: Figure) -> None:
@@ -81,10 +83,11 @@ def individual_curves(curves: Sequence[Dependence]) -> Display:
             axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=0.5, alpha=0.3))
             axes.plot(at, 100 * curve.partial[:, output], color=INK, linewidth=2)
         figure.supylabel("Predicted risk (%)", size=9)
+        labels.name_level(figure, outcome, output)
 
     caption = (
         f"Each thin line follows one of {counted(len(curves[0].individual[::step]), 'patient')}: "
-        f"their risk of {risk_name(outcome, output)} as one value is varied and the others are "
+        f"their {risk_of(outcome, output)} as one value is varied and the others are "
         "kept (individual conditional expectation, ICE). The thick line is the average. Lines "
         "that cross show that the association differs between patients."
     )
@@ -92,18 +95,20 @@ def individual_curves(curves: Sequence[Dependence]) -> Display:
     return Display("ice", "Each patient's own curve", caption, draw, size, private=True)
 
 
-def shapley_dependence(explanation: Explanation, curves: Sequence[Dependence]) -> Display:
-    """The curves give the predictors and their axes; patients beyond an axis are left out."""
+def shapley_dependence(
+    explanation: Explanation, grids: Mapping[int, Floats], *, output: int | None = None
+) -> Display:
+    """`grids` gives the axis of each predictor, by its place. Patients beyond it are left out."""
     schema, (factor, unit) = explanation.schema, labels.unit_of(explanation)
-    output = labels.main_output(schema.outcome, explanation.importance.sum(axis=0))
+    output = labels.main_level(explanation) if output is None else output
 
     def draw(figure: Figure) -> None:
-        for axes, curve in zip(labels.panels(figure, len(curves)), curves, strict=True):
-            place, grid = schema.names.index(curve.variable.name), curve.grid
-            at = labels.value_axis(axes, curve.variable, grid)
+        for axes, place in zip(labels.panels(figure, len(grids)), grids, strict=True):
+            variable, grid = schema.predictors[place], grids[place]
+            at = labels.value_axis(axes, variable, grid)
             x = explanation.patients[:, place]
             y = trimmed(factor * explanation.contributions[:, place, output])
-            if curve.variable.kind == "categorical":
+            if variable.kind == "categorical":
                 shown = np.isin(x, grid)
                 x = np.searchsorted(grid, x) + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
             else:
@@ -112,21 +117,24 @@ def shapley_dependence(explanation: Explanation, curves: Sequence[Dependence]) -
             colours = np.where(y[shown] > 0, RED, BLUE)
             axes.scatter(x[shown], y[shown], 7, colours, alpha=0.55, linewidths=0, rasterized=True)
         figure.supylabel(f"Contribution ({unit})", size=9)
+        labels.name_level(figure, schema.outcome, output)
 
     caption = (
-        "Each dot is one patient: their own value, and how much it raises (red) or lowers (blue) "
-        f"their predicted risk of {risk_name(schema.outcome, output)}. Where the dots cross the "
-        "line, the value stops counting in the patient's favour or starts to. Vertical spread "
+        "Each dot is one patient: their own value, and how far it raises (orange) or lowers (blue) "
+        f"their predicted {risk_of(schema.outcome, output)}. Where the dots cross the "
+        "line, the value changes from lowering it to raising it. Vertical spread "
         "means that the same value counts for more in some patients than in others. Missing, "
         "rare and extreme values are left out."
     )
-    size = labels.panels_size(len(curves))
+    size = labels.panels_size(len(grids))
     return Display("contribution-by-value", "What each value contributes", caption, draw, size)
 
 
-def two_way_dependence(surface: Surface) -> Display:
-    output = labels.main_output(surface.outcome, np.ptp(surface.partial, axis=(0, 1)))
-    risk, name = 100 * surface.partial[:, :, output], risk_name(surface.outcome, output)
+def two_way_dependence(surface: Surface, *, output: int | None = None) -> Display:
+    if output is None:
+        cells = surface.partial.reshape(surface.supported.size, -1)
+        output = main_output(surface.outcome, np.ptp(cells, axis=0), cells.mean(axis=0))
+    risk, name = 100 * surface.partial[:, :, output], risk_of(surface.outcome, output)
     digits, (down, across) = int(risk.max() < 10), risk.shape
 
     def draw(figure: Figure) -> None:
@@ -151,10 +159,10 @@ def two_way_dependence(surface: Surface) -> Display:
         axes.set_xticks(range(across), second, fontsize=8, **(slant if crowded else {}))
         axes.set_yticks(range(down), first, fontsize=8)
         axes.set(ylabel=labels.axis_title(rows, 30), xlabel=labels.axis_title(columns, 60))
-        axes.set_title("Average predicted risk (%)")
+        axes.set_title(labels.fitted(f"Average {name} (%)", 6 * across + 18), size=8.5)
 
     caption = (
-        f"Each cell is the model's average risk of {name} if every patient had both values "
+        f"Each cell is the model's average {name} if every patient had both values "
         f"(two-way partial dependence). Fewer than {SMALLEST_GROUP} patients are near a cell in "
         "brackets, so that figure is the model's guess."
     )
@@ -170,7 +178,7 @@ def _ticks(variable: Variable, grid: Floats) -> list[str]:
 
 
 def _subject(outcome: Outcome) -> str:
-    return risk_name(outcome) if outcome.binary else f"each level of {outcome.title}"
+    return risk_of(outcome) if outcome.binary else f"probability of each level of {outcome.title}"
 
 
 def _key(figure: Figure, outcome: Outcome, outputs: list[int], local: bool) -> None:

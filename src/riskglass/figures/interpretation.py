@@ -45,7 +45,9 @@ def _cohort(found: Interpretation) -> Iterator[Display]:
     if found.effort == "quick":
         return
     if found.curves and found.effort == "thorough":
-        yield dependence.shapley_dependence(found.explanation, found.curves)
+        names = found.explanation.schema.names
+        grids = {names.index(curve.variable.name): curve.grid for curve in found.curves}
+        yield dependence.shapley_dependence(found.explanation, grids)
     if found.surface:
         yield dependence.two_way_dependence(found.surface)
     yield rankings.permutation_plot(found.permutation)
@@ -56,7 +58,7 @@ def _cohort(found: Interpretation) -> Iterator[Display]:
 def _examples(found: Interpretation) -> Iterator[Display]:
     examples = found.examples
     subjects = [
-        Subject(row, name, name.casefold().replace(" ", "-"), False, examples.outputs[row])
+        Subject(row, name, f"example-{row + 1}", private=False, output=examples.outputs[row])
         for row, name in enumerate(examples.names)
     ]
     last = subjects[-1]

@@ -1,37 +1,44 @@
 """Users' names and values, fitted into the explanation figures."""
 
 import math
+import re
 import textwrap
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
 from riskglass.explain.explanation import Explanation
-from riskglass.figures.display import PALETTE
+from riskglass.explain.words import main_output, risk_name
+from riskglass.figures.display import BLUE, PALETTE, RED
 
 MOST_ROWS = 15
 MOST_PANELS = 4
+# For filled cells, where "nothing" should look empty.
+DOWN_TO_UP = LinearSegmentedColormap.from_list("down_to_up", [BLUE, "#F7F7F7", RED])
 
 
 def fitted(text: str, width: int = 32, lines: int = 2) -> str:
     """Text on a few lines. What does not fit goes from the middle, where names differ least.
 
     >>> fitted("Probing depth at the distal site of tooth 16", 24, 1)
-    'Probing depth a…tooth 16'
+    'Probing depth…tooth 16'
     """
     text = " ".join(text.split())
     for kept in range(min(len(text), width * lines), 0, -1):
-        tail = kept // 3
-        cut = f"{text[: kept - tail - 1].rstrip()}…{text[len(text) - tail :].lstrip()}"
+        tail = kept // 3 + 1
+        start, end = text[: max(kept - tail, 1)], text[-tail - 1 :]
+        # Whole words, where that loses only a few letters.
+        cut = re.sub(r" \S{0,7}$", "", start) + "…" + re.sub(r"^\S{0,7} ", "", end)
         wrapped = textwrap.wrap(text if kept == len(text) else cut, width)
         if len(wrapped) <= lines:
             return "\n".join(wrapped)
-    return ""
+    return text[:width]
 
 
 def axis_title(variable: Variable, width: int = 32, lines: int = 2) -> str:
@@ -40,7 +47,7 @@ def axis_title(variable: Variable, width: int = 32, lines: int = 2) -> str:
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
     """One row for each name, the first on top."""
-    axes.set_yticks(range(len(names)), names, fontsize=8, linespacing=0.95)
+    axes.set_yticks(range(len(names)), names, fontsize=8, linespacing=1.1)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -58,7 +65,9 @@ def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
     """Label the horizontal axis of a small panel, and say where each point of the grid lies."""
     axes.set_xlabel(axis_title(variable), fontsize=8)
     if variable.kind != "categorical":
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=variable.decimals == 0))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(5, steps=[1, 2, 5, 10], integer=variable.decimals == 0)
+        )
         return grid
     names = level_names(variable, grid, max(28 // len(grid), 1), 9)
     if any(len(word) > 28 // len(grid) for c in grid for word in variable.levels[int(c)].split()):
@@ -106,9 +115,15 @@ def featured(explanation: Explanation) -> list[int]:
     return sorted(int(output) for output in order[:MOST_PANELS])
 
 
-def main_output(outcome: Outcome, spread: Floats) -> int:
-    """The output for a figure with room for one: the worst level, or the one that moves most."""
-    return len(spread) - 1 if outcome.ordered else int(spread.argmax())
+def main_level(explanation: Explanation) -> int:
+    size = explanation.importance.sum(axis=0)
+    return main_output(explanation.schema.outcome, size, explanation.baseline)
+
+
+def name_level(figure: Figure, outcome: Outcome, output: int) -> None:
+    """Head a figure that shows one level of several."""
+    if not outcome.binary:
+        figure.suptitle(fitted(risk_name(outcome, output), 56, 1), size=9.5, weight="bold")
 
 
 def unit_of(explanation: Explanation) -> tuple[float, str]:

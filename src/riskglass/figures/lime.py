@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from riskglass.core.wording import counted, number, percent
 from riskglass.explain.lime import Lime
-from riskglass.explain.words import digits_for, risk_name
+from riskglass.explain.words import digits_for, main_output, risk_of
 from riskglass.figures import labels
 from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
 from riskglass.figures.patient import Subject
@@ -23,7 +23,7 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
     weights, errors = 100 * lime.weights[row, :, output], 100 * lime.standard_errors[row, :, output]
     count = max(min(np.count_nonzero(weights), _MOST_BARS), 1)
     places = np.argsort(-np.abs(weights), kind="stable")[:count]
-    name = risk_name(lime.schema.outcome, output)
+    name = risk_of(lime.schema.outcome, output)
 
     def draw(figure: Figure) -> None:
         axes, colours = figure.subplots(), np.where(weights[places] > 0, RED, BLUE)
@@ -39,12 +39,12 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.use_sticky_edges = False
         labels.name_rows(axes, [_rule(lime, row, place, 2) for place in places])
-        axes.set_xlabel(f"Difference in risk (percentage points)\n{labels.fitted(name, 50, 1)}")
+        axes.set_xlabel(f"Difference in the {labels.fitted(name, 52, 1)}\n(percentage points)")
 
     risk, digits = lime.risk[row, output], digits_for(lime.risk[row, output])
     caption = (
         f"LIME invents {lime.draws:,} patients much like this one. Each bar is how much higher "
-        f"(red) or lower (blue) their risk of {name} is when they meet the rule than when they do "
+        f"(orange) or lower (blue) their {name} is when they meet the rule than when they do "
         "not; whiskers show the 95% margin from the random draws. The rules account for "
         f"{percent(lime.fit[row, output])} of the spread in those risks (R² "
         f"{number(lime.fit[row, output])}). Together they give "
@@ -65,7 +65,8 @@ def lime_heat_map(
 ) -> Display:
     """Up to twelve patients, evenly spread from the lowest risk to the highest."""
     if output is None:
-        output = labels.main_output(lime.schema.outcome, np.abs(lime.weights).sum(axis=(0, 1)))
+        size = np.abs(lime.weights).sum(axis=(0, 1))
+        output = main_output(lime.schema.outcome, size, lime.risk.mean(axis=0))
     by_risk = np.argsort(lime.risk[:, output], kind="stable")
     rows = by_risk[np.unique(np.linspace(0, len(by_risk) - 1, MOST_COLUMNS).round().astype(int))]
     weights = 100 * lime.weights[rows, :, output]
@@ -93,17 +94,18 @@ def lime_heat_map(
         who = [f"{labels.fitted(names[row], 14, 1)}: " if names else "" for row in rows]
         ticks = [f"{w}{percent(r)}" for w, r in zip(who, lime.risk[rows, output], strict=True)]
         axes.set_xticks(range(len(rows)), ticks, rotation=90, fontsize=8)
+        labels.name_level(figure, lime.schema.outcome, output)
         axes.set_xlabel("Patients, with their predicted risk")
         figure.colorbar(mesh, ax=axes, label="Weight (percentage points)", fraction=0.05)
 
     caption = (
         f"Each column is one of {counted(len(rows), 'patient')}, and each row a rule of a leading "
-        "predictor. A cell is coloured if the patient meets the rule: red if it is associated "
-        f"with a higher risk of {risk_name(lime.schema.outcome, output)}, blue if with a lower."
+        "predictor. A cell is coloured if the patient meets the rule: orange if it is associated "
+        f"with a higher {risk_of(lime.schema.outcome, output)}, blue if with a lower."
     )
-    size = WIDE, 1.9 + 0.19 * max(len(rules), 4)
+    shape = WIDE, 1.9 + 0.19 * max(len(rules), 4)
     return Display(
-        "lime-heat-map", "LIME's rules across patients", caption, draw, size, private=True
+        "lime-heat-map", "LIME's rules across patients", caption, draw, shape, private=True
     )
 
 

@@ -15,7 +15,7 @@ from riskglass.explain.dependence import shown_values
 from riskglass.explain.overview import Bands, Correlations, Histogram, Joint
 from riskglass.explain.words import risk_name
 from riskglass.figures import labels
-from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
+from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
 
 _HIDDEN = f"Extreme values, and any bin of fewer than {SMALLEST_GROUP} patients, are left out."
 
@@ -27,13 +27,13 @@ def correlation_matrix(correlations: Correlations) -> Display:
     def draw(figure: Figure) -> None:
         axes, at = figure.subplots(), range(count)
         axes.pcolormesh(
-            at, at, below, cmap=LOW_TO_HIGH, vmin=-1, vmax=1, edgecolors="white", lw=0.5
+            at, at, below, cmap=labels.DOWN_TO_UP, vmin=-1, vmax=1, edgecolors="white", lw=0.5
         )
         for row, column in np.argwhere(np.isfinite(below)):
             value = below[row, column]
             colour = "white" if abs(value) > 0.6 else INK
             axes.text(column, row, number(value), color=colour, ha="center", va="center", size=7)
-        labels.name_rows(axes, [f"{labels.fitted(t, 30)}  ({n + 1})" for n, t in enumerate(titles)])
+        labels.name_rows(axes, [f"{labels.fitted(t, 30)} ({n + 1})" for n, t in enumerate(titles)])
         axes.set_xticks(at[:-1], [f"({n + 1})" for n in at[:-1]], fontsize=8)
         axes.set_xlim(-0.5, count - 1.5)
         axes.tick_params(length=0)
@@ -41,7 +41,7 @@ def correlation_matrix(correlations: Correlations) -> Display:
 
     caption = (
         "Spearman's correlation between the leading predictors; columns are numbered as the rows. "
-        "Red pairs rise together and blue pairs move apart. Predictors with a correlation beyond "
+        "Orange pairs rise together; blue pairs move apart. Predictors with a correlation beyond "
         "about 0.7 carry much the same information, so the model may divide the credit between "
         "them arbitrarily. Categories with more than two levels are not shown."
     )

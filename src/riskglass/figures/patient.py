@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import digits_for, likeliest, risk_name, stated
+from riskglass.explain.words import digits_for, likeliest, risk_of, stated
 from riskglass.figures import labels
 from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
 
@@ -80,7 +80,7 @@ def waterfall(explanation: Explanation, subject: Subject, *, words: str = "") ->
 
     caption = (
         "Read from the top. The prediction starts at the average, each of the patient's values "
-        "moves it up (red) or down (blue), and it ends at this patient's own. The steps are "
+        "moves it up (orange) or down (blue), and it ends at this patient's own. The steps are "
         "Shapley values, and add up exactly."
     )
     return Display(
@@ -123,8 +123,9 @@ def force(explanation: Explanation, subject: Subject) -> Display:
         _risk_axis(axes, steps, low - 0.1 * span, high + 0.1 * span)
 
     caption = (
-        "Red arrows push the prediction up and blue arrows push it down; they meet at this "
-        "patient's own. An arrow's length is its Shapley value, given in brackets below."
+        "Orange arrows push the prediction up and blue arrows push it down; they meet at this "
+        "patient's own. An arrow's length is its Shapley value, given in brackets below, where "
+        "each side's arrows are listed from the middle outward."
     )
     title = f"{subject.title}: what pushes the risk up and down"
     size = WIDE, 1.75 + 0.17 * lines
@@ -144,8 +145,8 @@ def _steps(explanation: Explanation, subject: Subject) -> _Steps:
     if rest := len(order) - len(shown):
         titles, values = [*titles, f"{rest} other predictors"], [*values, ""]
         sizes = np.append(sizes, parts.sum() - sizes.sum())
-    name = labels.fitted(risk_name(schema.outcome, output), 50, 1)
-    axis = f"Predicted risk of {name} (%)" if in_risk else f"Log-odds of {name}"
+    name = labels.fitted(risk_of(schema.outcome, output), 62, 1)
+    axis = f"Predicted {name} ({'%' if in_risk else 'log-odds'})"
     baseline = float(explanation.baseline[output])
     return _Steps(titles, values, sizes, factor * baseline, digits_for(baseline), in_risk, axis)
 

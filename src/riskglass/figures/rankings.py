@@ -1,8 +1,9 @@
 """Whether the order of importance holds: on held-out patients, across folds and across methods."""
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.wording import counted
@@ -50,11 +51,12 @@ def rank_plot(ranking: Ranking) -> Display:
     places = list(dict.fromkeys([*leading, *ranking.disputed]))
 
     def draw(figure: Figure) -> None:
-        axes, rows, key = figure.subplots(), np.arange(len(places)), {}
+        axes, rows = figure.subplots(), np.arange(len(places))
+        key: dict[str, Artist] = {}
         if interval is not None:
             best, worst = interval[places].T
             axes.barh(rows, worst - best + 0.6, 0.7, left=best - 0.3, color=_INTERVAL)
-            key["Plausible ranks"] = Line2D([], [], color=_INTERVAL, linewidth=7)
+            key["Plausible ranks"] = Patch(color=_INTERVAL)
         for (method, ranks), (mark, colour, shift) in zip(
             ranking.ranks.items(), _MARKS, strict=False
         ):

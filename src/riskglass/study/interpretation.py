@@ -202,9 +202,17 @@ def _examples(run: Run, *, with_lime: bool, jobs: int) -> Examples:
     patients = example_patients(model, background)
     explanation = shapley_values(model, patients, seed=run.plan.seed, jobs=jobs)
     outcome = model.variables.outcome
-    rows, ranked = range(len(patients)), outcome.binary or outcome.ordered
+    count, ranked = len(patients), outcome.binary or outcome.ordered
+    names = tuple(f"Example {row + 1}" for row in range(count))
     # "High risk" is of the worst level; unordered levels each have an example of their own.
-    outputs = tuple(model.outputs - 1 if ranked else likeliest(explanation, row) for row in rows)
+    outputs = tuple(
+        model.outputs - 1 if ranked else likeliest(explanation, r) for r in range(count)
+    )
+    if ranked and count == 3:
+        names = ("Low-risk example", "Middle-risk example", "High-risk example")
+    elif not ranked and count == model.outputs:
+        names = tuple(f"Example that leans to “{level}”" for level in outcome.levels)
+        outputs = tuple(range(count))
     sentences = [
         patient_sentences(explanation, row, trusted=run.beats_chance, output=output)
         for row, output in enumerate(outputs)
@@ -212,9 +220,6 @@ def _examples(run: Run, *, with_lime: bool, jobs: int) -> Examples:
     if run.modifiable and model.threshold and run.beats_chance:
         answers = question_for(model, run.modifiable).answers(patients, trusted=True)
         sentences = [(*own, each.sentence) for own, each in zip(sentences, answers, strict=True)]
-    names = tuple(f"Example {row + 1}" for row in rows)
-    if len(patients) == 3 and ranked:
-        names = ("Low-risk example", "Middle-risk example", "High-risk example")
     local = lime(model, patients, background, cohort=run.card.cohort) if with_lime else None
     return Examples(names, outputs, explanation, tuple(sentences), local)
 

@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.modelfile import read_model, write_model
+from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
@@ -17,17 +19,23 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
 from riskglass.core.settings.reading import Reading
+from riskglass.core.wording import counted
 from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.grid import output_of
 from riskglass.explain.lime import DRAWS, Lime, lime
+from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import beats_chance, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
-from riskglass.read.patients import Patients, match_patients
+from riskglass.read.patients import Patients, code_outcome, match_patients
 from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells
+
+if TYPE_CHECKING:
+    from riskglass.study.external import Validation
+    from riskglass.study.monitoring import Monitoring
 
 AS_FOUND = Reading()
 MODEL_FILE = "model.riskglass"
@@ -205,6 +213,39 @@ class Model:
         if second is None:
             return dependence_on(self.risk_model, values, name)
         return surface_of(self.risk_model, values, (name, second))
+
+    def permutation_importance(
+        self, data: Source, *, shuffles: int = 10, seed: int = 0, reading: Reading = AS_FOUND
+    ) -> Permutation:
+        """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
+        patients = self.patients(data, reading=reading, warn=True)
+        outcome = code_outcome(patients.table, self.schema.outcome)
+        if unknown := int(np.isnan(outcome).sum()):
+            raise InputError(
+                f"'{self.schema.outcome.name}' is missing in {counted(unknown, 'row')}. "
+                "Leave those rows out."
+            )
+        rows, identifier = np.arange(len(outcome)), self.card.identifier
+        owner = rows
+        if identifier in patients.table.variables:
+            owner = patients.table.frame[identifier].factorize()[0]
+            owner = np.where(owner < 0, len(rows) + rows, owner)
+        sample = Sample(self.schema, patients.values, outcome.astype(np.int64), owner)
+        return permutation_importance(
+            [(self.risk_model, rows)], sample, shuffles=shuffles, seed=seed
+        )
+
+    def validate(self, data: Source, **options: Any) -> "Validation":
+        """Judge the model on another cohort. The options are those of `study.external.validate`."""
+        from riskglass.study.external import validate
+
+        return validate(self, data, **options)
+
+    def monitor(self, data: Source, **options: Any) -> "Monitoring":
+        """Test new patients for drift. The options are those of `study.monitoring.monitor`."""
+        from riskglass.study.monitoring import monitor
+
+        return monitor(self, data, **options)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         with staged(Path(path), overwrite=overwrite) as draft:

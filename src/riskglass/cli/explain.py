@@ -1,0 +1,131 @@
+"""riskglass explain."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.terminal import console, progress_bars, show_findings
+from riskglass.core.errors import InputError
+
+_FIGURES, _WHAT_IF = "Figures", "What if"
+
+
+class Scale(StrEnum):
+    risk = "risk"
+    log_odds = "log-odds"
+
+
+def _option(metavar: str, help: str, panel: str) -> object:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
+
+
+def explain(
+    model: options.ModelFile,
+    data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    background: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Patients to compare with; every row is used. By default, the composites "
+            "stored in the model.",
+        ),
+    ] = None,
+    scale: Annotated[
+        Scale,
+        typer.Option(help="What the contributions add up to. Sentences always speak of risk."),
+    ] = Scale.risk,
+    level: Annotated[
+        str | None,
+        typer.Option("--level", metavar="LEVEL", help="Explain one level of a multiclass outcome."),
+    ] = None,
+    rows: Annotated[
+        list[str] | None,
+        _option(
+            "1,4-6",
+            "The patients who get figures of their own, counted from 1. By default, those of the "
+            "lowest, the middle and the highest risk.",
+            _FIGURES,
+        ),
+    ] = None,
+    ids: Annotated[
+        list[str] | None, _option("A,B", "The same, by the model's ID column.", _FIGURES)
+    ] = None,
+    figures: Annotated[
+        bool, typer.Option(help="Draw the figures.", rich_help_panel=_FIGURES)
+    ] = True,
+    modifiable: Annotated[
+        list[str] | None,
+        _option(
+            "A,B", "The predictors that may change. By default, those of study.toml.", _WHAT_IF
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        _option("RISK", "The risk to get under, such as 0.2. By default, the model's.", _WHAT_IF),
+    ] = None,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    header_line: options.HeaderLine = None,
+    day_first: options.DayFirst = None,
+) -> None:
+    """Show why each patient has their risk: in numbers, in sentences and in figures.
+
+    The folder shows single patients, so keep it as you keep the patient table.
+    """
+    from riskglass.core.wording import counted
+    from riskglass.study.explained import Request
+    from riskglass.study.explaining import PAGE, write_explanations
+    from riskglass.study.explainpage import PRIVATE
+    from riskglass.study.model import load
+
+    reading = options.reading_from(
+        sheet=sheet,
+        encoding=encoding,
+        separator=separator,
+        decimal=decimal,
+        header_line=header_line,
+        day_first=day_first,
+    )
+    request = Request(
+        data=data,
+        background=background,
+        scale="risk" if scale is Scale.risk else "log-odds",
+        level=level,
+        rows=_row_numbers(options.names_in(rows) or []),
+        ids=options.names_in(ids) or (),
+        modifiable=options.names_in(modifiable),
+        threshold=threshold,
+        figures=figures,
+        reading=reading,
+        jobs=jobs,
+    )
+    loaded = load(model)
+    with progress_bars() as progress:
+        explained = write_explanations(loaded, request, out, overwrite=overwrite, progress=progress)
+    show_findings(explained.findings)
+    console.print(explained.statement)
+    if not loaded.beats_chance:
+        console.print("The model was not shown to do better than chance: these may explain noise.")
+    count = counted(len(explained.who), "row")
+    console.print(f"Explained {count} in {out}. Open {out / PAGE}", soft_wrap=True)
+    console.print(PRIVATE)
+
+
+def _row_numbers(parts: list[str]) -> list[int]:
+    numbers: list[int] = []
+    for part in parts:
+        found = re.fullmatch(r"(\d{1,9})(?:\s*[-–]\s*(\d{1,9}))?", part)
+        span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+        if not 0 < len(span) <= 10_000:
+            raise InputError(f"--rows takes a few row numbers, such as 1,4-6, not '{part}'.")
+        numbers += span
+    return numbers

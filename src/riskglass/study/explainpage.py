@@ -1,0 +1,133 @@
+"""The page and the figures of `riskglass explain`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from riskglass.core.progress import Progress
+from riskglass.core.wording import counted, percent
+from riskglass.explain.dependence import leading_curves
+from riskglass.explain.words import NO_BETTER_THAN_CHANCE
+from riskglass.figures import dependence, labels
+from riskglass.figures.display import Display
+from riskglass.figures.interpretation import cautioned
+from riskglass.figures.lime import lime_bars, lime_heat_map
+from riskglass.figures.patient import Subject, force, waterfall
+from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
+from riskglass.report.page import page
+from riskglass.search.workers import Workers, default_jobs
+from riskglass.study.displaying import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
+from riskglass.study.explained import Explained
+from riskglass.study.model import Model
+from riskglass.study.publishing import draw
+from riskglass.version import __version__
+
+PRIVATE = "These files show single patients. Keep them as you keep the patient table."
+# Under this many figures, starting other processes takes longer than drawing.
+_WORTH_WORKERS = 30
+
+
+def write_page(model: Model, explained: Explained, path: Path, progress: Progress) -> None:
+    """Write the page, and its figures into a folder beside it."""
+    sections = [
+        _about(model, explained),
+        *(_patient(explained, turn) for turn in range(len(explained.chosen))),
+    ]
+    if explained.request.figures:
+        sections.append(_group(model, explained))
+    document = Document(
+        kind="Explanations for single patients: not for sharing",
+        title=model.card.title or f"Predicting {model.schema.outcome.title}",
+        facts={
+            "Patients": f"{counted(len(explained.who), 'row')} of {explained.request.data.name}"
+        },
+        verdict=None,
+        sections=[replace(s, blocks=[_on_page(model, b) for b in s.blocks]) for s in sections],
+        footer=f"riskglass {__version__}",
+    )
+    figures = list(document.figures.values())
+    jobs = (explained.request.jobs or default_jobs()) if len(figures) >= _WORTH_WORKERS else 1
+    with Workers(None, jobs=jobs) as workers:
+        drawings = draw(figures, workers, progress) if figures else {}
+    path.write_text(page(document, drawings), encoding="utf-8")
+    for name, drawn in drawings.items():
+        (path.parent / "figures").mkdir(exist_ok=True)
+        (path.parent / "figures" / f"{name}.svg").write_bytes(drawn.svg)
+        (path.parent / "figures" / f"{name}.png").write_bytes(drawn.png)
+
+
+def _on_page(model: Model, block: Block) -> Block:
+    if not isinstance(block, Display):
+        return block
+    # A report refuses private figures. This whole page is private, and says so at the top.
+    return replace(block if model.beats_chance else cautioned(block), private=False)
+
+
+def _about(model: Model, explained: Explained) -> Section:
+    blocks: list[Block] = [Paragraph(PRIVATE, "caution", "Private.")]
+    if not model.beats_chance:
+        blocks.append(Paragraph(NO_BETTER_THAN_CHANCE, "caution"))
+    blocks += [
+        Paragraph(
+            "This page shows how the model arrives at its predictions. A value that is associated "
+            "with risk need not cause it, and changing it need not change the risk. A point is "
+            "one percentage point."
+        ),
+        Paragraph(explained.statement, lead="Method."),
+    ]
+    if threshold := model.risk_model.threshold:
+        text = f"{percent(threshold.risk, 1)}: {threshold.rule}."
+        if explained.request.threshold is not None:
+            text += f" The what-if uses yours, {percent(explained.request.threshold, 1)}."
+        blocks.append(Paragraph(text, lead="The model's threshold."))
+    if len(explained.chosen) < len(explained.who):
+        text = (
+            f"The page has {len(explained.chosen)} of the {len(explained.who):,} rows; choose "
+            "others with --rows or --ids. Every row is in sentences.csv and shap.csv."
+        )
+        blocks.append(Paragraph(text))
+    return Section("about", "About this page", [*blocks, Findings(explained.findings)])
+
+
+def _name(explained: Explained, row: int) -> str:
+    who = explained.who
+    return f"Row {row + 1}" + (
+        f" ({who.columns[1]} {who.iloc[row, 1]})" if who.shape[1] > 1 else ""
+    )
+
+
+def _patient(explained: Explained, turn: int) -> Section:
+    row = explained.chosen[turn]
+    subject = Subject(row, _name(explained, row), f"row-{row + 1}", output=explained.output)
+    opening, *reasons = explained.sentences[row]
+    blocks: list[Block] = [Paragraph("", lead=opening), Bullets(reasons)]
+    if explained.flags[row]:
+        blocks.append(Paragraph(explained.flags[row], "caution", "Check the values."))
+    if explained.what_ifs:
+        blocks.append(Paragraph(explained.what_ifs[row].sentence, lead="What if?"))
+    if explained.request.figures:
+        blocks += [
+            waterfall(explained.explanation, subject),
+            force(explained.explanation, subject),
+            lime_bars(explained.lime, replace(subject, row=turn)),
+        ]
+    return Section(subject.stem, subject.title, blocks)
+
+
+def _group(model: Model, explained: Explained) -> Section:
+    explanation, output = explained.explanation, explained.output
+    blocks: list[Block] = [*group_displays(explanation, output)]
+    if not blocks:
+        blocks.append(Paragraph(f"Figures of a group need {FEWEST_FOR_A_GROUP} rows or more."))
+    elif curves := leading_curves(
+        model.risk_model,
+        explanation.patients,
+        [p for p in labels.ranked(explanation) if model.schema.names[p] in model.predictors],
+        count=MOST_CURVES,
+        most=300,
+    ):
+        blocks.append(dependence.partial_dependence(curves))
+        blocks.append(dependence.individual_curves(curves, output=output))
+    if len(explained.chosen) > 1:
+        names = [f"Row {row + 1}" for row in explained.chosen]
+        blocks.append(lime_heat_map(explained.lime, names, output=output))
+    return Section("group", "The patients together", blocks)

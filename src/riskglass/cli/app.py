@@ -13,6 +13,7 @@ from riskglass.cli.monitor import monitor, registry
 from riskglass.cli.predict import predict
 from riskglass.cli.samplesize import samplesize
 from riskglass.cli.setup import setup
+from riskglass.cli.study import study
 from riskglass.cli.terminal import console, errors
 from riskglass.cli.validate import validate
 from riskglass.core.errors import InputError
@@ -54,6 +55,7 @@ app.command()(explain)
 app.command()(validate)
 app.command()(monitor)
 app.add_typer(registry, name="registry")
+app.command()(study)
 app.command()(derive)
 app.command()(samplesize)
 app.command()(setup)

@@ -111,7 +111,7 @@ def fit(
             progress=progress,
             reading=reading,
         )
-    _show(run, out)
+    show_run(run, out)
 
 
 def demo(
@@ -126,12 +126,12 @@ def demo(
 
     with progress_bars() as progress:
         run = fitting.fit(DEMO_STUDY, out=out, overwrite=overwrite, progress=progress)
-    _show(run, out)
+    show_run(run, out)
     console.print(f"\nThe table was {run.plan.data}", soft_wrap=True)
     console.print("Now try your own: riskglass fit DATA --outcome COLUMN --out results")
 
 
-def _show(run: "Run", out: Path) -> None:
+def show_run(run: "Run", out: Path) -> None:
     verdict = run.verdict
     show_findings(run.findings)
     colour = {"good": "green", "caution": "yellow", "bad": "red"}[verdict.tone]

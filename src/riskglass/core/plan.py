@@ -9,6 +9,7 @@ from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Validation
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.settings.section import Level, Section
+from riskglass.core.settings.variants import Variant
 
 
 class Plan(Section):
@@ -40,3 +41,4 @@ class Plan(Section):
     steps: Steps = Steps()
     threshold: ThresholdRule = ThresholdRule()
     validation: Validation = Validation()
+    variants: tuple[Variant, ...] = ()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,18 @@ from riskglass.explain.background import composite_background
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import affordable_patients, shapley_values
 from riskglass.model.riskmodel import RiskModel
+from riskglass.monitor.reference import reference_of
 from riskglass.read.sources import Source
 from riskglass.search import portfolio
 from riskglass.search.workers import Workers, default_jobs
+from riskglass.study.analyses import check_analyses, run_analyses
 from riskglass.study.analysis import label_findings
 from riskglass.study.folder import require_free, write_run
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan, read_plan
 from riskglass.study.provenance import fingerprint, versions
 from riskglass.study.run import Run
+from riskglass.study.variants import fit_arms, prepare_arms
 from riskglass.validate import schemes
 from riskglass.validate.describe import summarise
 from riskglass.validate.development import Development, develop
@@ -81,16 +85,40 @@ def fit(
         | {key: value for key, value in search.items() if value is not None},
     }
     source, plan = _source_and_plan(data, settings)
+    return carry_out(
+        source, plan, out=out, jobs=jobs, overwrite=overwrite, progress=progress, started=started
+    )
+
+
+def carry_out(
+    source: Source,
+    plan: Plan,
+    *,
+    out: str | Path | None,
+    jobs: int | None,
+    overwrite: bool,
+    progress: Progress,
+    started: float | None = None,
+    keep_data: bool = False,
+) -> Run:
+    """Do all that a plan asks. With `keep_data`, its tables are copied into private/."""
+    started = time.monotonic() if started is None else started
     if out is not None:
         require_free(Path(out), overwrite=overwrite)
     progress("Reading and checking the table", 0, 1)
     cohort = prepare_cohort(source, plan)
+    arms = prepare_arms(source, plan, cohort, resolve)
+    check_analyses(plan, cohort)
     progress("Reading and checking the table", 1, 1)
     killable = plan.search.time_budget is not None
     with Workers(cohort.sample, jobs=jobs or default_jobs(), killable=killable) as workers:
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
+        run = replace(run, variants=fit_arms(arms, workers, progress))
+        run = replace(run, addenda=run_analyses(run, workers))
         if out is not None:
-            write_run(run, Path(out), workers, overwrite=overwrite, progress=progress)
+            write_run(
+                run, Path(out), workers, overwrite=overwrite, progress=progress, keep_data=keep_data
+            )
     return run
 
 
@@ -134,8 +162,8 @@ def fit_cohort(
     model = development.model.model_copy(update={"background": background})
     findings = (*cohort.table.findings, *sample_size_findings(sample))
     findings += development_findings(development) + label_findings(cohort, plan)
-    card = _card(cohort, plan, development, findings)
-    explanation = _explain(model, sample, plan, workers.jobs, progress)
+    explanation = explain_cohort(model, sample, plan, workers.jobs, progress)
+    card = _card(cohort, plan, development, findings, explanation)
     stability = None
     if plan.validation.instability:
         stability = study_stability(workers, plan, development, progress=progress)
@@ -149,7 +177,7 @@ def _recording_what_finished(plan: Plan, development: Development) -> Plan:
     return plan.model_copy(update={"search": search})
 
 
-def _explain(
+def explain_cohort(
     model: RiskModel, sample: Sample, plan: Plan, jobs: int, progress: Progress
 ) -> Explanation:
     count = min(len(sample), _MOST_EXPLAINED[plan.search.effort], affordable_patients(model))
@@ -159,7 +187,11 @@ def _explain(
 
 
 def _card(
-    cohort: Cohort, plan: Plan, development: Development, findings: Sequence[Finding]
+    cohort: Cohort,
+    plan: Plan,
+    development: Development,
+    findings: Sequence[Finding],
+    explanation: Explanation,
 ) -> ModelCard:
     return ModelCard(
         title=plan.title,
@@ -171,4 +203,10 @@ def _card(
         settings=plan.model_dump(mode="json", exclude={"data"}, exclude_none=True),
         versions=versions(),
         fingerprint=fingerprint(cohort.sample),
+        reference=reference_of(
+            development.model,
+            cohort.sample,
+            held_out=development.held_out.risk,
+            explanation=explanation,
+        ),
     )

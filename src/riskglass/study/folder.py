@@ -1,7 +1,9 @@
 """The run folder."""
 
 import os
-from collections.abc import Sequence
+import shutil
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,10 @@ import numpy as np
 from riskglass.bundle.modelfile import read_model, write_model
 from riskglass.core.cohort import Sample
 from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
 from riskglass.figures.interpretation import displays
+from riskglass.read.spreadsheet import write_csv
 from riskglass.report.development import development_report
 from riskglass.report.document import Section
 from riskglass.report.results import results_json
@@ -38,21 +42,30 @@ def write_run(
     overwrite: bool,
     progress: Progress = silent,
     extra: Sequence[Section] = (),
+    keep_data: bool = False,
 ) -> None:
-    """`extra` sections join the report, with their figures and tables."""
+    """`extra` sections join the report. With `keep_data`, the tables are copied into private/."""
+    addenda = run.addenda.values()
+    extra = [*(addendum.section for addendum in addenda), *extra]
     progress("Analysing the results", 0, 1)
     interpretation = interpret(run, workers)
     document = development_report(run.results, interpretation, extra=extra)
     private = [display for display in displays(interpretation) if display.private]
-    results = results_json(run.results, run.verdict, extra={"explained": interpretation.summary()})
+    private += [display for addendum in addenda for display in addendum.private_figures]
+    more = {name: addendum.results for name, addendum in run.addenda.items()}
+    more["explained"] = interpretation.summary()
+    results = results_json(run.results, run.verdict, extra=more)
     progress("Analysing the results", 1, 1)
     with staged(folder, overwrite=overwrite, holds=RUN_FOLDER) as draft:
         draft.mkdir()
         _write_checked_model(run, draft / MODEL_FILE)
-        (draft / "study.toml").write_text(_replay(run, folder), encoding="utf-8")
         (draft / "results.json").write_bytes(results)
         write_report(document, draft, workers, private=private, progress=progress)
         write_private(run.cohort, run.development.held_out, draft)
+        for name, frame in (pair for each in addenda for pair in each.private_tables.items()):
+            write_csv(frame, draft / "private" / f"{name}.csv")
+        place = partial(_kept_in, draft) if keep_data else partial(_seen_from, folder)
+        (draft / "study.toml").write_text(_replay(run.plan, place), encoding="utf-8")
 
 
 def _write_checked_model(run: Run, path: Path) -> None:
@@ -65,14 +78,22 @@ def _write_checked_model(run: Run, path: Path) -> None:
         )
 
 
-def _replay(run: Run, folder: Path) -> str:
-    """The settings, with the data's path seen from the run folder so that both can be moved."""
-    data = run.plan.data
-    if data is None:
-        return (
-            f'# Fitted from a DataFrame. Add data = "FILE" to fit it again.\n{plan_text(run.plan)}'
-        )
+def _replay(plan: Plan, place: Callable[[str], str]) -> str:
+    """The settings, with each table's path as `place` gives it."""
+    variants = [v.model_copy(update={"data": v.data and place(v.data)}) for v in plan.variants]
+    moved = {"data": plan.data and place(plan.data), "variants": tuple(variants)}
+    advice = '# Fitted from a DataFrame. Add data = "FILE" to fit it again.\n'
+    return advice * (plan.data is None) + plan_text(plan.model_copy(update=moved))
+
+
+def _seen_from(folder: Path, data: str) -> str:
+    """The path from the run folder, so that both can be moved."""
     source, folder = Path(data).resolve(), folder.resolve()
     near = source.anchor == folder.anchor and source.parts[1] == folder.parts[1]
-    seen = Path(os.path.relpath(source, folder)) if near else source
-    return plan_text(run.plan.model_copy(update={"data": seen.as_posix()}))
+    return (Path(os.path.relpath(source, folder)) if near else source).as_posix()
+
+
+def _kept_in(folder: Path, data: str) -> str:
+    kept = f"private/{Path(data).name}"
+    shutil.copyfile(data, folder / kept)
+    return kept

@@ -30,8 +30,10 @@ def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overri
             f"{path} has format = {version}, from a newer riskglass; this one reads format "
             f"{FORMAT}. Upgrade riskglass."
         )
-    if isinstance(settings.get("data"), str):
-        settings["data"] = str((path.parent / Path(settings["data"]).expanduser()).resolve())
+    variants = settings.get("variants")
+    for part in (settings, *(variants if isinstance(variants, list) else ())):
+        if isinstance(part, dict) and isinstance(part.get("data"), str):
+            part["data"] = str((path.parent / Path(part["data"]).expanduser()).resolve())
     for key, value in overrides.items():
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
@@ -58,7 +60,7 @@ def plan_text(plan: Plan) -> str:
     """The plan as TOML, with every setting that has a value. Reading it gives the same plan."""
     settings = plan.model_dump(exclude_none=True)
     # Written as empty, these would clash with the sections that a user adds later.
-    unused = [key for key in ("columns", "eligibility") if not settings[key]]
+    unused = [key for key in ("columns", "eligibility", "variants") if not settings[key]]
     return tomlkit.dumps({key: value for key, value in settings.items() if key not in unused})
 
 

@@ -1,6 +1,7 @@
 """A finished fit: the model, and all that was found on the way."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -18,9 +19,11 @@ from riskglass.report.page import notebook_html
 from riskglass.report.results import Results
 from riskglass.report.verdict import verdict
 from riskglass.search.workers import Workers
+from riskglass.study.analyses import Addendum
 from riskglass.study.analysis import analyse
 from riskglass.study.model import Model
 from riskglass.study.publishing import draw
+from riskglass.study.variants import FittedArm
 from riskglass.validate.development import Development
 from riskglass.validate.stability import Stability
 
@@ -37,6 +40,8 @@ class Run(Model):
     development: Development
     explanation: Explanation
     stability: Stability | None = None
+    variants: tuple[FittedArm, ...] = ()
+    addenda: Mapping[str, Addendum] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:
@@ -66,7 +71,8 @@ class Run(Model):
     def report(self) -> Document:
         from riskglass.study.interpretation import interpret
 
-        return development_report(self.results, interpret(self))
+        extra = [addendum.section for addendum in self.addenda.values()]
+        return development_report(self.results, interpret(self), extra=extra)
 
     @property
     def figures(self) -> dict[str, Display]:

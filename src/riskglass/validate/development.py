@@ -15,6 +15,7 @@ from riskglass.core.records import Floats, Ints, Record
 from riskglass.model.member import to_risk
 from riskglass.model.riskmodel import RiskModel
 from riskglass.search.assembly import Built, Choice, Contender
+from riskglass.search.course import Course
 from riskglass.search.procedure import Searched, run_procedure
 from riskglass.search.workers import Workers
 from riskglass.stats.optimism import corrected_by, optimism_of, plain_measures
@@ -70,12 +71,13 @@ def develop(
     workers: Workers[Sample],
     plan: Plan,
     *,
+    courses: Sequence[Course] | None = None,
     deadline: float | None = None,
     progress: Progress = silent,
 ) -> Development:
     """Run the procedure on the workers' sample, for a plan whose settings are resolved."""
     sample = workers.shared
-    courses = plan_courses(sample, plan.validation, seed=plan.seed)
+    courses = courses or plan_courses(sample, plan.validation, seed=plan.seed)
     searched = run_procedure(workers, plan, courses, deadline=deadline, progress=progress)
     *resampled, final = searched.built
     bootstrap = plan.validation.scheme == "bootstrap"

@@ -1,0 +1,85 @@
+"""riskglass study."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riskglass.cli import options
+from riskglass.cli.fit import Effort, show_run
+from riskglass.cli.terminal import console, progress_bars
+from riskglass.core.errors import InputError
+
+
+def study(
+    name: Annotated[
+        str | None, typer.Argument(help="The study. Leave it out to list them.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder to write the results to.")
+    ] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="A folder of NHANES tables (XPT or CSV, gzipped or not). Without it they are "
+            "downloaded from CDC, once.",
+        ),
+    ] = None,
+    template: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Only write the study's settings, to point at your own table."
+        ),
+    ] = None,
+    engines: Annotated[
+        bool,
+        typer.Option(
+            "--engines", help="Add H2O, auto-sklearn and TabNet, where installed. Much slower."
+        ),
+    ] = False,
+    effort: Annotated[Effort | None, typer.Option(help="How many candidates to try.")] = None,
+    jobs: options.Jobs = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Run a published method on public NHANES data, with an honest validation.
+
+    Example: riskglass study mets-riskmap --out results
+    """
+    from riskglass.study import published
+
+    for_a_run = out or data or engines or effort or jobs
+    if name is None:
+        if for_a_run or template:
+            raise InputError(f"Name a study: {', '.join(published.studies())}.")
+        return _list(published.studies())
+    published.study_file(name)
+    if template is not None:
+        if for_a_run:
+            raise InputError("--template fits nothing, so it takes no option but --overwrite.")
+        published.write_template(name, template, overwrite=overwrite)
+        console.print(f"Edit {template}, then: riskglass fit {template} --out results")
+        return None
+    if out is None:
+        raise InputError("Give --out a folder for the results, or --template a file to write.")
+    if engines:
+        console.print(f"Adding {', '.join(published.installed_engines())}.")
+    with progress_bars() as progress:
+        run = published.run_study(
+            name,
+            out=out,
+            data=data,
+            effort=effort.value if effort else None,
+            engines=engines,
+            jobs=jobs,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    return show_run(run, out)
+
+
+def _list(studies: dict[str, str]) -> None:
+    width = max(map(len, studies))
+    for name, title in studies.items():
+        console.print(f"{name:<{width}}  {title}", soft_wrap=True)
+    console.print("\nRun one with: riskglass study NAME --out results")

@@ -1,0 +1,127 @@
+"""Published methods as studies: a study.toml that ships with riskglass, on an NHANES cohort."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.files import staged
+from riskglass.core.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from riskglass.core.plan import Plan
+    from riskglass.core.settings.procedure import Effort
+    from riskglass.study.run import Run
+
+PAPERS = Path(__file__).parent / "papers"
+OUTSIDE_LEARNERS = ("h2o", "autosklearn", "tabnet")
+
+
+def studies() -> dict[str, str]:
+    """Each study's name and title."""
+    files = sorted(PAPERS.glob("*.toml"))
+    return {path.stem: tomllib.loads(path.read_text("utf-8"))["title"] for path in files}
+
+
+def study_file(name: str) -> Path:
+    if name not in studies():
+        raise InputError(f"There is no study '{name}'. {suggestion(name, studies())}")
+    return PAPERS / f"{name}.toml"
+
+
+def write_template(name: str, out: Path, *, overwrite: bool = False) -> None:
+    """Copy a study's file, comments and all, to be pointed at another table."""
+    source = study_file(name)
+    with staged(out, overwrite=overwrite) as draft:
+        draft.write_bytes(source.read_bytes())
+
+
+def study_tables(
+    name: str, data: str | Path | None = None, *, progress: Progress = silent
+) -> "dict[str, pd.DataFrame]":
+    """The study's tables by file name, from the NHANES files in `data` or else from CDC."""
+    from riskglass.study.nhanes.survey import Survey
+
+    recipe = import_module(f"riskglass.study.nhanes.{study_file(name).stem.replace('-', '_')}")
+    survey = Survey(None if data is None else Path(data).expanduser(), progress=progress)
+    tables: dict[str, pd.DataFrame] = recipe.tables(survey)
+    return tables
+
+
+def run_study(
+    name: str,
+    *,
+    out: str | Path,
+    data: str | Path | None = None,
+    effort: "Effort | None" = None,
+    engines: bool = False,
+    jobs: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    tables: "Mapping[str, pd.DataFrame] | None" = None,
+    **sections: Any,
+) -> "Run":
+    """Build a study's cohort, fit it and write the run folder, with the cohort under private/.
+
+    `engines` adds those of H2O, auto-sklearn and TabNet that are installed. `tables` stand in
+    for `study_tables`, and `sections` override the study's settings as they do in `fit`.
+    """
+    from riskglass.read.spreadsheet import write_csv
+    from riskglass.study.fitting import carry_out
+    from riskglass.study.folder import require_free
+    from riskglass.study.planfile import read_plan
+
+    source = study_file(name)
+    require_free(Path(out), overwrite=overwrite)
+    added = installed_engines() if engines else ()
+    if effort is not None:
+        sections["search"] = {**sections.get("search", {}), "effort": effort}
+    with TemporaryDirectory(prefix="riskglass-") as scratch:
+        for file, frame in (tables or study_tables(name, data, progress=progress)).items():
+            write_csv(frame, Path(scratch) / file)
+        copy = Path(scratch) / source.name
+        copy.write_bytes(source.read_bytes())
+        plan = _with_learners(read_plan(copy, **sections), added)
+        assert plan.data is not None
+        return carry_out(
+            Path(plan.data),
+            plan,
+            out=out,
+            jobs=jobs,
+            overwrite=overwrite,
+            progress=progress,
+            keep_data=True,
+        )
+
+
+def installed_engines() -> tuple[str, ...]:
+    """Those of H2O, auto-sklearn and TabNet that can run, or how to get them if none can."""
+    from riskglass.learners.catalogue import LEARNERS
+
+    found, advice = [], []
+    for name in OUTSIDE_LEARNERS:
+        try:
+            LEARNERS[name].require()
+        except InputError as error:
+            advice.append(str(error))
+        else:
+            found.append(name)
+    if not found:
+        raise InputError(f"--engines found none to add. {' '.join(advice)}")
+    return tuple(found)
+
+
+def _with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
+    if not added:
+        return plan
+    from riskglass.search.portfolio import candidates_for
+
+    usual = (candidate.learner for candidate in candidates_for(plan))
+    learners = tuple(dict.fromkeys([*usual, *added]))
+    search = plan.search.model_copy(update={"learners": learners})
+    return plan.model_copy(update={"search": search})

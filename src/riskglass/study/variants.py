@@ -1,0 +1,153 @@
+"""Each variant of a study, prepared before anything is fitted, and then fitted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riskglass.checks.levels import as_categorical
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress
+from riskglass.core.records import Ints
+from riskglass.core.settings.validation import validated
+from riskglass.core.settings.variants import Variant
+from riskglass.read.sources import Source
+from riskglass.search.course import Course
+from riskglass.search.workers import Workers
+from riskglass.study.intake import prepare_cohort
+from riskglass.validate.development import Development, develop
+from riskglass.validate.schemes import can_learn, plan_courses
+from riskglass.validate.variants import courses_within
+
+Resolve = Callable[[Plan, Sample], Plan]
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One procedure to fit: a variant, or one `level` of a variant that has `by`.
+
+    `rows` are its rows' places in the study's sample, where it shares the study's folds.
+    """
+
+    variant: Variant
+    level: str | None
+    plan: Plan
+    cohort: Cohort
+    courses: Sequence[Course]
+    rows: Ints | None
+
+    @property
+    def name(self) -> str:
+        return self.variant.name if self.level is None else f"{self.variant.name}: {self.level}"
+
+
+@dataclass(frozen=True)
+class FittedArm(Arm):
+    development: Development
+
+
+class Borrowed(Workers[Sample]):
+    """Another sample on processes that are already running, which saves starting more."""
+
+    def __init__(self, sample: Sample, lender: Workers[Any]) -> None:
+        super().__init__(sample, jobs=lender.jobs)
+        self._lender = lender
+
+    def map(self, function: Callable[[Sample, Any], Any], tasks: Any, **how: Any) -> list[Any]:
+        sample = self.shared
+        return self._lender.map(lambda _, task: function(sample, task), tasks, **how)
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the variant '{name}': {error}") from error
+
+
+def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -> list[Arm]:
+    """Every variant's patients and folds, or the reason that one cannot be fitted."""
+    if not plan.variants:
+        return []
+    if plan.search.time_budget:
+        raise InputError("A time budget cannot cover variants. Remove the one or the other.")
+    for name, times in Counter(variant.name for variant in plan.variants).items():
+        if times > 1:
+            raise InputError(f"Two variants are called '{name}'. Give each a name of its own.")
+    study = resolve(plan, cohort.sample)
+    courses = plan_courses(cohort.sample, study.validation, seed=plan.seed)
+    arms = []
+    for variant in plan.variants:
+        for level in _levels(variant, cohort):
+            with _blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
+                own = _plan_of(variant, level, study)
+                table = source if variant.data is None else Path(variant.data)
+                patients = prepare_cohort(table, own)
+                own = resolve(own, patients.sample)
+                arm = Arm(variant, level, own, patients, (), None)
+                arms.append(_with_folds(arm, study, cohort, courses))
+    return arms
+
+
+def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:
+    if variant.by is None:
+        return [None]
+    with _blamed_on(variant.name):
+        if variant.data or variant.outcome or variant.validation:
+            raise InputError("by cannot be combined with data, outcome or validation.")
+        table = as_categorical(cohort.table, variant.by)
+        column = table.frame[variant.by]
+        levels = [name for name in table.variable(variant.by).levels if (column == name).any()]
+        if not 2 <= len(levels) <= _MOST_LEVELS:
+            raise InputError(
+                f"by needs a column with 2 to {_MOST_LEVELS} values, and '{variant.by}' has "
+                f"{len(levels):,}."
+            )
+    return levels
+
+
+def _plan_of(variant: Variant, level: str | None, study: Plan) -> Plan:
+    settings = variant.applied_to(study.model_dump(exclude_none=True, exclude={"variants"}))
+    if level is not None:
+        settings["eligibility"] += ({"column": variant.by, "keep": (level,)},)
+    plan = validated(Plan, settings)
+    if plan.search.time_budget:
+        raise InputError("A variant cannot have a time budget.")
+    return plan
+
+
+def _with_folds(arm: Arm, study: Plan, cohort: Cohort, courses: Sequence[Course]) -> Arm:
+    """On the study's folds where its rows are among the study's, and else on folds of its own."""
+    sample = arm.cohort.sample
+    rows = cohort.table.frame.index.get_indexer(arm.cohort.table.frame.index).astype(np.int64)
+    alike = arm.variant.data is None and arm.plan.validation == study.validation
+    if alike and arm.variant.id is None and (rows >= 0).all():
+        shared = replace(sample, patient=cohort.sample.patient[rows])
+        within = courses_within(courses, rows)
+        scored = all(len(course.held_out) for course in within[:-1])
+        if scored and all(can_learn(shared, course) for course in within):
+            patients = replace(arm.cohort, sample=shared)
+            return replace(arm, cohort=patients, courses=within, rows=rows)
+    return replace(arm, courses=plan_courses(sample, arm.plan.validation, seed=arm.plan.seed))
+
+
+def fit_arms(
+    arms: Sequence[Arm], workers: Workers[Sample], progress: Progress
+) -> tuple[FittedArm, ...]:
+    fitted = []
+    for done, arm in enumerate(arms):
+        progress("Fitting the variants", done, len(arms))
+        with _blamed_on(arm.name):
+            own = Borrowed(arm.cohort.sample, workers)
+            development = develop(own, arm.plan, courses=arm.courses)
+        fitted.append(FittedArm(**vars(arm), development=development))
+        progress("Fitting the variants", done + 1, len(arms))
+    return tuple(fitted)

@@ -1,0 +1,1 @@
+"""One page that gives a patient's risk, offline."""

@@ -1,0 +1,105 @@
+"""What the page says of the model: who it was built on, how well it did, and what is wrong."""
+
+import math
+from dataclasses import dataclass
+
+from riskglass.bundle.card import ModelCard
+from riskglass.core.schema import SMALLEST_GROUP, Outcome
+from riskglass.core.wording import counted, percent, with_interval
+from riskglass.explain.words import beats_chance, listed, risk_name
+from riskglass.model.riskmodel import RiskModel
+
+_SCHEMES = {
+    "nested": "by nested cross-validation",
+    "holdout": "on patients held out at random",
+    "bootstrap": "by the bootstrap, corrected for optimism",
+    "site": "on each site, held out in turn",
+    "time": "on the latest patients, held out",
+}
+_MEASURES = {
+    "auroc": (
+        "Telling patients apart (AUROC)",
+        "0.5 is a coin toss, and 1 is perfect.",
+    ),
+    "calibration_slope": (
+        "Calibration slope",
+        "1 is ideal. Under 1, risks are too extreme; over 1, too cautious.",
+    ),
+    "observed_over_expected": (
+        "Observed over expected cases",
+        "1 is ideal. Under 1, risks are too high overall; over 1, too low.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class About:
+    """`measures` are (name, estimate with interval, how to read it)."""
+
+    title: str
+    population: str
+    cohort: str
+    validation: str
+    measures: tuple[tuple[str, str, str], ...]
+    threshold: tuple[str, ...]
+    trusted: bool
+    serious: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def about_model(model: RiskModel, card: ModelCard) -> About:
+    outcome, validated = model.variables.outcome, card.validated
+    scheme = _SCHEMES.get(card.settings.get("validation", {}).get("scheme"), "out of sample")
+    return About(
+        title=card.title or (f"Risk of {risk_name(outcome)}" if outcome.binary else outcome.title),
+        population=(card.population or "").strip().removesuffix("."),
+        cohort=_cohort(outcome, card),
+        validation=f"Estimated {scheme}, within the study's own data, with 95% intervals.",
+        measures=tuple(
+            (title, with_interval(validated[name]), reading)
+            for name, (title, reading) in _MEASURES.items()
+            if name in validated and math.isfinite(validated[name].estimate)
+        ),
+        threshold=_threshold(model, card),
+        trusted=beats_chance(validated),
+        serious=tuple(each.message for each in card.findings if each.severity == "serious"),
+        warnings=tuple(each.message for each in card.findings if each.severity == "warning"),
+    )
+
+
+def _cohort(outcome: Outcome, card: ModelCard) -> str:
+    cohort = card.cohort
+    size = counted(cohort.patients, "patient")
+    if cohort.rows != cohort.patients:
+        size = f"{counted(cohort.rows, 'record')} of {size}"
+    if min(cohort.outcome.values()) < SMALLEST_GROUP:
+        return f"{size}."
+    if outcome.binary:
+        return f"{size}, {cohort.outcome[outcome.levels[1]]:,} with {risk_name(outcome)}."
+    counts = [f"{level} in {cohort.outcome[level]:,}" for level in outcome.levels]
+    return f"{size}; {outcome.title} was {listed(counts)}."
+
+
+def _threshold(model: RiskModel, card: ModelCard) -> tuple[str, ...]:
+    if model.threshold is None:
+        return ()
+    shares = {
+        name: percent(value.estimate)
+        for name, value in card.validated.items()
+        if math.isfinite(value.estimate)
+    }
+    sentences = [
+        "The threshold is the risk from which the study flags a patient. A flag is not a diagnosis."
+    ]
+    if {"sensitivity", "specificity"} <= shares.keys():
+        sentences.append(
+            f"In validation it flagged {shares['sensitivity']} of those with the outcome, and "
+            f"rightly left {shares['specificity']} of the others unflagged."
+        )
+    if {"ppv", "npv"} <= shares.keys():
+        missed = percent(1 - card.validated["npv"].estimate)
+        sentences.append(
+            f"The outcome was present in {shares['ppv']} of those flagged, and in {missed} of "
+            "those not flagged."
+        )
+    return (*sentences, f"How it was chosen: {model.threshold.rule}.")

@@ -1,0 +1,72 @@
+// Raw values in, calibrated risk out, as in model/member.py and model/riskmodel.py.
+const Model = (() => {
+  const VOTE_FLOOR = 1e-3;
+  const ARRAYS = { f8: Float64Array, i4: Int32Array, u1: Uint8Array };
+
+  /** Read the JSON that packing.py writes, in which arrays are base64. */
+  function unpack(json) {
+    return JSON.parse(json, (_, value) => {
+      if (!value?.base64_of) return value;
+      const text = atob(value.bytes);
+      const bytes = new Uint8Array(text.length);
+      for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+      return new ARRAYS[value.base64_of](bytes.buffer);
+    });
+  }
+
+  /** One output's score, from a member's margin. */
+  function linked(member, margin, output) {
+    let score = margin;
+    if (member.link === "probability") {
+      const vote = Math.min(Math.max(margin, VOTE_FLOOR), 1 - VOTE_FLOOR);
+      score = Math.log(member.intercept.length === 1 ? vote / (1 - vote) : vote);
+    }
+    return member.offset ? score + member.offset[output] : score;
+  }
+
+  // `points` holds the risks before, then the risks after.
+  function interpolate(points, x) {
+    const count = points.length / 2;
+    let next = 0;
+    while (next < count && points[next] <= x) next++;
+    if (next === 0) return points[count];
+    if (next === count) return points[2 * count - 1];
+    const [low, high] = [points[count + next - 1], points[count + next]];
+    return low + ((high - low) / (points[next] - points[next - 1])) * (x - points[next - 1]);
+  }
+
+  /** Turn the scores of one patient, which begin at `start`, into risks in place. */
+  function calibrate({ intercept, slope, isotonic }, scores, start = 0) {
+    const end = start + intercept.length;
+    let [top, sum] = [-Infinity, 0];
+    for (let i = start; i < end; i++) {
+      scores[i] = intercept[i - start] + slope * scores[i];
+      top = Math.max(top, scores[i]);
+    }
+    if (intercept.length === 1) {
+      scores[start] = Parts.expit(scores[start]);
+    } else {
+      for (let i = start; i < end; i++) sum += scores[i] = Math.exp(scores[i] - top);
+      for (let i = start; i < end; i++) scores[i] /= sum;
+    }
+    if (isotonic) for (let i = start; i < end; i++) scores[i] = interpolate(isotonic, scores[i]);
+    return scores;
+  }
+
+  /** The risk of each of the outcome's risk levels, for one patient's coded values. */
+  function risk(model, values) {
+    const columns = Transforms.columns(values, model.steps);
+    const scores = new Array(model.outputs).fill(0);
+    const margin = new Float64Array(model.outputs);
+    model.members.forEach((member, place) => {
+      margin.set(member.intercept);
+      for (const curve of member.curves) Parts.addCurve(curve, columns[curve.column], margin);
+      if (member.trees) Parts.addTrees(member.trees, columns, margin);
+      if (member.network) Parts.addNetwork(member.network, columns, margin);
+      for (let k = 0; k < model.outputs; k++) scores[k] += model.weights[place] * linked(member, margin[k], k);
+    });
+    return calibrate(model.calibrator, scores);
+  }
+
+  return { unpack, linked, calibrate, risk };
+})();

@@ -1,0 +1,96 @@
+"""The form's questions, from the schema."""
+
+from contextlib import suppress
+
+from riskglass.clinical.measurements import MEASUREMENTS
+from riskglass.core.errors import InputError
+from riskglass.core.records import Record
+from riskglass.core.schema import Variable
+from riskglass.model.riskmodel import RiskModel
+
+
+class UnitChoice(Record):
+    """value in the model's unit = offset + factor * value in this one."""
+
+    name: str
+    offset: float = 0.0
+    factor: float = 1.0
+
+
+class Question(Record):
+    """Asks for the predictor at `place`: one of `levels`, or else a number in one of `units`.
+
+    The first unit is the model's, and the ranges are in it. A question is not `needed` if its
+    answer cannot change a risk. Its answer must be lower than that at the place `below`.
+    """
+
+    place: int
+    title: str
+    levels: tuple[str, ...]
+    units: tuple[UnitChoice, ...]
+    decimals: int
+    plausible: tuple[float, float] | None
+    observed: tuple[float, float] | None
+    missing_codes: tuple[float, ...]
+    modifiable: bool
+    needed: bool
+    below: int | None
+
+
+def questions_of(model: RiskModel) -> tuple[Question, ...]:
+    used = model.used_predictors
+    return tuple(
+        Question(
+            place=place,
+            title=variable.title,
+            levels=_levels(variable),
+            units=_units(variable),
+            decimals=variable.decimals,
+            plausible=variable.plausible,
+            observed=variable.observed,
+            missing_codes=_numeric_codes(variable),
+            modifiable=variable.modifiable,
+            needed=variable.name in used,
+            below=_systolic(variable, model.variables.predictors),
+        )
+        for place, variable in enumerate(model.variables.predictors)
+        if variable.name not in model.dropped or variable.name in used
+    )
+
+
+def _systolic(variable: Variable, predictors: tuple[Variable, ...]) -> int | None:
+    """The partner of a diastolic pressure, if there is just one pair. The two are often swapped."""
+    roles = [each.role for each in predictors]
+    if variable.role != "dbp" or (roles.count("sbp"), roles.count("dbp")) != (1, 1):
+        return None
+    place = roles.index("sbp")
+    return place if predictors[place].unit == variable.unit else None
+
+
+def _levels(variable: Variable) -> tuple[str, ...]:
+    if variable.kind == "categorical":
+        return variable.levels
+    # A level's position is its coded value, so a column of 0 and 1 can be asked as a choice.
+    zero_or_one = variable.observed == (0, 1) and not variable.decimals and not variable.unit
+    return ("0", "1") if zero_or_one else ()
+
+
+def _units(variable: Variable) -> tuple[UnitChoice, ...]:
+    """Other units are offered only where the model's own is known. Rare ones invite mistakes."""
+    choices = [UnitChoice(name=variable.unit)]
+    if variable.unit and (measured := MEASUREMENTS.get(variable.role)):
+        with suppress(InputError):
+            own = measured.unit(variable.unit)
+            for unit in measured.units:
+                if unit != own and not unit.rare:
+                    offset, factor = measured.conversion(unit.name, own.name)
+                    choices.append(UnitChoice(name=unit.name, offset=offset, factor=factor))
+    return tuple(choices)
+
+
+def _numeric_codes(variable: Variable) -> tuple[float, ...]:
+    codes = []
+    for code in variable.missing_codes:
+        with suppress(ValueError):
+            codes.append(float(code))
+    return tuple(code for code in codes if abs(code) < float("inf"))

@@ -1,0 +1,84 @@
+"""calculator.html: the model, its form and its scripts in one file that can reach nothing."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from riskglass.bundle.card import ModelCard
+from riskglass.calculator.about import about_model
+from riskglass.calculator.form import questions_of
+from riskglass.calculator.packing import packed_model
+from riskglass.explain import words
+from riskglass.model.riskmodel import RiskModel
+from riskglass.read.patients import FAR_OUTSIDE
+from riskglass.version import __version__
+
+# Each script may use those before it. Panels appear on the page in this order.
+SCRIPTS = (
+    "engine/transforms", "engine/parts", "engine/model", "engine/coalitions", "engine/shapley",
+    "page/words", "page/answers", "page/dom", "page/form", "page/app",
+    "panels/risk", "panels/reasons", "panels/whatif",
+)  # fmt: skip
+
+
+def calculator_page(model: RiskModel, card: ModelCard) -> str:
+    """The page's HTML. If the model needs an outside engine, the page only says so."""
+    about = about_model(model, card)
+    style = _asset("page/style.css")
+    script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    return environment.from_string(_asset("page/calculator.html")).render(
+        about=about,
+        data=_data(model, trusted=about.trusted) if model.portable else None,
+        policy=_policy(script, style),
+        script=script,
+        style=style,
+        version=__version__,
+        fingerprint=card.fingerprint[:8],
+    )
+
+
+def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
+    outcome, background = model.variables.outcome, model.background
+    # The explanation's baseline, so that the page speaks of one average throughout.
+    average = background.weights @ model.risk(background.values) if background else model.prevalence
+    return {
+        "model": packed_model(model),
+        "predictors": len(model.variables.predictors),
+        "questions": [question.model_dump() for question in questions_of(model)],
+        "derived": [
+            {"title": each.variable.title, "column": each.column, "observed": observed}
+            for each in model.variables.derived
+            if (observed := each.variable.observed)
+        ],
+        "outcome": outcome.title,
+        "noun": words.noun_for(outcome),
+        "levels": outcome.risk_levels,
+        "names": [words.risk_name(outcome, output) for output in range(model.outputs)],
+        "average": average.tolist(),
+        "digits": [words.digits_for(float(each)) for each in average],
+        "threshold": model.threshold.risk if model.threshold else None,
+        "trusted": trusted,
+        "far_outside": FAR_OUTSIDE,
+        "most_named": words.MOST_NAMED,
+        "no_better_than_chance": words.NO_BETTER_THAN_CHANCE,
+    }
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _policy(script: str, style: str) -> str:
+    """Only this script and this style may run. Nothing loads, and no text can become markup."""
+
+    def digest(text: str) -> str:
+        return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+    return (
+        f"default-src 'none'; script-src {digest(script)}; style-src {digest(style)}; "
+        "img-src data:; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )

@@ -24,7 +24,6 @@ from riskglass.report.document import (
     Value,
     Verdict,
 )
-from riskglass.report.sections import disclaimer
 from riskglass.version import __version__
 
 _ASPECTS: dict[Aspect, str] = {
@@ -39,7 +38,9 @@ _STATUS = {"drift": "Drift", "small": "Too small to matter", "steady": "No sign"
 
 
 def _subject(shift: Shift, schema: Schema) -> str:
-    return next((each.title for each in schema.predictors if each.name == shift.subject), shift.subject)
+    return next(
+        (each.title for each in schema.predictors if each.name == shift.subject), shift.subject
+    )
 
 
 def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
@@ -83,14 +84,14 @@ def _tests(found: Surveillance, schema: Schema) -> Section:
     text = (
         "Each test sets the new patients against a summary stored in the model, and allows for "
         "chance in both. If nothing has changed, the chance of any alarm in this run is about "
-        f"{percent(found.false_alarm, 1)} or less. No sign of drift is not proof that there is none."
+        f"{percent(found.false_alarm, 1)} or less. Silence is no proof that nothing changed."
     )
     bars = [
         (f"{_subject(each, schema)}: {_ASPECTS[each.aspect].lower()}", each.size, each.status)
         for each in found.shifts
     ]
     notes = [
-        "Where several shares were compared, the one that moved most surely is shown. P is adjusted "
+        "Where several shares were compared, the one with the lowest P is shown. P is adjusted "
         "for all the tests (Holm). Figures in brackets are 95% intervals."
     ]
     header = ["Subject", "Figure", "Then", "Now", "P", "Result"]
@@ -119,7 +120,7 @@ def monitoring_report(found: Surveillance, schema: Schema, card: ModelCard) -> D
         },
         verdict=verdict,
         sections=(Section("findings", "Findings", blocks), _tests(found, schema)),
-        footer=disclaimer(__version__),
+        footer=f"Made with riskglass {__version__}, a research tool. It shows no patient’s record.",
     )
 
 
@@ -134,7 +135,8 @@ def contest_section(contest: Contest, served: int) -> Section:
     rows = [
         Row([
             MEASURES[name][0],
-            *(measured(name, each[name], fine=True) for each in (contest.served, contest.challenger)),
+            measured(name, contest.served[name], fine=True),
+            measured(name, contest.challenger[name], fine=True),
             interval(difference, 3),
         ])
         for name, difference in contest.differences.items()

@@ -1,0 +1,254 @@
+"""Tests of new patients against a model's stored summaries.
+
+Every test is of two samples, since the development cohort was a sample too. Holm's method then
+holds the chance of any false alarm in a run to the level asked for, however the tests depend on
+one another. A shift must also be large enough to matter: with enough patients, any is detected.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+from scipy.special import ndtr, stdtr
+from scipy.stats import hypergeom
+
+from riskglass.bundle.card import ModelCard
+from riskglass.bundle.reference import Bands, Reference
+from riskglass.core.estimate import Estimate, Number
+from riskglass.core.records import Flags, Floats, Ints, Record
+from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
+from riskglass.core.summary import Count, VariableSummary
+from riskglass.core.wording import number, percent, with_interval
+from riskglass.explain.explanation import Explanation
+from riskglass.monitor.reference import worth
+from riskglass.stats.proportions import Z
+from riskglass.validate.performance import Performance
+from riskglass.validate.smallcells import RARE_LEVELS
+
+Aspect = Literal["values", "missing", "risk", "attribution", "calibration", "discrimination"]
+
+FALSE_ALARM = 0.01
+# The least shifts that matter. The first is in standard deviations: 5 points on a share of 50%.
+SMALLEST_SHIFT, SMALLEST_INTERCEPT, SMALLEST_SLOPE, SMALLEST_AUROC = 0.1, 0.1, 0.1, 0.02
+
+
+class Shift(Record):
+    """One test. `what` names the figure that `then` and `now` give in words.
+
+    `size` is the shift as a multiple of the least that matters. `p` is adjusted for every test of
+    the run once `status` is set: `small` is a real shift that is too small to matter.
+    """
+
+    aspect: Aspect
+    subject: str
+    what: str
+    then: str
+    now: str
+    size: Number
+    p: float
+    status: Literal["drift", "small", "steady"] = "steady"
+
+
+def judged(shifts: Sequence[Shift], *, false_alarm: float) -> tuple[Shift, ...]:
+    """The same tests with Holm's p-values and their status."""
+    p = np.array([shift.p for shift in shifts])
+    order = np.argsort(p, kind="stable")
+    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    found = []
+    for shift, adjusted in zip(shifts, p.tolist(), strict=True):
+        real = "drift" if abs(shift.size) >= 1 else "small"
+        update = {
+            "status": real if adjusted <= false_alarm else "steady",
+            # Exact figures could be worked back to a count of fewer than five.
+            "p": float(f"{adjusted:.1g}"),
+            "size": round(shift.size, 1),
+        }
+        found.append(shift.model_copy(update=update))
+    return tuple(found)
+
+
+def share_p(then: float, size: float, now: float, new_size: float) -> float:
+    """Fisher's exact test of two shares, each of so many independent patients."""
+    old, new = max(round(size), 1), max(round(new_size), 1)
+    hits = round(now * new)
+    total = hits + round(then * old)
+    tails = hypergeom.cdf([hits, new - hits], old + new, [total, old + new - total], new)
+    return min(1.0, 2 * float(tails.min()))
+
+
+def _share_words(share: float, rows: float, few: tuple[bool, bool]) -> str:
+    if few[0]:
+        return f"under {percent(min(SMALLEST_GROUP / rows, 1), 1)}"
+    if few[1]:
+        return f"over {percent(max(1 - SMALLEST_GROUP / rows, 0), 1)}"
+    return percent(share, 1)
+
+
+def _shares(
+    aspect: Aspect,
+    subject: str,
+    size: float,
+    patient: Ints,
+    parts: Sequence[tuple[str, Sequence[float], Flags]],
+) -> Iterator[Shift]:
+    """One test over several shares, reported by the one that moved most surely (Bonferroni).
+
+    A part gives its words, the ends of its earlier share, which comes first, and who has it now.
+    """
+    if not parts or len(np.unique(patient)) < SMALLEST_GROUP:
+        return
+    new_size, found = worth(patient), []
+    for what, ends, has in parts:
+        now = float(has.mean())
+        then = min(max(now, min(ends)), max(ends))
+        cohens_h = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(then)))
+        few = [0 < len(np.unique(patient[side])) < SMALLEST_GROUP for side in (has, ~has)]
+        found.append(
+            Shift(
+                aspect=aspect,
+                subject=subject,
+                what=what,
+                then=percent(ends[0], 1),
+                now=_share_words(now, len(has), (few[0], few[1])),
+                size=cohens_h / SMALLEST_SHIFT,
+                p=min(1.0, len(parts) * share_p(then, size, now, new_size)),
+            )
+        )
+    yield min(found, key=lambda shift: (shift.p, -abs(shift.size)))
+
+
+def _ends(count: Count, total: float) -> list[float]:
+    return [min(each / max(total, 1), 1.0) for each in (count.middle, count.low, count.high)]
+
+
+def _level_parts(
+    variable: Variable, stored: VariableSummary, values: Floats
+) -> list[tuple[str, list[float], Flags]]:
+    counts = stored.levels or {}
+    parts = []
+    for level, count in counts.items():
+        members = [
+            at
+            for at, name in enumerate(variable.levels)
+            if name == level or (level == RARE_LEVELS and name not in counts)
+        ]
+        ends = _ends(count, stored.known.middle)
+        parts.append((f"Share with '{level}'", ends, np.isin(values, members)))
+    # Two levels are one test.
+    return parts[-1:] if len(parts) == 2 else parts
+
+
+def _band_parts(
+    values: Floats, words: Sequence[str], *bands: Bands
+) -> list[tuple[str, list[float], Flags]]:
+    return [
+        (f"Share below {words[at]}", [each.below[at] for each in bands], values < cut)
+        for at, cut in enumerate(bands[0].cuts)
+    ]
+
+
+def input_shifts(
+    schema: Schema, card: ModelCard, names: Sequence[str], values: Floats, patient: Ints
+) -> Iterator[Shift]:
+    """For each named predictor: how often it is missing or unusable, and its known values."""
+    assert card.reference is not None
+    size, rows = card.reference.size, card.cohort.rows
+    for variable, stored, column in zip(
+        schema.predictors, card.cohort.predictors, values.T, strict=True
+    ):
+        if variable.name not in names:
+            continue
+        known = ~np.isnan(column)
+        if variable.kind == "categorical":
+            parts = _level_parts(variable, stored, column[known])
+        else:
+            bands = card.reference.values[variable.name]
+            words = [f"{cut:,.10g} {variable.unit}".strip() for cut in bands.cuts]
+            parts = _band_parts(column[known], words, bands)
+        of_known = size * stored.known.middle / rows
+        yield from _shares("values", variable.name, of_known, patient[known], parts)
+        absent = [("Share missing or unusable", _ends(stored.missing, rows), ~known)]
+        yield from _shares("missing", variable.name, size, patient, absent)
+
+
+def risk_shifts(reference: Reference, risk: Floats, patient: Ints) -> Iterator[Shift]:
+    """A shift must be beyond both the model's own risks and the held-out ones."""
+    for (level, then), now in zip(reference.risks.items(), risk.T, strict=True):
+        words = [f"a risk of {100 * cut:.3g}%" for cut in then.own.cuts]
+        parts = _band_parts(now, words, then.own, then.held_out)
+        yield from _shares("risk", f"Risk of '{level}'", reference.size, patient, parts)
+
+
+def attribution_shifts(
+    reference: Reference, explanation: Explanation, patient: Ints
+) -> Iterator[Shift]:
+    """Whether a predictor now adds more or less to the risk, on average."""
+    schema, size = explanation.schema, worth(patient)
+    if size < SMALLEST_GROUP:
+        return
+    levels = schema.outcome.risk_levels
+    for name, then in reference.attributions.items():
+        part = explanation.contributions[:, schema.names.index(name)]
+        # A rare contribution may be absent from one sample, so the larger spread stands for both.
+        sd = np.maximum(np.maximum(then.sd, part.std(axis=0)), 1e-6)
+        shift = (part.mean(axis=0) - then.mean) / sd
+        at = int(np.abs(shift).argmax())
+        t = abs(shift[at]) / math.sqrt(1 / size + 1 / reference.explained)
+        which = "" if schema.outcome.binary else f" of '{levels[at]}'"
+        yield Shift(
+            aspect="attribution",
+            subject=name,
+            what=f"Mean contribution to the risk{which}, in percentage points",
+            then=number(100 * then.mean[at], 1),
+            now=number(100 * part[:, at].mean(), 1),
+            size=shift[at] / SMALLEST_SHIFT,
+            p=min(1.0, 2 * len(levels) * float(stdtr(min(size, reference.explained) - 1, -t))),
+        )
+
+
+def _error_toward(estimate: Estimate, other: float) -> float:
+    """The standard error on the side of an interval that faces another value."""
+    end = estimate.high if other > estimate.estimate else estimate.low
+    return abs(end - estimate.estimate) / Z
+
+
+def performance_shifts(card: ModelCard, now: Performance) -> Iterator[Shift]:
+    """Calibration in the large and its slope, and a fall in the AUROC.
+
+    A model's calibration is as uncertain as its development cohort left it, and that is allowed.
+    """
+    assert card.reference is not None
+    widened = math.sqrt(1 + now.rows / card.reference.size)
+    for level, measures in (now.by_class or {now.levels[1]: now.measures}).items():
+        found = measures["calibration_intercept"]
+        if error := _error_toward(found, 0) * widened:
+            gap = found.estimate
+            yield from _measured(
+                "calibration", f"Overall risk of '{level}'", "Calibration intercept (0 is ideal)",
+                "0", found, gap / SMALLEST_INTERCEPT, 2 * ndtr(-abs(gap) / error),
+            )  # fmt: skip
+    then, found = card.validated["calibration_slope"], now.measures["calibration_slope"]
+    # A slope between the validated one and the ideal is no cause for alarm.
+    nearest = float(np.clip(found.estimate, min(then.estimate, 1), max(then.estimate, 1)))
+    gap = found.estimate - nearest
+    if error := math.hypot(_error_toward(found, nearest), _error_toward(then, found.estimate)):
+        yield from _measured(
+            "calibration", "Spread of risks", "Calibration slope (1 is ideal)", with_interval(then),
+            found, gap / SMALLEST_SLOPE, 2 * ndtr(-abs(gap) / error),
+        )  # fmt: skip
+    then, found = card.validated["auroc"], now.measures["auroc"]
+    gap = found.estimate - then.estimate
+    if error := math.hypot(_error_toward(found, 2), _error_toward(then, -1)):
+        yield from _measured(
+            "discrimination", "Ranking of patients", "AUROC", with_interval(then), found,
+            gap / SMALLEST_AUROC, ndtr(gap / error),
+        )  # fmt: skip
+
+
+def _measured(
+    aspect: Aspect, subject: str, what: str, then: str, now: Estimate, size: float, p: float
+) -> Iterator[Shift]:
+    if math.isfinite(p):
+        shown = with_interval(now)
+        yield Shift(aspect=aspect, subject=subject, what=what, then=then, now=shown, size=size, p=p)

@@ -1,0 +1,82 @@
+"""Summarising a cohort for the model file, so that later patients can be compared with it."""
+
+import numpy as np
+
+from riskglass.bundle.reference import Attribution, Bands, Reference, RiskBands
+from riskglass.core.cohort import Sample
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.explain.explanation import Explanation
+from riskglass.model.riskmodel import RiskModel
+from riskglass.stats.uncertainty import Patients
+from riskglass.validate.summaries import decimals_for
+
+_CENTILES = (5, 15, 30, 50, 70, 85, 95)
+
+
+def worth(patient: Ints) -> float:
+    """How many independent patients some rows are worth, at the least."""
+    return Patients.of(patient).effective(np.ones(len(patient), dtype=bool))
+
+
+def shares_below(values: Floats, cuts: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(float((values < cut).mean()) for cut in cuts)
+
+
+def _cuts(values: Floats, patient: Ints) -> tuple[float, ...]:
+    """Rounded centiles that leave five patients or more in every band."""
+    if len(np.unique(patient)) < 2 * SMALLEST_GROUP or not np.ptp(values):
+        return ()
+    marks = np.percentile(values, _CENTILES, method="lower")
+    # A cut goes between two values, so ties stay whole and a unit conversion cannot tip them.
+    distinct = np.unique(values)
+    above = np.clip(np.searchsorted(distinct, marks, side="right"), 1, len(distinct) - 1)
+    spread = float(np.ptp(marks[1:-1]) / 2 or values.std())
+    between = ((distinct[above - 1] + distinct[above]) / 2).round(decimals_for(spread) + 1)
+    cuts, start = [], -np.inf
+    for cut in np.unique(between).tolist():
+        bands = ((values >= start) & (values < cut), values >= cut)
+        if min(len(np.unique(patient[band])) for band in bands) >= SMALLEST_GROUP:
+            cuts.append(start := cut)
+    return tuple(cuts)
+
+
+def _bands(values: Floats, cuts: tuple[float, ...]) -> Bands:
+    return Bands(cuts=cuts, below=tuple(round(each, 4) for each in shares_below(values, cuts)))
+
+
+def _figures(values: Floats) -> tuple[float, ...]:
+    return tuple(float(f"{value:.3g}") for value in values)
+
+
+def reference_of(
+    model: RiskModel, sample: Sample, *, held_out: Floats, explanation: Explanation
+) -> Reference:
+    """`held_out` are out-of-sample risks, and `explanation` covers a random part of the sample."""
+    values = {}
+    for variable, column in zip(sample.schema.predictors, sample.values.T, strict=True):
+        known = ~np.isnan(column)
+        if variable.kind == "numeric" and variable.name not in model.dropped:
+            values[variable.name] = _bands(
+                column[known], _cuts(column[known], sample.patient[known])
+            )
+    risks = {}
+    levels = sample.schema.outcome.risk_levels
+    for level, own, other in zip(levels, model.risk(sample.values).T, held_out.T, strict=True):
+        cuts = _cuts(own, sample.patient)
+        risks[level] = RiskBands(
+            mean=float(f"{own.mean():.3g}"), own=_bands(own, cuts), held_out=_bands(other, cuts)
+        )
+    size, rows = worth(sample.patient), len(explanation.patients)
+    each = explanation.contributions.transpose(1, 0, 2)
+    return Reference(
+        size=round(size, 1),
+        values=values,
+        risks=risks,
+        explained=round(1 / (1 / rows + 1 / size - 1 / len(sample)), 1),
+        attributions={
+            name: Attribution(mean=_figures(part.mean(axis=0)), sd=_figures(part.std(axis=0)))
+            for name, part in zip(sample.schema.names, each, strict=True)
+            if name in model.used_predictors and rows >= 4 * SMALLEST_GROUP
+        },
+    )

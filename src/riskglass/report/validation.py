@@ -1,0 +1,293 @@
+"""The report of a saved model on a new cohort."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from riskglass.checks.performance import calibration_faults
+from riskglass.checks.transport import auroc_change
+from riskglass.core.estimate import Estimate
+from riskglass.core.records import Record
+from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.figures import performance as plots
+from riskglass.report import manuscript, sections
+from riskglass.report.cells import MEASURES, interval, listed, measured, p_stated
+from riskglass.report.document import (
+    Answer,
+    Block,
+    Document,
+    Heading,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    Verdict,
+)
+from riskglass.report.results import Comparator, Results
+from riskglass.report.tripod import checklist
+from riskglass.report.verdict import against, verdict
+from riskglass.validate.characteristics import Characteristics
+from riskglass.validate.external import ScoreComparison
+from riskglass.validate.updating import Update
+
+_SIDE_BY_SIDE = (
+    "auroc", "brier", "log_loss", "calibration_slope", "calibration_intercept",
+    "observed_over_expected", "sensitivity", "specificity", "ppv", "npv",
+)  # fmt: skip
+# The usual mark of a difference between cohorts that is worth a look.
+_NOTABLE = 0.2
+
+
+class External(Record):
+    """What only an external validation has. The first three describe the model's own cohort."""
+
+    population: str | None
+    development: dict[str, Estimate]
+    model_fingerprint: str
+    cohorts: Characteristics
+    scores: tuple[ScoreComparison, ...]
+    update: Update | None
+    seed: int
+
+
+def _side_by_side(
+    name: str,
+    title: str,
+    columns: Sequence[tuple[str, Mapping[str, Estimate]]],
+    notes: Sequence[str] = (),
+    differences: Mapping[str, Estimate] = {},
+) -> Table:
+    rows = []
+    for key in (key for key in _SIDE_BY_SIDE if all(key in each for _, each in columns)):
+        cells = [measured(key, each[key], fine=True) for _, each in columns]
+        gap = interval(differences[key], 3) if key in differences else ""
+        rows.append(Row([MEASURES[key][0], *cells, *[gap] * bool(differences)]))
+    heads = [*(head for head, _ in columns), *["Difference"] * bool(differences)]
+    return Table(name, title, ["Measure", *(f"{head} (95% CI)" for head in heads)], rows, notes)
+
+
+def _patients(results: Results, external: External) -> Section:
+    apart = [
+        v.title for v in external.cohorts.variables if abs(v.standardised_difference) >= _NOTABLE
+    ]
+    text = f"No standardised difference between the cohorts reaches {_NOTABLE}."
+    if apart:
+        text = f"The standardised difference is {_NOTABLE} or more for {listed(apart, most=8)}."
+    if external.population:
+        text = f"The model was made for: {external.population.rstrip('.')}. {text}"
+    own = sections.patients(results)
+    table = sections.characteristics_table(external.cohorts, "cohorts", "The two cohorts")
+    return replace(
+        own, blocks=[*own.blocks, Heading("How do the cohorts differ?"), Paragraph(text), table]
+    )
+
+
+def _performance(results: Results, external: External) -> Section:
+    own = sections.performance(results)
+    columns = [("Development", external.development), ("This cohort", results.performance.measures)]
+    note = "The development figures are out of sample, as stored in the model."
+    table = _side_by_side("then_and_now", "In development and in this cohort", columns, [note])
+    return replace(own, blocks=[*own.blocks, table])
+
+
+def _beats(score: ScoreComparison) -> str:
+    if score.kind == "probability":
+        return against(Comparator(name=score.column, comparison=score.comparison))
+    gap = score.comparison.differences["auroc"]
+    words = "Not clearly: the difference is within what chance could give."
+    if gap.low > 0 or gap.high < 0:
+        words = "Yes, it ranks patients better." if gap.low > 0 else "No, it ranks patients worse."
+    return f"{words} The difference in AUROC is {with_interval(gap, 3)}."
+
+
+def _score_blocks(score: ScoreComparison, place: int) -> Iterator[Block]:
+    yield Heading(f"Does the model beat {score.column}?")
+    yield Paragraph(f"{_beats(score)} DeLong’s test gives {p_stated(score.comparison.delong_p)}.")
+    note = "Points are not risks, so only their ranking of patients is judged."
+    if score.curves:
+        note = "Both are called positive at the model’s threshold."
+        for figure in (plots.roc, plots.decision):
+            drawn = figure(score.curves, comparator=score.column)
+            yield replace(drawn, name=f"{drawn.name}_score_{place}")
+    yield _side_by_side(
+        f"score_{place}",
+        f"The model and {score.column}, on the same {counted(score.rows, 'row')}",
+        [("Model", score.model), ("Score", score.score)],
+        ["Differences are paired: the model minus the score.", note],
+        score.comparison.differences,
+    )
+
+
+def _scores(external: External) -> Section | None:
+    blocks = [b for at, score in enumerate(external.scores, 1) for b in _score_blocks(score, at)]
+    return Section("scores", "Existing scores", blocks) if blocks else None
+
+
+def _what(update: Update) -> str:
+    return "intercept" if update.method == "intercept" else "intercept and slope"
+
+
+def _helps(update: Update) -> str:
+    gain, faults = (
+        update.against_original.differences["log_loss"],
+        calibration_faults(update.performance),
+    )
+    text = "Not clearly." if gain.high >= 0 else "In part." if faults else "Yes."
+    text += (
+        f" With a new {_what(update)}, the cross-validated log loss changes by "
+        f"{with_interval(gain, 3)}; lower is better."
+    )
+    if faults:
+        again = " Try --update slope." * (update.method == "intercept")
+        text += f" A fault remains. {' '.join(faults)}{again}"
+    return text
+
+
+def _formula(results: Results, update: Update) -> Iterator[str]:
+    slope = f"{number(update.slope, 3)} × " * (update.method == "slope")
+    for level, intercept in zip(results.outcome.risk_levels, update.intercept, strict=True):
+        if results.outcome.binary:
+            yield f"new log-odds = {number(intercept, 3)} + {slope}old log-odds"
+        else:
+            yield f"score of {level} = {number(intercept, 3)} + {slope}log(old risk of {level})"
+    if not results.outcome.binary:
+        yield "new risk = exp(score) / the sum of exp(score) over the levels"
+
+
+def _updating(results: Results, update: Update | None) -> Section | None:
+    if update is None:
+        return None
+    text = (
+        f"The model’s {_what(update)} {'was' if update.method == 'intercept' else 'were'} fitted "
+        "again to this cohort, and the new model saved beside this report as model.riskglass. All "
+        "other sections describe the unchanged model."
+    )
+    if update.threshold and results.threshold:
+        text += (
+            f" The threshold was {percent(results.threshold.risk, 1)}, and is now "
+            f"{percent(update.threshold.risk, 1)} ({update.threshold.rule})."
+        )
+    caution = (
+        f"The figures below come from {update.folds}-fold cross-validation of the recalibration. "
+        "Whatever was refitted is close to ideal here almost by construction: only further "
+        "patients can confirm it."
+    )
+    gaps = update.against_original.differences
+    columns = [
+        ("Unchanged", results.performance.measures),
+        ("Recalibrated", update.performance.measures),
+    ]
+    notes = ["Differences are paired: recalibrated minus unchanged."]
+    notes += [
+        "Recalibration changes no patient’s rank, so the AUROC stays."
+    ] * results.outcome.binary
+    figures = (plots.calibration(update.curves), plots.decision(update.curves))
+    blocks = (
+        Paragraph(text),
+        *(Paragraph(line, "formula") for line in _formula(results, update)),
+        Paragraph(_helps(update), lead="Does it help?"),
+        Paragraph(caution, "caution"),
+        *(replace(f, name=f"{f.name}_updated", title=f"{f.title} after updating") for f in figures),
+        _side_by_side(
+            "updating", "Before and after recalibration", columns, notes,
+            {name: gaps[name] for name in ("brier", "log_loss")},
+        ),
+    )  # fmt: skip
+    return Section("updating", "Recalibration", blocks)
+
+
+def _methods(results: Results, external: External) -> Iterator[str]:
+    outcome, flow = results.outcome, results.flow
+    where = f" The population was: {results.population.rstrip('.')}." if results.population else ""
+    yield (
+        f"We validated an existing model of {outcome.title} ({listed(outcome.risk_levels)}), made "
+        f"on {counted(external.cohorts.sizes[0], 'record')}, in a separate cohort.{where} It uses "
+        f"{listed([each.title for each in results.variables.predictors])}. Risks were computed "
+        "from the saved model file, with no parameter changed."
+    )
+    yield from (each.message for each in results.findings if each.code == "column-mapped")
+    yield "Only rows with no outcome were excluded."
+    if any(each.columns[0].missing.high for each in results.characteristics.variables):
+        yield "Missing or unusable values were imputed by the model, as they would be in use."
+    if flow.patients != flow.rows_used:
+        yield "Rows of one patient, and duplicate records, were treated as a cluster."
+    if size := results.sample_size:
+        yield f"{size.conclusion} {size.assumptions}"
+    yield from manuscript.measures(results)
+    if external.scores:
+        names = listed([score.column for score in external.scores])
+        yield f"We compared it with {names} on the same patients, by DeLong’s test of the AUROC."
+    if update := external.update:
+        yield (
+            f"We then updated the {_what(update)} by maximum likelihood, and estimated the updated "
+            f"model’s performance by {update.folds}-fold cross-validation of that step."
+        )
+    yield manuscript.software(results, external.seed)
+
+
+def _further_results(external: External) -> Iterator[str]:
+    yield f"In development the AUROC had been {with_interval(external.development['auroc'])}."
+    for score in external.scores:
+        yield (
+            f"The AUROC of {score.column} was {with_interval(score.score['auroc'])}; the model’s "
+            f"differed from it by {with_interval(score.comparison.differences['auroc'], 3)}, "
+            f"{p_stated(score.comparison.delong_p)}."
+        )
+    if update := external.update:
+        found = update.performance.measures
+        yield (
+            f"After updating, the cross-validated Brier score was "
+            f"{with_interval(found['brier'], 3)} "
+            f"and the calibration slope {with_interval(found['calibration_slope'])}."
+        )
+
+
+def _manuscript(results: Results, external: External) -> Section:
+    blocks = (
+        Paragraph("A draft to adapt. The checklist that follows says what only you can add."),
+        Heading("Methods"),
+        manuscript.paragraph(*_methods(results, external)),
+        Heading("Results"),
+        *manuscript.results_text(results),
+        manuscript.paragraph(*_further_results(external)),
+    )
+    return Section("manuscript", "Text for a paper", blocks)
+
+
+def validation_verdict(results: Results, external: External) -> Verdict:
+    own, then = verdict(results), external.development["auroc"]
+    change = auroc_change(then, results.performance.measures["auroc"])
+    how = (
+        "Less well"
+        if change.high < 0
+        else "Better"
+        if change.low > 0
+        else "No difference was shown"
+    )
+    text = f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change)}."
+    more = [Answer(question="Does it rank as well as in development?", text=text)]
+    more += (Answer(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores)
+    if external.update:
+        more.append(Answer(question="Does recalibration help?", text=_helps(external.update)))
+    return own.model_copy(update={"answers": (*own.answers[:-1], *more, own.answers[-1])})
+
+
+def validation_report(results: Results, external: External) -> Document:
+    parts = (
+        _patients(results, external),
+        _performance(results, external),
+        sections.decisions(results),
+        sections.subgroups(results),
+        _scores(external),
+        _updating(results, external.update),
+        sections.findings(results),
+        _manuscript(results, external),
+    )
+    body = [section for section in parts if section]
+    return Document(
+        kind="Risk model: external validation" + " and updating" * bool(external.update),
+        title=results.title or f"Predicting {results.outcome.title}",
+        facts=sections.facts(results),
+        verdict=validation_verdict(results, external),
+        sections=(*body, checklist(results, body, updated=external.update is not None)),
+        footer=sections.footer(results),
+    )

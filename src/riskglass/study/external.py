@@ -1,0 +1,254 @@
+"""External validation: a saved model on a new cohort, with recalibration and rival scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+
+from riskglass.checks.outcome import FEWEST_PATIENTS
+from riskglass.checks.performance import performance_findings
+from riskglass.checks.samplesize import validation_size, validation_size_findings
+from riskglass.checks.transport import score_finding, transport_findings
+from riskglass.clinical.recognition import numbers_in
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError
+from riskglass.core.estimate import Estimate
+from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.heldout import HeldOut
+from riskglass.core.plan import Plan
+from riskglass.core.progress import Progress, silent
+from riskglass.core.schema import SMALLEST_GROUP, Schema
+from riskglass.core.settings.reading import Reading
+from riskglass.core.wording import counted
+from riskglass.figures.display import Display
+from riskglass.read.sources import Source
+from riskglass.report.document import Document, Verdict
+from riskglass.report.page import notebook_html
+from riskglass.report.results import Results, results_json
+from riskglass.report.validation import External, validation_report, validation_verdict
+from riskglass.study.analysis import label_findings
+from riskglass.study.external_intake import origins_in, receive, stored_plan
+from riskglass.study.external_updating import updated_model
+from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
+from riskglass.study.private import write_private
+from riskglass.study.provenance import fingerprint, versions
+from riskglass.study.publishing import REPORT_FILES, draw, write_report
+from riskglass.validate.curves import curves
+from riskglass.validate.describe import compare_cohorts, participant_flow, table_one
+from riskglass.validate.external import ScoreComparison, ScoreKind, compare_score, scored
+from riskglass.validate.performance import measure
+from riskglass.validate.smallcells import patients_in
+from riskglass.validate.subgroups import subgroups as by_subgroup
+from riskglass.validate.updating import Method
+
+_FILES = (*REPORT_FILES, MODEL_FILE)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation:
+    """The saved model, unchanged, on a new cohort. `updated` is its recalibrated successor."""
+
+    cohort: Cohort
+    held_out: HeldOut
+    results: Results
+    external: External
+    updated: Model | None
+
+    def __repr__(self) -> str:
+        return f"<Validation: {self.verdict.headline}>"
+
+    @property
+    def validated(self) -> dict[str, Estimate]:
+        """The unchanged model's measures by name, each with its 95% interval."""
+        return self.results.performance.measures
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings
+
+    @property
+    def verdict(self) -> Verdict:
+        return validation_verdict(self.results, self.external)
+
+    @cached_property
+    def report(self) -> Document:
+        return validation_report(self.results, self.external)
+
+    @property
+    def figures(self) -> dict[str, Display]:
+        return self.report.figures
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        return self.report.frames
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report, draw(list(self.figures.values())))
+
+    def write(
+        self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent
+    ) -> None:
+        """Write the report, results.json, figures and tables, and any recalibrated model."""
+        extra = {"external": self.external.model_dump(mode="json")}
+        with staged(Path(folder), overwrite=overwrite, holds=_FILES) as draft:
+            draft.mkdir()
+            content = results_json(self.results, self.verdict, extra=extra)
+            (draft / "results.json").write_bytes(content)
+            write_private(self.cohort, self.held_out, draft)
+            write_report(self.report, draft, progress=progress)
+            if self.updated is not None:
+                self.updated.save(draft / MODEL_FILE)
+
+
+def validate(
+    model: Model,
+    data: Source,
+    *,
+    out: str | Path | None = None,
+    map: Mapping[str, str] | None = None,
+    outcome: str | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    update: Method | None = None,
+    compare: str | Sequence[str] = (),
+    subgroups: Sequence[str] = (),
+    site: str | None = None,
+    population: str | None = None,
+    seed: int = 0,
+    reading: Reading = AS_FOUND,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Validation:
+    """Judge a model on patients that it never saw. Only rows with no outcome are left out.
+
+    `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+    `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
+    names columns that hold an existing score. With `out`, the report folder is written as well.
+    """
+    if update not in (None, *get_args(Method)):
+        raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
+    if out is not None:
+        refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+    progress("Scoring the patients", 0, 1)
+    arrival = receive(model, data, reading=reading, map=map, outcome=outcome, event=event, id=id)
+    arrival.refuse_if_misread()
+    cohort = arrival.cohort
+    _require_external(model, data, cohort, reading)
+    chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
+    plan = stored_plan(model, reading).model_copy(update=chosen)
+    held_out = scored(model.risk_model, cohort.sample)
+    rivals = dict.fromkeys([compare] if isinstance(compare, str) else compare)
+    scores = tuple(_rival(held_out, cohort, text, seed) for text in rivals)
+    results = _results(model, cohort, held_out, plan, scores)
+    updated, recalibration = updated_model(model, cohort, update, plan) if update else (None, None)
+    external = External(
+        population=model.card.population,
+        development=model.card.validated,
+        model_fingerprint=model.card.fingerprint,
+        cohorts=compare_cohorts(model.card.cohort, _used(model, cohort)),
+        scores=scores,
+        update=recalibration,
+        seed=seed,
+    )
+    progress("Scoring the patients", 1, 1)
+    found = Validation(cohort, held_out, results, external, updated)
+    if out is not None:
+        found.write(out, overwrite=overwrite, progress=progress)
+    return found
+
+
+def _require_external(model: Model, data: Source, cohort: Cohort, reading: Reading) -> None:
+    sample, source, outcome = cohort.sample, cohort.table.source, cohort.schema.outcome
+    counts = patients_in(sample.outcome, sample.patient, cells=sample.classes)
+    if (counts >= SMALLEST_GROUP).sum() < 2:
+        pairs = zip(outcome.levels, counts.tolist(), strict=True)
+        have = ", ".join(f"'{level}' for {counted(n, 'patient')}" for level, n in pairs)
+        raise InputError(
+            f"In {source}, '{outcome.name}' is {have}. A validation needs at least "
+            f"{SMALLEST_GROUP} with each of two outcomes. If a blank means 'no', write that in."
+        )
+    if origins_in(model, data, cohort, reading):
+        raise InputError(
+            f"{source} holds the patients that this model was fitted or recalibrated on, so "
+            "scoring them would flatter it and would not be a validation. Give a table of other "
+            "patients. The honest figures for these are in the model's own report."
+        )
+
+
+def _used(model: Model, cohort: Cohort) -> Cohort:
+    """The cohort without the predictors that selection dropped, which were never read."""
+    if not model.risk_model.dropped:
+        return cohort
+    schema = cohort.schema
+    places = [schema.names.index(name) for name in model.predictors]
+    kept = Schema(predictors=tuple(schema.predictors[at] for at in places), outcome=schema.outcome)
+    sample = Sample(
+        kept, cohort.sample.values[:, places], cohort.sample.outcome, cohort.sample.patient
+    )
+    return Cohort(sample, cohort.table, cohort.identifier)
+
+
+def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComparison:
+    """`text` is COLUMN, COLUMN:points, COLUMN:probability or COLUMN:%."""
+    table, sample = cohort.table, cohort.sample
+    column, _, said = (text, "", "") if text in table.variables else text.rpartition(":")
+    if said not in ("", "points", "probability", "%"):
+        column, said = text, ""
+    variable, score = table.variable(column), numbers_in(table, column)
+    if not cohort.schema.outcome.binary:
+        raise InputError("--compare needs a yes/no outcome: one score cannot rank several classes.")
+    if score is None or column == cohort.schema.outcome.name:
+        raise InputError(f"'{column}' in {table.source} is not a score: --compare needs numbers.")
+    known = ~np.isnan(score)
+    if patients_in(sample.outcome[known], sample.patient[known], cells=2).min() < FEWEST_PATIENTS:
+        raise InputError(
+            f"'{column}' in {table.source} is known for too few: a comparison needs "
+            f"{FEWEST_PATIENTS} patients with the outcome and {FEWEST_PATIENTS} without."
+        )
+    score = score / 100 if said == "%" else score
+    bounded = bool(score[known].min() >= 0 and score[known].max() <= 1)
+    if said in ("%", "probability") and not bounded:
+        raise InputError(
+            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, so "
+            f"it is not a risk. Give --compare {column}:points, or {column}:% for percentages."
+        )
+    # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
+    guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())
+    kind: ScoreKind = "probability" if (said != "points" if said else guessed) else "points"
+    return compare_score(held_out, sample, score, column=column, kind=kind, seed=seed)
+
+
+def _results(
+    model: Model, cohort: Cohort, held_out: HeldOut, plan: Plan, scores: Sequence[ScoreComparison]
+) -> Results:
+    sample, outcome, used = cohort.sample, cohort.schema.outcome, _used(model, cohort)
+    performance, auroc = measure(held_out, outcome), model.card.validated["auroc"].estimate
+    findings = (
+        *cohort.table.findings,
+        *validation_size_findings(sample, auroc=auroc),
+        *performance_findings(performance),
+        *transport_findings(model.card.validated, performance.measures),
+        *(score_finding(score, len(sample)) for score in scores),
+        *label_findings(cohort, plan),
+    )
+    return Results(
+        title=model.card.title,
+        population=plan.population,
+        variables=used.schema,
+        tested_on="patients of a separate cohort",
+        flow=participant_flow(cohort),
+        characteristics=table_one(used),
+        sample_size=validation_size(sample, auroc=auroc),
+        performance=performance,
+        threshold=model.risk_model.threshold,
+        curves=curves(held_out, outcome, seed=plan.seed),
+        subgroups=by_subgroup(held_out, cohort, columns=plan.subgroups, site=plan.site),
+        findings=gravest_first(findings),
+        versions=versions(),
+        fingerprint=fingerprint(sample),
+    )

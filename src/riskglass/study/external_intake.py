@@ -1,0 +1,315 @@
+"""New patients as a saved model sees them, for validation, monitoring and retraining."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from riskglass.checks import arrivals
+from riskglass.checks.identifiers import find_identifiers
+from riskglass.checks.levels import as_categorical, find_level
+from riskglass.checks.outcome import _missing_outcomes
+from riskglass.checks.patients import Grouping
+from riskglass.checks.plausibility import screen_values
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.plan import Plan
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.core.settings.reading import Reading
+from riskglass.core.settings.validation import validated
+from riskglass.core.table import Table
+from riskglass.core.wording import counted
+from riskglass.read.patients import Patients, _same_name, code_outcome, match_patients
+from riskglass.read.sources import Source
+from riskglass.study.derivation import add_derived
+from riskglass.study.eligibility import apply_criteria
+from riskglass.study.external_mapping import Translation, outcome_variable, translations
+from riskglass.study.intake import prepare_cohort
+from riskglass.study.model import Model
+from riskglass.study.provenance import fingerprint
+from riskglass.validate.describe import summarise
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """Every row of a table. `table` has the model's variables under the model's names.
+
+    `values` is coded as the model takes it. `outcome` is NaN where it is not known.
+    """
+
+    schema: Schema
+    table: Table
+    values: Floats
+    outcome: Floats
+    patient: Ints
+    identifier: str | None
+
+    @property
+    def misread(self) -> tuple[Finding, ...]:
+        return tuple(each for each in self.table.findings if each.code in arrivals.MISREAD)
+
+    def refuse_if_misread(self) -> None:
+        if self.misread:
+            said = " ".join(f"{each.message} {each.remedy}" for each in self.misread)
+            raise InputError(f"In {self.table.source}: {said}")
+
+    def only(self, rows: Flags, *, reason: str) -> Self:
+        """The other rows enter the ledger."""
+        return replace(
+            self,
+            table=self.table.without_rows(~rows, reason=reason),
+            values=self.values[rows],
+            outcome=self.outcome[rows],
+            patient=np.unique(self.patient[rows], return_inverse=True)[1],
+        )
+
+    @property
+    def cohort(self) -> Cohort:
+        """The rows with an outcome. The others enter the ledger."""
+        known = self.only(~np.isnan(self.outcome), reason="Outcome missing")
+        notes = _missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
+        sample = Sample(self.schema, known.values, known.outcome.astype(np.int64), known.patient)
+        return Cohort(sample, known.table.noting(*notes), self.identifier)
+
+
+def stored_plan(model: Model, reading: Reading) -> Plan:
+    """The settings that the model was fitted with, for a file that is read in another way."""
+    plan = validated(Plan, model.card.settings, where="In the model's settings: ")
+    return plan.model_copy(update={"reading": reading})
+
+
+def for_columns_of(table: Table, plan: Plan) -> Plan:
+    """The plan without what it says about columns that this table does not have."""
+    columns = {name: each for name, each in plan.columns.items() if name in table.variables}
+    exclude = tuple(name for name in plan.exclude if name in (*table.variables, *plan.derive.add))
+    return plan.model_copy(update={"columns": columns, "exclude": exclude})
+
+
+def receive(
+    model: Model,
+    data: Source,
+    *,
+    reading: Reading,
+    map: Mapping[str, str] | None = None,
+    outcome: str | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    labelled: bool = True,
+) -> Arrival:
+    """Match, convert and code a table. No row is dropped. Unless `labelled`, outcomes may lack."""
+    mapped = dict(map or {})
+    if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
+        raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
+    used = tuple(each for each in model.schema.predictors if each.name in model.predictors)
+    asked = Schema(predictors=used, outcome=model.schema.outcome)
+    bare = Schema(predictors=(), outcome=asked.outcome)
+    file = match_patients(data, bare, reading=reading).table
+    how = translations(asked, file, mapped)
+    target = how.pop(asked.outcome.name)
+    patients = _matched(data, asked, how, reading, bounded=True)
+    unbounded = _matched(data, asked, how, reading, bounded=False).values
+    level = None if event is None else str(event)
+    classes, notes = _outcome(model, patients.table, target, level, required=labelled)
+    notes += [*_eligibility(model, patients.table), *patients.findings]
+    table = replace(patients.table, findings=())
+    values = np.full((len(unbounded), len(model.schema.names)), np.nan)
+    for each, coded, raw in zip(how.values(), patients.values.T, unbounded.T, strict=True):
+        notes += [*each.findings, *_doubts(model, patients.table, each, coded, raw)]
+        values[:, model.schema.names.index(each.variable.name)] = coded
+        table = _with_coded(table, each.variable, coded)
+    table = _with_coded(table, outcome_variable(asked), classes)
+    grouping, identifier = _grouping(model, table, id, {target.column, asked.outcome.name})
+    table = table.noting(*notes, *grouping.findings)
+    return Arrival(model.schema, table, values, classes, grouping.patient, identifier)
+
+
+def _matched(
+    data: Source, asked: Schema, how: Mapping[str, Translation], reading: Reading, *, bounded: bool
+) -> Patients:
+    """Unless `bounded`, impossible values are kept, since they may show another unit."""
+    update = {} if bounded else {"plausible": None}
+    written = tuple(each.as_written.model_copy(update=update) for each in how.values())
+    rename = {name: each.column for name, each in how.items() if each.column != name}
+    try:
+        found = match_patients(
+            data, asked.model_copy(update={"predictors": written}), reading=reading, rename=rename
+        )
+    except InputError as error:
+        raise InputError(f"{error} Or name the column with --map NAME=COLUMN.") from error
+    pairs = zip(how.values(), found.values.T, strict=True)
+    values = np.array([each.apply(column) for each, column in pairs]).T
+    return replace(found, values=values.reshape(found.values.shape))
+
+
+def _with_coded(table: Table, variable: Variable, coded: Floats) -> Table:
+    if variable.kind != "categorical":
+        return table.with_column(variable, coded)
+    positions = np.nan_to_num(coded, nan=-1).astype(int)
+    return table.with_column(variable, pd.Categorical.from_codes(positions, list(variable.levels)))
+
+
+def _column(table: Table, how: Translation) -> str | None:
+    if how.column in table.variables:
+        return how.column
+    return _same_name(how.column, how.variable.unit, list(table.variables))
+
+
+def _doubts(
+    model: Model, table: Table, how: Translation, coded: Floats, raw: Floats
+) -> list[Finding]:
+    variable, column = how.variable, _column(table, how) or how.column
+    stored = next(each for each in model.card.cohort.predictors if each.name == variable.name)
+    found: list[Finding] = []
+    if variable.kind == "numeric" and not how.coding:
+        found += arrivals.other_unit(variable, stored, raw, column=column, stated=how.stated)
+        if not found and not how.stated:
+            found += arrivals.mixed_units(variable, stored, raw, column=column)
+    if found or column not in table.variables:
+        return found
+    read, filled = int((~np.isnan(coded)).sum()), int(table.frame[column].count())
+    # Cells that the user has called missing are not misread.
+    filled = read if np.isnan([*how.coding.values()]).any() else max(filled, read)
+    return [*arrivals.other_coding(variable, column=column, filled=filled, read=read)]
+
+
+def _outcome(
+    model: Model, table: Table, how: Translation, event: str | None, *, required: bool
+) -> tuple[Floats, list[Finding]]:
+    outcome, column = model.schema.outcome, _column(table, how)
+    derived: list[Finding] = []
+    if column is None and outcome.name.casefold() in DEFINITIONS:
+        try:
+            table, derived = _with_derived_outcome(model, table)
+            column = outcome.name
+        except InputError:
+            if required:
+                raise
+    if column is None:
+        if required or event is not None:
+            raise InputError(
+                f"{table.source} has no column '{outcome.name}', the model's outcome. Name the "
+                f"column with --outcome. {suggestion(outcome.name, table.variables)}"
+            )
+        return np.full(len(table.frame), np.nan), []
+    if event is not None:
+        how = _for_event(table, replace(how, column=column), event)
+    if how.coding:
+        written = how.as_written.model_dump(include={"name", "levels", "missing_codes"})
+        outcome = Outcome(**written | {"levels": (*written["levels"], "\0", "\1")})
+    try:
+        coded = how.apply(code_outcome(table, outcome, column=column))
+    except InputError as error:
+        advice = f'Or use --event LEVEL, or --map "{outcome.name}={column}:VALUE=LEVEL,...".'
+        raise InputError(f"{error} {advice}") from error
+    return coded, [*derived, *(f.model_copy(update={"domain": "outcome"}) for f in how.findings)]
+
+
+def _with_derived_outcome(model: Model, table: Table) -> tuple[Table, list[Finding]]:
+    plan = for_columns_of(table, stored_plan(model, Reading()))
+    derive = plan.derive.model_copy(update={"add": (plan.outcome,)})
+    plan = plan.model_copy(update={"derive": derive, "predictors": None})
+    screened = replace(screen_values(table, plan), findings=())
+    table = add_derived(screened, plan).table
+    return table, list(table.findings)
+
+
+def _for_event(table: Table, how: Translation, event: str) -> Translation:
+    if len(how.variable.levels) > 2 or how.coding:
+        raise InputError(
+            "--event is for a yes/no outcome that --map does not recode. Give each value its "
+            f'level with --map "{how.variable.name}={how.column}:VALUE=LEVEL,..." alone.'
+        )
+    variable = as_categorical(table, how.column).variable(how.column)
+    level = find_level(variable, event)
+    if level is None:
+        raise InputError(
+            f"--event names '{event}', which is not a value of '{how.column}' in {table.source}. "
+            f"{suggestion(event, variable.levels)}"
+        )
+    if len(variable.levels) > 2:
+        raise InputError(
+            f"'{how.column}' has the values {quoted(variable.levels)}, and some may mean 'not "
+            f"known'. Say what each means: --map \"{how.variable.name}={how.column}:{level}="
+            f'{how.variable.levels[1]},VALUE={how.variable.levels[0]},VALUE=missing".'
+        )
+    return replace(how, coding={each: float(each == level) for each in variable.levels})
+
+
+def _eligibility(model: Model, table: Table) -> Iterator[Finding]:
+    """The development cohort's criteria exclude nobody here, but a reader must know of them."""
+    for criterion in stored_plan(model, Reading()).eligibility:
+        try:
+            failing = len(table.frame) - len(apply_criteria(table, [criterion]).frame)
+        except InputError:
+            said = "This table cannot be shown to meet it"
+        else:
+            said = (
+                failing and f"Here {counted(failing, 'row')} would not meet it, and all were kept"
+            )
+        if said:
+            yield Finding(
+                code="outside-eligibility",
+                severity="warning",
+                domain="participants",
+                columns=(criterion.column,),
+                message=f"The model's patients were chosen by a criterion on '{criterion.column}'. "
+                f"{said}.",
+                remedy="To judge the model on those whom it is meant for, remove the others.",
+            )
+
+
+def _grouping(
+    model: Model, table: Table, id: str | None, outcomes: set[str]
+) -> tuple[Grouping, str | None]:
+    named = [table.variable(id).name] if id is not None else []
+    named += [name for name in table.variables if name == model.card.identifier and not named]
+    others = [name for name in table.variables if name not in (*outcomes, *model.predictors)]
+    found = find_identifiers(table, [name for name in others if name not in named])
+    named += [
+        each.column
+        for each in sorted(found, key=lambda each: each.names != "patient")
+        if each.groups_rows
+    ]
+    record = [
+        name
+        for name in (*model.predictors, *others)
+        if table.variable(name).kind in ("numeric", "categorical")
+        and name not in (*named, *(each.column for each in found))
+        and table.frame[name].nunique() > 1
+    ]
+    return Grouping(table, named).with_copies(record), next(iter(named), None)
+
+
+def origins_in(model: Model, data: Source, cohort: Cohort, reading: Reading) -> set[str]:
+    """The fingerprints of those tables behind the model that `data` is, or begins with.
+
+    A copy in another order or under other names is known by its summaries.
+    """
+    origins = model.card.origins
+    if len(cohort.sample) < min(each.cohort.rows for each in origins):
+        return set()
+    readings = [cohort]
+    with suppress(InputError):
+        # The fit may have blanked values and excluded rows, so the table is read as it was then.
+        plan = for_columns_of(cohort.table, stored_plan(model, reading))
+        readings.append(prepare_cohort(data, pinned(model, plan)))
+    found = set()
+    for each in readings:
+        summary = summarise(each)
+        for origin in origins:
+            head = each.sample.take(np.arange(min(origin.cohort.rows, len(each.sample))))
+            if summary == origin.cohort or fingerprint(head) == origin.fingerprint:
+                found.add(origin.fingerprint)
+    return found
+
+
+def pinned(model: Model, plan: Plan) -> Plan:
+    """The plan, held to the model's own candidates whatever else a new table holds."""
+    names = tuple(variable.name for _, variable in model.schema.modelled)
+    return plan.model_copy(update={"predictors": names, "exclude": ()})

@@ -1,0 +1,201 @@
+"""--map: where a model's variables are in another table, and in which unit or coding."""
+
+import csv
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from riskglass.checks.arrivals import measurement_of
+from riskglass.checks.levels import find_level
+from riskglass.clinical.units import unit_called
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.records import Floats
+from riskglass.core.schema import Schema, Variable
+from riskglass.core.table import Table
+from riskglass.read.headers import unit_key
+from riskglass.read.levels import level_key
+
+
+@dataclass(frozen=True)
+class Translation:
+    """How one column becomes one of the model's variables.
+
+    A number is `offset + factor * value`, from `unit`. `coding` gives a cell's coded value.
+    `stated` means that the user or the header has said what the unit is.
+    """
+
+    variable: Variable
+    column: str
+    unit: str = ""
+    offset: float = 0.0
+    factor: float = 1.0
+    coding: Mapping[str, float] = field(default_factory=dict)
+    stated: bool = False
+
+    @property
+    def as_written(self) -> Variable:
+        """The variable as the table has it, so that its cells are judged in their own terms."""
+        variable = self.variable
+        if self.coding:
+            return Variable(
+                name=variable.name,
+                kind="categorical",
+                levels=tuple(self._codes),
+                missing_codes=tuple(cell for cell, to in self.coding.items() if math.isnan(to)),
+            )
+        if (self.offset, self.factor) == (0, 1):
+            return variable.model_copy(update={"unit": self.unit or variable.unit})
+        ranges = {
+            name: bounds and tuple((end - self.offset) / self.factor for end in bounds)
+            for name, bounds in (("plausible", variable.plausible), ("observed", variable.observed))
+        }
+        return variable.model_copy(update={"unit": self.unit, **ranges})
+
+    @property
+    def _codes(self) -> dict[str, float]:
+        """The user's codes come first. A level that they leave alone still stands for itself."""
+        recoded = {level_key(cell) for cell in self.coding}
+        levels = enumerate(self.variable.levels)
+        own = {level: float(at) for at, level in levels if level_key(level) not in recoded}
+        return {cell: to for cell, to in self.coding.items() if not math.isnan(to)} | own
+
+    def apply(self, values: Floats) -> Floats:
+        """From values read with `as_written` to the model's."""
+        if not self.coding:
+            return self.offset + self.factor * values
+        codes = np.array([*self._codes.values(), np.nan])
+        return codes[np.nan_to_num(values, nan=-1).astype(int)]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        variable, how = self.variable, ""
+        if self.coding:
+            pairs = (f"{cell} as {_meaning(variable, to)}" for cell, to in self.coding.items())
+            how = f", reading {', '.join(pairs)}"
+        elif (self.offset, self.factor) != (0, 1):
+            converted = f", converted from {self.unit} to {variable.unit}"
+            how = converted if self.unit else f", multiplied by {self.factor:g}"
+        if not how and self.column == variable.name:
+            return ()
+        message = f"The model's '{variable.name}' was taken from the column '{self.column}'{how}."
+        columns = (variable.name,)
+        note = Finding(
+            code="column-mapped", severity="note", domain="predictors", columns=columns,
+            message=message,
+        )  # fmt: skip
+        return (note,)
+
+
+def _meaning(variable: Variable, coded: float) -> str:
+    if math.isnan(coded):
+        return "missing"
+    return variable.levels[int(coded)] if variable.levels else f"{coded:g}"
+
+
+def outcome_variable(schema: Schema) -> Variable:
+    shared = schema.outcome.model_dump(exclude={"ordered"})
+    return Variable(kind="categorical", **shared)
+
+
+def translations(schema: Schema, table: Table, mapped: Mapping[str, str]) -> dict[str, Translation]:
+    """One for each predictor, and one for the outcome.
+
+    A value of `mapped` is COLUMN, COLUMN:UNIT, COLUMN:*FACTOR or COLUMN:CELL=LEVEL,CELL=LEVEL.
+    """
+    variables = {each.name: each for each in (*schema.predictors, outcome_variable(schema))}
+    for name in mapped:
+        if name not in variables:
+            raise InputError(
+                f"--map names '{name}', which the model does not use. Write the model's name "
+                f"first, as NAME=COLUMN. {suggestion(name, variables)}"
+            )
+    found = {name: _parsed(each, table, mapped.get(name)) for name, each in variables.items()}
+    columns = [each.column for each in found.values()]
+    if twice := sorted({column for column in columns if columns.count(column) > 1}):
+        raise InputError(f"{quoted(twice)} would stand for two of the model's variables.")
+    return found
+
+
+def _parsed(variable: Variable, table: Table, text: str | None) -> Translation:
+    column, detail = variable.name, ""
+    if text is not None:
+        # A column's own name may hold a colon.
+        heads = [name for name in table.variables if text.startswith(f"{name}:")]
+        column = text if text in table.variables else max(heads, key=len, default="")
+        column = column or table.variable(text.partition(":")[0].strip()).name
+        detail = text.strip()[len(column) :].partition(":")[2].strip()
+    found = Translation(variable, column)
+    if "=" in detail:
+        return replace(found, coding=_coding(variable, detail))
+    if variable.kind != "numeric":
+        if detail:
+            raise InputError(
+                f"'{variable.name}' is a category, so it has no unit '{detail}'. Say what each "
+                f"value means, as in {column}:1={variable.levels[0]},2={variable.levels[-1]}."
+            )
+        return found
+    written = table.variables[column].unit if column in table.variables else ""
+    if detail.startswith("*"):
+        return replace(found, factor=_factor(detail), stated=True)
+    if detail or (written and variable.unit):
+        # A header that agrees with the model is no reason to believe values that do not.
+        found = _converted(found, detail or written)
+        return replace(found, stated=bool(detail) or found.factor != 1)
+    return found
+
+
+def _factor(text: str) -> float:
+    try:
+        factor = float(text[1:])
+    except ValueError:
+        factor = math.nan
+    if not 0 < factor < math.inf:
+        raise InputError(f"'{text}' is not a factor above zero. Write it like *0.1.")
+    return factor
+
+
+def _converted(found: Translation, unit: str) -> Translation:
+    variable = found.variable
+    if unit_key(unit_called(unit) or unit) == unit_key(unit_called(variable.unit) or variable.unit):
+        return replace(found, unit=unit)
+    known = measurement_of(variable)
+    if known is None:
+        raise InputError(
+            f"'{found.column}' is in {unit}, and riskglass cannot convert that to the model's "
+            f"'{variable.name}' ({variable.unit or 'whose unit was not recorded'}). Give the "
+            f'factor yourself: --map "{variable.name}={found.column}:*FACTOR".'
+        )
+    offset, factor = known.conversion(unit, variable.unit)
+    return replace(found, unit=unit, offset=offset, factor=factor)
+
+
+def _coding(variable: Variable, text: str) -> dict[str, float]:
+    coding: dict[str, float] = {}
+    for pair in next(csv.reader([text], skipinitialspace=True)):
+        # A level such as ">=65" has an equals sign of its own.
+        splits = [(pair[:at].strip(), pair[at + 1 :]) for at, c in enumerate(pair) if c == "="]
+        meant = [
+            (cell, to) for cell, level in splits if (to := _coded(variable, level)) is not None
+        ]
+        if not meant or not meant[0][0] or level_key(meant[0][0]) in map(level_key, coding):
+            choices = quoted(variable.levels, most=20) or "a number"
+            raise InputError(
+                f"Could not read '{pair}' in the map of '{variable.name}'. Name each of the "
+                f"table's values once, as VALUE=LEVEL, where LEVEL is {choices} or 'missing'."
+            )
+        coding[meant[0][0]] = meant[0][1]
+    return coding
+
+
+def _coded(variable: Variable, text: str) -> float | None:
+    if variable.levels and (level := find_level(variable, text)) is not None:
+        return float(variable.levels.index(level))
+    if level_key(text) == "missing":
+        return math.nan
+    try:
+        return None if variable.levels or not math.isfinite(float(text)) else float(text)
+    except ValueError:
+        return None

@@ -1,0 +1,172 @@
+"""Watching a model in use: new patients against the summaries that it stores."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from riskglass.core.errors import InputError
+from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.records import Floats
+from riskglass.core.settings.reading import Reading
+from riskglass.core.wording import counted
+from riskglass.explain.shapley import affordable_patients, shapley_values
+from riskglass.monitor import drift
+from riskglass.monitor.findings import Surveillance, drift_findings, limit
+from riskglass.read.sources import Source
+from riskglass.report.document import Document
+from riskglass.report.monitoring import monitoring_json, monitoring_report
+from riskglass.report.page import notebook_html
+from riskglass.study.external_intake import Arrival, origins_in, receive
+from riskglass.study.model import AS_FOUND, Model
+from riskglass.study.publishing import REPORT_FILES, draw, write_report
+from riskglass.validate.external import scored
+from riskglass.validate.performance import Performance, measure
+from riskglass.validate.smallcells import patients_in
+from riskglass.validate.subgroups import ENOUGH_TO_JUDGE
+
+FEWEST_PATIENTS = 10
+_FEW_PATIENTS = 100
+_MOST_EXPLAINED = 500
+# In a report without private/, nothing of that name may be replaced.
+_FILES = tuple(name for name in REPORT_FILES if name != "private")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Monitoring:
+    """One run. `results.shifts` has every test."""
+
+    model: Model
+    results: Surveillance
+
+    def __repr__(self) -> str:
+        return f"<Monitoring: {self.results.headline}>"
+
+    @property
+    def drifted(self) -> bool:
+        return self.results.drifted
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings
+
+    @cached_property
+    def report(self) -> Document:
+        return monitoring_report(self.results, self.model.schema, self.model.card)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report, draw(list(self.report.figures.values())))
+
+    def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
+        with staged(Path(folder), overwrite=overwrite, holds=_FILES) as draft:
+            draft.mkdir()
+            (draft / "results.json").write_bytes(monitoring_json(self.results, self.model.schema))
+            write_report(self.report, draft)
+
+
+def monitor(
+    model: Model,
+    data: Source,
+    *,
+    out: str | Path | None = None,
+    map: Mapping[str, str] | None = None,
+    outcome: str | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    false_alarm: float = drift.FALSE_ALARM,
+    reading: Reading = AS_FOUND,
+    overwrite: bool = False,
+) -> Monitoring:
+    """Test new patients for drift; with outcomes, for calibration and discrimination too.
+
+    `false_alarm` is the chance of any alarm in this run if nothing has changed. Columns are found
+    as in `validate`. With `out`, a short report is written.
+    """
+    if out is not None:
+        refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+    arrival = receive(
+        model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, labelled=False
+    )
+    own = bool(origins_in(model, data, arrival.cohort, reading))
+    found = Monitoring(model, survey(model, arrival, false_alarm=false_alarm, own_patients=own))
+    if out is not None:
+        found.write(out, overwrite=overwrite)
+    return found
+
+
+def survey(
+    model: Model,
+    arrival: Arrival,
+    *,
+    false_alarm: float = drift.FALSE_ALARM,
+    own_patients: bool = False,
+) -> Surveillance:
+    """Every test, judged together. A model is never scored on its `own_patients`."""
+    reference, patients = model.card.reference, len(np.unique(arrival.patient))
+    if not 0 < false_alarm < 1:
+        raise InputError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}.")
+    if reference is None:
+        raise InputError("This model stores no summaries to monitor against. Fit it again.")
+    if patients < FEWEST_PATIENTS:
+        raise InputError(
+            f"{arrival.table.source} has {counted(patients, 'new patient')}, and monitoring needs "
+            f"{FEWEST_PATIENTS} or more. Give it a longer period."
+        )
+    values, patient = arrival.values, arrival.patient
+    risk = model.risk_model.risk(values)
+    performance, notes = _performance(model, arrival, risk, own_patients)
+    shifts = [
+        *drift.input_shifts(model.schema, model.card, model.predictors, values, patient),
+        *drift.risk_shifts(reference, risk, patient),
+        *_attribution_shifts(model, arrival),
+        *(drift.performance_shifts(model.card, performance) if performance else ()),
+    ]
+    judged = drift.judged(shifts, false_alarm=false_alarm)
+    if patients < _FEW_PATIENTS:
+        message = f"With {patients} patients, only a large shift could be detected."
+        notes.append(limit("monitoring-size-small", message, "Monitor a longer period as well."))
+    return Surveillance(
+        rows=len(values),
+        patients=patients,
+        with_outcome=int((~np.isnan(arrival.outcome)).sum()),
+        false_alarm=false_alarm,
+        shifts=judged,
+        misread=len(arrival.misread),
+        measures=performance.measures if performance else {},
+        findings=gravest_first([*arrival.table.findings, *drift_findings(judged), *notes]),
+    )
+
+
+def _attribution_shifts(model: Model, arrival: Arrival) -> Iterator[drift.Shift]:
+    assert model.card.reference is not None
+    if model.card.reference.attributions:
+        count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
+        rows = np.random.default_rng(0).permutation(len(arrival.values))[:count]
+        explanation = shapley_values(model.risk_model, arrival.values[rows])
+        yield from drift.attribution_shifts(
+            model.card.reference, explanation, arrival.patient[rows]
+        )
+
+
+def _performance(
+    model: Model, arrival: Arrival, risk: Floats, own_patients: bool
+) -> tuple[Performance | None, list[Finding]]:
+    cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
+    sample = cohort.sample
+    rarest = int(patients_in(sample.outcome, sample.patient, cells=sample.classes).min())
+    if own_patients:
+        message = f"{untested}: the table holds the patients that the model was fitted to."
+        return None, [limit("training-table", message, "Monitor the new patients alone.")]
+    if not len(sample):
+        message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."
+        remedy = "If it is there under another name, give --outcome."
+        return None, [limit("outcomes-awaited", message, remedy)]
+    if rarest < ENOUGH_TO_JUDGE:
+        message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
+        return None, [limit("outcomes-awaited", message)]
+    held_out = scored(model.risk_model, sample, risk=risk[~np.isnan(arrival.outcome)])
+    notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
+    return measure(held_out, model.schema.outcome), notes

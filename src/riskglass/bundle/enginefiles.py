@@ -15,6 +15,7 @@ def write_engine_files(model: RiskModel, folder: Path) -> None:
         # The name comes from the contents, so no other model's file is replaced.
         with staged(_path_of(engine, folder), overwrite=True) as draft:
             draft.write_bytes(engine.saved)
+        _path_of(engine, folder).parent.chmod(0o700)
 
 
 def with_engine_files(model: RiskModel, path: Path, *, trust: bool) -> RiskModel:

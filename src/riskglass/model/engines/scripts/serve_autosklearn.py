@@ -30,7 +30,8 @@ class AutoSklearn:
             time_left_for_this_task=SECONDS_PER_MODEL * (models + 2),
             per_run_time_limit=SECONDS_PER_MODEL,
             smac_scenario_args={"runcount_limit": models},
-            initial_configurations_via_metalearning=min(models, 25),
+            # Its default model comes first, then those that did well on tables like this one.
+            initial_configurations_via_metalearning=min(models - 1, 25),
             resampling_strategy=PredefinedSplit(fold),
             # Compression would drop rows unasked, and part them from their folds.
             dataset_compression=False,
@@ -39,10 +40,11 @@ class AutoSklearn:
             seed=seed,
         )
         self.model.fit(values, outcome, dataset_name="patients")
+        # When every model fails, auto-sklearn falls back on equal risks and raises no error.
+        ends = self.model.cv_results_["status"]
+        if "Success" not in ends:
+            raise RuntimeError(f"none of its models could be fitted ({', '.join(set(ends))})")
         kinds = Counter(map(kind_of, self.model.get_models_with_weights()))
-        # When nothing beats chance, auto-sklearn falls back on equal risks and raises no error.
-        if not set(kinds) - {"constant"}:
-            raise RuntimeError(f"none of its {models} models did better than chance")
         self.model.refit(values, outcome)
         Path("model").write_bytes(pickle.dumps(self.model))
         return ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())

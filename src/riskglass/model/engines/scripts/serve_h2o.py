@@ -75,7 +75,7 @@ class H2O:
             exclude_algos=None if deep_learning else ["DeepLearning"],
             verbosity=None,
         )
-        search.train(names, "outcome", self.h2o.get_frame("rows"), fold_column="fold")
+        search.train(names, "outcome", self.h2o.get_frame("patients"), fold_column="fold")
         if search.leader is None:
             raise RuntimeError("none of its models could be fitted")
         self.key = search.leader.model_id
@@ -90,7 +90,7 @@ class H2O:
         self.parse(np.load("values.npy"), last={})
         # Unlike the client's methods, these calls answer when done and need no polling.
         self.h2o.api(
-            f"POST /3/Predictions/models/{self.key}/frames/rows", {"predictions_frame": "risks"}
+            f"POST /3/Predictions/models/{self.key}/frames/patients", {"predictions_frame": "risks"}
         )
         text = self.h2o.api("GET /3/DownloadDataset", {"frame_id": "risks", "hex_string": False})
         header, *lines = text.replace('"', "").splitlines()
@@ -101,7 +101,7 @@ class H2O:
         self.h2o.remove("risks")
 
     def parse(self, table: Any, *, last: dict[str, str]) -> list[str]:
-        """Make the frame "rows", leaving nothing for H2O to guess. Returns the predictors."""
+        """Make the frame "patients", leaving nothing for H2O to guess. Returns the predictors."""
         names = [f"x{place}" for place in range(table.shape[1] - len(last))]
         # Row numbers keep a row with every value missing from being skipped as blank.
         numbered = np.column_stack([np.arange(len(table)), table])
@@ -111,7 +111,7 @@ class H2O:
             "POST /3/Parse",
             {
                 "source_frames": [f'"{key}"' for key in source["destination_frames"]],
-                "destination_frame": "rows",
+                "destination_frame": "patients",
                 "parse_type": "CSV",
                 "separator": ord(","),
                 "check_header": -1,

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from riskglass.bundle.modelfile import read_model, write_model
+from riskglass.calculator.page import calculator_page
 from riskglass.core.cohort import Sample
 from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.plan import Plan
@@ -59,6 +60,7 @@ def write_run(
     with staged(folder, overwrite=overwrite, holds=RUN_FOLDER) as draft:
         draft.mkdir()
         _write_checked_model(run, draft / MODEL_FILE)
+        (draft / "calculator.html").write_bytes(calculator_page(run.risk_model, run.card).encode())
         (draft / "results.json").write_bytes(results)
         write_report(document, draft, workers, private=private, progress=progress)
         write_private(run.cohort, run.development.held_out, draft)

@@ -81,6 +81,7 @@ class Registry:
             first = draft / "versions" / "first"
             model.save(first / MODEL_FILE)
             with closing(sqlite3.connect(draft / DATABASE)) as database, database:
+                database.row_factory = sqlite3.Row
                 database.executescript(_SCHEMA)
                 database.execute("INSERT INTO secret VALUES (?)", (secrets.token_bytes(32),))
                 number = _add_version(database, first)

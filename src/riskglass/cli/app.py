@@ -12,6 +12,7 @@ from riskglass.cli.inspect import inspect
 from riskglass.cli.monitor import monitor, registry
 from riskglass.cli.predict import predict
 from riskglass.cli.samplesize import samplesize
+from riskglass.cli.serve import serve
 from riskglass.cli.setup import setup
 from riskglass.cli.study import study
 from riskglass.cli.terminal import console, errors
@@ -57,6 +58,7 @@ app.command()(monitor)
 app.add_typer(registry, name="registry")
 app.command()(study)
 app.command()(derive)
+app.command()(serve)
 app.command()(samplesize)
 app.command()(setup)
 

@@ -1,0 +1,72 @@
+// Every page works without this script, but for live progress and trying the service.
+"use strict";
+
+const each = (selector, act) => document.querySelectorAll(selector).forEach(act);
+
+each("[data-back]", (button) => button.addEventListener("click", () => history.back()));
+
+each("[data-send]", (control) =>
+  control.addEventListener("change", () => {
+    const most = Number(control.dataset.most);
+    const tooLarge = control.files?.[0]?.size > most;
+    control.setCustomValidity(
+      tooLarge ? `This file is over ${most / 1e6} MB. Start riskglass serve with a higher --size-limit.` : "",
+    );
+    if (control.reportValidity()) {
+      control.form.classList.add("busy");
+      control.form.submit();
+    }
+  }),
+);
+
+each(".drop input", (input) => {
+  for (const name of ["dragenter", "dragleave", "drop"]) {
+    input.addEventListener(name, () => input.form.classList.toggle("over", name === "dragenter"));
+  }
+});
+
+// A second click must not start a second run.
+each("form[method=post]", (form) =>
+  form.addEventListener("submit", (event) => {
+    if (form.classList.contains("busy")) event.preventDefault();
+    form.classList.add("busy");
+  }),
+);
+addEventListener("pageshow", () => each(".busy", (form) => form.classList.remove("busy")));
+
+each("[data-unsaved]", (form) => {
+  let edited = false;
+  form.addEventListener("input", () => (edited = true));
+  form.addEventListener("submit", () => (edited = false));
+  addEventListener("beforeunload", (event) => edited && event.preventDefault());
+});
+
+each("[data-follow]", async (box) => {
+  let shown = "";
+  for (;;) {
+    await new Promise((resume) => setTimeout(resume, 600));
+    const answer = await fetch(box.dataset.follow).catch(() => null);
+    document.getElementById("unreachable").hidden = answer !== null;
+    if (answer === null) continue;
+    if (answer.status !== 200) return location.replace(location.pathname);
+    const fragment = await answer.text();
+    if (fragment !== shown) box.innerHTML = shown = fragment;
+  }
+});
+
+each("[data-try]", (form) =>
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    const output = form.querySelector("output");
+    try {
+      const answer = await fetch(form.dataset.try, {
+        method: "POST",
+        headers: { "Content-Type": "application/json" },
+        body: form.querySelector("textarea").value,
+      });
+      output.textContent = `${answer.status} ${answer.statusText}\n${JSON.stringify(await answer.json(), null, 2)}`;
+    } catch {
+      output.textContent = "The service is not answering.";
+    }
+  }),
+);

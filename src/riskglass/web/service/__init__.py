@@ -1,0 +1,1 @@
+"""Predictions and explanations over HTTP."""

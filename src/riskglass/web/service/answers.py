@@ -1,0 +1,104 @@
+"""One model's answers."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from fastapi.exceptions import RequestValidationError
+
+from riskglass.explain.shapley import Explainer
+from riskglass.explain.words import likeliest, patient_sentences
+from riskglass.study.model import Model
+from riskglass.web.service.coding import Coded, Coder
+from riskglass.web.service.shapes import Explained, Many, One, Prediction, expected
+from riskglass.web.service.single import SingleRisk
+
+
+class Answers:
+    """Threads may share it. `version` is the model's number in a registry."""
+
+    def __init__(self, model: Model, version: int | None = None) -> None:
+        self.model = model
+        self.version = version
+        self._coder = Coder(model)
+        self._single = SingleRisk(model.risk_model) if model.risk_model.portable else None
+        # Compiles the kernels, and shows that the model works, before any request depends on it.
+        nobody = [math.nan] * len(model.schema.predictors)
+        model.risk_model.risk(np.array([nobody]))
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.model.risk_model)
+
+    def at_once(self, request: One) -> Prediction | None:
+        """The usual case, quicker than handing it to a thread. None if it needs `predict`."""
+        coded = self._coder.look_up(request.patient)
+        if self._single is None or coded is None or coded.unusable:
+            return None
+        return Prediction(**self._told(self._single(coded.values)[0].tolist(), coded))
+
+    def predict(self, request: One | Many) -> list[Prediction]:
+        patients = self._coded(request)
+        risks = self.model.risk_model.risk(np.array([each.values for each in patients]))
+        pairs = zip(risks.tolist(), patients, strict=True)
+        return [Prediction(**self._told(risk, patient)) for risk, patient in pairs]
+
+    def explain(self, request: One | Many) -> list[Explained]:
+        patients, schema = self._coded(request), self.model.schema
+        found = self._explainer.explain(np.array([each.values for each in patients]), jobs=1)
+        places = {name: schema.names.index(name) for name in self.model.predictors}
+        explained = []
+        for row, patient in enumerate(patients):
+            output = likeliest(found, row)
+            parts, errors = (
+                found.contributions[row, :, output],
+                found.standard_errors[row, :, output],
+            )
+            explained.append(
+                Explained(
+                    **self._told(found.prediction[row].tolist(), patient),
+                    level=schema.outcome.risk_levels[output],
+                    baseline=found.baseline[output],
+                    contributions={name: parts[place] for name, place in places.items()},
+                    standard_errors={name: errors[place] for name, place in places.items()},
+                    sentences=patient_sentences(found, row, trusted=self.model.beats_chance),
+                )
+            )
+        return explained
+
+    def _coded(self, request: One | Many) -> list[Coded]:
+        one = isinstance(request, One)
+        patients = self._coder.code(
+            [request.patient] if isinstance(request, One) else request.patients
+        )
+        problems = [
+            {
+                "type": "unusable",
+                "loc": ("body", *(("patient",) if one else ("patients", row)), variable.name),
+                "msg": f"The model cannot take this value. {expected(variable)}",
+            }
+            for row, patient in enumerate(patients)
+            for variable in patient.unusable
+        ]
+        if problems and request.if_unusable == "refuse":
+            raise RequestValidationError(problems)
+        return patients
+
+    def _told(self, risk: Sequence[float], patient: Coded) -> dict[str, Any]:
+        outcome, threshold = self.model.schema.outcome, self.model.risk_model.threshold
+        if not all(map(math.isfinite, risk)):
+            raise ArithmeticError("The risk is not a number.")
+        binary = outcome.binary
+        risks = dict(zip(outcome.levels, (1 - risk[0], risk[0]) if binary else risk, strict=True))
+        return {
+            "risk": risk[0] if binary else None,
+            "risks": risks,
+            "event": outcome.event,
+            "threshold": threshold and threshold.risk,
+            "at_or_above_threshold": threshold and risk[0] >= threshold.risk,
+            "most_probable": None if binary else max(risks, key=risks.__getitem__),
+            "flags": patient.flags,
+            "version": self.version,
+        }

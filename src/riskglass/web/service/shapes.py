@@ -1,0 +1,200 @@
+"""What the service takes and gives. A patient's fields come from the model's schema."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model
+
+# Before Python 3.12, pydantic cannot use the one in `typing`.
+from typing_extensions import TypedDict
+
+from riskglass.core.errors import quoted
+from riskglass.core.estimate import Estimate
+from riskglass.core.records import Record
+from riskglass.core.schema import Outcome, Variable
+from riskglass.core.summary import VariableSummary
+from riskglass.model.riskmodel import Threshold
+from riskglass.read.numbers import number_text
+from riskglass.study.model import Model
+from riskglass.web.service.coding import Patient, Value
+
+MOST_PREDICTED, MOST_EXPLAINED = 10_000, 100
+_LARGEST, _LONGEST = 1e15, 1_000
+
+
+class Prediction(Record):
+    """One patient's risk."""
+
+    risk: float | None = Field(description="The event's, from 0 to 1; null with over two classes.")
+    risks: dict[str, float] = Field(description="From 0 to 1, for each level of the outcome.")
+    event: str | None = Field(description="The level of the outcome that is the event.")
+    threshold: float | None = Field(description="The model's decision threshold, from 0 to 1.")
+    at_or_above_threshold: bool | None = Field(description="Whether the risk reaches it.")
+    most_probable: str | None = Field(description="The likeliest level, with over two classes.")
+    flags: list[str] = Field(description="Values that were missing or odd, and what was done.")
+    version: int | None = Field(description="The registry's version that answered.")
+
+
+class Explained(Prediction):
+    """Shapley values of the risk of `level`: `baseline` plus `contributions` is that risk."""
+
+    level: str = Field(description="What is explained: the event, or the likeliest level.")
+    baseline: float = Field(description="The average risk of that level in the cohort.")
+    contributions: dict[str, float] = Field(
+        description="Each predictor's Shapley value. With the baseline, they add up to the risk."
+    )
+    standard_errors: dict[str, float] = Field(description="Of the contributions; 0 where exact.")
+    sentences: tuple[str, ...] = Field(description="The risk and its main reasons, in words.")
+
+
+class Predictions(Record):
+    """In the order of the patients."""
+
+    predictions: list[Prediction]
+
+
+class Explanations(Record):
+    """In the order of the patients."""
+
+    explanations: list[Explained]
+
+
+class Description(Record):
+    """The served model. `validated` is out of sample, with 95% intervals."""
+
+    title: str | None
+    population: str | None
+    version: int | None
+    outcome: Outcome
+    predictors: tuple[Variable, ...]
+    threshold: Threshold | None
+    validated: dict[str, Estimate]
+
+
+class FieldProblem(Record):
+    field: str = Field(examples=["patient.age"])
+    message: str
+
+
+class Problem(Record):
+    """Why a request was refused. It never repeats a patient's value."""
+
+    message: str
+    problems: list[FieldProblem]
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    if_unusable: Literal["refuse", "impute"] = Field(
+        default="refuse",
+        description="For an impossible number or an unknown level: answer 422, or treat it as "
+        "missing and flag it, as `riskglass predict` does.",
+    )
+
+
+class One(_Request):
+    patient: Patient
+
+
+class Many(_Request):
+    patients: list[Patient]
+
+
+class Assessed(One):
+    subject: str = Field(
+        pattern=r"^(https?://[!-~]{1,500}/)?(Patient|Group)/[A-Za-z0-9.-]{1,64}$",
+        description="The FHIR reference to the patient.",
+        examples=["Patient/example"],
+    )
+
+
+@dataclass(frozen=True)
+class Requests:
+    """The bodies that one model takes."""
+
+    one: type[One]
+    many: type[Many]
+    few: type[Many]
+    assessed: type[Assessed]
+
+
+def requests_of(model: Model) -> Requests:
+    fields = {
+        variable.name: _field(variable, needed=variable.name in model.predictors)
+        for variable in model.schema.predictors
+    }
+    patient: Any = TypedDict("Patient", fields)  # type: ignore[misc]
+    patient.__doc__ = "Send null for a value that is not known."
+    patient.__pydantic_config__ = ConfigDict(
+        extra="forbid", json_schema_extra={"examples": [example_of(model)]}
+    )
+
+    def batch(name: str, most: int) -> type[Many]:
+        limits = Field(min_length=1, max_length=most, fail_fast=True)
+        return create_model(name, __base__=Many, patients=(list[patient], limits))
+
+    return Requests(
+        one=create_model("OnePatient", __base__=One, patient=patient),
+        many=batch("PatientsToScore", MOST_PREDICTED),
+        few=batch("PatientsToExplain", MOST_EXPLAINED),
+        assessed=create_model("PatientToAssess", __base__=Assessed, patient=patient),
+    )
+
+
+def _field(variable: Variable, *, needed: bool) -> Any:
+    schema: dict[str, Any] = {"title": variable.title_with_unit}
+    if variable.kind == "categorical":
+        schema |= {"type": ["string", "null"], "enum": [*variable.levels, None]}
+    else:
+        low, high = variable.plausible or (-_LARGEST, _LARGEST)
+        schema |= {"type": ["number", "null"], "minimum": low, "maximum": high}
+    schema["description"] = expected(variable) if needed else "Accepted, but not used."
+    check = PlainValidator(_level if variable.kind == "categorical" else _number)
+    kind = Annotated[Any, check, WithJsonSchema(schema)]
+    return kind if needed else NotRequired[kind]
+
+
+def _number(value: object) -> Value:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("Give a number, without quotes, or null")
+    if not abs(value) <= _LARGEST:
+        raise ValueError("Give a finite number of at most 15 digits, or null")
+    return float(value)
+
+
+def _level(value: object) -> Value:
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | float):
+        return _number(value)
+    # Half of a surrogate pair can be written in JSON, but is no text.
+    if isinstance(value, str) and value == value[:_LONGEST].encode(errors="ignore").decode():
+        return value
+    raise ValueError("Give one of the field's levels as text, or null")
+
+
+def expected(variable: Variable) -> str:
+    """What a field takes, in words."""
+    if variable.kind == "categorical":
+        return f"One of {quoted(variable.levels, most=30)}."
+    unit = f" in {variable.unit}" if variable.unit else ""
+    span = " to ".join(map(number_text, variable.plausible or ()))
+    return f"A number{unit}{', from ' if span else ''}{span}."
+
+
+def example_of(model: Model) -> dict[str, Any]:
+    """A patient made of the cohort's medians and commonest levels."""
+    summaries = {each.name: each for each in model.card.cohort.predictors}
+    return {name: _typical(summaries.get(name)) for name in model.predictors}
+
+
+def _typical(summary: VariableSummary | None) -> Value:
+    if summary is None:
+        return None
+    if shares := summary.level_shares:
+        return max(shares, key=shares.__getitem__)
+    middle = (summary.centiles or {}).get(50, summary.mean)
+    return int(middle) if middle is not None and middle % 1 == 0 else middle

@@ -1,0 +1,62 @@
+"""Monitoring and retraining on a schedule, in a process of its own."""
+
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from riskglass.core.progress import Progress
+from riskglass.web.jobs import Ending, Job
+from riskglass.web.privacy import log
+
+
+@dataclass(frozen=True)
+class Round:
+    at: datetime
+    ending: Ending
+
+
+class Upkeep:
+    """Reads `data` afresh every `hours`. `options` go to `study.retraining.keep_up`."""
+
+    def __init__(self, registry: Path, data: Path, *, hours: float, **options: Any) -> None:
+        self.data = data
+        self.hours = hours
+        self.last: Round | None = None
+        self.job: Job | None = None
+        self._work = partial(_tend, registry, data, options)
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def run(self) -> None:
+        """Do one round and wait for it, unless one is under way."""
+        with self._lock:
+            if self._closed or self.job:
+                return
+            job = self.job = Job(self._work)
+        ending = job.wait()
+        self.last, self.job = Round(datetime.now(UTC), ending), None
+        if ending.state == "refused":
+            log.warning("Monitoring could not go on. The versions page says why.")
+        else:
+            log.info("Monitoring %s. %s", ending.state, ending.message)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if job := self.job:
+                job.kill()
+
+
+def _tend(registry: Path, data: Path, options: dict[str, Any], progress: Progress) -> str:
+    from riskglass.core.errors import InputError
+    from riskglass.study.retraining import keep_up
+
+    found = keep_up(registry, data, progress=progress, **options)
+    checked = found.check.summary if found.check else "There are too few new patients to monitor."
+    if found.retraining.status == "refused":
+        # A refusal can quote cells, and so must not pass for a message that is fit to log.
+        raise InputError(f"{checked} Retraining could not go on: {found.retraining.message}")
+    return f"{checked} {found.retraining.message}"

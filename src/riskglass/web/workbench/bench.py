@@ -1,0 +1,64 @@
+"""What the workbench's pages share."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, Request
+from starlette.datastructures import FormData, UploadFile
+from starlette.exceptions import HTTPException
+from starlette.responses import HTMLResponse
+
+from riskglass.core.errors import InputError
+from riskglass.read.limits import MOST_COLUMNS
+from riskglass.web.pages import page
+from riskglass.web.workbench.phrasing import for_page
+from riskglass.web.workbench.runner import Runner
+from riskglass.web.workbench.store import Entry, Store, Upload
+
+
+@dataclass(frozen=True)
+class Workbench:
+    store: Store
+    runner: Runner
+
+
+async def _bench(request: Request) -> Workbench:
+    bench: Workbench = request.app.state.bench
+    return bench
+
+
+Bench = Annotated[Workbench, Depends(_bench)]
+
+
+def _table(number: int, bench: Bench) -> Upload:
+    if upload := bench.store.table(number):
+        return upload
+    raise HTTPException(404, "There is no such table. It may have been deleted.")
+
+
+def _run(number: int, bench: Bench) -> Entry:
+    if entry := bench.store.run(number):
+        return entry
+    raise HTTPException(404, "There is no such run. It may have been deleted.")
+
+
+async def _form(request: Request) -> AsyncIterator[FormData]:
+    async with request.form(max_files=1, max_fields=3 * MOST_COLUMNS) as form:
+        yield form
+
+
+TheTable = Annotated[Upload, Depends(_table)]
+TheRun = Annotated[Entry, Depends(_run)]
+TheForm = Annotated[FormData, Depends(_form)]
+
+
+def file_in(form: FormData) -> UploadFile:
+    file = form.get("file")
+    if not isinstance(file, UploadFile) or not file.filename:
+        raise InputError("No file was chosen. Go back and choose one.")
+    return file
+
+
+def show(template: str, /, **context: Any) -> HTMLResponse:
+    return page(f"workbench/{template}.html", for_page=for_page, **context)

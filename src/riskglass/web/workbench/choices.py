@@ -1,0 +1,204 @@
+"""What the user has chosen on a table's pages, and the study settings that it comes to."""
+
+import math
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from typing import Any, Self
+
+from starlette.datastructures import FormData
+
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.records import Record
+from riskglass.core.settings.reading import Reading
+
+_ONLY_IN_WORDS = (
+    "order", "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation",
+    "columns", "derive",
+)  # fmt: skip
+_COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")
+
+
+class Choices(Record):
+    """Kept as typed, so that a page can show a mistake again beside its message.
+
+    `roles` gives a role its column and its unit or coding. `use` overrules the guards, column by
+    column. `more` is study.toml text, for the settings that have no control of their own.
+    """
+
+    reading: dict[str, str] = {}
+    columns: dict[str, dict[str, Any]] = {}
+    outcome: str = ""
+    event: str = ""
+    id: str = ""
+    add: tuple[str, ...] = ()
+    roles: dict[str, tuple[str, str]] = {}
+    use: dict[str, bool] = {}
+    title: str = ""
+    population: str = ""
+    effort: str = "standard"
+    learners: tuple[str, ...] = ()
+    threshold: str = ""
+    more: str = ""
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def for_reading(self) -> dict[str, Any]:
+        return {"reading": self.reading, "columns": self.columns}
+
+    def for_outcome(self) -> dict[str, Any]:
+        mapped = {role: ":".join(filter(None, source)) for role, source in self.roles.items()}
+        given = {"outcome": self.outcome, "event": self.event, "id": self.id}
+        return {
+            **self.for_reading(),
+            **{key: value for key, value in given.items() if value},
+            "derive": {"add": list(self.add), "map": mapped},
+        }
+
+    def for_study(self) -> dict[str, Any]:
+        """Everything but the choice of predictors."""
+        settings = self.for_outcome() | {
+            "title": self.title or None,
+            "population": self.population or None,
+            "search": {"effort": self.effort, "learners": list(self.learners) or None},
+        }
+        if self.threshold:
+            settings["threshold"] = {"rule": "fixed", "value": _share(self.threshold)}
+        return _joined(settings, _written_out(self.more))
+
+    def among(self, names: Collection[str]) -> Self:
+        """The choices that still make sense once the file is read as having these columns."""
+        known = {*names, *DEFINITIONS}
+        return self.but(
+            columns={name: said for name, said in self.columns.items() if name in names},
+            use={name: used for name, used in self.use.items() if name in known},
+            outcome=self.outcome if self.outcome in known else "",
+            event=self.event if self.outcome in known else "",
+            id=self.id if self.id in names else "",
+        )
+
+
+def text_in(form: FormData, key: str) -> str:
+    value = form.get(key, "")
+    return value.strip() if isinstance(value, str) else ""
+
+
+def texts_in(form: FormData, key: str) -> tuple[str, ...]:
+    return tuple(value for value in form.getlist(key) if isinstance(value, str))
+
+
+def reading_in(form: FormData) -> dict[str, str]:
+    given = {key: text_in(form, f"reading.{key}") for key in Reading.model_fields}
+    return {key: " " if value == "space" and key == "separator" else value
+            for key, value in given.items() if value}  # fmt: skip
+
+
+def with_columns(choices: Choices, form: FormData) -> Choices:
+    """After the first page. Columns that the page did not show keep their settings."""
+    columns = dict(choices.columns)
+    for place, name in enumerate(texts_in(form, "column")):
+        kept = {k: v for k, v in columns.pop(name, {}).items() if k not in _COLUMN_KEYS}
+        if said := kept | _column(form, place):
+            columns[name] = said
+    return choices.but(reading=reading_in(form), columns=columns)
+
+
+def _column(form: FormData, place: int) -> dict[str, Any]:
+    def typed(key: str) -> str:
+        return text_in(form, f"{key}.{place}")
+
+    codes = filter(None, map(str.strip, re.split(r"[,;]", typed("missing"))))
+    limits = [typed("lowest"), typed("highest")]
+    said = {key: typed(key) for key in ("kind", "label", "unit", "role")} | {
+        "modifiable": bool(typed("modifiable")),
+        "missing_codes": list(map(_number_or_text, codes)),
+        "plausible": list(map(_number_or_text, limits)) if any(limits) else None,
+    }
+    return {key: value for key, value in said.items() if value}
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        number = float(text.replace("−", "-"))
+    except ValueError:
+        return text
+    return text if not math.isfinite(number) else int(number) if number % 1 == 0 else number
+
+
+def with_outcome(choices: Choices, form: FormData) -> Choices:
+    """After the second page. A new outcome starts afresh: a column kept before may now leak."""
+    outcome = text_in(form, "outcome")
+    add = tuple(name for name in texts_in(form, "add") if name != outcome)
+    roles = {
+        role: (text_in(form, f"source.{role}"), text_in(form, f"detail.{role}"))
+        for role in roles_of((outcome, *add))
+    }
+    same = outcome == choices.outcome
+    return choices.but(
+        outcome=outcome,
+        event=text_in(form, "event") if same else "",
+        id=text_in(form, "id"),
+        add=add,
+        roles={role: source for role, source in roles.items() if any(source)},
+        use={name: used for name, used in choices.use.items()
+             if (same or not used) and (name in add or name not in choices.add)},
+    )  # fmt: skip
+
+
+def roles_of(names: Collection[str]) -> list[str]:
+    """The measurements that these definitions can use."""
+    roles = [role for name in names if name in DEFINITIONS for role in DEFINITIONS[name].roles]
+    return list(dict.fromkeys(roles))
+
+
+def with_review(choices: Choices, form: FormData) -> Choices:
+    """After the third page. Only a box that was changed overrules the guards, or stops doing so."""
+    before, after = set(texts_in(form, "was_used")), set(texts_in(form, "used"))
+    use = dict(choices.use)
+    for name in sorted(before ^ after):
+        if use.get(name) == (name in before):
+            del use[name]
+        else:
+            use[name] = name in after
+    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
+    effort = text_in(form, "effort") or choices.effort
+    return choices.but(use=use, effort=effort, learners=texts_in(form, "learner"), **words)
+
+
+def _share(typed: str) -> float:
+    percent = _number_or_text(typed.removesuffix("%").replace(",", "."))
+    if isinstance(percent, str) or not 0 < percent < 100:
+        raise InputError(
+            f"The decision threshold is '{typed}'. Give a percentage between 0 and 100, such as 20."
+        )
+    return percent / 100
+
+
+def _written_out(text: str) -> dict[str, Any]:
+    try:
+        settings = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"The other settings are not valid TOML: {error}.") from None
+    if others := [key for key in settings if key not in _ONLY_IN_WORDS]:
+        raise InputError(
+            f"{quoted(others)} cannot be given among the other settings, which take "
+            f"{quoted(_ONLY_IN_WORDS, most=20)}."
+        )
+    return settings
+
+
+def _joined(page: Mapping[str, Any], more: Mapping[str, Any], within: str = "") -> dict[str, Any]:
+    joined = {key: value for key, value in page.items() if value is not None}
+    for key, value in more.items():
+        if isinstance(value, dict) and isinstance(joined.get(key), dict):
+            joined[key] = _joined(joined[key], value, f"{within}{key}.")
+        elif joined.get(key) and joined[key] != value:
+            raise InputError(
+                f"{within}{key} is set both by a control and among the other settings. Remove it "
+                "from the other settings."
+            )
+        else:
+            joined[key] = value
+    return joined

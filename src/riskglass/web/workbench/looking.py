@@ -1,0 +1,90 @@
+"""What riskglass makes of a table under the choices so far."""
+
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from riskglass.checks.outcome import MOST_CLASSES
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.core.errors import InputError
+from riskglass.core.settings.reading import Reading
+from riskglass.core.settings.validation import validated
+from riskglass.read.sources import read_raw
+from riskglass.study.inspection import ColumnSummary, Inspection, inspect
+from riskglass.study.planfile import make_plan
+from riskglass.web.workbench.choices import Choices
+
+
+@dataclass(frozen=True)
+class Look:
+    """An inspection as far as one could be made, and what would stop a fit with `settings`."""
+
+    settings: dict[str, Any]
+    found: Inspection | None = None
+    error: str = ""
+
+    @property
+    def columns(self) -> dict[str, ColumnSummary]:
+        return {column.name: column for column in self.found.columns} if self.found else {}
+
+
+def look(file: Path, settings: dict[str, Any]) -> Look:
+    try:
+        # The plan checks the settings, and turns TOML's dates into text that JSON can hold.
+        plan = make_plan(**{"outcome": ""} | settings)
+        settings = plan.model_dump(mode="json", exclude_unset=True)
+        found = _inspected(file, json.dumps(settings))
+    except InputError as error:
+        return Look(settings, error=str(error))
+    refusals = (each.message for each in found.findings if each.code == "cannot-fit")
+    return Look(settings, found, next(refusals, ""))
+
+
+@lru_cache(maxsize=16)
+def _inspected(file: Path, settings: str) -> Inspection:
+    return inspect(file, **json.loads(settings))
+
+
+def forget() -> None:
+    """Drop what is remembered of tables, after a deletion."""
+    _inspected.cache_clear()
+
+
+def column_names(file: Path, choices: Choices) -> list[str] | None:
+    """The file's headings, even if its cells cannot yet be typed. None if it cannot be read."""
+    try:
+        return [each.name for each in read_raw(file, validated(Reading, choices.reading)).columns]
+    except InputError:
+        return None
+
+
+def levels_of_outcome(file: Path, choices: Choices, read: Look) -> dict[str, int | None]:
+    """The values that could be the event, with their rows where these are known."""
+    name = choices.outcome
+    if name not in read.columns:
+        return dict.fromkeys(DEFINITIONS[name].levels if name in DEFINITIONS else ())
+    column: ColumnSummary | None = read.columns[name]
+    if column and column.kind == "numeric":
+        as_classes = choices.columns.get(name, {}) | {"kind": "categorical"}
+        settings = choices.but(columns=choices.columns | {name: as_classes}).for_reading()
+        column = look(file, settings).columns.get(name)
+    return dict(column.levels) if column and len(column.levels) <= MOST_CLASSES else {}
+
+
+def look_at_study(file: Path, choices: Choices) -> Look:
+    """The study as it would be fitted. If it cannot be, its columns are still shown."""
+    try:
+        settings = choices.for_study()
+    except InputError as error:
+        return Look({}, look(file, choices.for_outcome()).found, str(error))
+    use = {name: used for name, used in choices.use.items() if name != choices.outcome}
+    settings["exclude"] = [name for name, used in use.items() if not used]
+    final = guarded = look(file, settings)
+    chosen = guarded.found.predictors if guarded.found else ()
+    if guarded.found and (kept := [name for name in use if use[name] and name not in chosen]):
+        names = [name for name in guarded.columns if name in (*chosen, *kept)]
+        final = look(file, settings | {"predictors": names})
+    found = final.found or guarded.found or look(file, choices.for_outcome()).found
+    return Look(final.settings, found, final.error)

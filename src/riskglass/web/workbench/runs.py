@@ -1,0 +1,130 @@
+"""A run: its progress, its results and files, and using its model on another table."""
+
+from io import BytesIO
+from pathlib import Path
+from typing import Annotated, Literal
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from fastapi import APIRouter, Query
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from riskglass.core.errors import InputError
+from riskglass.core.settings.reading import Reading
+from riskglass.core.settings.validation import validated
+from riskglass.web.pages import MEASURES, document, page, see
+from riskglass.web.workbench.bench import Bench, TheForm, TheRun, file_in, show
+from riskglass.web.workbench.choices import reading_in
+from riskglass.web.workbench.comparison import obstacles
+from riskglass.web.workbench.digest import Scored, digest_of
+from riskglass.web.workbench.store import Entry
+from riskglass.web.workbench.tasks import RISKS, SCORED
+
+router = APIRouter()
+
+# Nothing else in a run's folder can be fetched: above all, not private/.
+SERVED = (
+    "report.html", "report.docx", "calculator.html", "model.riskglass", "results.json",
+    "study.toml", RISKS,
+)  # fmt: skip
+_ZIPPED = ("figures", "tables")
+
+
+@router.get("/runs/{number}")
+def run(bench: Bench, entry: TheRun) -> Response:
+    folder = bench.store.results_of(entry.number)
+    if entry.state != "done":
+        return show("unfinished", entry=entry, stages=bench.runner.stages(entry))
+    if entry.task == "score":
+        scored = Scored.model_validate_json(_finished(bench, entry, SCORED).read_bytes())
+        return show("scored", entry=entry, scored=scored)
+    return show(
+        "finished",
+        entry=entry,
+        digest=digest_of(_finished(bench, entry, "results.json").parent),
+        files=[name for name in SERVED if (folder / name).is_file()],
+        uses=[each for each in bench.store.runs() if each.model == entry.number],
+        folder=folder,
+    )
+
+
+def _finished(bench: Bench, entry: Entry, name: str) -> Path:
+    path = bench.store.results_of(entry.number) / name
+    if entry.state != "done" or not path.exists():
+        raise HTTPException(404, f"Run {entry.number} has no {name}.")
+    return path
+
+
+@router.get("/runs/{number}/progress")
+def progress(bench: Bench, entry: TheRun) -> Response:
+    """The part of the page that changes, or no content once the run has ended."""
+    if not entry.active:
+        return Response(status_code=204)
+    return page("progress.html", entry=entry, stages=bench.runner.stages(entry))
+
+
+@router.post("/runs/{number}/cancel")
+def cancel(bench: Bench, entry: TheRun) -> Response:
+    bench.runner.cancel(entry)
+    return see(f"/runs/{entry.number}")
+
+
+@router.post("/runs/{number}/again")
+def again(bench: Bench, entry: TheRun) -> Response:
+    bench.runner.again(entry)
+    return see(f"/runs/{entry.number}")
+
+
+@router.get("/runs/{number}/files/figures-and-tables.zip")
+def figures_and_tables(bench: Bench, entry: TheRun) -> Response:
+    folder, packed = _finished(bench, entry, "results.json").parent, BytesIO()
+    with ZipFile(packed, "w", ZIP_DEFLATED) as archive:
+        for path in sorted(path for part in _ZIPPED for path in (folder / part).rglob("*")):
+            archive.write(path, path.relative_to(folder))
+    name = f"run-{entry.number}-figures-and-tables.zip"
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(packed.getvalue(), media_type="application/zip", headers=headers)
+
+
+@router.get("/runs/{number}/files/{name}")
+def file(bench: Bench, entry: TheRun, name: str, download: bool = False) -> Response:
+    if name not in SERVED:
+        raise HTTPException(404, "There is no such file.")
+    shown = name.endswith(".html") and not download
+    path = _finished(bench, entry, name)
+    return document(path, download_as=None if shown else f"run-{entry.number}-{name}")
+
+
+@router.post("/runs/{number}/use/{task}")
+def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: TheForm) -> Response:
+    if (entry.task, entry.state) != ("fit", "done"):
+        raise InputError(f"Run {entry.number} has no finished model to use.")
+    reading = validated(Reading, reading_in(form)).model_dump(exclude_unset=True)
+    patients = file_in(form)
+    name = patients.filename or ""
+    added = bench.store.add_use(entry, task, name, patients.file, {"reading": reading})
+    bench.runner.wake()
+    return see(f"/runs/{added.number}")
+
+
+@router.get("/runs/{number}/delete")
+def ask_to_delete(bench: Bench, entry: TheRun) -> Response:
+    uses = [each for each in bench.store.runs() if each.model == entry.number]
+    return show("delete", what=f"run {entry.number}", others=uses, back=f"/runs/{entry.number}")
+
+
+@router.post("/runs/{number}/delete")
+def delete(bench: Bench, entry: TheRun) -> Response:
+    bench.runner.delete(entry)
+    return see("/" if entry.model is None else f"/runs/{entry.model}")
+
+
+@router.get("/compare")
+def compare(bench: Bench, run: Annotated[list[int], Query(default_factory=list)]) -> Response:
+    judged = [e for e in bench.store.runs()[::-1] if e.state == "done" and e.task != "score"]
+    pairs = [(entry, digest_of(bench.store.results_of(entry.number))) for entry in judged]
+    digests = [(entry, digest) for entry, digest in pairs if digest]
+    chosen = [(entry, digest) for entry, digest in digests if entry.number in run]
+    return show(
+        "compare", offered=digests, chosen=chosen, obstacles=obstacles(chosen), measures=MEASURES
+    )

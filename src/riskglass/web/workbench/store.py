@@ -1,0 +1,259 @@
+"""The workbench's folder: uploaded tables, their settings and every run.
+
+workbench.sqlite
+tables/3/patients.csv
+runs/7/input/new.csv     the patients to score or validate on
+runs/7/output/results/   the run folder
+"""
+
+import json
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from hashlib import file_digest
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from pydantic import Json
+
+from riskglass.core.errors import InputError
+from riskglass.core.records import Record
+
+DATABASE = "workbench.sqlite"
+SCHEMA_VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE tables (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL, name TEXT NOT NULL,
+    sha256 TEXT NOT NULL, choices TEXT NOT NULL);
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL, task TEXT NOT NULL,
+    source INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
+    model INTEGER REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, sha256 TEXT NOT NULL,
+    settings TEXT NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL);
+PRAGMA user_version = {SCHEMA_VERSION};
+COMMIT;
+"""
+_OWN = (DATABASE, f"{DATABASE}-journal", "lock", "lock-journal", ".DS_Store", "Thumbs.db")
+
+Task = Literal["fit", "score", "validate"]
+State = Literal["waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"]
+
+
+class Upload(Record):
+    """A table to build models on. `choices` are those made on its pages so far."""
+
+    number: int
+    at: datetime
+    name: str
+    sha256: str
+    choices: Json[dict[str, Any]]
+
+
+class Entry(Record):
+    """A run. `source` is its table; scoring and validating use the `model` of an earlier run.
+
+    `name` and `sha256` are those of the file that it reads.
+    """
+
+    number: int
+    at: datetime
+    task: Task
+    source: int
+    model: int | None
+    name: str
+    sha256: str
+    settings: Json[dict[str, Any]]
+    state: State
+    message: str
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("waiting", "running")
+
+
+def safe_name(uploaded: str) -> str:
+    """An uploaded file's name, made fit to be one name in a folder on any system.
+
+    >>> safe_name("../../etc/Patiënten 2024.csv"), safe_name("C:\\\\data\\\\con.csv")
+    ('Patiënten 2024.csv', '_con.csv')
+    """
+    name = re.sub(r"[^\w .,()+&'-]", "_", re.split(r"[/\\]", uploaded)[-1])
+    name = name.encode()[-120:].decode(errors="ignore").strip(" .") or "table"
+    return f"_{name}" if re.match(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", name) else name
+
+
+class Store:
+    """One workbench at a time has the folder. Opening it marks unfinished runs as interrupted."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.expanduser().resolve()
+        try:
+            self._claim()
+            self._prepare()
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise InputError(
+                f"Could not use {self.folder}: {error}. Choose another --folder."
+            ) from error
+
+    def close(self) -> None:
+        self._lock.close()
+
+    def _claim(self) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        names = {entry.name for entry in self.folder.iterdir()}
+        if DATABASE not in names and names.difference(_OWN):
+            raise InputError(
+                f"{self.folder} holds other files. Give --folder a new or empty folder."
+            )
+        self.folder.chmod(0o700)
+        # The lock is the operating system's, so it ends with its process.
+        self._lock = sqlite3.connect(self.folder / "lock", timeout=0, check_same_thread=False)
+        try:
+            self._lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.OperationalError:
+            self.close()
+            raise InputError(
+                f"Another workbench is using {self.folder}. Use the link that it printed, stop "
+                "it, or choose another --folder."
+            ) from None
+
+    def _prepare(self) -> None:
+        with self._database() as database:
+            found = database.execute("PRAGMA user_version").fetchone()[0]
+            if found > SCHEMA_VERSION:
+                self.close()
+                raise InputError(
+                    f"{self.folder / DATABASE} has schema {found}, from a newer riskglass; this "
+                    f"one reads schema {SCHEMA_VERSION}. Upgrade riskglass."
+                )
+            if not found:
+                database.executescript(_SCHEMA)
+        for entry in self.runs():
+            if entry.active:
+                self.end(entry, "interrupted")
+        if found:
+            self._sweep()
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self.folder / DATABASE, timeout=30)) as database, database:
+            database.row_factory = sqlite3.Row
+            database.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            yield database
+
+    def _rows(self, query: str, *values: object) -> list[dict[str, Any]]:
+        with self._database() as database:
+            return [dict(row) for row in database.execute(query, values)]
+
+    def tables(self) -> list[Upload]:
+        """Newest first."""
+        return [Upload(**row) for row in self._rows("SELECT * FROM tables ORDER BY number DESC")]
+
+    def runs(self) -> list[Entry]:
+        """Newest first."""
+        return [Entry(**row) for row in self._rows("SELECT * FROM runs ORDER BY number DESC")]
+
+    def table(self, number: int) -> Upload | None:
+        rows = self._rows("SELECT * FROM tables WHERE number = ?", str(number))
+        return Upload(**rows[0]) if rows else None
+
+    def run(self, number: int) -> Entry | None:
+        rows = self._rows("SELECT * FROM runs WHERE number = ?", str(number))
+        return Entry(**rows[0]) if rows else None
+
+    def file_of(self, item: Upload | Entry) -> Path:
+        """The patients that a table holds or a run reads."""
+        if isinstance(item, Entry) and item.task != "fit":
+            return self.folder / "runs" / str(item.number) / "input" / item.name
+        number = item.source if isinstance(item, Entry) else item.number
+        return self.folder / "tables" / str(number) / item.name
+
+    def results_of(self, run: int) -> Path:
+        return self.folder / "runs" / str(run) / "output" / "results"
+
+    def add_table(self, name: str, content: BinaryIO, choices: dict[str, Any]) -> Upload:
+        row = (_now(), safe_name(name), _digest(content), json.dumps(choices))
+        with self._database() as database:
+            query = "INSERT INTO tables VALUES (NULL, ?, ?, ?, ?) RETURNING *"
+            (upload,) = (Upload(**each) for each in database.execute(query, row))
+            _keep(content, self.file_of(upload))
+        return upload
+
+    def choose(self, upload: Upload, choices: dict[str, Any]) -> None:
+        query = "UPDATE tables SET choices = ? WHERE number = ?"
+        self._rows(query, json.dumps(choices), upload.number)
+
+    def add_fit(self, upload: Upload, settings: dict[str, Any]) -> Entry:
+        with self._database() as database:
+            row = ("fit", upload.number, None, upload.name, upload.sha256)
+            return _add_run(database, row, settings)
+
+    def add_use(
+        self, model: Entry, task: Task, name: str, content: BinaryIO, settings: dict[str, Any]
+    ) -> Entry:
+        """A run that scores, or validates on, another file."""
+        row = (task, model.source, model.number, safe_name(name), _digest(content))
+        with self._database() as database:
+            entry = _add_run(database, row, settings)
+            _keep(content, self.file_of(entry))
+        return entry
+
+    def mark(self, entry: Entry, state: State, message: str = "") -> None:
+        query = "UPDATE runs SET state = ?, message = ? WHERE number = ?"
+        self._rows(query, state, message, entry.number)
+
+    def end(self, entry: Entry, state: State, message: str = "") -> None:
+        """Record how a run ended. One that did not finish leaves nothing behind."""
+        if state != "done":
+            shutil.rmtree(self.results_of(entry.number).parent, ignore_errors=True)
+        self.mark(entry, state, message)
+
+    def delete(self, item: Upload | Entry) -> None:
+        """Delete a table or a run, and every run that came of it."""
+        kind = "tables" if isinstance(item, Upload) else "runs"
+        self._rows(f"DELETE FROM {kind} WHERE number = ?", item.number)
+        self._sweep()
+
+    def _sweep(self) -> None:
+        """Remove the files that no row names: those of a deletion, or of an upload cut short."""
+        with self._database() as database:
+            database.execute("BEGIN IMMEDIATE")  # Waits for an upload that is being stored.
+            for kind in ("tables", "runs"):
+                kept = {str(row[0]) for row in database.execute(f"SELECT number FROM {kind}")}
+                for folder in (self.folder / kind).glob("[0-9]*"):
+                    if folder.name.isdecimal() and folder.name not in kept:
+                        shutil.rmtree(folder)
+
+
+def _add_run(
+    database: sqlite3.Connection, row: tuple[object, ...], settings: dict[str, Any]
+) -> Entry:
+    query = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'waiting', '') RETURNING *"
+    (added,) = database.execute(query, (_now(), *row, json.dumps(settings)))
+    return Entry(**added)
+
+
+def _digest(content: Any) -> str:
+    digest = file_digest(content, "sha256").hexdigest()
+    content.seek(0)
+    return digest
+
+
+def _keep(content: BinaryIO, path: Path) -> None:
+    if path.suffix.casefold() == ".toml":
+        raise InputError(f"{path.name} holds settings. Upload the table of patients instead.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+    except OSError as error:
+        shutil.rmtree(path.parent, ignore_errors=True)
+        raise InputError(f"Could not keep {path.name}: {error.strerror}.") from error
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -1,0 +1,166 @@
+"""From an upload to a fit, in three pages: the columns, the outcome and the review."""
+
+import tomllib
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from starlette.responses import Response
+
+from riskglass.clinical.answers import QUESTIONS
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.clinical.measurements import MEASUREMENTS, units_of
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.read.levels import yes_or_no
+from riskglass.study.demo import DEMO_STUDY
+from riskglass.web.pages import see
+from riskglass.web.workbench.bench import Bench, TheForm, TheTable, file_in, show
+from riskglass.web.workbench.choices import (
+    Choices,
+    roles_of,
+    text_in,
+    with_columns,
+    with_outcome,
+    with_review,
+)
+from riskglass.web.workbench.looking import (
+    column_names,
+    forget,
+    levels_of_outcome,
+    look,
+    look_at_study,
+)
+
+router = APIRouter(prefix="/tables")
+COLUMNS_A_PAGE = 200
+
+
+@router.post("")
+def upload(bench: Bench, form: TheForm) -> Response:
+    file = file_in(form)
+    table = bench.store.add_table(file.filename or "", file.file, {})
+    return see(f"/tables/{table.number}/columns")
+
+
+@router.post("/demo")
+def demo(bench: Bench) -> Response:
+    study = tomllib.loads(DEMO_STUDY.read_text(encoding="utf-8"))
+    data = DEMO_STUDY.with_name(study.pop("data"))
+    choices = {key: value for key, value in study.items() if key in Choices.model_fields}
+    with data.open("rb") as content:
+        table = bench.store.add_table(data.name, content, choices | {"effort": "quick"})
+    return see(f"/tables/{table.number}/columns")
+
+
+@router.get("/{number}/columns")
+def columns(
+    bench: Bench, table: TheTable, start: Annotated[int, Query(ge=0)] = 0, reset: bool = False
+) -> Response:
+    file, choices = bench.store.file_of(table), Choices(**table.choices)
+    read = look(file, choices.for_reading())
+    names = list(read.columns) or column_names(file, choices) or []
+    return show(
+        "columns",
+        table=table,
+        choices=choices,
+        look=read,
+        summaries=read.columns,
+        names=names[start : start + COLUMNS_A_PAGE],
+        start=start,
+        pages=range(0, len(names), COLUMNS_A_PAGE),
+        reset=reset,
+    )
+
+
+@router.post("/{number}/columns")
+def save_columns(bench: Bench, table: TheTable, form: TheForm) -> Response:
+    file, before = bench.store.file_of(table), Choices(**table.choices)
+    choices = typed = with_columns(before, form)
+    if choices.reading != before.reading and (names := column_names(file, choices)):
+        choices = choices.among(names)
+    bench.store.choose(table, choices.model_dump())
+    here, then = f"/tables/{table.number}/columns", text_in(form, "then")
+    if choices != typed:
+        return see(f"{here}?reset=1")
+    if then == "next" and not look(file, choices.for_reading()).error:
+        return see(f"/tables/{table.number}/outcome")
+    return see(f"{here}?start={then}" if then.isascii() and then.isdecimal() else here)
+
+
+@router.get("/{number}/outcome")
+def outcome(bench: Bench, table: TheTable) -> Response:
+    file, choices = bench.store.file_of(table), Choices(**table.choices)
+    read = look(file, choices.for_reading())
+    if read.error:
+        return see(f"/tables/{table.number}/columns")
+    taken = {name.casefold() for name in read.columns}
+    definitions = {name: each for name, each in DEFINITIONS.items() if name not in taken}
+    derived = [name for name in (choices.outcome, *choices.add) if name in definitions]
+    levels = levels_of_outcome(file, choices, read)
+    plain = {yes_or_no(level): level for level in levels} if len(levels) == 2 else {}
+    return show(
+        "outcome",
+        table=table,
+        choices=choices,
+        columns=read.columns,
+        look=look(file, choices.for_outcome()),
+        levels=levels,
+        event=choices.event or (plain[True] if plain.keys() == {True, False} else ""),
+        definitions=definitions,
+        derived=derived,
+        roles={role: _about(role) for role in roles_of(derived)},
+    )
+
+
+def _about(role: str) -> tuple[str, tuple[str, ...] | str]:
+    """A role's title, with its units or an example of its coding."""
+    if role in QUESTIONS:
+        no, yes = QUESTIONS[role].answers
+        return QUESTIONS[role].title, f"1={yes},2={no}"
+    return MEASUREMENTS[role].title, units_of(role)
+
+
+@router.post("/{number}/outcome")
+def save_outcome(bench: Bench, table: TheTable, form: TheForm) -> Response:
+    before = Choices(**table.choices)
+    choices = with_outcome(before, form)
+    bench.store.choose(table, choices.model_dump())
+    settled = text_in(form, "then") == "next" and choices.outcome
+    if settled and not look(bench.store.file_of(table), choices.for_outcome()).error:
+        return see(f"/tables/{table.number}/review")
+    return see(f"/tables/{table.number}/outcome")
+
+
+@router.get("/{number}/review")
+def review(bench: Bench, table: TheTable) -> Response:
+    choices = Choices(**table.choices)
+    study = look_at_study(bench.store.file_of(table), choices) if choices.outcome else None
+    if study is None or study.found is None:
+        return see(f"/tables/{table.number}/outcome")
+    learners = {name: each.title for name, each in LEARNERS.items() if not each.optional}
+    return show("review", table=table, choices=choices, look=study, learners=learners)
+
+
+@router.post("/{number}/review")
+def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
+    choices = with_review(Choices(**table.choices), form)
+    bench.store.choose(table, choices.model_dump())
+    if text_in(form, "then") == "next" and choices.outcome:
+        study = look_at_study(bench.store.file_of(table), choices)
+        if not study.error:
+            entry = bench.store.add_fit(table, study.settings)
+            bench.runner.wake()
+            return see(f"/runs/{entry.number}")
+    return see(f"/tables/{table.number}/review")
+
+
+@router.get("/{number}/delete")
+def ask_to_delete(bench: Bench, table: TheTable) -> Response:
+    runs = [entry for entry in bench.store.runs() if entry.source == table.number]
+    return show("delete", what=table.name, others=runs, back="/")
+
+
+@router.post("/{number}/delete")
+def delete(bench: Bench, table: TheTable) -> Response:
+    bench.runner.delete(table)
+    forget()
+    return see("/")

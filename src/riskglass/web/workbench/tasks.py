@@ -1,0 +1,58 @@
+"""What a run does. Each is called in a process of its own, so it imports what it needs there."""
+
+from pathlib import Path
+from typing import Any
+
+from riskglass.core.progress import Progress
+
+RISKS, SCORED = "risks.csv", "scored.json"
+_ROWS_SHOWN = 10
+
+
+def fit(
+    data: Path, out: Path, settings: dict[str, Any], jobs: int | None, progress: Progress
+) -> str:
+    from riskglass.study import fitting
+
+    fitting.fit(data, out=out, jobs=jobs, progress=progress, **settings)
+    return ""
+
+
+def validate(
+    model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress
+) -> str:
+    from riskglass.core.settings.reading import Reading
+    from riskglass.study.model import load
+
+    # The workbench made this model itself, so it is trusted.
+    loaded = load(model, trust=True)
+    loaded.validate(data, out=out, reading=Reading(**settings["reading"]), progress=progress)
+    return ""
+
+
+def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress) -> str:
+    from riskglass.core.settings.reading import Reading
+    from riskglass.core.wording import percent
+    from riskglass.study.model import load
+    from riskglass.study.predicting import write_predictions
+    from riskglass.web.workbench.digest import Scored
+
+    progress("Scoring the patients", 0, 1)
+    loaded, reading = load(model, trust=True), Reading(**settings["reading"])
+    predictions = write_predictions(loaded, data, out / RISKS, overwrite=False, reading=reading)
+    table, threshold = predictions.table, loaded.risk_model.threshold
+    shown = table.head(_ROWS_SHOWN).drop(columns="threshold", errors="ignore")
+    scored = Scored(
+        rows=len(table),
+        flagged=(table["flags"] != "").sum(),
+        threshold=threshold and threshold.risk,
+        positive=threshold and (table["at_or_above_threshold"] == "yes").sum(),
+        headings=tuple(shown.columns),
+        first_rows=tuple(
+            tuple(percent(cell, 1) if isinstance(cell, float) else str(cell) for cell in row)
+            for row in shown.itertuples(index=False)
+        ),
+        findings=predictions.findings,
+    )
+    (out / SCORED).write_text(scored.model_dump_json(), encoding="utf-8")
+    return ""

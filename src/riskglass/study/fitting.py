@@ -180,7 +180,9 @@ def _recording_what_finished(plan: Plan, development: Development) -> Plan:
 def explain_cohort(
     model: RiskModel, sample: Sample, plan: Plan, jobs: int, progress: Progress
 ) -> Explanation:
-    count = min(len(sample), _MOST_EXPLAINED[plan.search.effort], affordable_patients(model))
+    # An engine is slow to ask, but its search took far longer than these few patients will.
+    affordable = max(affordable_patients(model), 1 if model.portable else 20)
+    count = min(len(sample), _MOST_EXPLAINED[plan.search.effort], affordable)
     generator = np.random.default_rng(seed_for(plan.seed, "explained"))
     rows = np.sort(generator.choice(len(sample), count, replace=False))
     return shapley_values(model, sample.values[rows], seed=plan.seed, jobs=jobs, progress=progress)

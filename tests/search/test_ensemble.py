@@ -38,14 +38,9 @@ def test_best_takes_one_candidate():
     assert combine(*contest(500), Search(ensemble="best"))[1].tolist() == [1, 0, 0]
 
 
-def test_where_the_data_cannot_choose_regression_gets_its_prior_share():
-    trials, judge = contest(100)
-    alike = [
-        Trial(name, trials[0].scores, trials[0].losses, np.ones(1))
-        for name in ("ridge", "xgboost", "forest")
-    ]
-    weights = combine(alike, judge, Search(ensemble="stack"))[1]
-    assert weights[0] == pytest.approx(2 * weights[1]) == pytest.approx(2 * weights[2])
+def test_few_patients_move_the_weights_less_than_many():
+    few, many = (combine(*contest(rows), Search(ensemble="stack"))[1][0] for rows in (40, 4000))
+    assert 1 / 3 < few < many - 0.1
 
 
 @pytest.mark.parametrize(

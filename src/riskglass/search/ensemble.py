@@ -11,10 +11,8 @@ from riskglass.core.settings.procedure import Metric, Search
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.search.metric import Judge
 
-# In log-likelihood units, so that the pull toward the prior weights fades as the table grows.
-_PULL = 4.0
-# The share of the prior weight that goes to regression models.
-_PRIOR_ON_REGRESSION = 0.5
+# In log-likelihood units, so that the pull toward equal weights fades as the table grows.
+_PULL = 20.0
 # A lighter member costs more time to explain than it adds.
 _LEAST_WEIGHT = 0.04
 _GREEDY_PICKS = 20
@@ -52,7 +50,7 @@ def combine(trials: Sequence[Trial], judge: Judge, search: Search) -> tuple[list
     scores = np.stack([trial.scores[trial.best_stage] for trial in trials], axis=-1)
     if search.ensemble == "greedy":
         return stages, _greedy(scores, judge, search.metric)
-    return stages, _stack(scores, judge, search.metric, _prior(trials))
+    return stages, _stack(scores, judge, search.metric)
 
 
 def _simplest(trials: Sequence[Trial], margin: float) -> tuple[int, int]:
@@ -80,16 +78,9 @@ def _greedy(scores: Floats, judge: Judge, metric: Metric) -> Floats:
     return min(history, key=lambda step: step[0])[1]
 
 
-def _prior(trials: Sequence[Trial]) -> Floats:
-    simple = np.array([LEARNERS[trial.learner].regression for trial in trials])
-    prior = np.where(simple, _PRIOR_ON_REGRESSION, 1 - _PRIOR_ON_REGRESSION)
-    prior /= np.where(simple, simple.sum(), (~simple).sum())
-    normalised: Floats = prior / prior.sum()
-    return normalised
-
-
-def _stack(scores: Floats, judge: Judge, metric: Metric, prior: Floats) -> Floats:
-    """The Super Learner on the log-odds scale, pulled toward the prior weights."""
+def _stack(scores: Floats, judge: Judge, metric: Metric) -> Floats:
+    """The Super Learner on the log-odds scale, pulled toward equal weights."""
+    prior = np.full(scores.shape[-1], 1 / scores.shape[-1])
     # Near a risk of a half, a change in Brier score is half the change in log loss.
     pull = _PULL / judge.patients * (0.5 if metric == "brier" else 1.0)
 

@@ -1,5 +1,6 @@
 """Which candidates a search tries, in the order that it tries them."""
 
+from dataclasses import replace
 from typing import get_args
 
 from riskglass.core.errors import InputError, quoted
@@ -10,6 +11,8 @@ from riskglass.search.candidates import Candidate
 from riskglass.search.tuning import SPACES
 
 _THOROUGH_TRIALS = 20
+# Boosting stops helping sooner on a smaller table, so below this many rows it gets fewer rounds.
+_ROWS_FOR_ALL_ROUNDS = 3000
 _TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
 
 
@@ -27,16 +30,32 @@ def _entry(
 _PORTFOLIO = (
     _entry("quick", "ridge"),
     _entry("quick", "spline"),
-    _entry("quick", "lightgbm", "from splines", start="spline", learning_rate=0.04),
     _entry(
-        "standard", "lightgbm", "sharp", leaves=4, learning_rate=0.2, l2=0.1, column_share=1.0,
-        row_share=1.0, bins=1023, rounds=600,
+        "quick", "lightgbm",
+        rounds=450, learning_rate=0.08, min_leaf=20, l2=0.1, row_share=1.0, bins=1023,
     ),
-    _entry("standard", "additive", start="linear", learning_rate=0.1, random_splits=True),
-    _entry("standard", "xgboost"),
+    _entry(
+        "standard", "xgboost", "from splines", start="spline",
+        rounds=400, learning_rate=0.03, depth=4, min_weight=3.0, l2=20.0, row_share=0.5,
+        column_share=0.3,
+    ),
+    _entry(
+        "standard", "lightgbm", "sharp cuts",
+        rounds=700, learning_rate=0.15, leaves=5, l2=0.1, row_share=1.0, column_share=1.0,
+        bins=1023,
+    ),
+    _entry(
+        "standard", "additive", start="linear", random_splits=True, rounds=400, learning_rate=0.1
+    ),
+    _entry(
+        "standard", "lightgbm", "random cuts", random_splits=True,
+        rounds=500, learning_rate=0.06, min_leaf=5, column_share=1.0,
+    ),
     _entry("standard", "lasso"),
-    _entry("standard", "forest", trees=100, row_share=0.5),
-    _entry("thorough", "extra_trees"),
+    _entry("standard", "extra_trees", trees=100),
+    _entry("standard", "forest", trees=100, row_share=0.6),
+    _entry("thorough", "xgboost", rounds=400, learning_rate=0.04),
+    _entry("thorough", "lightgbm", "from splines", start="spline", rounds=300, learning_rate=0.04),
     _entry("thorough", "mlp"),
 )  # fmt: skip
 
@@ -50,10 +69,10 @@ def resolved(search: Search) -> Search:
     return search.model_copy(update={"trials": trials, "ensemble": ensemble})
 
 
-def candidates_for(plan: Plan) -> list[Candidate]:
+def candidates_for(plan: Plan, *, rows: int) -> list[Candidate]:
     search = plan.search
     effort = get_args(Effort).index(search.effort)
-    usual = [candidate for least, candidate in _PORTFOLIO if least <= effort]
+    usual = [_sized(candidate, rows) for least, candidate in _PORTFOLIO if least <= effort]
     if search.learners is None:
         candidates = [candidate for candidate in usual if _can_honour(candidate.learner, plan)]
         tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
@@ -78,6 +97,13 @@ def candidates_for(plan: Plan) -> list[Candidate]:
     return candidates
 
 
+def _sized(candidate: Candidate, rows: int) -> Candidate:
+    if "rounds" not in candidate.settings:
+        return candidate
+    rounds = int(candidate.settings["rounds"]) * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5
+    return replace(candidate, settings={**candidate.settings, "rounds": round(rounds)})
+
+
 def _can_honour(name: str, plan: Plan) -> bool:
     learner = LEARNERS[name]
     return (learner.monotone or not plan.steps.monotone) and (
@@ -88,8 +114,5 @@ def _can_honour(name: str, plan: Plan) -> bool:
 def _of_learner(name: str, usual: list[Candidate]) -> list[Candidate]:
     """A learner's candidates at this effort, else its first at any effort, else its defaults."""
     anywhere = [candidate for _, candidate in _PORTFOLIO if candidate.learner == name]
-    return (
-        [c for c in anywhere if c in usual]
-        or anywhere[:1]
-        or [Candidate(LEARNERS[name].title, name)]
-    )
+    here = [candidate for candidate in usual if candidate.learner == name]
+    return here or anywhere[:1] or [Candidate(LEARNERS[name].title, name)]

@@ -40,7 +40,7 @@ def run_procedure(
 ) -> Searched:
     """Build a model for each course, from the plan's candidates or `only` these."""
     sample = workers.shared
-    planned = [BASELINE, *(only or candidates_for(plan))]
+    planned = [BASELINE, *(only or candidates_for(plan, rows=len(sample)))]
     finished = None if only else plan.search.finished
     candidates = [c for c in planned if c is BASELINE or finished is None or c.name in finished]
     results: list[list[CourseFits] | Failure] = []

@@ -16,7 +16,7 @@ from riskglass.stats.optimism import patient_resamples
 
 # Nested folds are repeated until about this many patients have been scored, if effort allows.
 _ENOUGH_SCORED = 2000
-_MOST_REPEATS: dict[Effort, int] = {"quick": 1, "standard": 3, "thorough": 5}
+_MOST_REPEATS: dict[Effort, int] = {"quick": 1, "standard": 2, "thorough": 5}
 _RESAMPLES = 200
 _HOLDOUT = 0.3
 # More sites than this are held out in groups.

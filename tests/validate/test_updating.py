@@ -1,0 +1,63 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit, logit
+from support.arrivals import fitted, visits
+
+from riskglass import InputError
+from riskglass.core.settings.procedure import ThresholdRule
+from riskglass.model.riskmodel import Calibrator
+from riskglass.study.external_intake import receive
+from riskglass.study.model import AS_FOUND
+from riskglass.validate.updating import followed_by, recalibrate
+
+
+def updated(sample, method="slope", **rule):
+    return recalibrate(fitted().risk_model, sample, method, rule=ThresholdRule(**rule), seed=0)
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return receive(fitted(), visits(300, intercept=0.7, slope=0.5), reading=AS_FOUND).cohort.sample
+
+
+def test_the_update_is_logistic_regression_on_the_log_odds(sample):
+    score = logit(fitted().risk_model.risk(sample.values)[:, 0])
+    both = sm.Logit(sample.outcome, sm.add_constant(score)).fit(disp=0)
+    level = sm.Logit(sample.outcome, np.ones(len(score)), offset=score).fit(disp=0)
+    found, alone = updated(sample), updated(sample, "intercept").update
+    assert [*found.update.intercept, found.update.slope] == pytest.approx(both.params, abs=1e-5)
+    assert [*alone.intercept, alone.slope] == pytest.approx([*level.params, 1], abs=1e-5)
+    np.testing.assert_allclose(found.model.risk(sample.values)[:, 0], both.predict(), atol=1e-5)
+
+
+def test_a_held_out_risk_comes_from_the_other_folds_and_patients_stay_together(sample):
+    held_out = updated(replace(sample, patient=np.arange(300) // 2)).held_out
+    assert (held_out.fold[::2] == held_out.fold[1::2]).all()
+    design = sm.add_constant(logit(fitted().risk_model.risk(sample.values)[:, 0]))
+    test = held_out.fold == 3
+    others = sm.Logit(sample.outcome[~test], design[~test]).fit(disp=0)
+    np.testing.assert_allclose(held_out.risk[test, 0], others.predict(design[test]), atol=1e-5)
+
+
+def test_a_threshold_set_in_advance_stays(sample):
+    assert updated(sample, rule="fixed", value=0.2).model.threshold.risk == 0.2
+
+
+def test_a_model_that_ranks_backwards_gets_no_slope(sample):
+    with pytest.raises(InputError, match="do not rise with the outcome"):
+        updated(replace(sample, outcome=1 - sample.outcome))
+
+
+@given(st.floats(-3, 3), st.floats(0.1, 3), st.booleans())
+def test_two_calibrators_compose(intercept, slope, isotonic):
+    points = np.array([[0.1, 0.5, 0.9], [0.2, 0.3, 0.8]])
+    first = Calibrator(intercept=[0.3], slope=0.8, isotonic=points if isotonic else None)
+    scores = (logit(points[:1].T) - 0.3) / 0.8
+    both = followed_by(first, Calibrator(intercept=[intercept], slope=slope))
+    expected = expit(intercept + slope * logit(first.risk(scores)))
+    np.testing.assert_allclose(both.risk(scores), expected)

@@ -48,7 +48,7 @@ def test_it_names_the_population_the_validation_and_the_threshold():
     assert "0.78 (0.73 to 0.83)" in text
     assert "by nested cross-validation" in text
     assert "flagged 80% of those with the outcome, and rightly left 60%" in text
-    assert "in 50% of those flagged, and in 10% of those not flagged" in text
+    assert "Of those flagged, 50% had the outcome. Of the rest, 10% had it." in text
     assert "research tool, not a medical device" in text
     assert "Do not rely" not in text
     assert "does not say who they were" in text_of(population=None)

@@ -52,7 +52,8 @@ def test_on_a_phone_with_no_network_it_gives_the_result_and_keeps_nothing(chromi
         assert sentences(page) == in_python(MODEL, CODED)
         # expit(-1 + 0.04 * 12 + 0.02 * 18 + 0.4 * 2) = 0.6548
         assert page.inner_text("#percent") == "65%"
-        assert page.inner_text("#multiple") == "1.9 times the average of 35%"
+        # The four entries have risks of 0.109, 0.289, 0.401 and 0.646.
+        assert page.inner_text("#multiple") == "1.8 times the average of 36%"
         icons = [page.get_attribute(kind, "d").count("M") for kind in (".affected", ".spared")]
         assert icons == [65, 35]
         assert page.inner_text("#threshold-sentence").endswith("above the threshold of 40.0%.")

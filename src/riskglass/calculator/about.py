@@ -50,8 +50,9 @@ class About:
 def about_model(model: RiskModel, card: ModelCard) -> About:
     outcome, validated = model.variables.outcome, card.validated
     scheme = _SCHEMES.get(card.settings.get("validation", {}).get("scheme"), "out of sample")
+    unnamed = f"Risk of {risk_name(outcome)}" if outcome.binary else f"Predicting {outcome.title}"
     return About(
-        title=card.title or (f"Risk of {risk_name(outcome)}" if outcome.binary else outcome.title),
+        title=card.title or unnamed,
         population=(card.population or "").strip().removesuffix("."),
         cohort=_cohort(outcome, card),
         validation=f"Estimated {scheme}, within the study's own data, with 95% intervals.",
@@ -99,7 +100,6 @@ def _threshold(model: RiskModel, card: ModelCard) -> tuple[str, ...]:
     if {"ppv", "npv"} <= shares.keys():
         missed = percent(1 - card.validated["npv"].estimate)
         sentences.append(
-            f"The outcome was present in {shares['ppv']} of those flagged, and in {missed} of "
-            "those not flagged."
+            f"Of those flagged, {shares['ppv']} had the outcome. Of the rest, {missed} had it."
         )
     return (*sentences, f"How it was chosen: {model.threshold.rule}.")

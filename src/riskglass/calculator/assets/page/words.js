@@ -92,7 +92,7 @@ const Words = (() => {
     return (
       `In the model, a change in ${listed(parts)} is associated with a ${what} of ` +
       `${percent(newRisk, digits)} in place of ${percent(risk, digits)}${beside}. ` +
-      "This compares patients; it does not show what making the change would do."
+      "That is an association, not a forecast of what making the change would do."
     );
   }
 

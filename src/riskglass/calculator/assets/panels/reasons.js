@@ -4,6 +4,8 @@ App.addPanel((data) => {
   const { el, card } = Dom;
   const MOST_ROWS = 10;
 
+  const breakable = (name) => name.split("_").flatMap((word, i) => (i ? ["_", el("wbr"), word] : word));
+
   function steps(state) {
     const all = Words.ranked(data, state).filter(({ question }) => question.needed);
     const rows = all.map(({ question, answer, part }) => ({ title: question.title, value: Words.stated(question, answer), part }));
@@ -23,7 +25,7 @@ App.addPanel((data) => {
     const at = (value) => `${50 + (100 * (value - (low + high) / 2)) / width}%`;
     const mark = (kind, value, more) => el("i", { class: kind, style: { left: at(value), ...more } });
     const row = (kind, title, value, marks, text) =>
-      el("tr", { class: kind }, el("th", { scope: "row" }, title, value && [" ", el("span", { class: "quiet" }, value)]), el("td", { class: "plot" }, el("div", {}, marks)), el("td", {}, text));
+      el("tr", { class: kind }, el("th", { scope: "row" }, breakable(title), value && [" ", el("span", { class: "quiet" }, value)]), el("td", { class: "plot" }, el("div", {}, marks)), el("td", {}, text));
     const step = ({ title, value, part }, i) => {
       const bar = mark("bar", Math.min(path[i], path[i + 1]), { width: `${(100 * Math.abs(part)) / width}%` });
       const size = Words.number(100 * part, digits);

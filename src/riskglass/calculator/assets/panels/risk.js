@@ -14,7 +14,7 @@ App.addPanel((data) => {
     const icons = (from, to) => Array.from({ length: to - from }, (_, i) => from + i).map((i) => `M${(i % across) * 10} ${Math.floor(i / across) * height}${shape}`);
     const picture = svg(
       "svg",
-      { viewBox: `0 0 ${across * 10} ${(total / across) * height + 1}`, "aria-hidden": "true" },
+      { class: data.levels.length > 1 && "neutral", viewBox: `0 0 ${across * 10} ${(total / across) * height + 1}`, "aria-hidden": "true" },
       svg("path", { class: "affected", d: icons(0, count).join("") }),
       svg("path", { class: "spared", d: icons(count, total).join("") }),
     );
@@ -61,10 +61,11 @@ App.addPanel((data) => {
     levels.map(({ row }) => row),
   );
   const [summary, beside] = [el("div"), el("div")];
-  const meaning = el("details", {}, el("summary", {}, "What the threshold means"), byId("threshold-meaning").content);
-  addEventListener("beforeprint", () => (meaning.open = true));
+  const [meaning, ...evidence] = byId("threshold-meaning").content.children;
+  const details = el("details", {}, el("summary", {}, "More about the threshold"), evidence);
+  addEventListener("beforeprint", () => (details.open = true));
   const hasThreshold = data.threshold !== null;
-  const element = card("risk", "Result", chooser, summary, hasThreshold && [beside, meaning]);
+  const element = card("risk", "Result", chooser, summary, hasThreshold && [beside, meaning, details]);
   element.firstChild.after(el("button", { type: "button", id: "print", onclick: () => print() }, "Print"));
 
   function update(state) {

@@ -63,7 +63,7 @@ App.addPanel((data) => {
     for (const { question, after } of changes) values[question.place] = after.value;
     const [risk, newRisk] = [state.risks[output], Model.risk(data.model, values)[output]];
     const figure = (title, value) => el("span", {}, el("span", { class: "quiet" }, title), el("b", {}, Words.percent(value, 1)));
-    outcome.replaceChildren(figure("As answered", risk), el("span", { class: "quiet" }, "→"), figure("With the values below", newRisk));
+    outcome.replaceChildren(figure("As answered", risk), el("span", { class: "quiet" }, "→"), figure("With the changes", newRisk));
     sentence.textContent = changes.length
       ? Words.whatIfSentence(data, output, changes, risk, newRisk)
       : `Move a value to see the ${data.noun} of ${data.names[output]} that the model associates with it, when every other answer stays the same.`;

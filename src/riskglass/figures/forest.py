@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.transforms import blended_transform_factory
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import with_interval
 from riskglass.figures.display import BLUE, GREY, INK, WIDE, Display
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import place
+from riskglass.figures.panels import letters_wide, place
 
 # More lines than this would not fit a page, and are left to the table.
 MOST_LINES = 36
@@ -26,6 +27,7 @@ class Entry:
     remark: str = ""
     strong: bool = False
     doubtful: bool = False
+    indented: bool = False
 
 
 def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) -> Display:
@@ -34,15 +36,18 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
     ends = np.array([[0.5, 0.5], *([value.low, value.high] for value in known)])
     limits = (max(np.nanmin(ends) - 0.03, 0), min(np.nanmax(ends) + 0.03, 1.005))
 
+    labels = ["   " * entry.indented + fitted(entry.label, 40, 1) for entry in entries]
+    left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
+
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=2.6, right=1.35, top=0.05)
+        axes = place(figure, left=left, right=1.35, top=0.05)
         beside = axes.get_yaxis_transform()
+        edge = blended_transform_factory(figure.transFigure, axes.transData)
         axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
         for line, entry in enumerate(entries):
             heading = entry.value is None and not entry.remark
             weight = "bold" if heading or entry.strong else "normal"
-            label = fitted(entry.label, 38, lines=1)
-            axes.text(-0.84, line, label, transform=beside, va="center", weight=weight)
+            axes.text(0.01, line, labels[line], transform=edge, va="center", weight=weight)
             if not heading:
                 shown = with_interval(entry.value) if entry.value else entry.remark
                 axes.text(1.04, line, shown, transform=beside, va="center", weight=weight)

@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 
 from riskglass.figures.display import BLUE, INK, WIDE, Display
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import place
+from riskglass.figures.panels import letters_wide, place
 from riskglass.model.equation import Equation, Term
 
 MOST_RULERS = 16
@@ -75,25 +75,45 @@ def _rulers(equation: Equation) -> list[_Ruler]:
     ]
 
 
+def _placed(ruler: _Ruler) -> list[tuple[str, float, int]]:
+    """Labels with their place and side (-1 is above). None overlaps another.
+
+    A number with no room is left out; a level joins its nearest neighbour's label if it is within
+    two points of it.
+    """
+
+    def half(label: str) -> float:
+        return (_LETTER * (letters_wide(label) + label.count("%")) + _SPACE) / 2
+
+    placed: list[tuple[str, float, int]] = []
+    for name, points in ruler.marks:
+        label, at = fitted(name, 18, 1), points * ruler.stretch
+        sides = (-1,) if ruler.numeric and len(placed) > 1 else (-1, 1)
+        crowded = {side for other, x, side in placed if abs(at - x) < half(label) + half(other)}
+        if free := [side for side in sides if side not in crowded]:
+            placed.append((label, at, free[0]))
+        elif not ruler.numeric:
+            nearest = min(range(len(placed)), key=lambda each: abs(placed[each][1] - at))
+            other, x, side = placed[nearest]
+            rest = [each for each in placed if each[2] == side and each is not placed[nearest]]
+            joined = f"{other}, {label}"
+            room = all(abs(x - y) >= half(joined) + half(text) for text, y, _ in rest)
+            if abs(x - at) <= 2 and room and half(joined) < 12:
+                placed[nearest] = (joined, x, side)
+    return placed
+
+
 def _draw_ruler(axes: Axes, line: int, ruler: _Ruler, *, scale: bool) -> None:
-    colour, marks = BLUE if scale else INK, [(t, p * ruler.stretch) for t, p in ruler.marks]
-    ends = (0, 100) if scale else (0, max(at for _, at in marks))
-    xs, ys = [*ends], [float(line)] * 2
-    taken: dict[int, list[tuple[float, float]]] = {-1: [], 1: []}
-    for label, at in marks:
-        label = fitted(label, 18, 1)
-        half = (_LETTER * (len(label) + sum(letter > "⺀" for letter in label)) + _SPACE) / 2
-        sides = (-1,) if ruler.numeric and taken[-1][1:] else (-1, 1)
-        free = [s for s in sides if all(abs(at - x) >= half + other for x, other in taken[s])]
-        if free:
-            side = free[0]
-            taken[side].append((at, half))
-            xs, ys = [*xs, np.nan, at, at], [*ys, np.nan, line, line + 0.09 * side]
-            upright = "bottom" if side < 0 else "top"
-            axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=7.5)
+    colour = BLUE if scale else INK
+    xs = [0, 100 if scale else max(points for _, points in ruler.marks)]
+    ys = [float(line)] * 2
+    for label, at, side in _placed(ruler):
+        xs, ys = [*xs, np.nan, at, at], [*ys, np.nan, line, line + 0.09 * side]
+        upright = "bottom" if side < 0 else "top"
+        axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=7.5)
     axes.plot(xs, ys, color=colour, linewidth=0.9, clip_on=False, solid_capstyle="projecting")
     weight = "bold" if scale else "normal"
-    axes.text(-46, line, fitted(ruler.title, 26), va="center", weight=weight, size=8.5)
+    axes.text(-43, line, fitted(ruler.title, 24), va="center", weight=weight, size=8.5)
 
 
 def nomogram(equation: Equation) -> Display | None:
@@ -106,7 +126,7 @@ def nomogram(equation: Equation) -> Display | None:
     rulers = _rulers(equation)
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=2.12, right=0.45, top=0, bottom=0)
+        axes = place(figure, left=2.0, right=0.45, top=0, bottom=0)
         axes.set(xlim=(0, 100), ylim=(len(rulers) - 0.6, -0.6))
         axes.set_axis_off()
         for line, ruler in enumerate(rulers):

@@ -1,5 +1,8 @@
 """Panels with margins fixed in inches: figures line up, and none needs a layout pass."""
 
+from typing import Any
+from unicodedata import east_asian_width
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -10,7 +13,12 @@ from riskglass.figures.display import NARROW, PALETTE, WIDE
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)), (0, (8, 2)))
 
 
-def line_style(place: int) -> dict[str, object]:
+def letters_wide(text: str) -> int:
+    """The width in Latin letters; a Chinese or Korean one takes two."""
+    return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
+
+
+def line_style(place: int) -> dict[str, Any]:
     return {"color": PALETTE[place % len(PALETTE)], "linestyle": _DASHES[place % len(_DASHES)]}
 
 
@@ -38,24 +46,24 @@ def grid_size(count: int, *, height: float = 2.6) -> tuple[float, float]:
     return (NARROW, NARROW) if count == 1 else (WIDE, height * -(-count // _columns(count)))
 
 
-def grid_margins(figure: Figure, count: int) -> list[dict[str, float]]:
-    """The margins to `place` each panel with, leaving room for titles if there are several."""
+def grid_margins(figure: Figure, count: int, foot: float = 0.0) -> list[dict[str, float]]:
+    """The margins to `place` each panel with: room for titles, and `foot` inches for a legend."""
     width, height = figure.get_size_inches()
-    columns = _columns(count)
+    height, columns = height - foot, _columns(count)
     rows = -(-count // columns)
     return [
         {
             "left": (panel % columns) * width / columns + 0.62,
             "right": (columns - 1 - panel % columns) * width / columns + 0.18,
             "top": (panel // columns) * height / rows + (0.12 if count == 1 else 0.3),
-            "bottom": (rows - 1 - panel // columns) * height / rows + 0.5,
+            "bottom": (rows - 1 - panel // columns) * height / rows + 0.5 + foot,
         }
         for panel in range(count)
     ]
 
 
-def in_percent(axes: Axes, which: str = "xy", *, most: int = 5) -> None:
+def in_percent(axes: Axes, which: str = "xy", *, most: int = 6) -> None:
     for name in which:
         axis = axes.xaxis if name == "x" else axes.yaxis
-        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, *[2.5] * (most < 5), 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.4g}%"))

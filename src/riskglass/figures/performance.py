@@ -9,10 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
+from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import number, percent, with_interval
 from riskglass.figures.display import BLUE, GREY, INK, NARROW, RED, WIDE, Display
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import grid_margins, grid_size, in_percent, line_style, place
+from riskglass.figures.panels import (
+    grid_margins,
+    grid_size,
+    in_percent,
+    letters_wide,
+    line_style,
+    place,
+)
 from riskglass.validate.curves import ClassCurves, Curves
 from riskglass.validate.decisions import DecisionCurve
 from riskglass.validate.performance import Performance
@@ -20,7 +28,7 @@ from riskglass.validate.roccurve import RocCurve
 
 _GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (3, 3))}
 _OTHER: dict[str, Any] = {"color": RED, "linewidth": 1.1, "linestyle": (0, (5, 1.5))}
-_SHADES = LinearSegmentedColormap.from_list("shades", ["#F4F8FB", BLUE])
+_SHADES = LinearSegmentedColormap.from_list("shades", ["#F7FAFC", "#56B4E9"])
 _STRIP = 0.42
 
 
@@ -87,8 +95,8 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     axes.plot(curve.risk, curve.observed, color=BLUE, label="Smooth curve, 95% band")
     axes.vlines(risk, low, high, color=INK, linewidth=0.7)
     axes.plot(risk, observed, "o", color=INK, markersize=3, label="Groups of similar risk")
-    axes.set(xlim=(0, top), ylim=(0, top), ylabel="Observed share", xticks=[])
-    in_percent(axes, "y")
+    axes.set(xlim=(0, top), ylim=(0, top), ylabel="Observed rate", xticks=[])
+    in_percent(axes, "y", most=6 if alone else 4)
     strip.stairs(spread.events, spread.edges, fill=True, color=RED, alpha=0.85)
     strip.stairs(-spread.others, spread.edges, fill=True, color=GREY, alpha=0.6)
     tallest = 1.1 * max(spread.events.max(), spread.others.max(), 1e-9)
@@ -96,7 +104,7 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     strip.set_yticks([tallest / 2, -tallest / 2], ["With", "Without"], fontsize=7.5)
     strip.tick_params(axis="y", length=0)
     strip.spines["left"].set_visible(False)
-    in_percent(strip, "x", most=5 if alone else 4)
+    in_percent(strip, "x", most=6 if alone else 4)
     if alone:
         axes.legend(loc="upper left", borderaxespad=0.1, fontsize=7.5)
     else:
@@ -136,21 +144,18 @@ def _decision_panel(axes: Axes, curve: DecisionCurve, comparator: str) -> None:
     axes.plot(at, curve.treat_none, color=INK, linewidth=0.9, linestyle=":", label="Treat none")
     axes.set(xlim=(0, end), ylim=(-0.12 * top, 1.12 * top), xlabel="Risk threshold")
     axes.set_ylabel("Net benefit per 100 patients")
-    axes.locator_params(axis="y", nbins=5)
+    axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
 
 
 def decision(curves: Curves, *, comparator: str = "") -> Display:
     count = len(curves.classes)
-    width, height = grid_size(count)
+    (width, height), foot = grid_size(count), 0.3 * (count > 1)
 
     def draw(figure: Figure) -> None:
-        figure.set_figheight(height)
-        panels = grid_margins(figure, count)
-        figure.set_figheight(height + 0.3 * (count > 1))
-        for each, margins in zip(curves.classes, panels, strict=True):
-            axes = place(figure, **margins | {"bottom": margins["bottom"] + 0.3 * (count > 1)})
+        for each, margins in zip(curves.classes, grid_margins(figure, count, foot), strict=True):
+            axes = place(figure, **margins)
             _decision_panel(axes, each.decision, comparator)
-            in_percent(axes, "x", most=5 if count == 1 else 4)
+            in_percent(axes, "x", most=6 if count == 1 else 4)
             if count > 1:
                 axes.set_title(fitted(each.level, 22, lines=1))
         if count == 1:
@@ -167,14 +172,14 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
         each.level: each.decision.model_dump(exclude={"prevalence"}, exclude_none=True)
         for each in curves.classes
     }
-    size = (width, height + 0.3 * (count > 1))
+    size = (width, height + foot)
     title = "Decision curve" + "s" * (count > 1)
     return Display("decision", title, caption, draw, size, _stacked("level", parts))
 
 
-def whole_counts(confusion: np.ndarray) -> np.ndarray:
+def whole_counts(confusion: Floats) -> Ints:
     """Counts averaged over repeats, rounded so that each row keeps its total."""
-    return np.diff(np.rint(confusion.cumsum(axis=1)), axis=1, prepend=0).astype(int)
+    return np.diff(np.rint(confusion.cumsum(axis=1)), axis=1, prepend=0).astype(np.int64)
 
 
 def confusion(performance: Performance) -> Display:
@@ -187,18 +192,25 @@ def confusion(performance: Performance) -> Display:
     meanings = [["cases found", "cases missed"], ["false alarms", "rightly cleared"]]
     side = min(WIDE, max(NARROW, 1.2 + 0.6 * len(levels)))
 
+    letters = int(16 * (side - 1.2) / len(true))
+    slanted = any(letters_wide(word) > letters for name in called for word in name.split())
+
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=0.62 if binary else 1.0, bottom=0.5 if binary else 0.62)
+        bottom = 0.5 if binary else 1.05 if slanted else 0.62
+        axes = place(figure, left=0.62 if binary else 1.05, bottom=bottom)
         axes.pcolormesh(shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2)
         for (down, across), count in np.ndenumerate(counts):
             share, x, y = shares[down, across], across + 0.5, down + 0.5
-            style: dict[str, Any] = {"ha": "center", "color": "white" if share > 0.62 else INK}
-            axes.text(x, y, number(count, 0), size=15 if binary else 10, weight="bold", **style)
+            axes.text(x, y, number(count, 0), size=15 if binary else 10, weight="bold", ha="center")
             words = f"{percent(share)}\n{meanings[down][across]}" if binary else percent(share)
-            axes.text(x, y + 0.06, words, size=8, va="top", **style)
-        middles, letters = np.arange(len(levels)) + 0.5, max(7, int(13 * (side - 1.2) / len(true)))
-        axes.set_xticks(middles, [fitted(name, letters) for name in called], fontsize=8)
-        names = [fitted(name, 20, lines=1) if binary else fitted(name, 10) for name in true]
+            axes.text(x, y + 0.06, words, size=8, va="top", ha="center")
+        middles = np.arange(len(levels)) + 0.5
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
+        across_names = [
+            fitted(name, 16, 1) if slanted else fitted(name, letters) for name in called
+        ]
+        axes.set_xticks(middles, across_names, fontsize=8, **slant)
+        names = [fitted(name, 20, lines=1) if binary else fitted(name, 12) for name in true]
         axes.set_yticks(middles, names, fontsize=8, rotation=90 * binary, va="center")
         axes.set(ylim=(len(levels), 0), ylabel="True outcome")
         axes.set_xlabel("The model’s call" if binary else "Most probable class")

@@ -26,7 +26,7 @@ def _instability_panels(panels: Sequence[Axes], each: Instability) -> None:
     lines = list(np.stack([each.predicted, each.observed], axis=-1))
     faint = float(np.clip(8 / len(lines), 0.05, 0.6))
     calibration.add_collection(LineCollection(lines, colors=BLUE, alpha=faint, linewidths=0.7))
-    calibration.set(title="Calibration", xlabel="Rebuilt model’s risk", ylabel="Observed share")
+    calibration.set(title="Calibration", xlabel="Rebuilt model’s risk", ylabel="Observed rate")
     for axes in (risks, calibration):
         axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
         axes.set(ylim=(0, top))

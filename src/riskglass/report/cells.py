@@ -62,6 +62,12 @@ def digits_of(name: str, *, fine: bool = False) -> int:
     return 3 if name in ("brier", "log_loss") or (fine and name.startswith("auroc")) else 2
 
 
+def gap_digits(gap: Estimate) -> int:
+    """Three decimals, or four if a limit just clear of zero would print as zero."""
+    clear = gap.low > 0 or gap.high < 0
+    return 4 if clear and min(abs(gap.low), abs(gap.high)) < 0.0005 else 3
+
+
 def plain(value: float, digits: int = 2) -> Value:
     return Value(number(value, digits), value)
 

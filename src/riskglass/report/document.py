@@ -49,7 +49,7 @@ class Value:
     """A cell with a number: `text` is printed, and `exact` goes to the CSV file."""
 
     text: str
-    exact: Estimate | float
+    exact: Estimate | float | str
 
 
 Cell = str | Link | Value
@@ -77,6 +77,14 @@ class Table:
     rows: Sequence[Row]
     notes: Sequence[str] = ()
     prose: Sequence[int] = (0,)
+
+    @property
+    def headings(self) -> list[str]:
+        """The header for print, where "(95% CI)" and "(n = 12)" never break across lines."""
+        return [
+            title.replace("95% CI", "95%\xa0CI").replace("(n = ", "(n\xa0=\xa0")
+            for title in self.header
+        ]
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -116,7 +124,12 @@ class Section:
 class KeyFigure(Record):
     label: str
     value: str
-    detail: str
+    interval: str
+    remark: str = ""
+
+    @property
+    def detail(self) -> str:
+        return "; ".join(filter(None, (self.interval, self.remark)))
 
 
 class Answer(Record):

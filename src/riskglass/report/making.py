@@ -10,7 +10,7 @@ from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
 from riskglass.figures.interpretation import displays
 from riskglass.figures.nomogram import nomogram
 from riskglass.model.equation import Equation
-from riskglass.report.cells import interval, listed, measured, plain, probability
+from riskglass.report.cells import gap_digits, interval, listed, measured, plain, probability
 from riskglass.report.document import (
     Block,
     Bullets,
@@ -36,11 +36,12 @@ def _leader(row: LeaderboardRow) -> Row:
     if not row.measures:
         state = "Failed" if row.status == "failed" else "Not finished"
         return Row([row.name, state, "", "", "", ""])
+    gap = row.against_final.differences["auroc"] if row.against_final else None
     weight = row.choice.weight if row.choice else 0.0
     cells: list[Cell] = [
         row.name,
         measured("auroc", row.measures["auroc"], fine=True),
-        interval(row.against_final.differences["auroc"], 3) if row.against_final else "",
+        interval(gap, gap_digits(gap)) if gap else "",
         *(Value(number(row.measures[n].estimate, 3), row.measures[n]) for n in _SCORES[1:]),
         Value(percent(weight) if weight else NOT_SHOWN, weight) if row.choice else "",
     ]
@@ -51,7 +52,7 @@ def leaderboard(results: Results, making: Making) -> Section:
     rows = making.leaderboard
     text = (
         "Every model was scored on the same held-out patients. The final model was chosen without "
-        "looking at those scores, so it need not come first; picking the top row now would flatter "
+        "looking at those scores, so it need not score best; picking the best row now would flatter "
         "it."
     )
     blocks: list[Block] = [Paragraph(text)]
@@ -127,7 +128,13 @@ def equation_table(equation: Equation) -> Table:
         whens = ["× its value"] if variable.kind == "numeric" else whens
         lines = [*zip(whens, term.coefficients.tolist(), strict=True)]
         lines += [] if term.missing is None else [("when not known", term.missing.tolist())]
-        rows += (Row([title, when, *_coefficients(added)]) for when, added in lines)
+        rows += (
+            Row(
+                [Value(title * (not at), title), when, *_coefficients(added)],
+                "indented" if at else "plain",
+            )
+            for at, (when, added) in enumerate(lines)
+        )
     scores = (
         ["Coefficient"] if len(equation.levels) == 1 else [f"Score: {n}" for n in equation.levels]
     )
@@ -169,6 +176,7 @@ def _odds_ratios(results: Results, making: Making) -> Iterator[Block]:
     if not found.terms:
         yield Paragraph(f"Not given. {found.reason}")
         return
+    yield Paragraph("These describe the cohort in familiar terms. They are not the final model.")
     if not results.informative:
         text = "About one P value in twenty falls below 0.05 by chance alone, as may any of these."
         yield Paragraph(text, "caution")
@@ -179,7 +187,7 @@ def _odds_ratios(results: Results, making: Making) -> Iterator[Block]:
         )
         rows += (_odds_ratio(term) for term in found.terms if term.outcome_level == level)
     notes = [
-        f"From an unpenalised regression on {found.rows.text} rows, which is not the final model.",
+        f"From an unpenalised regression on {found.rows.text} rows.",
         *found.notes,
     ]
     header = ["Predictor", "Contrast", "Odds ratio (95% CI)", "P value"]
@@ -207,7 +215,7 @@ def model(results: Results, making: Making) -> Section:
     what = "a single model" if len(members) == 1 else f"a blend of {len(members)} models"
     text = f"The final model, refitted on all patients, is {what}."
     text += f" It uses {listed(used) or 'no predictor'}."
-    text += " model.riskglass holds all of it" + (
+    text += " The file model.riskglass holds all of it" + (
         "." if making.portable else ", but for the engine."
     )
     if making.equation is None:
@@ -218,7 +226,7 @@ def model(results: Results, making: Making) -> Section:
             Value(percent(each.weight), each.weight),
             each.stage,
             ", ".join(f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}"
-                      for k, v in each.settings.items() if v != "path") or NOT_SHOWN,
+                      for k, v in each.settings.items() if v != "path" and not (k == "rounds" and "rounds" in each.stage)) or NOT_SHOWN,
         ])
         for each in members
     ]  # fmt: skip

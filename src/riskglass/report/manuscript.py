@@ -8,7 +8,7 @@ from riskglass.core.settings.procedure import Search, Steps
 from riskglass.core.wording import counted, number, percent, with_interval
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.report.cells import listed, p_stated, share_with_interval
+from riskglass.report.cells import gap_digits, listed, p_stated, share_with_interval
 from riskglass.report.document import Paragraph
 from riskglass.report.results import Making, Results
 from riskglass.search.ensemble import DEFAULT_MARGINS
@@ -17,7 +17,8 @@ _METRICS = {"log_loss": "log loss", "brier": "Brier score", "auroc": "AUROC"}
 _IMPUTATION = {
     "indicator": (
         "Missing predictor values were replaced by the training median or commonest level, with an "
-        "indicator of missingness where ten or more were missing."
+        "indicator of missingness where ten or more were missing; a tree learner that can route "
+        "missing numbers itself was then left to do so."
     ),
     "median": "Missing predictor values were replaced by the training median or commonest level.",
     "chained": (
@@ -39,6 +40,9 @@ _CALIBRATION = {
 }
 _LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "lightgbm": "LightGBM"}
 _LIBRARIES |= {"xgboost": "XGBoost", "xgboost-cpu": "XGBoost", "optuna": "Optuna"}
+_ONLY_IF_TRIED = {
+    "lightgbm": "LightGBM", "xgboost": "XGBoost", "xgboost-cpu": "XGBoost", "optuna": ", tuned",
+}  # fmt: skip
 
 
 def _in_sentence(name: str) -> str:
@@ -215,6 +219,10 @@ def measures(results: Results) -> Iterator[str]:
 def software(results: Results, seed: int | None) -> str:
     versions = dict(results.versions)
     own = versions.pop("riskglass")
+    tried = " ".join(row.name for row in results.making.leaderboard) if results.making else ""
+    for library, sign in _ONLY_IF_TRIED.items():
+        if sign not in tried and not (sign == "LightGBM" and "Additive" in tried):
+            versions.pop(library, None)
     others = ", ".join(f"{_LIBRARIES.get(name, name)} {v}" for name, v in versions.items())
     seeded = "" if seed is None else f" and random seed {seed}"
     return (
@@ -265,6 +273,10 @@ def _who(results: Results) -> Iterator[str]:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
+    if results.performance.rows != flow.rows_used and not results.bootstrapped:
+        held = zip(results.outcome.levels, results.performance.confusion.sum(axis=1), strict=True)
+        counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
+        yield f"Validation used {counted(results.performance.rows, 'row')} ({counts})."
     if results.making:
         parts = [f"{_in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
         alone = f"was {_in_sentence(results.making.members[0].name)}"
@@ -279,7 +291,8 @@ def _stated(value: Estimate, digits: int = 2) -> str:
 
 def _how_well(results: Results) -> Iterator[str]:
     found = results.performance.measures
-    kind = "optimism-corrected" if results.bootstrapped else "validated"
+    kind = "internally validated" if results.making else "validated"
+    kind = "optimism-corrected" if results.bootstrapped else kind
     mean = "" if results.outcome.binary else ", averaged over the levels,"
     yield f"The {kind} AUROC{mean} was {_stated(found['auroc'])}."
     if results.making:
@@ -305,7 +318,7 @@ def _how_well(results: Results) -> Iterator[str]:
     if rival := results.comparator:
         gaps, p = rival.comparison.differences, p_stated(rival.comparison.delong_p)
         yield (
-            f"Against {rival.name}, the difference in AUROC was {_stated(gaps['auroc'], 3)}, "
+            f"Against {rival.name}, the difference in AUROC was {_stated(gaps['auroc'], gap_digits(gaps['auroc']))}, "
             f"DeLong {p}, and in log loss "
             f"{_stated(gaps['log_loss'], 3)}."
         )

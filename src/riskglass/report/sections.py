@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+import numpy as np
+
 from riskglass.core.findings import Domain, Finding
 from riskglass.core.wording import counted, number, percent
 from riskglass.figures import performance as plots
 from riskglass.figures.flow import participant_flow
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
-from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain
+from riskglass.report.cells import MEASURES, digits_of, interval, listed, measured, p_stated, plain
 from riskglass.report.document import (
     Block,
     Cell,
@@ -39,11 +41,10 @@ def characteristics_table(table: Characteristics, name: str, title: str) -> Tabl
     rows = []
     for line in table.lines:
         *cells, p, test = line.cells
-        marked = f"{p} {marks[test]}" if test else p
+        marked: Cell = Value(f"{p} {marks[test]}", f"{p} ({test})") if test else p
         rows.append(Row([line.label, *cells, marked], "indented" if line.indented else "plain"))
-    header = [each.replace("(n = ", "(n\xa0=\xa0") for each in table.header[:-1]]
     footnotes = [f"{mark}\xa0{test}." for test, mark in marks.items()]
-    return Table(name, title, header, rows, [*table.notes, *footnotes])
+    return Table(name, title, table.header[:-1], rows, [*table.notes, *footnotes])
 
 
 def patients(results: Results) -> Section:
@@ -114,8 +115,9 @@ def _class_tables(results: Results) -> Iterator[Table]:
     rows.insert(5, Row(["Integrated calibration index", *(interval(c.ici, 3) for c in smooth)]))
     rows.insert(6, Row(["Spiegelhalter’s z", *(plain(c.spiegelhalter_z) for c in smooth)]))
     note = "Sensitivity and the measures below it are for calling the most probable class."
-    for part, start in enumerate(range(1, len(header), 4)):
-        columns = [0, *range(start, min(start + 4, len(header)))]
+    parts = np.array_split(np.arange(1, len(header)), -(-len(by_class) // 4))
+    for part, own in enumerate(parts):
+        columns = [0, *own.tolist()]
         yield Table(
             f"classes_{part + 1}" if part else "classes",
             "Each class against the rest" + ", continued" * bool(part),
@@ -130,7 +132,7 @@ def performance(results: Results) -> Section:
         f"Every validated figure comes from {results.performance.patients:,} {results.tested_on}."
     )
     if results.making:
-        text += " No step that made a patient’s risk, tuning included, had seen that patient."
+        text += " Each was scored by a model that was tuned, fitted and calibrated without them."
     if results.bootstrapped:
         text = (
             "The AUROC, Brier score, log loss and calibration slope in the first table below are "
@@ -144,6 +146,12 @@ def performance(results: Results) -> Section:
         _risk_table(results),
         *(() if results.outcome.binary else _class_tables(results)),
     ]
+    if not results.informative:
+        text = (
+            "The model was not shown to tell patients apart, so its calibration curve "
+            "and slope mean little here."
+        )
+        blocks.insert(1, Paragraph(text, "caution"))
     return Section("performance", "Performance", blocks)
 
 
@@ -202,7 +210,7 @@ def decisions(results: Results) -> Section:
     ]
     title = "at the threshold" if results.outcome.binary else "by the most probable class"
     header = ["Measure", "Validated (95% CI)", "How to read it"]
-    notes = [] if results.outcome.binary else ["The F1 score is the mean of the classes’."]
+    notes = [] if results.outcome.binary else ["The F1 score is averaged over the classes."]
     blocks: list[Block] = [
         Paragraph(_how_called(results)),
         plots.decision(results.curves, comparator=_comparator(results)),
@@ -231,7 +239,7 @@ def _subgroup_entries(results: Results) -> Iterator[Entry]:
         yield Entry(grouping.title)
         for group in grouping.groups:
             small, auroc = group.status != "judged", group.measures.get("auroc")
-            yield Entry(group.label, auroc, _STATUS[group.status], doubtful=small)
+            yield Entry(group.label, auroc, _STATUS[group.status], doubtful=small, indented=True)
 
 
 def subgroups(results: Results) -> Section | None:
@@ -266,10 +274,14 @@ def subgroups(results: Results) -> Section | None:
 
 def finding_blocks(found: Sequence[Finding]) -> Iterator[Block]:
     """Findings under the four domains of PROBAST+AI."""
-    for domain in get_args(Domain):
-        own = [each for each in found if each.domain == domain]
-        yield Heading("Participants and data" if domain == "participants" else domain.capitalize())
-        yield Findings(own) if own else Paragraph("The checks found nothing to report.")
+    by_domain = {
+        domain.capitalize(): [each for each in found if each.domain == domain]
+        for domain in get_args(Domain)
+    }
+    if quiet := [domain for domain, own in by_domain.items() if not own]:
+        yield Paragraph(f"They found nothing under {listed(quiet)}.")
+    for domain, own in by_domain.items():
+        yield from (Heading(domain), Findings(own)) if own else ()
 
 
 def findings(results: Results) -> Section:

@@ -104,7 +104,9 @@ def _openness() -> list[Item]:
         Item("18c", "Protocol", left="Say where it is, or that there was none."),
         Item("18d", "Registration", left="Give the number, or say that there is none."),
         Item("18e", "Data sharing", left="Say whether and how the data can be had."),
-        Item("18f", "Code sharing", "manuscript", "Say where the settings file can be had."),
+        Item(
+            "18f", "Code sharing", left="Say where study.toml, which replays the run, can be had."
+        ),
         Item(
             "19", "Patient and public involvement", left="Describe it, or say that there was none."
         ),

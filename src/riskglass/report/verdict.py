@@ -8,13 +8,16 @@ from typing import Literal
 from riskglass.checks.performance import calibration_faults, calibration_is_shown
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.report.cells import gap_digits, share_with_interval
 from riskglass.report.document import Answer, KeyFigure, Verdict
 from riskglass.report.results import Comparator, Results
 
 _GRADE_STARTS = (0.6, 0.7, 0.8, 0.9)
-_GRADES = ("poor", "modest", "fair", "good", "excellent")
+_GRADES = ("poor", "weak", "moderate", "good", "excellent")
 # A calibration curve this far from the diagonal, on average, is not called close.
 _LARGE_GAP = 0.05
+_SLIGHT_GAIN = 0.02
+_FEW_FOUND, _FAR_OFF = 0.25, 1.1
 _MOST_WORRIES = 4
 
 
@@ -22,7 +25,7 @@ def grade(auroc: Estimate) -> str:
     """Words for all that the interval allows.
 
     >>> grade(Estimate(estimate=0.78, low=0.74, high=0.82))
-    'fair to good'
+    'moderate to good'
     """
     low, high = (_GRADES[bisect_right(_GRADE_STARTS, end)] for end in (auroc.low, auroc.high))
     return low if low == high else f"{low} to {high}"
@@ -41,7 +44,7 @@ def _headline(results: Results) -> str:
     if any(found.code == "suspiciously-perfect" for found in results.findings):
         return "The model is almost perfect, which usually means that a predictor gives the answer."
     risks = {
-        "good": ", and its risks are close to what happened.",
+        "good": ", and its predicted risks match observed rates.",
         "off": ", but its risks cannot be taken at face value.",
         "unsure": "; how accurate its risks are is not yet certain.",
     }[_calibration(results)]
@@ -74,7 +77,7 @@ def _how_sure(results: Results) -> str:
     if results.informative:
         chance = "All of that range is better than chance."
     elif auroc.high < 0.5:
-        chance = "That is worse than guessing."
+        chance = "That is worse than guessing, as noise alone sometimes is."
     span = f"{percent(auroc.low)} and {percent(auroc.high)}"
     return f"The true figure is probably between {span} (95% interval, {basis}). {chance}"
 
@@ -91,7 +94,7 @@ def _risks(results: Results) -> str:
             f"points on average{'' if results.outcome.binary else ' in the worst class'}."
         )
     if state == "good":
-        return f"Yes, for patients like these.{gap}"
+        return f"Yes, for groups of patients like these.{gap}"
     return f"No fault in their level or spread was shown, but one cannot be ruled out.{gap}"
 
 
@@ -108,7 +111,9 @@ def against(comparator: Comparator) -> str:
         (1, -1): "In part: it ranks patients better, but its risks are less accurate.",
         (-1, 1): "In part: its risks are more accurate, but it ranks patients worse.",
     }.get((ranking, accuracy), "No, it does worse.")
-    return f"{words} The difference in AUROC is {with_interval(auroc, 3)}."
+    if words.startswith("Yes") and auroc.estimate < _SLIGHT_GAIN:
+        words = words.replace("Yes", "Yes, but only slightly")
+    return f"{words} The difference in AUROC is {with_interval(auroc, gap_digits(auroc))}."
 
 
 def _answers(results: Results) -> Iterator[Answer]:
@@ -123,9 +128,34 @@ def _answers(results: Results) -> Iterator[Answer]:
         yield Answer(question=f"Does it beat {comparator.name}?", text=text)
 
 
+def _blind_spots(results: Results) -> Iterator[str]:
+    """Whom the model fails, although it does well overall."""
+    overall = results.performance.measures.get("sensitivity")
+    for level, measures in results.performance.by_class.items():
+        if measures["sensitivity"].high < _FEW_FOUND:
+            found = percent(measures["sensitivity"].estimate)
+            yield (
+                f"Naming the most probable class finds only {found} of patients with “{level}”. "
+                "Use that class’s risk, with a threshold of its own."
+            )
+    for grouping in results.subgroups:
+        for group in (each for each in grouping.groups if each.status == "judged"):
+            who, own = f"In the subgroup {grouping.title}: {group.label},", group.measures
+            if overall and "sensitivity" in own and own["sensitivity"].high < overall.low / 2:
+                found = share_with_interval(own["sensitivity"])
+                yield f"{who} the threshold finds only {found} of cases."
+            ratio = own.get("observed_over_expected")
+            if ratio and (ratio.low > _FAR_OFF or ratio.high < 1 / _FAR_OFF):
+                how = "low" if ratio.low > 1 else "high"
+                yield f"{who} risks are too {how}: observed/expected is {with_interval(ratio)}."
+
+
 def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
     said = ("no-better-than-chance", *["miscalibrated"] * results.informative)
     grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
+    if results.sample_size:
+        grave = [each.removesuffix(results.sample_size.assumptions).strip() for each in grave]
+    grave += _blind_spots(results) if results.informative else ()
     text = "It has not been tested on a separate cohort, where models usually do worse."
     if results.making is None:
         text = "These figures hold for this cohort; others may differ."
@@ -135,7 +165,7 @@ def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
         text = f"The checks raised no {'other ' * (_calibration(results) == 'off')}warning. {text}"
     if len(grave) > _MOST_WORRIES + 1:
         more = counted(len(grave) - _MOST_WORRIES, "more warning")
-        grave = [*grave[:_MOST_WORRIES], f"There are {more} under Findings."]
+        grave = [*grave[:_MOST_WORRIES], f"There are {more} under Findings and Subgroups."]
     return Answer(question="What to worry about?", text=text), tuple(grave)
 
 
@@ -144,20 +174,20 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
 
     def figure(label: str, name: str, *, share: bool = False, remark: str = "") -> KeyFigure:
         show, value = percent if share else number, measures[name]
-        detail = f"95% CI {show(value.low)} to {show(value.high)}{remark}"
-        detail = detail if math.isfinite(value.estimate) else "could not be determined"
-        return KeyFigure(label=label, value=show(value.estimate), detail=detail)
+        span = f"95% CI {show(value.low)} to {show(value.high)}"
+        span = span if math.isfinite(value.estimate) else "could not be determined"
+        return KeyFigure(label=label, value=show(value.estimate), interval=span, remark=remark)
 
     yield figure("AUROC" if results.outcome.binary else "AUROC, mean of the classes", "auroc")
     if not results.informative:
         return
-    yield figure("Calibration slope", "calibration_slope", remark="; 1 is ideal")
+    yield figure("Calibration slope", "calibration_slope", remark="1 is ideal")
     if not results.outcome.binary:
         commonest = percent(results.performance.confusion.sum(1).max() / results.performance.rows)
-        remark = f"; always naming the commonest class gives {commonest}"
+        remark = f"always naming the commonest class gives {commonest}"
         yield figure("Accuracy", "accuracy", share=True, remark=remark)
     elif threshold is not None and math.isfinite(threshold):
-        remark = f", at a risk threshold of {percent(threshold, 1)}"
+        remark = f"at a threshold of {percent(threshold, 1)}"
         yield figure("Sensitivity", "sensitivity", share=True, remark=remark)
         yield figure("Specificity", "specificity", share=True, remark=remark)
 

@@ -27,11 +27,11 @@ def _widths(table: Table) -> list[int]:
     """Numbers stay on one line where there is room; prose shares what is left."""
     body = [row.texts for row in table.rows if row.style != "heading"]
     least, most = [], []
-    for place, title in enumerate(table.header):
+    for place, title in enumerate(table.headings):
         cells = [texts[place] for texts in body]
-        longest = max(map(len, cells), default=0)
+        longest = max(map(len, cells), default=0) + 3 * (place == 0)
         word = max((len(word) for text in (title, *cells) for word in text.split(" ")), default=0)
-        whole = min(longest, 16 if place in table.prose else 26)
+        whole = min(longest, 20) if place in table.prose else min(round(0.9 * longest), 24)
         least.append(_MARGINS + _LETTER * max(min(word + 1, 18), whole))
         most.append(max(least[-1], _MARGINS + _LETTER * min(max(longest + 3, len(title) // 2), 70)))
     widths, wanted = np.array(least, dtype=float), np.array(most) - least
@@ -72,7 +72,7 @@ def _row(table: Table, row: Row, widths: Sequence[int], *, header: bool, keep: b
 
 def table_xml(table: Table) -> str:
     widths, short = _widths(table), len(table.rows) <= _KEPT_WHOLE
-    rows = [_row(table, Row(table.header), widths, header=True, keep=True)]
+    rows = [_row(table, Row(table.headings), widths, header=True, keep=True)]
     rows += (_row(table, row, widths, header=False, keep=short) for row in table.rows)
     rules = _rule("top", 10) + _rule("bottom", 10) + _rule("insideH", 2, "DDE2E7")
     margins = "".join(f'<w:{side} w:w="70" w:type="dxa"/>' for side in ("left", "right"))

@@ -7,7 +7,10 @@ import pandas as pd
 
 from riskglass.core.cohort import Cohort
 from riskglass.core.heldout import HeldOut
+from riskglass.core.records import Ints
 from riskglass.read.spreadsheet import write_csv
+from riskglass.report.sections import characteristics_table
+from riskglass.validate.describe import table_one
 
 _README = """\
 DO NOT SHARE THIS FOLDER.
@@ -19,15 +22,16 @@ held_out_risks.csv  Each patient's risk from a model that had not seen them. `li
                     of your table. Where validation was repeated, there is a row for each time.
 misclassified.csv   Patients who were called wrongly at least half of those times, with their
                     predictors, worst first. Look here for wrong labels and typing errors.
+table1_exact.csv    Table 1 with every count exact, even those under five.
 """
 
 
-def _who(cohort: Cohort, rows: np.ndarray, columns: tuple[str, ...] = ()) -> pd.DataFrame:
+def _who(cohort: Cohort, rows: Ints, columns: tuple[str, ...] = ()) -> pd.DataFrame:
     names = [name for name in (cohort.identifier, *columns) if name]
     return cohort.table.frame.iloc[rows][list(dict.fromkeys(names))].reset_index(drop=True)
 
 
-def _calls(held_out: HeldOut) -> np.ndarray:
+def _calls(held_out: HeldOut) -> Ints:
     if held_out.risk.shape[1] == 1:
         return (held_out.risk[:, 0] >= held_out.threshold).astype(np.int64)
     return np.asarray(held_out.risk.argmax(axis=1))
@@ -75,3 +79,5 @@ def write_private(cohort: Cohort, held_out: HeldOut, folder: Path) -> None:
     (private / "README.txt").write_text(_README, encoding="utf-8")
     write_csv(held_out_risks(cohort, held_out), private / "held_out_risks.csv")
     write_csv(misclassified(cohort, held_out), private / "misclassified.csv")
+    exact = characteristics_table(table_one(cohort, smallest=1), "table1_exact", "")
+    write_csv(exact.frame, private / "table1_exact.csv")

@@ -1,0 +1,53 @@
+from io import BytesIO
+
+import docx
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from lxml import html
+from support.reports import estimate
+
+from riskglass.figures.display import Display, xml_safe
+from riskglass.report.cells import interval
+from riskglass.report.document import Document, Link, Paragraph, Row, Section, Table
+from riskglass.report.page import page
+from riskglass.report.word import word_file
+
+
+def document_of(*blocks, title="Title"):
+    return Document("Kind", title, {}, None, [Section("only", "Only", blocks)])
+
+
+def test_a_table_keeps_its_exact_numbers_for_csv():
+    rows = [
+        Row(["Sex"], "heading"),
+        Row(["female", interval(estimate(0.71234, 0.6, 0.8))]),
+        Row(["male", ""]),
+    ]
+    frame = Table("t", "T", ["Subgroup", "AUROC (95% CI)"], rows).frame
+    assert list(frame) == ["Group", "Subgroup", "AUROC", "AUROC, low", "AUROC, high"]
+    assert frame.iloc[0].tolist() == ["Sex", "female", 0.71234, 0.6, 0.8]
+    assert frame.iloc[1, 2:].isna().all()
+
+
+def test_a_private_figure_cannot_enter_a_report():
+    with pytest.raises(ValueError, match="may not show single patients, as heatmap does"):
+        document_of(Display("heatmap", "", "", print, (1, 1), private=True))
+
+
+def test_two_tables_cannot_share_a_file():
+    with pytest.raises(ValueError, match="needs a name of its own"):
+        document_of(Table("t", "A", [], []), Table("t", "B", [], []))
+
+
+@settings(max_examples=12)
+@example("</td><script>x</script>&amp; \x00\x0b\ufffe ]]> {{ 7*7 }}")
+@given(st.text(st.characters(exclude_characters="\r\n\t"), min_size=1, max_size=40))
+def test_any_text_stays_text_in_both_formats(text):
+    table = Table("t", text, [text, "b"], [Row([text, Link(text, "only")])], [text])
+    document = document_of(Paragraph(text), table, title=text)
+    tree = html.fromstring(page(document, {}))
+    assert [cell.text_content() for cell in tree.iter("td")] == [xml_safe(text)] * 2
+    assert not tree.xpath("//script")
+    word = docx.Document(BytesIO(word_file(document, {})))
+    assert [cell.text for cell in word.tables[0].rows[1].cells] == [xml_safe(text)] * 2

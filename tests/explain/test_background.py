@@ -142,7 +142,7 @@ def test_examples_are_entries_of_low_middling_and_high_risk():
     values = random_patients(model.variables, 500, missing=0)
     background = composite_background(model, values, np.arange(500), seed=0)
     examples = example_patients(model, background)
-    percentiles = (model.risk(values).T < model.risk(examples)).mean(axis=1)
+    percentiles = (model.risk(examples) > model.risk(values).T).mean(axis=1)
     assert abs(percentiles - [0.1, 0.5, 0.9]).max() < 0.08
     assert all((background.values == example).all(axis=1).any() for example in examples)
 

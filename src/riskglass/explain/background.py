@@ -181,7 +181,8 @@ def _donors(rows: Ints, patient: Ints, variables: int, rng: np.random.Generator)
     _, first, counts = np.unique(patient[rows], return_index=True, return_counts=True)
     turns = [np.resize(rng.permutation(len(first)), variables) for _ in range(DRAWS)]
     donor = rng.permuted(np.array(turns), axis=1)
-    return rows[first[donor] + rng.integers(counts[donor])]
+    donors: Ints = rows[first[donor] + rng.integers(counts[donor])]
+    return donors
 
 
 def _keys(rows: Floats) -> list[bytes]:
@@ -221,7 +222,8 @@ class _Traits:
             self._effects.append(effect - effect[np.searchsorted(grid, banded[:, place])].mean(0))
         self._spread = np.sqrt(sum(effect.var(axis=0) for effect in self._effects))
         blocks = [slice(start, start + 2048) for start in range(0, len(risk), 2048)]
-        self.target = sum(self.of(banded[b], risk[b]).sum(axis=0) for b in blocks) / len(risk)
+        sums = [self.of(banded[rows], risk[rows]).sum(axis=0) for rows in blocks]
+        self.target: Floats = np.sum(sums, axis=0) / len(risk)
 
     def of(self, banded: Floats, risk: Floats) -> Floats:
         columns = zip(self._effects, self._grids, banded.T, strict=True)

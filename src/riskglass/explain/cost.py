@@ -11,14 +11,16 @@ from riskglass.explain.game import Game, Part
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import Curve, Trees
 
-_PATIENT = 20_000
+_PATIENT = 40_000
 _PAIR, _PLAYER = 300.0, 3
 # For each leaf in the sieve.
 _SIFT = 0.15
 # For each leaf reached: finding it, and using it exactly or in one round of orderings.
-_WALK, _EXACT, _ROUND = 12, 5, 10
-# For each coalition and channel.
-_EXACT_CELL, _SAMPLED_CELL = 2.5, 5
+_WALK, _EXACT, _ROUND = 15, 9, 11
+# Splits on columns of several players make a walk this much dearer.
+_MIXED = 2.2
+# For each coalition and channel, and more for a softmax or an isotonic map.
+_EXACT_CELL, _SAMPLED_CELL, _SOFTMAX, _ISOTONIC = 2.5, 5, 2.5, 5
 # Outside the kernel, for each number: a column, a curve, a level of a tree, a network's weight.
 _COLUMN, _CURVE, _LEVEL, _WEIGHT = 6, 25, 1.5, 0.15
 _OUTSIDE_PAIR, _ENGINE_ROW = 40_000, 30_000
@@ -32,12 +34,14 @@ def seconds_for(engine: Engine, patients: Floats) -> float:
     walked, sifted = _leaves(engine, patients)
     exact, cells = differences <= game.exact_up_to, engine.coalition_counts(differences)
     pair = np.full(differences.shape, _PAIR + _PLAYER * len(game.players) * game.channels)
-    pair += walked * _WALK + len(engine.sieve.leaf_value) * _SIFT + engine.mixed_cells * _CURVE
+    pair += walked * _WALK * (_MIXED if game.layout.mixtures else 1)
+    pair += len(engine.sieve.leaf_value) * _SIFT + engine.mixed_cells * _CURVE
     if game.linear:
         pair += walked * _EXACT
     else:
         pair += (walked + sifted) * np.where(exact, _EXACT, _ROUND * engine.rounds)
-        pair += cells * game.channels * np.where(exact, _EXACT_CELL, _SAMPLED_CELL)
+        link = _SOFTMAX * (game.link.outputs > 1) + _ISOTONIC * bool(game.link.isotonic.size)
+        pair += cells * game.channels * (np.where(exact, _EXACT_CELL, _SAMPLED_CELL) + link)
     if game.outside is not None:
         pair += _OUTSIDE_PAIR + cells * _outside_row(game, patients.shape[1])
     return float(pair.sum() + _PATIENT * len(patients)) / 1e9

@@ -150,7 +150,7 @@ def function_game(
 
 
 def _limit(asked: int | None, players: int, outside: bool) -> int:
-    """The most players that are solved exactly. By default that costs about what sampling would."""
+    """The most players that are solved exactly. Each one more doubles the work."""
     return min((12 if outside else 14) if asked is None else asked, players)
 
 

@@ -85,6 +85,7 @@ class Explainer:
             return _on_scale(model.risk(values), scale)
 
         self._question = _Question(model.variables, background, scale, predict)
+        self._tolerance = _TOLERANCE if model.portable else _OUTSIDE_TOLERANCE
         self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
 
     def explain(
@@ -92,7 +93,7 @@ class Explainer:
     ) -> Explanation:
         router = self._router
         explanation = self._question.answer(patients, router.solve, router.compiled, jobs, progress)
-        if not explanation.additivity_error <= _TOLERANCE:
+        if not explanation.additivity_error <= self._tolerance:
             raise ArithmeticError(
                 f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
                 "This is a fault in riskglass; please report it."

@@ -5,6 +5,8 @@ the processor works on many rows at once. Leaves are added in the order of the t
 rows are walked, so a batch changes no bit of a row's result.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +20,7 @@ FEW_ROWS = 24
 LEVELS_TOGETHER = 14
 
 # Kernels that allocate nothing need no reference counts, and compile faster without them.
-_OPTIONS = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
 # An unsigned index spares numba's test for a negative one.
 _at = np.uint64
 

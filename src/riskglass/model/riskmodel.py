@@ -46,7 +46,8 @@ class Calibrator(Record):
         risk = to_risk(self.intercept + self.slope * scores)
         if self.isotonic is None:
             return risk
-        return np.interp(risk, self.isotonic[0], self.isotonic[1])
+        mapped: Floats = np.interp(risk, self.isotonic[0], self.isotonic[1])
+        return mapped
 
 
 class Threshold(Record):

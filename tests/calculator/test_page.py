@@ -113,3 +113,18 @@ def test_dropped_predictors_are_not_asked_and_zero_or_one_is_a_choice():
     questions = questions_of(model)
     assert [each.place for each in questions] == [0, 1, 2, 4]
     assert (questions[-1].levels, questions[-1].needed) == (("0", "1"), False)
+
+
+@pytest.mark.parametrize(
+    ("title", "in_pounds"),
+    [
+        ("weight_kg", "weight"),
+        ("Body weight (kg)", "Body weight"),
+        ("Weight, kilograms", "Weight"),
+        ("Weight (at entry)", "Weight (at entry)"),
+    ],
+)
+def test_a_title_loses_its_unit_while_another_is_chosen(title, in_pounds):
+    extra = Variable(name=title, kind="numeric", role="weight", unit="kg")
+    question = questions_of(clinic_model(predictors=(*PREDICTORS, extra)))[-1]
+    assert [each.title for each in question.units] == [title, in_pounds]

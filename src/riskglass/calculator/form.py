@@ -1,8 +1,10 @@
 """The form's questions, from the schema."""
 
+import re
 from contextlib import suppress
 
 from riskglass.clinical.measurements import MEASUREMENTS
+from riskglass.clinical.units import unit_called
 from riskglass.core.errors import InputError
 from riskglass.core.records import Record
 from riskglass.core.schema import Variable
@@ -10,9 +12,13 @@ from riskglass.model.riskmodel import RiskModel
 
 
 class UnitChoice(Record):
-    """value in the model's unit = offset + factor * value in this one."""
+    """value in the model's unit = offset + factor * value in this one.
+
+    `title` heads the question while this unit is chosen, so "waist_cm" is never asked in inches.
+    """
 
     name: str
+    title: str
     offset: float = 0.0
     factor: float = 1.0
 
@@ -77,15 +83,23 @@ def _levels(variable: Variable) -> tuple[str, ...]:
 
 def _units(variable: Variable) -> tuple[UnitChoice, ...]:
     """Other units are offered only where the model's own is known. Rare ones invite mistakes."""
-    choices = [UnitChoice(name=variable.unit)]
+    choices = [UnitChoice(name=variable.unit, title=variable.title)]
     if variable.unit and (measured := MEASUREMENTS.get(variable.role)):
         with suppress(InputError):
             own = measured.unit(variable.unit)
+            title = _without_unit(variable.title, own.name)
             for unit in measured.units:
                 if unit != own and not unit.rare:
                     offset, factor = measured.conversion(unit.name, own.name)
-                    choices.append(UnitChoice(name=unit.name, offset=offset, factor=factor))
+                    choices.append(
+                        UnitChoice(name=unit.name, title=title, offset=offset, factor=factor)
+                    )
     return tuple(choices)
+
+
+def _without_unit(title: str, unit: str) -> str:
+    breaks = (found.start() for found in re.finditer(r"[\s_,(\[]+", title))
+    return next((title[:at] for at in breaks if at and unit_called(title[at:]) == unit), title)
 
 
 def _numeric_codes(variable: Variable) -> tuple[float, ...]:

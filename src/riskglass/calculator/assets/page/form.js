@@ -69,7 +69,8 @@ const Form = (() => {
     const element = el("div", { class: "field" }, el("div", { class: "title" }, title, optional), control.element, note);
 
     /** A number is not called wrong while it is still being typed. */
-    function show({ status, message }, { typing }) {
+    function show({ status, message, unit }, { typing }) {
+      title.textContent = unit.title;
       const held = typing && element.contains(document.activeElement) && ["wrong", "outside"].includes(status);
       if (held && element.dataset.status === status) return;
       element.dataset.status = held ? "empty" : status;

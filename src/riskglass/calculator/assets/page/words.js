@@ -63,7 +63,7 @@ const Words = (() => {
     const named = all.filter(({ part, error }) => visible(part) && Math.abs(part) >= 2 * error).slice(0, data.most_named);
     const rest = all.filter((each) => !named.includes(each)).reduce((sum, { part }) => sum + part, 0);
     const sentences = named.map(
-      ({ question, answer, part }) => `${question.title} (${stated(question, answer)}) is associated with a ${data.noun} ${points(part, digits)}.`,
+      ({ question, answer, part }) => `${answer.unit.title} (${stated(question, answer)}) is associated with a ${data.noun} ${points(part, digits)}.`,
     );
     if (named.length && visible(rest)) sentences.push(`Everything else together is associated with a ${data.noun} ${points(rest, digits)}.`);
     return [`${opening}, ${times(risk, average)} the average of ${percent(average, digits)}.`, ...sentences];
@@ -85,7 +85,7 @@ const Words = (() => {
   function whatIfSentence({ noun, names, threshold }, output, changes, risk, newRisk) {
     const digits = threshold === null ? 1 : digitsBeside(newRisk, threshold);
     const parts = changes.map(
-      ({ question, before, after }) => `${question.title} (${stated(question, after)} instead of ${stated(question, before)})`,
+      ({ question, before, after }) => `${after.unit.title} (${stated(question, after)} instead of ${stated(question, before)})`,
     );
     const beside = threshold === null ? "" : `, ${side(newRisk, threshold)} the threshold of ${percent(threshold, digits)}`;
     const what = names.length > 1 ? `${noun} (${names[output]})` : noun;

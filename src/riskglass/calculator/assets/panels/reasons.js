@@ -8,7 +8,7 @@ App.addPanel((data) => {
 
   function steps(state) {
     const all = Words.ranked(data, state).filter(({ question }) => question.needed);
-    const rows = all.map(({ question, answer, part }) => ({ title: question.title, value: Words.stated(question, answer), part }));
+    const rows = all.map(({ question, answer, part }) => ({ title: answer.unit.title, value: Words.stated(question, answer), part }));
     if (rows.length <= MOST_ROWS) return rows;
     const rest = rows.splice(MOST_ROWS - 1);
     return [...rows, { title: `${rest.length} other answers`, part: rest.reduce((sum, { part }) => sum + part, 0) }];

@@ -32,14 +32,14 @@ App.addPanel((data) => {
   function slider(question, answer, i) {
     const values = stops(question, answer);
     const shown = el("b");
-    const input = el("input", { type: "range", autocomplete: "off", "aria-label": `What if: ${question.title}`, max: values.length - 1, value: values.indexOf(answer.value) });
+    const input = el("input", { type: "range", autocomplete: "off", "aria-label": `What if: ${answer.unit.title}`, max: values.length - 1, value: values.indexOf(answer.value) });
     const label = () => (shown.textContent = input.ariaValueText = Words.stated(question, { ...answer, value: values[input.value] }));
     input.addEventListener("input", () => {
       label();
       move(i, values[input.value]);
     });
     label();
-    return el("div", { class: "lever" }, el("div", { class: "ends" }, el("span", {}, question.title), shown), input);
+    return el("div", { class: "lever" }, el("div", { class: "ends" }, el("span", {}, answer.unit.title), shown), input);
   }
 
   function switcher(question, answer, i) {

@@ -208,16 +208,16 @@ def _axis(
 
 def _accumulated(model: RiskModel, rows: Floats, place: int, grid: Floats) -> Floats:
     mean = model.risk(rows).mean(axis=0)
-    rows = rows[~np.isnan(rows[:, place])]
+    known = rows[~np.isnan(rows[:, place]), place]
+    rows = rows[(rows[:, place] >= grid[0]) & (rows[:, place] <= grid[-1])]
     if not len(rows):
         return np.tile(mean, (len(grid), 1))
-    # Patients beyond the grid count in its first and last intervals.
-    upper = np.clip(np.searchsorted(grid, rows[:, place]), 1, len(grid) - 1)
+    upper = np.searchsorted(grid, rows[:, place]).clip(1)
     before, after = rows.copy(), rows.copy()
     before[:, place], after[:, place] = grid[upper - 1], grid[upper]
     change = np.zeros((len(grid), model.outputs))
     np.add.at(change, upper, model.risk(after) - model.risk(before))
     curve = np.cumsum(change / np.bincount(upper, minlength=len(grid)).clip(1)[:, None], axis=0)
-    level = np.array([np.interp(rows[:, place], grid, each).mean() for each in curve.T])
+    level = np.array([np.interp(known, grid, each).mean() for each in curve.T])
     centred: Floats = curve - level + mean
     return centred

@@ -93,7 +93,8 @@ def weighted_quantiles(column: Floats, weights: Floats, shares: Sequence[float])
     if not len(order):
         return np.empty(0)
     running = np.cumsum(weights[order]) / weights[order].sum()
-    return column[order][np.searchsorted(running, np.array(shares) - 1e-9)]
+    quantiles: Floats = column[order][np.searchsorted(running, np.array(shares) - 1e-9)]
+    return quantiles
 
 
 def some_rows(rows: int, most: int, seed: int) -> Ints:

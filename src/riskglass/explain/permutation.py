@@ -44,7 +44,7 @@ class Permutation:
     def confirmed(self) -> Flags:
         """Whether shuffling does harm, with a 2.5% chance of any false alarm (Bonferroni)."""
         errors = np.array([each.high - each.estimate for each in self.difference]) / Z
-        tested = max(np.count_nonzero(errors), 1)
+        tested = max(int(np.count_nonzero(errors)), 1)
         confirmed: Flags = self.importance > np.maximum(-ndtri(0.025 / tested) * errors, 1e-12)
         return confirmed
 

@@ -5,11 +5,12 @@ deviation, by one standard deviation at most, and only toward its goal: the valu
 and 95th centiles at which average risk is lowest. A category moves to a level of lower average
 risk, which counts as one standard deviation. Fewer levers are tried first: each alone, then pairs
 of the patient's four strongest, then the three strongest in step, then four, and so on. Among
-changes of equally many levers, the smallest total in standard deviations wins.
+changes of equally many levers, the smallest total in standard deviations wins. Levers that moved
+in step are then pulled back, the weakest first, as far as the risk stays under the threshold.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import TYPE_CHECKING, Literal
@@ -111,8 +112,9 @@ class Question:
                 for values, risk in zip(batch, model.risk(batch)[:, self.output], strict=True)
             ]
             for size in range(1, len(levers) + 1):
-                unsolved = [s for s in searches if not s.best and len(s.moves) >= size]
-                _try(model, unsolved, size, self.output)
+                self._try({search: search.of_size(size) for search in searches})
+                for turn in reversed(range(size)) if size > 2 else ():
+                    self._try({search: search.pulled_back(turn, size=size) for search in searches})
             answers += [_answer(model, search, self.output, trusted) for search in searches]
             progress("What if", len(answers), len(patients))
         return tuple(answers)
@@ -130,6 +132,19 @@ class Question:
             levels: dict[float, str] = dict(enumerate(variable.levels))
             table[f"{variable.name} (changed to)"] = [levels.get(c, c) for c in cells]
         return table.assign(what_if=[answer.sentence for answer in answers])
+
+    def _try(self, trials: "dict[_Search, list[_Trial]]") -> None:
+        """Score several patients' trials in one call."""
+        trials = {search: own for search, own in trials.items() if own}
+        if not trials:
+            return
+        counts = [len(own) for own in trials.values()]
+        values = np.repeat([search.values for search in trials], counts, axis=0)
+        moves = np.array([trial for own in trials.values() for trial in own])
+        np.put_along_axis(values, moves[:, :, 0].astype(np.int64), moves[:, :, 1], axis=1)
+        risks = np.split(self.model.risk(values)[:, self.output], np.cumsum(counts)[:-1])
+        for (search, own), found in zip(trials.items(), risks, strict=True):
+            search.learn(own, found)
 
 
 def question_for(
@@ -214,36 +229,39 @@ class _Search:
         self.best: _Trial = ()
         self.new_risk = risk
 
-    def trials(self, size: int) -> Iterator[_Trial]:
+    @property
+    def changes(self) -> list[tuple[int, float]]:
+        return sorted((place, value) for place, value, size in self.best if size)
+
+    def of_size(self, size: int) -> list[_Trial]:
+        """Changes of so many levers, unless fewer have sufficed."""
+        if self.best or len(self.moves) < size:
+            return []
         if size <= 2:
-            for chosen in combinations(self.moves[: None if size == 1 else PAIRED], size):
-                yield from product(*chosen)
-            return
-        for step in range(1, STEPS + 1):
-            yield tuple(m[math.ceil(step * len(m) / STEPS) - 1] for m in self.moves[:size])
+            groups = combinations(self.moves[: None if size == 1 else PAIRED], size)
+            return [trial for group in groups for trial in product(*group)]
+        return [
+            tuple(moves[math.ceil(step * len(moves) / STEPS) - 1] for moves in self.moves[:size])
+            for step in range(1, STEPS + 1)
+        ]
+
+    def pulled_back(self, turn: int, *, size: int) -> list[_Trial]:
+        """The best change, with one of its levers moved less or not at all."""
+        if len(self.best) != size:
+            return []
+        place, moves = self.best[turn][0], self.moves[turn]
+        less = [(place, float(self.values[place]), 0.0), *moves[: moves.index(self.best[turn])]]
+        return [(*self.best[:turn], move, *self.best[turn + 1 :]) for move in less]
 
     def learn(self, trials: list[_Trial], risks: Floats) -> None:
-        self.new_risk = min(self.new_risk, float(risks.min()))
         if len(enough := np.flatnonzero(risks < self.threshold)):
             best = min(enough, key=lambda at: (round(sum(m[2] for m in trials[at]), 9), risks[at]))
             self.best, self.new_risk = trials[best], float(risks[best])
-        elif len(trials[0]) == 1:
-            place = np.array([trial[0][0] for trial in trials])
-            self.moves.sort(key=lambda moves: risks[place == moves[0][0]].min())
-
-
-def _try(model: RiskModel, searches: list[_Search], size: int, output: int) -> None:
-    """Score several patients' trials in one call."""
-    if not searches:
-        return
-    trials = [list(search.trials(size)) for search in searches]
-    counts = [len(own) for own in trials]
-    values = np.repeat([search.values for search in searches], counts, axis=0)
-    moves = np.array([trial for own in trials for trial in own])
-    np.put_along_axis(values, moves[:, :, 0].astype(np.int64), moves[:, :, 1], axis=1)
-    risks = np.split(model.risk(values)[:, output], np.cumsum(counts)[:-1])
-    for search, own, found in zip(searches, trials, risks, strict=True):
-        search.learn(own, found)
+        elif not self.best:
+            self.new_risk = min(self.new_risk, float(risks.min()))
+            if len(trials[0]) == 1:
+                place = np.array([trial[0][0] for trial in trials])
+                self.moves.sort(key=lambda moves: risks[place == moves[0][0]].min())
 
 
 def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> WhatIf:
@@ -276,13 +294,13 @@ def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> Wh
             f"In the model, {_changes(model, search)} is associated with a {noun} of {new} in "
             f"place of {risk}, {under}. {_NO_PROMISE}"
         )
-    changes = {schema.names[place]: value for place, value, _ in sorted(search.best)}
+    changes = {schema.names[place]: value for place, value in search.changes}
     return WhatIf(status, search.risk, search.new_risk, changes, text)
 
 
 def _changes(model: RiskModel, search: _Search) -> str:
     parts = []
-    for place, value, _ in sorted(search.best):
+    for place, value in search.changes:
         variable = model.variables.predictors[place]
         before, after = stated(variable, search.values[place]), stated(variable, value)
         parts.append(f"{variable.title} ({after} instead of {before})")

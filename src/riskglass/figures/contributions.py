@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
@@ -16,7 +17,7 @@ from riskglass.core.wording import counted, number
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import risk_of
 from riskglass.figures import labels
-from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, WIDE, Display
+from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
 
 _UNORDERED = "#7A5195"
 _MOST_DOTS = 1000
@@ -192,7 +193,7 @@ def _by_row(
 
 def _key(figure: Figure, variables: list[Variable], shades: list[Floats]) -> None:
     ordered = [shade for v, shade in zip(variables, shades, strict=True) if _has_order(v)]
-    key = {"Low value": BLUE, "Middle": LOW_TO_HIGH(0.5), "High value": LOW_TO_HIGH(1.0)}
+    key = {"Low value": BLUE, "Middle": to_hex(LOW_TO_HIGH(0.5)), "High value": RED}
     key = key if ordered else {}
     if any(np.isnan(shade).any() for shade in ordered):
         key["Not recorded"] = INK

@@ -12,6 +12,7 @@ from riskglass.figures.patient import Subject, force, waterfall
 UNPROVEN = (
     "The model was not shown to do better than chance, so this figure may show nothing but noise."
 )
+_UNCONFIRMED = "Held-out patients confirm no single predictor, so read this with caution."
 _COMPOSITE = "This patient is a composite of several, not a real person."
 
 
@@ -28,7 +29,10 @@ def displays(interpretation: Interpretation) -> list[Display]:
         ]
         return [*map(cautioned, shown), *_data(interpretation)]
     parts = _cohort, _examples, _data, _private
-    return [display for part in parts for display in part(interpretation)]
+    shown = [display for part in parts for display in part(interpretation)]
+    if not interpretation.permutation.confirmed.any():
+        shown[:2] = [replace(each, caption=f"{_UNCONFIRMED} {each.caption}") for each in shown[:2]]
+    return shown
 
 
 def cautioned(display: Display) -> Display:

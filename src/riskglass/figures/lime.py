@@ -21,7 +21,7 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
     row = subject.row
     output = int(lime.risk[row].argmax()) if subject.output is None else subject.output
     weights, errors = 100 * lime.weights[row, :, output], 100 * lime.standard_errors[row, :, output]
-    count = max(min(np.count_nonzero(weights), _MOST_BARS), 1)
+    count = max(min(int(np.count_nonzero(weights)), _MOST_BARS), 1)
     places = np.argsort(-np.abs(weights), kind="stable")[:count]
     name = risk_of(lime.schema.outcome, output)
 

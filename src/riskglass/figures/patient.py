@@ -83,6 +83,8 @@ def waterfall(explanation: Explanation, subject: Subject, *, words: str = "") ->
         "moves it up (orange) or down (blue), and it ends at this patient's own. The steps are "
         "Shapley values, and add up exactly."
     )
+    if steps.in_risk and (ends.min() < 0 or ends.max() > 100):
+        caption += " The running total may pass 0% or 100%: only its start and end are risks."
     return Display(
         f"waterfall-{subject.stem}",
         f"{subject.title}: from the average to this patient's risk",

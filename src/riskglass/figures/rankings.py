@@ -67,7 +67,7 @@ def rank_plot(ranking: Ranking) -> Display:
         for label, place in zip(axes.get_yticklabels(), places, strict=True):
             label.set_fontweight("bold" if place in ranking.disputed else "normal")
         last = axes.get_xlim()[1]
-        ticks = MaxNLocator(14, integer=True, steps=[1, 2, 5]).tick_values(1, last)
+        ticks = np.array(MaxNLocator(14, integer=True, steps=[1, 2, 5]).tick_values(1, last))
         axes.set_xticks([1, *ticks[(ticks > 1) & (ticks <= min(last, len(schema.names)))]])
         axes.set(xlim=(0.5, last + 0.2), xlabel="Rank (1 = most important)")
         figure.legend(key.values(), key, loc="outside upper right", ncols=4, handletextpad=0.5)
@@ -83,6 +83,8 @@ def rank_plot(ranking: Ranking) -> Display:
     caption += (
         f"Shapley values{also} ask what moves a prediction; permutation, what makes it right."
     )
+    if also:
+        caption += " LIME tends to favour yes/no predictors, since it weighs the whole difference."
     if ranking.disputed:
         caption += " The methods disagree on the names in bold."
     caption += labels.left_out(len(places), len(schema.names))

@@ -1,0 +1,97 @@
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
+from support.planted import ward_run
+
+import riskglass
+from riskglass.figures.contributions import beeswarm
+from riskglass.figures.labels import fitted
+from riskglass.figures.patient import Subject, force, waterfall
+
+
+def drawn_texts(figure, monkeypatch):
+    """Each text that reaches the canvas, with its box."""
+    canvas, texts, draw = FigureCanvasAgg(figure), {}, Text.draw
+    figure.get_layout_engine().execute(figure)
+    figure.set_layout_engine(None)
+
+    def record(text, renderer):
+        draw(text, renderer)
+        if text.get_visible() and text.get_text().strip():
+            texts[text] = Text.get_window_extent(text, renderer).padded(-1.5)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Text, "draw", record)
+        canvas.draw()
+    return texts
+
+
+@pytest.mark.parametrize("outcome", ["ill", pytest.param("stage", marks=pytest.mark.slow)])
+def test_no_text_is_cut_off_or_overlaps_with_long_labels(outcome, monkeypatch):
+    shown = riskglass.displays(riskglass.interpret(ward_run(outcome), effort="thorough"))
+    assert len(shown) == 20
+    for name, display in shown.items():
+        with display.figure() as figure:
+            texts = drawn_texts(figure, monkeypatch)
+            for text, box in texts.items():
+                assert figure.bbox.count_contains(box.corners()) == 4, (name, text)
+            upright = [text for text in texts if text.get_rotation() % 90 == 0]
+            for one, other in combinations(upright, 2):
+                assert not texts[one].overlaps(texts[other]), (name, one, other)
+
+
+def test_effort_adds_figures_and_those_of_real_patients_are_private():
+    quick, standard, thorough = (
+        riskglass.displays(riskglass.interpret(ward_run(), effort=effort))
+        for effort in ("quick", "standard", "thorough")
+    )
+    assert list(quick) == ["importance", "beeswarm", "partial-dependence", "waterfall-example-3"]
+    assert set(quick) < set(standard) < set(thorough)
+    private = {name for name, display in thorough.items() if display.private}
+    assert private == {"heatmap", "ice", "lime-heat-map"}
+    assert "not a real person" in quick["waterfall-example-3"].caption
+
+
+def test_shared_point_clouds_are_rasterised_and_hide_an_extreme_patient():
+    explanation = ward_run().explanation
+    parts = explanation.contributions.copy()
+    parts[0, 0] = 0.99
+    shown = riskglass.displays(replace(explanation, contributions=parts))
+    for name in ("beeswarm", "contribution-by-value"):
+        with shown[name].figure() as figure:
+            clouds = [cloud for axes in figure.axes for cloud in axes.collections]
+            assert all(cloud.get_rasterized() for cloud in clouds)
+            points = np.concatenate([cloud.get_offsets() for cloud in clouds])
+            assert points[:, int(name != "beeswarm")].max() < 90
+    waists = clouds[0].get_offsets()[:, 0]
+    assert waists.max() <= np.sort(np.nan_to_num(explanation.patients[:, 0]))[-5]
+
+
+def test_the_waterfall_ends_at_the_models_risk_and_says_its_scale():
+    run, subject = ward_run(), Subject(0, "A", "a")
+    risk = run.risk_model.risk(run.explanation.patients[:1]).item()
+    display = waterfall(run.explanation, subject)
+    assert display.private
+    with display.figure() as figure:
+        last = figure.axes[0].patches[-1]
+        assert last.get_x() + last.get_width() == pytest.approx(100 * risk)
+        assert figure.axes[0].texts[-1].get_text() == f"{risk:.0%}"
+    for draw in (waterfall, force):
+        with draw(replace(run.explanation, scale="log-odds"), subject).figure() as figure:
+            assert "log-odds" in figure.axes[0].get_xlabel()
+
+
+def test_a_model_that_gives_everyone_the_same_risk_can_be_drawn():
+    explanation = ward_run().explanation
+    flat = replace(explanation, contributions=0 * explanation.contributions)
+    for display in (beeswarm(flat), *(f(flat, Subject(0, "A", "a")) for f in (waterfall, force))):
+        assert display.render("png", dpi=30)[0].startswith(b"\x89PNG")
+
+
+def test_long_names_that_differ_at_the_end_stay_different():
+    names = [f"Probing depth at the distal buccal site of upper tooth {n}" for n in (16, 17)]
+    assert len({fitted(name, 24, 1) for name in names}) == 2

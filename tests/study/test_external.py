@@ -105,6 +105,28 @@ def test_a_table_that_would_be_misread_is_refused(change, message):
         fitted().validate(change(visits(200)))
 
 
+def test_a_code_for_missing_blanks_only_itself():
+    new = visits(100)
+    coded = new.assign(
+        marker=new.marker.mask(new.index < 40, 999), sex=new.sex.mask(new.index < 40, "?x")
+    )
+    found = arrival(coded, map={"marker": "marker:999=missing", "sex": "sex:?x=missing"})
+    assert not found.misread
+    assert np.isnan(found.values[:40, [0, 2]]).all()
+    np.testing.assert_array_equal(found.values[40:], arrival(new).values[40:])
+
+
+@pytest.mark.slow
+def test_one_and_two_are_not_taken_for_zero_and_one():
+    def ticked(table, no):
+        return table.assign(sex=(table.sex == "male") + no)
+
+    model = riskglass.fit(ticked(training(), 0), "ill", **QUICK)
+    assert "It knows the levels '0', '1'" in arrival(ticked(visits(), 1), model).misread[0].message
+    found = arrival(ticked(visits(), 1), model, map={"sex": "sex:1=0,2=1"})
+    np.testing.assert_array_equal(found.values, arrival(ticked(visits(), 0), model).values)
+
+
 def test_slimmer_patients_are_not_another_unit_and_a_stated_unit_is_believed():
     new = visits(200)
     assert not arrival(new.assign(waist=new.waist - 20)).misread

@@ -102,8 +102,12 @@ def mixed_units(
             )
 
 
-def other_coding(variable: Variable, *, column: str, filled: int, read: int) -> Iterator[Finding]:
-    """A column of which the model understands too little: `read` of its `filled` cells."""
+def other_coding(
+    variable: Variable, stored: VariableSummary, values: Floats, *, column: str, filled: int
+) -> Iterator[Finding]:
+    """A column that has `filled` cells, of which too few became `values` that the model knows."""
+    ticked = variable.observed == (0, 1) and not variable.decimals
+    read = int((np.isin(values, (0, 1)) if ticked else ~np.isnan(values)).sum())
     if not filled:
         yield _finding(
             "predictor-absent",
@@ -111,13 +115,16 @@ def other_coding(variable: Variable, *, column: str, filled: int, read: int) -> 
             f"'{column}' is empty for every patient, so the model worked without it.",
             "The results hold only for use without this predictor.",
         )
-    if filled - read < max(SMALLEST_GROUP, filled / 3) and (read or not filled):
+    many = filled - read >= max(SMALLEST_GROUP, filled / 4)
+    # The development table may have had as many unusable cells.
+    as_before = 1 - read / len(values) < stored.missing_share + 0.1
+    if not filled or (read and (as_before or not many)):
         return
     message = f"The model could use only {read:,} of the {counted(filled, 'value')} in '{column}'."
-    remedy = "Check the column's unit and its codes for 'not known'."
-    if variable.kind == "categorical":
-        message += f" It knows the levels {quoted(variable.levels)}."
-        pairs = ",".join(f"VALUE={level}" for level in variable.levels[:2])
+    remedy = f'Check its unit. Name any code with --map "{variable.name}={column}:CODE=missing".'
+    if levels := variable.levels or ("0", "1") * ticked:
+        message += f" It knows the levels {quoted(levels)}."
+        pairs = ",".join(f"VALUE={level}" for level in levels[:2])
         remedy = (
             f'Say what each value means: --map "{variable.name}={column}:{pairs}". '
             "A value with no counterpart can be given as VALUE=missing."

@@ -3,16 +3,14 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.terminal import console, progress_bars, show_findings
+from riskglass.cli.fit import show_run
+from riskglass.cli.terminal import console, progress_bars
 from riskglass.core.errors import InputError
-
-if TYPE_CHECKING:
-    from riskglass.report.document import Verdict
 
 Map = Annotated[
     list[str] | None,
@@ -51,15 +49,6 @@ def mapping_in(given: Iterable[str] | None) -> dict[str, str]:
                 "NAME=COLUMN, such as waist=WC or waist=WC:in."
             )
     return {name.strip(): column.strip() for name, _, column in pairs}
-
-
-def show_verdict(verdict: "Verdict", out: Path) -> None:
-    console.print(f"\n{verdict.headline}", style="bold")
-    for figure in verdict.figures:
-        console.print(f"  {figure.label}: {figure.value} ({figure.detail})")
-    for answer in verdict.answers:
-        console.print(f"{answer.question} {answer.text}")
-    console.print(f"\nOpen {out / 'report.html'}", style="bold", soft_wrap=True)
 
 
 def validate(
@@ -132,7 +121,6 @@ def validate(
             overwrite=overwrite,
             progress=progress,
         )
-    show_findings(found.findings)
-    show_verdict(found.verdict, out)
+    show_run(found, out)  # type: ignore[arg-type]  # It needs only a verdict and findings.
     if found.updated is not None:
         console.print(f"The recalibrated model is {out / MODEL_FILE}", soft_wrap=True)

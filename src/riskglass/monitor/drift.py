@@ -28,9 +28,12 @@ from riskglass.validate.smallcells import RARE_LEVELS
 
 Aspect = Literal["values", "missing", "risk", "attribution", "calibration", "discrimination"]
 
+SLOPE = "Calibration slope"
 FALSE_ALARM = 0.01
 # The least shifts that matter. The first is in standard deviations: 5 points on a share of 50%.
 SMALLEST_SHIFT, SMALLEST_INTERCEPT, SMALLEST_SLOPE, SMALLEST_AUROC = 0.1, 0.1, 0.1, 0.02
+# A contribution must also move by this share of the mean risk.
+SMALLEST_CONTRIBUTION = 0.02
 
 
 class Shift(Record):
@@ -195,14 +198,15 @@ def attribution_shifts(
         shift = (part.mean(axis=0) - then.mean) / sd
         at = int(np.abs(shift).argmax())
         t = abs(shift[at]) / math.sqrt(1 / size + 1 / reference.explained)
+        least = SMALLEST_CONTRIBUTION * reference.risks[levels[at]].mean
         which = "" if schema.outcome.binary else f" of '{levels[at]}'"
         yield Shift(
             aspect="attribution",
             subject=name,
-            what=f"Mean contribution to the risk{which}, in percentage points",
+            what=f"Mean contribution to the risk{which} (points)",
             then=number(100 * then.mean[at], 1),
             now=number(100 * part[:, at].mean(), 1),
-            size=shift[at] / SMALLEST_SHIFT,
+            size=shift[at] * sd[at] / max(SMALLEST_SHIFT * sd[at], least),
             p=min(1.0, 2 * len(levels) * float(stdtr(min(size, reference.explained) - 1, -t))),
         )
 
@@ -225,8 +229,8 @@ def performance_shifts(card: ModelCard, now: Performance) -> Iterator[Shift]:
         if error := _error_toward(found, 0) * widened:
             gap = found.estimate
             yield from _measured(
-                "calibration", f"Overall risk of '{level}'", "Calibration intercept (0 is ideal)",
-                "0", found, gap / SMALLEST_INTERCEPT, 2 * ndtr(-abs(gap) / error),
+                "calibration", f"Overall risk of '{level}'", "Calibration intercept",
+                "0 (ideal)", found, gap / SMALLEST_INTERCEPT, 2 * ndtr(-abs(gap) / error),
             )  # fmt: skip
     then, found = card.validated["calibration_slope"], now.measures["calibration_slope"]
     # A slope between the validated one and the ideal is no cause for alarm.
@@ -234,7 +238,7 @@ def performance_shifts(card: ModelCard, now: Performance) -> Iterator[Shift]:
     gap = found.estimate - nearest
     if error := math.hypot(_error_toward(found, nearest), _error_toward(then, found.estimate)):
         yield from _measured(
-            "calibration", "Spread of risks", "Calibration slope (1 is ideal)", with_interval(then),
+            "calibration", "Spread of risks", SLOPE, with_interval(then),
             found, gap / SMALLEST_SLOPE, 2 * ndtr(-abs(gap) / error),
         )  # fmt: skip
     then, found = card.validated["auroc"], now.measures["auroc"]
@@ -242,7 +246,7 @@ def performance_shifts(card: ModelCard, now: Performance) -> Iterator[Shift]:
     if error := math.hypot(_error_toward(found, 2), _error_toward(then, -1)):
         yield from _measured(
             "discrimination", "Ranking of patients", "AUROC", with_interval(then), found,
-            gap / SMALLEST_AUROC, ndtr(gap / error),
+            min(gap, 0) / SMALLEST_AUROC, ndtr(gap / error),
         )  # fmt: skip
 
 

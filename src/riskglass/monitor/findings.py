@@ -6,9 +6,9 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Domain, Finding
 from riskglass.core.records import Record
 from riskglass.core.wording import counted
-from riskglass.monitor.drift import Aspect, Shift
+from riskglass.monitor.drift import SLOPE, Aspect, Shift
 
-_RISKS = "Once outcomes are known, check calibration with `riskglass validate`."
+_RISKS = "Other patients get other risks, so this matters most if calibration has drifted too."
 # Aspect -> code, domain, what happened, and what to do.
 _SAID: dict[Aspect, tuple[str, Domain, str, str]] = {
     "values": (
@@ -24,18 +24,23 @@ _SAID: dict[Aspect, tuple[str, Domain, str, str]] = {
         "Check the export, and whether the measurement is still taken as it was.",
     ),
     "risk": ("risk-drift", "participants", "The risks given have shifted", _RISKS),
-    "attribution": ("attribution-drift", "predictors", "The part of '{}' has shifted", _RISKS),
+    "attribution": (
+        "attribution-drift",
+        "predictors",
+        "What '{}' adds to the risk has shifted",
+        _RISKS,
+    ),
     "calibration": (
         "calibration-drift",
         "analysis",
-        "The risks no longer match what happens",
-        "Recalibrate with `riskglass validate --update`, or retrain.",
+        "Risks are off",
+        "If the inputs are sound, recalibrate (riskglass validate --update) or retrain.",
     ),
     "discrimination": (
         "discrimination-drift",
         "analysis",
         "The model ranks patients less well than it did",
-        "Check the inputs first. If they are sound, retrain.",
+        "If the inputs are sound, retrain.",
     ),
 }
 
@@ -82,6 +87,9 @@ def drift_findings(shifts: Sequence[Shift]) -> Iterator[Finding]:
             continue
         code, domain, said, remedy = _SAID[shift.aspect]
         about = "" if "{}" in said else f" ({shift.subject[0].lower()}{shift.subject[1:]})"
+        if shift.aspect == "calibration":
+            ways = ("extreme", "cautious") if shift.what == SLOPE else ("high", "low")
+            said = f"Risks are now too {ways[shift.size > 0]}"
         yield Finding(
             code=code,
             severity="serious" if domain == "analysis" else "warning",

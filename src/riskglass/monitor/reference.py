@@ -23,7 +23,7 @@ def shares_below(values: Floats, cuts: tuple[float, ...]) -> tuple[float, ...]:
     return tuple(float((values < cut).mean()) for cut in cuts)
 
 
-def _cuts(values: Floats, patient: Ints) -> tuple[float, ...]:
+def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
     """Rounded centiles that leave five patients or more in every band."""
     if len(np.unique(patient)) < 2 * SMALLEST_GROUP or not np.ptp(values):
         return ()
@@ -58,12 +58,12 @@ def reference_of(
         known = ~np.isnan(column)
         if variable.kind == "numeric" and variable.name not in model.dropped:
             values[variable.name] = _bands(
-                column[known], _cuts(column[known], sample.patient[known])
+                column[known], cuts_of(column[known], sample.patient[known])
             )
     risks = {}
     levels = sample.schema.outcome.risk_levels
     for level, own, other in zip(levels, model.risk(sample.values).T, held_out.T, strict=True):
-        cuts = _cuts(own, sample.patient)
+        cuts = cuts_of(own, sample.patient)
         risks[level] = RiskBands(
             mean=float(f"{own.mean():.3g}"), own=_bands(own, cuts), held_out=_bands(other, cuts)
         )

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pydantic_core import to_json
 
 from riskglass.bundle.card import ModelCard
+from riskglass.checks.arrivals import MISREAD
 from riskglass.core.schema import Schema
-from riskglass.core.wording import percent
 from riskglass.figures.drift import largest_shifts
 from riskglass.monitor.drift import Aspect, Shift
 from riskglass.monitor.findings import Surveillance
@@ -43,6 +43,11 @@ def _subject(shift: Shift, schema: Schema) -> str:
     )
 
 
+def _label(shift: Shift, schema: Schema) -> str:
+    of_a_column = shift.aspect in ("values", "missing", "attribution")
+    return _subject(shift, schema) + f": {_ASPECTS[shift.aspect].lower()}" * of_a_column
+
+
 def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
     def moved(*aspects: Aspect) -> str:
         subjects = (_subject(each, schema) for each in found.alarms if each.aspect in aspects)
@@ -54,7 +59,7 @@ def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
         text = "A column is not as the model expects, so its risks may be wrong. See below."
     yield Answer(question="Have the inputs changed?", text=text)
     text = "Yes." if moved("risk") else "No change was shown."
-    text += f" The model now draws more, or less, risk from {parts}." * bool(parts)
+    text += f" The contribution of {parts} has shifted." * bool(parts)
     yield Answer(question="Have the risks changed?", text=text)
     faults = [each for each in found.findings if each.domain == "analysis" and "drift" in each.code]
     text = " ".join(["No.", *(each.message for each in faults)])
@@ -64,6 +69,13 @@ def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
         text = "This table cannot say: that needs the outcomes of enough new patients."
     yield Answer(question="Does it still work?", text=text)
     grave = [each for each in found.findings if each.severity != "note"]
+    # A fault in the inputs must be ruled out before a model is fitted to it.
+    grave.sort(
+        key=lambda each: (
+            each.code not in (*MISREAD, "input-drift"),
+            each.code != "calibration-drift",
+        )
+    )
     remedies = list(dict.fromkeys(each.remedy for each in grave if each.remedy))
     text = " ".join(remedies[:2]) if found.drifted else "Nothing, until the next check."
     yield Answer(question="What to do?", text=text)
@@ -84,15 +96,13 @@ def _tests(found: Surveillance, schema: Schema) -> Section:
     text = (
         "Each test sets the new patients against a summary stored in the model, and allows for "
         "chance in both. If nothing has changed, the chance of any alarm in this run is about "
-        f"{percent(found.false_alarm, 1)} or less. Silence is no proof that nothing changed."
+        f"{100 * found.false_alarm:g}% or less. Silence is no proof that nothing changed."
     )
-    bars = [
-        (f"{_subject(each, schema)}: {_ASPECTS[each.aspect].lower()}", each.size, each.status)
-        for each in found.shifts
-    ]
+    bars = [(_label(each, schema), each.size, each.status) for each in found.shifts]
     notes = [
         "Where several shares were compared, the one with the lowest P is shown. P is adjusted "
-        "for all the tests (Holm). Figures in brackets are 95% intervals."
+        "for all the tests (Holm). Points are percentage points of risk, and "
+        "brackets hold 95% intervals."
     ]
     header = ["Subject", "Figure", "Then", "Now", "P", "Result"]
     rows = list(_rows(found.shifts, schema))

@@ -181,7 +181,7 @@ def _updating(results: Results, update: Update | None) -> Section | None:
         "Recalibration changes no patient’s rank, so the AUROC stays."
     ] * results.outcome.binary
     figures = (plots.calibration(update.curves), plots.decision(update.curves))
-    blocks = (
+    blocks: tuple[Block, ...] = (
         Paragraph(text),
         *(Paragraph(line, "formula") for line in _formula(results, update)),
         Paragraph(_helps(update), lead="Does it help?"),
@@ -200,9 +200,9 @@ def _methods(results: Results, external: External) -> Iterator[str]:
     where = f" The population was: {results.population.rstrip('.')}." if results.population else ""
     yield (
         f"We validated an existing model of {outcome.title} ({listed(outcome.risk_levels)}), made "
-        f"on {counted(external.cohorts.sizes[0], 'record')}, in a separate cohort.{where} It uses "
-        f"{listed([each.title for each in results.variables.predictors])}. Risks were computed "
-        "from the saved model file, with no parameter changed."
+        f"on {counted(external.cohorts.sizes[0], 'record')}, in a separate cohort.{where} The "
+        f"model uses {listed([each.title for each in results.variables.predictors])}. Risks were "
+        "computed from the saved model file, with no parameter changed."
     )
     yield from (each.message for each in results.findings if each.code == "column-mapped")
     yield "Only rows with no outcome were excluded."
@@ -242,7 +242,7 @@ def _further_results(external: External) -> Iterator[str]:
 
 
 def _manuscript(results: Results, external: External) -> Section:
-    blocks = (
+    blocks: tuple[Block, ...] = (
         Paragraph("A draft to adapt. The checklist that follows says what only you can add."),
         Heading("Methods"),
         manuscript.paragraph(*_methods(results, external)),
@@ -263,7 +263,9 @@ def validation_verdict(results: Results, external: External) -> Verdict:
         if change.low > 0
         else "No difference was shown"
     )
-    text = f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change)}."
+    text = (
+        f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change, 3)}."
+    )
     more = [Answer(question="Does it rank as well as in development?", text=text)]
     more += (Answer(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores)
     if external.update:

@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 
+from riskglass.calculator.page import calculator_page
 from riskglass.checks.outcome import FEWEST_PATIENTS
 from riskglass.checks.performance import performance_findings
 from riskglass.checks.samplesize import validation_size, validation_size_findings
@@ -46,7 +47,7 @@ from riskglass.validate.smallcells import patients_in
 from riskglass.validate.subgroups import subgroups as by_subgroup
 from riskglass.validate.updating import Method
 
-_FILES = (*REPORT_FILES, MODEL_FILE)
+_FILES = (*REPORT_FILES, MODEL_FILE, "calculator.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,6 +104,8 @@ class Validation:
             write_report(self.report, draft, progress=progress)
             if self.updated is not None:
                 self.updated.save(draft / MODEL_FILE)
+                page = calculator_page(self.updated.risk_model, self.updated.card)
+                (draft / "calculator.html").write_bytes(page.encode())
 
 
 def validate(

@@ -20,7 +20,7 @@ from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.core.schema import Schema, Variable
 from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.core.table import Table
@@ -87,8 +87,8 @@ def stored_plan(model: Model, reading: Reading) -> Plan:
 def for_columns_of(table: Table, plan: Plan) -> Plan:
     """The plan without what it says about columns that this table does not have."""
     columns = {name: each for name, each in plan.columns.items() if name in table.variables}
-    exclude = tuple(name for name in plan.exclude if name in (*table.variables, *plan.derive.add))
-    return plan.model_copy(update={"columns": columns, "exclude": exclude})
+    groups = tuple(name for name in plan.subgroups if name in (*table.variables, *plan.derive.add))
+    return plan.model_copy(update={"columns": columns, "subgroups": groups})
 
 
 def receive(
@@ -108,12 +108,8 @@ def receive(
         raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
     used = tuple(each for each in model.schema.predictors if each.name in model.predictors)
     asked = Schema(predictors=used, outcome=model.schema.outcome)
-    bare = Schema(predictors=(), outcome=asked.outcome)
-    file = match_patients(data, bare, reading=reading).table
-    how = translations(asked, file, mapped)
+    how, patients, unbounded = _read(data, asked, mapped, reading)
     target = how.pop(asked.outcome.name)
-    patients = _matched(data, asked, how, reading, bounded=True)
-    unbounded = _matched(data, asked, how, reading, bounded=False).values
     level = None if event is None else str(event)
     classes, notes = _outcome(model, patients.table, target, level, required=labelled)
     notes += [*_eligibility(model, patients.table), *patients.findings]
@@ -129,6 +125,21 @@ def receive(
     return Arrival(model.schema, table, values, classes, grouping.patient, identifier)
 
 
+def _read(
+    data: Source, asked: Schema, mapped: Mapping[str, str], reading: Reading
+) -> tuple[dict[str, Translation], Patients, Floats]:
+    """How each column is read, the result, and the values with the impossible ones kept."""
+    plain = {each.name: Translation(each, each.name) for each in asked.predictors if not mapped}
+    patients = _matched(data, asked, plain, reading, bounded=True)
+    how = translations(asked, patients.table, mapped)
+    own = {name: how[name] for name in asked.names}
+    if mapped or any(each.as_written != each.variable for each in own.values()):
+        patients = _matched(data, asked, own, reading, bounded=True)
+    if any(each.code == "impossible-predictor" for each in patients.findings):
+        return how, patients, _matched(data, asked, own, reading, bounded=False).values
+    return how, patients, patients.values
+
+
 def _matched(
     data: Source, asked: Schema, how: Mapping[str, Translation], reading: Reading, *, bounded: bool
 ) -> Patients:
@@ -141,6 +152,8 @@ def _matched(
             data, asked.model_copy(update={"predictors": written}), reading=reading, rename=rename
         )
     except InputError as error:
+        if "that the model needs" not in str(error):
+            raise
         raise InputError(f"{error} Or name the column with --map NAME=COLUMN.") from error
     pairs = zip(how.values(), found.values.T, strict=True)
     values = np.array([each.apply(column) for each, column in pairs]).T
@@ -172,10 +185,8 @@ def _doubts(
             found += arrivals.mixed_units(variable, stored, raw, column=column)
     if found or column not in table.variables:
         return found
-    read, filled = int((~np.isnan(coded)).sum()), int(table.frame[column].count())
-    # Cells that the user has called missing are not misread.
-    filled = read if np.isnan([*how.coding.values()]).any() else max(filled, read)
-    return [*arrivals.other_coding(variable, column=column, filled=filled, read=read)]
+    filled = int(table.frame[column].count())
+    return [*arrivals.other_coding(variable, stored, coded, column=column, filled=filled)]
 
 
 def _outcome(
@@ -200,8 +211,8 @@ def _outcome(
     if event is not None:
         how = _for_event(table, replace(how, column=column), event)
     if how.coding:
-        written = how.as_written.model_dump(include={"name", "levels", "missing_codes"})
-        outcome = Outcome(**written | {"levels": (*written["levels"], "\0", "\1")})
+        written = how.as_written.model_dump(include={"levels", "spellings", "missing_codes"})
+        outcome = outcome.model_copy(update=written)
     try:
         coded = how.apply(code_outcome(table, outcome, column=column))
     except InputError as error:
@@ -213,7 +224,7 @@ def _outcome(
 def _with_derived_outcome(model: Model, table: Table) -> tuple[Table, list[Finding]]:
     plan = for_columns_of(table, stored_plan(model, Reading()))
     derive = plan.derive.model_copy(update={"add": (plan.outcome,)})
-    plan = plan.model_copy(update={"derive": derive, "predictors": None})
+    plan = plan.model_copy(update={"derive": derive, "predictors": None, "exclude": ()})
     screened = replace(screen_values(table, plan), findings=())
     table = add_derived(screened, plan).table
     return table, list(table.findings)
@@ -249,9 +260,8 @@ def _eligibility(model: Model, table: Table) -> Iterator[Finding]:
         except InputError:
             said = "This table cannot be shown to meet it"
         else:
-            said = (
-                failing and f"Here {counted(failing, 'row')} would not meet it, and all were kept"
-            )
+            rows = counted(failing, "row")
+            said = f"Here {rows} would not meet it, and all were kept" if failing else ""
         if said:
             yield Finding(
                 code="outside-eligibility",
@@ -310,6 +320,10 @@ def origins_in(model: Model, data: Source, cohort: Cohort, reading: Reading) -> 
 
 
 def pinned(model: Model, plan: Plan) -> Plan:
-    """The plan, held to the model's own candidates whatever else a new table holds."""
+    """The plan, held to the model's own candidates whatever else a new table holds.
+
+    Analyses beside the model, which were for a paper, are left out.
+    """
     names = tuple(variable.name for _, variable in model.schema.modelled)
-    return plan.model_copy(update={"predictors": names, "exclude": ()})
+    beside = {"compare": None, "as_published": None, "variants": ()}
+    return plan.model_copy(update={"predictors": names, "exclude": (), **beside})

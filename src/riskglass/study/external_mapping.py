@@ -17,6 +17,7 @@ from riskglass.core.schema import Schema, Variable
 from riskglass.core.table import Table
 from riskglass.read.headers import unit_key
 from riskglass.read.levels import level_key
+from riskglass.read.missing import code_text
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,20 @@ class Translation:
         """The variable as the table has it, so that its cells are judged in their own terms."""
         variable = self.variable
         if self.coding:
+            said = {level_key(cell) for cell in self.coding}
+            missing = (
+                *(
+                    code
+                    for code in variable.missing_codes
+                    if level_key(code_text(code)) not in said
+                ),
+                *(cell for cell, to in self.coding.items() if math.isnan(to)),
+            )
+            if not self._recodes:
+                return variable.model_copy(update={"missing_codes": missing})
+            levels = tuple(self._codes)
             return Variable(
-                name=variable.name,
-                kind="categorical",
-                levels=tuple(self._codes),
-                missing_codes=tuple(cell for cell, to in self.coding.items() if math.isnan(to)),
+                name=variable.name, kind="categorical", levels=levels, missing_codes=missing
             )
         if (self.offset, self.factor) == (0, 1):
             return variable.model_copy(update={"unit": self.unit or variable.unit})
@@ -53,6 +63,10 @@ class Translation:
             for name, bounds in (("plausible", variable.plausible), ("observed", variable.observed))
         }
         return variable.model_copy(update={"unit": self.unit, **ranges})
+
+    @property
+    def _recodes(self) -> bool:
+        return not all(map(math.isnan, self.coding.values()))
 
     @property
     def _codes(self) -> dict[str, float]:
@@ -64,10 +78,11 @@ class Translation:
 
     def apply(self, values: Floats) -> Floats:
         """From values read with `as_written` to the model's."""
-        if not self.coding:
+        if not self._recodes:
             return self.offset + self.factor * values
         codes = np.array([*self._codes.values(), np.nan])
-        return codes[np.nan_to_num(values, nan=-1).astype(int)]
+        coded: Floats = codes[np.nan_to_num(values, nan=-1).astype(int)]
+        return coded
 
     @property
     def findings(self) -> tuple[Finding, ...]:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from riskglass.study.inspection import inspect
     from riskglass.study.interpretation import interpret
     from riskglass.study.model import Model, RiskglassWarning, load
+    from riskglass.study.published import run_study
+    from riskglass.study.riskmap import risk_map
     from riskglass.study.run import Run
     from riskglass.study.samplesize import sample_size
 
@@ -35,6 +37,8 @@ _MODULES = {
     "inspect": "inspection",
     "interpret": "interpretation",
     "load": "model",
+    "risk_map": "riskmap",
+    "run_study": "published",
     "sample_size": "samplesize",
 }
 
@@ -52,6 +56,8 @@ __all__ = [
     "inspect",
     "interpret",
     "load",
+    "risk_map",
+    "run_study",
     "sample_size",
 ]
 

@@ -14,12 +14,35 @@ from riskglass.clinical.mets import COMPONENTS
 from riskglass.clinical.patient import Patient
 
 Waists = tuple[float, float]
+WAISTS: dict[str, Waists] = {"": (90, 85), "_us": (102, 88)}
 _PRESSURE_SCALE = 0.1 * (130 - 85)
+# The published map is safe up to this BP + WC, and at risk above this BP × WC.
+SAFETY_SUM, RISK_PRODUCT = 0.66, 0.31
+ZONES = ("safety", "warning", "risk")
 
 
 def _scaled(excess: Column, scale: Operand) -> Column:
     z = excess / scale
     return 0.5 + 0.5 * z / (1 + abs(z))
+
+
+def _unscaled(scaled: float) -> float:
+    centred = 2 * scaled - 1
+    return centred / (1 - abs(centred))
+
+
+def waist_at(wc: float, cut_off: float) -> float:
+    """The waist in cm that has this WC.
+
+    >>> round(waist_at(0.66, 85))
+    89
+    """
+    return cut_off * (1 + 0.1 * _unscaled(wc))
+
+
+def pressures_at(bp: float) -> tuple[float, float]:
+    """The systolic and the diastolic pressure, either of which gives this BP."""
+    return 130 + _PRESSURE_SCALE * _unscaled(bp), 85 + _PRESSURE_SCALE * _unscaled(bp)
 
 
 def _waist(waists: Waists, p: Patient) -> Column:
@@ -36,6 +59,11 @@ def _pressure(p: Patient) -> Column:
 
 def _combined(join: Callable[[Column, Column], Column], waists: Waists, p: Patient) -> Column:
     return join(_pressure(p), _waist(waists, p))
+
+
+def _zone(waists: Waists, p: Patient) -> Column:
+    pressure, waist = _pressure(p), _waist(waists, p)
+    return (pressure + waist > SAFETY_SUM).number + (pressure * waist > RISK_PRODUCT).number
 
 
 def _area(a: Column, b: Column, c: Column) -> Column:
@@ -72,10 +100,13 @@ def _with_waists(suffix: str, waists: Waists) -> Iterator[Definition]:
     for name, title, formula, needs in features:
         titled = f"{title} (waist {waists[0]}/{waists[1]} cm)"
         yield Definition(name + suffix, titled, partial(formula, waists), needs, for_adults=True)
+    title = f"Zone of the published risk map (waist {waists[0]}/{waists[1]} cm)"
+    yield Definition(
+        f"riskmap_zone{suffix}", title, partial(_zone, waists), both, levels=ZONES, for_adults=True
+    )
 
 
 DEFINITIONS = (
     Definition("bp", "Scaled blood pressure, BP", _pressure, ("sbp", "dbp"), for_adults=True),
-    *_with_waists("", (90, 85)),
-    *_with_waists("_us", (102, 88)),
+    *(each for suffix, waists in WAISTS.items() for each in _with_waists(suffix, waists)),
 )

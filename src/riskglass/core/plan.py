@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import NonNegativeInt
 
 from riskglass.core.settings.clinical import Derive
+from riskglass.core.settings.comparisons import AsPublished, Compare
 from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Validation
 from riskglass.core.settings.reading import ColumnSettings, Reading
@@ -41,4 +42,6 @@ class Plan(Section):
     steps: Steps = Steps()
     threshold: ThresholdRule = ThresholdRule()
     validation: Validation = Validation()
+    compare: Compare | None = None
+    as_published: AsPublished | None = None
     variants: tuple[Variant, ...] = ()

@@ -15,6 +15,7 @@ from riskglass.model.member import Member
 from riskglass.search.candidates import Candidate, Failure
 from riskglass.search.course import Split
 from riskglass.search.design import Design
+from riskglass.search.outliers import without_outliers
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ def rows_to_learn_from(
     training: Training, steps: Steps, seed: int
 ) -> tuple[Training, Floats | None]:
     """Complete cases and undersampling, with the offset that undoes the undersampling."""
+    training = without_outliers(training, steps.outliers)
     if steps.imputation == "complete":
         raw = training.columns[:, [feature.raw for feature in training.features]]
         training = training.take(np.flatnonzero(~np.isnan(raw).any(axis=1)))

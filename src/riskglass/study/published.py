@@ -1,7 +1,7 @@
 """Published methods as studies: a study.toml that ships with riskglass, on an NHANES cohort."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -117,11 +117,23 @@ def installed_engines() -> tuple[str, ...]:
 
 
 def _with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
-    if not added:
-        return plan
+    """The added learners join each search among several, or else the study's own."""
     from riskglass.search.portfolio import candidates_for
 
-    usual = (candidate.learner for candidate in candidates_for(plan))
-    learners = tuple(dict.fromkeys([*usual, *added]))
-    search = plan.search.model_copy(update={"learners": learners})
-    return plan.model_copy(update={"search": search})
+    if not added:
+        return plan
+
+    def joined(learners: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*learners, *added]))
+
+    variants = tuple(
+        each.model_copy(update={"search": each.search | {"learners": joined(own)}})
+        if each.search and len(own := each.search.get("learners", ())) > 1 and not each.validation
+        else each
+        for each in plan.variants
+    )
+    usual = {candidate.learner: None for candidate in candidates_for(plan, rows=1)}
+    search = plan.search
+    if len(usual) > 1 or variants == plan.variants:
+        search = search.model_copy(update={"learners": joined(usual)})
+    return plan.model_copy(update={"search": search, "variants": variants})

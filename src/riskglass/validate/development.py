@@ -1,7 +1,7 @@
 """Developing a model, and validating the whole procedure that made it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -65,6 +65,7 @@ class Development:
     apparent: dict[str, float]
     against_baseline: Comparison
     leaderboard: tuple[LeaderboardRow, ...]
+    candidates: dict[str, HeldOut] = field(default_factory=dict)
 
 
 def develop(
@@ -88,6 +89,10 @@ def develop(
     performance = measure(held_out, sample.schema.outcome)
     if bootstrap:
         performance = _optimism_corrected(performance, apparent, sample, resampled)
+    candidates = {
+        contender.choice.name: _held_out_by(sample, outer, lambda each, at=at: each.contenders[at])  # type: ignore[misc]
+        for at, contender in enumerate(final.contenders)
+    }
     return Development(
         model=final.model,
         folds=tuple(Fold(each.model, each.course.held_out) for each in outer),
@@ -96,7 +101,8 @@ def develop(
         performance=performance,
         apparent={name: apparent[name] for name in _APPARENT},
         against_baseline=compare(held_out, baseline),
-        leaderboard=_leaderboard(sample, searched, outer, held_out, baseline),
+        leaderboard=_leaderboard(searched, candidates, held_out, baseline),
+        candidates=candidates,
     )
 
 
@@ -179,7 +185,7 @@ def _optimism_corrected(
 
 
 def _leaderboard(
-    sample: Sample, searched: Searched, outer: Sequence[Built], final: HeldOut, baseline: HeldOut
+    searched: Searched, candidates: dict[str, HeldOut], final: HeldOut, baseline: HeldOut
 ) -> tuple[LeaderboardRow, ...]:
     def row(
         status: Literal["baseline", "candidate"], held: HeldOut, choice: Choice
@@ -194,9 +200,7 @@ def _leaderboard(
 
     deployed = searched.built[-1]
     scored = [row("baseline", baseline, deployed.baseline.choice)]
-    for place, contender in enumerate(deployed.contenders):
-        held = _held_out_by(sample, outer, lambda each, place=place: each.contenders[place])  # type: ignore[misc]
-        scored.append(row("candidate", held, contender.choice))
+    scored += (row("candidate", candidates[c.choice.name], c.choice) for c in deployed.contenders)
     return (
         LeaderboardRow(name="Final model", status="final", measures=headline(final)),
         *sorted(scored, key=lambda each: each.measures["log_loss"].estimate),

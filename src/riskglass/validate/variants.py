@@ -4,11 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from pydantic import Field
 
+from riskglass.core.estimate import Estimate
+from riskglass.core.findings import Finding
 from riskglass.core.heldout import HeldOut
-from riskglass.core.records import Ints
+from riskglass.core.records import Ints, Record
+from riskglass.search.assembly import Choice
 from riskglass.search.course import Course
-from riskglass.validate.performance import entries_of
+from riskglass.validate.calibrationcurve import RiskGroup, calibration_curve
+from riskglass.validate.performance import (
+    Comparison,
+    Performance,
+    against_the_rest,
+    compare,
+    entries_of,
+    headline,
+    patients_of,
+)
 
 
 def courses_within(courses: Sequence[Course], rows: Ints) -> list[Course]:
@@ -40,3 +53,47 @@ def joined(parts: Sequence[HeldOut]) -> HeldOut:
     fields = ("row", "outcome", "patient", "risk", "fold", "threshold")
     arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
     return HeldOut(**arrays, instability=max(part.instability for part in parts))
+
+
+class Calibration(Record):
+    """Groups of like risk, and Spiegelhalter's test."""
+
+    groups: tuple[RiskGroup, ...]
+    spiegelhalter_z: float
+    spiegelhalter_p: float
+
+
+class VariantResult(Record):
+    """One procedure on held-out patients. One level of a variant with `by` has that `level`.
+
+    Where it has the study's folds and outcome, `main` is the main model on the same patients
+    and `against_main` is this one minus that. `members` are the final model's candidates.
+    """
+
+    name: str
+    group: str
+    level: str | None = None
+    outcome: str
+    performance: Performance
+    main: dict[str, Estimate] | None = None
+    against_main: Comparison | None = None
+    calibration: Calibration | None = None
+    predictors: tuple[str, ...] = ()
+    members: tuple[Choice, ...] = ()
+    candidates: dict[str, dict[str, Estimate]] = {}
+    findings: tuple[Finding, ...] = ()
+    titles: dict[str, str] = Field(default={}, exclude=True)
+
+
+def calibration_of(held_out: HeldOut, *, seed: int) -> Calibration | None:
+    if held_out.risk.shape[1] > 1:
+        return None
+    event, risk = next(against_the_rest(held_out))
+    curve = calibration_curve(event, risk, patients_of(held_out), seed=seed)
+    return Calibration(**{name: getattr(curve, name) for name in Calibration.model_fields})
+
+
+def set_against(result: VariantResult, own: HeldOut, main: HeldOut) -> VariantResult:
+    """The result with its paired comparison. `own` is numbered as the study's sample is."""
+    same = restricted(main, own.row)
+    return result.model_copy(update={"main": headline(same), "against_main": compare(own, same)})

@@ -44,6 +44,7 @@ class Steps(Section):
 
     `selector` is the learner that ranks predictors, or "own" for each learner to rank its own.
     `blocks` are the groups of predictors that three-round selection first treats separately.
+    `outliers` removes training rows with a number so many standard deviations from its mean.
     """
 
     imputation: Literal["indicator", "median", "chained", "complete"] = "indicator"
@@ -53,6 +54,7 @@ class Steps(Section):
     blocks: dict[str, tuple[str, ...]] = {}
     max_predictors: PositiveInt | None = None
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
+    outliers: float | None = Field(default=None, ge=2)
     undersample: bool = False
     calibration: Literal["platt", "isotonic", "none"] = "platt"
 

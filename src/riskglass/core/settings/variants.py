@@ -64,6 +64,7 @@ def _without(settings: dict[str, Any], *keys: str) -> dict[str, Any]:
 _QUALIFIERS = {
     "ensemble": ("margin",),
     "metric": ("margin",),
+    "effort": ("trials",),
     "selection": ("blocks", "selector"),
     "scheme": ("repeats", "holdout"),
 }
@@ -72,8 +73,13 @@ _QUALIFIERS = {
 def _merged(study: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     changed = [key for key in _QUALIFIERS if key in own and own[key] != study.get(key)]
     kept = _without(study, *(name for key in changed for name in _QUALIFIERS[key]))
-    if isinstance(own.get("learners"), list | tuple) and "grids" in kept:
-        kept["grids"] = {name: g for name, g in kept["grids"].items() if name in own["learners"]}
+    if "metric" in changed and kept.get("ensemble") == "stack":
+        del kept["ensemble"]
+    grids, learners = kept.get("grids", {}), own.get("learners")
+    if isinstance(learners, list | tuple):
+        grids = {name: grid for name, grid in grids.items() if name in learners}
+    if "grids" in kept and isinstance(own.get("grids", {}), dict):
+        return kept | own | {"grids": grids | own.get("grids", {})}
     return kept | own
 
 

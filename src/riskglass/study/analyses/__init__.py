@@ -29,7 +29,14 @@ if TYPE_CHECKING:
     from riskglass.study.run import Run
 
 # In the order of their sections.
-ANALYSES: tuple[str, ...] = ()
+ANALYSES = (
+    "outliers",
+    "tree",
+    "risk_map",
+    "compare",
+    "variants",
+    "as_published",
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Several models in one figure: ROC curves, calibration and what each leans on."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from riskglass.core.wording import with_interval
+from riskglass.explain.leaders import Leaders
+from riskglass.figures.display import GREY, NARROW, PALETTE, WIDE, Display
+from riskglass.figures.labels import fitted
+from riskglass.figures.panels import in_percent, line_style, place
+from riskglass.validate.roccurve import RocCurve
+from riskglass.validate.variants import Calibration
+
+_MOST_PREDICTORS = 15
+_MARKERS = "os^Dv"
+_WITH_LEGEND = (6.0, NARROW)
+
+
+def _square(figure: Figure, x: str, y: str, top: float = 1.0) -> None:
+    axes = place(figure, right=figure.get_figwidth() - NARROW + 0.18)
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
+    axes.set(xlim=(0, top), ylim=(0, 1.005 * top), xlabel=x, ylabel=y)
+    in_percent(axes)
+
+
+def _legend(figure: Figure) -> None:
+    figure.axes[0].legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9)
+
+
+def roc_curves(curves: Mapping[str, RocCurve]) -> Display:
+    def draw(figure: Figure) -> None:
+        _square(figure, "1 − specificity", "Sensitivity")
+        for at, (name, curve) in enumerate(curves.items()):
+            label = f"{fitted(name, 32, 1)}\nAUROC {with_interval(curve.auroc, 3)}"
+            points = curve.false_positive_rate, curve.sensitivity
+            figure.axes[0].plot(*points, label=label, **line_style(at))
+        _legend(figure)
+
+    parts = [
+        pd.DataFrame({"model": name, **curve.model_dump(exclude={"auroc"})})
+        for name, curve in curves.items()
+    ]
+    caption = "All on the same held-out patients. The diagonal is chance."
+    title = "ROC curve of each learner"
+    return Display("learners_roc", title, caption, draw, _WITH_LEGEND, pd.concat(parts))
+
+
+def calibrations(name: str, title: str, models: Mapping[str, Calibration]) -> Display:
+    table = pd.DataFrame(
+        [
+            (model, group.rows, group.risk, group.observed.estimate)
+            for model, found in models.items()
+            for group in found.groups
+        ],
+        columns=["model", "rows", "risk", "observed"],
+    )
+    top = min(1.0, 1.08 * float(table[["risk", "observed"]].to_numpy().max(initial=0.01)))
+
+    def draw(figure: Figure) -> None:
+        _square(figure, "Predicted risk", "Observed rate", top)
+        for at, (model, own) in enumerate(table.groupby("model", sort=False)):
+            style = line_style(at) | {"marker": _MARKERS[at % len(_MARKERS)], "markersize": 3.5}
+            label = fitted(model, 32)
+            figure.axes[0].plot(own["risk"], own["observed"], label=label, linewidth=1.1, **style)
+        _legend(figure)
+
+    caption = "Each point is a group of held-out patients. On the diagonal, risks come true."
+    return Display(name, title, caption, draw, _WITH_LEGEND, table)
+
+
+def leaders_importance(leaders: Leaders, titles: Mapping[str, str]) -> Display:
+    shown = leaders.predictors[:_MOST_PREDICTORS]
+
+    def draw(figure: Figure) -> None:
+        panels = figure.subplots(1, len(leaders.importance), sharex=True, sharey=True)
+        for axes, colour, (name, own) in zip(
+            panels, PALETTE, leaders.importance.items(), strict=False
+        ):
+            axes.barh(np.arange(len(shown)), [100 * own[each] for each in shown], color=colour)
+            axes.set_title(fitted(name, 66 // len(panels), 2), fontsize=8.5)
+            axes.grid(axis="x")
+            axes.tick_params(axis="y", length=0)
+        panels[0].set_yticks(range(len(shown)), [fitted(titles[name], 32, 1) for name in shown])
+        panels[0].set_ylim(len(shown) - 0.4, -0.6)
+        figure.supxlabel("Mean absolute contribution to risk (percentage points)", fontsize=9)
+
+    caption = (
+        f"Shapley values for the same {leaders.patients:,} patients. What every model leans on is "
+        "more likely to be in the data than what only one does."
+    )
+    size = (WIDE, 1.1 + 0.24 * len(shown))
+    return Display("leaders", "What the leading models lean on", caption, draw, size)

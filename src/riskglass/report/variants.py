@@ -1,0 +1,149 @@
+"""The section on variants: each group of them against the main model."""
+
+from collections.abc import Iterator, Sequence
+
+from riskglass.core.wording import number
+from riskglass.figures.comparisons import calibrations
+from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
+from riskglass.report.cells import interval, listed, measured, plain, probability
+from riskglass.report.document import (
+    Block,
+    Cell,
+    Findings,
+    Heading,
+    Paragraph,
+    Row,
+    Section,
+    Table,
+    Value,
+)
+from riskglass.report.results import Results
+from riskglass.validate.characteristics import NOT_SHOWN
+from riskglass.validate.variants import VariantResult
+
+
+def _row(each: VariantResult, cells: Sequence[Cell], main: VariantResult) -> Row:
+    if each.level is not None:
+        return Row([each.level, *cells], "indented")
+    return Row([each.name, *cells], "strong" if each is main else "plain")
+
+
+def _scores(each: VariantResult, main: VariantResult, *, narrower: bool) -> Row:
+    measures, gap = each.performance.measures, each.against_main
+    blank = "" if each is main else NOT_SHOWN
+    cells: list[Cell] = [
+        plain(each.performance.rows, 0),
+        measured("auroc", measures["auroc"], fine=True),
+        Value(number(measures["brier"].estimate, 3), measures["brier"]),
+    ]
+    if narrower:
+        cells.append(plain(each.main["auroc"].estimate, 3) if each.main else blank)
+    cells += (
+        [interval(gap.differences["auroc"], 3), probability(gap.delong_p)] if gap else [blank] * 2
+    )
+    return _row(each, cells, main)
+
+
+def _table(
+    name: str, group: Sequence[VariantResult], main: VariantResult, results: Results
+) -> Table:
+    narrower = any(e.main and e.performance.rows < main.performance.rows for e in group)
+    header = ["Model", "Rows", "AUROC (95% CI)", "Brier score"]
+    header += ["Main model, same rows"] * narrower + ["Difference (95% CI)", "DeLong P"]
+    notes = ["A difference is in AUROC: the variant minus the main model, on the same patients."]
+    if any(each.against_main is None for each in group):
+        notes.append("A variant with other patients, folds or outcome cannot be paired.")
+    if results.bootstrapped:
+        notes.append("AUROCs are corrected for optimism, and differences are out-of-bag.")
+    notes += [f"{e.name} predicts {e.outcome}." for e in group if e.outcome != main.outcome]
+    rows = [_scores(each, main, narrower=narrower) for each in (main, *group)]
+    return Table(name, group[0].group, header, rows, notes)
+
+
+def _calibration(name: str, group: Sequence[VariantResult], main: VariantResult) -> Iterator[Block]:
+    rows, drawn = [], {}
+    for each in (main, *group):
+        if found := each.calibration:
+            gap, measures = each.against_main, each.performance.measures
+            cells: list[Cell] = [
+                interval(measures["brier"], 4),
+                interval(gap.differences["brier"], 4) if gap else "",
+                measured("calibration_slope", measures["calibration_slope"]),
+                plain(found.spiegelhalter_z),
+                probability(found.spiegelhalter_p),
+            ]
+            rows.append(_row(each, cells, main))
+            drawn[each.name if each.level is None else f"{each.name}: {each.level}"] = found
+    header = ["Model", "Brier score (95% CI)", "Difference (95% CI)", "Slope (95% CI)"]
+    note = "A large P value does not show good calibration: the test misses some gross errors."
+    title = f"{group[0].group}: how well risks come true"
+    yield Table(f"{name}_calibration", title, [*header, "Spiegelhalter z", "P"], rows, [note])
+    yield calibrations(f"{name}_calibration", title, drawn)
+
+
+def _making(name: str, each: VariantResult, main: VariantResult) -> Iterator[Block]:
+    """What sets a variant's model apart, where its name may not say."""
+    selection = each.members[0].selection if each.members else None
+    own_search = len(each.candidates) > 1 and each.candidates.keys() != main.candidates.keys()
+    if own_search or (selection and each.predictors != main.predictors):
+        models = listed([member.name for member in each.members])
+        text = f"Fitted to all patients, it is {models}, and needs {listed(each.predictors)}."
+        yield Paragraph(text, lead=f"{each.name}.")
+    if own_search:
+        rows = [
+            Row([model, *(measured(key, found[key], fine=True) for key in ("auroc", "brier"))])
+            for model, found in each.candidates.items()
+        ]
+        header = ["Model", "AUROC (95% CI)", "Brier score (95% CI)"]
+        yield Table(f"{name}_leaderboard", f"{each.name}: candidates", header, rows)
+    if selection and selection.rounds:
+        rows = [
+            Row(
+                [
+                    own.name,
+                    plain(len(own.offered), 0),
+                    ", ".join(map(each.titles.__getitem__, own.kept)),
+                ]
+            )
+            for own in selection.rounds
+        ]
+        title, header = f"{each.name}: rounds of selection", ["Round", "Offered", "Kept"]
+        yield Table(f"{name}_selection", title, header, rows, (), (0, 2))
+    if each.findings:
+        yield Paragraph("It has findings that the main model has not.", lead=f"{each.name}.")
+        yield Findings(each.findings)
+
+
+def _forest(main: VariantResult, groups: Sequence[Sequence[VariantResult]]) -> Iterator[Block]:
+    entries = [Entry(main.name, main.performance.measures["auroc"], strong=True)]
+    for group in groups:
+        entries += [Entry(group[0].group)] * (len(groups) > 1)
+        entries += (
+            Entry(each.name, each.performance.measures["auroc"], indented=len(groups) > 1)
+            for each in group
+            if each.level is None
+        )
+    if 2 < len(entries) <= MOST_LINES:
+        caption = "The tables have the paired differences, which are sharper than these intervals."
+        yield auroc_forest("variants", "Discrimination of each variant", caption, entries)
+
+
+def variants_section(
+    results: Results, main: VariantResult, variants: Sequence[VariantResult]
+) -> Section:
+    text = (
+        "Each variant was built and validated as a procedure of its own. None changes the main "
+        "model, and picking the best of them now would flatter it."
+    )
+    titles = dict.fromkeys(each.group for each in variants)
+    groups = [[each for each in variants if each.group == title] for title in titles]
+    blocks: list[Block] = [Paragraph(text), *_forest(main, groups)]
+    for place, group in enumerate(groups, start=1):
+        name = f"variants_{place}"
+        blocks += [Heading(group[0].group)] * (len(groups) > 1)
+        blocks.append(_table(name, group, main, results))
+        if any(each.calibration for each in group):
+            blocks += _calibration(name, group, main)
+        for at, each in enumerate(group, start=1):
+            blocks += _making(f"{name}_{at}", each, main)
+    return Section("variants", "Variants", blocks)

@@ -1,0 +1,43 @@
+"""`outliers` under [steps]: how many rows the final model was not trained on."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from riskglass.core.cohort import Sample
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.report.cells import listed
+from riskglass.report.document import Paragraph, Section
+from riskglass.search.design import learn_design
+from riskglass.search.outliers import outlying
+from riskglass.search.workers import Workers
+from riskglass.study.analyses import Addendum
+
+if TYPE_CHECKING:
+    from riskglass.study.run import Run
+
+
+def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+    deviations, sample = run.plan.steps.outliers, run.cohort.sample
+    if deviations is None:
+        return None
+    training = learn_design(sample, run.plan.steps).training(sample)
+    making = run.results.making
+    if making and (selection := making.members[0].selection):
+        kept = tuple(each for each in training.features if each.name in selection.kept)
+        training = replace(training, features=kept)
+    far = outlying(training, deviations)
+    rows = far.any(axis=1)
+    names = [f.name for f, some in zip(training.features, far.any(axis=0), strict=True) if some]
+    count = int(rows.sum())
+    shown = f"<{SMALLEST_GROUP}" if 0 < count < SMALLEST_GROUP else f"{count:,}"
+    text = (
+        f"A training row was left out if one of the model’s numbers lay more than {deviations:g} "
+        f"standard deviations from its mean. For the final model that was {shown} of "
+        f"{len(sample):,} rows"
+        + (f", because of {listed(run.results.titles(names))}" if names else "")
+        + ". No held-out row was left out: new patients have such values too."
+    )
+    lines = run.cohort.table.frame.loc[rows, names].reset_index(names="line")
+    results = {"deviations": deviations, "training_rows_removed": shown, "columns": names}
+    section = Section("outliers", "Outliers", [Paragraph(text)])
+    return Addendum(section, results, private_tables={"outliers": lines})

@@ -47,6 +47,11 @@ def model_app(model: Model, *, version: int | None = None) -> FastAPI:
         responses=_REFUSALS,
         generate_unique_id_function=lambda route: route.name,
     )
+
+    @app.get("/health", status_code=204, summary="Whether the service is up")
+    async def health() -> Response:
+        return Response(status_code=204)
+
     _add_predictions(app, answers, requests)
     _add_descriptions(app, answers)
     # The gate checks the token, so FastAPI does not know of it.
@@ -104,10 +109,6 @@ def _add_descriptions(app: FastAPI, answers: Answers) -> None:
     @app.get("/model", response_model=shapes.Description, summary="What the model is and asks for")
     async def describe() -> Response:
         return _json(description)
-
-    @app.get("/health", status_code=204, summary="Whether the service is up")
-    async def health() -> Response:
-        return Response(status_code=204)
 
     @app.get("/", include_in_schema=False)
     @app.get("/docs", include_in_schema=False)

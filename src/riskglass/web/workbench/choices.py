@@ -8,7 +8,9 @@ from typing import Any, Self
 
 from starlette.datastructures import FormData
 
+from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Record
 from riskglass.core.settings.reading import Reading
@@ -34,6 +36,7 @@ class Choices(Record):
     id: str = ""
     add: tuple[str, ...] = ()
     roles: dict[str, tuple[str, str]] = {}
+    deriving: dict[str, str] = {}
     use: dict[str, bool] = {}
     title: str = ""
     population: str = ""
@@ -49,12 +52,15 @@ class Choices(Record):
         return {"reading": self.reading, "columns": self.columns}
 
     def for_outcome(self) -> dict[str, Any]:
-        mapped = {role: ":".join(filter(None, source)) for role, source in self.roles.items()}
+        mapped = {
+            role: f"{column or role}:{detail}" if detail and column != "none" else column
+            for role, (column, detail) in self.roles.items()
+        }
         given = {"outcome": self.outcome, "event": self.event, "id": self.id}
         return {
             **self.for_reading(),
             **{key: value for key, value in given.items() if value},
-            "derive": {"add": list(self.add), "map": mapped},
+            "derive": {"add": list(self.add), "map": mapped, **self.deriving},
         }
 
     def for_study(self) -> dict[str, Any]:
@@ -95,6 +101,20 @@ def reading_in(form: FormData) -> dict[str, str]:
             for key, value in given.items() if value}  # fmt: skip
 
 
+def map_in(form: FormData) -> dict[str, str]:
+    """Lines such as waist=WC:in, which say where another file has a model's columns."""
+    mapped: dict[str, str] = {}
+    for line in filter(None, map(str.strip, text_in(form, "map").splitlines())):
+        name, _, column = map(str.strip, line.partition("="))
+        if not (name and column) or name in mapped:
+            raise InputError(
+                f"Could not use the line '{line}'. Give each of the model's names one line, such "
+                "as waist=WC or waist=WC:in."
+            )
+        mapped[name] = column
+    return mapped
+
+
 def with_columns(choices: Choices, form: FormData) -> Choices:
     """After the first page. Columns that the page did not show keep their settings."""
     columns = dict(choices.columns)
@@ -116,7 +136,8 @@ def _column(form: FormData, place: int) -> dict[str, Any]:
         "missing_codes": list(map(_number_or_text, codes)),
         "plausible": list(map(_number_or_text, limits)) if any(limits) else None,
     }
-    return {key: value for key, value in said.items() if value}
+    no_codes: dict[str, Any] = {"missing_codes": []} if typed("real") else {}
+    return no_codes | {key: value for key, value in said.items() if value}
 
 
 def _number_or_text(text: str) -> float | str:
@@ -135,6 +156,7 @@ def with_outcome(choices: Choices, form: FormData) -> Choices:
         role: (text_in(form, f"source.{role}"), text_in(form, f"detail.{role}"))
         for role in roles_of((outcome, *add))
     }
+    deriving = {key: text_in(form, key) for key in settings_of((outcome, *add))}
     same = outcome == choices.outcome
     return choices.but(
         outcome=outcome,
@@ -142,6 +164,7 @@ def with_outcome(choices: Choices, form: FormData) -> Choices:
         id=text_in(form, "id"),
         add=add,
         roles={role: source for role, source in roles.items() if any(source)},
+        deriving={key: value for key, value in deriving.items() if value},
         use={name: used for name, used in choices.use.items()
              if (same or not used) and (name in add or name not in choices.add)},
     )  # fmt: skip
@@ -151,6 +174,16 @@ def roles_of(names: Collection[str]) -> list[str]:
     """The measurements that these definitions can use."""
     roles = [role for name in names if name in DEFINITIONS for role in DEFINITIONS[name].roles]
     return list(dict.fromkeys(roles))
+
+
+def settings_of(names: Collection[str]) -> list[str]:
+    """The settings under [derive] that these definitions take."""
+    chosen = [DEFINITIONS[name] for name in names if name in DEFINITIONS]
+    takes = {
+        "tooth_numbering": any(isinstance(each.formula, ChartRule) for each in chosen),
+        "insulin_cutoff": any(each is EGIR for each in chosen),
+    }
+    return [key for key, taken in takes.items() if taken]
 
 
 def with_review(choices: Choices, form: FormData) -> Choices:

@@ -31,6 +31,11 @@ def _differences(one: Entry, first: Digest, two: Entry, second: Digest) -> list[
         return reasons
     if first.cohort != second.cohort or differ("eligibility") or differ("reading", "sheet"):
         reasons.append("were judged on different patients, or label them differently")
-    if one.task != two.task or differ("validation", "scheme") or differ("id"):
+    parting = differ("validation", "scheme") or any(map(differ, ("id", "site", "time")))
+    if one.task != two.task or parting:
         reasons.append("were validated in different ways")
+    elif first.settings.get("validation", {}).get("scheme") in ("holdout", "time") and (
+        differ("seed") or differ("validation", "holdout")
+    ):
+        reasons.append("held out different patients")
     return reasons

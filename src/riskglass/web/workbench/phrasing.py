@@ -2,28 +2,46 @@
 
 import re
 
+_PREDICTORS = "among the predictors on the review page"
+_OTHER = "under “More settings” on the review page"
+# In order: an earlier entry takes the phrases that a later one would garble.
 _CONTROLS = (
-    (r'Add --event ".*', "Choose it under “Whose risk is wanted?”."),
-    (r"(?:with )?--map \w+=COLUMN(?:, or under \S+ in study\.toml)?", "under “Measurements”"),
+    (r'Add --event ".*', "Choose it below."),
+    (r'--map "([^"]*)"', r"the line “\1” under “Other names, units or codes”"),
+    (r"with --map NAME=COLUMN|with --outcome\b", "under “Other names, units or codes”"),
+    (r"(?:with |as in )?--map \w+=COLUMN(?:, or under \S+ in study\.toml)?",
+     "under “Measurements”"),
     (r"write (?:--map )?(\w+)=none", r"choose “Not in this table” for \1"),
-    (r"--map (\w+)=.+?:(\S+=\.\.\.\S*)", r"type \2 beside \1"),
-    (r"with --map (\w+)=.+?:UNIT", r"by giving \1 its column and unit"),
-    (r"under \[reading\](?: in study\.toml)?", "under “Reading options”"),
-    (r"under \[columns\.(?:[^\]]+)\](?: in study\.toml)?", "in that column’s settings"),
-    (r"\bmissing_codes\b", "“Codes for missing”"),
-    (r"(?:name|list) (it|them) in (?:--)?predictors", r"tick \1 under “Predictors”"),
-    (r"with --exclude\b", "by unticking it under “Predictors”"),
-    (r"with --id\b(?: COLUMN)?", "as the patient ID"),
+    (r"--map (\w+)=(.+?):(\S+=\S*)", r"beside \1, choose the column \2 and type \3"),
+    (r"with --map (\w+)=(.+?):UNIT", r"by choosing the column \2 and its unit beside \1"),
+    (r"(?:write )?--map (\w+)=none", r"choose “Not in this table” for \1"),
+    (r"(?:write |with )?--map (\w+)=", r"beside \1, choose the column "),
+    (r"\[reading\] settings", "reading options"),
+    (r"under \[reading\]", "under “Reading options”"),
+    (r"under \[derive\]", "under “Measurements”"),
+    (r'under \[columns\.".*?"\] in study\.toml', "in that column’s settings"),
+    (r"set that column's missing_codes in study\.toml \(\[\] for none\)",
+     "open that column and tick “Every value is real”"),
+    (r"put the unit in the column's header or in study\.toml", "open that column and set its unit"),
+    (r"\bmissing_codes(?: in study\.toml)?", "“Codes for missing”"),
+    (r"name (it|them) in --predictors", rf"tick \1 {_PREDICTORS}"),
+    (r"(?i:t)ake it out of --predictors|add it to --exclude", f"untick it {_PREDICTORS}"),
+    (r"with --predictors", "on the review page"),
+    (r"--exclude the rest", f"untick the rest {_PREDICTORS}"),
+    (r"as --id\b", "as the patient ID"),
     (r"with --event\b", "as the event"),
+    (r"Leave out --event", "Choose “Each of them”"),
+    (r"in study\.toml", _OTHER),
     (r" See `riskglass inspect`\.", ""),
 )  # fmt: skip
 
 
 def for_page(message: str) -> str:
-    """
+    """A finding or an error, for someone who has no command line.
+
     >>> for_page("If it is a decimal mark, set decimal under [reading].")
     'If it is a decimal mark, set decimal under “Reading options”.'
     """
     for option, control in _CONTROLS:
         message = re.sub(option, control, message)
-    return message
+    return re.sub(r"(?<=\. )untick", "Untick", message)

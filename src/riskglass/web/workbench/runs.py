@@ -14,7 +14,7 @@ from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.web.pages import MEASURES, document, page, see
 from riskglass.web.workbench.bench import Bench, TheForm, TheRun, file_in, show
-from riskglass.web.workbench.choices import reading_in
+from riskglass.web.workbench.choices import map_in, reading_in
 from riskglass.web.workbench.comparison import obstacles
 from riskglass.web.workbench.digest import Scored, digest_of
 from riskglass.web.workbench.store import Entry
@@ -100,9 +100,13 @@ def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: T
     if (entry.task, entry.state) != ("fit", "done"):
         raise InputError(f"Run {entry.number} has no finished model to use.")
     reading = validated(Reading, reading_in(form)).model_dump(exclude_unset=True)
-    patients = file_in(form)
-    name = patients.filename or ""
-    added = bench.store.add_use(entry, task, name, patients.file, {"reading": reading})
+    patients, settings = file_in(form), {"reading": reading, "map": map_in(form)}
+    if settings["map"] and task == "score":
+        raise InputError(
+            "Other names, units and codes are only for validating. To give risks, write the "
+            "columns in the file as the model has them."
+        )
+    added = bench.store.add_use(entry, task, patients.filename or "", patients.file, settings)
     bench.runner.wake()
     return see(f"/runs/{added.number}")
 

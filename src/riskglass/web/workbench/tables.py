@@ -17,6 +17,7 @@ from riskglass.web.workbench.bench import Bench, TheForm, TheTable, file_in, sho
 from riskglass.web.workbench.choices import (
     Choices,
     roles_of,
+    settings_of,
     text_in,
     with_columns,
     with_outcome,
@@ -107,6 +108,7 @@ def outcome(bench: Bench, table: TheTable) -> Response:
         event=choices.event or (plain[True] if plain.keys() == {True, False} else ""),
         definitions=definitions,
         derived=derived,
+        deriving=settings_of(derived),
         roles={role: _about(role) for role in roles_of(derived)},
     )
 

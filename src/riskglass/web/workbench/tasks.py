@@ -25,12 +25,13 @@ def validate(
     from riskglass.study.model import load
 
     # The workbench made this model itself, so it is trusted.
-    loaded = load(model, trust=True)
-    loaded.validate(data, out=out, reading=Reading(**settings["reading"]), progress=progress)
+    loaded, reading = load(model, trust=True), Reading(**settings["reading"])
+    loaded.validate(data, out=out, map=settings["map"], reading=reading, progress=progress)
     return ""
 
 
 def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress) -> str:
+    from riskglass.core.findings import gravest_first
     from riskglass.core.settings.reading import Reading
     from riskglass.core.wording import percent
     from riskglass.study.model import load
@@ -52,7 +53,7 @@ def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress
             tuple(percent(cell, 1) if isinstance(cell, float) else str(cell) for cell in row)
             for row in shown.itertuples(index=False)
         ),
-        findings=predictions.findings,
+        findings=gravest_first(predictions.findings),
     )
     (out / SCORED).write_text(scored.model_dump_json(), encoding="utf-8")
     return ""

@@ -1,0 +1,142 @@
+import json
+from io import BytesIO
+from zipfile import ZipFile
+
+import pandas as pd
+import psutil
+import pytest
+from support.clinic import clinic
+from support.serving import served, until
+from support.workbench import QUICK, as_file, ended, idle_workbench, start_fit
+
+import riskglass
+
+RESULTS = {
+    "outcome": {"name": "ill", "event": "yes", "levels": ["no", "yes"]},
+    "cohort": {"rows_used": 80, "events": 30, "outcome": {"no": 50, "yes": 30}},
+    "predictors": ["age"],
+    "validated": {"auroc": {"estimate": 0.7, "low": 0.6, "high": None}},
+    "verdict": {"tone": "good", "headline": "Fair."},
+    "settings": {"validation": {"scheme": "nested"}},
+}
+
+
+@pytest.fixture
+def bench(tmp_path):
+    client, store = idle_workbench(tmp_path / "bench")
+    yield client, store
+    store.close()
+
+
+def finished(store, *, content=b"a", **changes):
+    """A finished run's record and files, with no fit behind them."""
+    entry = store.add_fit(store.add_table("a.csv", BytesIO(content), {}), {"outcome": "ill"})
+    folder = store.results_of(entry.number)
+    for name in ("private/risks.csv", "tables/one.csv", "report.html", "calculator.html"):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    (folder / "results.json").write_text(json.dumps(RESULTS | changes))
+    store.mark(entry, "done")
+
+
+def test_private_files_cannot_be_fetched(bench):
+    client, store = bench
+    finished(store)
+    assert client.get("/runs/1/files/report.html").text == "report.html"
+    for name in ("private", "private/risks.csv", "private%2Frisks.csv", "risks.csv", "%2E%2E"):
+        assert client.get(f"/runs/1/files/{name}").status_code == 404
+    archive = client.get("/runs/1/files/figures-and-tables.zip").content
+    assert ZipFile(BytesIO(archive)).namelist() == ["tables/one.csv"]
+
+
+def test_a_page_gets_scripts_or_the_workbenchs_origin_but_never_both(bench):
+    client, store = bench
+    finished(store)
+    for name, scripts in (("report", False), ("calculator", True)):
+        policy = client.get(f"/runs/1/files/{name}.html").headers["content-security-policy"]
+        assert ("allow-scripts" in policy, "allow-same-origin" in policy) == (scripts, not scripts)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"predictors": ["age", "sex"]}, "These runs are comparable"),
+        ({"content": b"b"}, "different data (two versions of a.csv)"),
+        (
+            {"outcome": {"name": "ill", "event": "no", "levels": ["yes", "no"]}},
+            "different outcomes",
+        ),
+        ({"cohort": {"rows_used": 70, "events": 30, "outcome": {}}}, "different patients"),
+        ({"settings": {"validation": {"scheme": "holdout"}}}, "validated in different ways"),
+    ],
+)
+def test_a_comparison_says_when_runs_are_not_comparable(bench, changes, words):
+    client, store = bench
+    finished(store)
+    finished(store, **changes)
+    page = client.get("/compare?run=1&run=2").text
+    assert words in page
+    assert ("not comparable" in page) != ("predictors" in changes)
+
+
+def test_a_waiting_run_can_be_cancelled_and_started_again_but_not_used(bench):
+    client, _ = bench
+    assert "Waiting its turn" in start_fit(client, clinic(80)).text
+    assert "no finished model" in client.post("/runs/1/use/score", files=as_file("a")).text
+    assert "was cancelled" in client.post("/runs/1/cancel").text
+    assert "Waiting its turn" in client.post("/runs/1/again").text
+
+
+def _fitting(server, run):
+    """The server's other processes, once the run is at work."""
+    until(lambda: "Reading and checking" in server.client.get(f"/runs/{run}/progress").text)
+    return psutil.Process(server.process.pid).children(recursive=True)
+
+
+def _gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.slow
+def test_a_kill_during_a_fit_loses_nothing_and_the_fit_can_start_again(tmp_path):
+    options, new = ("--folder", tmp_path, "--jobs", 1), clinic(150, seed=1)
+    with served(*options) as server:
+        start_fit(server.client, clinic(150)[["age", "bmi", "ill"]])
+        assert "Read the report" in ended(server.client, 1)
+        earlier = {p: p.read_bytes() for p in (tmp_path / "runs" / "1").rglob("*") if p.is_file()}
+        server.client.post("/tables/1/review", data=QUICK)
+        children = _fitting(server, 2)
+        server.process.kill()
+        assert until(lambda: all(map(_gone, children)), seconds=30)
+    with served(*options) as server:
+        client = server.client
+        assert "was interrupted" in client.get("/runs/2").text
+        assert {path: path.read_bytes() for path in earlier} == earlier
+        client.post("/runs/2/again")
+        assert "Read the report" in ended(client, 2)
+        assert "These runs are comparable" in client.get("/compare?run=1&run=2").text
+
+        client.post("/runs/2/use/score", files=as_file(new))
+        assert "Download the risks" in ended(client, 3)
+        risks = pd.read_csv(BytesIO(client.get("/runs/3/files/risks.csv").content))["risk"]
+        model = riskglass.load(tmp_path / "runs/1/output/results")
+        assert risks.tolist() == pytest.approx(model.risk(new).tolist(), abs=1e-12)
+
+        renamed = as_file(new.rename(columns={"bmi": "Quetelet"}))
+        client.post("/runs/1/use/validate", files=renamed, data={"map": "bmi = Quetelet"})
+        assert "Read the report" in ended(client, 4)
+        assert "different data" in client.get("/compare?run=1&run=4").text
+
+        client.post("/runs/1/use/validate", files=as_file(new.replace({"yes": "Hildegard"})))
+        assert "Hildegard" in ended(client, 5)
+        client.post("/tables/1/review", data=QUICK)
+        _fitting(server, 6)
+        assert "was cancelled" in client.post("/runs/6/cancel").text
+        assert not (tmp_path / "runs/6/output").exists()
+        log = server.stop()
+    assert "Run 5: refused" in log
+    assert "Hildegard" not in log
+    assert server.token not in log

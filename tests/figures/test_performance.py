@@ -6,6 +6,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.transforms import Bbox
 from support.reports import binary, multiclass
 
+from riskglass.figures.flow import participant_flow
 from riskglass.figures.performance import whole_counts
 
 FIXED_MARGINS = ("flow", "roc", "calibration", "decision", "confusion", "subgroups", "nomogram")
@@ -34,3 +35,11 @@ def test_nothing_runs_off_a_figure(run):
         page = Bbox.from_bounds(0, 0, *display.size).padded(0.01)
         assert page.contains(*drawn.min), display.name
         assert page.contains(*drawn.max), display.name
+
+
+@pytest.mark.parametrize("name", ["W" * 90, "血清肌酐浓度" * 8, "a long name " * 9])
+def test_a_long_outcome_stays_in_its_box(name):
+    with participant_flow(binary().results.flow, name).figure() as figure:
+        renderer, (axes,) = FigureCanvasAgg(figure).get_renderer(), figure.axes
+        text = next(each for each in axes.texts if "yes: " in each.get_text())
+        assert text.get_window_extent(renderer).x1 < axes.patches[-1].get_window_extent(renderer).x1

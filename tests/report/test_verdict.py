@@ -56,7 +56,7 @@ def test_calibration_is_praised_only_when_the_intervals_are_narrow():
         ((0.005, 0.0002, 0.01), (-0.05, -0.08, -0.02), "Yes, but only slightly"),
         ((0.05, -0.01, 0.11), (-0.05, -0.11, 0.01), "Not clearly"),
         ((0.05, 0.02, 0.08), (0.05, 0.02, 0.08), "In part"),
-        ((-0.05, -0.08, -0.02), (0.0, -0.02, 0.02), "No, it does worse"),
+        ((-0.05, -0.08, -0.02), (0.0, -0.02, 0.02), "No: it ranks patients worse"),
         ((math.nan,) * 3, (math.nan,) * 3, "Not clearly"),
     ],
 )

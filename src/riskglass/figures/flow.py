@@ -9,8 +9,7 @@ from matplotlib.patches import FancyBboxPatch
 
 from riskglass.core.wording import counted, percent
 from riskglass.figures.display import BLUE, GREY, Display
-from riskglass.figures.labels import fitted
-from riskglass.figures.panels import place
+from riskglass.figures.panels import place, within
 from riskglass.validate.describe import Flow
 
 # Inches.
@@ -38,12 +37,12 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     """`outcome` is the outcome's title."""
     skipped = sum(flow.lines_skipped.values())
     read = f"after {counted(skipped, 'line')} with no patient" if skipped else "from the table"
-    reasons = "\n".join(fitted(f"{e.reason}: {e.rows:,}", 52, lines=4) for e in flow.exclusions)
+    reasons = "\n".join(within(f"{e.reason}: {e.rows:,}", 52, lines=4) for e in flow.exclusions)
     shares = [
-        f"{fitted(level, 22, lines=1)}: {rows:,} ({percent(rows / flow.rows_used)})"
+        f"{within(level, 22, lines=1)}: {rows:,} ({percent(rows / flow.rows_used)})"
         for level, rows in flow.outcome.items()
     ]
-    used = "\n".join([fitted(outcome, 40), *shares])
+    used = "\n".join([within(outcome, 38), *shares])
     analysed = counted(flow.rows_used, "patient") + " analysed"
     if flow.patients != flow.rows_used:
         analysed = f"{flow.rows_used:,} rows of {counted(flow.patients, 'patient')} analysed"

@@ -11,8 +11,7 @@ from matplotlib.transforms import blended_transform_factory
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import with_interval
 from riskglass.figures.display import BLUE, GREY, INK, WIDE, Display
-from riskglass.figures.labels import fitted
-from riskglass.figures.panels import letters_wide, place
+from riskglass.figures.panels import letters_wide, place, within
 
 # More lines than this would not fit a page, and are left to the table.
 MOST_LINES = 36
@@ -36,7 +35,7 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
     ends = np.array([[0.5, 0.5], *([value.low, value.high] for value in known)])
     limits = (max(np.nanmin(ends) - 0.03, 0), min(np.nanmax(ends) + 0.03, 1.005))
 
-    labels = ["   " * entry.indented + fitted(entry.label, 40, 1) for entry in entries]
+    labels = ["   " * entry.indented + within(entry.label, 40, 1) for entry in entries]
     left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
 
     def draw(figure: Figure) -> None:

@@ -10,8 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import expit, logit
 
 from riskglass.figures.display import BLUE, INK, WIDE, Display
-from riskglass.figures.labels import fitted
-from riskglass.figures.panels import letters_wide, place
+from riskglass.figures.panels import letters_wide, place, within
 from riskglass.model.equation import Equation, Term
 
 MOST_RULERS = 16
@@ -83,11 +82,11 @@ def _placed(ruler: _Ruler) -> list[tuple[str, float, int]]:
     """
 
     def half(label: str) -> float:
-        return (_LETTER * (letters_wide(label) + label.count("%")) + _SPACE) / 2
+        return (_LETTER * letters_wide(label) + _SPACE) / 2
 
     placed: list[tuple[str, float, int]] = []
     for name, points in ruler.marks:
-        label, at = fitted(name, 18, 1), points * ruler.stretch
+        label, at = within(name, 18, 1), points * ruler.stretch
         sides = (-1,) if ruler.numeric and len(placed) > 1 else (-1, 1)
         crowded = {side for other, x, side in placed if abs(at - x) < half(label) + half(other)}
         if free := [side for side in sides if side not in crowded]:
@@ -113,7 +112,7 @@ def _draw_ruler(axes: Axes, line: int, ruler: _Ruler, *, scale: bool) -> None:
         axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=7.5)
     axes.plot(xs, ys, color=colour, linewidth=0.9, clip_on=False, solid_capstyle="projecting")
     weight = "bold" if scale else "normal"
-    axes.text(-43, line, fitted(ruler.title, 24), va="center", weight=weight, size=8.5)
+    axes.text(-43, line, within(ruler.title, 27), va="center", weight=weight, size=8.5)
 
 
 def nomogram(equation: Equation) -> Display | None:

@@ -8,14 +8,27 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from riskglass.figures.display import NARROW, PALETTE, WIDE
+from riskglass.figures.labels import fitted
 
 # Lines differ in dash as well as colour, so that they survive a grey printer.
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)), (0, (8, 2)))
 
 
-def letters_wide(text: str) -> int:
-    """The width in Latin letters; a Chinese or Korean one takes two."""
-    return len(text) + sum(east_asian_width(letter) in "WF" for letter in text)
+def letters_wide(text: str) -> float:
+    """The rough width in small Latin letters; a Chinese or Korean letter takes two."""
+    return sum(
+        2
+        if east_asian_width(letter) in "WF" or letter in "WM%"
+        else 1.35
+        if letter.isupper()
+        else 1
+        for letter in text
+    )
+
+
+def within(text: str, width: int, lines: int = 2) -> str:
+    """A label fitted to the room of `width` small letters, since these margins do not give."""
+    return fitted(text, max(3, round(width * len(text) / max(letters_wide(text), 1))), lines)
 
 
 def line_style(place: int) -> dict[str, Any]:

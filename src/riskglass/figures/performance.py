@@ -10,9 +10,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats, Ints
-from riskglass.core.wording import number, percent, with_interval
+from riskglass.core.wording import percent, with_interval
 from riskglass.figures.display import BLUE, GREY, INK, NARROW, RED, WIDE, Display
-from riskglass.figures.labels import fitted
 from riskglass.figures.panels import (
     grid_margins,
     grid_size,
@@ -20,6 +19,7 @@ from riskglass.figures.panels import (
     letters_wide,
     line_style,
     place,
+    within,
 )
 from riskglass.validate.curves import ClassCurves, Curves
 from riskglass.validate.decisions import DecisionCurve
@@ -59,12 +59,12 @@ def roc(curves: Curves, *, comparator: str = "") -> Display:
         axes = place(figure, right=0.18 if binary else figure.get_figwidth() - NARROW + 0.18)
         _roc_axes(axes)
         for at, (name, curve) in enumerate(lines.items()):
-            _roc_line(axes, curve, fitted(name, 26, lines=1), zorder=3, **line_style(at))
+            _roc_line(axes, curve, within(name, 26, lines=1), zorder=3, **line_style(at))
         if binary:
             band = first.roc.false_positive_rate, first.roc.low, first.roc.high
             axes.fill_between(*band, color=BLUE, alpha=0.14, linewidth=0)
             if first.baseline_roc:
-                _roc_line(axes, first.baseline_roc, fitted(comparator, 28, lines=1), **_OTHER)
+                _roc_line(axes, first.baseline_roc, within(comparator, 28, lines=1), **_OTHER)
             axes.legend(loc="lower right", borderaxespad=0.1, fontsize=7.5)
             return
         if curves.macro_roc:
@@ -92,9 +92,9 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     top = min(1.0, 1.08 * reach)
     axes.plot([0, 1], [0, 1], **_GUIDE)
     axes.fill_between(curve.risk, curve.low, curve.high, color=BLUE, alpha=0.14, linewidth=0)
-    axes.plot(curve.risk, curve.observed, color=BLUE, label="Smooth curve, 95% band")
+    axes.plot(curve.risk, curve.observed, color=BLUE)
     axes.vlines(risk, low, high, color=INK, linewidth=0.7)
-    axes.plot(risk, observed, "o", color=INK, markersize=3, label="Groups of similar risk")
+    axes.plot(risk, observed, "o", color=INK, markersize=3)
     axes.set(xlim=(0, top), ylim=(0, top), ylabel="Observed rate", xticks=[])
     in_percent(axes, "y", most=6 if alone else 4)
     strip.stairs(spread.events, spread.edges, fill=True, color=RED, alpha=0.85)
@@ -105,10 +105,8 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     strip.tick_params(axis="y", length=0)
     strip.spines["left"].set_visible(False)
     in_percent(strip, "x", most=6 if alone else 4)
-    if alone:
-        axes.legend(loc="upper left", borderaxespad=0.1, fontsize=7.5)
-    else:
-        axes.set_title(fitted(each.level, 22, lines=1))
+    if not alone:
+        axes.set_title(within(each.level, 22, lines=1))
 
 
 def calibration(curves: Curves, *, name: str = "calibration") -> Display:
@@ -124,8 +122,9 @@ def calibration(curves: Curves, *, name: str = "calibration") -> Display:
     what = "the outcome" if count == 1 else "that class"
     caption = (
         "On the diagonal, predicted risks come true; above it they are too low, and below it too "
-        "high. Points are groups of patients, with 95% intervals. The bars beneath show how risks "
-        f"are spread among patients with and without {what}."
+        "high. The line is a smooth curve with its 95% band, and points are groups of patients "
+        "with 95% intervals. The bars beneath show how risks are spread among patients "
+        f"with and without {what}."
     )
     fields = {"risk", "observed", "low", "high"}
     parts = {each.level: each.calibration.model_dump(include=fields) for each in curves.classes}
@@ -139,7 +138,7 @@ def _decision_panel(axes: Axes, curve: DecisionCurve, comparator: str) -> None:
     end = min(1.0, max(1.15 * useful.max(initial=0), 2 * curve.prevalence, 0.02))
     axes.plot(at, 100 * curve.model, color=BLUE, label="Model", zorder=3)
     if curve.baseline is not None:
-        axes.plot(at, 100 * curve.baseline, label=fitted(comparator, 28, lines=1), **_OTHER)
+        axes.plot(at, 100 * curve.baseline, label=within(comparator, 28, lines=1), **_OTHER)
     axes.plot(at, 100 * curve.treat_all, color=GREY, linewidth=1.1, label="Treat all")
     axes.plot(at, curve.treat_none, color=INK, linewidth=0.9, linestyle=":", label="Treat none")
     axes.set(xlim=(0, end), ylim=(-0.12 * top, 1.12 * top), xlabel="Risk threshold")
@@ -157,9 +156,9 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
             _decision_panel(axes, each.decision, comparator)
             in_percent(axes, "x", most=6 if count == 1 else 4)
             if count > 1:
-                axes.set_title(fitted(each.level, 22, lines=1))
+                axes.set_title(within(each.level, 22, lines=1))
         if count == 1:
-            axes.legend(loc="upper right", borderaxespad=0.1, fontsize=7.5)
+            axes.legend(loc="best", borderaxespad=0.1, fontsize=7.5)
         else:
             figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=4)
 
@@ -179,7 +178,8 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
 
 def whole_counts(confusion: Floats) -> Ints:
     """Counts averaged over repeats, rounded so that each row keeps its total."""
-    return np.diff(np.rint(confusion.cumsum(axis=1)), axis=1, prepend=0).astype(np.int64)
+    reached = np.rint(confusion.cumsum(axis=1))
+    return np.asarray(np.diff(reached, axis=1, prepend=0), dtype=np.int64)
 
 
 def confusion(performance: Performance) -> Display:
@@ -201,16 +201,16 @@ def confusion(performance: Performance) -> Display:
         axes.pcolormesh(shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2)
         for (down, across), count in np.ndenumerate(counts):
             share, x, y = shares[down, across], across + 0.5, down + 0.5
-            axes.text(x, y, number(count, 0), size=15 if binary else 10, weight="bold", ha="center")
+            axes.text(x, y, f"{count:,}", size=15 if binary else 10, weight="bold", ha="center")
             words = f"{percent(share)}\n{meanings[down][across]}" if binary else percent(share)
             axes.text(x, y + 0.06, words, size=8, va="top", ha="center")
         middles = np.arange(len(levels)) + 0.5
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
         across_names = [
-            fitted(name, 16, 1) if slanted else fitted(name, letters) for name in called
+            within(name, 16, 1) if slanted else within(name, letters) for name in called
         ]
         axes.set_xticks(middles, across_names, fontsize=8, **slant)
-        names = [fitted(name, 20, lines=1) if binary else fitted(name, 12) for name in true]
+        names = [within(name, 20, lines=1) if binary else within(name, 12) for name in true]
         axes.set_yticks(middles, names, fontsize=8, rotation=90 * binary, va="center")
         axes.set(ylim=(len(levels), 0), ylabel="True outcome")
         axes.set_xlabel("The model’s call" if binary else "Most probable class")

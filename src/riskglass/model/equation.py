@@ -53,6 +53,14 @@ def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
             height, slope = weight * curve.coefficients[0]
             intercept += height - slope * curve.origins[0]
             slopes[curve.column] += slope
+    # A principal component is a sum of earlier columns, which inherit its slope.
+    raw, own = len(model.variables.predictors), len(model.variables.steps)
+    for column, step in reversed(list(enumerate(model.steps, start=raw))[own:]):
+        if step.operation == "linear" and column in slopes:
+            slope = slopes.pop(column)
+            intercept += slope * step.constants[0]
+            for source, share in zip(step.inputs, step.constants[1:], strict=True):
+                slopes[source] += slope * share
 
     def against_first(scores: Floats) -> Floats:
         return scores if model.outputs == 1 else scores[1:] - scores[0]

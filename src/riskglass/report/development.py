@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from riskglass.explain.interpretation import Interpretation
 from riskglass.report import making as made
 from riskglass.report import manuscript, sections
-from riskglass.report.document import Document, Heading, Paragraph, Section
+from riskglass.report.document import Block, Document, Heading, Paragraph, Section
 from riskglass.report.results import Making, Results
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import verdict
@@ -13,7 +13,7 @@ from riskglass.report.verdict import verdict
 
 def _manuscript(results: Results, making: Making, interpretation: Interpretation) -> Section:
     text = "Written from what ran, for you to adapt. The checklist below lists what you must add."
-    blocks = (
+    blocks: tuple[Block, ...] = (
         Paragraph(text),
         Heading("Methods"),
         *manuscript.methods(results, making, interpretation),

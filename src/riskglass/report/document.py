@@ -82,7 +82,9 @@ class Table:
     def headings(self) -> list[str]:
         """The header for print, where "(95% CI)" and "(n = 12)" never break across lines."""
         return [
-            title.replace("95% CI", "95%\xa0CI").replace("(n = ", "(n\xa0=\xa0")
+            title.replace("95% CI", "95%\xa0CI")
+            .replace("(n = ", "(n\xa0=\xa0")
+            .replace("P value", "P\xa0value")
             for title in self.header
         ]
 

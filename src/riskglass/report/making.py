@@ -24,6 +24,7 @@ from riskglass.report.document import (
 )
 from riskglass.report.results import Making, Results
 from riskglass.report.verdict import against
+from riskglass.search.assembly import Choice
 from riskglass.search.selection import Selection
 from riskglass.validate.characteristics import NOT_SHOWN
 from riskglass.validate.development import LeaderboardRow
@@ -52,8 +53,8 @@ def leaderboard(results: Results, making: Making) -> Section:
     rows = making.leaderboard
     text = (
         "Every model was scored on the same held-out patients. The final model was chosen without "
-        "looking at those scores, so it need not score best; picking the best row now would flatter "
-        "it."
+        "looking at those scores, so it need not score best; picking the best row now would "
+        "flatter it."
     )
     blocks: list[Block] = [Paragraph(text)]
     if not results.informative:
@@ -210,6 +211,16 @@ def _selection(results: Results, selection: Selection, owner: str) -> Iterator[B
         )
 
 
+def _member(choice: Choice) -> Row:
+    settings = [
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in choice.settings.items()
+        if value != "path" and name not in choice.stage.split()
+    ]
+    weight = Value(percent(choice.weight), choice.weight)
+    return Row([choice.name, weight, choice.stage, ", ".join(settings) or NOT_SHOWN])
+
+
 def model(results: Results, making: Making) -> Section:
     members, used = making.members, results.titles(making.predictors_used)
     what = "a single model" if len(members) == 1 else f"a blend of {len(members)} models"
@@ -220,16 +231,7 @@ def model(results: Results, making: Making) -> Section:
     )
     if making.equation is None:
         text += " It is not a plain logistic model, so it has no short equation or nomogram."
-    rows = [
-        Row([
-            each.name,
-            Value(percent(each.weight), each.weight),
-            each.stage,
-            ", ".join(f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}"
-                      for k, v in each.settings.items() if v != "path" and not (k == "rounds" and "rounds" in each.stage)) or NOT_SHOWN,
-        ])
-        for each in members
-    ]  # fmt: skip
+    rows = [_member(each) for each in members]
     header = ["Model", "Weight", "Chosen by cross-validation", "Other settings"]
     blocks: list[Block] = [
         Paragraph(text),

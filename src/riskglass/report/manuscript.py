@@ -4,21 +4,21 @@ import math
 from collections.abc import Iterator
 
 from riskglass.core.estimate import Estimate
-from riskglass.core.settings.procedure import Search, Steps
+from riskglass.core.settings.procedure import Search
 from riskglass.core.wording import counted, number, percent, with_interval
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.report.cells import gap_digits, listed, p_stated, share_with_interval
 from riskglass.report.document import Paragraph
 from riskglass.report.results import Making, Results
+from riskglass.search.components import CURVE_VARIANCE
 from riskglass.search.ensemble import DEFAULT_MARGINS
 
 _METRICS = {"log_loss": "log loss", "brier": "Brier score", "auroc": "AUROC"}
 _IMPUTATION = {
     "indicator": (
         "Missing predictor values were replaced by the training median or commonest level, with an "
-        "indicator of missingness where ten or more were missing; a tree learner that can route "
-        "missing numbers itself was then left to do so."
+        "indicator of missingness where ten or more were missing."
     ),
     "median": "Missing predictor values were replaced by the training median or commonest level.",
     "chained": (
@@ -63,6 +63,8 @@ def _data(results: Results) -> Iterator[str]:
             f"The outcome was {outcome.title}, with the {order}levels {listed(outcome.levels)}; "
             "the risk of each level was modelled."
         )
+    if results.making and outcome.name in results.making.plan.derive.add:
+        yield f"It was computed from the measurements by riskglass’s definition {outcome.name}."
     titles = [variable.title for _, variable in schema.modelled]
     yield f"We considered {counted(len(titles), 'candidate predictor')}: {listed(titles)}."
     if derived := [each.variable.title for each in schema.derived]:
@@ -77,9 +79,13 @@ def _data(results: Results) -> Iterator[str]:
         yield f"All eligible rows were used. {size.conclusion} {size.assumptions}"
 
 
-def _steps(results: Results, steps: Steps) -> Iterator[str]:
+def _steps(results: Results, making: Making) -> Iterator[str]:
+    steps = making.plan.steps
     if any(each.columns[0].missing.high for each in results.characteristics.variables):
         yield _IMPUTATION[steps.imputation]
+        tried = {row.choice.learner for row in making.leaderboard if row.choice}
+        if steps.imputation == "indicator" and not all(LEARNERS[n].regression for n in tried):
+            yield "Tree learners that can route such missing numbers themselves were left to do so."
     else:
         yield "No predictor value was missing."
     scale = "standard deviation" if steps.scaling == "standard" else "range"
@@ -101,6 +107,32 @@ def _steps(results: Results, steps: Steps) -> Iterator[str]:
     if steps.monotone:
         ways = zip(results.titles(list(steps.monotone)), steps.monotone.values(), strict=True)
         yield f"Risk was constrained to be {listed([f'{way} in {name}' for name, way in ways])}."
+    if steps.curves:
+        yield (
+            f"Each curve ({listed(list(steps.curves))}) was replaced by the functional principal "
+            f"components that carried {percent(CURVE_VARIANCE)} of its variance, with trapezoid "
+            "weights over time."
+        )
+    if keep := steps.components:
+        which = (
+            f"the first {keep:g}" if keep >= 1 else f"those with {percent(keep)} of the variance"
+        )
+        yield f"The scaled predictors were replaced by principal components ({which})."
+    if steps.variance_filter:
+        yield (
+            f"The {percent(steps.variance_filter)} of training rows furthest from the centre were "
+            "removed; no held-out row was."
+        )
+    if steps.kmeans_filter:
+        yield (
+            "Training rows that k-means placed in another class’s cluster were removed, retaining "
+            f"at least {percent(steps.kmeans_filter)} of each class; no held-out row was."
+        )
+    if steps.outliers:
+        yield (
+            f"Training rows with a value more than {steps.outliers:g} standard deviations from "
+            "its mean were removed; held-out rows never were."
+        )
     if steps.undersample:
         yield (
             "Training rows were randomly undersampled to equal classes, and the predicted odds "
@@ -252,7 +284,7 @@ def methods(
     closing = _explained(results, interpretation), software(results, making.plan.seed)
     return [
         paragraph(*_data(results)),
-        paragraph(*_steps(results, making.plan.steps), *_search(results, making)),
+        paragraph(*_steps(results, making), *_search(results, making)),
         paragraph(*_validation(results, making), *closing),
     ]
 
@@ -317,10 +349,12 @@ def _how_well(results: Results) -> Iterator[str]:
         yield f"The most probable level was right in {share_with_interval(found['accuracy'])}."
     if rival := results.comparator:
         gaps, p = rival.comparison.differences, p_stated(rival.comparison.delong_p)
+        auroc, loss = (
+            _stated(gaps[name], gap_digits(gaps[name])) for name in ("auroc", "log_loss")
+        )
         yield (
-            f"Against {rival.name}, the difference in AUROC was {_stated(gaps['auroc'], gap_digits(gaps['auroc']))}, "
-            f"DeLong {p}, and in log loss "
-            f"{_stated(gaps['log_loss'], 3)}."
+            f"Against {rival.name}, the difference in AUROC was {auroc}, DeLong {p}, and in log "
+            f"loss {loss}."
         )
 
 

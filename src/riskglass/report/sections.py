@@ -227,7 +227,10 @@ def decisions(results: Results) -> Section:
 
 def _subgroup_row(results: Results, group: Subgroup, names: Sequence[str]) -> Row:
     event = results.outcome.event
-    label = group.label + {"judged": "", "too-small": " *", "suppressed": " †"}[group.status]
+    mark = {"judged": "", "too-small": "\xa0*", "suppressed": "\xa0†"}[group.status]
+    label = Value(
+        group.label + mark, f"{group.label} ({_STATUS[group.status]})" if mark else group.label
+    )
     counts = [group.rows.text, *([] if event is None else [group.outcome[event].text])]
     return Row([label, *counts, *(measured(n, group.measures.get(n)) for n in names)], "indented")
 
@@ -256,6 +259,8 @@ def subgroups(results: Results) -> Section | None:
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
     notes = [f"* {few}"] * ("too-small" in statuses)
     notes += ["† Suppressed: too few patients to show."] * ("suppressed" in statuses)
+    if any(not group.rows.exact for each in results.subgroups for group in each.groups):
+        notes.append("Ranges and dashes hide figures that would give away a count under five.")
     header = ["Subgroup", "n", *["Events"] * binary, *(f"{MEASURES[n][0]} (95% CI)" for n in names)]
     text = (
         "A model can do well overall and badly for some. Compare intervals, not estimates. Within "
@@ -266,7 +271,7 @@ def subgroups(results: Results) -> Section | None:
     blocks: list[Block] = [Paragraph(text, "body" if results.informative else "caution")]
     entries = list(_subgroup_entries(results))
     if results.informative and len(entries) <= MOST_LINES:
-        caption = f"Hollow points: {few[0].lower()}{few[1:]}" * ("too-small" in statuses)
+        caption = "Hollow points are subgroups too small to judge." * ("too-small" in statuses)
         blocks.append(auroc_forest("subgroups", "Discrimination by subgroup", caption, entries))
     blocks.append(Table("subgroups", "Performance by subgroup", header, rows, notes))
     return Section("subgroups", "Subgroups", blocks)

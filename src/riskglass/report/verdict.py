@@ -73,7 +73,7 @@ def _how_sure(results: Results) -> str:
     basis = f"judged on {patients:,} {results.tested_on}"
     if results.bootstrapped:
         basis = f"on {results.flow.patients:,} patients, corrected for optimism by the bootstrap"
-    chance = "That range includes 50%, so this may be luck."
+    chance = "That range includes 50%, so chance cannot be ruled out."
     if results.informative:
         chance = "All of that range is better than chance."
     elif auroc.high < 0.5:
@@ -110,7 +110,10 @@ def against(comparator: Comparator) -> str:
         (0, 0): "Not clearly: the difference is within what chance could give.",
         (1, -1): "In part: it ranks patients better, but its risks are less accurate.",
         (-1, 1): "In part: its risks are more accurate, but it ranks patients worse.",
-    }.get((ranking, accuracy), "No, it does worse.")
+        (0, -1): "No: its risks are less accurate, and it does not clearly rank better.",
+        (-1, 0): "No: it ranks patients worse, and its risks are not clearly more accurate.",
+        (-1, -1): "No: it ranks patients worse and its risks are less accurate.",
+    }[ranking, accuracy]
     if words.startswith("Yes") and auroc.estimate < _SLIGHT_GAIN:
         words = words.replace("Yes", "Yes, but only slightly")
     return f"{words} The difference in AUROC is {with_interval(auroc, gap_digits(auroc))}."

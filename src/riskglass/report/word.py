@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from io import BytesIO
+from itertools import zip_longest
 from typing import Any
 from xml.sax.saxutils import escape
 
@@ -99,14 +100,20 @@ class _Writer:
         mark = f'{nsdecls("w")} w:id="{self.marks}"'
         heading.insert(1, parse_xml(f'<w:bookmarkStart {mark} w:name="{escape(name)}"/>'))
         heading.append(parse_xml(f"<w:bookmarkEnd {mark}/>"))
-        for block in blocks:
-            self.block(block)
+        for block, following in zip_longest(blocks, blocks[1:]):
+            if isinstance(block, Paragraph) and isinstance(following, Table | Display):
+                self.paragraph(block).paragraph_format.keep_with_next = True
+            else:
+                self.block(block)
+
+    def paragraph(self, block: Paragraph) -> Any:
+        style = {"caution": "Caution", "formula": "Formula"}.get(block.style, "Normal")
+        return self.say(block.text, style, lead=block.lead)
 
     def block(self, block: Block) -> None:
         match block:
             case Paragraph():
-                style = {"caution": "Caution", "formula": "Formula"}.get(block.style, "Normal")
-                self.say(block.text, style, lead=block.lead)
+                self.paragraph(block)
             case Heading():
                 self.say(block.text, "Heading 2")
             case Bullets():

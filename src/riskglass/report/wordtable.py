@@ -4,6 +4,7 @@ python-docx finds a cell by walking the whole table, which is too slow for a lon
 """
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -24,19 +25,18 @@ def _rule(side: str, eighths: int, colour: str = "1F2933") -> str:
 
 
 def _widths(table: Table) -> list[int]:
-    """Numbers stay on one line where there is room; prose shares what is left."""
+    """Room goes first to whole words, then to numbers on one line, then to prose on one line."""
     body = [row.texts for row in table.rows if row.style != "heading"]
-    least, most = [], []
+    wishes = []
     for place, title in enumerate(table.headings):
         cells = [texts[place] for texts in body]
         longest = max(map(len, cells), default=0) + 3 * (place == 0)
-        word = max((len(word) for text in (title, *cells) for word in text.split(" ")), default=0)
-        whole = min(longest, 20) if place in table.prose else min(round(0.9 * longest), 24)
-        least.append(_MARGINS + _LETTER * max(min(word + 1, 18), whole))
-        most.append(max(least[-1], _MARGINS + _LETTER * min(max(longest + 3, len(title) // 2), 70)))
-    widths, wanted = np.array(least, dtype=float), np.array(most) - least
-    if wanted.any():
-        widths += wanted * np.clip((_TWIPS - widths.sum()) / wanted.sum(), 0, 1)
+        word = max(len(word) for text in (title, *cells) for word in text.split(" "))
+        whole = min(longest, 20) if place in table.prose else min(0.9 * longest, 24)
+        wishes.append([min(1.1 * word, 18), whole, min(max(longest + 3, len(title) / 2), 70)])
+    widths, *wanted = (_MARGINS + _LETTER * np.maximum.accumulate(wishes, axis=1)).T
+    for more in np.diff([widths, *wanted], axis=0):
+        widths = widths + more * np.clip((_TWIPS - widths.sum()) / max(more.sum(), 1), 0, 1)
     return [int(width) for width in widths * _TWIPS / widths.sum()]
 
 
@@ -73,7 +73,9 @@ def _row(table: Table, row: Row, widths: Sequence[int], *, header: bool, keep: b
 def table_xml(table: Table) -> str:
     widths, short = _widths(table), len(table.rows) <= _KEPT_WHOLE
     rows = [_row(table, Row(table.headings), widths, header=True, keep=True)]
-    rows += (_row(table, row, widths, header=False, keep=short) for row in table.rows)
+    for row, following in zip_longest(table.rows, table.rows[1:]):
+        leads = row.style == "plain" and following is not None and following.style == "indented"
+        rows.append(_row(table, row, widths, header=False, keep=short or leads))
     rules = _rule("top", 10) + _rule("bottom", 10) + _rule("insideH", 2, "DDE2E7")
     margins = "".join(f'<w:{side} w:w="70" w:type="dxa"/>' for side in ("left", "right"))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)

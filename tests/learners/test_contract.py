@@ -42,6 +42,9 @@ def train(name, sample, *, settings=None, steps=None):
     light = {key: value for key, value in LIGHT.items() if key in learner.defaults}
     if name == "mlp":
         light["learning_rate"] = 0.01
+    if name == "tabnet":
+        # Its attention is slow to find a second risk factor, so it gets its usual settings.
+        light = {}
     design = learn_design(sample, steps or Steps())
     fitted = learner.fit(design.training(sample), {**light, **(settings or {})}, 1)
     return design, fitted, fitted.stages.member(len(fitted.stages.labels) - 1)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.engines import leaves_nothing, need, processes_in
-from support.samples import plan_for, planted, true_risk
+from support.samples import plan_for, planted
 
 import riskglass
 from riskglass.core.errors import InputError
@@ -110,7 +110,7 @@ def test_a_saved_autosklearn_model_predicts_the_same_in_a_new_interpreter():
     risks = member.margin(training.columns)
     shut_down()
     np.testing.assert_array_equal(member.margin(training.columns), risks)
-    assert np.corrcoef(risks[:, 0], true_risk(sample.values))[0, 1] > 0.6
+    assert risks[sample.outcome == 1].mean() > risks[sample.outcome == 0].mean() + 0.2
     shut_down()
 
 

@@ -22,6 +22,8 @@ def marks_of(learner):
 
 
 def need(learner):
+    # On tiny tables, Java's optimising compiler costs more than it saves.
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
     try:
         LEARNERS[learner].require()
     except InputError as error:

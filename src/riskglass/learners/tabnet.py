@@ -1,35 +1,66 @@
 """pytorch-tabnet."""
 
 import warnings
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_tabnet.callbacks import Callback
 from pytorch_tabnet.tab_model import TabNetClassifier
+from pytorch_tabnet.tab_network import GBN
 
 from riskglass.core.records import Floats
-from riskglass.learners.training import Alternatives, Fitted, Inputs, Settings, Training
-from riskglass.model.member import Member
+from riskglass.learners.training import (
+    Alternatives,
+    Fitted,
+    Inputs,
+    Settings,
+    Training,
+    with_every_class,
+)
+from riskglass.model.member import Member, to_risk
 from riskglass.model.tabnet import DecisionStep, Dense, TabNet
 
 _STAGES = 8
 # The library drops a last, short batch: with its default of 1,024 a small table teaches nothing.
 _FEWEST_BATCHES = 8
 _BATCH_SIZES = (32, 1024)
-# Its default lets the running means lag behind for hundreds of batches, spoiling early stages.
-_MOMENTUM = 0.1
 
 
 def fit_tabnet(training: Training, settings: Settings, seed: int) -> Fitted:
-    inputs = training.inputs()
+    inputs = _varying(training)
     kept = np.unique(np.geomspace(1, settings["epochs"], _STAGES).round().astype(int)).tolist()
+    labels = tuple(f"{epoch} epochs" for epoch in kept)
+    if not len(inputs.columns):
+        flat = Member(name="tabnet", intercept=training.prior)
+        return Fitted(
+            Alternatives(labels, (flat,) * len(kept)),
+            lambda columns: with_every_class(to_risk(flat.score(columns))),
+        )
+    classifier, members = _train(training, inputs, settings, seed, kept)
+    stages = Alternatives(labels, tuple(members))
+    return Fitted(stages, lambda columns: classifier.predict_proba(inputs.scaled(columns)))
+
+
+def _varying(training: Training) -> Inputs:
+    """Without constant columns, which batch normalisation would divide by almost zero."""
+    inputs = training.inputs()
+    varies = np.ptp(inputs.plain(training.columns), axis=0) > 0
+    return Inputs(*(array[varies] for array in astuple(inputs)))
+
+
+def _train(
+    training: Training, inputs: Inputs, settings: Settings, seed: int, kept: list[int]
+) -> tuple[Any, list[Member]]:
+    design = inputs.scaled(training.columns)
     batch = min(int(np.clip(len(training) // _FEWEST_BATCHES, *_BATCH_SIZES)), len(training))
     members: list[Member] = []
 
     class Keep(Callback):  # type: ignore[misc]
         def on_epoch_end(self, epoch: int, logs: object = None) -> None:
             if epoch + 1 in kept:
+                _settle(self.trainer.network, design)
                 members.append(_export(self.trainer.network.tabnet, inputs))
 
     # The library seeds torch's global generator, which may be the caller's too.
@@ -42,21 +73,37 @@ def fit_tabnet(training: Training, settings: Settings, seed: int) -> Fitted:
             gamma=settings["relaxation"],
             lambda_sparse=settings["sparsity"],
             optimizer_params={"lr": settings["learning_rate"]},
-            momentum=_MOMENTUM,
             seed=seed,
             device_name="cpu",
             verbose=0,
         )
         classifier.fit(
-            inputs.scaled(training.columns),
+            design,
             training.outcome,
             max_epochs=settings["epochs"],
             batch_size=batch,
             callbacks=[Keep()],
             compute_importance=False,
         )
-    stages = Alternatives(tuple(f"{epoch} epochs" for epoch in kept), tuple(members))
-    return Fitted(stages, lambda columns: classifier.predict_proba(inputs.scaled(columns)))
+    return classifier, members
+
+
+def _settle(network: Any, design: Floats) -> None:
+    """Give each batch normalisation the mean and variance of the whole training set.
+
+    The library's running averages lag hundreds of batches behind, more than a small table has.
+    Training does not read them, so it goes on as it would have.
+    """
+    ghosts = {layer: layer.virtual_batch_size for layer in network.modules() if type(layer) is GBN}
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm1d):
+            layer.momentum = 1.0
+    for layer in ghosts:
+        layer.virtual_batch_size = len(design)
+    with torch.no_grad():
+        network.train()(torch.from_numpy(design).float())
+    for layer, size in ghosts.items():
+        layer.virtual_batch_size = size
 
 
 def _export(network: Any, inputs: Inputs) -> Member:

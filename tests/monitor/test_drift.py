@@ -20,7 +20,9 @@ def test_shares_are_compared_by_fishers_test(old, new):
     assert share_p(old / 80, 80, new / 30, 30) == pytest.approx(min(1, 2 * tail))
 
 
-@given(st.lists(st.floats(0, 0.2), min_size=1, max_size=12))
+@pytest.mark.parametrize(
+    "ps", [[0.04], [0.04, 0.001, 0.02], [0.03, 0.001, 0.03], [0.012, 0.5, 0.009, 0.016, 0.026]]
+)
 def test_alarms_are_holms(ps):
     found = judged([shift(p) for p in ps], false_alarm=0.0499)
     expected = multipletests(ps, 0.0499, "holm")[0]

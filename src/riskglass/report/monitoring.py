@@ -56,7 +56,8 @@ def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
     inputs, parts = moved("values", "missing"), moved("attribution")
     text = f"Yes: {inputs}." if inputs else "No change was shown."
     if found.misread:
-        text = "A column is not as the model expects, so its risks may be wrong. See below."
+        said = " ".join(each.message for each in found.findings if each.code in MISREAD)
+        text = f"{said} Until that is settled, the risks may be wrong."
     yield Answer(question="Have the inputs changed?", text=text)
     text = "Yes." if moved("risk") else "No change was shown."
     text += f" The contribution of {parts} has shifted." * bool(parts)

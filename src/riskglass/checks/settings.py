@@ -12,6 +12,7 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
     _learners(plan, schema)
     _grids(plan)
     _predictors_named(plan, schema)
+    _components(plan, schema)
     if not schema.outcome.binary:
         asked = {
             "a threshold": plan.threshold != ThresholdRule(),
@@ -70,6 +71,25 @@ def _grids(plan: Plan) -> None:
         for setting in (setting for setting in grid if setting not in known):
             hint = suggestion(setting, known) if known else "It has none."
             raise InputError(f"Learner '{name}' has no setting '{setting}'. {hint}")
+
+
+def _components(plan: Plan, schema: Schema) -> None:
+    numbers = {each.name: each.unit for _, each in schema.modelled if each.kind == "numeric"}
+    free = dict(numbers)
+    for curve, times in plan.steps.curves.items():
+        for name in times:
+            if name not in numbers:
+                hint = suggestion(name, numbers)
+                raise InputError(f"'{name}' in curves is not a numeric predictor. {hint}")
+            if free.pop(name, None) is None:
+                raise InputError(f"'{name}' is a point of two curves. Remove it from one.")
+        if len(units := {numbers[name] for name in times} - {""}) > 1:
+            raise InputError(
+                f"The points of the curve '{curve}' are in {quoted(sorted(units))}. Use one unit."
+            )
+    most = sum(max(len(each.levels) - 1, 1) for _, each in schema.modelled)
+    if (plan.steps.components or 0) > most:
+        raise InputError(f"These predictors have at most {most} components. Lower components.")
 
 
 def _predictors_named(plan: Plan, schema: Schema) -> None:

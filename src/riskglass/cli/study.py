@@ -26,6 +26,12 @@ def study(
             "downloaded from CDC, once.",
         ),
     ] = None,
+    more: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="A folder with the further tables that some variants need."
+        ),
+    ] = None,
     template: Annotated[
         Path | None,
         typer.Option(
@@ -48,7 +54,7 @@ def study(
     """
     from riskglass.study import published
 
-    for_a_run = out or data or engines or effort or jobs
+    for_a_run = out or data or more or engines or effort or jobs
     if name is None:
         if for_a_run or template:
             raise InputError(f"Name a study: {', '.join(published.studies())}.")
@@ -69,12 +75,15 @@ def study(
             name,
             out=out,
             data=data,
+            more=more,
             effort=effort.value if effort else None,
             engines=engines,
             jobs=jobs,
             overwrite=overwrite,
             progress=progress,
         )
+    if absent := published.left_out(name, run.plan):
+        console.print(absent)
     return show_run(run, out)
 
 

@@ -9,6 +9,7 @@ from riskglass.core.settings.comparisons import AsPublished, Compare
 from riskglass.core.settings.eligibility import Criterion
 from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Validation
 from riskglass.core.settings.reading import ColumnSettings, Reading
+from riskglass.core.settings.screening import Contrasts, Describe, Factors, OneAtATime, Screening
 from riskglass.core.settings.section import Level, Section
 from riskglass.core.settings.variants import Variant
 
@@ -44,4 +45,9 @@ class Plan(Section):
     validation: Validation = Validation()
     compare: Compare | None = None
     as_published: AsPublished | None = None
+    describe: Describe | None = None
+    factors: Factors | None = None
+    contrasts: Contrasts | None = None
+    one_at_a_time: OneAtATime | None = None
+    screening: Screening | None = None
     variants: tuple[Variant, ...] = ()

@@ -10,6 +10,7 @@ from riskglass.core.schema import Variable
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import Graph, Step, apply_step, compute_columns
 from riskglass.learners.training import Feature, Training
+from riskglass.search.components import Basis, features_of, of_curve, of_predictors
 
 # With fewer missing values than this, being missing is too rare to learn anything from.
 _FEWEST_MISSING = 10
@@ -23,6 +24,7 @@ class Design:
 
     steps: tuple[Step, ...]
     features: tuple[Feature, ...]
+    bases: tuple[Basis, ...] = ()
 
     def training(self, sample: Sample) -> Training:
         columns = compute_columns(sample.values, self.steps)
@@ -55,7 +57,21 @@ def learn_design(sample: Sample, steps: Steps) -> Design:
             # Where missing has a flag of its own, it is no level at all.
             level = -1.0 if flagged else fills[raw]
             features.append(replace(feature, columns=_indicators(graph, raw, variable, level)))
-    return Design(graph.steps, tuple(features))
+    return _with_components(Design(graph.steps, tuple(features)), graph, sample, steps)
+
+
+def _with_components(design: Design, graph: Graph, sample: Sample, steps: Steps) -> Design:
+    """Each curve's scores in place of its points, and then components in place of everything."""
+    for name, times in steps.curves.items():
+        training = design.training(sample)
+        basis = of_curve(graph, training, name, times)
+        _, spread = _scale(training.columns[:, basis.inputs] @ basis.weights[:, 0], steps.scaling)
+        others = (feature for feature in design.features if feature.name not in times)
+        design = Design(graph.steps, (*others, *features_of(basis, spread)), (*design.bases, basis))
+    if steps.components is not None:
+        basis = of_predictors(graph, design.training(sample), steps.components)
+        design = Design(graph.steps, tuple(features_of(basis, 1.0)), (*design.bases, basis))
+    return design
 
 
 def _typical(x: Floats, variable: Variable) -> float:

@@ -15,6 +15,7 @@ from riskglass.model.member import Member
 from riskglass.search.candidates import Candidate, Failure
 from riskglass.search.course import Split
 from riskglass.search.design import Design
+from riskglass.search.filters import filtered
 from riskglass.search.outliers import without_outliers
 
 
@@ -83,6 +84,7 @@ def rows_to_learn_from(
     if steps.imputation == "complete":
         raw = training.columns[:, [feature.raw for feature in training.features]]
         training = training.take(np.flatnonzero(~np.isnan(raw).any(axis=1)))
+    training = filtered(training, steps, seed)
     counts = np.bincount(training.outcome, minlength=training.classes)
     if not counts.all():
         which = "complete " if steps.imputation == "complete" else ""

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from riskglass.core.errors import InputError, suggestion
+from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.files import staged
 from riskglass.core.progress import Progress, silent
 
@@ -42,13 +43,20 @@ def write_template(name: str, out: Path, *, overwrite: bool = False) -> None:
 
 
 def study_tables(
-    name: str, data: str | Path | None = None, *, progress: Progress = silent
+    name: str,
+    data: str | Path | None = None,
+    *,
+    more: str | Path | None = None,
+    progress: Progress = silent,
 ) -> "dict[str, pd.DataFrame]":
     """The study's tables by file name, from the NHANES files in `data` or else from CDC."""
     from riskglass.study.nhanes.survey import Survey
 
-    recipe = import_module(f"riskglass.study.nhanes.{study_file(name).stem.replace('-', '_')}")
-    survey = Survey(None if data is None else Path(data).expanduser(), progress=progress)
+    recipe = _recipe(name)
+    folder, further = (None if each is None else Path(each).expanduser() for each in (data, more))
+    if further is not None and not hasattr(recipe, "FURTHER"):
+        raise InputError(f"The study '{name}' has no use for --more. Leave it out.")
+    survey = Survey(folder, progress=progress, more=further)
     tables: dict[str, pd.DataFrame] = recipe.tables(survey)
     return tables
 
@@ -58,6 +66,7 @@ def run_study(
     *,
     out: str | Path,
     data: str | Path | None = None,
+    more: str | Path | None = None,
     effort: "Effort | None" = None,
     engines: bool = False,
     jobs: int | None = None,
@@ -70,6 +79,7 @@ def run_study(
 
     `engines` adds those of H2O, auto-sklearn and TabNet that are installed. `tables` stand in
     for `study_tables`, and `sections` override the study's settings as they do in `fit`.
+    Variants on tables that are not CDC's are run only if `more` is the folder that holds them.
     """
     from riskglass.read.spreadsheet import write_csv
     from riskglass.study.fitting import carry_out
@@ -82,11 +92,15 @@ def run_study(
     if effort is not None:
         sections["search"] = {**sections.get("search", {}), "effort": effort}
     with TemporaryDirectory(prefix="riskglass-") as scratch:
-        for file, frame in (tables or study_tables(name, data, progress=progress)).items():
+        for file, frame in (
+            tables or study_tables(name, data, more=more, progress=progress)
+        ).items():
             write_csv(frame, Path(scratch) / file)
         copy = Path(scratch) / source.name
         copy.write_bytes(source.read_bytes())
-        plan = _with_learners(read_plan(copy, **sections), added)
+        plan = with_learners(read_plan(copy, **sections), added)
+        possible = (each for each in plan.variants if not each.data or Path(each.data).exists())
+        plan = plan.model_copy(update={"variants": tuple(possible)})
         assert plan.data is not None
         return carry_out(
             Path(plan.data),
@@ -97,6 +111,22 @@ def run_study(
             progress=progress,
             keep_data=True,
         )
+
+
+def left_out(name: str, plan: "Plan") -> str:
+    """Which of the study's variants a run lacked the table for, and how to get them."""
+    ran = {variant.name for variant in plan.variants}
+    written = tomllib.loads(study_file(name).read_text("utf-8")).get("variants", ())
+    absent = [each["name"] for each in written if each["name"] not in ran]
+    if not absent:
+        return ""
+    return (
+        f"Not run: {quoted(absent)}. Give --more the folder with {quoted(_recipe(name).FURTHER)}."
+    )
+
+
+def _recipe(name: str) -> ModuleType:
+    return import_module(f"riskglass.study.nhanes.{study_file(name).stem.replace('-', '_')}")
 
 
 def installed_engines() -> tuple[str, ...]:
@@ -116,7 +146,7 @@ def installed_engines() -> tuple[str, ...]:
     return tuple(found)
 
 
-def _with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
+def with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
     """The added learners join each search among several, or else the study's own."""
     from riskglass.search.portfolio import candidates_for
 

@@ -75,17 +75,18 @@ def _blamed_on(name: str) -> Iterator[None]:
 
 def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -> list[Arm]:
     """Every variant's patients and folds, or the reason that one cannot be fitted."""
-    if not plan.variants:
+    variants = (*plan.variants, *_one_at_a_time(plan, cohort))
+    if not variants:
         return []
     if plan.search.time_budget:
         raise InputError("A time budget cannot cover variants. Remove the one or the other.")
-    for name, times in Counter(variant.name for variant in plan.variants).items():
+    for name, times in Counter(variant.name for variant in variants).items():
         if times > 1:
             raise InputError(f"Two variants are called '{name}'. Give each a name of its own.")
     study = resolve(plan, cohort.sample)
     courses = plan_courses(cohort.sample, study.validation, seed=plan.seed)
     arms = []
-    for variant in plan.variants:
+    for variant in variants:
         for level in _levels(variant, cohort):
             with _blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
                 own = _plan_of(variant, level, study)
@@ -95,6 +96,13 @@ def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -
                 arm = Arm(variant, level, own, patients, (), None)
                 arms.append(_with_folds(arm, study, cohort, courses))
     return arms
+
+
+def _one_at_a_time(plan: Plan, cohort: Cohort) -> Iterator[Variant]:
+    if plan.one_at_a_time is not None:
+        modelled = {variable.name: variable.title for _, variable in cohort.schema.modelled}
+        titles = modelled | {n: cohort.table.variable(n).title for n in plan.one_at_a_time.add}
+        yield from plan.one_at_a_time.variants(tuple(modelled), titles)
 
 
 def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:

@@ -45,6 +45,9 @@ class Steps(Section):
     `selector` is the learner that ranks predictors, or "own" for each learner to rank its own.
     `blocks` are the groups of predictors that three-round selection first treats separately.
     `outliers` removes training rows with a number so many standard deviations from its mean.
+    `curves` maps a curve's name to its columns and their times, for functional PCA. `components`
+    is the number of principal components or, below 1, their share of the variance.
+    `variance_filter` is the share of training rows to remove, and `kmeans_filter` that to retain.
     """
 
     imputation: Literal["indicator", "median", "chained", "complete"] = "indicator"
@@ -55,6 +58,10 @@ class Steps(Section):
     max_predictors: PositiveInt | None = None
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
     outliers: float | None = Field(default=None, ge=2)
+    curves: dict[str, Annotated[dict[str, float], Field(min_length=3)]] = {}
+    components: PositiveInt | Share | None = None
+    variance_filter: float | None = Field(default=None, gt=0, le=0.5)
+    kmeans_filter: Share | None = None
     undersample: bool = False
     calibration: Literal["platt", "isotonic", "none"] = "platt"
 
@@ -68,6 +75,21 @@ class Steps(Section):
             raise ValueError('blocks apply only to selection = "three_round"')
         if self.selector != "ridge" and not self.selects:
             raise ValueError("a selector needs a selection or max_predictors")
+        return self
+
+    @model_validator(mode="after")
+    def _components_agree(self) -> Self:
+        by_name = self.selects or self.monotone or self.outliers or self.imputation == "complete"
+        if by_name and (self.curves or self.components):
+            raise ValueError(
+                "components and curves replace the predictors, so they cannot be combined with "
+                'selection, max_predictors, monotone, outliers or imputation = "complete"'
+            )
+        for name, times in self.curves.items():
+            if len(set(times.values())) < len(times):
+                raise ValueError(f"two points of the curve '{name}' have the same time")
+        if self.kmeans_filter and self.calibration == "none":
+            raise ValueError("kmeans_filter makes risks too extreme, so it needs a calibration")
         return self
 
 

@@ -30,11 +30,17 @@ if TYPE_CHECKING:
 
 # In the order of their sections.
 ANALYSES = (
+    "describe",
+    "factors",
     "outliers",
     "tree",
     "risk_map",
     "compare",
+    "screening",
+    "contrasts",
+    "one_at_a_time",
     "variants",
+    "inputs",
     "as_published",
 )
 

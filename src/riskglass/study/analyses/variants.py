@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 
 
 def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
-    if not run.variants:
+    written = [arm for arm in run.variants if arm.variant in run.plan.variants]
+    if not written:
         return None
-    by_variant = groupby(run.variants, key=lambda arm: arm.variant.name)
+    by_variant = groupby(written, key=lambda arm: arm.variant.name)
     found = [result for _, arms in by_variant for result in _results(run, list(arms))]
     main = _described("Main model", "", run.cohort, run.development)
     if any(each.calibration for each in found):
@@ -63,7 +64,7 @@ def _paired(run: "Run", arm: FittedArm) -> HeldOut | None:
     return renumbered(arm.development.held_out, arm.rows) if same else None
 
 
-def _result(run: "Run", arm: FittedArm) -> VariantResult:
+def result_of(run: "Run", arm: FittedArm) -> VariantResult:
     known = {(finding.code, finding.columns) for finding in run.findings}
     # On the study's folds, rows are grouped into patients as the study grouped them.
     known |= {("duplicate-rows", ())} if arm.rows is not None else set()
@@ -85,7 +86,7 @@ def _result(run: "Run", arm: FittedArm) -> VariantResult:
 
 def _results(run: "Run", arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
     """A variant's result; with `by`, that of its models together and then of each."""
-    each = [_result(run, arm) for arm in arms]
+    each = [result_of(run, arm) for arm in arms]
     if arms[0].level is None:
         yield from each
         return

@@ -1,5 +1,5 @@
 """Cohorts from NHANES. The study NAME has its recipe in the module NAME, with _ for -.
 
 A recipe is `def tables(survey: Survey) -> dict[str, DataFrame]`, keyed by the file names that the
-study's `data` settings use.
+study's `data` settings use. `FURTHER` names the tables, if any, that it reads from `survey.more`.
 """

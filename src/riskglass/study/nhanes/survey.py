@@ -34,6 +34,21 @@ class Survey:
     cache: Path | None = None
     url: str = CDC
     progress: Progress = silent
+    more: Path | None = None
+
+    def has(self, name: str) -> bool:
+        """Whether a table can be had: CDC has them all."""
+        return self.folder is None or _lookup(self.folder, name) is not None
+
+    def further(self, name: str, needs: Sequence[str]) -> pd.DataFrame:
+        """A table from the folder `more`, which holds those that are not CDC's own."""
+        path = _lookup(self.more, name) if self.more and self.more.is_dir() else None
+        if path is None:
+            raise InputError(f"{self.more} has no table {name}. Give --more the folder with it.")
+        frame = _read(path, None)
+        if absent := [column for column in needs if column not in frame]:
+            raise InputError(f"{path} has no column {quoted(absent)}.")
+        return frame
 
     def people(self, cycles: str, columns: Mapping[str, Sequence[str] | None]) -> pd.DataFrame:
         """One row for each person in the first table, by SEQN, with a `cycle` such as "2011-2012".
@@ -56,6 +71,13 @@ class Survey:
             raise InputError(f"{path} has no column {quoted(absent)}. Use CDC's table {name}.")
         if frame["SEQN"].isna().any() or frame["SEQN"].duplicated().any():
             raise InputError(f"{path} must have one row for each SEQN, as CDC's table {name} has.")
+        for column in (each for each in columns or () if not each.endswith(("CTC", "CSC"))):
+            text = frame[column][pd.to_numeric(frame[column], errors="coerce").isna()].dropna()
+            if len(text):
+                raise InputError(
+                    f"In {path}, '{column}' holds text, such as '{text.iloc[0]}'. Use the table "
+                    "with CDC's numeric codes."
+                )
         frame = frame.set_index(frame["SEQN"].astype(int)).drop(columns="SEQN")
         self.progress("Reading NHANES", 1, 1)
         return frame if columns is None else frame[list(columns)]
@@ -85,13 +107,19 @@ def _is_whole_xpt(content: bytes) -> bool:
     return content.startswith(_XPT_START) and len(content) % _XPT_RECORD == 0
 
 
-def _find(folder: Path, name: str) -> Path:
+def _lookup(folder: Path, name: str) -> Path | None:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give --data the folder of NHANES tables.")
     files = {path.name.casefold(): path for path in folder.iterdir()}
     for form in _FORMS:
         if path := files.get(f"{name}{form}".casefold()):
             return path
+    return None
+
+
+def _find(folder: Path, name: str) -> Path:
+    if path := _lookup(folder, name):
+        return path
     raise InputError(
         f"{folder} has no table {name} ({', '.join(_FORMS)}). Add it from "
         f"{CDC.format(year=CYCLES[name[-1]], name=name)}, or leave --data out to download it."

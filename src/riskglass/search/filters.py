@@ -1,0 +1,75 @@
+"""Filters that choose which training rows to learn from. No held-out row ever meets them."""
+
+import math
+import warnings
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from riskglass.core.records import Floats, Ints
+from riskglass.core.settings.procedure import Steps
+from riskglass.learners.training import Training
+
+STARTS = 10
+
+
+def _points(training: Training) -> Floats:
+    return training.inputs().scaled(training.columns)
+
+
+def least_variable(training: Training, share: float) -> Ints:
+    """All but the `share` of rows whose mean squared deviation from the centre is greatest."""
+    points = _points(training)
+    variance = np.square(points - points.mean(axis=0)).mean(axis=1)
+    kept = len(training) - math.floor(share * len(training))
+    return np.sort(np.argsort(variance, kind="stable")[:kept])
+
+
+def misplacement(training: Training, retain: float, seed: int) -> Floats:
+    """How much nearer each row is to another class's cluster than to its own; 0 if it is not.
+
+    There is a cluster for each class. k-means starts afresh until the share `retain` of rows are
+    in their own class's cluster; failing that, the start that came nearest is taken.
+    """
+    points, classes, outcome = _points(training), training.classes, training.outcome
+    generator, best = np.random.default_rng(seed), np.full(len(training), np.inf)
+    distinct = np.unique(points, axis=0)
+    if len(distinct) < classes:
+        raise ValueError("there are too few different rows for k-means")
+    for _ in range(STARTS):
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One of the clusters is empty")
+            start = generator.choice(distinct, classes, replace=False)
+            centres, _ = kmeans2(points, start, iter=30, minit="matrix")
+        distance = cdist(points, centres)
+        pairs = np.bincount(outcome * classes + distance.argmin(axis=1), minlength=classes**2)
+        own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
+        found = distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1)
+        best = min(best, found, key=np.count_nonzero)
+        if np.mean(best == 0) >= retain:
+            break
+    return best
+
+
+def well_clustered(training: Training, retain: float, seed: int) -> Ints:
+    """All but the misplaced rows, worst first, and never under the share `retain` of any class.
+
+    The limit makes the filter act alike in every fold, which recalibration depends on.
+    """
+    depth, kept = misplacement(training, retain, seed), np.ones(len(training), dtype=bool)
+    for level in range(training.classes):
+        rows = np.flatnonzero(training.outcome == level)
+        spare = len(rows) - max(1, math.ceil(retain * len(rows) - 1e-9))
+        worst = rows[np.argsort(-depth[rows], kind="stable")[: max(spare, 0)]]
+        kept[worst[depth[worst] > 0]] = False
+    return np.flatnonzero(kept)
+
+
+def filtered(training: Training, steps: Steps, seed: int) -> Training:
+    if steps.variance_filter is not None:
+        training = training.take(least_variable(training, steps.variance_filter))
+    if steps.kmeans_filter is not None:
+        training = training.take(well_clustered(training, steps.kmeans_filter, seed))
+    return training

@@ -1,0 +1,66 @@
+"""[one_at_a_time]: what the procedure loses without each predictor, and gains with another."""
+
+from typing import TYPE_CHECKING
+
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.plan import Plan
+from riskglass.core.settings.screening import ADDED_IN, LEFT_OUT
+from riskglass.report.cells import gap_digits, interval, measured, probability
+from riskglass.report.document import Paragraph, Row, Section, Table
+from riskglass.search.workers import Workers
+from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.variants import result_of
+from riskglass.validate.variants import VariantResult
+
+if TYPE_CHECKING:
+    from riskglass.study.run import Run
+
+
+def check(plan: Plan, cohort: Cohort) -> None:
+    if taken := {each.group for each in plan.variants} & {LEFT_OUT, ADDED_IN}:
+        raise InputError(f"The group {quoted(taken)} belongs to [one_at_a_time]. Rename yours.")
+
+
+def _row(each: VariantResult) -> Row:
+    auroc, gap = measured("auroc", each.performance.measures["auroc"], fine=True), each.against_main
+    if gap is None:
+        return Row([each.name, auroc, "", "", ""], "indented")
+    gaps = (
+        interval(x, gap_digits(x)) for x in map(gap.differences.__getitem__, ("auroc", "log_loss"))
+    )
+    return Row([each.name, auroc, *gaps, probability(gap.delong_p)], "indented")
+
+
+def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+    if run.plan.one_at_a_time is None:
+        return None
+    rows = [
+        Row(
+            ["Main model", measured("auroc", run.validated["auroc"], fine=True), "", "", ""],
+            "strong",
+        )
+    ]
+    found: list[VariantResult] = []
+    for group in (LEFT_OUT, ADDED_IN):
+        own = [result_of(run, arm) for arm in run.variants if arm.variant.group == group]
+        own.sort(key=lambda each: each.performance.measures["auroc"].estimate)
+        rows += [Row([group], "heading"), *map(_row, own)] if own else []
+        found += own
+    header = [
+        "Model",
+        "AUROC (95% CI)",
+        "Change in AUROC (95% CI)",
+        "Change in log loss (95% CI)",
+        "DeLong P",
+    ]
+    text = (
+        "The whole procedure was run again for each line, on the main model’s folds. A predictor "
+        "that is not missed may only overlap with another. None of this changes the main model, "
+        "and dropping predictors on the strength of it would need a fresh validation."
+    )
+    notes = ["A higher AUROC and a lower log loss are better. P values ignore the number of lines."]
+    notes += [f"{e.name}: {f.message}" for e in found if e.group == ADDED_IN for f in e.findings]
+    table = Table("one_at_a_time", "Leave one out, add one in", header, rows, notes)
+    section = Section("one_at_a_time", "One predictor at a time", [Paragraph(text), table])
+    return Addendum(section, found)

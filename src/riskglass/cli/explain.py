@@ -70,6 +70,7 @@ def explain(
     ] = None,
     jobs: options.Jobs = None,
     overwrite: options.Overwrite = False,
+    trust: options.Trust = False,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     separator: options.Separator = None,
@@ -108,7 +109,7 @@ def explain(
         reading=reading,
         jobs=jobs,
     )
-    loaded = load(model)
+    loaded = load(model, trust=trust)
     with progress_bars() as progress:
         explained = write_explanations(loaded, request, out, overwrite=overwrite, progress=progress)
     show_findings(explained.findings)

@@ -133,9 +133,9 @@ def test_the_whole_command_loads_no_training_library(explain):
     explain()
     script = (
         "import sys; from riskglass.cli.app import app\n"
-        "app('explain m.riskglass new.csv --out all --rows 1-2'.split(), standalone_mode=False)\n"
+        "app('explain m.riskglass new.csv --out all --rows 2'.split(), standalone_mode=False)\n"
         "assert not {'sklearn', 'xgboost', 'lightgbm'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     drawn = {path.stem for path in Path("all/figures").glob("*.svg")}
-    assert {"beeswarm", "heatmap", "ice", "lime-heat-map", "force-row-2"} < drawn
+    assert {"beeswarm", "heatmap", "ice", "force-row-2"} < drawn

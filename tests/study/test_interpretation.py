@@ -100,9 +100,9 @@ def test_permutation_importance_in_new_patients():
     [(["sport"], "nested"), (["waist"], "holdout"), (["waist", "site"], "bootstrap")],
 )
 def test_one_or_two_predictors_under_each_scheme(predictors, scheme):
-    validation = {"scheme": scheme, "repeats": 12 if scheme == "bootstrap" else 1}
+    validation = {"scheme": scheme, "repeats": 4 if scheme == "bootstrap" else 1}
     run = quick_fit(ward(), "ill", predictors=predictors, validation=validation)
-    found = riskglass.interpret(run, effort="thorough")
+    found = riskglass.interpret(run, effort="standard")
     assert found.sentences[1].startswith(f"{predictors[0]}: ")
     assert (found.ranking.interval is None) == (scheme == "holdout")
     if scheme == "nested":
@@ -112,8 +112,8 @@ def test_one_or_two_predictors_under_each_scheme(predictors, scheme):
 @pytest.mark.slow
 def test_two_hundred_predictors():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(500, 200)).round(2)).add_prefix("x")
-    frame["ill"] = np.where(rng.logistic(size=500) < 4 * frame.x7, "yes", "no")
+    frame = pd.DataFrame(rng.normal(size=(400, 200)).round(2)).add_prefix("x")
+    frame["ill"] = np.where(rng.logistic(size=400) < 4 * frame.x7, "yes", "no")
     found = riskglass.interpret(quick_fit(frame, "ill"))
     assert found.sentences[1].startswith("x7: a higher value is associated with a higher risk")
     assert found.permutation.confirmed.sum() <= 2

@@ -47,17 +47,7 @@ def partial_dependence(curves: Sequence[Dependence]) -> Display:
         figure.supylabel("Average predicted risk (%)", size=9)
         _key(figure, outcome, outputs, local)
 
-    caption = (
-        f"The model's average {_subject(outcome)} if every patient had the value on the "
-        "horizontal axis and kept their other values (partial dependence). "
-    )
-    if local:
-        caption += (
-            "The dashed line asks the same of only those patients who are near that value "
-            "(accumulated local effects). Where the two lines part, the predictor is tied to "
-            "others and the dashed one is the safer guide. Axes leave out the extremes. "
-        )
-    caption += "These are associations, not the effects of changing a value."
+    caption = _dependence_caption(outcome, local)
     if len(outputs) < len(outcome.risk_levels):
         caption += f" The {len(outputs)} levels whose risks move most are shown."
     table = pd.concat([curve.frame() for curve in curves], ignore_index=True)
@@ -169,6 +159,21 @@ def two_way_dependence(surface: Surface, *, output: int | None = None) -> Displa
     size = min(WIDE, 3.2 + 0.4 * across), 1.9 + 0.24 * max(down, 4)
     title = "Risk by two predictors together"
     return Display("two-way-dependence", title, caption, draw, size, surface.frame())
+
+
+def _dependence_caption(outcome: Outcome, local: bool) -> str:
+    caption = (
+        f"The model's average {_subject(outcome)} if every patient had the value on the "
+        "horizontal axis and kept their other values (partial dependence). "
+    )
+    if local:
+        caption += (
+            "The dashed line asks the same of only those patients who are near that value "
+            "(accumulated local effects). Where the two lines part, the predictor is tied to "
+            "others and the dashed one is the safer guide. Axes leave out the extremes. "
+        )
+    caption += "These are associations, not the effects of changing a value."
+    return caption
 
 
 def _ticks(variable: Variable, grid: Floats) -> list[str]:

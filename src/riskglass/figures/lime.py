@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import counted, number, percent
 from riskglass.explain.lime import Lime
 from riskglass.explain.words import digits_for, main_output, risk_of
@@ -70,16 +71,7 @@ def lime_heat_map(
     by_risk = np.argsort(lime.risk[:, output], kind="stable")
     rows = by_risk[np.unique(np.linspace(0, len(by_risk) - 1, MOST_COLUMNS).round().astype(int))]
     weights = 100 * lime.weights[rows, :, output]
-    rules: dict[tuple[int, str], list[int]] = {}
-    for place in np.argsort(-np.abs(weights).mean(axis=0), kind="stable").tolist():
-        columns = np.argsort(-weights[:, place], kind="stable").tolist()
-        if rules and len(rules) + len({lime.rules[r][place] for r in rows}) > _MOST_RULES:
-            break
-        for column in columns if weights[:, place].any() or not rules else ():
-            rules.setdefault((place, lime.rules[rows[column]][place]), []).append(column)
-    cells = np.full((len(rules), len(rows)), np.nan)
-    for line, ((place, _), columns) in enumerate(rules.items()):
-        cells[line, columns] = weights[columns, place]
+    rules, cells = _cells(lime, rows, weights)
     limit = float(np.nanmax(np.abs(cells))) or 1.0
 
     def draw(figure: Figure) -> None:
@@ -107,6 +99,23 @@ def lime_heat_map(
     return Display(
         "lime-heat-map", "LIME's rules across patients", caption, draw, shape, private=True
     )
+
+
+def _cells(
+    lime: Lime, rows: Ints, weights: Floats
+) -> tuple[dict[tuple[int, str], list[int]], Floats]:
+    """The columns that meet each rule of the leading predictors, and their weights."""
+    rules: dict[tuple[int, str], list[int]] = {}
+    for place in np.argsort(-np.abs(weights).mean(axis=0), kind="stable").tolist():
+        columns = np.argsort(-weights[:, place], kind="stable").tolist()
+        if rules and len(rules) + len({lime.rules[r][place] for r in rows}) > _MOST_RULES:
+            break
+        for column in columns if weights[:, place].any() or not rules else ():
+            rules.setdefault((place, lime.rules[rows[column]][place]), []).append(column)
+    cells = np.full((len(rules), len(rows)), np.nan)
+    for line, ((place, _), columns) in enumerate(rules.items()):
+        cells[line, columns] = weights[columns, place]
+    return rules, cells
 
 
 def _rule(lime: Lime, row: int, place: int, lines: int) -> str:

@@ -72,8 +72,15 @@ def rank_plot(ranking: Ranking) -> Display:
         axes.set(xlim=(0.5, last + 0.2), xlabel="Rank (1 = most important)")
         figure.legend(key.values(), key, loc="outside upper right", ncols=4, handletextpad=0.5)
 
+    caption = _rank_caption(ranking)
+    caption += labels.left_out(len(places), len(schema.names))
+    size = WIDE, labels.rows_height(len(places), 1.0)
+    return Display("ranks", "How sure the ranking is", caption, draw, size, ranking.frame())
+
+
+def _rank_caption(ranking: Ranking) -> str:
     caption = "Each mark is a predictor's rank by one method. "
-    if interval is not None:
+    if ranking.interval is not None:
         caption += (
             "The band is the ranks by Shapley values that another sample of this size could "
             f"plausibly give, judged from {ranking.folds} models that each lacked some of the "
@@ -87,6 +94,4 @@ def rank_plot(ranking: Ranking) -> Display:
         caption += " LIME tends to favour yes/no predictors, since it weighs the whole difference."
     if ranking.disputed:
         caption += " The methods disagree on the names in bold."
-    caption += labels.left_out(len(places), len(schema.names))
-    size = WIDE, labels.rows_height(len(places), 1.0)
-    return Display("ranks", "How sure the ranking is", caption, draw, size, ranking.frame())
+    return caption

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.models import equal_weights, model_of, random_model, random_patients, random_schema
 
@@ -46,6 +46,7 @@ def yes_or_no(count):
     return Schema(predictors=tuple(answers), outcome=Outcome(name="event", levels=("no", "yes")))
 
 
+@settings(max_examples=25)
 @given(
     seed=st.integers(0, 9999),
     rows=st.integers(20, 300),

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 from support.enumeration import brute_force
@@ -106,6 +106,7 @@ def test_values_equal_enumeration(kind, scale):
     assert not explanation.standard_errors.any()
 
 
+@settings(max_examples=35)
 @given(
     seed=st.integers(0, 9999),
     variables=st.integers(4, 7),

@@ -5,12 +5,16 @@ These are written in portable terms, and it picks the processor's vector instruc
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
+from zlib import crc32
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from riskglass.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -18,6 +22,7 @@ LANES = 8
 WORD = 64
 # An unsigned index spares numba's test for a negative one.
 at = np.uint64
+_KERNEL_MODULES = ("simd", "walk", "sieve", "link", "solvers", "pairs")
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "error_model": "numpy",
@@ -29,15 +34,22 @@ _OPTIONS: dict[str, Any] = {
 def kernel(function: Function) -> Function:
     """Compile a function that allocates nothing, so that threads share no reference counts.
 
-    Numba renews its cache only when a function's own file changes. After editing a kernel that
-    another module calls, touch that module too.
+    Numba renews its cache only when a function's own file changes, not when what it calls does.
+    The cache is named after the function, so a digest of every kernel's source joins that name.
     """
+    sources = [Path(__file__).with_stem(name).read_bytes() for name in _KERNEL_MODULES]
+    function.__qualname__ += f"_{crc32(b''.join([__version__.encode(), *sources])):08x}"
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 def inner_kernel(function: Function) -> Function:
     """A kernel that only other kernels call. Without an entry from Python it compiles faster."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its caller, where a call would cost more than the work."""
+    return cast(Function, numba.njit(inline="always")(function))
 
 
 def _vector(context: Any, builder: Any, kind: Any, array: Any, index: Any, width: int) -> Any:

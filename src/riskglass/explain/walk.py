@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
-from riskglass.explain.simd import at, inner_kernel
+from riskglass.explain.simd import at, inlined, inner_kernel
 
 # Two numbers share a word: a region above a reference, or a player above a parent region.
 LOW = 0xFFFFFFFF
@@ -51,30 +51,29 @@ class Trail(NamedTuple):
     decided: Ints
 
 
-@inner_kernel
+@inlined
 def _mixed_step(
     branches: Branches, node: int, settled: int, lacking: int, mixtures: Floats, place: Ints
 ) -> tuple[int, int]:
     """At a column of several players: (child, -1), or (the node again, the player to fork on)."""
-    row, base = ~branches.nodes[4 * node], branches.nodes[4 * node + 2]
-    state, free, tag = 0, 0, -1
-    for source in range(branches.mixed[row, 1]):
-        candidate = branches.mixed[row, 2 + source]
-        if settled >> (candidate & 63) & 1:
-            state |= (~lacking >> (candidate & 63) & 1) << source
-        elif place[candidate >> 6] >= 0:
-            free |= 1 << source
-            tag = candidate
-    if branches.nodes[4 * node + 3] == CURVE:
-        return (2 * node, tag) if free else (base + 2 * state, -1)
-    first, threshold = branches.mixed[row, 0] + state, branches.threshold[node]
-    side = mixtures[at(first)] > threshold
-    others = free
-    while others:
-        if (mixtures[at(first + others)] > threshold) != side:
-            return 2 * node, tag
-        others = (others - 1) & free
-    return np.int64(branches.nodes[4 * node + 2 + side]), -1
+    nodes, mixed = branches.nodes, branches.mixed[at(~branches.nodes[at(4 * node)])]
+    state, free, tag = 0, 0, 0
+    for source in range(mixed[1]):
+        candidate = mixed[at(2 + source)]
+        known = settled >> (candidate & 63) & 1
+        state |= (known & ~(lacking >> (candidate & 63))) << source
+        undecided = (1 - known) & (place[at(candidate >> 6)] >= 0)
+        free |= undecided << source
+        tag += undecided * (candidate - tag)
+    if nodes[at(4 * node + 3)] == CURVE:
+        return (2 * node, tag) if free else (nodes[at(4 * node + 2)] + 2 * state, -1)
+    beyond, cells = 0, 1 << mixed[1]
+    for cell in range(cells):
+        beyond += mixtures[at(mixed[0] + state + (cell & free))] > branches.threshold[at(node)]
+    # All ones if every mixture that is still open goes the same way, else zero.
+    agreed = -np.int64((beyond & (cells - 1)) == 0)
+    child = np.int64(nodes[at(4 * node + 2 + (beyond > 0))])
+    return (child & agreed) | (2 * node & ~agreed), tag | agreed
 
 
 @inner_kernel

@@ -5,7 +5,8 @@ the processor works on many rows at once. Leaves are added in the order of the t
 rows are walked, so a batch changes no bit of a row's result.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -19,12 +20,17 @@ FEW_ROWS = 24
 # Deeper than this, most rows have reached a leaf, and the rest go on one by one.
 LEVELS_TOGETHER = 14
 
-# Kernels that allocate nothing need no reference counts, and compile faster without them.
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
 # An unsigned index spares numba's test for a negative one.
 _at = np.uint64
 
 Steps = NDArray[np.uint32]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _kernel(function: Function) -> Function:
+    """Kernels that allocate nothing need no reference counts, and compile faster without them."""
+    options: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
 
 
 def sum_trees(
@@ -59,7 +65,7 @@ def sum_trees(
     return total
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _row_by_row(
     by_column: Floats,
     starts: Ints,
@@ -85,7 +91,7 @@ def _row_by_row(
     return True
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _pack(
     starts: Ints,
     column: Ints,
@@ -129,7 +135,7 @@ def _pack(
     return used
 
 
-@numba.njit(**_OPTIONS)
+@_kernel
 def _block_by_block(
     by_column: Floats,
     slots: Ints,

@@ -12,7 +12,7 @@ from riskglass.search.workers import Workers
 from riskglass.validate.development import instability
 from riskglass.validate.schemes import plan_courses
 
-TREES = {"grids": {"lightgbm": {"rounds": [30], "learning_rate": [0.3], "min_leaf": [5]}}}
+TREES = {"grids": {"lightgbm": {"rounds": [30], "learning_rate": [0.1, 0.3], "min_leaf": [5]}}}
 OPTIONS = {
     "default": {},
     "median, minmax": {"steps": {"imputation": "median", "scaling": "minmax"}},

@@ -9,7 +9,7 @@ import catboost
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
-from riskglass.learners.export import _for_output, _join, _Tree
+from riskglass.learners.export import Tree, for_output, joined
 from riskglass.learners.rounds import Rounds
 from riskglass.learners.starts import starting_point
 from riskglass.learners.training import Fitted, Settings, Training, with_every_class
@@ -46,7 +46,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
     if (plain == plain[0]).all():
         flat = _written_out({"splits": [], "leaf_values": [0.0] * training.outputs}, {})
         return Fitted(
-            Rounds(start, _join(flat, inputs.columns, single_precision=True), settings["rounds"]),
+            Rounds(start, joined(flat, inputs.columns, single_precision=True), settings["rounds"]),
             lambda columns: with_every_class(to_risk(start.margin(columns))),
         )
     booster.fit(catboost.Pool(plain, training.outcome, baseline=baseline, thread_count=1))
@@ -71,10 +71,10 @@ def catboost_trees(booster: Any, columns: Ints) -> Trees:
         for feature in model["features_info"]["float_features"]
     }
     trees = [each for tree in model["oblivious_trees"] for each in _written_out(tree, missing_left)]
-    return _join(trees, columns, single_precision=True)
+    return joined(trees, columns, single_precision=True)
 
 
-def _written_out(tree: dict[str, Any], missing_left: dict[int, bool]) -> list[_Tree]:
+def _written_out(tree: dict[str, Any], missing_left: dict[int, bool]) -> list[Tree]:
     """Split i sets bit i of the leaf's number where value > border, so the last is the root."""
     splits = (tree["splits"] or [])[::-1]
     count = 1 << len(splits)
@@ -84,13 +84,13 @@ def _written_out(tree: dict[str, Any], missing_left: dict[int, bool]) -> list[_T
     borders = np.array([*(split["border"] for split in splits), 0], dtype=np.float32)
     node = np.arange(2 * count - 1)
     return [
-        _Tree(
+        Tree(
             feature=np.repeat([*features, LEAF], on_level),
             threshold=np.repeat(borders.astype(float), on_level),
             left=2 * node + 1,
             right=2 * node + 2,
             missing_left=np.repeat([*(missing_left[each] for each in features), False], on_level),
-            value=_for_output(np.append(np.zeros(count - 1), values), output, leaves.shape[1]),
+            value=for_output(np.append(np.zeros(count - 1), values), output, leaves.shape[1]),
         )
         for output, values in enumerate(leaves.T)
     ]

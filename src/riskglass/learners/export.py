@@ -17,7 +17,7 @@ _LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 
 @dataclass(frozen=True)
-class _Tree:
+class Tree:
     """One tree, with children numbered within it and features numbered as the library saw them."""
 
     feature: Ints
@@ -28,7 +28,7 @@ class _Tree:
     value: Floats
 
 
-def _join(trees: Sequence[_Tree], columns: Ints, *, single_precision: bool) -> Trees:
+def joined(trees: Sequence[Tree], columns: Ints, *, single_precision: bool) -> Trees:
     def gathered(field: str) -> NDArray[Any]:
         return np.concatenate([getattr(tree, field) for tree in trees])
 
@@ -61,16 +61,16 @@ def _last_double_rounding_below(threshold: Floats) -> Floats:
     return np.where(ties_down, halfway, np.nextafter(halfway, -np.inf))
 
 
-def _for_output(leaves: Floats, output: int, outputs: int) -> Floats:
+def for_output(leaves: Floats, output: int, outputs: int) -> Floats:
     value = np.zeros((len(leaves), outputs))
     value[:, output] = leaves
     return value
 
 
-def _sklearn_tree(estimator: Any, value: Floats) -> _Tree:
+def _sklearn_tree(estimator: Any, value: Floats) -> Tree:
     tree = estimator.tree_
     missing_left = tree.missing_go_to_left.astype(bool)
-    return _Tree(
+    return Tree(
         tree.feature, tree.threshold, tree.children_left, tree.children_right, missing_left, value
     )
 
@@ -82,7 +82,7 @@ def sklearn_trees(estimators: Sequence[Any], columns: Ints) -> Trees:
         shares = estimator.tree_.value[:, 0, :]
         votes = shares[:, 1:] if shares.shape[1] == 2 else shares
         trees.append(_sklearn_tree(estimator, votes / len(estimators)))
-    return _join(trees, columns, single_precision=True)
+    return joined(trees, columns, single_precision=True)
 
 
 def sklearn_boosted_trees(booster: Any, columns: Ints) -> Trees:
@@ -91,12 +91,12 @@ def sklearn_boosted_trees(booster: Any, columns: Ints) -> Trees:
     trees = [
         _sklearn_tree(
             estimator,
-            _for_output(booster.learning_rate * estimator.tree_.value[:, 0, 0], output, outputs),
+            for_output(booster.learning_rate * estimator.tree_.value[:, 0, 0], output, outputs),
         )
         for round_ in booster.estimators_
         for output, estimator in enumerate(round_)
     ]
-    return _join(trees, columns, single_precision=True)
+    return joined(trees, columns, single_precision=True)
 
 
 def xgboost_trees(booster: Any, columns: Ints) -> Trees:
@@ -109,16 +109,16 @@ def xgboost_trees(booster: Any, columns: Ints) -> Trees:
         # A split's condition and a leaf's value share one array. XGBoost tests x < condition.
         numbers = np.array(tree["split_conditions"], dtype=np.float32)
         trees.append(
-            _Tree(
+            Tree(
                 feature=np.where(left < 0, LEAF, tree["split_indices"]),
                 threshold=np.nextafter(numbers, np.float32(-np.inf)).astype(float),
                 left=left,
                 right=np.array(tree["right_children"]),
                 missing_left=np.array(tree["default_left"], dtype=bool),
-                value=_for_output(numbers.astype(float), output, outputs),
+                value=for_output(numbers.astype(float), output, outputs),
             )
         )
-    return _join(trees, columns, single_precision=True)
+    return joined(trees, columns, single_precision=True)
 
 
 def lightgbm_trees(booster: Any, columns: Ints) -> Trees:
@@ -126,10 +126,10 @@ def lightgbm_trees(booster: Any, columns: Ints) -> Trees:
     outputs = booster.num_model_per_iteration()
     blocks = booster.model_to_string().split("\nend of trees")[0].split("\nTree=")[1:]
     trees = [_lightgbm_tree(block, place % outputs, outputs) for place, block in enumerate(blocks)]
-    return _join(trees, columns, single_precision=False)
+    return joined(trees, columns, single_precision=False)
 
 
-def _lightgbm_tree(block: str, output: int, outputs: int) -> _Tree:
+def _lightgbm_tree(block: str, output: int, outputs: int) -> Tree:
     fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
     leaves = [float(word) for word in fields["leaf_value"].split()]
     splits = len(leaves) - 1
@@ -145,11 +145,11 @@ def _lightgbm_tree(block: str, output: int, outputs: int) -> _Tree:
     threshold[threshold == -_LIGHTGBM_ZERO] = np.nextafter(-_LIGHTGBM_ZERO, -1)
     # Bit 3 says that training had missing values, bit 1 their side. Otherwise they count as zero.
     missing_left = np.where(decision & 8, (decision & 2) > 0, threshold >= 0)
-    return _Tree(
+    return Tree(
         feature=per_node("split_feature", int),
         threshold=threshold,
         left=children("left_child"),
         right=children("right_child"),
         missing_left=missing_left,
-        value=_for_output(np.array([0.0] * splits + leaves), output, outputs),
+        value=for_output(np.array([0.0] * splits + leaves), output, outputs),
     )

@@ -78,11 +78,16 @@ def candidates_for(plan: Plan, *, rows: int) -> list[Candidate]:
         tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
     else:
         named = dict.fromkeys(search.learners)
-        candidates = [each for name in named for each in _of_learner(name, usual)]
+        candidates = [each for name in named for each in _of_learner(name, usual, search.effort)]
         tuned = [name for name in named if name in SPACES]
     candidates = [candidate for candidate in candidates if candidate.learner not in search.grids]
     for name, grid in search.grids.items():
-        candidates.append(Candidate(f"{LEARNERS[name].title}, your grid", name, grid=grid))
+        # A setting with one value needs no search.
+        fixed = {setting: values[0] for setting, values in grid.items() if len(values) == 1}
+        varied = {setting: values for setting, values in grid.items() if len(values) > 1}
+        title = f"{LEARNERS[name].title}, your grid" if varied else LEARNERS[name].title
+        settings = LEARNERS[name].at_effort.get(search.effort, {}) | fixed
+        candidates.append(Candidate(title, name, settings, grid=varied))
     for name in tuned:
         if search.trials and name not in search.grids:
             candidates.append(
@@ -111,8 +116,9 @@ def _can_honour(name: str, plan: Plan) -> bool:
     )
 
 
-def _of_learner(name: str, usual: list[Candidate]) -> list[Candidate]:
+def _of_learner(name: str, usual: list[Candidate], effort: Effort) -> list[Candidate]:
     """A learner's candidates at this effort, else its first at any effort, else its defaults."""
     anywhere = [candidate for _, candidate in _PORTFOLIO if candidate.learner == name]
     here = [candidate for candidate in usual if candidate.learner == name]
-    return here or anywhere[:1] or [Candidate(LEARNERS[name].title, name)]
+    plain = Candidate(LEARNERS[name].title, name, LEARNERS[name].at_effort.get(effort, {}))
+    return here or anywhere[:1] or [plain]

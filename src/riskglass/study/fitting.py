@@ -30,6 +30,7 @@ from riskglass.search import portfolio
 from riskglass.search.workers import Workers, default_jobs
 from riskglass.study.analyses import check_analyses, run_analyses
 from riskglass.study.analysis import label_findings
+from riskglass.study.budget import FINISHES, depth_of, search_deadline
 from riskglass.study.folder import require_free, write_run
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan, read_plan
@@ -42,7 +43,7 @@ from riskglass.validate.development import Development, develop
 from riskglass.validate.stability import study_stability
 from riskglass.validate.subgroups import check_subgroups
 
-_MOST_EXPLAINED: dict[Effort, int] = {"quick": 200, "standard": 500, "thorough": 1000}
+_NOT_THE_MODEL = {"data", "variants", "compare", "as_published"}
 
 
 def fit(
@@ -151,10 +152,9 @@ def fit_cohort(
     sample = cohort.sample
     plan = resolve(plan, sample)
     check_subgroups(cohort, plan.subgroups)
-    budget = plan.search.time_budget if plan.search.finished is None else None
-    deadline = None if budget is None else started + budget
+    deadline = search_deadline(plan.search, started=started, jobs=workers.jobs)
     development = develop(workers, plan, deadline=deadline, progress=progress)
-    if budget is not None:
+    if deadline is not None:
         plan = _recording_what_finished(plan, development)
     background = composite_background(
         development.model, sample.values, sample.patient, seed=plan.seed
@@ -180,9 +180,10 @@ def _recording_what_finished(plan: Plan, development: Development) -> Plan:
 def explain_cohort(
     model: RiskModel, sample: Sample, plan: Plan, jobs: int, progress: Progress
 ) -> Explanation:
-    # An engine is slow to ask, but its search took far longer than these few patients will.
-    affordable = max(affordable_patients(model), 1 if model.portable else 20)
-    count = min(len(sample), _MOST_EXPLAINED[plan.search.effort], affordable)
+    finish = FINISHES[depth_of(plan.search)]
+    affordable = affordable_patients(model, seconds=finish.explaining)
+    # Fewer would say nothing of the cohort, and a model this slow had a far longer search.
+    count = min(len(sample), finish.patients, max(affordable, 20))
     generator = np.random.default_rng(seed_for(plan.seed, "explained"))
     rows = np.sort(generator.choice(len(sample), count, replace=False))
     return shapley_values(model, sample.values[rows], seed=plan.seed, jobs=jobs, progress=progress)
@@ -202,8 +203,8 @@ def _card(
         cohort=summarise(cohort),
         validated=development.performance.measures,
         findings=gravest_first(findings),
-        settings=plan.model_dump(mode="json", exclude={"data"}, exclude_none=True),
-        versions=versions(),
+        settings=plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True),
+        versions=versions(plan.search.learners or ()),
         fingerprint=fingerprint(cohort.sample),
         reference=reference_of(
             development.model,

@@ -29,6 +29,7 @@ from riskglass.explain.whatif import question_for
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, likeliest, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.search.workers import Workers
+from riskglass.study.budget import depth_of
 from riskglass.study.run import Run
 
 
@@ -60,7 +61,7 @@ def interpret(
 
     `effort` is the run's own unless given; more of it adds methods and figures.
     """
-    effort = effort or run.plan.search.effort
+    effort = effort or depth_of(run.plan.search)
     if effort not in _ALLOWANCES:
         raise InputError(f"There is no effort '{effort}'. Use {quoted(get_args(Effort))}.")
     allowed, jobs = _ALLOWANCES[effort], workers.jobs if workers else 1

@@ -70,8 +70,8 @@ def composite_background(
             return background
     raise InputError(
         "No background can be shared for this model: its mean risk rests on answers that fewer "
-        f"than {SMALLEST_GROUP} patients gave. Merge rare levels, or explain with a background "
-        "of your own."
+        f"than {SMALLEST_GROUP} patients gave. Merge rare levels, leave out the predictor that "
+        "has them, or add patients."
     )
 
 

@@ -3,6 +3,7 @@ import math
 import pytest
 from support.reports import binary, estimate, multiclass, noise, with_measures
 
+from riskglass.cli.fit import show_run
 from riskglass.core.findings import Finding
 from riskglass.report.results import Comparator
 from riskglass.report.verdict import against, grade, verdict
@@ -84,3 +85,12 @@ def test_a_subgroup_that_the_model_fails_is_a_worry():
     worries = " ".join(verdict(results.model_copy(update={"subgroups": subgroups})).worries)
     assert "sex: female, the threshold finds only 10%" in worries
     assert "risks are too low" in worries
+
+
+def test_the_terminal_prints_the_verdict_and_its_worries(capsys, tmp_path):
+    show_run(noise(), tmp_path)
+    printed = " ".join(capsys.readouterr().out.split())
+    found = noise().verdict
+    assert found.worries
+    for text in (found.headline, "serious: no-better-than-chance", f"- {found.worries[0]}"):
+        assert text in printed

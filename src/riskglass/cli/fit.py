@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.padding import Padding
 from rich.text import Text
 
 from riskglass.cli import options
@@ -141,6 +142,6 @@ def show_run(run: "Run", out: Path) -> None:
     console.print()
     for answer in verdict.answers:
         console.print(Text.assemble((answer.question, "bold"), " ", answer.text))
-    if verdict.worries:
-        console.print("Read the warnings above, too.")
+    for worry in verdict.worries:
+        console.print(Padding(f"- {worry}", (0, 0, 0, 2), expand=False))
     console.print(f"\nOpen {out / 'report.html'}", style="bold", soft_wrap=True)

@@ -126,10 +126,12 @@ def changes_in(ledger: Sequence[LedgerEntry]) -> tuple[Change, ...]:
 
 def _making(making: Making) -> dict[str, Any]:
     caution = "The final model on its own training rows. It flatters the model: quote validated."
+    paths: dict[str, Any] = {"data": True, "variants": {"__all__": {"data"}}}
+    paths: Any = {"data": True, "variants": {"__all__": {"data"}}}
     return {
         "apparent": {"note": caution, **making.apparent},
         **making.model_dump(mode="json", exclude={"apparent", "plan"}),
-        "settings": making.plan.model_dump(mode="json", exclude={"data"}, exclude_none=True),
+        "settings": making.plan.model_dump(mode="json", exclude=paths, exclude_none=True),
     }
 
 

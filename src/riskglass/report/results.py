@@ -126,7 +126,6 @@ def changes_in(ledger: Sequence[LedgerEntry]) -> tuple[Change, ...]:
 
 def _making(making: Making) -> dict[str, Any]:
     caution = "The final model on its own training rows. It flatters the model: quote validated."
-    paths: dict[str, Any] = {"data": True, "variants": {"__all__": {"data"}}}
     paths: Any = {"data": True, "variants": {"__all__": {"data"}}}
     return {
         "apparent": {"note": caution, **making.apparent},

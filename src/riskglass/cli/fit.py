@@ -43,6 +43,9 @@ def fit(
         list[str] | None, _names("Use exactly these columns. By default, all that are safe.")
     ] = None,
     exclude: Annotated[list[str] | None, _names("Leave these columns out.")] = None,
+    subgroups: Annotated[
+        list[str] | None, _names("Report performance by these columns too, beside sex and age.")
+    ] = None,
     overwrite: options.Overwrite = False,
     effort: Annotated[
         Effort | None,
@@ -103,6 +106,7 @@ def fit(
             id=id,
             predictors=options.names_in(predictors),
             exclude=options.names_in(exclude),
+            subgroups=options.names_in(subgroups),
             effort=effort.value if effort else None,
             learners=options.names_in(learners),
             time_budget=time_budget,

@@ -11,6 +11,7 @@ from riskglass.bundle.card import ModelCard
 from riskglass.calculator.about import about_model
 from riskglass.calculator.form import questions_of
 from riskglass.calculator.packing import packed_model
+from riskglass.calculator.riskmap import packed_map
 from riskglass.explain import words
 from riskglass.model.riskmodel import RiskModel
 from riskglass.read.patients import FAR_OUTSIDE
@@ -20,7 +21,7 @@ from riskglass.version import __version__
 SCRIPTS = (
     "engine/transforms", "engine/parts", "engine/model", "engine/coalitions", "engine/shapley",
     "page/words", "page/answers", "page/dom", "page/form", "page/app",
-    "panels/risk", "panels/reasons", "panels/whatif",
+    "panels/risk", "panels/riskmap", "panels/reasons", "panels/whatif",
 )  # fmt: skip
 
 
@@ -61,6 +62,7 @@ def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
         "average": average.tolist(),
         "digits": [words.digits_for(float(each)) for each in average],
         "threshold": model.threshold.risk if model.threshold else None,
+        "risk_map": packed_map(model),
         "trusted": trusted,
         "far_outside": FAR_OUTSIDE,
         "most_named": words.MOST_NAMED,

@@ -62,7 +62,8 @@ def calibrations(name: str, title: str, models: Mapping[str, Calibration]) -> Di
     def draw(figure: Figure) -> None:
         _square(figure, "Predicted risk", "Observed rate", top)
         for at, (model, own) in enumerate(table.groupby("model", sort=False)):
-            style = line_style(at) | {"marker": _MARKERS[at % len(_MARKERS)], "markersize": 3.5}
+            style = line_style(at)
+            style.update(marker=_MARKERS[at % len(_MARKERS)], markersize=3.5)
             label = fitted(model, 32)
             figure.axes[0].plot(own["risk"], own["observed"], label=label, linewidth=1.1, **style)
         _legend(figure)

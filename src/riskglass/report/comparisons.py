@@ -80,9 +80,9 @@ def _way_in_words(way: AsPublished) -> str:
 
 def _flattered_row(name: str, results: Results, found: Flattered) -> Row:
     values = found.values(name)
-    shown = (lambda x: percent(x, 1)) if name in SHARES else (lambda x: number(x, 3))
+    shown, digits = (percent, 1) if name in SHARES else (number, 3)
     figures = [values.mean(), *([values.min(), values.max()] if len(values) > 1 else [])]
-    cells: list[Cell] = [Value(shown(float(x)), float(x)) for x in figures]
+    cells: list[Cell] = [Value(shown(float(x), digits), float(x)) for x in figures]
     held_out = measured(name, results.performance.measures[name], fine=True)
     return Row([MEASURES[name][0], held_out, *cells])
 
@@ -99,7 +99,7 @@ def as_published_section(results: Results, found: Flattered) -> Section:
         wins = Counter(split.model for split in splits).most_common()
         notes.append(f"Picked: {listed([f'{name} ({times})' for name, times in wins])}.")
     rows = [_flattered_row(name, results, found) for name in splits[0].measures]
-    blocks = [
+    blocks: list[Block] = [
         Paragraph(text, "caution", lead="Not a validation."),
         Table("as_published", "Held-out figures beside the published way", header, rows, notes),
     ]

@@ -27,7 +27,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
         training = replace(training, features=kept)
     far = outlying(training, deviations)
     rows = far.any(axis=1)
-    names = [f.name for f, some in zip(training.features, far.any(axis=0), strict=True) if some]
+    names = [each.name for at, each in enumerate(training.features) if far[:, at].any()]
     count = int(rows.sum())
     shown = f"<{SMALLEST_GROUP}" if 0 < count < SMALLEST_GROUP else f"{count:,}"
     text = (
@@ -37,7 +37,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
         + (f", because of {listed(run.results.titles(names))}" if names else "")
         + ". No held-out row was left out: new patients have such values too."
     )
-    lines = run.cohort.table.frame.loc[rows, names].reset_index(names="line")
+    lines = run.cohort.table.frame.loc[rows, names].reset_index(names="line", allow_duplicates=True)
     results = {"deviations": deviations, "training_rows_removed": shown, "columns": names}
     section = Section("outliers", "Outliers", [Paragraph(text)])
     return Addendum(section, results, private_tables={"outliers": lines})

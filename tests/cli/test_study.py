@@ -1,0 +1,50 @@
+import pytest
+from typer.testing import CliRunner
+
+from riskglass import InputError
+from riskglass.cli.app import app
+from riskglass.study import published
+from riskglass.study.planfile import read_plan
+
+
+def study(*arguments):
+    return CliRunner().invoke(app, ["study", *map(str, arguments)], catch_exceptions=False).output
+
+
+def test_without_a_name_the_studies_are_listed():
+    assert "mets-riskmap" in study()
+
+
+@pytest.mark.parametrize("name", published.studies())
+def test_each_template_is_a_study_file(tmp_path, name):
+    study(name, "--template", tmp_path / "study.toml")
+    assert read_plan(tmp_path / "study.toml").title == published.studies()[name]
+    with pytest.raises(InputError, match="already exists"):
+        study(name, "--template", tmp_path / "study.toml")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["mets-dentl"], "Did you mean 'mets-dental'"),
+        (["mets-dental"], "Give --out a folder"),
+        (["--out", "x"], "Name a study: .*mets-dental"),
+        (["mets-dental", "--template", "x", "--effort", "quick"], "--template fits nothing"),
+        (["mets-dental", "--out", "x", "--data", "absent"], "absent is not a folder"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=message):
+        study(*arguments)
+    assert not list(tmp_path.iterdir())
+
+
+def test_engines_join_the_searches_among_several_learners():
+    dental, riskmap = (
+        published.with_learners(read_plan(published.study_file(name)), ("tabnet",))
+        for name in ("mets-dental", "mets-riskmap")
+    )
+    assert {"ridge", "xgboost", "tabnet"} < {*dental.search.learners}
+    assert riskmap.search.learners == ("cart",)
+    assert riskmap.variants[-1].search["learners"][-2:] == ("mlp", "tabnet")

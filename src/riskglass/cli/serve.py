@@ -1,7 +1,7 @@
 """riskglass serve."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,8 +17,8 @@ _FOLDER = Path("~/riskglass-workbench")
 _WORKBENCH_MEGABYTES, _SERVICE_MEGABYTES = 200, 10
 
 
-def _option(panel: str, words: str, metavar: str | None = None, **limits: float) -> object:
-    return typer.Option(metavar=metavar, help=words, rich_help_panel=panel, **limits)  # type: ignore[call-overload]
+def _option(panel: str, words: str, metavar: str | None = None, **limits: Any) -> Any:
+    return typer.Option(metavar=metavar, help=words, rich_help_panel=panel, **limits)
 
 
 def serve(

@@ -28,7 +28,11 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
         403: "The request came from another site's page.",
         413: "The body is over the size limit.",
     }.items()
-} | {422: {"description": "A field is missing, unknown or unusable.", "model": shapes.Problem}}
+}
+_REFUSALS[422] = {
+    "description": "A field is missing, unknown or unusable.",
+    "model": shapes.Problem,
+}
 
 
 class _Fhir(JSONResponse):

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema, create_model
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    create_model,
+    with_config,
+)
 
 # Before Python 3.12, pydantic cannot use the one in `typing`.
 from typing_extensions import TypedDict
@@ -124,11 +132,9 @@ def requests_of(model: Model) -> Requests:
         variable.name: _field(variable, needed=variable.name in model.predictors)
         for variable in model.schema.predictors
     }
-    patient: Any = TypedDict("Patient", fields)  # type: ignore[misc]
-    patient.__doc__ = "Send null for a value that is not known."
-    patient.__pydantic_config__ = ConfigDict(
-        extra="forbid", json_schema_extra={"examples": [example_of(model)]}
-    )
+    about: Any = {"description": "Send null for an unknown value.", "examples": [example_of(model)]}
+    configured = with_config(ConfigDict(extra="forbid", json_schema_extra=about))
+    patient: Any = configured(TypedDict("Patient", fields))  # type: ignore[operator]
 
     def batch(name: str, most: int) -> type[Many]:
         limits = Field(min_length=1, max_length=most, fail_fast=True)

@@ -88,7 +88,11 @@ class Runner:
                 return
             entry = waiting[-1]
             self._store.mark(entry, "running")
-            job = Job(self._work(entry))
+            try:
+                job = Job(self._work(entry))
+            except OSError:
+                self._store.end(entry, "interrupted")
+                raise
             self._running, self._stopped_as = (entry.number, job), None
         ending = job.wait()
         with self._changed:

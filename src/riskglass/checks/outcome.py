@@ -49,7 +49,7 @@ def settle_outcome(table: Table, plan: Plan) -> Labelled:
     """Exclude rows with no outcome and name the classes, or say why that cannot be done."""
     name = plan.outcome
     known = table.without_rows(table.frame[name].isna().to_numpy(), reason="Outcome missing")
-    known = known.noting(*_missing_outcomes(name, len(table.frame), len(known.frame)))
+    known = known.noting(*missing_outcomes(name, len(table.frame), len(known.frame)))
     _refuse_unless_classes(known, plan)
     listed = as_categorical(table, name).variable(name)
     known = without_unused_levels(as_categorical(known, name), name)
@@ -186,7 +186,7 @@ def _spellings(variable: Variable, classes: dict[str, str]) -> dict[str, str]:
     return written | {level: merged for level, merged in classes.items() if level != merged}
 
 
-def _missing_outcomes(name: str, rows: int, known: int) -> list[Finding]:
+def missing_outcomes(name: str, rows: int, known: int) -> list[Finding]:
     if known == rows:
         return []
     return [

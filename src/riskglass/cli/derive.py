@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, show_findings
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
+
+if TYPE_CHECKING:
+    from riskglass.core.settings.reading import Reading
 
 
 def _list_names(asked: bool) -> None:
@@ -55,6 +59,7 @@ def _mapped(items: Sequence[str]) -> dict[str, str]:
     return mapped
 
 
+@reads_a_table
 def derive(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="The patient table.")],
     add: Annotated[
@@ -89,12 +94,8 @@ def derive(
         ),
     ] = False,
     overwrite: options.Overwrite = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Add clinical definitions to a table: metabolic syndrome, indices, risk scores and more.
 
@@ -105,14 +106,6 @@ def derive(
     from riskglass.read.spreadsheet import write_csv
     from riskglass.study.derive import derive_settings, extend
 
-    reading = options.reading_from(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_line=header_line,
-        day_first=day_first,
-    )
     settings = derive_settings(
         add,
         _mapped(mapped or ()),

@@ -3,13 +3,17 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 from riskglass.core.errors import InputError
+
+if TYPE_CHECKING:
+    from riskglass.core.settings.reading import Reading
 
 _FIGURES, _WHAT_IF = "Figures", "What if"
 
@@ -23,6 +27,7 @@ def _option(metavar: str, help: str, panel: str) -> object:
     return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
 
 
+@reads_a_table
 def explain(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
@@ -71,12 +76,8 @@ def explain(
     jobs: options.Jobs = None,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Show why each patient has their risk: in numbers, in sentences and in figures.
 
@@ -88,14 +89,6 @@ def explain(
     from riskglass.study.explainpage import PRIVATE
     from riskglass.study.model import load
 
-    reading = options.reading_from(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_line=header_line,
-        day_first=day_first,
-    )
     request = Request(
         data=data,
         background=background,

@@ -9,10 +9,12 @@ from rich.padding import Padding
 from rich.text import Text
 
 from riskglass.cli import options
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
-    from riskglass.study.run import Run
+    from riskglass.core.settings.reading import Reading
+    from riskglass.study.reported import Reported
 
 _SEARCH = "The search"
 
@@ -28,6 +30,7 @@ def _names(help: str, panel: str | None = None) -> typer.models.OptionInfo:
     return option
 
 
+@reads_a_table
 def fit(
     data: Annotated[
         Path, typer.Argument(help="A patient table (CSV, Excel, SPSS ...), or a study.toml.")
@@ -57,7 +60,8 @@ def fit(
         list[str] | None,
         _names(
             "Try only these: logistic, ridge, lasso, spline, backward, cart, additive, forest, "
-            "extra_trees, gradient_boosting, xgboost, lightgbm, mlp.",
+            "extra_trees, gradient_boosting, xgboost, lightgbm, mlp. With their extras: "
+            "catboost, tabnet, h2o, autosklearn.",
             _SEARCH,
         ),
     ] = None,
@@ -76,12 +80,8 @@ def fit(
         ),
     ] = None,
     jobs: options.Jobs = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Build a risk model, validate it, explain it and write the report.
 
@@ -89,14 +89,6 @@ def fit(
     """
     from riskglass.study import fitting
 
-    reading = options.reading_from(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_line=header_line,
-        day_first=day_first,
-    )
     with progress_bars() as progress:
         run = fitting.fit(
             data,
@@ -136,7 +128,7 @@ def demo(
     console.print("Now try your own: riskglass fit DATA --outcome COLUMN --out results")
 
 
-def show_run(run: "Run", out: Path) -> None:
+def show_run(run: "Reported", out: Path) -> None:
     verdict = run.verdict
     show_findings(run.findings)
     colour = {"good": "green", "caution": "yellow", "bad": "red"}[verdict.tone]

@@ -6,16 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, errors, show_findings
 
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from riskglass.core.settings.reading import Reading
     from riskglass.study.inspection import Inspection
 
 _USE_STYLES = {"outcome": "bold", "predictor": "", "left out": "yellow"}
 
 
+@reads_a_table
 def inspect(
     data: Annotated[Path, typer.Argument(help="A patient table, or a study.toml.")],
     outcome: options.Outcome = None,
@@ -26,12 +29,8 @@ def inspect(
     ] = None,
     overwrite: options.Overwrite = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Show how a table is read, and what a fit would use, change or leave out.
 
@@ -39,14 +38,6 @@ def inspect(
     """
     from riskglass.study import inspection
 
-    reading = options.reading_from(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_line=header_line,
-        day_first=day_first,
-    )
     found = inspection.inspect(
         data, outcome=outcome, event=event, out=out, overwrite=overwrite, reading=reading
     )

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options, validate
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
+    from riskglass.core.settings.reading import Reading
     from riskglass.study.registry import Registry
     from riskglass.study.retraining import Retraining
 
@@ -41,6 +43,7 @@ registry = typer.Typer(
 )
 
 
+@reads_a_table
 def monitor(
     model: Annotated[Path, typer.Argument(help="A model file, its run folder, or a registry.")],
     data: Annotated[Path, typer.Argument(help="Recent patients, with or without outcomes.")],
@@ -54,12 +57,8 @@ def monitor(
     false_alarm: FalseAlarm = 0.01,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Test new patients for drift. Exits with 0 if all is quiet, and 3 if there is drift.
 
@@ -69,10 +68,6 @@ def monitor(
     from riskglass.study.model import load
     from riskglass.study.registry import Registry, is_registry
 
-    reading = options.reading_from(
-        sheet=sheet, encoding=encoding, separator=separator, decimal=decimal,
-        header_line=header_line, day_first=day_first,
-    )  # fmt: skip
     loaded = Registry(model).load(trust=trust) if is_registry(model) else load(model, trust=trust)
     found = monitoring.monitor(
         loaded, data, out=out, map=validate.mapping_in(mapped), outcome=outcome, event=event, id=id,
@@ -152,6 +147,7 @@ def _show(folder: Path, found: "Retraining") -> None:
 
 
 @registry.command()
+@reads_a_table
 def retrain(
     folder: Folder,
     data: Patients,
@@ -159,17 +155,12 @@ def retrain(
     promote: Promote = False,
     jobs: options.Jobs = None,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Refit with the stored settings, and propose the result if fresh patients show it better."""
     from riskglass.study import retraining
 
-    reading = options.reading_from(
-        sheet=sheet, encoding=encoding, separator=separator, decimal=decimal
-    )
     with progress_bars() as progress:
         found = retraining.retrain(
             folder, data, min_events=min_events, promote=promote, reading=reading, jobs=jobs,
@@ -179,6 +170,7 @@ def retrain(
 
 
 @registry.command()
+@reads_a_table
 def tend(
     folder: Folder,
     data: Patients,
@@ -188,17 +180,12 @@ def tend(
     as_json: AsJson = False,
     jobs: options.Jobs = None,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """For a schedule: monitor, then retrain. Safe to repeat. Exits with 3 if there is drift."""
     from riskglass.study.retraining import keep_up
 
-    reading = options.reading_from(
-        sheet=sheet, encoding=encoding, separator=separator, decimal=decimal
-    )
     found = keep_up(
         folder, data, false_alarm=false_alarm, min_events=min_events, promote=promote,
         reading=reading, jobs=jobs, trust=trust,

@@ -1,26 +1,27 @@
 """riskglass predict."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, show_findings
 
+if TYPE_CHECKING:
+    from riskglass.core.settings.reading import Reading
 
+
+@reads_a_table
 def predict(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Give each patient a risk, one row per input row.
 
@@ -30,14 +31,6 @@ def predict(
     from riskglass.study.model import load
     from riskglass.study.predicting import write_predictions
 
-    reading = options.reading_from(
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header_line=header_line,
-        day_first=day_first,
-    )
     loaded = load(model, trust=trust)
     predictions = write_predictions(loaded, data, out, overwrite=overwrite, reading=reading)
     show_findings(predictions.findings)

@@ -3,14 +3,18 @@
 from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
 from riskglass.cli.fit import show_run
+from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, progress_bars
 from riskglass.core.errors import InputError
+
+if TYPE_CHECKING:
+    from riskglass.core.settings.reading import Reading
 
 Map = Annotated[
     list[str] | None,
@@ -51,6 +55,7 @@ def mapping_in(given: Iterable[str] | None) -> dict[str, str]:
     return {name.strip(): column.strip() for name, _, column in pairs}
 
 
+@reads_a_table
 def validate(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="Other patients, with their outcomes.")],
@@ -82,12 +87,8 @@ def validate(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="For folds and bands.")] = 0,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header_line: options.HeaderLine = None,
-    day_first: options.DayFirst = None,
+    *,
+    reading: "Reading",
 ) -> None:
     """Test a saved model on another cohort, and recalibrate it if asked.
 
@@ -98,10 +99,6 @@ def validate(
 
     if model.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{out} holds the model that is being validated. Name another --out.")
-    reading = options.reading_from(
-        sheet=sheet, encoding=encoding, separator=separator, decimal=decimal,
-        header_line=header_line, day_first=day_first,
-    )  # fmt: skip
     with progress_bars() as progress:
         found = external.validate(
             load(model, trust=trust),
@@ -121,6 +118,6 @@ def validate(
             overwrite=overwrite,
             progress=progress,
         )
-    show_run(found, out)  # type: ignore[arg-type]  # It needs only a verdict and findings.
+    show_run(found, out)
     if found.updated is not None:
         console.print(f"The recalibrated model is {out / MODEL_FILE}", soft_wrap=True)

@@ -117,7 +117,7 @@ def _find_columns(
     wanted = [rename.get(name, name) for name in schema.names]
     spare = [name for name in by_name if name not in wanted]
     found = [
-        name if name in by_name else _same_name(name, variable.unit, spare)
+        name if name in by_name else same_name(name, variable.unit, spare)
         for name, variable in zip(wanted, schema.predictors, strict=True)
     ]
     absent = [
@@ -136,7 +136,7 @@ def _find_columns(
     return [by_name[name] for name in found if name is not None]
 
 
-def _same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:
+def same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:
     """The one heading that differs only in case, spacing, or a unit that does not conflict."""
 
     def stem(heading: str) -> str:
@@ -268,7 +268,7 @@ def code_outcome(table: Table, outcome: Outcome, *, column: str | None = None) -
     """
     name = column or outcome.name
     if name not in table.variables:
-        name = _same_name(name, "", list(table.variables)) or name
+        name = same_name(name, "", list(table.variables)) or name
     variable = table.variable(name)
     known = f"is not a level of the model's outcome ({quoted(outcome.levels)})"
     for entry in table.ledger:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import get_args
 
 import numpy as np
-import pandas as pd
 
 from riskglass.calculator.page import calculator_page
 from riskglass.checks.outcome import FEWEST_PATIENTS
@@ -26,10 +25,8 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.schema import SMALLEST_GROUP, Schema
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
-from riskglass.figures.display import Display
 from riskglass.read.sources import Source
 from riskglass.report.document import Document, Verdict
-from riskglass.report.page import notebook_html
 from riskglass.report.results import Results, results_json
 from riskglass.report.validation import External, validation_report, validation_verdict
 from riskglass.study.analysis import label_findings
@@ -38,7 +35,8 @@ from riskglass.study.external_updating import updated_model
 from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
 from riskglass.study.private import write_private
 from riskglass.study.provenance import fingerprint, versions
-from riskglass.study.publishing import REPORT_FILES, draw, write_report
+from riskglass.study.publishing import REPORT_FILES, write_report
+from riskglass.study.reported import Reported
 from riskglass.validate.curves import curves
 from riskglass.validate.describe import compare_cohorts, participant_flow, table_one
 from riskglass.validate.external import ScoreComparison, ScoreKind, compare_score, scored
@@ -51,7 +49,7 @@ _FILES = (*REPORT_FILES, MODEL_FILE, "calculator.html")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Validation:
+class Validation(Reported):
     """The saved model, unchanged, on a new cohort. `updated` is its recalibrated successor."""
 
     cohort: Cohort
@@ -79,17 +77,6 @@ class Validation:
     @cached_property
     def report(self) -> Document:
         return validation_report(self.results, self.external)
-
-    @property
-    def figures(self) -> dict[str, Display]:
-        return self.report.figures
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        return self.report.frames
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report, draw(list(self.figures.values())))
 
     def write(
         self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent

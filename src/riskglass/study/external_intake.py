@@ -11,7 +11,7 @@ import pandas as pd
 from riskglass.checks import arrivals
 from riskglass.checks.identifiers import find_identifiers
 from riskglass.checks.levels import as_categorical, find_level
-from riskglass.checks.outcome import _missing_outcomes
+from riskglass.checks.outcome import missing_outcomes
 from riskglass.checks.patients import Grouping
 from riskglass.checks.plausibility import screen_values
 from riskglass.clinical.definitions import DEFINITIONS
@@ -25,7 +25,7 @@ from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
-from riskglass.read.patients import Patients, _same_name, code_outcome, match_patients
+from riskglass.read.patients import Patients, code_outcome, match_patients, same_name
 from riskglass.read.sources import Source
 from riskglass.study.derivation import add_derived
 from riskglass.study.eligibility import apply_criteria
@@ -73,7 +73,7 @@ class Arrival:
     def cohort(self) -> Cohort:
         """The rows with an outcome. The others enter the ledger."""
         known = self.only(~np.isnan(self.outcome), reason="Outcome missing")
-        notes = _missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
+        notes = missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
         sample = Sample(self.schema, known.values, known.outcome.astype(np.int64), known.patient)
         return Cohort(sample, known.table.noting(*notes), self.identifier)
 
@@ -170,7 +170,7 @@ def _with_coded(table: Table, variable: Variable, coded: Floats) -> Table:
 def _column(table: Table, how: Translation) -> str | None:
     if how.column in table.variables:
         return how.column
-    return _same_name(how.column, how.variable.unit, list(table.variables))
+    return same_name(how.column, how.variable.unit, list(table.variables))
 
 
 def _doubts(

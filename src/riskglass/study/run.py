@@ -5,31 +5,27 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import pandas as pd
-
 from riskglass.core.cohort import Cohort
 from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.explain.explanation import Explanation
-from riskglass.figures.display import Display
 from riskglass.report.development import development_report
 from riskglass.report.document import Document, Verdict
-from riskglass.report.page import notebook_html
 from riskglass.report.results import Results
 from riskglass.report.verdict import verdict
 from riskglass.search.workers import Workers
 from riskglass.study.analyses import Addendum
 from riskglass.study.analysis import analyse
 from riskglass.study.model import Model
-from riskglass.study.publishing import draw
+from riskglass.study.reported import Reported
 from riskglass.study.variants import FittedArm
 from riskglass.validate.development import Development
 from riskglass.validate.stability import Stability
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Run(Model):
+class Run(Model, Reported):
     """A model that still has its cohort, so it can be reported on. `plan` is fully resolved.
 
     `explanation` covers a random sample of the cohort.
@@ -73,19 +69,6 @@ class Run(Model):
 
         extra = [addendum.section for addendum in self.addenda.values()]
         return development_report(self.results, interpret(self), extra=extra)
-
-    @property
-    def figures(self) -> dict[str, Display]:
-        """The report's figures by name, such as "roc". In a notebook each shows itself."""
-        return self.report.figures
-
-    @property
-    def tables(self) -> dict[str, pd.DataFrame]:
-        """What tables/ holds, by name, such as "table1"."""
-        return self.report.frames
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self.report, draw(list(self.figures.values())))
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the run folder: report, model, results, settings, figures and tables."""

@@ -1,3 +1,5 @@
+import queue
+import webbrowser
 from zipfile import is_zipfile
 
 import pytest
@@ -6,11 +8,12 @@ from support.clinic import clinic
 from support.serving import served
 
 import riskglass
+from riskglass.web.server import _opened
 
 pytestmark = pytest.mark.browser
 
 
-def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path):  # noqa: F811
+def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monkeypatch):  # noqa: F811
     patients = clinic(200)[["age", "bmi", "ill"]].replace({"yes": "case", "no": "control"})
     patients.assign(treated=patients.ill).to_csv(tmp_path / "clinic.csv", index=False)
     with (
@@ -26,7 +29,13 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path):  # 
             with page.expect_navigation():
                 page.get_by_role(role, name=name).click()
 
-        page.goto(server.link)
+        launches = queue.Queue()
+        monkeypatch.setattr(webbrowser, "open", launches.put)
+        with _opened(server.link):
+            launch = launches.get(timeout=30)
+            assert server.token not in launch
+            page.goto(launch)
+            page.locator(".drop").wait_for()
         page.get_by_label("Your table").set_input_files(tmp_path / "clinic.csv")
         page.locator("summary", has_text="bmi").click()
         page.locator("details[open]").get_by_label("Label").fill("Body mass index")
@@ -60,7 +69,7 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path):  # 
         page.keyboard.press("Tab")
         risk = model.risk(patients.head(1).assign(age=70, bmi=31)).item()
         page.get_by_text(f"is {100 * risk:.0f}%").first.wait_for(state="attached", timeout=30_000)
-        assert all(url.startswith((server.address, "data:", "blob:")) for url in asked)
+        assert all(url.startswith((server.address, launch, "data:", "blob:")) for url in asked)
 
     with served(tmp_path / "model.riskglass") as server, opened(chromium) as page:
         page.goto(server.address)

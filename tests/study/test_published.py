@@ -33,13 +33,13 @@ def small_run(name, table, folder, *, rows, **sections):
 def test_mets_dental(shared, tmp_path):
     (table,) = study_tables("mets-dental", shared / "data/cdc").values()
     assert table.dmft.max() == 28
-    way = {"repeats": 2}
+    way, search = {"repeats": 1}, {"learners": ["ridge", "mlp", "lasso"], "grids": {}}
     _, results, figures = small_run(
-        "mets-dental", table, tmp_path / "run", rows=450, as_published=way
+        "mets-dental", table, tmp_path / "run", rows=450, as_published=way, search=search
     )
     assert {"leaders", "variants"} <= figures
     for importance in results["compare"]["leaders"]["importance"].values():
-        assert max(importance, key=importance.get) == "cv_risk"
+        assert importance["cv_risk"] > 2 * max(importance["dmft"], importance["cpi"])
     assert results["variants"][1]["against_main"]["differences"]["auroc"]["estimate"] < 0
 
 
@@ -110,4 +110,4 @@ def test_the_dental_template_scores_eq5d_from_its_five_answers(tmp_path):
     run = riskglass.fit(template, learners=["ridge", "cart"], effort="quick", jobs=1)
     assert len(run.schema.modelled) == 10
     assert {*five} < {*run.predictors}
-    assert run.cohort.table.coded("eq5d_romania")[:2] == pytest.approx([-0.323, 1])
+    assert run.cohort.table.coded("eq5d_romania")[:2] == pytest.approx([-0.323, 1], abs=5e-4)

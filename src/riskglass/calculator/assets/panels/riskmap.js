@@ -3,7 +3,7 @@ App.addPanel((data) => {
   const map = data.risk_map;
   if (!map || !data.trusted) return null;
   const { el, svg, card, byId } = Dom;
-  const [LEFT, TOP, SIDE] = [62, 6, 290];
+  const [LEFT, TOP, SIDE] = [74, 6, 290];
   const FILLS = { safety: "#a9d3ee", warning: "#fbebc8", grey: "#b4bac2", risk: "#ec9560" };
   const INK = "#17232e";
   const x = (wc) => LEFT + SIDE * wc;

@@ -49,6 +49,7 @@ def curve_shapes(
             axes.plot(times, mean + shapes[:, at], label="Score +1 SD", **line_style(0))
             axes.plot(times, mean - shapes[:, at], label="Score −1 SD", **line_style(1))
             axes.set(title=f"Component {at + 1}: {percent(shares[at])}", xlabel="Time")
+            axes.set_xticks(times[:: -(-len(times) // 6)])
             axes.grid(axis="y", color=GREY, alpha=0.2)
         panels[0].set_ylabel(fitted(curve, 28))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)

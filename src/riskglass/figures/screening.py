@@ -47,7 +47,7 @@ def severity_weights(name: str, found: Sequence[TradeOff], levels: Sequence[str]
             shares = [each.sensitivity[at].estimate for each in found]
             classes.plot(weights, shares, marker=".", label=fitted(level, 22, 1), **line_style(at))
         for axes, title in ((errors, "The trade-off"), (classes, "Sensitivity for each class")):
-            axes.set(title=title, xlabel="Weight of each step in severity", ylim=(0, 1))
+            axes.set(title=title, xlabel="Weight of each step in severity", ylim=(-0.03, 1.03))
             axes.set_xticks(weights, [f"{weight:g}" for weight in weights])
             axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
             in_percent(axes, "y")

@@ -126,7 +126,8 @@ def _steps(results: Results, making: Making) -> Iterator[str]:
     if steps.kmeans_filter:
         yield (
             "Training rows that k-means placed in another class’s cluster were removed, retaining "
-            f"at least {percent(steps.kmeans_filter)} of each class; no held-out row was."
+            f"at least {percent(steps.kmeans_filter)} of each class; no held-out row was. "
+            "Each fit was then rescaled on all of its training rows."
         )
     if steps.outliers:
         yield (

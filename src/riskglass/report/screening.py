@@ -1,16 +1,19 @@
 """The blocks on screening for ordered classes."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import number, with_interval
 from riskglass.figures import screening as plots
+from riskglass.figures.comparisons import roc_curves
 from riskglass.report.cells import measured, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Row, Table, Value
 from riskglass.report.sections import characteristics_table
 from riskglass.validate.characteristics import Characteristics
+from riskglass.validate.curves import Curves
 from riskglass.validate.development import Development
 from riskglass.validate.performance import Performance
 from riskglass.validate.screening import TradeOff
@@ -37,6 +40,16 @@ def classes(name: str, development: Development) -> Iterator[Block]:
     header = ["Class", *(f"{title} (95% CI)" for title in ("AUROC", *CALLS.values()))]
     note = "The most probable class is called. A class that is never called has no PPV."
     yield Table(f"{name}_classes", "Each class against the rest", header, rows, [note])
+
+
+def averages(name: str, curves: Curves) -> Block:
+    both = {"Macro average": curves.macro_roc, "Micro average": curves.micro_roc}
+    caption = (
+        "The macro average counts each class equally. The micro average ranks all classes’ risks "
+        "together, so it gains from merely knowing which classes are common."
+    )
+    drawn = roc_curves({title: curve for title, curve in both.items() if curve})
+    return replace(drawn, name=f"{name}_averages", title="Average ROC curves", caption=caption)
 
 
 def runs(name: str, measures: Mapping[str, Floats], outcome: Outcome) -> Iterator[Block]:

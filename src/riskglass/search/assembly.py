@@ -68,7 +68,7 @@ def assemble(
         variables=sample.schema,
         steps=fits[0].prepared.design.steps,
         members=tuple(fits[m].whole.member(stages[m], fits[m].candidate.name) for m in members),
-        weights=weights[members],
+        weights=weights[members] * [fits[m].whole.slopes[stages[m]] for m in members],
         calibrator=calibrator,
         prevalence=judge.observed.mean(axis=0),
         threshold=threshold,

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from itertools import chain
 
 import numpy as np
 from scipy.cluster.vq import kmeans2
@@ -13,6 +14,7 @@ from riskglass.core.settings.procedure import Steps
 from riskglass.learners.training import Training
 
 STARTS = 10
+_ROUNDS = 30
 
 
 def _points(training: Training) -> Floats:
@@ -27,36 +29,38 @@ def least_variable(training: Training, share: float) -> Ints:
     return np.sort(np.argsort(variance, kind="stable")[:kept])
 
 
+def _misplaced_from(start: Floats, points: Floats, outcome: Ints) -> Floats:
+    classes = len(start)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")
+        centres, _ = kmeans2(points, start, iter=_ROUNDS, minit="matrix")
+    distance = cdist(points, centres)
+    pairs = np.bincount(outcome * classes + distance.argmin(axis=1), minlength=classes**2)
+    own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
+    return np.asarray(distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1))
+
+
 def misplacement(training: Training, retain: float, seed: int) -> Floats:
     """How much nearer each row is to another class's cluster than to its own; 0 if it is not.
 
-    There is a cluster for each class. k-means starts afresh until the share `retain` of rows are
-    in their own class's cluster; failing that, the start that came nearest is taken.
+    k-means starts from the classes' means, and then at random until the share `retain` of rows
+    are in their own class's cluster. Failing that, the first start stands: it gives much the same
+    clusters in every fold, which recalibration depends on.
     """
-    points, classes, outcome = _points(training), training.classes, training.outcome
-    generator, best = np.random.default_rng(seed), np.full(len(training), np.inf)
-    distinct = np.unique(points, axis=0)
-    if len(distinct) < classes:
-        raise ValueError("there are too few different rows for k-means")
-    for _ in range(STARTS):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "One of the clusters is empty")
-            start = generator.choice(distinct, classes, replace=False)
-            centres, _ = kmeans2(points, start, iter=30, minit="matrix")
-        distance = cdist(points, centres)
-        pairs = np.bincount(outcome * classes + distance.argmin(axis=1), minlength=classes**2)
-        own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
-        found = distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1)
-        best = min(best, found, key=np.count_nonzero)
-        if np.mean(best == 0) >= retain:
-            break
-    return best
+    points, outcome = _points(training), training.outcome
+    if not np.bincount(outcome, minlength=training.classes).all():
+        raise ValueError("a level of the outcome has no rows left for k-means")
+    means = np.array([points[outcome == level].mean(axis=0) for level in range(training.classes)])
+    first, generator = _misplaced_from(means, points, outcome), np.random.default_rng(seed)
+    starts = (generator.choice(points, len(means), replace=False) for _ in range(STARTS - 1))
+    tried = chain([first], (_misplaced_from(start, points, outcome) for start in starts))
+    return next((found for found in tried if np.mean(found == 0) >= retain), first)
 
 
 def well_clustered(training: Training, retain: float, seed: int) -> Ints:
     """All but the misplaced rows, worst first, and never under the share `retain` of any class.
 
-    The limit makes the filter act alike in every fold, which recalibration depends on.
+    Without the limit, a rare class could lose every row.
     """
     depth, kept = misplacement(training, retain, seed), np.ones(len(training), dtype=bool)
     for level in range(training.classes):

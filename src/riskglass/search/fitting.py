@@ -12,10 +12,12 @@ from riskglass.core.transforms import column_sources, compute_columns
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.training import Stages, Training
 from riskglass.model.member import Member
+from riskglass.search.calibration import learn_calibrator
 from riskglass.search.candidates import Candidate, Failure
 from riskglass.search.course import Split
 from riskglass.search.design import Design
 from riskglass.search.filters import filtered
+from riskglass.search.metric import Judge
 from riskglass.search.outliers import without_outliers
 
 
@@ -34,13 +36,17 @@ class FitTask:
 
 @dataclass(frozen=True)
 class Scored:
-    """`scores` is (stages, rows, outputs), for `rows` in rising order."""
+    """`scores` is (stages, rows, outputs), for `rows` in rising order.
+
+    They are the stage's own score plus its `offsets`, times its `slopes`.
+    """
 
     labels: tuple[str, ...]
     rows: Ints
     scores: Floats
     stages: Stages | None
-    offset: Floats | None
+    offsets: Floats | None
+    slopes: Floats
     measurements: tuple[int, ...]
 
     def at(self, rows: Ints) -> Floats:
@@ -48,7 +54,8 @@ class Scored:
 
     def member(self, stage: int, name: str) -> Member:
         assert self.stages is not None, "this fit was not kept"
-        return self.stages.member(stage).model_copy(update={"name": name, "offset": self.offset})
+        offset = None if self.offsets is None else self.offsets[stage]
+        return self.stages.member(stage).model_copy(update={"name": name, "offset": offset})
 
 
 def try_fit(sample: Sample, task: FitTask) -> Scored | Failure:
@@ -66,14 +73,32 @@ def run_fit(sample: Sample, task: FitTask) -> Scored:
     scores = stages.scores(compute_columns(sample.values[task.split.test], task.design.steps))
     if not np.isfinite(scores).all():
         raise ValueError("it gave risks that are not numbers")
+    slopes = np.ones(len(scores))
+    offsets = None if offset is None else np.tile(offset, (len(scores), 1))
+    if task.steps.kmeans_filter:
+        offsets, slopes = _unfiltered(stages, sample, task)
     return Scored(
         labels=stages.labels,
         rows=task.split.test,
-        scores=scores if offset is None else scores + offset,
+        scores=scores if offsets is None else (scores + offsets[:, None]) * slopes[:, None, None],
         stages=stages if task.keep else None,
-        offset=offset,
+        offsets=offsets,
+        slopes=slopes,
         measurements=_measurements(stages, task.design, sample) if task.count else (),
     )
+
+
+def _unfiltered(stages: Stages, sample: Sample, task: FitTask) -> tuple[Floats, Floats]:
+    """Each stage's offset and slope that fit all training rows, with those that k-means removed.
+
+    The filter all but separates the classes, so the scale of a fit is arbitrary. It differs from
+    fold to fold, and one recalibration could not serve them all.
+    """
+    rows = task.split.train
+    judge = Judge.of(sample, (Split(rows, rows),))
+    scores = stages.scores(compute_columns(sample.values[rows], task.design.steps))
+    maps = [learn_calibrator(stage, judge, "platt") for stage in scores]
+    return np.array([m.intercept / m.slope for m in maps]), np.array([m.slope for m in maps])
 
 
 def rows_to_learn_from(

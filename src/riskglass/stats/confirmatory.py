@@ -40,11 +40,11 @@ def _pattern(members: Sequence[Sequence[int]], count: int) -> tuple[Flags, int]:
 
 
 def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
-    """`members` lists each factor's columns. All other loadings are held at zero."""
+    """`members` lists each factor's columns; it rises with the first. Other loadings are zero."""
     (rows, count), factors = columns.shape, len(members)
     free, df = _pattern(members, count)
     null_df = bartlett(columns).df  # It also refuses columns that are constant or collinear.
-    seen, below = np.corrcoef(columns, rowvar=False), np.tril_indices(factors, -1)
+    seen, below = np.asarray(np.corrcoef(columns.T)), np.tril_indices(factors, -1)
     log_seen = float(np.linalg.slogdet(seen)[1])
 
     def model(parameters: Floats) -> tuple[Floats, Floats, Floats]:
@@ -70,7 +70,8 @@ def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
     if best.status == 1:
         raise ValueError("the fit did not converge")
     loadings, between, implied = model(best.x)
-    sign, scale = np.where(loadings.sum(axis=0) < 0, -1, 1), np.sqrt(np.diag(implied))
+    leading = loadings[[own[0] for own in members], np.arange(factors)]
+    sign, scale = np.where(leading < 0, -1, 1), np.sqrt(np.diag(implied))
     chi_squared = max(rows * float(best.fun), 0.0)
     excess = max(chi_squared - df, 0.0)
     return Confirmed(

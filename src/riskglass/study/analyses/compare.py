@@ -77,7 +77,7 @@ def alone(run: "Run", choice: Choice, workers: Workers[Sample]) -> RiskModel:
     own = {
         "steps": fit.prepared.design.steps,
         "members": (fit.whole.member(stage, choice.name),),
-        "weights": np.ones(1),
+        "weights": fit.whole.slopes[[stage]],
         "calibrator": Calibrator(intercept=np.zeros(run.risk_model.outputs)),
         "dropped": (),
     }

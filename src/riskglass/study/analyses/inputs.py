@@ -99,7 +99,7 @@ def _ways(each: _Procedure, study: Plan, workers: Workers[Sample]) -> Iterator[W
 def _labels(sample: Sample, steps: Steps) -> dict[int, str]:
     """A name for each column that can enter the components."""
     variables = {variable.name: variable for _, variable in sample.schema.modelled}
-    labels = {}
+    labels: dict[int, str] = {}
     for feature in learn_design(sample, steps.model_copy(update={"components": None})).features:
         own = variables.get(feature.name)
         title, levels = (own.title, own.levels) if own else (feature.name, ())

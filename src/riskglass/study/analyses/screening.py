@@ -54,11 +54,12 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     for place, (title, cohort, development) in enumerate(_groupings(run)):
         name, outcome = f"screening_{place + 1}", cohort.schema.outcome
         blocks.append(Heading(title))
-        if place:  # The main model has these in its own sections.
-            drawn = roc(curves(development.held_out, outcome, seed=run.plan.seed))
+        drawn = curves(development.held_out, outcome, seed=run.plan.seed) if place else None
+        if drawn:  # The main model has these in its own sections.
             blocks += shown.classes(name, development)
-            both = (drawn, confusion(development.performance))
+            both = (roc(drawn), confusion(development.performance))
             blocks += (replace(each, name=f"{name}_{each.name}") for each in both)
+        blocks.append(shown.averages(name, drawn or run.results.curves))
         own, results[title] = _one_grouping(name, outcome, development, asked)
         blocks += own
     mistakes = _mistakes(run.cohort, run.development.held_out)

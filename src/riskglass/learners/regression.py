@@ -87,7 +87,10 @@ def _path(
         blocks = np.split(estimator.coef_.T * free[:, None], np.cumsum(widths)[:-1])
         curves = [term.curve(b) for term, b in zip(terms, blocks, strict=True) if b.any()]
         intercept = estimator.intercept_.copy()
-        members.append(Member(name="regression", intercept=intercept, curves=tuple(curves)))
+        # Most stages are thrown away; the one that joins a model is checked there.
+        members.append(
+            Member.model_construct(name="regression", intercept=intercept, curves=tuple(curves))
+        )
     labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
     return Fitted(
         Alternatives(labels, tuple(members)),

@@ -46,11 +46,14 @@ class Curve(Record):
     @classmethod
     def line(cls, column: int, slope: Floats, origin: float = 0.0) -> Self:
         """slope * (x - origin), with one slope per output."""
-        return cls(
+        coefficients = np.zeros((1, 2, len(slope)))
+        coefficients[0, 1] = slope
+        # A search makes thousands of lines, and a line is whole by construction.
+        return cls.model_construct(
             column=column,
             breaks=np.empty(0),
-            origins=np.array([origin]),
-            coefficients=np.stack([np.zeros_like(slope), slope])[None],
+            origins=np.array([origin], dtype=float),
+            coefficients=coefficients,
         )
 
     @property

@@ -61,7 +61,7 @@ def tune(sample: Sample, task: TuneTask) -> Candidate | Failure:
         if candidate.grid:
             points = product(*candidate.grid.values())
             grid = [dict(zip(candidate.grid, point, strict=True)) for point in points]
-            return with_settings(min(grid, key=loss) if len(grid) > 1 else grid[0])
+            return with_settings(min(grid, key=loss))
         seed = seed_for(task.fits[0].seed, candidate.name, task.fits[0].split.key)
         return with_settings(_optimise(candidate, loss, seed))
     except Exception as error:  # noqa: BLE001 - whatever a library raises is shown as a failure

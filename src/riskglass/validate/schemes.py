@@ -36,6 +36,13 @@ def resolved(validation: Validation, sample: Sample, search: Search) -> Validati
         rebuilds = 0
     instability = rebuilds if validation.instability is None else validation.instability
     filled = {"repeats": repeats, "holdout": holdout, "instability": instability}
+    # On a large table a fifth fold adds over half to the work and almost nothing to the estimate.
+    if (
+        search.effort == "quick"
+        and patients >= _ENOUGH_SCORED
+        and "folds" not in validation.model_fields_set
+    ):
+        filled["folds"] = 4
     return validation.model_copy(update=filled)
 
 

@@ -1,10 +1,12 @@
 """Small versions of the two studies whose variants need further tables."""
 
 import json
+import shutil
 
 import pytest
 
 import riskglass
+from riskglass.study.planfile import read_plan
 from riskglass.study.published import left_out, study_tables
 
 pytestmark = pytest.mark.slow
@@ -13,6 +15,9 @@ pytestmark = pytest.mark.slow
 def small_run(name, tables, folder, *, rows, **sections):
     tables = {file: table.head(rows) for file, table in tables.items()}
     run = riskglass.run_study(name, out=folder, tables=tables, jobs=1, effort="quick", **sections)
+    replay = read_plan(folder / "study.toml")
+    for section in ("steps", "contrasts", "screening", "one_at_a_time", "factors", "describe"):
+        assert getattr(replay, section) == getattr(run.plan, section)
     figures = {path.stem for path in (folder / "figures").iterdir()}
     return run, json.loads((folder / "results.json").read_text()), figures
 
@@ -39,6 +44,21 @@ def test_perio_screen(shared, tmp_path):
     (apparent,) = results["as_published"]["splits"]
     assert apparent["measures"]["auroc"] > results["validated"]["auroc"]["estimate"] + 0.05
     assert "age" in results["contrasts"][-1]["kept"]
+
+
+def test_the_bleeding_cohort_is_the_same_from_cdcs_own_tables(shared, tmp_path):
+    joined = shared / "data/nhanes"
+    for table in ("DEMO", "SMQ", "DIQ", "OHQ", "OHXPER"):
+        (source,) = (shared / "data/cdc").glob(f"{table}_F.*")
+        shutil.copy(source, tmp_path)
+    assert list(study_tables("perio-screen", tmp_path)) == ["questionnaire.csv"]
+    names = dict.fromkeys(("DEMO", "SMQ", "DIQ", "HUQ", "OHQ"), "person")
+    names |= {"OHXPRU": "perio_bop_upper", "OHXPRL": "perio_bop_lower", "OHXDEN": "dentition"}
+    for table, name in names.items():
+        shutil.copy(joined / f"{name}_2003_2004.csv.gz", tmp_path / f"{table}_C.csv.gz")
+    found = study_tables("perio-screen", tmp_path)["bleeding.csv"]
+    assert found.six_classes.value_counts()[["health", "gingivitis"]].tolist() == [483, 200]
+    assert len(found) == 3465
 
 
 def test_hyperinsulinemia(shared, tmp_path):

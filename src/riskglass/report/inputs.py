@@ -43,7 +43,9 @@ def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Itera
         "Components and filters were learned from training rows, and every held-out row was "
         "scored. Accuracy and slope are the final model’s, after recalibration."
     )
-    yield Table(name, "Held-out AUROC of each learner on each input", header, rows, [note])
+    outcome = next(iter(procedures.values())).model.variables.outcome.title
+    title = f"Held-out AUROC of each learner on each input: {outcome}"
+    yield Table(name, title, header, rows, [note])
 
 
 def retention(found: Retention, steps: Steps) -> Iterator[Block]:
@@ -62,7 +64,7 @@ def filtered_test_rows(name: str, ways: Sequence[Way], way: AsPublished) -> Iter
     text = (
         "The filter reads the outcome. Applied to test rows, it deletes the patients whom the "
         "model would get wrong, which cannot be done for a new patient. Shuffled labels hold no "
-        "signal, so any AUROC above 0.5 for them is made by the evaluation."
+        "signal, so any skill beyond chance is made by the evaluation."
     )
     yield Paragraph(text, "caution", lead="Only the first line of each part is a validation.")
     rows = []

@@ -73,5 +73,6 @@ def tables(survey: Survey) -> dict[str, pd.DataFrame]:
         adults = survey.further(FURTHER[0], list(_CURVES))
         curves = adults[list(_CURVES)].rename(columns=_CURVES)
         total = curves.filter(like="insulin").sum(axis=1, skipna=False)
-        found["curves.csv"] = curves.assign(high_sum=yes_if(total > _HIGH_SUM).where(total.notna()))
+        high = yes_if(total > _HIGH_SUM).where(total.notna())
+        found["curves.csv"] = curves.assign(insulin_sum_over_300=high)
     return found

@@ -1,6 +1,6 @@
-"""riskglass beside its peers on the six binary tables of ../shared/data/bench.
+"""riskglass beside its peers on the six binary benchmark tables.
 
-    python benchmarks/peers.py RESULTS --peers PYTHON --auto-sklearn PYTHON
+    python benchmarks/peers.py TABLES RESULTS --peers PYTHON --auto-sklearn PYTHON
 
 docs/benchmarks.md says how to make the peers' environments. Run it on an idle machine: the peers
 search by the clock. Finished runs are kept in RESULTS and are not repeated.
@@ -23,7 +23,6 @@ from scipy.special import xlogy
 from sklearn.metrics import roc_auc_score
 
 HERE = Path(__file__).resolve().parent
-BENCH = HERE.parents[1] / "shared" / "data" / "bench"
 TABLES = (
     "mets_dental",
     "mets_korea",
@@ -33,6 +32,8 @@ TABLES = (
     "teen_insulin",
 )
 OURS = {"riskglass": "standard", "riskglass quick": "quick"}
+# Single models, which do no search and are no rivals on time.
+UNTIMED = ("EBM", "CatBoost")
 RISKGLASS = (sys.executable, "-m", "riskglass")
 
 
@@ -50,12 +51,12 @@ def measured(command, folder, log):
             return {"seconds": time.monotonic() - started, "megabytes": peak / 1e6}
 
 
-def run(system, table, results, python):
+def run(system, table, bench, results, python):
     stem = results / f"{system}-{table}"
     risks, cost = stem.with_suffix(".csv"), stem.with_suffix(".json")
     if cost.exists():
         return
-    train, test = (str(BENCH / f"{table}_{part}.csv") for part in ("train", "test"))
+    train, test = (str(bench / f"{table}_{part}.csv") for part in ("train", "test"))
     with TemporaryDirectory() as folder, stem.with_suffix(".log").open("w") as log:
         if system in OURS:
             outcome = pd.read_csv(train, nrows=0).columns[-1]
@@ -70,9 +71,9 @@ def run(system, table, results, python):
     cost.write_text(json.dumps(found))
 
 
-def scored(system, table, results):
+def scored(system, table, bench, results):
     stem = results / f"{system}-{table}"
-    event = pd.read_csv(BENCH / f"{table}_test.csv").iloc[:, -1].eq("yes").to_numpy()
+    event = pd.read_csv(bench / f"{table}_test.csv").iloc[:, -1].eq("yes").to_numpy()
     risk = pd.read_csv(stem.with_suffix(".csv")).risk.clip(1e-15, 1 - 1e-15).to_numpy()
     losses = -xlogy(event, risk) - xlogy(~event, 1 - risk)
     cost = json.loads(stem.with_suffix(".json").read_text())
@@ -115,30 +116,35 @@ def report(found):
             f"{max(r['megabytes'] for r in runs):.0f}",
         ]
         for system, runs in found.items()
+        if system not in UNTIMED
     ]
     print(markdown("Wall time as a ratio to H2O's", ["Mean seconds", "Peak MB"], cost))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path, help="the folder of NAME_train.csv and NAME_test.csv")
     parser.add_argument("results", type=Path)
     parser.add_argument("--peers", help="a Python with h2o, autogluon, flaml, interpret, catboost")
     parser.add_argument("--auto-sklearn", help="a Python with auto-sklearn")
     parser.add_argument("--systems", nargs="+", default=[*OURS, *PEERS], choices=[*OURS, *PEERS])
     options = parser.parse_args()
-    results = options.results.resolve()
+    bench, results = options.tables.resolve(), options.results.resolve()
     results.mkdir(exist_ok=True)
     for system in options.systems:
         for table in TABLES:
             run(
                 system,
                 table,
+                bench,
                 results,
                 options.auto_sklearn if system == "auto-sklearn" else options.peers,
             )
     done = [s for s in (*OURS, *PEERS) if all((results / f"{s}-{t}.json").exists() for t in TABLES)]
     if {"riskglass", "H2O AutoML"} <= set(done):
-        report({system: [scored(system, table, results) for table in TABLES] for system in done})
+        report(
+            {system: [scored(system, table, bench, results) for table in TABLES] for system in done}
+        )
 
 
 if __name__ == "__main__":

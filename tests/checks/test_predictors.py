@@ -110,3 +110,53 @@ def test_no_guard_fires_on_noise(seeds):
         assert not left_out(cohort), seed
         assert not findings(cohort, "strong-predictor"), seed
         assert patients(cohort) == len(frame), seed
+
+
+def test_a_number_known_for_a_few_patients_is_not_stored():
+    patients = clinic()
+    patients.loc[:2, "troponin"] = [0.137, 4.25, 19.6]
+    assert left_out(cohort_of(patients)) == {"troponin": "Almost empty"}
+
+
+def test_a_stray_cell_is_never_a_level_that_the_report_prints():
+    patients = clinic().assign(ward=["north", "south"] * 150)
+    patients.loc[0, ["sex", "ward"]] = ["F (see notes)", "bed 4, by the window"]
+    table = cohort_of(patients, exclude=["ward"], subgroups=["ward"]).table
+    assert table.variable("sex").levels == ("female", "male")
+    assert table.variable("ward").levels == ("north", "south")
+
+
+@pytest.mark.parametrize(("name", "visits"), [("Hosp No", 3), ("UHID", 3), ("stay_id", 40)])
+def test_a_code_with_one_sex_and_age_each_names_patients(name, visits):
+    rng = np.random.default_rng(0)
+    people = clinic(60).assign(**{name: rng.choice(np.arange(10**5, 10**6), 60, replace=False)})
+    rows = people.loc[people.index.repeat(visits)]
+    cohort = cohort_of(rows.assign(marker=rng.normal(10, 2, len(rows)).round(2)))
+    assert (patients(cohort), left_out(cohort)) == (60, {name: "Patient identifier"})
+
+
+def test_a_diagnosis_beside_its_description_is_no_patient():
+    code = np.arange(600) % 60
+    frame = clinic(600).assign(
+        icd10=[f"K{n + 10}" for n in code],
+        description=[f"disorder {n}" for n in code],
+        chapter=[f"chapter {n // 6}" for n in code],
+    )
+    assert patients(cohort_of(frame)) == 600
+
+
+def test_an_id_typed_only_on_each_patients_first_row_is_reported():
+    frame = FRAME.assign(patient_id=[f"P{row:03}" if row % 2 == 0 else None for row in ROWS])
+    assert flagged(cohort_of(frame, id="patient_id"), "identifier-missing") == {"patient_id"}
+
+
+def test_none_against_a_different_word_for_each_case_is_a_leak():
+    words = [f"kind {row % 45}" for row in ROWS]
+    frame = FRAME.assign(complication=np.where(FRAME.ill == "yes", words, "None"))
+    assert flagged(cohort_of(frame), "outcome-leak") == {"complication"}
+
+
+def test_a_diseases_duration_is_not_follow_up():
+    said = ("disease_duration", "disease_free_months")
+    found = [names_follow_up(Variable(name=name, kind="numeric"), "cv_event") for name in said]
+    assert found == [False, True]

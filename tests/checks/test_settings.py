@@ -20,6 +20,7 @@ from riskglass.core.errors import InputError
         (2, {"threshold": {"rule": "sensitivity", "value": 90}}, "between 0 and 1"),
         (2, {"validation": {"holdout": 0.2}}, "holdout applies only"),
         (2, {"search": {"time_budget": 60}, "validation": {"instability": 9}}, "cannot stop"),
+        (2, {"steps": {"imputation": "chained"}, "search": {"ensemble": "simplest"}}, "ties the"),
         (3, {"learners": ["backward"]}, "needs an outcome of two levels"),
         (3, {"threshold": {"rule": "youden"}}, "a threshold needs two"),
         (3, {"steps": {"calibration": "isotonic"}}, "isotonic calibration needs two"),

@@ -124,7 +124,7 @@ def test_earlier_results_are_kept(explain):
     explain()
     with pytest.raises(InputError, match="already exists"):
         explain()
-    with pytest.raises(InputError, match="is inside out, which would be replaced"):
+    with pytest.raises(InputError, match="Writing out would destroy"):
         explain("--overwrite", "--background", "out/shap.csv")
 
 

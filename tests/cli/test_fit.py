@@ -70,7 +70,7 @@ def test_predict_writes_a_row_for_each_row_and_spares_existing_files(run, tmp_pa
     assert roc_auc_score(clinic(300).ill, pd.read_csv(out).risk) > 0.65
     assert riskglass("predict", run, data, "--out", out) == 2
     assert riskglass("predict", run, data, "--out", data, "--overwrite") == 2
-    assert "the table of patients itself" in capsys.readouterr().err
+    assert "would destroy" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -95,6 +95,15 @@ def test_a_fault_in_the_input_is_one_message_and_status_2(
 def test_an_existing_run_is_refused_before_any_work(run, capsys):
     assert riskglass("fit", "no-such-file.csv", "--outcome", "ill", "--out", run) == 2
     assert "already exists" in capsys.readouterr().err
+
+
+def test_a_run_never_replaces_the_table_that_it_reads(tmp_path, capsys):
+    data = tmp_path / "private" / "patients.csv"
+    data.parent.mkdir()
+    clinic().to_csv(data, index=False)
+    assert riskglass("fit", data, "--outcome", "ill", "--out", tmp_path, "--overwrite") == 2
+    assert "would destroy" in capsys.readouterr().err
+    assert data.exists()
 
 
 def test_help_imports_nothing_heavy():

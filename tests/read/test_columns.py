@@ -161,3 +161,10 @@ def test_missing_is_a_level_beside_not_missing():
     table = column("Missing", "Not Missing", "Not Missing", "n/a")
     assert table.variable("x").levels == ("Missing", "Not Missing")
     assert table.frame.x.isna().tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "cells_", [("3", "12", "7", "15", "9 months"), ("61", "84.5", "70", "93", "154 lb")]
+)
+def test_a_unit_in_a_few_cells_does_not_become_the_columns(cells_):
+    assert "most of the column has none" in refusal(pd.DataFrame({"x": cells_}))

@@ -78,7 +78,7 @@ def test_a_value_never_missing_in_training_is_taken_as_the_median(learner):
     light = {"trees": [10]} if learner == "forest" else {"rounds": [20]}
     model = built(sample, [learner], search={"grids": {learner: light}}).model
     missing, median = NEW[:20].copy(), NEW[:20].copy()
-    missing[:, 0], median[:, 0] = np.nan, np.median(sample.values[:, 0])
+    missing[:, 0], median[:, 0] = np.nan, np.median(sample.values[:, 0]).round()
     np.testing.assert_array_equal(model.risk(missing), model.risk(median))
 
 
@@ -165,3 +165,16 @@ def test_a_failed_candidate_is_shown_as_failed_with_its_reason():
 def test_the_seed_changes_the_model():
     one, other = (built(planted(200), ["forest"], seed=seed).model for seed in (0, 1))
     assert not np.array_equal(one.risk(NEW), other.risk(NEW))
+
+
+def test_chained_imputation_asks_only_for_what_selection_kept():
+    steps = {"imputation": "chained", "max_predictors": 2}
+    assert built(planted(1500, missing=0.1), steps=steps).model.used_predictors == ("waist", "hdl")
+
+
+def test_a_constraint_holds_when_another_value_is_imputed():
+    sample = correlated()
+    sample = replace(sample, outcome=1 - sample.outcome)
+    steps = {"imputation": "chained", "monotone": {"x1": "increasing"}}
+    patients = np.column_stack([np.full(9, np.nan), np.linspace(-2, 2, 9)])
+    assert np.diff(built(sample, steps=steps).model.risk(patients)[:, 0]).min() >= 0

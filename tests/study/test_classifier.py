@@ -7,6 +7,11 @@ from support.clinic import clinic
 from riskglass import RiskClassifier
 
 
+@pytest.fixture(autouse=True)
+def _array_api_check_runs_too(monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")
+
+
 @parametrize_with_checks([RiskClassifier(learners=["logistic"])])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

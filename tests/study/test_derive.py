@@ -155,3 +155,10 @@ def test_mets_counts_equal_the_reference_in_nhanes(shared, cycle, counts):
         measured &= (people.filter(like=pressure) > 0).any(axis=1)
     labels = result.loc[measured, "mets_atp3_2005"]
     assert ((labels == "yes").sum(), labels.count()) == counts
+
+
+def test_an_untidy_column_that_is_not_needed_stops_nothing():
+    frame = pd.DataFrame(
+        {"height_cm": [160, 180], "weight_kg": [64, 81], "ill_for": ["6 months", "2 years"]}
+    )
+    assert derive(frame, add="bmi").bmi.tolist() == pytest.approx([25, 25])

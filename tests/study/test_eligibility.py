@@ -73,3 +73,16 @@ def test_a_condition_that_nobody_has_excludes_nobody_and_its_blanks_are_question
     cohort = cohort_of(frame, eligibility=[{"column": "pregnant", "exclude": ["yes"]}])
     assert flow(cohort) == [("Pregnant missing", (FRAME.sex == "male").sum())]
     assert [found.severity for found in findings(cohort, "eligibility-unknown")] == ["warning"]
+
+
+def test_a_criterion_may_not_list_patients():
+    patients = clinic().assign(patient_id=[f"P{n:04}" for n in range(300)])
+    with pytest.raises(InputError, match="'patient_id' lists identifiers"):
+        cohort_of(patients, eligibility=[{"column": "patient_id", "exclude": ["P0123"]}])
+
+
+@pytest.mark.parametrize(("setting", "excluded"), [("above", 200), ("at_most", 100)])
+def test_a_value_beyond_a_limit_is_on_its_own_side_of_that_limit(setting, excluded):
+    patients = clinic(300).assign(egfr=[*np.linspace(20, 60, 200).round(1), *[">60"] * 100])
+    cohort = cohort_of(patients, eligibility=[{"column": "egfr", setting: 60}])
+    assert [count for _, count in flow(cohort)] == [excluded]

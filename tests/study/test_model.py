@@ -105,3 +105,24 @@ def test_loading_predicting_and_explaining_import_no_training_library(model, new
         "print(*{'sklearn', 'xgboost', 'lightgbm', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b""
+
+
+def test_risks_can_be_matched_by_line_when_the_file_has_an_empty_one(model, new, tmp_path):
+    new.loc["c"] = np.nan
+    new.to_csv(tmp_path / "new.csv", index=False)
+    predictions = model.predict(tmp_path / "new.csv")
+    assert predictions.table.line.tolist() == [2, 3, 5, 6, 7, 8, 9]
+    assert "lines-without-patient" in [finding.code for finding in predictions.findings]
+
+
+def test_a_value_in_the_other_unit_is_flagged_and_another_spelling_of_the_unit_is_not():
+    rng = np.random.default_rng(0)
+    patients = clinic(300).assign(
+        triglycerides=rng.lognormal(4.9, 0.7, 300).round(),
+        alt=[f"{value} IU/L" for value in rng.integers(10, 90, 300)],
+    )
+    run = riskglass.fit(patients, outcome="ill", **QUICK)
+    patients.loc[0, "triglycerides"] = 1.7
+    flags = run.predict(patients).table["flags"]
+    assert "triglycerides" in flags[0]
+    assert not flags[1:].any()

@@ -101,3 +101,15 @@ def test_a_file_that_is_absent_or_not_text(path):
     path.write_bytes('outcome = "é"'.encode("utf-16"))
     with pytest.raises(InputError, match="Save it again as UTF-8"):
         read_plan(path)
+
+
+def test_a_new_effort_or_budget_replaces_what_the_old_ones_led_to(tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_text(
+        'outcome = "ill"\nvalidation.instability = 0\n'
+        '[search]\neffort = "standard"\ntrials = 0\ntime_budget = 30\nfinished = ["LightGBM"]\n'
+    )
+    assert read_plan(path, search={}).search.finished == ("LightGBM",)
+    assert read_plan(path, search={"time_budget": 600}).search.finished is None
+    thorough = read_plan(path, search={"effort": "thorough"})
+    assert (thorough.search.trials, thorough.validation.instability) == (None, None)

@@ -120,3 +120,11 @@ def test_a_kill_during_a_fit_changes_nothing_and_the_next_run_finishes(registry,
     report = (registry.version(2).folder / "report.html").read_text()
     assert "Against the served model" in report
     assert "explained" in json.loads((registry.version(2).folder / "results.json").read_text())
+
+
+def test_a_version_that_the_database_has_forgotten_is_kept(registry):
+    forgotten = registry.new_folder("versions")
+    forgotten.mkdir()
+    (forgotten / "model.riskglass").write_text("made after the backup")
+    with registry.exclusively():
+        assert (registry.folder / "unlisted" / forgotten.name / "model.riskglass").exists()

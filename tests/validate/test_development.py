@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
+from riskglass.core.errors import InputError
 from riskglass.search.procedure import run_procedure
 from riskglass.search.workers import Workers
 from riskglass.validate.development import instability
@@ -153,3 +154,12 @@ def test_bootstrap_correction_agrees_with_rms_validate(shared):
         reference = expected[f"corrected_{theirs}"]
         measured = found.performance.measures[ours].estimate
         assert measured == pytest.approx(reference["mean"], abs=4 * reference["sd"])
+
+
+def test_bootstrap_correction_is_refused_where_it_would_flatter_noise():
+    rng = np.random.default_rng(0)
+    sample = of_numbers(rng.normal(size=(100, 40)), rng.integers(2, size=100))
+    with pytest.raises(InputError, match="Bootstrap correction fails on this table"):
+        developed(
+            sample, ["logistic"], validation={"scheme": "bootstrap", "repeats": 5, "folds": 3}
+        )

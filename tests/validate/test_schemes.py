@@ -77,3 +77,9 @@ def test_a_site_that_holds_every_event_is_refused():
     sample = planted()
     with pytest.raises(InputError, match="a training part lacks a level of 'ill'"):
         courses_of(replace(sample, site=sample.outcome), scheme="site")
+
+
+def test_a_panel_in_which_everyone_is_seen_late_is_refused():
+    sample = replace(planted(), patient=np.arange(400) % 100, time=np.arange(400) // 100 * 1.0)
+    with pytest.raises(InputError, match="none is left to train on"):
+        courses_of(sample, scheme="time")

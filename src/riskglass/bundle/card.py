@@ -39,5 +39,12 @@ class ModelCard(Record):
     updated_from: tuple[Origin, ...] = ()
 
     @property
+    def cautions(self) -> tuple[Finding, ...]:
+        """The findings that anyone who is given a risk should hear."""
+        return tuple(
+            f for f in self.findings if f.severity == "serious" or f.code == "miscalibrated"
+        )
+
+    @property
     def origins(self) -> tuple[Origin, ...]:
         return (*self.updated_from, Origin(cohort=self.cohort, fingerprint=self.fingerprint))

@@ -50,12 +50,18 @@ class About:
 def about_model(model: RiskModel, card: ModelCard) -> About:
     outcome, validated = model.variables.outcome, card.validated
     scheme = _SCHEMES.get(card.settings.get("validation", {}).get("scheme"), "out of sample")
+    validation = f"Estimated {scheme}, within the study's own data, with 95% intervals."
+    if card.updated_from:
+        validation = (
+            "Estimated by cross-validating a recalibration on these patients, with 95% intervals. "
+            "What was recalibrated is close to ideal by construction, and has not been confirmed."
+        )
     unnamed = f"Risk of {risk_name(outcome)}" if outcome.binary else f"Predicting {outcome.title}"
     return About(
         title=card.title or unnamed,
         population=(card.population or "").strip().removesuffix("."),
         cohort=_cohort(outcome, card),
-        validation=f"Estimated {scheme}, within the study's own data, with 95% intervals.",
+        validation=validation,
         measures=tuple(
             (title, with_interval(validated[name]), reading)
             for name, (title, reading) in _MEASURES.items()

@@ -9,6 +9,7 @@ import pandas as pd
 from riskglass.checks.identifiers import MOST_CATEGORIES
 from riskglass.checks.levels import as_categorical, with_levels
 from riskglass.checks.names import names_a_code, names_a_site
+from riskglass.clinical.answers import QUESTIONS, meanings
 from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
@@ -59,15 +60,27 @@ def shareable_levels(
     return table, too_rare
 
 
+def shareable_groups(table: Table, plan: Plan, patient: Ints) -> Table:
+    """The same for columns that are not modelled, but whose levels the report prints."""
+    sexes = [name for name, variable in table.variables.items() if variable.role == "sex"]
+    described = (*plan.describe.columns, plan.describe.by or "") if plan.describe else ()
+    for name in dict.fromkeys([*sexes, *plan.subgroups, *described]):
+        if name in table.variables and name != plan.outcome:
+            table = _without_rare_levels(table, name, _rare_levels(table, plan, name, patient))
+    return table
+
+
 def _rare_levels(table: Table, plan: Plan, name: str, patient: Ints) -> list[str]:
     """Levels whose names must stay out of a shared model: few patients have them, and they
     could be anything that someone typed."""
     variable = table.variable(name)
     declared = name in plan.derive.add or (name in plan.columns and plan.columns[name].levels)
-    if variable.kind != "categorical" or declared or variable.role or name == plan.site:
+    if variable.kind != "categorical" or declared or name == plan.site:
         return []
     holders = pd.Series(patient).groupby(table.frame[name].to_numpy()).nunique()
     labelled = {level for text, level in variable.spellings.items() if text.isdigit()}
+    if question := QUESTIONS.get(variable.role):
+        labelled |= set(meanings(question, name, variable.levels, yes_or_no))
     return [
         level
         for level in holders.index[holders < SMALLEST_GROUP]

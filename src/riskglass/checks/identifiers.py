@@ -1,6 +1,7 @@
 """Columns that name a record instead of describing it, and which of them name patients."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -68,6 +69,8 @@ def find_identifiers(table: Table, columns: Collection[str]) -> list[Identifier]
         naming = _by_name(name, column) or _by_name(variable.label, column)
         if naming in (None, "code") and _follows_people(table, name, named=naming is not None):
             naming = "patient"
+        if naming in (None, "code", "site") and _has_one_sex_each(table, name, named=bool(naming)):
+            naming = "patient"
         if naming is None and variable.kind == "numeric":
             numbers = table.coded(name)[unrepeated]
             naming = "row" if _is_serial(numbers[~np.isnan(numbers)]) else None
@@ -126,16 +129,45 @@ def _follows_people(table: Table, name: str, *, named: bool) -> bool:
         return False
     if not named and not _is_serial_code(column):
         return False
+    traits = _traits(table, name)
+    # A diagnosis also fixes its description and its chapter, but no number and nobody's sex.
+    personal = any(
+        v.kind in ("numeric", "date") or v.role == "sex" for v in map(table.variable, traits)
+    )
+    return personal and len(traits) >= 2 and math.prod(traits.values()) < 0.05
+
+
+def _has_one_sex_each(table: Table, name: str, *, named: bool) -> bool:
+    """Whether each code has one sex and another trait, which no site or measurement has."""
+    column = table.frame[name].dropna()
+    distinct = column.nunique()
+    sexes = [other for other, variable in table.variables.items() if variable.role == "sex"]
+    if not sexes or distinct <= MOST_CATEGORIES or len(column) < 1.5 * distinct:
+        return False
+    if not (named or _is_long_number(column)) or not _traits(table, name, among=sexes):
+        return False
+    return len(_traits(table, name)) >= 2
+
+
+def _is_long_number(column: pd.Series) -> bool:
+    """Whole numbers of one length, five digits or more, as record systems hand out."""
+    if not pd.api.types.is_float_dtype(column) or (column % 1 != 0).any() or column.min() < 1e4:
+        return False
+    return len(f"{column.min():.0f}") == len(f"{column.max():.0f}")
+
+
+def _traits(table: Table, name: str, *, among: Sequence[str] | None = None) -> dict[str, float]:
+    """The columns on which a code's rows agree, each with the chance that two rows would."""
     groups = row_groups(table.frame[name])
     order = np.argsort(groups, kind="stable")
     paired = groups[order][1:] == groups[order][:-1]
-    traits, chance = 0, 1.0
-    for other in table.frame.columns.drop(name):
+    traits = {}
+    for other in among or table.frame.columns.drop(name):
         codes = pd.factorize(table.frame[other], use_na_sentinel=False)[0][order]
         by_chance = float(((np.bincount(codes) / len(codes)) ** 2).sum())
         if by_chance < 0.7 and (codes[1:] == codes[:-1])[paired].mean() >= 0.95:
-            traits, chance = traits + 1, chance * by_chance
-    return traits >= 2 and chance < 0.05
+            traits[other] = by_chance
+    return traits
 
 
 def _is_serial_code(column: pd.Series) -> bool:

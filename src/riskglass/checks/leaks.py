@@ -45,7 +45,9 @@ def weigh_column(variable: Variable, column: pd.Series, classes: Ints) -> Eviden
     if variable.kind == "numeric" and column.nunique() > 2:
         return _weigh_numbers(column.to_numpy(), classes, measured=bool(variable.role))
     codes = pd.factorize(column)[0]
-    agreement = _restated(codes, classes)
+    # "None" against a different word for each case restates the outcome, though no word does.
+    commonest = (codes == np.bincount(codes).argmax()).astype(np.int64)
+    agreement = _restated(codes, classes) or _restated(commonest, classes)
     if agreement is not None:
         return Evidence(True, f"gives the outcome in {percent(agreement)} of the rows that have it")
     for agreement, kappa in _agreements(codes, classes):

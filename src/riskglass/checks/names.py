@@ -22,7 +22,7 @@ _FOLLOWING = vocabulary(
     "followup follow followed fu fup survival surv os pfs dfs rfs efs observation obs censor "
     "censoring censored event death person risk"
 )
-_FILLERS = vocabulary("up of in at total overall free progression disease relapse last")
+_FILLERS = vocabulary("up of in at total overall free progression relapse last")
 _FOLLOW_UP_NAMES = vocabulary(
     "time futime fuptime survtime stime lenfol tte followup followuptime survival survivaltime "
     "pyears pyrs personyears persontime permthint permthexm rfstime ostime eventtime"
@@ -74,6 +74,8 @@ def _says_follow_up(said: tuple[str, ...], outcome: str) -> bool:
         return False
     # "dfs" and "os" count only beside a unit of time; "diabetes_years" is a history, not follow-up.
     rest = set(said) - _TIME_UNITS - _SPANS - _FILLERS
+    # Time free of a disease is follow-up; the disease's duration is a history.
+    rest -= {"disease"} if "free" in said else set()
     if not rest:
         # A bare "duration" or "days" is follow-up only where the outcome is named as a status.
         return bool(set(words(outcome)) & _STATUSES) and not set(said) & {"year", "years"}

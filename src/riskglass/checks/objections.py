@@ -59,6 +59,9 @@ TICKED = Objection(
     "If an empty cell means 'no', write that in.",
     final=True,
 )
+SPARSE = Objection(
+    "empty-column", "Almost empty", "has a value for fewer than five patients", final=True
+)
 DATE = Objection(
     "date-column",
     "Date",

@@ -49,7 +49,7 @@ class Grouping:
         return (
             *_repeated(repeating, self._named),
             *_duplicated(copied),
-            *_unnamed(self.table, repeating),
+            *_unnamed(self.table, repeating or self.identifiers),
         )
 
     @cached_property

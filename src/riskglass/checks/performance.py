@@ -128,3 +128,13 @@ def search_findings(leaderboard: Sequence[LeaderboardRow]) -> tuple[Finding, ...
 
 def development_findings(development: Development) -> tuple[Finding, ...]:
     return performance_findings(development.performance) + search_findings(development.leaderboard)
+
+
+def could_not_rebuild(reason: str) -> Finding:
+    return Finding(
+        code="stability-unknown",
+        severity="warning",
+        domain="analysis",
+        message=f"The model could not be rebuilt on every resample of the patients. {reason}",
+        remedy="There are no instability plots. A model this hard to refit needs more patients.",
+    )

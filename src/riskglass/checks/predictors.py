@@ -19,6 +19,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
 from riskglass.core.records import Ints
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.table import Table
 
 
@@ -124,6 +125,8 @@ def _objection(
         return objections.TICKED if column.hasnans else objections.CONSTANT
     if identifier is not None:
         return objections.to_identifier(identifier)
+    if column.count() < SMALLEST_GROUP <= len(column):
+        return objections.SPARSE
     if variable.kind == "date":
         return objections.DATE
     if variable.kind == "text":

@@ -29,6 +29,12 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             "Instability plots rebuild the model many times, which a time budget cannot stop. "
             "Set instability = 0, or remove the time budget."
         )
+    apart = plan.steps.selector == "own" or plan.search.ensemble == "simplest"
+    if plan.steps.imputation == "chained" and apart:
+        raise InputError(
+            'Chained imputation ties the predictors together, so selector = "own" and ensemble = '
+            '"simplest" cannot drop any. Use another imputation, or one selector for all learners.'
+        )
     blended = plan.search.ensemble in ("stack", "greedy")
     if plan.steps.max_predictors and plan.steps.selector == "own" and blended:
         raise InputError(

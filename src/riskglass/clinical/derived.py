@@ -84,7 +84,7 @@ class Derived:
         place = formula(Patient(graph, variables, self.sources, self.insulin_cutoff)).place
         raw = np.empty((len(table.frame), len(names)))
         for position, name in enumerate(names):
-            raw[:, position] = np.nan if table.frame[name].isna().all() else table.coded(name)
+            raw[:, position] = np.nan if table.frame[name].isna().all() else table.for_cutoffs(name)
         batches = np.array_split(raw, len(raw) // _BATCH + 1)
         return np.concatenate(
             [compute_columns(rows, graph.steps)[:, place].copy() for rows in batches]

@@ -1,7 +1,7 @@
 """Writing that never leaves half a file."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,6 +47,15 @@ def refuse_if_taken(target: Path, *, overwrite: bool, holds: Collection[str] = (
         )
     if inside and not overwrite:
         raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+
+
+def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
+    """Writing `target` must not destroy a file that it is made from."""
+    for source in inputs:
+        if isinstance(source, str | Path) and Path(source).resolve().is_relative_to(
+            target.resolve()
+        ):
+            raise InputError(f"Writing {target} would destroy {source}. Give --out another name.")
 
 
 def _swap(draft: Path, target: Path) -> None:

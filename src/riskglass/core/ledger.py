@@ -5,6 +5,9 @@ from typing import Literal
 
 Action = Literal["line-skipped", "row-excluded", "column-excluded", "cells-changed"]
 
+# The reasons under which a cell such as "<5" is entered, by its sign.
+BEYOND_A_LIMIT = {"<": "Value below a limit read as it", ">": "Value above a limit read as it"}
+
 
 @dataclass(frozen=True)
 class LedgerEntry:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field, replace
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
-from riskglass.core.ledger import LedgerEntry
+from riskglass.core.ledger import BEYOND_A_LIMIT, LedgerEntry
 from riskglass.core.records import Flags, Floats
 from riskglass.core.schema import Variable
 
@@ -50,6 +51,16 @@ class Table:
             column = column.cat.codes.where(column.notna())
         coded: Floats = column.to_numpy(dtype=float)
         return coded
+
+    def for_cutoffs(self, name: str) -> Floats:
+        """As `coded`, but a cell written ">60" is just above 60, for comparing with a cut-off."""
+        values = self.coded(name).copy()
+        towards = {BEYOND_A_LIMIT["<"]: -np.inf, BEYOND_A_LIMIT[">"]: np.inf}
+        for entry in self.ledger:
+            if entry.column == name and entry.reason in towards:
+                rows = self.frame.index.isin(entry.lines)
+                values[rows] = np.nextafter(values[rows], towards[entry.reason])
+        return values
 
     def noting(self, *notes: Finding | LedgerEntry) -> Self:
         """The same table with more findings and ledger entries."""

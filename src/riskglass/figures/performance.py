@@ -219,7 +219,8 @@ def confusion(performance: Performance) -> Display:
 
     caption = "Percentages are of each true outcome, so each row adds up to 100%."
     if binary and performance.threshold is not None:
-        caption = f"Positive means a risk of {percent(performance.threshold, 1)} or more. {caption}"
+        about = percent(performance.threshold, 1)
+        caption = f"Positive means a risk at or above the threshold, about {about}. {caption}"
     if not np.allclose(exact, counts):
         caption += " Counts are averaged over repeats of the validation."
     table = pd.DataFrame(exact, columns=[f"called {name}" for name in called])

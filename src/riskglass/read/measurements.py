@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from riskglass.core.errors import quoted
+from riskglass.core.ledger import BEYOND_A_LIMIT
 from riskglass.core.records import Floats
 from riskglass.core.wording import counted
 from riskglass.read.draft import FEW_VALUES, Draft
@@ -61,14 +62,17 @@ def _labelled_numbers(draft: Draft) -> None:
 
 def _account_for_numbers(draft: Draft, values: Floats) -> None:
     draft.changed(draft.cells.matching(SAS_ZERO), "SAS zero (5.4e-79) read as 0")
-    bounded = np.zeros_like(draft.present)
-    bounded[list(draft.numbers.bounds)] = True
-    if count := draft.changed(bounded & ~np.isnan(values), "Value beyond a limit read as it"):
+    count = 0
+    for sign, reason in BEYOND_A_LIMIT.items():
+        bounded = np.zeros_like(draft.present)
+        bounded[[at for at, own in draft.numbers.bounds.items() if own == sign]] = True
+        count += draft.changed(bounded & ~np.isnan(values), reason)
+    if count:
         draft.tell(
             "beyond-limit",
             "note",
             f"has {counted(count, 'value')} written as below or above a limit (with < or >). "
-            "Each was read as the limit itdraft.",
+            "Each was read as the limit itself.",
         )
     larger = np.abs(values) == np.fmax(
         *np.abs([draft.numbers.with_point, draft.numbers.with_comma])
@@ -105,4 +109,25 @@ def _unit(draft: Draft) -> str:
         raise draft.refuse(
             other, f"is not in the unit of the rest of the column ({unit}). Convert it."
         )
+    odd = not (draft.settings.unit or named) and _is_exception(draft, list(written), unit)
+    if odd:
+        other[list(written)] = True
+        raise draft.refuse(
+            other,
+            "has a unit, and most of the column has none, so they may differ. Use one unit, "
+            "and put it in the header.",
+        )
     return unit
+
+
+def _is_exception(draft: Draft, written: list[int], unit: str) -> bool:
+    """Whether a few cells seem to name their unit because it is not that of the others."""
+    values = np.where(draft.present, draft.values, np.nan)
+    rows = values[draft.cells.rows]
+    marked = np.isin(draft.cells.rows, written)
+    bare = rows[~marked & ~np.isnan(rows)]
+    if len(bare) <= marked.sum():
+        return False
+    # Infants' ages in months lie among the years of older children.
+    brief = unit_key(unit) in {unit_key(span) for span in ("hours", "days", "weeks", "months")}
+    return brief or not bare.min() <= np.nanmedian(rows[marked]) <= bare.max()

@@ -4,18 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
+from riskglass.clinical.measurements import MEASUREMENTS
+from riskglass.clinical.units import unit_called
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.ledger import LedgerEntry
 from riskglass.core.records import Flags, Floats
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
-from riskglass.read.cells import RawColumn, brief
-from riskglass.read.columns import TypedColumn, type_column
+from riskglass.read.cells import RawColumn, RawTable, brief
 from riskglass.read.conventions import Conventions
 from riskglass.read.draft import UNREADABLE
 from riskglass.read.headers import split_unit, unit_key
@@ -30,10 +33,11 @@ from riskglass.read.missing import (
 )
 from riskglass.read.numbers import number_text
 from riskglass.read.sources import Source, read_raw
-from riskglass.read.tables import assemble
+from riskglass.read.tables import assemble, type_or_keep_as_text
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 FAR_OUTSIDE = 0.25
+LINES_WITHOUT_PATIENT = "lines-without-patient"
 
 _AS_FOUND = Reading()
 _PROBLEMS = {
@@ -91,19 +95,29 @@ def match_patients(
         for column, variable in zip(columns, schema.predictors, strict=True)
     }
     codes[rename.get(schema.outcome.name, schema.outcome.name)] = schema.outcome.missing_codes
-    table = assemble(file, (_typed(each, file, codes.get(each.name)) for each in raw.columns))
+    # A cell that would stop a fit must not stop a batch of predictions.
+    settings = (ColumnSettings(missing_codes=codes.get(each.name)) for each in raw.columns)
+    table = assemble(file, map(type_or_keep_as_text, raw.columns, repeat(file), settings))
+    findings += _gaps(raw)
     row_flags = tuple("; ".join(flags.get(row, ())) for row in range(len(values)))
     return Patients(values, row_flags, table, tuple(findings))
 
 
-def _typed(
-    column: RawColumn, file: Conventions, codes: tuple[float | str, ...] | None
-) -> TypedColumn:
-    """A cell that would stop a fit must not stop a batch of predictions."""
-    try:
-        return type_column(column, file, ColumnSettings(missing_codes=codes))
-    except InputError:
-        return type_column(column, file, ColumnSettings(kind="text", missing_codes=codes))
+def _gaps(raw: RawTable) -> list[Finding]:
+    """An empty line may be a spacer, or a patient of whom nothing is known."""
+    skipped = (line for note in raw.notes if isinstance(note, LedgerEntry) for line in note.lines)
+    between = sum(raw.lines[0] < line < raw.lines[-1] for line in skipped)
+    if not between:
+        return []
+    return [
+        Finding(
+            code=LINES_WITHOUT_PATIENT,
+            severity="warning",
+            domain="participants",
+            message=f"{counted(between, 'line')} among the patients held none, and got no result.",
+            remedy="Match results to the table by line or ID, not by position.",
+        )
+    ]
 
 
 def _find_columns(
@@ -152,7 +166,8 @@ def same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:
 
 
 def _conflict(unit: str, other: str) -> bool:
-    return bool(unit and other) and unit_key(unit) != unit_key(other)
+    spelt = {unit_key(unit_called(each) or each) for each in (unit, other)}
+    return bool(unit and other) and len(spelt) > 1
 
 
 def _missing(variable: Variable, column: RawColumn, file: Conventions) -> Flags:
@@ -180,6 +195,11 @@ def _levels(variable: Variable, column: RawColumn, file: Conventions) -> tuple[F
 
 def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[Floats, _Faults]:
     cells, numbers = column.cells, file.numbers(column)
+    if _conflict(variable.unit, column.unit):
+        raise InputError(
+            f"'{column.name}' in {file.raw.source} is in {column.unit}, and the model takes "
+            f"{variable.unit}. Convert it."
+        )
     missing = _missing(variable, column, file) | cells.matching(NO_NUMBER)
     if column.value_labels:
         refusals = [code for code, label in column.value_labels.items() if means_no_number(label)]
@@ -197,7 +217,7 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
     if variable.observed and not file.reading.decimal:
         # A row by itself may not show whether 1,234 is about one or about a thousand.
         either = np.array([numbers.with_point, numbers.with_comma])
-        near = ~_far_outside(either, variable.observed)
+        near = ~_far_outside(either, variable)
         settled = ~missing & np.isnan(coded) & numbers.ambiguous & (near[0] != near[1])
         coded[settled] = np.where(near[0], either[0], either[1])[settled]
     other_unit = np.zeros_like(missing)
@@ -216,14 +236,27 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
         coded[impossible] = np.nan
     if variable.observed:
         problem = f"is far outside the training range ({_span(*variable.observed)}), used as it is"
-        fault(_far_outside(coded, variable.observed), "outside-training-range", problem)
+        fault(_far_outside(coded, variable), "outside-training-range", problem)
     return coded, faults
 
 
-def _far_outside(values: Floats, observed: tuple[float, float]) -> Flags:
-    low, high = observed
+def near_training_range(variable: Variable) -> tuple[float, float]:
+    """The values that are not far outside the training range."""
+    if variable.observed is None:
+        return -np.inf, np.inf
+    low, high = variable.observed
     margin = FAR_OUTSIDE * (high - low)
-    return (values < low - margin) | (values > high + margin)
+    lowest, known = low - margin, MEASUREMENTS.get(variable.role)
+    # A wide range reaches below zero, and would let an HDL of 1.2 mmol/L pass as mg/dL.
+    if known and len(known.units) > 1 and variable.unit in (unit.name for unit in known.units):
+        usual = known.expressed(known.usual, variable.unit)[0]
+        lowest = max(lowest, min(usual, low) if low > 0 else usual)
+    return lowest, high + margin
+
+
+def _far_outside(values: Floats, variable: Variable) -> Flags:
+    low, high = near_training_range(variable)
+    return (values < low) | (values > high)
 
 
 def _span(low: float, high: float) -> str:

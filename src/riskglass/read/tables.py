@@ -1,6 +1,6 @@
 """A file or DataFrame in, a typed table out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,17 @@ _AS_FOUND = Reading()
 
 
 def read_table(
-    source: Source, *, reading: Reading = _AS_FOUND, columns: Mapping[str, ColumnSettings] = {}
+    source: Source,
+    *,
+    reading: Reading = _AS_FOUND,
+    columns: Mapping[str, ColumnSettings] = {},
+    unused: Callable[[str], bool] = lambda name: False,
 ) -> Table:
     """Read a patient table and work out what each column holds.
 
     `reading` and `columns` say what should not be left to be worked out. Whatever was skipped or
     changed is in the table's ledger. A DataFrame is typed as a file is, and is left unchanged.
+    An `unused` column that cannot be typed is kept as text, and stops nothing.
     """
     raw = read_raw(source, reading)
     names = [column.name for column in raw.columns]
@@ -35,10 +40,23 @@ def read_table(
                 f"{suggestion(name, names)}"
             )
     file = Conventions(raw, reading)
-    undeclared = ColumnSettings()
-    return assemble(
-        file, (type_column(each, file, columns.get(each.name, undeclared)) for each in raw.columns)
-    )
+
+    def typed(column: RawColumn) -> TypedColumn:
+        read = type_or_keep_as_text if unused(column.name) else type_column
+        return read(column, file, columns.get(column.name, ColumnSettings()))
+
+    return assemble(file, map(typed, raw.columns))
+
+
+def type_or_keep_as_text(
+    column: RawColumn, file: Conventions, settings: ColumnSettings
+) -> TypedColumn:
+    try:
+        return type_column(column, file, settings)
+    except InputError:
+        return type_column(
+            column, file, ColumnSettings(kind="text", missing_codes=settings.missing_codes)
+        )
 
 
 def read_cells(source: Source, *, reading: Reading = _AS_FOUND) -> pd.DataFrame:

@@ -341,8 +341,13 @@ def _how_well(results: Results) -> Iterator[str]:
         shares = [
             share_with_interval(found[n]) for n in ("sensitivity", "specificity", "ppv", "npv")
         ]
+        at = f"a threshold of {percent(results.performance.threshold or 0, 1)}"
+        if results.thresholds_varied:
+            at = (
+                f"each fold’s own threshold (mean {percent(results.performance.threshold or 0, 1)})"
+            )
         yield (
-            f"At a threshold of {percent(results.performance.threshold or 0, 1)}, sensitivity was "
+            f"At {at}, sensitivity was "
             f"{shares[0]}, specificity {shares[1]}, positive predictive value {shares[2]} and "
             f"negative predictive value {shares[3]}."
         )

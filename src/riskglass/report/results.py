@@ -12,6 +12,7 @@ from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
 from riskglass.core.records import Record
 from riskglass.core.schema import Outcome, Schema
+from riskglass.core.wording import percent
 from riskglass.explain.words import beats_chance
 from riskglass.model.equation import Equation
 from riskglass.model.riskmodel import Threshold
@@ -96,6 +97,12 @@ class Results(Record):
     @property
     def informative(self) -> bool:
         return beats_chance(self.performance.measures)
+
+    @property
+    def thresholds_varied(self) -> bool:
+        """Whether the fold models chose other thresholds than the final model did."""
+        own, tested = self.threshold, self.performance.threshold
+        return bool(own and tested and percent(own.risk, 1) != percent(tested, 1))
 
     @property
     def bootstrapped(self) -> bool:

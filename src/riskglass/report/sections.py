@@ -177,9 +177,12 @@ def _threshold_table(results: Results) -> Table:
         "Threshold", "Cases found", "Cases missed", "False alarms", "Rightly cleared",
         "Sensitivity", "Specificity", "PPV", "NPV", "Net benefit",
     ]  # fmt: skip
-    notes = ["The marked row is the model’s own threshold."] * any(
-        r.style == "strong" for r in rows
+    own = (
+        "mean of the fold models’ thresholds"
+        if results.thresholds_varied
+        else "model’s own threshold"
     )
+    notes = [f"The marked row is the {own}."] * any(r.style == "strong" for r in rows)
     notes.append(
         "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
         "are the positive and negative predictive values; tables/thresholds.csv has the intervals."

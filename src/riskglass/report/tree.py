@@ -72,8 +72,8 @@ def _rates(rates: Sequence[ZoneRate]) -> Table:
             rows.append(Row(cells, "plain" if at else "strong"))
     notes = [
         "Each patient is coloured by a model that had not seen them. In the yellow and red zones "
-        "the last column is the positive predictive value; in the green, it is the share missed. "
-        "It is not shown where it would describe under five patients."
+        "the last column is the positive predictive value; in the green, it is one minus the "
+        "negative predictive value. It is not shown where it would describe under five patients."
     ]
     header = ["Zone", "Patients", "Share in the zone", "With the outcome (95% CI)"]
     return Table("risk_map_ppv", "The zones among held-out patients", header, rows, notes, (0, 1))

@@ -47,6 +47,8 @@ class External(Record):
     scores: tuple[ScoreComparison, ...]
     update: Update | None
     seed: int
+    developed_on: int
+    recalibrated: bool
 
 
 def _side_by_side(
@@ -198,9 +200,14 @@ def _updating(results: Results, update: Update | None) -> Section | None:
 def _methods(results: Results, external: External) -> Iterator[str]:
     outcome, flow = results.outcome, results.flow
     where = f" The population was: {results.population.rstrip('.')}." if results.population else ""
+    made = counted(external.developed_on, "record")
+    if external.recalibrated:
+        made += (
+            f" and last recalibrated on the {external.cohorts.sizes[0]:,} that it is compared with"
+        )
     yield (
         f"We validated an existing model of {outcome.title} ({listed(outcome.risk_levels)}), made "
-        f"on {counted(external.cohorts.sizes[0], 'record')}, in a separate cohort.{where} The "
+        f"on {made}, in a separate cohort.{where} The "
         f"model uses {listed([each.title for each in results.variables.predictors])}. Risks were "
         "computed from the saved model file, with no parameter changed."
     )

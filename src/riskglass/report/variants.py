@@ -54,7 +54,7 @@ def _table(
     if any(each.against_main is None for each in group):
         notes.append("A variant with other patients, folds or outcome cannot be paired.")
     if results.bootstrapped:
-        notes.append("AUROCs are corrected for optimism, and differences are out-of-bag.")
+        notes.append("All figures here are out-of-bag.")
     notes += [f"{e.name} predicts {e.outcome}." for e in group if e.outcome != main.outcome]
     rows = [_scores(each, main, narrower=narrower) for each in (main, *group)]
     return Table(name, group[0].group, header, rows, notes)

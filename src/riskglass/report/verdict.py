@@ -46,7 +46,7 @@ def _headline(results: Results) -> str:
     risks = {
         "good": ", and its predicted risks match observed rates.",
         "off": ", but its risks cannot be taken at face value.",
-        "unsure": "; how accurate its risks are is not yet certain.",
+        "unsure": "; the accuracy of its risks is not yet certain.",
     }[_calibration(results)]
     quality = grade(results.performance.measures["auroc"])
     return f"The model’s ability to tell patients apart is {quality}{risks}"
@@ -190,7 +190,7 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         remark = f"always naming the commonest class gives {commonest}"
         yield figure("Accuracy", "accuracy", share=True, remark=remark)
     elif threshold is not None and math.isfinite(threshold):
-        remark = f"at a threshold of {percent(threshold, 1)}"
+        remark = f"at a {'mean ' * results.thresholds_varied}threshold of {percent(threshold, 1)}"
         yield figure("Sensitivity", "sensitivity", share=True, remark=remark)
         yield figure("Specificity", "specificity", share=True, remark=remark)
 

@@ -1,5 +1,7 @@
 """Filling in, scaling and indicators, learned from training rows alone."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,12 +33,13 @@ class Design:
         return Training(columns, sample.outcome, sample.classes, self.features, sample.patient)
 
 
-def learn_design(sample: Sample, steps: Steps) -> Design:
+def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None = None) -> Design:
+    """For all of the modelled predictors, or `only` some."""
     graph = Graph(len(sample.schema.predictors), sample.schema.steps)
     columns = compute_columns(sample.values, graph.steps)
-    modelled = sample.schema.modelled
+    modelled = [pair for pair in sample.schema.modelled if only is None or pair[1].name in only]
     fills = {raw: _typical(columns[:, raw], variable) for raw, variable in modelled}
-    imputed = _chain(graph, sample, fills) if steps.imputation == "chained" else {}
+    imputed = _chain(graph, sample, fills, steps) if steps.imputation == "chained" else {}
     features = []
     for raw, variable in modelled:
         x = columns[:, raw]
@@ -80,8 +83,14 @@ def _typical(x: Floats, variable: Variable) -> float:
     if not len(seen):
         return 0.0
     if variable.kind == "numeric":
-        return float(np.median(seen))
+        return _rounded(float(np.median(seen)), seen)
     return float(np.bincount(seen.astype(int)).argmax())
+
+
+def _rounded(value: float, among: Floats) -> float:
+    """A centile can be one patient's measurement, so it is stored to about a tenth of an SD."""
+    spread = float(among.std())
+    return round(value, 1 - math.floor(math.log10(spread))) if np.ptp(among) > 0 else value
 
 
 def _scale(x: Floats, scaling: str) -> tuple[float, float]:
@@ -103,14 +112,17 @@ def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -
     return tuple(graph.add("equal", [filled], [level]) for level in levels)
 
 
-def _chain(graph: Graph, sample: Sample, fills: dict[int, float]) -> dict[int, int]:
+def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) -> dict[int, int]:
     """Chained regression for the numbers, without the outcome. Returns each one's filled column.
 
     Numbers that are complete in training get an equation too, as they may be missing in use.
     """
     current: dict[int, int] = {}
     others: list[int] = []
-    for raw, variable in sample.schema.modelled:
+    modelled = [(raw, variable) for raw, variable in sample.schema.modelled if raw in fills]
+    # Through another's imputed value, a constrained predictor could move risk the wrong way.
+    barred = {raw for raw, variable in modelled if variable.name in steps.monotone}
+    for raw, variable in modelled:
         if variable.kind == "numeric":
             current[raw] = graph.add("fill", [raw], [fills[raw]])
         else:
@@ -119,12 +131,16 @@ def _chain(graph: Graph, sample: Sample, fills: dict[int, float]) -> dict[int, i
     for _ in range(_CHAINED_PASSES):
         for raw in current:
             seen = ~np.isnan(columns[raw])
-            inputs = [column for other, column in current.items() if other != raw] + others
+            inputs = [column for other, column in current.items() if other not in {raw, *barred}]
+            inputs += others
             if not inputs or seen.sum() < 2:
                 continue
             known = np.column_stack([columns[column][seen] for column in inputs])
             guess = graph.add("linear", inputs, _regress(known, columns[raw][seen]))
-            low, high = np.quantile(columns[raw][seen], [0.025, 0.975])
+            values = columns[raw][seen]
+            low, high = (
+                _rounded(float(end), values) for end in np.quantile(values, [0.025, 0.975])
+            )
             guess = graph.add("minimum", [graph.add("maximum", [guess], [low])], [high])
             current[raw] = graph.add("fill", [raw, guess])
             for step in graph.steps[len(columns) - graph.variables :]:

@@ -154,5 +154,8 @@ def _prepare(sample: Sample, task: _PrepareTask) -> Prepared | Failure:
         )
     except Exception as error:  # noqa: BLE001 - whatever a library raises is shown as a failure
         return Failure.of(error)
+    if task.steps.imputation == "chained" and not design.bases:
+        # Otherwise the equations would still ask for what was dropped.
+        return Prepared(learn_design(sample, task.steps, only=selection.kept), selection)
     kept = tuple(feature for feature in design.features if feature.name in selection.kept)
     return Prepared(replace(design, features=kept), selection)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -74,9 +75,14 @@ def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more:
 def extend(data: str | Path | pd.DataFrame, plan: Plan, *, as_written: bool) -> Extended:
     """Derive the columns. With `as_written`, a file's own cells are kept as text."""
     settings, reading = plan.derive, plan.reading
-    table = read_table(data, reading=reading, columns=plan.columns)
+    read = partial(read_table, data, reading=reading, columns=plan.columns)
+    table = read(unused=lambda name: True)
     # A first look says which columns to screen, so that nothing is said about the others.
-    unscreened = bind_all(settings.add, sources_for(table, settings.add, plan), plan)
+    try:
+        unscreened = bind_all(settings.add, sources_for(table, settings.add, plan), plan)
+    except InputError:
+        read()  # If a column that is needed could not be typed, this says why.
+        raise
     inputs = {column for each in unscreened for column in each.columns}
     screened = screen_values(table, plan, only=inputs)
     sources = sources_for(screened, settings.add, plan)

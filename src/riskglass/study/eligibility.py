@@ -77,7 +77,7 @@ def _failures(table: Table, criterion: Criterion) -> Iterator[tuple[Flags, str]]
             yield failed.to_numpy(), with_date.format(bound)
         else:
             shown = f"{bound:.10g} {variable.unit}".strip()
-            yield fails(column, bound).to_numpy(), with_number.format(shown)
+            yield fails(table.for_cutoffs(variable.name), bound), with_number.format(shown)
     listed = criterion.keep or criterion.exclude
     if listed is not None:
         among, levels = _among(table, variable, listed)

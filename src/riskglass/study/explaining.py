@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError
-from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
 from riskglass.core.settings.reading import Reading
@@ -39,9 +39,7 @@ def write_explanations(
     model: Model, request: Request, out: Path, *, overwrite: bool, progress: Progress = silent
 ) -> Explained:
     refuse_if_taken(out, overwrite=overwrite, holds=FOLDER)
-    for source in filter(None, (request.data, request.background)):
-        if source.resolve().is_relative_to(out.resolve()):
-            raise InputError(f"{source} is inside {out}, which would be replaced. Change --out.")
+    refuse_to_replace([request.data, request.background], out)
     explained = explain_file(model, request, progress)
     with staged(out, overwrite=overwrite, holds=FOLDER) as draft:
         draft.mkdir()

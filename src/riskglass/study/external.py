@@ -17,7 +17,7 @@ from riskglass.clinical.recognition import numbers_in
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
-from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.heldout import HeldOut
 from riskglass.core.plan import Plan
@@ -124,6 +124,7 @@ def validate(
         raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+        refuse_to_replace([data], Path(out))
     progress("Scoring the patients", 0, 1)
     arrival = receive(model, data, reading=reading, map=map, outcome=outcome, event=event, id=id)
     arrival.refuse_if_misread()
@@ -143,6 +144,8 @@ def validate(
         cohorts=compare_cohorts(model.card.cohort, _used(model, cohort)),
         scores=scores,
         update=recalibration,
+        developed_on=model.card.origins[0].cohort.rows,
+        recalibrated=bool(model.card.updated_from),
         seed=seed,
     )
     progress("Scoring the patients", 1, 1)

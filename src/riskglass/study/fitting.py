@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from riskglass.bundle.card import ModelCard
-from riskglass.checks.performance import development_findings
+from riskglass.checks.performance import could_not_rebuild, development_findings
 from riskglass.checks.samplesize import sample_size_findings
 from riskglass.checks.settings import refuse_unworkable
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError
+from riskglass.core.files import refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
@@ -106,6 +107,7 @@ def carry_out(
     started = time.monotonic() if started is None else started
     if out is not None:
         require_free(Path(out), overwrite=overwrite)
+        refuse_to_replace([source, *(variant.data for variant in plan.variants)], Path(out))
     progress("Reading and checking the table", 0, 1)
     cohort = prepare_cohort(source, plan)
     arms = prepare_arms(source, plan, cohort, resolve)
@@ -163,10 +165,13 @@ def fit_cohort(
     findings = (*cohort.table.findings, *sample_size_findings(sample))
     findings += development_findings(development) + label_findings(cohort, plan)
     explanation = explain_cohort(model, sample, plan, workers.jobs, progress)
-    card = _card(cohort, plan, development, findings, explanation)
     stability = None
     if plan.validation.instability:
-        stability = study_stability(workers, plan, development, progress=progress)
+        try:
+            stability = study_stability(workers, plan, development, progress=progress)
+        except InputError as error:
+            findings += (could_not_rebuild(str(error)),)
+    card = _card(cohort, plan, development, findings, explanation)
     return Run(model, card, plan, cohort, development, explanation, stability)
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from riskglass.checks.categories import shareable_groups
+from riskglass.checks.identifiers import MOST_CATEGORIES
 from riskglass.checks.levels import as_categorical, without_unused_levels
 from riskglass.checks.outcome import Labelled, require_enough_patients, settle_outcome
 from riskglass.checks.plausibility import screen_values
@@ -42,7 +44,9 @@ def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
 
 def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
     """The eligible rows, with impossible values made missing and derived columns added."""
-    table = read_table(source, reading=plan.reading, columns=plan.columns)
+    table = read_table(
+        source, reading=plan.reading, columns=plan.columns, unused=plan.exclude.__contains__
+    )
     derivation = add_derived(screen_values(table, plan), plan)
     check_names(derivation.table, plan)
     return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
@@ -58,7 +62,23 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
         components=derivation.components,
         left_out=derivation.left_out,
     )
+    _refuse_listed_patients(guarded, plan)
     return Intake(derivation, labelled, guarded)
+
+
+def _refuse_listed_patients(guarded: Guarded, plan: Plan) -> None:
+    """Criteria are printed in the report and stored in the model, so none may name a patient."""
+    for criterion in plan.eligibility:
+        name = criterion.column
+        listed = criterion.keep or criterion.exclude
+        if listed and name in guarded.identifiers:
+            rows = guarded.table.frame[name]
+            if len(listed) > MOST_CATEGORIES or rows.nunique() > MOST_CATEGORIES:
+                raise InputError(
+                    f"The eligibility criterion on '{name}' lists identifiers, which would appear "
+                    "in the report and the model file. Mark those rows in a yes/no column, such as "
+                    "withdrew, and put the criterion on that."
+                )
 
 
 def build_cohort(intake: Intake, plan: Plan) -> Cohort:
@@ -67,7 +87,7 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     assert labelled is not None
     require_enough_patients(labelled, guarded.patient)
     _require_predictors(guarded)
-    table = _described(guarded.table, plan)
+    table = _described(shareable_groups(guarded.table, plan, guarded.patient), plan)
     schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
     sample = Sample(
         schema=schema,
@@ -130,6 +150,9 @@ def rounded_range(values: Floats) -> tuple[float, float] | None:
         return round((steps + 1) * step, max(0, -power))
 
     lowest = -beyond(-1)
+    if lowest <= 0 < low and not ((values % 1 == 0).all() and low <= 1):
+        # Down to zero, a range in mg/dL would take in every value in mmol/L.
+        lowest = 10.0 ** (math.ceil(math.log10(low)) - 1)
     return (max(lowest, 0.0) if low >= 0 else lowest) + 0.0, beyond(1)
 
 

@@ -29,7 +29,7 @@ from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import beats_chance, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
-from riskglass.read.patients import Patients, code_outcome, match_patients
+from riskglass.read.patients import LINES_WITHOUT_PATIENT, Patients, code_outcome, match_patients
 from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells
 
@@ -113,6 +113,8 @@ class Model:
             table["threshold"] = threshold.risk
             table["at_or_above_threshold"] = np.where(risk[:, 0] >= threshold.risk, "yes", "no")
         table["flags"] = patients.flags
+        if any(finding.code == LINES_WITHOUT_PATIENT for finding in patients.findings):
+            table.insert(0, "line", patients.table.frame.index.to_numpy())
         identifier = self.card.identifier
         if identifier in patients.table.variables and identifier not in table:
             table.insert(0, identifier, read_cells(data, reading=reading)[identifier].to_numpy())

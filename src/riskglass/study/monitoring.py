@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from riskglass.core.errors import InputError
-from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.records import Floats
 from riskglass.core.settings.reading import Reading
@@ -87,6 +87,7 @@ def monitor(
     """
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+        refuse_to_replace([data], Path(out))
     arrival = receive(
         model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, labelled=False
     )
@@ -158,7 +159,7 @@ def _performance(
     sample = cohort.sample
     rarest = int(patients_in(sample.outcome, sample.patient, cells=sample.classes).min())
     if own_patients:
-        message = f"{untested}: the table holds the patients that the model was fitted to."
+        message = f"{untested}: the table may hold patients that the model was fitted to."
         return None, [limit("training-table", message, "Monitor the new patients alone.")]
     if not len(sample):
         message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."

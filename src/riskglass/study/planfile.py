@@ -38,10 +38,25 @@ def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overri
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
         if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            if key == "search":
+                _forget_what_followed(settings, value)
             settings[key] |= value
         elif value is not None:
             settings[key] = value
     return validated(Plan, {**(defaults or {}), **settings}, where=f"In {path}: ")
+
+
+def _forget_what_followed(settings: dict[str, Any], asked: Mapping[str, Any]) -> None:
+    """A run's file holds what its effort and budget led to, which must not outvote new ones."""
+    search, validation = settings["search"], settings.get("validation", {})
+    changed = {key for key, value in asked.items() if value != search.get(key)}
+    if changed:
+        search.pop("finished", None)
+    if "effort" in changed:
+        thorough = search.get("effort") == "thorough"
+        for section, key in ((search, "trials"), (validation, "instability")):
+            if isinstance(section, dict) and (thorough or section.get(key) == 0):
+                section.pop(key, None)
 
 
 def make_plan(**settings: Any) -> Plan:

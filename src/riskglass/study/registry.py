@@ -168,7 +168,12 @@ class Registry:
             kept = {each.folder for each in self.versions()} | {c.folder for c in self.checks()}
             for under in ("versions", "checks"):
                 for left in {*(self.folder / under).glob("*riskglass-*")} - kept:
-                    shutil.rmtree(left)
+                    if ".partial-" in left.name:
+                        shutil.rmtree(left)
+                    else:
+                        # Whole, yet unknown: the database may have been restored from a backup.
+                        (self.folder / "unlisted").mkdir(exist_ok=True)
+                        left.rename(self.folder / "unlisted" / left.name)
             yield
 
     def new_folder(self, under: str) -> Path:

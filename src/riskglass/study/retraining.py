@@ -291,7 +291,9 @@ def check(
         number = registry.current().number
         served, known = registry.load(number, trust=trust), registry.trained_on(number)
         arrival = receive(served, data, reading=reading, labelled=False)
-        old = _roll(served, arrival, registry).surely_in(known)
+        roll = _roll(served, arrival, registry)
+        old = roll.surely_in(known)
+        doubtful = bool((roll.possibly_in(known) & ~old).any())
         arrival = arrival.only(~old, reason="The model was trained on this patient")
         if len(np.unique(arrival.patient)) < monitoring.FEWEST_PATIENTS:
             return None
@@ -300,7 +302,9 @@ def check(
         for earlier in registry.checks():
             if (earlier.version, earlier.data) == (number, key):
                 return earlier
-        own = not old.any() and bool(origins_in(served, data, arrival.cohort, reading))
+        own = doubtful or (
+            not old.any() and bool(origins_in(served, data, arrival.cohort, reading))
+        )
         found = monitoring.survey(served, arrival, false_alarm=false_alarm, own_patients=own)
         folder = registry.new_folder("checks")
         monitoring.Monitoring(served, found).write(folder)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.heldout import HeldOut
 from riskglass.core.plan import Plan
@@ -24,6 +25,8 @@ from riskglass.validate.schemes import plan_courses
 
 # Out-of-bag risks from this many resamples are enough for curves and comparisons.
 _MOST_OUT_OF_BAG = 20
+# Resamples hold most of the rows that they are tested on, so overfitting survives the correction.
+_MOST_ABOVE_OUT_OF_BAG = 0.05
 _APPARENT = ("auroc", "log_loss", "brier", "calibration_slope")
 
 
@@ -173,6 +176,13 @@ def _optimism_corrected(
     ]
     corrected = corrected_by(apparent, optimisms)
     measures = dict(out_of_bag.measures)
+    auroc, unseen = corrected["auroc"].corrected, measures["auroc"].estimate
+    if auroc > unseen + _MOST_ABOVE_OUT_OF_BAG:
+        raise InputError(
+            f"Bootstrap correction fails on this table: it gives an AUROC of {auroc:.2f}, but "
+            f"patients left out of each resample score {unseen:.2f}. There are too many predictors "
+            'for so few patients. Use scheme = "nested", or fewer predictors.'
+        )
     for name in _APPARENT:
         value, earlier = corrected[name].corrected, measures[name]
         # The interval still covers the out-of-bag one: the correction is known to err upward.

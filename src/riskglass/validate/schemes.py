@@ -98,6 +98,11 @@ def _parts(sample: Sample, validation: Validation, seed: int) -> Iterator[tuple[
     for held_out in held:
         # A patient seen on both sides is kept out of training; no held-out row is ever dropped.
         seen = np.isin(sample.patient, sample.patient[held_out])
+        if seen.all():
+            raise InputError(
+                f'With validation scheme "{validation.scheme}", every patient has a held-out row, '
+                "so none is left to train on. Keep one row per patient, or use nested validation."
+            )
         yield np.flatnonzero(~seen), np.flatnonzero(held_out)
 
 

@@ -5,11 +5,13 @@ Selection, stages, weights, calibration and the threshold are learned afresh eac
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
@@ -81,16 +83,21 @@ def study_stability(
         def report(_: str, done: int, total: int) -> None:
             progress(stage, done, total)
 
-        return run_procedure(workers, plan, courses, only=members, progress=report).built
+        searched = run_procedure(workers, plan, courses, only=members, progress=report)
+        for candidate, failure in searched.failed:
+            raise InputError(f"{candidate.name} failed because {failure.reason}.")
+        return searched.built
 
     seed = seed_for(plan.seed, "instability")
     drawn = patient_resamples(sample.patient, resamples=plan.validation.instability or 1, seed=seed)
     courses = [plan_course(sample, rows, folds=folds, seed=seed) for rows in drawn]
     rebuilt = rebuild("Rebuilding on resamples", [c for c in courses if can_learn(sample, c)])
-    points = [
-        _point(sample, rebuild(f"Learning curve, {eighths}/8 of the patients", smaller))
-        for eighths, smaller in _smaller_courses(sample, plan)
-    ]
+    points = []
+    for eighths, smaller in _smaller_courses(sample, plan):
+        # The curve starts at the smallest size that can be fitted.
+        with suppress(InputError):
+            stage = f"Learning curve, {eighths}/8 of the patients"
+            points.append(_point(sample, rebuild(stage, smaller)))
     return Stability(
         resamples=len(rebuilt),
         candidates=tuple(member.name for member in members),

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from riskglass.checks.performance import search_findings
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.heldout import HeldOut
 from riskglass.report.variants import variants_section
@@ -47,7 +48,8 @@ def _described(name: str, group: str, cohort: Cohort, development: Development) 
         name=name,
         group=group,
         outcome=f"{outcome.title} ({outcome.event or ', '.join(outcome.levels)})",
-        performance=development.performance,
+        # Not corrected for optimism, so that every row of a table is estimated alike.
+        performance=measure(development.held_out, outcome),
         predictors=tuple(each.title for each in cohort.schema.predictors if each.name in used),
         members=tuple(sorted(members, key=lambda choice: -choice.weight)),
         candidates={row.name: row.measures for row in rows if row.status == "candidate"},
@@ -76,6 +78,7 @@ def result_of(run: "Run", arm: FittedArm) -> VariantResult:
         and (finding.code, finding.columns) not in known
         and finding.columns not in constant
     ]
+    findings += search_findings(arm.development.leaderboard)
     more: dict[str, object] = {"level": arm.level, "findings": tuple(findings)}
     if {"calibration", "undersample"} & {*(arm.variant.steps or ())}:
         more["calibration"] = calibration_of(arm.development.held_out, seed=run.plan.seed)

@@ -108,6 +108,7 @@ def _add_descriptions(app: FastAPI, answers: Answers) -> None:
         predictors=tuple(v for v in model.schema.predictors if v.name in model.predictors),
         threshold=model.risk_model.threshold,
         validated=model.card.validated,
+        cautions=tuple(finding.message for finding in model.card.cautions),
     )
 
     @app.get("/model", response_model=shapes.Description, summary="What the model is and asks for")

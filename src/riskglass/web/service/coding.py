@@ -13,7 +13,7 @@ import pandas as pd
 
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.frames import cell_text
-from riskglass.read.patients import FAR_OUTSIDE, match_patients
+from riskglass.read.patients import match_patients, near_training_range
 from riskglass.study.model import Model
 
 Value = float | str | bool | None
@@ -87,11 +87,8 @@ def _as_number(code: float | str) -> float | None:
 def _ordinary(variable: Variable) -> tuple[float, float]:
     """The numbers that are neither impossible nor far outside the training range."""
     lowest, highest = variable.plausible or (-math.inf, math.inf)
-    if variable.observed is None:
-        return lowest, highest
-    low, high = variable.observed
-    margin = FAR_OUTSIDE * (high - low)
-    return max(lowest, low - margin), min(highest, high + margin)
+    low, high = near_training_range(variable)
+    return max(lowest, low), min(highest, high)
 
 
 class Coder:

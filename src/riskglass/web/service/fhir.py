@@ -24,6 +24,7 @@ def risk_assessment(
     notes = [*prediction.flags, *([f"Built on: {card.population}"] if card.population else [])]
     if not model.beats_chance:
         notes.append("The model was not shown to do better than chance on held-out patients.")
+    notes += [each.message for each in card.cautions if each.code != "no-better-than-chance"]
     resource = {
         "resourceType": "RiskAssessment",
         "status": "final",

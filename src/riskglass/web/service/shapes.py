@@ -77,6 +77,7 @@ class Description(Record):
     predictors: tuple[Variable, ...]
     threshold: Threshold | None
     validated: dict[str, Estimate]
+    cautions: tuple[str, ...]
 
 
 class FieldProblem(Record):

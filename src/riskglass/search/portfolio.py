@@ -32,7 +32,7 @@ _PORTFOLIO = (
     _entry("quick", "spline"),
     _entry(
         "quick", "lightgbm",
-        rounds=450, learning_rate=0.08, min_leaf=20, l2=0.1, row_share=1.0, bins=1023,
+        rounds=320, learning_rate=0.1, min_leaf=20, l2=0.1, row_share=1.0, bins=1023,
     ),
     _entry(
         "standard", "xgboost", "from splines", start="spline",

@@ -45,7 +45,12 @@ class Workers(Generic[Shared]):
     def __exit__(self, *error: object) -> None:
         self.stop()
 
+    @property
+    def running(self) -> bool:
+        return self._pool is not None
+
     def stop(self) -> None:
+        """End the processes. More tasks would start new ones."""
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)
             self._pool = None

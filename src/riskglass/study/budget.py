@@ -13,8 +13,8 @@ from riskglass.core.settings.procedure import Effort, Search
 class Finish:
     """The work after the search, at one depth of explanation.
 
-    Up to `patients` are explained, in about `explaining` seconds of one core. All of the work
-    takes `alone` seconds that cannot be shared and `shared` ones that cores can split. A time
+    Up to `patients` are explained, in about `explaining` seconds of one core. All of the work,
+    with starting Python, takes `alone` seconds that cannot be shared and `shared` ones that cores can split. A time
     budget of `least_budget` seconds has room for it beside a useful search.
     """
 
@@ -26,13 +26,13 @@ class Finish:
 
 
 FINISHES: dict[Effort, Finish] = {
-    "quick": Finish(patients=200, explaining=1.0, alone=3.0, shared=5.0, least_budget=0),
-    "standard": Finish(patients=500, explaining=8.0, alone=7.0, shared=16.0, least_budget=90),
+    "quick": Finish(patients=200, explaining=1.0, alone=6.5, shared=2.0, least_budget=0),
+    "standard": Finish(patients=500, explaining=8.0, alone=15.0, shared=10.0, least_budget=90),
     "thorough": Finish(patients=1000, explaining=8.0, alone=30.0, shared=30.0, least_budget=400),
 }
 # What `_slowness` times takes this long on the machine where the seconds above were measured.
 _YARDSTICK_SECONDS = 0.1
-_SHORTEST_SEARCH = 2.0
+_SHORTEST_SEARCH = 3.5
 
 
 def depth_of(search: Search) -> Effort:

@@ -156,6 +156,9 @@ def fit_cohort(
     check_subgroups(cohort, plan.subgroups)
     deadline = search_deadline(plan.search, started=started, jobs=workers.jobs)
     development = develop(workers, plan, deadline=deadline, progress=progress)
+    if plan.search.effort != "quick":
+        # Idle, they would hold half a gigabyte to save a few seconds of drawing.
+        workers.stop()
     if deadline is not None:
         plan = _recording_what_finished(plan, development)
     background = composite_background(

@@ -14,8 +14,8 @@ class Finish:
     """The work after the search, at one depth of explanation.
 
     Up to `patients` are explained, in about `explaining` seconds of one core. All of the work,
-    with starting Python, takes `alone` seconds that cannot be shared and `shared` ones that cores can split. A time
-    budget of `least_budget` seconds has room for it beside a useful search.
+    with starting Python, takes `alone` seconds that cannot be shared and `shared` ones that
+    cores can split. A budget of `least_budget` seconds has room for it beside a useful search.
     """
 
     patients: int

@@ -18,8 +18,9 @@ def error(result):
     return np.abs(result.model.risk(NEW)[:, 0] - true_risk(NEW)).mean()
 
 
-def test_the_ensemble_comes_close_to_the_true_risks():
-    assert error(built(planted(3000), None)) < 0.025
+def test_the_ensemble_costs_little_when_the_truth_is_a_plain_regression():
+    sample = planted(3000)
+    assert error(built(sample, None)) < error(built(sample, ["logistic"])) + 0.01
 
 
 def test_trees_earn_their_place_when_the_truth_has_an_interaction():

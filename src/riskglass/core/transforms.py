@@ -24,6 +24,10 @@ def _compare(test: np.ufunc) -> Callable[[Floats, Floats], Floats]:
     return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
 
 
+def _fill(a: Floats, b: Floats) -> Floats:
+    return np.where(np.isnan(a), b, a)
+
+
 # Operation -> (number of inputs, function). Missing in gives missing out, except in the last three.
 _OPERATIONS: dict[str, tuple[int, Callable[..., Floats]]] = {
     "multiply": (2, np.multiply),
@@ -39,7 +43,7 @@ _OPERATIONS: dict[str, tuple[int, Callable[..., Floats]]] = {
     "equal": (2, _compare(np.equal)),
     "where": (3, lambda test, a, b: np.where(np.isnan(test), np.nan, np.where(test != 0, a, b))),
     "missing": (1, lambda a: np.isnan(a).astype(float)),
-    "fill": (2, lambda a, b: np.where(np.isnan(a), b, a)),
+    "fill": (2, _fill),
 }
 
 

@@ -56,7 +56,8 @@ def _leaves(engine: Engine, patients: Floats) -> Floats:
     differing = np.count_nonzero(engine.differences(patients)[:, entries])
     if not differing:
         return np.array([4 * len(engine.branches.roots), len(engine.sieve.leaf_value) / 4])
-    return np.array([engine.leaves_reached(row, entries) for row in patients]).sum(0) / differing
+    reached: Floats = np.array([engine.leaves_reached(row, entries) for row in patients]).sum(0)
+    return reached / int(differing)
 
 
 def _outside_row(game: Game, variables: int) -> float:

@@ -204,7 +204,7 @@ class Engine:
         scratch = Scratch(
             table=np.empty(max(channels * stride, ROOMY_TABLE)),
             spare=np.empty(stride),
-            index=np.empty(max(2 * length, 4 << MOST_SIFTED // 2), dtype=np.int64),
+            cursor=np.empty(max(2 * length, 4 << MOST_SIFTED // 2), dtype=np.int64),
             steps=np.zeros(2 * players + 2, dtype=np.int64),
             codes=np.empty(QUEUED_TERMS, dtype=np.int64),
             amounts=np.empty(QUEUED_TERMS),

@@ -77,8 +77,7 @@ class Router:
 
     def _complete(self, values: Floats) -> Flags:
         steps = self._model.steps[: max(max(self._needed, default=0) + 1 - values.shape[1], 0)]
-        complete: Flags = ~np.isnan(compute_columns(values, steps)[:, self._needed]).any(axis=1)
-        return complete
+        return np.asarray(~np.isnan(compute_columns(values, steps)[:, self._needed]).any(axis=1))
 
     @cached_property
     def _general(self) -> Game:

@@ -61,7 +61,7 @@ class Scratch(NamedTuple):
 
     table: Floats
     spare: Floats
-    index: Ints
+    cursor: Ints
     steps: Ints
     codes: Ints
     amounts: Floats
@@ -77,7 +77,7 @@ class Scratch(NamedTuple):
 @inner_kernel
 def solve_linear(terms: Terms, scratch: Scratch, weight: float, values: Floats) -> None:
     """For one channel with no link: each term is shared among the forks that led to it."""
-    counts, credit, forks = scratch.index, scratch.credit, terms.forks
+    counts, credit, forks = scratch.cursor, scratch.credit, terms.forks
     for player in terms.order:
         values[player, 0] += weight * terms.gains[player, 0]
     counts[0] = 0
@@ -107,7 +107,7 @@ def _scatter(terms: Terms, scratch: Scratch, binary: int, stride: int) -> None:
     exclude such a player takes two cells: "regardless" less "with". Each later player has a
     ternary digit (without, with, regardless), so the table is larger but one cell does.
     """
-    table, index, steps, channels = scratch.table, scratch.index, scratch.steps, len(terms.base)
+    table, index, steps, channels = scratch.table, scratch.cursor, scratch.steps, len(terms.base)
     for cell in range(channels * stride):
         table[cell] = 0.0
     everyone, unit = stride - (1 << binary), 1
@@ -139,7 +139,7 @@ def _scatter(terms: Terms, scratch: Scratch, binary: int, stride: int) -> None:
 def _scatter_sifted(sifted: Sifted, scratch: Scratch, players: int, stride: int) -> None:
     """Go on from `_scatter`. The steps of a mask's players are summed ahead, for each half."""
     half = (players + 1) >> 1
-    sums, span = scratch.index, 1 << half
+    sums, span = scratch.cursor, 1 << half
     everyone = sums[0]
     for part in range(4):
         sums[part * span] = 0

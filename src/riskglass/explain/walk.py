@@ -9,7 +9,7 @@ player, and 2f + 1, without. The walk is breadth first and steers by arithmetic,
 cannot guess which way a split goes and a wrong guess costs more than a step.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +54,7 @@ class Trail(NamedTuple):
 @inlined
 def _mixed_step(
     branches: Branches, node: int, settled: int, lacking: int, mixtures: Floats, place: Ints
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """At a column of several players: (child, -1), or (the node again, the player to fork on)."""
     nodes, mixed = branches.nodes, branches.mixed[at(~branches.nodes[at(4 * node)])]
     state, free, tag = 0, 0, 0
@@ -79,7 +79,7 @@ def _mixed_step(
 @inner_kernel
 def walk(
     branches: Branches, patient: Floats, entry: Floats, mixtures: Floats, place: Ints, trail: Trail
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """Fill the trail; return where its terms start, and the number of forks plus one.
 
     `mixtures` are the values of columns of several players, and `place` is negative for a player
@@ -114,7 +114,7 @@ def walk(
         decided[at(4 * forks + 1)], decided[at(4 * forks + 3)] = lacking, lacking | bit
         leaf = first & 1
         queue[at(top if leaf else tail)] = (2 * forks if fork else region) << 32 | first
-        top, tail = top - leaf, tail + 1 - leaf
+        top, tail = top - leaf, tail + 1 - leaf  # type: ignore[assignment]
         leaf = second & 1
         queue[at(top if leaf else tail)] = (2 * forks + 1) << 32 | second
         top, tail, forks = top - (leaf & fork), tail + (fork & ~leaf), forks + fork

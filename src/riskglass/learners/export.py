@@ -58,7 +58,8 @@ def _last_double_rounding_below(threshold: Floats) -> Floats:
         single = np.where(single > threshold, np.nextafter(single, -up), single)
         halfway = (single.astype(float) + np.nextafter(single, up).astype(float)) / 2
         ties_down = halfway.astype(np.float32) == single
-    return np.where(ties_down, halfway, np.nextafter(halfway, -np.inf))
+    last: Floats = np.where(ties_down, halfway, np.nextafter(halfway, -np.inf))
+    return last
 
 
 def for_output(leaves: Floats, output: int, outputs: int) -> Floats:

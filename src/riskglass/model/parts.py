@@ -44,7 +44,7 @@ class Curve(Record):
         return self
 
     @classmethod
-    def line(cls, column: int, slope: Floats, origin: float = 0.0) -> Self:
+    def line(cls, column: int, slope: Floats, origin: float = 0.0) -> "Curve":
         """slope * (x - origin), with one slope per output."""
         coefficients = np.zeros((1, 2, len(slope)))
         coefficients[0, 1] = slope

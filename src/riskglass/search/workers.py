@@ -68,8 +68,12 @@ class Workers(Generic[Shared]):
         Past `deadline` (on the time.monotonic clock) the work is killed and TimeoutError raised.
         """
         if not self._separate:
+            results = []
             with threadpool_limits(1):
-                return [(function(self.shared, task), after_each())[0] for task in tasks]
+                for task in tasks:
+                    results.append(function(self.shared, task))
+                    after_each()
+            return results
         if self._pool is None:
             self._pool = loky.ProcessPoolExecutor(
                 self.jobs, initializer=_start, initargs=(self.shared,), env=_ONE_THREAD

@@ -15,7 +15,7 @@ from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
-from riskglass.core.records import FloatArray, Floats, Record
+from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.seeds import seed_for
 from riskglass.model.riskmodel import RiskModel
@@ -132,7 +132,7 @@ def _point(sample: Sample, built: Sequence[Built]) -> LearningPoint:
 def _instability(
     sample: Sample, final: RiskModel, rebuilt: Sequence[RiskModel]
 ) -> Iterator[Instability]:
-    def calls(risk: Floats) -> Floats:
+    def calls(risk: Floats) -> Flags | Ints:
         return risk[..., 0] >= final.threshold.risk if final.threshold else risk.argmax(axis=-1)
 
     original = final.risk(sample.values)

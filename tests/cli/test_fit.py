@@ -136,7 +136,10 @@ def test_a_run_cut_short_by_its_budget_is_replayed_exactly(run, tmp_path):
 def test_an_interrupted_fit_leaves_no_file_and_no_process(run, tmp_path, how):
     fit = ["fit", run.parent / "patients.csv", "--outcome", "ill", "--out", tmp_path / "run"]
     process = psutil.Popen(
-        [sys.executable, "-m", "riskglass", *fit, "--jobs", "2"], stderr=subprocess.PIPE
+        [sys.executable, "-m", "riskglass", *fit, "--jobs", "2"],
+        stderr=subprocess.PIPE,
+        # A test run in the background inherits an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while sum(child.cpu_times().user > 1.5 for child in process.children()) < 2:
         assert process.poll() is None

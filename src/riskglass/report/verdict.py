@@ -78,7 +78,9 @@ def _how_sure(results: Results) -> str:
         chance = "All of that range is better than chance."
     elif auroc.high < 0.5:
         chance = "That is worse than guessing, as noise alone sometimes is."
-    span = f"{percent(auroc.low)} and {percent(auroc.high)}"
+    # Whole percentages could make both ends read alike.
+    digits = int(percent(auroc.low) == percent(auroc.high) or auroc.high > 0.99)
+    span = f"{percent(auroc.low, digits)} and {percent(auroc.high, digits)}"
     return f"The true figure is probably between {span} (95% interval, {basis}). {chance}"
 
 

@@ -123,7 +123,9 @@ def test_a_run_cut_short_by_its_budget_is_replayed_exactly(run, tmp_path):
         "[search]\neffort = 'quick'\nlearners = ['ridge', 'forest']\n"
         "grids.forest.trees = [1000000]\n"
     )
-    assert riskglass("fit", study, "--out", tmp_path / "first", "--time-budget", "25") == 0
+    # Ample for ridge on a busy machine, and never enough for the forest.
+    budget = ("--time-budget", "60", "--jobs", "1")
+    assert riskglass("fit", study, "--out", tmp_path / "first", *budget) == 0
     recorded = tomllib.loads((tmp_path / "first" / "study.toml").read_text())
     assert recorded["search"]["finished"] == ["Ridge logistic regression"]
     assert riskglass("fit", tmp_path / "first" / "study.toml", "--out", tmp_path / "second") == 0

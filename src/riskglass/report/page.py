@@ -6,21 +6,16 @@ from functools import cache
 from html import escape
 from itertools import groupby
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
+from riskglass.core.templating import templates_of
 from riskglass.figures.display import NARROW, Display, xml_safe
 from riskglass.report.document import Block, Document, Drawings, Verdict
 
 
 @cache
 def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("riskglass.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("riskglass.report")
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
         "base64": lambda file: b64encode(file).decode(),

@@ -10,12 +10,13 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 
 from riskglass.core.errors import InputError
+from riskglass.core.templating import templates_of
 from riskglass.core.wording import counted, number, percent, with_interval
 from riskglass.version import __version__
 
@@ -47,13 +48,7 @@ _MOST_PROBLEMS = 50
 
 @cache
 def _templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("riskglass.web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_of("riskglass.web")
     environment.filters |= {
         "counted": counted,
         "interval": with_interval,

@@ -69,7 +69,8 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monk
         page.keyboard.press("Tab")
         risk = model.risk(patients.head(1).assign(age=70, bmi=31)).item()
         page.get_by_text(f"is {100 * risk:.0f}%").first.wait_for(state="attached", timeout=30_000)
-        assert all(url.startswith((server.address, launch, "data:", "blob:")) for url in asked)
+        ours = (server.address, launch, "data:", "blob:")
+        assert [url for url in asked if not url.startswith(ours)] == []
 
     with served(tmp_path / "model.riskglass") as server, opened(chromium) as page:
         page.goto(server.address)

@@ -5,7 +5,7 @@ from support.arrivals import QUICK, codes, fitted, fitted_to_grades, graded, tra
 
 import riskglass
 from riskglass import InputError
-from riskglass.study.external_intake import receive
+from riskglass.study.external.intake import receive
 from riskglass.study.model import AS_FOUND
 from riskglass.study.monitoring import survey
 

@@ -11,7 +11,7 @@ from support.arrivals import fitted, visits
 from riskglass import InputError
 from riskglass.core.settings.procedure import ThresholdRule
 from riskglass.model.riskmodel import Calibrator
-from riskglass.study.external_intake import receive
+from riskglass.study.external.intake import receive
 from riskglass.study.model import AS_FOUND
 from riskglass.validate.updating import followed_by, recalibrate
 

@@ -94,7 +94,7 @@ def validate(
 
     Example: riskglass validate results other_hospital.csv --out validation --update intercept
     """
-    from riskglass.study import external
+    from riskglass.study.external import validation as external
     from riskglass.study.model import MODEL_FILE, load
 
     if model.resolve().is_relative_to(out.resolve()):

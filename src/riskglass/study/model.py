@@ -34,7 +34,7 @@ from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells
 
 if TYPE_CHECKING:
-    from riskglass.study.external import Validation
+    from riskglass.study.external.validation import Validation
     from riskglass.study.monitoring import Monitoring
 
 AS_FOUND = Reading()
@@ -238,8 +238,8 @@ class Model:
         )
 
     def validate(self, data: Source, **options: Any) -> "Validation":
-        """Judge the model on another cohort. The options are those of `study.external.validate`."""
-        from riskglass.study.external import validate
+        """Judge the model on another cohort. The options are those of `study.external.validation`."""
+        from riskglass.study.external.validation import validate
 
         return validate(self, data, **options)
 

@@ -20,7 +20,7 @@ from riskglass.read.sources import Source
 from riskglass.report.document import Document
 from riskglass.report.monitoring import monitoring_json, monitoring_report
 from riskglass.report.page import notebook_html
-from riskglass.study.external_intake import Arrival, origins_in, receive
+from riskglass.study.external.intake import Arrival, origins_in, receive
 from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.publishing import REPORT_FILES, draw, write_report
 from riskglass.validate.external import scored

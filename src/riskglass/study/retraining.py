@@ -39,7 +39,7 @@ from riskglass.read.sources import Source
 from riskglass.report.monitoring import contest_section
 from riskglass.search.workers import Workers, default_jobs
 from riskglass.study import intake, monitoring
-from riskglass.study.external_intake import (
+from riskglass.study.external.intake import (
     Arrival,
     for_columns_of,
     origins_in,

@@ -29,7 +29,7 @@ from riskglass.read.patients import Patients, code_outcome, match_patients, same
 from riskglass.read.sources import Source
 from riskglass.study.derivation import add_derived
 from riskglass.study.eligibility import apply_criteria
-from riskglass.study.external_mapping import Translation, outcome_variable, translations
+from riskglass.study.external.mapping import Translation, outcome_variable, translations
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.model import Model
 from riskglass.study.provenance import fingerprint

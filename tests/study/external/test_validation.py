@@ -20,7 +20,7 @@ from support.arrivals import (
 
 import riskglass
 from riskglass import InputError
-from riskglass.study.external_intake import receive
+from riskglass.study.external.intake import receive
 from riskglass.study.model import AS_FOUND
 
 

@@ -30,8 +30,8 @@ from riskglass.report.document import Document, Verdict
 from riskglass.report.results import Results, results_json
 from riskglass.report.validation import External, validation_report, validation_verdict
 from riskglass.study.analysis import label_findings
-from riskglass.study.external_intake import origins_in, receive, stored_plan
-from riskglass.study.external_updating import updated_model
+from riskglass.study.external.intake import origins_in, receive, stored_plan
+from riskglass.study.external.updating import updated_model
 from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
 from riskglass.study.private import write_private
 from riskglass.study.provenance import fingerprint, versions

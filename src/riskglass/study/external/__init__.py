@@ -1,0 +1,1 @@
+"""A saved model on patients that it has not seen."""

@@ -6,7 +6,7 @@ from support.arrivals import fitted, training, visits
 from support.registries import challenge
 
 from riskglass.cli.app import main
-from riskglass.study.registry import Registry
+from riskglass.study.upkeep.registry import Registry
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
     from riskglass.core.settings.reading import Reading
-    from riskglass.study.registry import Registry
-    from riskglass.study.retraining import Retraining
+    from riskglass.study.upkeep.registry import Registry
+    from riskglass.study.upkeep.retraining import Retraining
 
 DRIFT_STATUS = 3
 
@@ -64,9 +64,9 @@ def monitor(
 
     Example: riskglass monitor results march.csv --out checks/march
     """
-    from riskglass.study import monitoring
     from riskglass.study.model import load
-    from riskglass.study.registry import Registry, is_registry
+    from riskglass.study.upkeep import monitoring
+    from riskglass.study.upkeep.registry import Registry, is_registry
 
     loaded = Registry(model).load(trust=trust) if is_registry(model) else load(model, trust=trust)
     found = monitoring.monitor(
@@ -81,7 +81,7 @@ def monitor(
 
 
 def _opened(folder: Path) -> "Registry":
-    from riskglass.study.registry import Registry
+    from riskglass.study.upkeep.registry import Registry
 
     return Registry(folder)
 
@@ -105,7 +105,7 @@ def start(
     trust: options.Trust = False,
 ) -> None:
     """Make a registry that serves MODEL as version 1."""
-    from riskglass.study.retraining import start_registry
+    from riskglass.study.upkeep.retraining import start_registry
 
     made = start_registry(folder, model, trained_on=trained_on or (), by=_person(by), trust=trust)
     console.print(f"{folder} serves version {made.current().number}.", soft_wrap=True)
@@ -159,7 +159,7 @@ def retrain(
     reading: "Reading",
 ) -> None:
     """Refit with the stored settings, and propose the result if fresh patients show it better."""
-    from riskglass.study import retraining
+    from riskglass.study.upkeep import retraining
 
     with progress_bars() as progress:
         found = retraining.retrain(
@@ -184,7 +184,7 @@ def tend(
     reading: "Reading",
 ) -> None:
     """For a schedule: monitor, then retrain. Safe to repeat. Exits with 3 if there is drift."""
-    from riskglass.study.retraining import keep_up
+    from riskglass.study.upkeep.retraining import keep_up
 
     found = keep_up(
         folder, data, false_alarm=false_alarm, min_events=min_events, promote=promote,

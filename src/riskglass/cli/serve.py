@@ -113,7 +113,7 @@ def _service(
     trust: bool,
 ) -> tuple["ASGIApp", str]:
     from riskglass.study.model import load
-    from riskglass.study.registry import Registry, is_registry
+    from riskglass.study.upkeep.registry import Registry, is_registry
     from riskglass.web.service.api import model_app
     from riskglass.web.service.following import Following
     from riskglass.web.service.upkeep import Upkeep

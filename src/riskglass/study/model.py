@@ -35,7 +35,7 @@ from riskglass.read.tables import read_cells
 
 if TYPE_CHECKING:
     from riskglass.study.external.validation import Validation
-    from riskglass.study.monitoring import Monitoring
+    from riskglass.study.upkeep.monitoring import Monitoring
 
 AS_FOUND = Reading()
 MODEL_FILE = "model.riskglass"
@@ -244,8 +244,8 @@ class Model:
         return validate(self, data, **options)
 
     def monitor(self, data: Source, **options: Any) -> "Monitoring":
-        """Test new patients for drift. The options are those of `study.monitoring.monitor`."""
-        from riskglass.study.monitoring import monitor
+        """Test new patients for drift. The options are those of `study.upkeep.monitoring.monitor`."""
+        from riskglass.study.upkeep.monitoring import monitor
 
         return monitor(self, data, **options)
 

@@ -7,7 +7,7 @@ from support.serving import client_of, served, until
 import riskglass
 from riskglass.core.estimate import Estimate
 from riskglass.monitor.history import Contest
-from riskglass.study.registry import Registry
+from riskglass.study.upkeep.registry import Registry
 from riskglass.web.service.following import Following
 from riskglass.web.service.shapes import example_of
 
@@ -82,7 +82,7 @@ def drifting(rows, seed, *, changed):
 
 @pytest.mark.slow
 def test_scheduled_retraining_survives_a_kill_and_waits_for_a_person(tmp_path):
-    from riskglass.study.retraining import start_registry
+    from riskglass.study.upkeep.retraining import start_registry
 
     old, table = drifting(200, 0, changed=False), tmp_path / "export.csv"
     first = riskglass.fit(old, "ill", learners=["ridge"], effort="quick", jobs=1).model

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
 from riskglass.core.errors import InputError
-from riskglass.study.registry import Registry
+from riskglass.study.upkeep.registry import Registry
 from riskglass.web.pages import new_app
 from riskglass.web.privacy import log
 from riskglass.web.service.api import model_app

@@ -19,7 +19,7 @@ class Round:
 
 
 class Upkeep:
-    """Reads `data` afresh every `hours`. `options` go to `study.retraining.keep_up`."""
+    """Reads `data` afresh every `hours`. `options` go to `study.upkeep.retraining.keep_up`."""
 
     def __init__(self, registry: Path, data: Path, *, hours: float, **options: Any) -> None:
         self.data = data
@@ -52,7 +52,7 @@ class Upkeep:
 
 def _tend(registry: Path, data: Path, options: dict[str, Any], progress: Progress) -> str:
     from riskglass.core.errors import InputError
-    from riskglass.study.retraining import keep_up
+    from riskglass.study.upkeep.retraining import keep_up
 
     found = keep_up(registry, data, progress=progress, **options)
     checked = found.check.summary if found.check else "There are too few new patients to monitor."

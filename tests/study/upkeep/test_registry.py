@@ -9,7 +9,7 @@ from support.arrivals import fitted
 from support.registries import challenge
 
 from riskglass import InputError
-from riskglass.study.registry import DATABASE, Registry, RegistryBusy
+from riskglass.study.upkeep.registry import DATABASE, Registry, RegistryBusy
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_one_run_at_a_time_but_people_need_not_wait(registry):
 # The row is written and, with a cache of one page, reaches the file; then the process dies.
 KILLED_WHILE_PROMOTING = """
 import os, signal, sys
-from riskglass.study import registry
+from riskglass.study.upkeep import registry
 
 decide = registry._decide
 def decide_and_die(database, *arguments):

@@ -8,8 +8,9 @@ import pytest
 from support.arrivals import fitted, training, visits
 
 from riskglass import InputError
-from riskglass.study import folder, retraining
-from riskglass.study.retraining import check, keep_up, retrain, start_registry
+from riskglass.study import folder
+from riskglass.study.upkeep import retraining
+from riskglass.study.upkeep.retraining import check, keep_up, retrain, start_registry
 
 
 @pytest.fixture
@@ -94,7 +95,7 @@ def test_upkeep_monitors_only_new_patients_once_and_never_learns_a_wrong_unit(re
 
 KILLED_WHILE_RETRAINING = """
 import os, signal, sys
-from riskglass.study.retraining import retrain
+from riskglass.study.upkeep.retraining import retrain
 
 def progress(stage, done, total):
     if done and sys.argv[3] in stage:

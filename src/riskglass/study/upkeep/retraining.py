@@ -38,7 +38,7 @@ from riskglass.monitor.history import Check, Contest, Decision
 from riskglass.read.sources import Source
 from riskglass.report.monitoring import contest_section
 from riskglass.search.workers import Workers, default_jobs
-from riskglass.study import intake, monitoring
+from riskglass.study import intake
 from riskglass.study.external.intake import (
     Arrival,
     for_columns_of,
@@ -51,7 +51,8 @@ from riskglass.study.fitting import fit_cohort
 from riskglass.study.folder import write_run
 from riskglass.study.model import AS_FOUND, Model, load
 from riskglass.study.planfile import read_plan
-from riskglass.study.registry import Registry, is_registry
+from riskglass.study.upkeep import monitoring
+from riskglass.study.upkeep.registry import Registry, is_registry
 from riskglass.validate.external import scored
 from riskglass.validate.performance import compare, headline
 from riskglass.validate.smallcells import patients_in

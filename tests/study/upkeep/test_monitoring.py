@@ -7,7 +7,7 @@ import riskglass
 from riskglass import InputError
 from riskglass.study.external.intake import receive
 from riskglass.study.model import AS_FOUND
-from riskglass.study.monitoring import survey
+from riskglass.study.upkeep.monitoring import survey
 
 
 def alarms(found):

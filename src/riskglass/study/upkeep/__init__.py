@@ -1,0 +1,1 @@
+"""A model in use: watching it, retraining it and keeping its versions."""

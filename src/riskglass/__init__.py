@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from riskglass.study.inspection import inspect
     from riskglass.study.interpretation import interpret
     from riskglass.study.model import Model, RiskglassWarning, load
-    from riskglass.study.published import run_study
+    from riskglass.study.published.catalogue import run_study
     from riskglass.study.riskmap import risk_map
     from riskglass.study.run import Run
     from riskglass.study.samplesize import sample_size
@@ -38,7 +38,7 @@ _MODULES = {
     "interpret": "interpretation",
     "load": "model",
     "risk_map": "riskmap",
-    "run_study": "published",
+    "run_study": "published.catalogue",
     "sample_size": "samplesize",
 }
 

@@ -3,8 +3,8 @@ from typer.testing import CliRunner
 
 from riskglass import InputError
 from riskglass.cli.app import app
-from riskglass.study import published
 from riskglass.study.planfile import read_plan
+from riskglass.study.published import catalogue as published
 
 
 def study(*arguments):

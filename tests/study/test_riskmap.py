@@ -9,7 +9,7 @@ import riskglass
 from riskglass.clinical.riskmap import pressures_at, waist_at
 from riskglass.explain.tree import tree_of
 from riskglass.study.planfile import read_plan
-from riskglass.study.published import study_file
+from riskglass.study.published.catalogue import study_file
 
 NEW = screened(2000, seed=1)
 

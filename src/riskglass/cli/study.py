@@ -52,7 +52,7 @@ def study(
 
     Example: riskglass study mets-riskmap --out results
     """
-    from riskglass.study import published
+    from riskglass.study.published import catalogue as published
 
     for_a_run = out or data or more or engines or effort or jobs
     if name is None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from riskglass.study.nhanes.people import (
+from riskglass.study.published.nhanes.people import (
     DIASTOLIC,
     SEX,
     SMOKING,
@@ -15,7 +15,7 @@ from riskglass.study.nhanes.people import (
     smoking,
     yes_if,
 )
-from riskglass.study.nhanes.survey import Survey
+from riskglass.study.published.nhanes.survey import Survey
 
 _COLUMNS = {
     "DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"),

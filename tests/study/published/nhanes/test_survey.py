@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 
 from riskglass import InputError
-from riskglass.study.nhanes.survey import CDC, Survey
+from riskglass.study.published.nhanes.survey import CDC, Survey
 
 DEMO = pd.DataFrame({"SEQN": [1.0, 2.0, 3.0], "RIDAGEYR": [0.0, 45.0, None]})
 

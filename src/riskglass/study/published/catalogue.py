@@ -50,7 +50,7 @@ def study_tables(
     progress: Progress = silent,
 ) -> "dict[str, pd.DataFrame]":
     """The study's tables by file name, from the NHANES files in `data` or else from CDC."""
-    from riskglass.study.nhanes.survey import Survey
+    from riskglass.study.published.nhanes.survey import Survey
 
     recipe = _recipe(name)
     folder, further = (None if each is None else Path(each).expanduser() for each in (data, more))
@@ -126,7 +126,9 @@ def left_out(name: str, plan: "Plan") -> str:
 
 
 def _recipe(name: str) -> ModuleType:
-    return import_module(f"riskglass.study.nhanes.{study_file(name).stem.replace('-', '_')}")
+    return import_module(
+        f"riskglass.study.published.nhanes.{study_file(name).stem.replace('-', '_')}"
+    )
 
 
 def installed_engines() -> tuple[str, ...]:

@@ -3,9 +3,9 @@
 import pandas as pd
 
 from riskglass.study.derive import derive
-from riskglass.study.nhanes.fasting import COMPONENTS, TREATMENTS, fasting_adults
-from riskglass.study.nhanes.people import at_most, coded, yes_if
-from riskglass.study.nhanes.survey import Survey
+from riskglass.study.published.nhanes.fasting import COMPONENTS, TREATMENTS, fasting_adults
+from riskglass.study.published.nhanes.people import at_most, coded, yes_if
+from riskglass.study.published.nhanes.survey import Survey
 
 # Caries was first recorded tooth by tooth in 2011, and the periodontal examination ends in 2014.
 _CYCLES = "GH"

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from riskglass.study.nhanes.people import (
+from riskglass.study.published.nhanes.people import (
     DIASTOLIC,
     SEX,
     SYSTOLIC,
@@ -12,7 +12,7 @@ from riskglass.study.nhanes.people import (
     pressure,
     yes_if,
 )
-from riskglass.study.nhanes.survey import Survey
+from riskglass.study.published.nhanes.survey import Survey
 
 # In µU/mL: fasting, and the paper's limit for the sum over a glucose tolerance test.
 _HIGH_FASTING, _HIGH_SUM = 15, 300

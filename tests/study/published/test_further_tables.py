@@ -7,7 +7,7 @@ import pytest
 
 import riskglass
 from riskglass.study.planfile import read_plan
-from riskglass.study.published import left_out, study_tables
+from riskglass.study.published.catalogue import left_out, study_tables
 
 pytestmark = pytest.mark.slow
 

@@ -3,8 +3,8 @@
 import pandas as pd
 
 from riskglass.study.derive import derive
-from riskglass.study.nhanes.people import SEX, SMOKING, YES_NO, at_most, coded, smoking
-from riskglass.study.nhanes.survey import Survey
+from riskglass.study.published.nhanes.people import SEX, SMOKING, YES_NO, at_most, coded, smoking
+from riskglass.study.published.nhanes.survey import Survey
 
 _PERSON = {"DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"), "SMQ": SMOKING, "DIQ": ("DIQ010",)}
 _YES_OR_NO = {

@@ -8,7 +8,7 @@ import pytest
 
 import riskglass
 from riskglass.study.planfile import read_plan
-from riskglass.study.published import study_file, study_tables
+from riskglass.study.published.catalogue import study_file, study_tables
 
 pytestmark = pytest.mark.slow
 
@@ -106,7 +106,7 @@ def test_the_dental_template_scores_eq5d_from_its_five_answers(tmp_path):
     table = pd.DataFrame(columns | {name: rng.choice(["no", "yes"], rows) for name in answers})
     table.loc[0, five], table.loc[1, five] = 5, 1
     table.to_csv(tmp_path / "patients.csv", index=False)
-    template = shutil.copy(Path(__file__).parents[2] / "docs/studies/dental-clinic.toml", tmp_path)
+    template = shutil.copy(Path(__file__).parents[3] / "docs/studies/dental-clinic.toml", tmp_path)
     run = riskglass.fit(template, learners=["ridge", "cart"], effort="quick", jobs=1)
     assert len(run.schema.modelled) == 10
     assert {*five} < {*run.predictors}

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from riskglass.study.nhanes.fasting import fasting_adults
-from riskglass.study.nhanes.people import YES_NO, coded
-from riskglass.study.nhanes.survey import Survey
+from riskglass.study.published.nhanes.fasting import fasting_adults
+from riskglass.study.published.nhanes.people import YES_NO, coded
+from riskglass.study.published.nhanes.survey import Survey
 
 _DIET = ("DR1TKCAL", "DR1TCARB", "DR1TTFAT", "DR1TRET")
 _KCAL_PER_GRAM = {"carbohydrate_energy": ("DR1TCARB", 4), "fat_energy": ("DR1TTFAT", 9)}

@@ -4,7 +4,7 @@ from typer.testing import CliRunner
 from riskglass import InputError
 from riskglass.cli.app import app
 from riskglass.study.planfile import read_plan
-from riskglass.study.published import catalogue as published
+from riskglass.study.published import catalogue
 
 
 def study(*arguments):
@@ -15,10 +15,10 @@ def test_without_a_name_the_studies_are_listed():
     assert "mets-riskmap" in study()
 
 
-@pytest.mark.parametrize("name", published.studies())
+@pytest.mark.parametrize("name", catalogue.studies())
 def test_each_template_is_a_study_file(tmp_path, name):
     study(name, "--template", tmp_path / "study.toml")
-    assert read_plan(tmp_path / "study.toml").title == published.studies()[name]
+    assert read_plan(tmp_path / "study.toml").title == catalogue.studies()[name]
     with pytest.raises(InputError, match="already exists"):
         study(name, "--template", tmp_path / "study.toml")
 
@@ -43,7 +43,7 @@ def test_mistakes_are_named(tmp_path, monkeypatch, arguments, message):
 
 def test_engines_join_the_searches_among_several_learners():
     dental, riskmap = (
-        published.with_learners(read_plan(published.study_file(name)), ("tabnet",))
+        catalogue.with_learners(read_plan(catalogue.study_file(name)), ("tabnet",))
         for name in ("mets-dental", "mets-riskmap")
     )
     assert {"ridge", "xgboost", "tabnet"} < {*dental.search.learners}

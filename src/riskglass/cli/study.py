@@ -52,26 +52,26 @@ def study(
 
     Example: riskglass study mets-riskmap --out results
     """
-    from riskglass.study.published import catalogue as published
+    from riskglass.study.published import catalogue
 
     for_a_run = out or data or more or engines or effort or jobs
     if name is None:
         if for_a_run or template:
-            raise InputError(f"Name a study: {', '.join(published.studies())}.")
-        return _list(published.studies())
-    published.study_file(name)
+            raise InputError(f"Name a study: {', '.join(catalogue.studies())}.")
+        return _list(catalogue.studies())
+    catalogue.study_file(name)
     if template is not None:
         if for_a_run:
             raise InputError("--template fits nothing, so it takes no option but --overwrite.")
-        published.write_template(name, template, overwrite=overwrite)
+        catalogue.write_template(name, template, overwrite=overwrite)
         console.print(f"Edit {template}, then: riskglass fit {template} --out results")
         return None
     if out is None:
         raise InputError("Give --out a folder for the results, or --template a file to write.")
     if engines:
-        console.print(f"Adding {', '.join(published.installed_engines())}.")
+        console.print(f"Adding {', '.join(catalogue.installed_engines())}.")
     with progress_bars() as progress:
-        run = published.run_study(
+        run = catalogue.run_study(
             name,
             out=out,
             data=data,
@@ -82,7 +82,7 @@ def study(
             overwrite=overwrite,
             progress=progress,
         )
-    if absent := published.left_out(name, run.plan):
+    if absent := catalogue.left_out(name, run.plan):
         console.print(absent)
     return show_run(run, out)
 

@@ -94,13 +94,13 @@ def validate(
 
     Example: riskglass validate results other_hospital.csv --out validation --update intercept
     """
-    from riskglass.study.external import validation as external
+    from riskglass.study.external import validation
     from riskglass.study.model import MODEL_FILE, load
 
     if model.resolve().is_relative_to(out.resolve()):
         raise InputError(f"{out} holds the model that is being validated. Name another --out.")
     with progress_bars() as progress:
-        found = external.validate(
+        found = validation.validate(
             load(model, trust=trust),
             data,
             out=out,

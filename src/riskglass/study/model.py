@@ -238,13 +238,13 @@ class Model:
         )
 
     def validate(self, data: Source, **options: Any) -> "Validation":
-        """Judge the model on another cohort. The options are those of `study.external.validation`."""
+        """Judge the model on another cohort. For the options, see `study.external.validation`."""
         from riskglass.study.external.validation import validate
 
         return validate(self, data, **options)
 
     def monitor(self, data: Source, **options: Any) -> "Monitoring":
-        """Test new patients for drift. The options are those of `study.upkeep.monitoring.monitor`."""
+        """Test new patients for drift. For the options, see `study.upkeep.monitoring`."""
         from riskglass.study.upkeep.monitoring import monitor
 
         return monitor(self, data, **options)

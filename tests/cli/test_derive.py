@@ -47,13 +47,13 @@ def test_a_file_with_decimal_commas_can_be_read_back(tmp_path):
 @pytest.mark.parametrize(
     ("out", "more", "message"),
     [
-        ("out.csv", ["--map", "sex"], "Write ROLE=COLUMN"),
+        ("out.csv", ["--map", "sex"], "as NAME=COLUMN"),
         ("out.csv", [*MAP, "--map", "sex=id"], "gives sex twice"),
         ("out.csv", [], "needs sex, glucose"),
         ("out.csv", [*MAP, "--insulin-cutoff", "9"], "used only by mets_egir"),
         ("out.csv", [*MAP, "--tooth-numbering", "palmer"], "fdi"),
         ("out.xlsx", MAP, "ending in .csv"),
-        ("clinic.csv", [*MAP, "--overwrite"], "would replace"),
+        ("clinic.csv", [*MAP, "--overwrite"], "would destroy"),
     ],
 )
 def test_a_refusal_writes_nothing(clinic, tmp_path, out, more, message):

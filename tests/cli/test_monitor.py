@@ -41,7 +41,8 @@ def test_validate_refuses_another_unit_and_never_replaces_its_own_model(run, tmp
     assert (status, (tmp_path / "out").exists()) == (2, False)
     assert "waist=waist:in" in said
     fitted().save("out/model.riskglass")
-    assert "holds the model" in run("validate out new.csv --out out --overwrite")[1]
+    for command in ("validate", "monitor"):
+        assert "would destroy out" in run(f"{command} out new.csv --out out --overwrite")[1]
 
 
 def test_a_registry_from_the_command_line(run):

@@ -32,7 +32,7 @@ def test_each_column_is_described(data):
 def test_without_an_outcome_the_other_guards_still_run(data):
     found = inspect(data)
     assert found.predictors == (*GENUINE, "ill", "copy")
-    assert "no column was checked for restating it" in str(found)
+    assert "no column was checked for giving it away" in str(found)
 
 
 def test_an_outcome_that_cannot_be_fitted_is_a_finding(data):

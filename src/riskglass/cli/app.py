@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
+from riskglass.cli.demo import demo
 from riskglass.cli.derive import derive
 from riskglass.cli.explain import explain
-from riskglass.cli.fit import demo, fit
+from riskglass.cli.fit import fit
+from riskglass.cli.help import Commands
 from riskglass.cli.inspect import inspect
-from riskglass.cli.monitor import monitor, registry
+from riskglass.cli.monitor import monitor
 from riskglass.cli.predict import predict
+from riskglass.cli.registry import registry
 from riskglass.cli.samplesize import samplesize
 from riskglass.cli.serve import serve
 from riskglass.cli.setup import setup
@@ -21,6 +24,7 @@ from riskglass.core.errors import InputError
 from riskglass.version import __version__
 
 app = typer.Typer(
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     # A traceback with local variables would print patients' values.

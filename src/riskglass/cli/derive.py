@@ -1,6 +1,5 @@
 """riskglass derive"""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +9,7 @@ from riskglass.cli import options
 from riskglass.cli.reading import reads_a_table
 from riskglass.cli.terminal import console, show_findings
 from riskglass.core.errors import InputError
-from riskglass.core.files import staged
+from riskglass.core.files import refuse_to_replace, staged
 
 if TYPE_CHECKING:
     from riskglass.core.settings.reading import Reading
@@ -40,23 +39,6 @@ def _list_names(asked: bool) -> None:
         if units_of(role):
             console.print(f"  {role}: {', '.join(units_of(role))}")
     raise typer.Exit
-
-
-def _mapped(items: Sequence[str]) -> dict[str, str]:
-    mapped: dict[str, str] = {}
-    for item in items:
-        role, _, column = (part.strip() for part in item.partition("="))
-        if not role or not column:
-            raise InputError(
-                f"Could not read --map {item}. Write ROLE=COLUMN or ROLE=COLUMN:UNIT, "
-                "such as glucose=fbs:mmol/L."
-            )
-        if role.casefold() in mapped:
-            raise InputError(
-                f"--map gives {role} twice. To combine columns, write {role}=FIRST+SECOND."
-            )
-        mapped[role.casefold()] = column
-    return mapped
 
 
 @reads_a_table
@@ -108,14 +90,13 @@ def derive(
 
     settings = derive_settings(
         add,
-        _mapped(mapped or ()),
+        options.mapping_in(mapped, key=str.casefold),
         tooth_numbering=tooth_numbering and tooth_numbering.casefold(),
         insulin_cutoff=insulin_cutoff,
     )
     if out.suffix.casefold() != ".csv":
         raise InputError(f"derive writes a CSV file. Give --out a name ending in .csv, not {out}.")
-    if out.resolve() == data.resolve():
-        raise InputError(f"--out would replace {data} itself. Give the new file another name.")
+    refuse_to_replace([data], out)
     with staged(out, overwrite=overwrite) as draft:
         extended = extend(data, Plan(outcome="", derive=settings, reading=reading), as_written=True)
         write_csv(extended.frame, draft)

@@ -1,4 +1,4 @@
-"""riskglass fit and riskglass demo."""
+"""riskglass fit."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -38,14 +38,9 @@ def fit(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the results to.")],
     outcome: options.Outcome = None,
     event: options.Event = None,
-    id: Annotated[
-        str | None,
-        typer.Option(metavar="COL", help="The patient ID. A patient's rows stay in one fold."),
-    ] = None,
-    predictors: Annotated[
-        list[str] | None, _names("Use exactly these columns. By default, all that are safe.")
-    ] = None,
-    exclude: Annotated[list[str] | None, _names("Leave these columns out.")] = None,
+    id: options.Identifier = None,
+    predictors: options.Predictors = None,
+    exclude: options.Exclude = None,
     subgroups: Annotated[
         list[str] | None, _names("Report performance by these columns too, beside sex and age.")
     ] = None,
@@ -109,23 +104,6 @@ def fit(
             reading=reading,
         )
     show_run(run, out)
-
-
-def demo(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder to write the results to.")
-    ] = Path("riskglass-demo"),
-    overwrite: options.Overwrite = False,
-) -> None:
-    """Do the whole job on a small real table: screening for raised HbA1c without a blood test."""
-    from riskglass.study import fitting
-    from riskglass.study.demo import DEMO_STUDY
-
-    with progress_bars() as progress:
-        run = fitting.fit(DEMO_STUDY, out=out, overwrite=overwrite, progress=progress)
-    show_run(run, out)
-    console.print(f"\nThe table was {run.plan.data}", soft_wrap=True)
-    console.print("Now try your own: riskglass fit DATA --outcome COLUMN --out results")
 
 
 def show_run(run: "Reported", out: Path) -> None:

@@ -23,12 +23,15 @@ def inspect(
     data: Annotated[Path, typer.Argument(help="A patient table, or a study.toml.")],
     outcome: options.Outcome = None,
     event: options.Event = None,
+    id: options.Identifier = None,
+    predictors: options.Predictors = None,
+    exclude: options.Exclude = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="STUDY.toml", help="Write a commented study file to edit and fit."),
     ] = None,
     overwrite: options.Overwrite = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")] = False,
+    as_json: options.AsJson = False,
     *,
     reading: "Reading",
 ) -> None:
@@ -39,7 +42,15 @@ def inspect(
     from riskglass.study import inspection
 
     found = inspection.inspect(
-        data, outcome=outcome, event=event, out=out, overwrite=overwrite, reading=reading
+        data,
+        outcome=outcome,
+        event=event,
+        id=id,
+        predictors=options.names_in(predictors),
+        exclude=options.names_in(exclude),
+        out=out,
+        overwrite=overwrite,
+        reading=reading,
     )
     if as_json:
         typer.echo(found.model_dump_json(indent=2).encode())

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from riskglass.cli import options
 from riskglass.cli.terminal import console
 from riskglass.core.errors import InputError
 
@@ -93,7 +94,7 @@ def samplesize(
         tuple[float, float] | None,
         _validating("Or the spread of its risks, as a beta distribution.", metavar="A B"),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the calculation as JSON.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Plan a study: how many patients it takes to develop or validate a model.
 

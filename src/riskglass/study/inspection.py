@@ -1,5 +1,6 @@
 """What riskglass makes of a file, before any model is fitted."""
 
+from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.ledger import Action
@@ -22,11 +23,22 @@ from riskglass.study.planfile import make_plan, read_plan
 from riskglass.study.template import study_template
 
 _LEVELS_SHOWN = 8
+# One change to more columns than this is told once, so that it hides no other.
+_COLUMNS_TOLD_SINGLY = 3
 _ACTIONS = {
     "line-skipped": ("line", "skipped"),
     "row-excluded": ("row", "excluded"),
     "cells-changed": ("cell", "changed"),
 }
+
+
+def _in_full(value: float) -> str:
+    """Up to seven significant digits, with no exponent.
+
+    >>> _in_full(1.07e9), _in_full(7 / 60), _in_full(1e-5)
+    ('1070000000', '0.1166667', '0.00001')
+    """
+    return np.format_float_positional(value, precision=7, fractional=False, trim="-")
 
 
 class ColumnSummary(Record):
@@ -47,7 +59,7 @@ class ColumnSummary(Record):
     def values(self) -> str:
         """The levels or the range, in a few words."""
         if self.range is not None:
-            low, high = (end if isinstance(end, str) else f"{end:.7g}" for end in self.range)
+            low, high = (end if isinstance(end, str) else _in_full(end) for end in self.range)
             return f"{low} to {high} {self.unit}".strip()
         shown = [f"{level} ({rows:,})" for level, rows in self.levels.items()]
         more = len(shown) - _LEVELS_SHOWN
@@ -69,6 +81,15 @@ class Change(Record):
         first = ", ".join(map(str, self.lines[:5])) + (", ..." if len(self.lines) > 5 else "")
         lines = f"{'line' if len(self.lines) == 1 else 'lines'} {first}"
         return f"{counted(len(self.lines), noun)} {done}{where}: {self.reason} ({lines})"
+
+
+def _told(alike: Sequence[Change]) -> list[str]:
+    first = alike[0]
+    if len(alike) <= _COLUMNS_TOLD_SINGLY or first.action != "cells-changed":
+        return [entry.sentence for entry in alike]
+    cells = counted(sum(len(entry.lines) for entry in alike), "cell")
+    columns = quoted((entry.column for entry in alike), most=len(alike))
+    return [f"{cells} changed in {len(alike)} columns: {first.reason} ({columns})"]
 
 
 class Inspection(Record):
@@ -96,23 +117,31 @@ class Inspection(Record):
     @property
     def summary(self) -> tuple[str, ...]:
         """A few sentences on the file, its patients and the outcome."""
-        form = ", ".join(f"{key.replace('_', ' ')} {value!r}" for key, value in self.form.items())
+        form = ", ".join(
+            f"{key.replace('_', ' ')} {value if value[:1].isalnum() else repr(value)}"
+            for key, value in self.form.items()
+            if key != "format"
+        )
         event = "each level" if self.event is None else f"'{self.event}'"
         return (
             f"{self.source}: {counted(self.rows_read, 'row')}, "
-            f"{counted(len(self.columns), 'column')}." + (f" Read as: {form}." if form else ""),
+            f"{counted(len(self.columns), 'column')}." + (f" Read with {form}." if form else ""),
             f"A fit would use {counted(self.rows_used, 'row')} from "
             f"{counted(self.patients, 'patient')}, and "
             f"{counted(len(self.predictors), 'predictor')}.",
             f"It would predict the risk of {event} in '{self.outcome}'."
             if self.outcome
-            else "No usable outcome is named, so no column was checked for restating it.",
+            else "With no usable outcome, no column was checked for giving it away.",
         )
 
     @property
     def changes(self) -> tuple[str, ...]:
         """The ledger's entries on lines, rows and cells, in words."""
-        return tuple(entry.sentence for entry in self.ledger if entry.action in _ACTIONS)
+        alike: dict[tuple[Action, str], list[Change]] = {}
+        for entry in self.ledger:
+            if entry.action in _ACTIONS:
+                alike.setdefault((entry.action, entry.reason), []).append(entry)
+        return tuple(sentence for entries in alike.values() for sentence in _told(entries))
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each column of the file."""

@@ -1,0 +1,29 @@
+import pytest
+from typer.testing import CliRunner
+
+from riskglass.cli.app import app
+from riskglass.core.errors import InputError
+from riskglass.study.demo import DEMO_STUDY, PRACTICE_TABLES
+
+
+def write_tables(folder, *more):
+    command = ["demo", "--tables", "--out", str(folder), *more]
+    return CliRunner().invoke(app, command, catch_exceptions=False)
+
+
+def test_each_patient_is_in_one_practice_table_as_written(tmp_path):
+    write_tables(tmp_path / "practice")
+    header, *rows = DEMO_STUDY.with_suffix(".csv").read_text().splitlines()
+    fitted, other, new = (
+        (tmp_path / "practice" / name).read_text().splitlines() for name in PRACTICE_TABLES
+    )
+    assert fitted[0] == other[0] == header == f"{new[0]},raised_hba1c"
+    assert fitted[1:] + other[1:] == rows[:-10]
+    assert new[1:] == [row.rpartition(",")[0] for row in rows[-10:]]
+
+
+def test_work_done_beside_the_tables_is_never_replaced(tmp_path):
+    write_tables(tmp_path / "practice")
+    (tmp_path / "practice/study.toml").touch()
+    with pytest.raises(InputError, match=r"'study\.toml', which riskglass will not replace"):
+        write_tables(tmp_path / "practice", "--overwrite")

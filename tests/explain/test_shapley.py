@@ -21,7 +21,7 @@ from riskglass.core.errors import InputError
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.transforms import Graph, compute_columns
 from riskglass.explain import engine
-from riskglass.explain.pairs import solve_pairs
+from riskglass.explain.kernel.pairs import solve_pairs
 from riskglass.explain.shapley import (
     Explainer,
     affordable_patients,

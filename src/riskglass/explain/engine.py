@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from riskglass.core.errors import InputError
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.game import Game
-from riskglass.explain.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
-from riskglass.explain.sieve import MOST_SIFTED
-from riskglass.explain.simd import LANES
-from riskglass.explain.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
-from riskglass.explain.walk import Trail
+from riskglass.explain.kernel.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
+from riskglass.explain.kernel.sieve import MOST_SIFTED
+from riskglass.explain.kernel.simd import LANES
+from riskglass.explain.kernel.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
+from riskglass.explain.kernel.walk import Trail
 
 # The most numbers that one block of mixed or predicted rows holds.
 BLOCK = 1 << 19

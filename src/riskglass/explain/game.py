@@ -14,10 +14,10 @@ import numpy as np
 from riskglass.core.records import Floats, Ints
 from riskglass.core.transforms import Step, apply_step, column_sources, compute_columns
 from riskglass.explain.explanation import Scale
+from riskglass.explain.kernel.link import Link
+from riskglass.explain.kernel.sieve import MOST_SIFTED
+from riskglass.explain.kernel.solvers import MOST_SETTLED
 from riskglass.explain.layout import Layout, Players
-from riskglass.explain.link import Link
-from riskglass.explain.sieve import MOST_SIFTED
-from riskglass.explain.solvers import MOST_SETTLED
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import LEAF, Curve, Network, Trees
 from riskglass.model.riskmodel import RiskModel

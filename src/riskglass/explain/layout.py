@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
-from riskglass.explain.sieve import Sieve
-from riskglass.explain.simd import WORD
-from riskglass.explain.solvers import MOST_SETTLED
-from riskglass.explain.walk import CURVE, Branches
+from riskglass.explain.kernel.sieve import Sieve
+from riskglass.explain.kernel.simd import WORD
+from riskglass.explain.kernel.solvers import MOST_SETTLED
+from riskglass.explain.kernel.walk import CURVE, Branches
 from riskglass.model.parts import LEAF, Trees
 
 Players = tuple[int, ...]

@@ -17,7 +17,7 @@ from riskglass.core.schema import Schema
 from riskglass.explain.engine import Accuracy, Engine, Solution
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import function_game, score_is_log_odds
-from riskglass.explain.link import RISK_FLOOR
+from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads

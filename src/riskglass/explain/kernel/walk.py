@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
-from riskglass.explain.simd import at, inlined, inner_kernel
+from riskglass.explain.kernel.simd import at, inlined, inner_kernel
 
 # Two numbers share a word: a region above a reference, or a player above a parent region.
 LOW = 0xFFFFFFFF

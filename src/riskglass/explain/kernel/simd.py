@@ -22,7 +22,6 @@ LANES = 8
 WORD = 64
 # An unsigned index spares numba's test for a negative one.
 at = np.uint64
-_KERNEL_MODULES = ("simd", "walk", "sieve", "link", "solvers", "pairs")
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "error_model": "numpy",
@@ -37,7 +36,7 @@ def kernel(function: Function) -> Function:
     Numba renews its cache only when a function's own file changes, not when what it calls does.
     The cache is named after the function, so a digest of every kernel's source joins that name.
     """
-    sources = [Path(__file__).with_stem(name).read_bytes() for name in _KERNEL_MODULES]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     function.__qualname__ += f"_{crc32(b''.join([__version__.encode(), *sources])):08x}"
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 

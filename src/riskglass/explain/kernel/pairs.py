@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.explain.link import Link
-from riskglass.explain.sieve import Failures, Sieve, mark_failures, sift
-from riskglass.explain.simd import LANES, inner_kernel, kernel
-from riskglass.explain.solvers import (
+from riskglass.explain.kernel.link import Link
+from riskglass.explain.kernel.sieve import Failures, Sieve, mark_failures, sift
+from riskglass.explain.kernel.simd import LANES, inner_kernel, kernel
+from riskglass.explain.kernel.solvers import (
     Scratch,
     Sifted,
     Terms,
@@ -18,7 +18,7 @@ from riskglass.explain.solvers import (
     solve_linear,
     solve_sampled,
 )
-from riskglass.explain.walk import Branches, Trail, walk
+from riskglass.explain.kernel.walk import Branches, Trail, walk
 
 
 class Rows(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats
-from riskglass.explain.simd import WORD, at, disjoint, inner_kernel, trailing_zeros
+from riskglass.explain.kernel.simd import WORD, at, disjoint, inner_kernel, trailing_zeros
 
 Failures = NDArray[np.uint16]
 MOST_SIFTED = 16

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
-from riskglass.explain.link import Link, apply_link
-from riskglass.explain.sieve import Failures, Sieve
-from riskglass.explain.simd import LANES, add_lanes, at, inner_kernel, max_lanes
-from riskglass.explain.walk import LOW
+from riskglass.explain.kernel.link import Link, apply_link
+from riskglass.explain.kernel.sieve import Failures, Sieve
+from riskglass.explain.kernel.simd import LANES, add_lanes, at, inner_kernel, max_lanes
+from riskglass.explain.kernel.walk import LOW
 
 # No path through a tree settles more players than a mask has bits.
 MOST_SETTLED = 64

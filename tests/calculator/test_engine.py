@@ -20,7 +20,6 @@ from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import _OPERATIONS, Graph, Operation, column_sources, compute_columns
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.words import figures
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.search.design import learn_design
 
@@ -191,7 +190,9 @@ def test_numbers_are_written_as_in_python(script):
         assert found == [wording.number(value, digits) for value in values]
         found = script(f"shares.map(x => Words.percent(x, {digits}))", shares=shares)
         assert found == [wording.percent(share, digits) for share in shares]
-    assert script("values.map(Words.figures)", values=values) == list(map(figures, values))
+    assert script("values.map(Words.figures)", values=values) == [*map(wording.figures, values)]
+    lists = [[], ["a"], ["a", "b", "c"], ["Waist, standing", "age"], ["a", "b, c", "d"]]
+    assert script("lists.map(Words.listed)", lists=lists) == [*map(wording.listed, lists)]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ from support.models import random_model, random_patients, random_schema
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.schema import Outcome
+from riskglass.core.wording import figures
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.words import beats_chance, figures, main_output, patient_sentences
+from riskglass.explain.words import beats_chance, main_output, patient_sentences
 
 OPENING = r"The \w+ of event(?: = (\w+))? is [<>]?(\S+)%, (.+) the average of [<>]?(\S+)%\."
 REASON = (

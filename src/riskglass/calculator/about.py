@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from riskglass.bundle.card import ModelCard
 from riskglass.core.schema import SMALLEST_GROUP, Outcome
-from riskglass.core.wording import counted, percent, with_interval
-from riskglass.explain.words import beats_chance, listed, risk_name
+from riskglass.core.wording import counted, listed, percent, with_interval
+from riskglass.explain.words import beats_chance, risk_name
 from riskglass.model.riskmodel import RiskModel
 
 _SCHEMES = {

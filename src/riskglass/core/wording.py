@@ -1,6 +1,7 @@
-"""Numbers as clinicians write them."""
+"""Numbers and lists as clinicians write them."""
 
 import math
+from collections.abc import Sequence
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.schema import Variable
@@ -53,14 +54,48 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def value_of(variable: Variable, coded: float) -> str:
-    """A coded value as the user would write it: its level, or the number and unit.
+def readable_decimals(value: float) -> int:
+    """The decimals that four significant figures need."""
+    return max(3 - math.floor(math.log10(abs(value))), 0) if value else 0
 
-    >>> value_of(Variable(name="waist", kind="numeric", unit="cm"), 101.2)
-    '101 cm'
+
+def figures(value: float) -> str:
+    """Four significant figures at most, and every whole digit.
+
+    >>> figures(101.0), figures(27.34812), figures(123456)
+    ('101', '27.35', '123,456')
     """
+    text = number(value, readable_decimals(value))
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def stated(variable: Variable, coded: float) -> str:
+    """A coded value as it is read out: its level, or its figures and unit."""
     if math.isnan(coded):
-        return "missing"
+        return "not recorded"
     if variable.kind == "categorical":
         return variable.levels[int(coded)]
-    return f"{number(coded, variable.decimals)} {variable.unit}".strip()
+    return f"{figures(coded)} {variable.unit}".strip()
+
+
+def ordinal(rank: int) -> str:
+    """A rank as it is written.
+
+    >>> [ordinal(rank) for rank in (1, 2, 11, 23)]
+    ['1st', '2nd', '11th', '23rd']
+    """
+    ending = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10)
+    return f"{rank}{ending or 'th'}"
+
+
+def listed(items: Sequence[str], *, most: int = 30) -> str:
+    """Items in a sentence; semicolons part them if any has a comma.
+
+    >>> listed(["age", "sex", "waist"]), listed(["a, b", "c", "d"], most=2)
+    ('age, sex and waist', 'a, b; c; and 1 more')
+    """
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    if len(shown) < 2:
+        return "".join(shown)
+    mark = ";" if any("," in item for item in shown) else ""
+    return ("; " if mark else ", ").join(shown[:-1]) + f"{mark} and {shown[-1]}"

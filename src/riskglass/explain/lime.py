@@ -20,8 +20,8 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema, Variable
 from riskglass.core.summary import CohortSummary
+from riskglass.core.wording import figures, readable_decimals, stated
 from riskglass.explain.grid import weighted_quantiles
-from riskglass.explain.words import figures, readable_decimals, stated
 from riskglass.model.riskmodel import Background, RiskModel
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema
-from riskglass.explain.words import listed
+from riskglass.core.wording import listed, ordinal
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,16 +79,6 @@ def rank_predictors(
     best = np.minimum(1 + (lead > margin).sum(axis=1), seen.min(axis=0))
     worst = np.maximum(1 + (lead > -margin).sum(axis=1), seen.max(axis=0))
     return Ranking(schema, ranks, np.column_stack([best, worst]), len(by_fold))
-
-
-def ordinal(rank: int) -> str:
-    """A rank as it is written.
-
-    >>> [ordinal(rank) for rank in (1, 2, 11, 23)]
-    ['1st', '2nd', '11th', '23rd']
-    """
-    ending = "th" if rank % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(rank % 10)
-    return f"{rank}{ending or 'th'}"
 
 
 def ranking_sentences(ranking: Ranking) -> list[str]:

@@ -20,10 +20,10 @@ import numpy as np
 from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Record
-from riskglass.core.wording import percent
+from riskglass.core.wording import listed, percent, readable_decimals, stated
 from riskglass.explain.dependence import risks_at
 from riskglass.explain.grid import output_of, place_of, some_rows, weighted_quantiles
-from riskglass.explain.words import listed, noun_for, readable_decimals, risk_name, stated
+from riskglass.explain.words import noun_for, risk_name
 from riskglass.model.riskmodel import Background, RiskModel
 
 if TYPE_CHECKING:
@@ -304,4 +304,4 @@ def _changes(model: RiskModel, search: _Search) -> str:
         variable = model.variables.predictors[place]
         before, after = stated(variable, search.values[place]), stated(variable, value)
         parts.append(f"{variable.title} ({after} instead of {before})")
-    return f"a change in {listed(parts)}"
+    return f"a change in {listed(parts, most=len(parts))}"

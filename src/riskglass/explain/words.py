@@ -1,14 +1,13 @@
 """One patient's risk in plain sentences. The rules are few, so that a web page can repeat them."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats
-from riskglass.core.schema import Outcome, Variable
-from riskglass.core.wording import number, percent
+from riskglass.core.schema import Outcome
+from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation
 
 MOST_NAMED = 4
@@ -61,39 +60,6 @@ def main_output(outcome: Outcome, spread: Floats, average: Floats) -> int:
 
 def digits_for(average: float) -> int:
     return int(average < RARE)
-
-
-def readable_decimals(value: float) -> int:
-    """The decimals that four significant figures need."""
-    return max(3 - math.floor(math.log10(abs(value))), 0) if value else 0
-
-
-def figures(value: float) -> str:
-    """Four significant figures at most, and every whole digit.
-
-    >>> figures(101.0), figures(27.34812), figures(123456)
-    ('101', '27.35', '123,456')
-    """
-    text = number(value, readable_decimals(value))
-    return text.rstrip("0").rstrip(".") if "." in text else text
-
-
-def stated(variable: Variable, coded: float) -> str:
-    """A coded value as it is read out: its level, or its figures and unit."""
-    if math.isnan(coded):
-        return "not recorded"
-    if variable.kind == "categorical":
-        return variable.levels[int(coded)]
-    return f"{figures(coded)} {variable.unit}".strip()
-
-
-def listed(parts: Sequence[str]) -> str:
-    """Parts as a list in a sentence.
-
-    >>> listed(["a"]), listed(["a", "b", "c"])
-    ('a', 'a, b and c')
-    """
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
 
 
 def likeliest(explanation: Explanation, row: int) -> int:

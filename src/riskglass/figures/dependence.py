@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 
 from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
-from riskglass.core.wording import counted, number
+from riskglass.core.wording import counted, figures, number
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import figures, main_output, risk_of
+from riskglass.explain.words import main_output, risk_of
 from riskglass.figures import labels
 from riskglass.figures.contributions import trimmed
 from riskglass.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats
-from riskglass.core.wording import number, percent
+from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import digits_for, likeliest, risk_of, stated
+from riskglass.explain.words import digits_for, likeliest, risk_of
 from riskglass.figures import labels
 from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
 

@@ -1,7 +1,6 @@
 """Numbers as table cells, and the names of the measures."""
 
 import math
-from collections.abc import Sequence
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import number, percent, with_interval
@@ -86,16 +85,3 @@ def p_stated(p: float) -> str:
         return "P not estimable"
     shown = p_value(p)
     return f"P {shown[0]} {shown[1:]}" if shown[0] in "<>" else f"P = {shown}"
-
-
-def listed(items: Sequence[str], *, most: int = 30) -> str:
-    """Items in a sentence; semicolons part them if any has a comma.
-
-    >>> listed(["age", "sex", "waist"]), listed(["a, b", "c", "d"], most=2)
-    ('age, sex and waist', 'a, b; c; and 1 more')
-    """
-    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
-    if len(shown) < 2:
-        return "".join(shown)
-    mark = ";" if any("," in item for item in shown) else ""
-    return ("; " if mark else ", ").join(shown[:-1]) + f"{mark} and {shown[-1]}"

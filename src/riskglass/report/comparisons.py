@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from riskglass.core.settings.comparisons import AsPublished
-from riskglass.core.wording import counted, number, percent
+from riskglass.core.wording import counted, listed, number, percent
 from riskglass.explain.leaders import Leaders
 from riskglass.figures.comparisons import leaders_importance, roc_curves
-from riskglass.report.cells import MEASURES, SHARES, interval, listed, measured, plain, probability
+from riskglass.report.cells import MEASURES, SHARES, interval, measured, plain, probability
 from riskglass.report.document import Block, Cell, Heading, Paragraph, Row, Section, Table, Value
 from riskglass.report.results import Results
 from riskglass.validate.pairwise import Pairwise

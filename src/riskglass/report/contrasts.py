@@ -5,8 +5,8 @@ from itertools import groupby
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Record
-from riskglass.core.wording import percent, with_interval
-from riskglass.report.cells import listed, measured, plain, probability
+from riskglass.core.wording import listed, percent, with_interval
+from riskglass.report.cells import measured, plain, probability
 from riskglass.report.document import Paragraph, Row, Section, Table, Value
 from riskglass.report.results import Results
 from riskglass.report.screening import CALLS

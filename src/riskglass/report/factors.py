@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.records import Flags
-from riskglass.core.wording import number, percent
+from riskglass.core.wording import listed, number, percent
 from riskglass.figures.loadings import loadings
-from riskglass.report.cells import listed, p_stated, plain
+from riskglass.report.cells import p_stated, plain
 from riskglass.report.document import Block, Heading, Paragraph, Row, Table
 from riskglass.stats.confirmatory import Confirmed
 from riskglass.stats.factors import Factors, FitTest

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.settings.procedure import Search
-from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.core.wording import counted, listed, number, percent, with_interval
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.report.cells import gap_digits, listed, p_stated, share_with_interval
+from riskglass.report.cells import gap_digits, p_stated, share_with_interval
 from riskglass.report.document import Paragraph
 from riskglass.report.results import Making, Results
 from riskglass.search.components import CURVE_VARIANCE

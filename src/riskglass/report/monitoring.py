@@ -7,11 +7,12 @@ from pydantic_core import to_json
 from riskglass.bundle.card import ModelCard
 from riskglass.checks.arrivals import MISREAD
 from riskglass.core.schema import Schema
+from riskglass.core.wording import listed
 from riskglass.figures.drift import largest_shifts
 from riskglass.monitor.drift import Aspect, Shift
 from riskglass.monitor.findings import Surveillance
 from riskglass.monitor.history import Contest
-from riskglass.report.cells import MEASURES, interval, listed, measured
+from riskglass.report.cells import MEASURES, interval, measured
 from riskglass.report.document import (
     Answer,
     Block,

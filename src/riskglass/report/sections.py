@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 
 from riskglass.core.findings import Domain, Finding
-from riskglass.core.wording import counted, number, percent
+from riskglass.core.wording import counted, listed, number, percent
 from riskglass.figures import performance as plots
 from riskglass.figures.flow import participant_flow
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
-from riskglass.report.cells import MEASURES, digits_of, interval, listed, measured, p_stated, plain
+from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain
 from riskglass.report.document import (
     Block,
     Cell,

@@ -7,10 +7,10 @@ from riskglass.checks.performance import calibration_faults
 from riskglass.checks.transport import auroc_change
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Record
-from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.core.wording import counted, listed, number, percent, with_interval
 from riskglass.figures import performance as plots
 from riskglass.report import manuscript, sections
-from riskglass.report.cells import MEASURES, interval, listed, measured, p_stated
+from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
     Answer,
     Block,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from riskglass.core.wording import number
+from riskglass.core.wording import listed, number
 from riskglass.figures.comparisons import calibrations
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
-from riskglass.report.cells import interval, listed, measured, plain, probability
+from riskglass.report.cells import interval, measured, plain, probability
 from riskglass.report.document import (
     Block,
     Cell,

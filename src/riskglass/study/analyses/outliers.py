@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from riskglass.core.cohort import Sample
 from riskglass.core.schema import SMALLEST_GROUP
-from riskglass.report.cells import listed
+from riskglass.core.wording import listed
 from riskglass.report.document import Paragraph, Section
 from riskglass.search.design import learn_design
 from riskglass.search.outliers import outlying

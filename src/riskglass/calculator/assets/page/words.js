@@ -30,7 +30,12 @@ const Words = (() => {
     return `${figures(unit.offset || unit.factor !== 1 ? (value - unit.offset) / unit.factor : value)} ${unit.name}`.trim();
   }
 
-  const listed = (parts) => (parts.length === 1 ? parts[0] : `${parts.slice(0, -1).join(", ")} and ${parts.at(-1)}`);
+  /** Semicolons part the items if any has a comma. */
+  function listed(items) {
+    if (items.length < 2) return items.join("");
+    const mark = items.some((item) => item.includes(",")) ? ";" : "";
+    return `${items.slice(0, -1).join(mark ? "; " : ", ")}${mark} and ${items.at(-1)}`;
+  }
 
   function times(risk, average) {
     const ratio = risk / Math.max(average, 1e-12);

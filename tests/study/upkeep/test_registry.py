@@ -9,7 +9,7 @@ from support.arrivals import fitted
 from support.registries import challenge
 
 from riskglass import InputError
-from riskglass.study.upkeep.registry import DATABASE, Registry, RegistryBusy
+from riskglass.study.upkeep.registry import DATABASE, Registry
 
 
 @pytest.fixture
@@ -84,10 +84,16 @@ def test_a_newer_schema_a_damaged_database_and_a_plain_folder_are_refused(regist
 def test_one_run_at_a_time_but_people_need_not_wait(registry):
     number = challenge(registry)
     with registry.exclusively():
-        with pytest.raises(RegistryBusy, match="Another run"), registry.exclusively():
+        with pytest.raises(InputError, match="Another run"), registry.exclusively():
             pass
         registry.confirm(number, by="A")
     assert registry.current().number == number
+
+
+def test_a_lock_that_cannot_be_taken_is_not_blamed_on_another_run(registry):
+    (registry.folder / "lock").mkdir()
+    with pytest.raises(InputError, match="Could not use the registry"), registry.exclusively():
+        pass
 
 
 # The row is written and, with a cache of one page, reaches the file; then the process dies.

@@ -52,6 +52,25 @@ def test_a_newer_database_is_refused(tmp_path):
         Store(tmp_path)
 
 
+def test_a_damaged_database_is_named_each_time_and_keeps_no_lock(tmp_path):
+    (tmp_path / DATABASE).write_text("not a database" * 20)
+    with pytest.raises(InputError, match="file is not a database") as first:
+        Store(tmp_path)
+    with pytest.raises(InputError) as second:
+        Store(tmp_path)
+    assert str(second.value) == str(first.value)
+
+
+def test_an_emptied_database_costs_no_table(tmp_path):
+    with closing(Store(tmp_path)) as store:
+        kept = store.file_of(store.add_table("a.csv", BytesIO(b"a,b\n1,2\n"), {}))
+    (tmp_path / DATABASE).write_bytes(b"")
+    for _ in range(2):
+        with pytest.raises(InputError, match="has been emptied"):
+            Store(tmp_path)
+    assert kept.exists()
+
+
 def test_reopening_marks_unfinished_runs_and_keeps_finished_ones(tmp_path):
     with closing(Store(tmp_path)) as store:
         table = store.add_table("a.csv", BytesIO(b"a,b\n1,2\n"), {})

@@ -11,8 +11,8 @@ A version's files are written before the database mentions them and never change
 Decisions are only ever appended, and the served version is that of the last one that served.
 So a promotion is one row in one transaction, and a kill at any moment leaves a whole model.
 
-Each call opens its own connection, so threads and processes can share a registry. The folder is
-private: it holds run folders and keyed digests of patients. Share a version's model file only.
+Threads and processes can share a registry. The folder is private: it holds run folders and keyed
+digests of patients. Share a version's model file only.
 """
 
 import os
@@ -21,11 +21,11 @@ import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Self
 
+from riskglass.core.database import create, lock, now, transaction
 from riskglass.core.errors import InputError, ModelFileError
 from riskglass.core.files import staged
 from riskglass.monitor.history import Action, Check, Contest, Decision, Version
@@ -36,7 +36,7 @@ SCHEMA_VERSION = 1
 # In `patients`, this version number marks those who have already judged a challenger.
 _JUDGES = 0
 _SERVING = ("registered", "promoted", "rolled-back")
-_SCHEMA = f"""
+_TABLES = """
 CREATE TABLE secret (key BLOB NOT NULL);
 CREATE TABLE versions (
     number INTEGER PRIMARY KEY, at TEXT NOT NULL, folder TEXT NOT NULL, sha256 TEXT NOT NULL);
@@ -49,12 +49,7 @@ CREATE TABLE checks (
     data TEXT NOT NULL, drifted INTEGER NOT NULL, summary TEXT NOT NULL, folder TEXT NOT NULL);
 CREATE TABLE patients (
     version INTEGER NOT NULL, digest BLOB NOT NULL, PRIMARY KEY (version, digest)) WITHOUT ROWID;
-PRAGMA user_version = {SCHEMA_VERSION};
 """
-
-
-class RegistryBusy(InputError):
-    """Another process is monitoring or retraining in this registry."""
 
 
 def is_registry(path: str | Path) -> bool:
@@ -80,9 +75,8 @@ class Registry:
             draft.mkdir(mode=0o700)
             first = draft / "versions" / "first"
             model.save(first / MODEL_FILE)
-            with closing(sqlite3.connect(draft / DATABASE)) as database, database:
-                database.row_factory = sqlite3.Row
-                database.executescript(_SCHEMA)
+            create(draft / DATABASE, _TABLES, schema=SCHEMA_VERSION)
+            with transaction(draft / DATABASE, schema=SCHEMA_VERSION, write=True) as database:
                 database.execute("INSERT INTO secret VALUES (?)", (secrets.token_bytes(32),))
                 number = _add_version(database, first)
                 _decide(database, "registered", number, None, by, "The first version.")
@@ -155,30 +149,30 @@ class Registry:
     def exclusively(self) -> Iterator[None]:
         """Hold the right to write files here, and clear away what a killed run left.
 
-        The lock is the operating system's, so it ends with its process. Serving, confirming and
-        rolling back never wait for it.
+        Serving, confirming and rolling back never wait for it.
         """
-        with closing(sqlite3.connect(self.folder / "lock", timeout=0)) as lock:
-            try:
-                lock.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                raise RegistryBusy(
-                    f"Another run is at work in {self.folder} ({error}). Try again when it ends."
-                ) from error
-            kept = {each.folder for each in self.versions()} | {c.folder for c in self.checks()}
-            for under in ("versions", "checks"):
-                for left in {*(self.folder / under).glob("*riskglass-*")} - kept:
-                    if ".partial-" in left.name:
-                        shutil.rmtree(left)
-                    else:
-                        # Whole, yet unknown: the database may have been restored from a backup.
-                        (self.folder / "unlisted").mkdir(exist_ok=True)
-                        left.rename(self.folder / "unlisted" / left.name)
+        with self._usable():
+            held = lock(self.folder)
+        if held is None:
+            raise InputError(f"Another run is at work in {self.folder}. Try again when it ends.")
+        with closing(held):
+            self._sweep()
             yield
+
+    def _sweep(self) -> None:
+        kept = {each.folder for each in self.versions()} | {each.folder for each in self.checks()}
+        for under in ("versions", "checks"):
+            for left in {*(self.folder / under).glob("*riskglass-*")} - kept:
+                if ".partial-" in left.name:
+                    shutil.rmtree(left)
+                else:
+                    # Whole, yet unknown: the database may have been restored from a backup.
+                    (self.folder / "unlisted").mkdir(exist_ok=True)
+                    left.rename(self.folder / "unlisted" / left.name)
 
     def new_folder(self, under: str) -> Path:
         """An unused path under "versions" or "checks"."""
-        return self.folder / under / f"riskglass-{_now()[:10]}-{secrets.token_hex(4)}"
+        return self.folder / under / f"riskglass-{now()[:10]}-{secrets.token_hex(4)}"
 
     @property
     def secret(self) -> bytes:
@@ -204,7 +198,7 @@ class Registry:
         self, version: int, data: str, *, drifted: bool, summary: str, folder: Path
     ) -> Check:
         with self._transaction(write=True) as database:
-            row = (_now(), version, data, drifted, summary, folder.name)
+            row = (now(), version, data, drifted, summary, folder.name)
             database.execute("INSERT INTO checks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
         return self.checks()[-1]
 
@@ -255,26 +249,18 @@ class Registry:
     @contextmanager
     def _transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         path = self.folder / DATABASE
+        with self._usable(), transaction(path, schema=SCHEMA_VERSION, write=write) as database:
+            yield database
+
+    @contextmanager
+    def _usable(self) -> Iterator[None]:
         try:
-            connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30)
-            with closing(connection) as database, database:
-                database.row_factory = sqlite3.Row
-                database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-                found = database.execute("PRAGMA user_version").fetchone()[0]
-                if found > SCHEMA_VERSION:
-                    raise InputError(
-                        f"{path} has schema {found}, from a newer riskglass; this one reads "
-                        f"schema {SCHEMA_VERSION}. Upgrade riskglass."
-                    )
-                yield database
+            yield
         except sqlite3.DatabaseError as error:
             raise InputError(
-                f"Could not use {path}: {error}. If it is damaged, restore it from a backup."
+                f"Could not use the registry {self.folder}: {error}. It needs a folder that can "
+                f"be written to. If {DATABASE} is damaged, restore it from a backup."
             ) from error
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _numbered(versions: tuple[Version, ...], number: int) -> Version:
@@ -325,7 +311,7 @@ def _decide(
 ) -> Decision:
     if not by.strip():
         raise InputError("A decision needs the name of who made it. Give --by a name.")
-    row = (_now(), action, version, previous, by, reason, contest and contest.model_dump_json())
+    row = (now(), action, version, previous, by, reason, contest and contest.model_dump_json())
     database.execute("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
     return _decisions(database)[-1]
 
@@ -334,7 +320,7 @@ def _add_version(database: sqlite3.Connection, folder: Path) -> int:
     with (folder / MODEL_FILE).open("r+b") as file:
         # After a power cut the database must not name a file that never reached the disk.
         os.fsync(file.fileno())
-        row = (_now(), folder.name, sha256(file.read()).hexdigest())
+        row = (now(), folder.name, sha256(file.read()).hexdigest())
     return database.execute("INSERT INTO versions VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
 
 

@@ -10,22 +10,21 @@ import json
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from contextlib import AbstractContextManager, ExitStack
+from datetime import datetime
 from hashlib import file_digest
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from pydantic import Json
 
+from riskglass.core.database import LOCK, create, lock, now, transaction
 from riskglass.core.errors import InputError
 from riskglass.core.records import Record
 
 DATABASE = "workbench.sqlite"
 SCHEMA_VERSION = 1
-_SCHEMA = f"""
-BEGIN;
+_TABLES = """
 CREATE TABLE tables (
     number INTEGER PRIMARY KEY AUTOINCREMENT, at TEXT NOT NULL, name TEXT NOT NULL,
     sha256 TEXT NOT NULL, choices TEXT NOT NULL);
@@ -34,10 +33,8 @@ CREATE TABLE runs (
     source INTEGER NOT NULL REFERENCES tables ON DELETE CASCADE,
     model INTEGER REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, sha256 TEXT NOT NULL,
     settings TEXT NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
 """
-_OWN = (DATABASE, f"{DATABASE}-journal", "lock", "lock-journal", ".DS_Store", "Thumbs.db")
+_OWN = (DATABASE, f"{DATABASE}-journal", LOCK, f"{LOCK}-journal", ".DS_Store", "Thumbs.db")
 
 Task = Literal["fit", "score", "validate"]
 State = Literal["waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"]
@@ -92,8 +89,11 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
         try:
-            self._claim()
-            self._prepare()
+            with ExitStack() as opening:
+                self._lock = self._claim()
+                opening.callback(self.close)
+                self._prepare()
+                opening.pop_all()
         except (OSError, sqlite3.DatabaseError) as error:
             raise InputError(
                 f"Could not use {self.folder}: {error}. Choose another --folder."
@@ -102,7 +102,7 @@ class Store:
     def close(self) -> None:
         self._lock.close()
 
-    def _claim(self) -> None:
+    def _claim(self) -> sqlite3.Connection:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         names = {entry.name for entry in self.folder.iterdir()}
         if DATABASE not in names and names.difference(_OWN):
@@ -110,43 +110,30 @@ class Store:
                 f"{self.folder} holds other files. Give --folder a new or empty folder."
             )
         self.folder.chmod(0o700)
-        # The lock is the operating system's, so it ends with its process.
-        self._lock = sqlite3.connect(self.folder / "lock", timeout=0, check_same_thread=False)
-        try:
-            self._lock.execute("BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError:
-            self.close()
-            raise InputError(
-                f"Another workbench is using {self.folder}. Use the link that it printed, stop "
-                "it, or choose another --folder."
-            ) from None
+        if held := lock(self.folder):
+            return held
+        raise InputError(
+            f"Another workbench is using {self.folder}. Use the link that it printed, stop it, "
+            "or choose another --folder."
+        )
 
     def _prepare(self) -> None:
-        with self._database() as database:
-            found = database.execute("PRAGMA user_version").fetchone()[0]
-            if found > SCHEMA_VERSION:
-                self.close()
-                raise InputError(
-                    f"{self.folder / DATABASE} has schema {found}, from a newer riskglass; this "
-                    f"one reads schema {SCHEMA_VERSION}. Upgrade riskglass."
-                )
-            if not found:
-                database.executescript(_SCHEMA)
+        (self.folder / DATABASE).touch()
+        if not self._rows("SELECT name FROM sqlite_master"):
+            if (self.folder / "tables").exists():
+                # Starting afresh would sweep away the tables and runs that it once named.
+                raise sqlite3.DatabaseError(f"{DATABASE} has been emptied")
+            create(self.folder / DATABASE, _TABLES, schema=SCHEMA_VERSION)
         for entry in self.runs():
             if entry.active:
                 self.end(entry, "interrupted")
-        if found:
-            self._sweep()
+        self._sweep()
 
-    @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
-        with closing(sqlite3.connect(self.folder / DATABASE, timeout=30)) as database, database:
-            database.row_factory = sqlite3.Row
-            database.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-            yield database
+    def _database(self, *, write: bool = True) -> AbstractContextManager[sqlite3.Connection]:
+        return transaction(self.folder / DATABASE, schema=SCHEMA_VERSION, write=write)
 
     def _rows(self, query: str, *values: object) -> list[dict[str, Any]]:
-        with self._database() as database:
+        with self._database(write=not query.startswith("SELECT")) as database:
             return [dict(row) for row in database.execute(query, values)]
 
     def tables(self) -> list[Upload]:
@@ -176,7 +163,7 @@ class Store:
         return self.folder / "runs" / str(run) / "output" / "results"
 
     def add_table(self, name: str, content: BinaryIO, choices: dict[str, Any]) -> Upload:
-        row = (_now(), safe_name(name), _digest(content), json.dumps(choices))
+        row = (now(), safe_name(name), _digest(content), json.dumps(choices))
         with self._database() as database:
             query = "INSERT INTO tables VALUES (NULL, ?, ?, ?, ?) RETURNING *"
             (upload,) = (Upload(**each) for each in database.execute(query, row))
@@ -220,8 +207,7 @@ class Store:
 
     def _sweep(self) -> None:
         """Remove the files that no row names: those of a deletion, or of an upload cut short."""
-        with self._database() as database:
-            database.execute("BEGIN IMMEDIATE")  # Waits for an upload that is being stored.
+        with self._database() as database:  # Waits for an upload that is being stored.
             for kind in ("tables", "runs"):
                 kept = {str(row[0]) for row in database.execute(f"SELECT number FROM {kind}")}
                 for folder in (self.folder / kind).glob("[0-9]*"):
@@ -233,7 +219,7 @@ def _add_run(
     database: sqlite3.Connection, row: tuple[object, ...], settings: dict[str, Any]
 ) -> Entry:
     query = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'waiting', '') RETURNING *"
-    (added,) = database.execute(query, (_now(), *row, json.dumps(settings)))
+    (added,) = database.execute(query, (now(), *row, json.dumps(settings)))
     return Entry(**added)
 
 
@@ -253,7 +239,3 @@ def _keep(content: BinaryIO, path: Path) -> None:
     except OSError as error:
         shutil.rmtree(path.parent, ignore_errors=True)
         raise InputError(f"Could not keep {path.name}: {error.strerror}.") from error
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

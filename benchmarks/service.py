@@ -28,7 +28,7 @@ import psutil
 
 import riskglass
 from riskglass.study.demo import DEMO_STUDY
-from riskglass.study.upkeep.retraining import start_registry
+from riskglass.study.upkeep.starting import start_registry
 from riskglass.web.service.shapes import example_of
 
 ROUNDS, CLIENTS, LOAD_SECONDS, MOST_EACH = 5, 20, 8, 5000

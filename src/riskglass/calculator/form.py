@@ -54,7 +54,7 @@ def questions_of(model: RiskModel) -> tuple[Question, ...]:
             decimals=variable.decimals,
             plausible=variable.plausible,
             observed=variable.observed,
-            missing_codes=_numeric_codes(variable),
+            missing_codes=variable.missing_numbers,
             modifiable=variable.modifiable,
             needed=variable.name in used,
             below=_systolic(variable, model.variables.predictors),
@@ -100,11 +100,3 @@ def _units(variable: Variable) -> tuple[UnitChoice, ...]:
 def _without_unit(title: str, unit: str) -> str:
     breaks = (found.start() for found in re.finditer(r"[\s_,(\[]+", title))
     return next((title[:at] for at in breaks if at and unit_called(title[at:]) == unit), title)
-
-
-def _numeric_codes(variable: Variable) -> tuple[float, ...]:
-    codes = []
-    for code in variable.missing_codes:
-        with suppress(ValueError):
-            codes.append(float(code))
-    return tuple(code for code in codes if abs(code) < float("inf"))

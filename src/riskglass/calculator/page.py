@@ -5,13 +5,12 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
-
 from riskglass.bundle.card import ModelCard
 from riskglass.calculator.about import about_model
 from riskglass.calculator.form import questions_of
 from riskglass.calculator.packing import packed_model
 from riskglass.calculator.riskmap import packed_map
+from riskglass.core.templating import templates_of
 from riskglass.explain import words
 from riskglass.model.riskmodel import RiskModel
 from riskglass.read.patients import FAR_OUTSIDE
@@ -30,8 +29,8 @@ def calculator_page(model: RiskModel, card: ModelCard) -> str:
     about = about_model(model, card)
     style = _asset("page/style.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.from_string(_asset("page/calculator.html")).render(
+    template = templates_of("riskglass.calculator").get_template("calculator.html")
+    return template.render(
         about=about,
         data=_data(model, trusted=about.trusted) if model.portable else None,
         policy=_policy(script, style),

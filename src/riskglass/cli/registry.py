@@ -66,7 +66,7 @@ def start(
     trust: options.Trust = False,
 ) -> None:
     """Make a registry that serves MODEL as version 1."""
-    from riskglass.study.upkeep.retraining import start_registry
+    from riskglass.study.upkeep.starting import start_registry
 
     made = start_registry(folder, model, trained_on=trained_on or (), by=_person(by), trust=trust)
     console.print(f"{folder} serves version {made.current().number}.", soft_wrap=True)
@@ -145,7 +145,7 @@ def tend(
     reading: "Reading",
 ) -> None:
     """For a schedule: monitor, then retrain. Safe to repeat. Exits with 3 if there is drift."""
-    from riskglass.study.upkeep.retraining import keep_up
+    from riskglass.study.upkeep.tending import keep_up
 
     found = keep_up(
         folder, data, false_alarm=false_alarm, min_events=min_events, promote=promote,

@@ -1,5 +1,8 @@
 """What each variable is. The schema drives parsing, tables and forms; the model stores it."""
 
+import math
+from collections.abc import Collection
+from contextlib import suppress
 from typing import Literal, Self
 
 from pydantic import NonNegativeInt, model_validator
@@ -45,6 +48,15 @@ class Variable(Record):
         """The title for an axis or a table row."""
         shown = not self.unit or f"({self.unit})" in self.title
         return self.title if shown else f"{self.title} ({self.unit})"
+
+    @property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """Those of the missing codes that could be typed as a number."""
+        numbers = []
+        for code in self.missing_codes:
+            with suppress(ValueError):
+                numbers.append(float(code))
+        return tuple(filter(math.isfinite, numbers))
 
 
 class Outcome(Record):
@@ -122,3 +134,8 @@ class Schema(Record):
             if variable.name not in self.components_only
         ]
         return (*raw, *((derived.column, derived.variable) for derived in self.derived))
+
+    def only(self, names: Collection[str]) -> "Schema":
+        """These raw predictors and the outcome, with nothing derived."""
+        predictors = tuple(variable for variable in self.predictors if variable.name in names)
+        return Schema(predictors=predictors, outcome=self.outcome)

@@ -76,6 +76,13 @@ class Table:
         frame[variable.name] = values
         return replace(self, frame=frame, variables={**self.variables, variable.name: variable})
 
+    def with_coded(self, variable: Variable, coded: Floats) -> Self:
+        """As `with_column`, from values as `coded` gives them."""
+        if variable.kind != "categorical":
+            return self.with_column(variable, coded)
+        positions = np.nan_to_num(coded, nan=-1).astype(int)
+        return self.with_column(variable, pd.Categorical.from_codes(positions, [*variable.levels]))
+
     def without_rows(self, excluded: Flags, *, reason: str) -> Self:
         """The same table less some rows, which enter the ledger."""
         if not excluded.any():

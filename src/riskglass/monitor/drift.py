@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, stdtr
 from scipy.stats import hypergeom
+from statsmodels.stats.multitest import multipletests
 
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.reference import Bands, Reference
@@ -55,9 +56,7 @@ class Shift(Record):
 
 def judged(shifts: Sequence[Shift], *, false_alarm: float) -> tuple[Shift, ...]:
     """The same tests with Holm's p-values and their status."""
-    p = np.array([shift.p for shift in shifts])
-    order = np.argsort(p, kind="stable")
-    p[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)
+    p = multipletests([shift.p for shift in shifts], method="holm")[1]
     found = []
     for shift, adjusted in zip(shifts, p.tolist(), strict=True):
         real = "drift" if abs(shift.size) >= 1 else "small"

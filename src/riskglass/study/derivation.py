@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import pandas as pd
-
 from riskglass.checks.components import disclose_existing_label, treat_components
 from riskglass.clinical.account import account_of
 from riskglass.clinical.definitions import DEFINITIONS, definition_named
@@ -108,11 +106,7 @@ def with_derived(table: Table, derived: Sequence[Derived], sources: Sources) -> 
     """The table with one more column for each, and findings that say how they were made."""
     for each in derived:
         values = each.values(sources.table)
-        column: object = values
-        if levels := each.definition.levels:
-            positions = pd.Series(values).fillna(-1).astype(int)
-            column = pd.Categorical.from_codes(positions, categories=list(levels))
-        table = table.with_column(each.variable, column).noting(*account_of(each, values, sources))
+        table = table.with_coded(each.variable, values).noting(*account_of(each, values, sources))
     return table
 
 

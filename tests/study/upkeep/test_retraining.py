@@ -10,7 +10,9 @@ from support.arrivals import fitted, training, visits
 from riskglass import InputError
 from riskglass.study import folder
 from riskglass.study.upkeep import retraining
-from riskglass.study.upkeep.retraining import check, keep_up, retrain, start_registry
+from riskglass.study.upkeep.retraining import retrain
+from riskglass.study.upkeep.starting import start_registry
+from riskglass.study.upkeep.tending import check, keep_up
 
 
 @pytest.fixture

@@ -82,7 +82,7 @@ def drifting(rows, seed, *, changed):
 
 @pytest.mark.slow
 def test_scheduled_retraining_survives_a_kill_and_waits_for_a_person(tmp_path):
-    from riskglass.study.upkeep.retraining import start_registry
+    from riskglass.study.upkeep.starting import start_registry
 
     old, table = drifting(200, 0, changed=False), tmp_path / "export.csv"
     first = riskglass.fit(old, "ill", learners=["ridge"], effort="quick", jobs=1).model

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from riskglass.checks import arrivals
 from riskglass.checks.identifiers import find_identifiers
@@ -20,11 +19,12 @@ from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import Schema, Variable
+from riskglass.core.schema import Schema
 from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.monitor.freshness import Roll, roll_of
 from riskglass.read.patients import Patients, code_outcome, match_patients, same_name
 from riskglass.read.sources import Source
 from riskglass.study.derivation import add_derived
@@ -51,6 +51,11 @@ class Arrival:
     identifier: str | None
 
     @property
+    def labelled(self) -> Flags:
+        """The rows whose outcome is known."""
+        return ~np.isnan(self.outcome)
+
+    @property
     def misread(self) -> tuple[Finding, ...]:
         return tuple(each for each in self.table.findings if each.code in arrivals.MISREAD)
 
@@ -72,10 +77,14 @@ class Arrival:
     @property
     def cohort(self) -> Cohort:
         """The rows with an outcome. The others enter the ledger."""
-        known = self.only(~np.isnan(self.outcome), reason="Outcome missing")
+        known = self.only(self.labelled, reason="Outcome missing")
         notes = missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
         sample = Sample(self.schema, known.values, known.outcome.astype(np.int64), known.patient)
         return Cohort(sample, known.table.noting(*notes), self.identifier)
+
+    def roll(self, model: Model, *, key: bytes) -> Roll:
+        """Who the rows are, for telling them from patients that a registry has seen."""
+        return roll_of(self.table, model.predictors, self.identifier, self.patient, key=key)
 
 
 def stored_plan(model: Model, reading: Reading) -> Plan:
@@ -106,8 +115,7 @@ def receive(
     mapped = dict(map or {})
     if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
         raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
-    used = tuple(each for each in model.schema.predictors if each.name in model.predictors)
-    asked = Schema(predictors=used, outcome=model.schema.outcome)
+    asked = model.schema.only(model.predictors)
     how, patients, unbounded = _read(data, asked, mapped, reading)
     target = how.pop(asked.outcome.name)
     level = None if event is None else str(event)
@@ -118,8 +126,8 @@ def receive(
     for each, coded, raw in zip(how.values(), patients.values.T, unbounded.T, strict=True):
         notes += [*each.findings, *_doubts(model, patients.table, each, coded, raw)]
         values[:, model.schema.names.index(each.variable.name)] = coded
-        table = _with_coded(table, each.variable, coded)
-    table = _with_coded(table, outcome_variable(asked), classes)
+        table = table.with_coded(each.variable, coded)
+    table = table.with_coded(outcome_variable(asked), classes)
     grouping, identifier = _grouping(model, table, id, {target.column, asked.outcome.name})
     table = table.noting(*notes, *grouping.findings)
     return Arrival(model.schema, table, values, classes, grouping.patient, identifier)
@@ -158,13 +166,6 @@ def _matched(
     pairs = zip(how.values(), found.values.T, strict=True)
     values = np.array([each.apply(column) for each, column in pairs]).T
     return replace(found, values=values.reshape(found.values.shape))
-
-
-def _with_coded(table: Table, variable: Variable, coded: Floats) -> Table:
-    if variable.kind != "categorical":
-        return table.with_column(variable, coded)
-    positions = np.nan_to_num(coded, nan=-1).astype(int)
-    return table.with_column(variable, pd.Categorical.from_codes(positions, list(variable.levels)))
 
 
 def _column(table: Table, how: Translation) -> str | None:

@@ -1,20 +1,22 @@
 """A recalibrated model as a model of its own, with a card that says what it is."""
 
+from riskglass.bundle.card import ModelCard
 from riskglass.checks.outcome import FEWEST_PATIENTS
 from riskglass.checks.performance import performance_findings
 from riskglass.checks.samplesize import validation_size_findings
 from riskglass.checks.transport import update_finding
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
-from riskglass.core.findings import gravest_first
+from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.plan import Plan
 from riskglass.core.progress import silent
 from riskglass.core.wording import counted
 from riskglass.explain.background import composite_background
 from riskglass.monitor.reference import reference_of
+from riskglass.search.software import versions
 from riskglass.study.fitting import explain_cohort
 from riskglass.study.model import Model
-from riskglass.study.provenance import fingerprint, versions
+from riskglass.study.provenance import fingerprint
 from riskglass.validate.describe import summarise
 from riskglass.validate.smallcells import patients_in
 from riskglass.validate.updating import Method, Update, recalibrate
@@ -38,18 +40,6 @@ def updated_model(model: Model, cohort: Cohort, method: Method, plan: Plan) -> t
     background = composite_background(found.model, sample.values, sample.patient, seed=plan.seed)
     risk_model = found.model.model_copy(update={"background": background})
     explanation = explain_cohort(risk_model, sample, plan, 1, silent)
-    earlier = [
-        each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
-        for each in card.findings
-        if each.severity != "note" and each.code not in _REPLACED
-    ]
-    findings = (
-        update_finding(found.update, card.origins[0].cohort.patients),
-        *performance_findings(found.update.performance),
-        *validation_size_findings(sample, auroc=card.validated["auroc"].estimate),
-        *(each for each in cohort.table.findings if each.severity != "note"),
-        *earlier,
-    )
     population = plan.population or f"A cohort of {found.update.performance.patients:,} patients"
     before = f", from a model made for: {card.population}" if card.population else ""
     changes = {
@@ -57,7 +47,7 @@ def updated_model(model: Model, cohort: Cohort, method: Method, plan: Plan) -> t
         "identifier": cohort.identifier or card.identifier,
         "cohort": summarise(cohort),
         "validated": found.update.performance.measures,
-        "findings": gravest_first(findings),
+        "findings": _findings(card, cohort, found.update),
         "settings": {key: value for key, value in card.settings.items() if key != "population"}
         | ({"population": plan.population} if plan.population else {}),
         "versions": card.versions | {"riskglass": versions()["riskglass"]},
@@ -68,3 +58,19 @@ def updated_model(model: Model, cohort: Cohort, method: Method, plan: Plan) -> t
         "updated_from": card.origins,
     }
     return Model(risk_model, card.model_copy(update=changes)), found.update
+
+
+def _findings(card: ModelCard, cohort: Cohort, update: Update) -> tuple[Finding, ...]:
+    earlier = [
+        each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
+        for each in card.findings
+        if each.severity != "note" and each.code not in _REPLACED
+    ]
+    findings = (
+        update_finding(update, card.origins[0].cohort.patients),
+        *performance_findings(update.performance),
+        *validation_size_findings(cohort.sample, auroc=card.validated["auroc"].estimate),
+        *(each for each in cohort.table.findings if each.severity != "note"),
+        *earlier,
+    )
+    return gravest_first(findings)

@@ -1,7 +1,7 @@
 """External validation: a saved model on a new cohort, with recalibration and rival scores."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
@@ -14,7 +14,7 @@ from riskglass.checks.performance import performance_findings
 from riskglass.checks.samplesize import validation_size, validation_size_findings
 from riskglass.checks.transport import score_finding, transport_findings
 from riskglass.clinical.recognition import numbers_in
-from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
@@ -22,19 +22,20 @@ from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.heldout import HeldOut
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
-from riskglass.core.schema import SMALLEST_GROUP, Schema
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
 from riskglass.read.sources import Source
 from riskglass.report.document import Document, Verdict
 from riskglass.report.results import Results, results_json
 from riskglass.report.validation import External, validation_report, validation_verdict
+from riskglass.search.software import versions
 from riskglass.study.analysis import label_findings
 from riskglass.study.external.intake import origins_in, receive, stored_plan
 from riskglass.study.external.updating import updated_model
 from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
 from riskglass.study.private import write_private
-from riskglass.study.provenance import fingerprint, versions
+from riskglass.study.provenance import fingerprint
 from riskglass.study.publishing import REPORT_FILES, write_report
 from riskglass.study.reported import Reported
 from riskglass.validate.curves import curves
@@ -177,13 +178,9 @@ def _used(model: Model, cohort: Cohort) -> Cohort:
     """The cohort without the predictors that selection dropped, which were never read."""
     if not model.risk_model.dropped:
         return cohort
-    schema = cohort.schema
-    places = [schema.names.index(name) for name in model.predictors]
-    kept = Schema(predictors=tuple(schema.predictors[at] for at in places), outcome=schema.outcome)
-    sample = Sample(
-        kept, cohort.sample.values[:, places], cohort.sample.outcome, cohort.sample.patient
-    )
-    return Cohort(sample, cohort.table, cohort.identifier)
+    schema = cohort.schema.only(model.predictors)
+    values = cohort.sample.values[:, [cohort.schema.names.index(name) for name in schema.names]]
+    return replace(cohort, sample=replace(cohort.sample, schema=schema, values=values))
 
 
 def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComparison:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from riskglass.bundle.reference import Reference
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
@@ -122,7 +123,7 @@ def survey(
     shifts = [
         *drift.input_shifts(model.schema, model.card, model.predictors, values, patient),
         *drift.risk_shifts(reference, risk, patient),
-        *_attribution_shifts(model, arrival),
+        *_attribution_shifts(model, reference, arrival),
         *(drift.performance_shifts(model.card, performance) if performance else ()),
     ]
     judged = drift.judged(shifts, false_alarm=false_alarm)
@@ -132,7 +133,7 @@ def survey(
     return Surveillance(
         rows=len(values),
         patients=patients,
-        with_outcome=int((~np.isnan(arrival.outcome)).sum()),
+        with_outcome=int(arrival.labelled.sum()),
         false_alarm=false_alarm,
         shifts=judged,
         misread=len(arrival.misread),
@@ -141,15 +142,14 @@ def survey(
     )
 
 
-def _attribution_shifts(model: Model, arrival: Arrival) -> Iterator[drift.Shift]:
-    assert model.card.reference is not None
-    if model.card.reference.attributions:
+def _attribution_shifts(
+    model: Model, reference: Reference, arrival: Arrival
+) -> Iterator[drift.Shift]:
+    if reference.attributions:
         count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
         rows = np.random.default_rng(0).permutation(len(arrival.values))[:count]
         explanation = shapley_values(model.risk_model, arrival.values[rows])
-        yield from drift.attribution_shifts(
-            model.card.reference, explanation, arrival.patient[rows]
-        )
+        yield from drift.attribution_shifts(reference, explanation, arrival.patient[rows])
 
 
 def _performance(
@@ -168,6 +168,6 @@ def _performance(
     if rarest < ENOUGH_TO_JUDGE:
         message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
         return None, [limit("outcomes-awaited", message)]
-    held_out = scored(model.risk_model, sample, risk=risk[~np.isnan(arrival.outcome)])
+    held_out = scored(model.risk_model, sample, risk=risk[arrival.labelled])
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
     return measure(held_out, model.schema.outcome), notes

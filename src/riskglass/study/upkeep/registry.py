@@ -1,6 +1,6 @@
 """A folder that keeps a model's versions, says which one is served, and records why.
 
-    registry = Registry("clinic")          # made by `study.upkeep.retraining.start_registry`
+    registry = Registry("clinic")          # made by `study.upkeep.starting.start_registry`
     registry.current().number              # one cheap query: poll it to notice a promotion
     model = registry.load()                # the served version, checked against its SHA-256
     if proposal := registry.proposal():
@@ -143,7 +143,7 @@ class Registry:
             _whole(version)
             return _decide(database, "rolled-back", to, served, by, reason)
 
-    # The rest is for `study.upkeep.retraining`.
+    # The rest is for the other modules of this package.
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:

@@ -105,7 +105,7 @@ def _add_descriptions(app: FastAPI, answers: Answers) -> None:
         population=model.card.population,
         version=answers.version,
         outcome=model.schema.outcome,
-        predictors=tuple(v for v in model.schema.predictors if v.name in model.predictors),
+        predictors=model.schema.only(model.predictors).predictors,
         threshold=model.risk_model.threshold,
         validated=model.card.validated,
         cautions=tuple(finding.message for finding in model.card.cautions),

@@ -19,6 +19,8 @@ from riskglass.study.model import Model
 Value = float | str | bool | None
 Patient = Mapping[str, Value]
 
+_COMMON = (True, False, 0, 1, "M", "F", "Y", "N")
+
 
 class Cell(NamedTuple):
     """An `unusable` value was given, and the model cannot take it."""
@@ -47,7 +49,7 @@ class _Field:
         if variable.kind == "categorical":
             known += [*variable.levels, *variable.spellings, *_COMMON]
         else:
-            known += map(_as_number, variable.missing_codes)
+            known += variable.missing_numbers
             self._lowest, self._highest = _ordinary(variable)
         self._known = dict(zip(map(self._key, known), self.read(known), strict=True))
 
@@ -72,16 +74,6 @@ class _Field:
         column = pd.Series([self._key(value) for value in values], dtype=kind)
         patients = match_patients(column.to_frame(self.variable.name), self._schema)
         return list(zip(patients.values[:, 0].tolist(), patients.flags, strict=True))
-
-
-_COMMON = (True, False, 0, 1, "M", "F", "Y", "N")
-
-
-def _as_number(code: float | str) -> float | None:
-    try:
-        return float(code) if math.isfinite(float(code)) else None
-    except ValueError:
-        return None
 
 
 def _ordinary(variable: Variable) -> tuple[float, float]:

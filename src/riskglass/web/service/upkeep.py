@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress
 from riskglass.web.jobs import Ending, Job
 from riskglass.web.privacy import log
@@ -19,7 +20,7 @@ class Round:
 
 
 class Upkeep:
-    """Reads `data` afresh every `hours`. `options` go to `study.upkeep.retraining.keep_up`."""
+    """Reads `data` afresh every `hours`. `options` go to `study.upkeep.tending.keep_up`."""
 
     def __init__(self, registry: Path, data: Path, *, hours: float, **options: Any) -> None:
         self.data = data
@@ -51,8 +52,7 @@ class Upkeep:
 
 
 def _tend(registry: Path, data: Path, options: dict[str, Any], progress: Progress) -> str:
-    from riskglass.core.errors import InputError
-    from riskglass.study.upkeep.retraining import keep_up
+    from riskglass.study.upkeep.tending import keep_up
 
     found = keep_up(registry, data, progress=progress, **options)
     checked = found.check.summary if found.check else "There are too few new patients to monitor."

@@ -1,0 +1,80 @@
+"""Starting a registry: the first version, and who it was trained on."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from riskglass.core.errors import InputError
+from riskglass.core.settings.reading import Reading
+from riskglass.read.sources import Source
+from riskglass.study.external.intake import (
+    Arrival,
+    origins_in,
+    receive,
+)
+from riskglass.study.model import AS_FOUND, Model, load
+from riskglass.study.planfile import read_plan
+from riskglass.study.upkeep.registry import Registry, is_registry
+
+
+def start_registry(
+    folder: str | Path,
+    model: str | Path | Model,
+    *,
+    trained_on: Sequence[Source] = (),
+    by: str = "riskglass",
+    reading: Reading | None = None,
+    trust: bool = False,
+) -> Registry:
+    """A registry with `model` as its first version. Starting it again changes nothing.
+
+    Retraining needs the tables that the model was `trained_on`, which are checked against its
+    fingerprint. A run folder's study.toml says where its table is. Without them, the registry
+    serves and monitors, and they can be given later.
+    """
+    first = model if isinstance(model, Model) else load(model, trust=trust)
+    tables = trained_on or (() if isinstance(model, Model) else _table_beside(Path(model)))
+    try:
+        arrivals = [_training(first, table, reading) for table in tables]
+    except InputError:
+        # A table that was only found nearby may have changed since. Retraining will ask for it.
+        if trained_on:
+            raise
+        arrivals = []
+    behind = {each.fingerprint for each in first.card.origins}
+    if trained_on and behind != set().union(*(found for _, found in arrivals)):
+        raise InputError(
+            f"This model learned from {len(behind)} tables: one to fit it, and the rest to "
+            "recalibrate it. Give --trained-on for each."
+        )
+    registry = Registry(folder) if is_registry(folder) else Registry.create(folder, first, by=by)
+    kept = registry.load(1, trust=trust or first is model)
+    if kept.card.model_dump_json() != first.card.model_dump_json():
+        raise InputError(f"{folder} is the registry of another model. Name a new folder.")
+    if arrivals and not registry.trained_on(1):
+        digests: set[bytes] = set()
+        for arrival, _ in arrivals:
+            digests |= arrival.roll(first, key=registry.secret).digests(arrival.labelled)
+        registry.record_training(1, digests)
+    return registry
+
+
+def _table_beside(path: Path) -> tuple[Path, ...]:
+    study = (path if path.is_dir() else path.parent) / "study.toml"
+    data = read_plan(study).data if study.is_file() else None
+    return () if data is None else (Path(data),)
+
+
+def _training(model: Model, data: Source, reading: Reading | None) -> tuple[Arrival, set[str]]:
+    if reading is None:
+        stored = Reading(**model.card.settings.get("reading", {}))
+        reading = AS_FOUND if isinstance(data, pd.DataFrame) else stored
+    arrival = receive(model, data, reading=reading)
+    found = origins_in(model, data, arrival.cohort, reading)
+    if not found:
+        raise InputError(
+            f"{arrival.table.source} is not a table that this model was trained on: its values "
+            "do not match the model's fingerprint. Give --trained-on the table as it was then."
+        )
+    return arrival, found

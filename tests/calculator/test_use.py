@@ -6,7 +6,7 @@ from support.browser import PHONE, chromium, opened, page  # noqa: F401
 from support.calculators import PREDICTORS, answer, card_for, clinic_model, visit
 from support.models import random_model
 
-from riskglass.clinical.measurements import convert
+from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.core.findings import Finding
 from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.wording import percent
@@ -113,7 +113,7 @@ def test_ranges_and_units(page, tmp_path):
     answer(page, Age="62", Glucose="6,5")
     assert note(page, 1).endswith("Is it in mmol/L?")
     page.get_by_label("Unit of Glucose").select_option("mmol/L")
-    coded = np.array([[62, convert(6.5, "glucose", "mmol/L", "mg/dL"), 2]])
+    coded = np.array([[62, MEASUREMENTS["glucose"].convert(6.5, "mmol/L", "mg/dL"), 2]])
     assert risks(page) == pytest.approx(MODEL.risk(coded)[0], abs=1e-12)
     assert note(page, 1) == "Study’s range: 3.34 to 16.6 mmol/L"
     assert "Glucose (6.5 mmol/L) is associated with" in " ".join(sentences(page))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from riskglass.clinical.measurements import MEASUREMENTS, SCREENED, convert, units_of
+from riskglass.clinical.measurements import MEASUREMENTS, SCREENED, units_of
 from riskglass.clinical.naming import is_called, unit_written
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Variable
@@ -22,15 +22,17 @@ from riskglass.core.schema import Variable
     ],
 )
 def test_conversions_give_the_published_values(role, value, source, target, expected):
-    assert convert(value, role, source, target) == pytest.approx(expected, rel=1e-4)
+    assert MEASUREMENTS[role].convert(value, source, target) == pytest.approx(expected, rel=1e-4)
 
 
 def test_every_conversion_can_be_undone():
     values = np.array([0.5, 80.0])
     for role in MEASUREMENTS:
         for unit in units_of(role):
-            there = convert(values, role, units_of(role)[0], unit)
-            np.testing.assert_allclose(convert(there, role, unit, units_of(role)[0]), values)
+            there = MEASUREMENTS[role].convert(values, units_of(role)[0], unit)
+            np.testing.assert_allclose(
+                MEASUREMENTS[role].convert(there, unit, units_of(role)[0]), values
+            )
 
 
 def test_the_ranges_are_nested():
@@ -41,7 +43,7 @@ def test_the_ranges_are_nested():
 
 def test_a_unit_of_something_else_is_refused():
     with pytest.raises(InputError, match=r"'cm' is not a unit of fasting glucose.*'mmol/L'"):
-        convert(5.0, "glucose", "cm", "mg/dL")
+        MEASUREMENTS["glucose"].convert(5.0, "cm", "mg/dL")
 
 
 def named(name, label=""):

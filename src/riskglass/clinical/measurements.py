@@ -1,4 +1,4 @@
-"""The catalogue of known measurements, and conversion between their units.
+"""The catalogue of known measurements and their units.
 
 Laboratory factors are those of the NHANES laboratory documentation. Plausible ranges reach past
 the extremes seen in living people, from premature infants to the very old.
@@ -8,8 +8,7 @@ import re
 from dataclasses import replace
 
 from riskglass.clinical.constants import rows_of
-from riskglass.clinical.units import Amount, Measurement, Range, Unit
-from riskglass.core.errors import InputError, suggestion
+from riskglass.clinical.units import Measurement, Range, Unit
 
 OGTT_MINUTES = (30, 60, 90, 120)
 EQ5D_DIMENSIONS = {
@@ -235,12 +234,6 @@ MEASUREMENTS = SCREENED | INTAKES | _by_role(
 )  # fmt: skip
 
 
-def measurement(role: str) -> Measurement:
-    if role not in MEASUREMENTS:
-        raise InputError(f"'{role}' is not a known measurement. {suggestion(role, MEASUREMENTS)}")
-    return MEASUREMENTS[role]
-
-
 def units_of(role: str) -> tuple[str, ...]:
     """The units of a role. Empty where it has none, or is not a measurement.
 
@@ -248,17 +241,3 @@ def units_of(role: str) -> tuple[str, ...]:
     (('mg/dL', 'mmol/L', 'g/L'), ())
     """
     return tuple(filter(None, MEASUREMENTS[role].unit_names)) if role in MEASUREMENTS else ()
-
-
-def conversion(role: str, source_unit: str, target_unit: str) -> tuple[float, float]:
-    """(offset, factor) such that value in the target unit = offset + factor * value."""
-    return measurement(role).conversion(source_unit, target_unit)
-
-
-def convert(values: Amount, role: str, source_unit: str, target_unit: str) -> Amount:
-    """A number or an array in another unit.
-
-    >>> round(convert(100.0, "glucose", "mg/dL", "mmol/L"), 3)
-    5.551
-    """
-    return measurement(role).convert(values, source_unit, target_unit)

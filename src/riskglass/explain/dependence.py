@@ -9,18 +9,15 @@ across the interval that they are in.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from riskglass.core.errors import InputError
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.explain.grid import count_patients, grid_of, place_of, some_rows
 from riskglass.model.riskmodel import BATCH, RiskModel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,8 @@ class Dependence:
         partial: Floats = self.individual.mean(axis=0)
         return partial
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """A row for each level of the outcome and each value."""
-        import pandas as pd
-
         levels, ale = self.outcome.risk_levels, self.accumulated
         return pd.DataFrame(
             {
@@ -72,9 +67,7 @@ class Surface:
     partial: Floats
     supported: Flags
 
-    def frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def frame(self) -> pd.DataFrame:
         index = pd.MultiIndex.from_product(
             [*map(shown_values, self.variables, self.grids), self.outcome.risk_levels],
             names=["first_value", "second_value", "level"],

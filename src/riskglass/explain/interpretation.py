@@ -2,7 +2,9 @@
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from riskglass.core.settings.procedure import Effort
 from riskglass.explain.dependence import Dependence, Surface
@@ -11,9 +13,6 @@ from riskglass.explain.lime import Lime
 from riskglass.explain.overview import Bands, Correlations, Histogram, Joint
 from riskglass.explain.permutation import Permutation
 from riskglass.explain.ranks import Ranking
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -83,5 +82,5 @@ class Interpretation:
         }
 
 
-def _records(table: "pd.DataFrame") -> Any:
+def _records(table: pd.DataFrame) -> Any:
     return json.loads(table.to_json(orient="records"))

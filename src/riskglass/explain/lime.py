@@ -11,9 +11,9 @@ two patients who meet the same rules get the same weights.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress, silent
@@ -23,9 +23,6 @@ from riskglass.core.summary import CohortSummary
 from riskglass.core.wording import figures, readable_decimals, stated
 from riskglass.explain.grid import weighted_quantiles
 from riskglass.model.riskmodel import Background, RiskModel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 DRAWS = 5000
 KEPT = 0.75
@@ -52,12 +49,10 @@ class Lime:
     fit: Floats
     stability: Floats
     draws: int
-    index: "Sequence[Hashable] | pd.Index | None" = None
+    index: Sequence[Hashable] | pd.Index | None = None
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """A row for each patient, level and rule; a patient's heaviest rules come first."""
-        import pandas as pd
-
         order = np.argsort(-np.abs(self.weights), axis=1, kind="stable").transpose(0, 2, 1)
         row, output, _ = np.indices(order.shape).reshape(3, -1)
         place = order.ravel()

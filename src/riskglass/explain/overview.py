@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from riskglass.core.cohort import Sample
 from riskglass.core.estimate import Estimate
@@ -150,8 +151,6 @@ def outcome_bands(sample: Sample, place: int, risk: Floats) -> Bands | None:
 
 def correlations(sample: Sample, places: Sequence[int], *, most: int) -> Correlations | None:
     """The first `most` of these predictors that have an order, and the outcome if it has one."""
-    import pandas as pd
-
     outcome, named = sample.schema.outcome, []
     for place in places:
         variable, column = sample.schema.predictors[place], sample.values[:, place]

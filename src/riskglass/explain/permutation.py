@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from riskglass.core.cohort import Sample
@@ -17,9 +17,6 @@ from riskglass.model.riskmodel import BATCH, RiskModel
 from riskglass.stats.losses import log_losses
 from riskglass.stats.proportions import Z
 from riskglass.stats.uncertainty import Patients, mean, on_log_scale, wald
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,8 @@ class Permutation:
         confirmed: Flags = self.importance > np.maximum(-ndtri(0.025 / tested) * errors, 1e-12)
         return confirmed
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """A row for each predictor, the most important first."""
-        import pandas as pd
-
         table = pd.DataFrame({"predictor": self.schema.names})
         for name, estimates in (("difference", self.difference), ("ratio", self.ratio)):
             cells = [(each.estimate, each.low, each.high) for each in estimates]

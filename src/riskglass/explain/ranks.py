@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtrit
 
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.wording import listed, ordinal
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SHAPLEY = "Shapley values"
 # A disagreement matters if one method puts the predictor this high, and another this much lower.
@@ -40,9 +37,7 @@ class Ranking:
         apart = (best <= _LEADING) & (worst >= np.maximum(best + _APART, 2 * best))
         return sorted(np.flatnonzero(apart).tolist(), key=lambda place: best[place])
 
-    def frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
+    def frame(self) -> pd.DataFrame:
         ranks = {f"rank_{name.split()[0].casefold()}": rank for name, rank in self.ranks.items()}
         table = pd.DataFrame({"predictor": self.schema.names, **ranks})
         if self.interval is not None:

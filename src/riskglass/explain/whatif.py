@@ -13,9 +13,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, product
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress, silent
@@ -25,9 +26,6 @@ from riskglass.explain.dependence import risks_at
 from riskglass.explain.grid import output_of, place_of, some_rows, weighted_quantiles
 from riskglass.explain.words import noun_for, risk_name
 from riskglass.model.riskmodel import Background, RiskModel
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 STEPS = 10
 PAIRED = 4
@@ -119,12 +117,8 @@ class Question:
             progress("What if", len(answers), len(patients))
         return tuple(answers)
 
-    def frame(
-        self, answers: Sequence[WhatIf], *, index: "pd.Index | None" = None
-    ) -> "pd.DataFrame":
+    def frame(self, answers: Sequence[WhatIf], *, index: pd.Index | None = None) -> pd.DataFrame:
         """A row for each answer. `NAME (changed to)` is empty where a predictor stays as it is."""
-        import pandas as pd
-
         fields = [(a.status, a.risk, self.threshold, a.new_risk) for a in answers]
         table = pd.DataFrame(fields, index, ["status", "risk", "threshold", "new_risk"])
         for variable in (self.model.variables.predictors[lever.place] for lever in self.levers):

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from riskglass.study.published.nhanes.people import (
-    DIASTOLIC,
+    CIRCULATION,
+    DIABETES,
     SEX,
     SMOKING,
-    SYSTOLIC,
     YES_NO,
+    circulation,
     coded,
-    pressure,
     smoking,
     yes_if,
 )
@@ -20,7 +20,7 @@ from riskglass.study.published.nhanes.survey import Survey
 _COLUMNS = {
     "DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"),
     "BMX": ("BMXWAIST", "BMXBMI", "BMXHT", "BMXWT"),
-    "BPX": (*SYSTOLIC, *DIASTOLIC, "BPXPLS"),
+    "BPX": CIRCULATION,
     "GLU": ("WTSAF2YR", "LBXGLU"),
     "TRIGLY": ("LBXTR",),
     "HDL": ("LBDHDD",),
@@ -49,15 +49,13 @@ def fasting_adults(
             "weight": codes["BMXWT"],
             "bmi": codes["BMXBMI"],
             "waist": codes["BMXWAIST"],
-            "sbp": pressure(codes[list(SYSTOLIC)]),
-            "dbp": pressure(codes[list(DIASTOLIC)]),
-            "pulse": codes["BPXPLS"].where(codes["BPXPLS"] > 0),
+            **circulation(codes),
             "glucose": codes["LBXGLU"],
             "triglycerides": codes["LBXTR"],
             "hdl": codes["LBDHDD"],
             "smoking": smoking(codes),
             "hypertension": coded(codes["BPQ020"], YES_NO),
-            "diabetes": coded(codes["DIQ010"], {**YES_NO, 3: "no"}),
+            "diabetes": coded(codes["DIQ010"], DIABETES),
             # These are asked only of those who have the diagnosis, so no answer means no.
             "bp_treated": yes_if(codes["BPQ050A"] == 1),
             "glucose_treated": yes_if((codes["DIQ050"] == 1) | (codes["DIQ070"] == 1)),

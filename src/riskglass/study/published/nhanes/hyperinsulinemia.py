@@ -3,13 +3,12 @@
 import pandas as pd
 
 from riskglass.study.published.nhanes.people import (
-    DIASTOLIC,
+    CIRCULATION,
     SEX,
-    SYSTOLIC,
     YES_NO,
     at_most,
+    circulation,
     coded,
-    pressure,
     yes_if,
 )
 from riskglass.study.published.nhanes.survey import Survey
@@ -28,7 +27,7 @@ _MEASURED = {
 }
 _COLUMNS = {
     "DEMO": ("RIAGENDR", "RIDAGEYR"),
-    "BPX": (*SYSTOLIC, *DIASTOLIC, "BPXPLS"),
+    "BPX": CIRCULATION,
     "PAQ": ("PAQ650", "PAD680"),
     "DBQ": ("DBD895", "DBD900"),
     **{table: tuple(names) for table, names in _MEASURED.items()},
@@ -55,9 +54,7 @@ def _adolescents(survey: Survey) -> pd.DataFrame:
             "sex": coded(codes["RIAGENDR"], SEX),
             "age": codes["RIDAGEYR"],
             **{name: codes[code] for names in _MEASURED.values() for code, name in names.items()},
-            "sbp": pressure(codes[list(SYSTOLIC)]),
-            "dbp": pressure(codes[list(DIASTOLIC)]),
-            "pulse": codes["BPXPLS"].where(codes["BPXPLS"] > 0),
+            **circulation(codes),
             "vigorous_sport": coded(codes["PAQ650"], YES_NO),
             "sitting": at_most(codes["PAD680"], 24 * 60),
             # Those who ate no meal away from home were not asked about fast food.

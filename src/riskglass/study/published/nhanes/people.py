@@ -6,8 +6,15 @@ import pandas as pd
 
 YES_NO = {1: "yes", 2: "no"}
 SEX = {1: "male", 2: "female"}
-SYSTOLIC = tuple(f"BPXSY{reading}" for reading in range(1, 5))
-DIASTOLIC = tuple(f"BPXDI{reading}" for reading in range(1, 5))
+# "Borderline" is no.
+DIABETES = {**YES_NO, 3: "no"}
+RATING = {1: "excellent", 2: "very good", 3: "good", 4: "fair", 5: "poor"}
+# Time since the last dental visit: the first two codes are within a year, and the last is never.
+WITHIN_A_YEAR = {code: "yes" if code <= 2 else "no" for code in range(1, 8)}
+
+_SYSTOLIC = [f"BPXSY{reading}" for reading in range(1, 5)]
+_DIASTOLIC = [f"BPXDI{reading}" for reading in range(1, 5)]
+CIRCULATION = (*_SYSTOLIC, *_DIASTOLIC, "BPXPLS")
 SMOKING = ("SMQ020", "SMQ040")
 
 
@@ -21,9 +28,15 @@ def at_most(column: pd.Series, highest: float) -> pd.Series:
     return column.where(column <= highest)
 
 
-def pressure(readings: pd.DataFrame) -> pd.Series:
-    """The mean of the readings. A diastolic 0 means that the sounds never stopped."""
-    return readings.where(readings > 0).mean(axis=1).round(2)
+def circulation(people: pd.DataFrame) -> dict[str, pd.Series]:
+    """The mean pressures, and the pulse. A diastolic 0 means that the sounds never stopped."""
+    readings = people[list(CIRCULATION)]
+    readings = readings.where(readings > 0)
+    return {
+        "sbp": readings[_SYSTOLIC].mean(axis=1).round(2),
+        "dbp": readings[_DIASTOLIC].mean(axis=1).round(2),
+        "pulse": readings["BPXPLS"],
+    }
 
 
 def smoking(people: pd.DataFrame) -> pd.Series:

@@ -3,7 +3,17 @@
 import pandas as pd
 
 from riskglass.study.derive import derive
-from riskglass.study.published.nhanes.people import SEX, SMOKING, YES_NO, at_most, coded, smoking
+from riskglass.study.published.nhanes.people import (
+    DIABETES,
+    RATING,
+    SEX,
+    SMOKING,
+    WITHIN_A_YEAR,
+    YES_NO,
+    at_most,
+    coded,
+    smoking,
+)
 from riskglass.study.published.nhanes.survey import Survey
 
 _PERSON = {"DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"), "SMQ": SMOKING, "DIQ": ("DIQ010",)}
@@ -15,8 +25,6 @@ _YES_OR_NO = {
     "OHQ865": "tooth_looks_wrong",
 }
 _DAYS = {"OHQ870": "floss", "OHQ875": "mouthwash"}
-_RATING = {1: "excellent", 2: "very good", 3: "good", 4: "fair", 5: "poor"}
-_WITHIN_A_YEAR = {code: "yes" if code <= 2 else "no" for code in range(1, 8)}
 _CHART = r"^OH[XD]\d\d((PC|LA|BP)[SMDALP]|TC)$"
 # Bleeding was last recorded in 2003-2004. These are its tables as they come already joined.
 FURTHER = tuple(
@@ -35,7 +43,7 @@ def _people(codes: pd.DataFrame) -> pd.DataFrame:
             "age": codes["RIDAGEYR"],
             "sex": coded(codes["RIAGENDR"], SEX),
             "smoking": smoking(codes),
-            "diabetes": coded(codes["DIQ010"], {**YES_NO, 3: "no"}),
+            "diabetes": coded(codes["DIQ010"], DIABETES),
         }
     )
 
@@ -49,7 +57,7 @@ def _questionnaire(survey: Survey) -> pd.DataFrame:
     people = _people(codes).assign(
         **{name: coded(codes[code], YES_NO) for code, name in _YES_OR_NO.items()},
         **{name: at_most(codes[code], 7) for code, name in _DAYS.items()},
-        gum_health=coded(codes["OHQ845"], _RATING),
+        gum_health=coded(codes["OHQ845"], RATING),
         periodontitis=found.replace(["mild", "moderate"], "mild or moderate"),
     )
     return people[found.notna()]
@@ -64,8 +72,8 @@ def _bleeding(codes: pd.DataFrame) -> pd.DataFrame:
     early = dict.fromkeys(("gingivitis", "stage I"), "gingivitis or stage I")
     later = dict.fromkeys(("stage II", "stage III", "stage IV"), "stages II to IV")
     people = _people(codes).assign(
-        general_health=coded(codes["HUQ010"], _RATING),
-        dental_visit=coded(codes["OHQ030"], _WITHIN_A_YEAR),
+        general_health=coded(codes["HUQ010"], RATING),
+        dental_visit=coded(codes["OHQ030"], WITHIN_A_YEAR),
         six_classes=six,
         three_classes=six.str.replace(r"^stage .*", "periodontitis", regex=True),
         early_or_later=six.replace(early | later),

@@ -1,12 +1,12 @@
 """The `riskglass` command. Commands import the API only when they run, so --help is instant."""
 
-import sys
 from typing import Annotated
 
 import typer
 
 from riskglass.cli.demo import demo
 from riskglass.cli.derive import derive
+from riskglass.cli.endings import one_clear_message
 from riskglass.cli.explain import explain
 from riskglass.cli.fit import fit
 from riskglass.cli.help import Commands
@@ -18,9 +18,8 @@ from riskglass.cli.samplesize import samplesize
 from riskglass.cli.serve import serve
 from riskglass.cli.setup import setup
 from riskglass.cli.study import study
-from riskglass.cli.terminal import console, errors
+from riskglass.cli.terminal import console
 from riskglass.cli.validate import validate
-from riskglass.core.errors import InputError
 from riskglass.version import __version__
 
 app = typer.Typer(
@@ -68,9 +67,5 @@ app.command()(setup)
 
 
 def main() -> None:
-    """Exit with 0 when done, or with 2 and one message when the input is at fault."""
-    try:
+    with one_clear_message():
         app(prog_name="riskglass")
-    except InputError as error:
-        errors.print(f"Error: {error}", soft_wrap=True)
-        sys.exit(2)

@@ -75,6 +75,7 @@ def fit(
         ),
     ] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     *,
     reading: "Reading",
 ) -> None:
@@ -99,6 +100,7 @@ def fit(
             time_budget=time_budget,
             seed=seed,
             jobs=jobs,
+            scheduler=scheduler,
             overwrite=overwrite,
             progress=progress,
             reading=reading,

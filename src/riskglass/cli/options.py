@@ -38,6 +38,12 @@ Jobs = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Cores to use. The result does not depend on it."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS", help="Run on this Dask cluster. Patients' values travel to its workers."
+    ),
+]
 
 # For a table whose names, units or codes are not the model's.
 Map = Annotated[

@@ -46,6 +46,7 @@ def study(
     ] = False,
     effort: Annotated[Effort | None, typer.Option(help="How many candidates to try.")] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Run a published method on public NHANES data, with an honest validation.
@@ -54,7 +55,7 @@ def study(
     """
     from riskglass.study.published import catalogue
 
-    for_a_run = out or data or more or engines or effort or jobs
+    for_a_run = out or data or more or engines or effort or jobs or scheduler
     if name is None:
         if for_a_run or template:
             raise InputError(f"Name a study: {', '.join(catalogue.studies())}.")
@@ -79,6 +80,7 @@ def study(
             effort=effort.value if effort else None,
             engines=engines,
             jobs=jobs,
+            scheduler=scheduler,
             overwrite=overwrite,
             progress=progress,
         )

@@ -30,7 +30,7 @@ def show_findings(findings: Iterable["Finding"]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """One bar per stage, on standard error."""
+    """One bar per stage, and a line for what is announced, on standard error."""
     from rich import progress
 
     columns = (
@@ -43,6 +43,9 @@ def progress_bars() -> Iterator[Progress]:
     with progress.Progress(*columns, console=errors, disable=not errors.is_terminal) as bars:
 
         def report(stage: str, done: int, total: int) -> None:
+            if stage.endswith("."):
+                errors.print(stage, soft_wrap=True)
+                return
             if stage not in stages:
                 stages[stage] = bars.add_task(stage, total=total)
                 if not errors.is_terminal:

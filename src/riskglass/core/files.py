@@ -1,12 +1,29 @@
-"""Writing that never leaves half a file."""
+"""Writing that never leaves half a file, whatever stops it."""
 
+import ctypes
+import errno
 import os
+import re
+import shutil
+import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile, mkdtemp
+
+from filelock import FileLock
 
 from riskglass.core.errors import InputError, quoted
+
+_ADVICE = {
+    errno.ENOSPC: "Free some space on that disk.",
+    errno.EDQUOT: "Free some space on that disk.",
+    errno.EFBIG: "Choose a disk that takes larger files.",
+    errno.EROFS: "Choose a folder that you can write to.",
+    errno.EACCES: "Choose a folder that you can write to, or close the file if it is open.",
+}
+_LOCK = ".riskglass-lock"
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @contextmanager
@@ -18,35 +35,35 @@ def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Ite
     """
     target = target.resolve()
     refuse_if_taken(target, overwrite=overwrite, holds=holds)
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=f".{target.name}.partial-", dir=target.parent) as scratch:
-            draft = Path(scratch) / target.name
+    with _writing(target), _scratch_beside(target) as scratch:
+        draft = scratch / target.name
+        try:
             yield draft
-            refuse_if_taken(target, overwrite=overwrite, holds=holds)
-            _swap(draft, target)
-    except OSError as error:
-        raise InputError(
-            f"Could not write {target}: {error.strerror or error}. Earlier results are unchanged."
-        ) from error
+        except Exception as error:
+            # Libraries report a full disk in errors of their own, so ask the disk.
+            if not isinstance(error, InputError):
+                _try_writing(scratch)
+            raise
+        for path in (*draft.rglob("*"), draft):
+            _flush(path)
+        _refuse_to_lose(target, overwrite=overwrite, holds=holds)
+        _swap(draft, target)
+        with suppress(OSError):
+            _flush(target.parent)
 
 
 def refuse_if_taken(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> None:
-    """Raise the error that `staged` would, so that it can come before long work."""
-    if not target.exists():
-        return
-    if target.is_dir() != bool(holds):
-        found, wanted = ("folder", "file") if target.is_dir() else ("file", "folder")
-        raise InputError(f"{target} is a {found}. Give --out the name of a {wanted}.")
-    inside = sorted(entry.name for entry in target.iterdir()) if holds else [target.name]
-    foreign = [name for name in inside if name not in (*holds, ".DS_Store", "Thumbs.db")]
-    if holds and foreign:
-        raise InputError(
-            f"{target} holds {quoted(foreign, most=3)}, which riskglass will not replace. "
-            "Give --out a new folder."
-        )
-    if inside and not overwrite:
-        raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+    """Raise the error that `staged` would, so that it can come before long work.
+
+    What a killed write of `target` left is cleared up first.
+    """
+    with _writing(target):
+        real = target.resolve()
+        _sweep(real)
+        _refuse_to_lose(target, overwrite=overwrite, holds=holds)
+        _try_writing(next(folder for folder in real.parents if folder.exists()))
+        if real.exists() and not os.access(real, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
 
 
 def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
@@ -58,16 +75,103 @@ def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
             raise InputError(f"Writing {target} would destroy {source}. Give --out another name.")
 
 
+def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) -> None:
+    if not target.exists():
+        return
+    found = "folder" if target.is_dir() else "file" if target.is_file() else "device or pipe"
+    if found != (wanted := "folder" if holds else "file"):
+        raise InputError(f"{target} is a {found}. Give --out the name of a {wanted}.")
+    if os.path.ismount(target.resolve()):
+        raise InputError(f"{target} is a disk of its own. Give --out a new folder inside it.")
+    inside = sorted(entry.name for entry in target.iterdir()) if holds else [target.name]
+    foreign = [name for name in inside if name not in (*holds, ".DS_Store", "Thumbs.db")]
+    if holds and foreign:
+        raise InputError(
+            f"{target} holds {quoted(foreign, most=3)}, which riskglass will not replace. "
+            "Give --out a new folder."
+        )
+    if inside and not overwrite:
+        raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        fault = f"Could not write {target}: {error.strerror or error}."
+        advice = _ADVICE.get(error.errno or 0, "")
+        raise InputError(f"{fault} Earlier results are unchanged. {advice}".strip()) from error
+
+
+def _try_writing(folder: Path) -> None:
+    with TemporaryFile(dir=folder) as file:
+        file.write(bytes(8192))
+
+
+@contextmanager
+def _scratch_beside(target: Path) -> Iterator[Path]:
+    """A folder that only this user can open. Its lock tells `_sweep` that it is in use."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
+    try:
+        with FileLock(scratch / _LOCK):
+            yield scratch
+    finally:
+        _clear(scratch, target)
+
+
+def _sweep(target: Path) -> None:
+    pattern = re.compile(rf"\.{re.escape(target.name)}\.partial-\w{{8}}")
+    with suppress(OSError):
+        for scratch in [each for each in target.parent.iterdir() if pattern.fullmatch(each.name)]:
+            # A lock that is held raises a TimeoutError, which is an OSError.
+            with suppress(OSError):
+                if not scratch.is_symlink() and (scratch / _LOCK).exists():
+                    with FileLock(scratch / _LOCK, timeout=0):
+                        pass
+                    _clear(scratch, target)
+
+
+def _clear(scratch: Path, target: Path) -> None:
+    """Delete a scratch folder, and finish or undo the swap that it was part of."""
+    earlier = _earlier(scratch, target)
+    if earlier.exists() and not target.exists():
+        earlier.rename(target)
+    for folder in (earlier, scratch / target.name, scratch):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _earlier(scratch: Path, target: Path) -> Path:
+    return target.with_name(f"{target.name}.earlier-{scratch.name[-8:]}")
+
+
+def _flush(path: Path) -> None:
+    """Put it on the disk itself, or a power cut could keep a new name and lose what it names."""
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+    elif path.is_dir():
+        # Windows and some network disks cannot do this for a folder.
+        with suppress(OSError):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+
+
 def _swap(draft: Path, target: Path) -> None:
     if not (draft.is_dir() and target.is_dir()):
         draft.replace(target)
-        return
-    # A folder cannot be replaced in one step, so the old one waits beside it until the new is in.
-    earlier = target.with_name(f"{target.name}.earlier-{os.getpid()}")
-    target.rename(earlier)
-    try:
+    elif not _exchanged(draft, target):
+        # The old folder waits, whole and in plain sight, until the new is in.
+        target.rename(_earlier(draft.parent, target))
         draft.rename(target)
-    except BaseException:
-        earlier.rename(target)
-        raise
-    earlier.rename(draft)
+
+
+def _exchanged(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, as Linux can on local disks."""
+    rename = sys.platform == "linux" and getattr(ctypes.CDLL(None), "renameat2", None)
+    names = _AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second)
+    return bool(rename and rename(*names, _RENAME_EXCHANGE) == 0)

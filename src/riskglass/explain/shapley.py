@@ -4,8 +4,9 @@ A variable's value is the average change in prediction when it is switched from 
 entry's value to the patient's, over every order of switching and every entry.
 """
 
-from collections.abc import Callable
-from typing import get_args
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, get_args
 
 import numpy as np
 from scipy.special import logit
@@ -21,6 +22,7 @@ from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
+from riskglass.search.cluster import Cluster
 
 ORDERINGS = 512
 # Far above rounding error; an outside function may work in single precision.
@@ -36,6 +38,7 @@ def shapley_values(
     scale: Scale = "risk",
     seed: int = 0,
     jobs: int | None = None,
+    cluster: Cluster | None = None,
     progress: Progress = silent,
     orderings: int = ORDERINGS,
     exact_up_to: int | None = None,
@@ -46,7 +49,7 @@ def shapley_values(
     compared exactly (by default 14, or 12 where a network or imputation must be run for every
     coalition). Other pairs share about `orderings` random orderings for each patient, and get
     at least eight each; four times as many halve the standard errors. A patient's values depend
-    on `seed`, and not on the other patients or on `jobs`, the number of threads.
+    on `seed`, and not on the other patients, on `jobs` (the number of threads) or on `cluster`.
     """
     explainer = Explainer(
         model,
@@ -56,7 +59,7 @@ def shapley_values(
         orderings=orderings,
         exact_up_to=exact_up_to,
     )
-    return explainer.explain(patients, jobs=jobs, progress=progress)
+    return explainer.explain(patients, jobs=jobs, cluster=cluster, progress=progress)
 
 
 class Explainer:
@@ -87,12 +90,30 @@ class Explainer:
         self._question = _Question(model.variables, background, scale, predict)
         self._tolerance = _TOLERANCE if model.portable else _OUTSIDE_TOLERANCE
         self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
+        self._anew = partial(
+            Explainer,
+            model,
+            background=background,
+            scale=scale,
+            seed=seed,
+            orderings=orderings,
+            exact_up_to=exact_up_to,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker is sent the model, and lays it out for itself."""
+        return self._anew, ()
 
     def explain(
-        self, patients: Floats, *, jobs: int | None = None, progress: Progress = silent
+        self,
+        patients: Floats,
+        *,
+        jobs: int | None = None,
+        cluster: Cluster | None = None,
+        progress: Progress = silent,
     ) -> Explanation:
-        router = self._router
-        explanation = self._question.answer(patients, router.solve, router.compiled, jobs, progress)
+        solvers = _Threads(self._router.solve, jobs) if cluster is None else _Remote(cluster, self)
+        explanation = self._question.answer(patients, solvers, self._router.compiled, progress)
         if not explanation.additivity_error <= self._tolerance:
             raise ArithmeticError(
                 f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
@@ -134,7 +155,7 @@ def agnostic_values(
     accuracy = Accuracy(seed, orderings, exact_up_to)
     game = function_game(predict, len(schema.names), len(schema.outcome.risk_levels), exact_up_to)
     engine = Engine(game, background.values, background.weights, accuracy)
-    explanation = question.answer(patients, engine.solve, False, jobs, progress)
+    explanation = question.answer(patients, _Threads(engine.solve, jobs), False, progress)
     if not explanation.additivity_error <= _OUTSIDE_TOLERANCE:
         raise InputError(
             "The function gave different risks for the same patient, so the contributions miss "
@@ -149,6 +170,32 @@ def affordable_patients(
 ) -> int:
     """How many patients `shapley_values` explains in about `seconds`; see `Explainer`."""
     return Explainer(model, background=background).affordable_patients(seconds)
+
+
+class _Threads:
+    """Solves blocks of patients, `count` at a time, and gives each block's place and solution."""
+
+    def __init__(self, solve: Callable[[Floats], Solution], jobs: int | None) -> None:
+        self._solve, self.count = solve, default_threads() if jobs is None else jobs
+        if self.count < 1:
+            raise InputError(f"jobs must be at least 1, not {self.count}.")
+
+    def __call__(self, blocks: Sequence[Floats]) -> Iterator[tuple[int, Solution]]:
+        return enumerate(in_threads(self._solve, blocks, self.count))
+
+
+class _Remote:
+    """As `_Threads`, on a cluster."""
+
+    def __init__(self, cluster: Cluster, explainer: Explainer) -> None:
+        self._cluster, self._explainer, self.count = cluster, explainer, cluster.size
+
+    def __call__(self, blocks: Sequence[Floats]) -> Iterator[tuple[int, Solution]]:
+        return self._cluster.run(_solve, self._explainer, blocks)
+
+
+def _solve(explainer: Explainer, patients: Floats) -> Solution:
+    return explainer._router.solve(patients)
 
 
 class _Question:
@@ -178,33 +225,22 @@ class _Question:
         return found
 
     def answer(
-        self,
-        patients: Floats,
-        solve: Callable[[Floats], Solution],
-        quick: bool,
-        jobs: int | None,
-        progress: Progress,
+        self, patients: Floats, solvers: _Threads | _Remote, quick: bool, progress: Progress
     ) -> Explanation:
-        """Share the patients among threads, many at a time if `solve` is `quick`."""
+        """Share the patients among the solvers, many at a time if they are `quick`."""
         patients = np.array(patients, dtype=float)
         prediction = self._predictions(patients, "patients")
-        count, threads = len(patients), default_threads() if jobs is None else jobs
-        if threads < 1:
-            raise InputError(f"jobs must be at least 1, not {threads}.")
+        count = len(patients)
         most = min(_PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME // self.entries) if quick else 1
-        step = max(min(most, -(-count // threads)), 1)
+        step = max(min(most, -(-count // solvers.count)), 1)
         values, errors = np.zeros((2, *patients.shape, len(self.baseline)))
-
-        def work(start: int) -> bool:
-            rows = slice(start, start + step)
-            solution = solve(patients[rows])
+        blocks = [patients[start : start + step] for start in range(0, count, step)]
+        exact, done = True, 0
+        for place, solution in solvers(blocks):
+            rows = slice(place * step, (place + 1) * step)
             values[rows], errors[rows] = solution.values, np.sqrt(solution.variances)
-            return solution.exact
-
-        exact = True
-        for done, part in enumerate(in_threads(work, range(0, count, step), threads), start=1):
-            exact &= part
-            progress("Explaining", min(done * step, count), count)
+            exact, done = exact and solution.exact, done + len(solution.values)
+            progress("Explaining", done, count)
         return Explanation(
             schema=self.schema,
             patients=patients,

@@ -1,43 +1,51 @@
-"""Runs pure tasks, here or in processes that can be killed."""
+"""Runs pure tasks: here, in processes that can be killed, or on a cluster."""
 
-import os
-import signal
-import threading
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import as_completed
+import copy
+import pickle
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from typing import Any, Generic, Self, TypeVar
 
-import loky
 from threadpoolctl import threadpool_limits
 
+from riskglass.model.threads import default_threads
+from riskglass.search.checkpoints import Checkpoints, digest
+from riskglass.search.cluster import Cluster
+from riskglass.search.processes import Processes
+
 Shared = TypeVar("Shared")
+Other = TypeVar("Other")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# One thread per task: the order of a sum, and so the model, must not depend on --jobs.
-_ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
 _MOST_BY_DEFAULT = 8
-_in_worker: dict[str, Any] = {}
 
 
 def default_jobs() -> int:
-    return min(int(loky.cpu_count()), _MOST_BY_DEFAULT)
+    return min(default_threads(), _MOST_BY_DEFAULT)
 
 
 class Workers(Generic[Shared]):
     """Calls function(shared, task) for many tasks. `shared` goes to each process once.
 
-    One job runs in this process, unless it must be `killable` to meet a deadline.
+    `jobs` counts this machine's cores. One job runs in this process, unless it must be `killable`
+    to meet a deadline. Tasks go to the `cluster` if there is one, and those whose results are
+    among the `checkpoints` are not run again. The results are the same in every case.
     """
 
-    def __init__(self, shared: Shared, *, jobs: int = 1, killable: bool = False) -> None:
-        self.shared = shared
-        self.jobs = jobs
-        self._separate = killable or jobs > 1
-        self._pool: Any = None
+    def __init__(
+        self,
+        shared: Shared,
+        *,
+        jobs: int = 1,
+        killable: bool = False,
+        cluster: Cluster | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        self.shared, self.jobs = shared, jobs
+        self._processes = Processes(shared, jobs) if killable or jobs > 1 else None
+        self._cluster, self._checkpoints = cluster, checkpoints
+        self._shared_digest = b""
 
     def __enter__(self) -> Self:
         return self
@@ -46,14 +54,27 @@ class Workers(Generic[Shared]):
         self.stop()
 
     @property
-    def running(self) -> bool:
-        return self._pool is not None
+    def cluster(self) -> Cluster | None:
+        """The cluster, unless it is still busy with tasks that missed a deadline."""
+        return None if self._cluster is None or self._cluster.overdue else self._cluster
+
+    def sharing(self, other: Other) -> "Workers[Other]":
+        """The same processes and cluster, for tasks about something else."""
+        borrowed: Workers[Any] = copy.copy(self)
+        borrowed.shared, borrowed._shared_digest = other, b""
+        return borrowed
+
+    def nearby(self) -> "Workers[None]":
+        """For work too brief to send away or save: on this machine's processes, if they are up."""
+        local = Workers(None)
+        if self._processes is not None and self._processes.running:
+            local._processes = self._processes
+        return local
 
     def stop(self) -> None:
-        """End the processes. More tasks would start new ones."""
-        if self._pool is not None:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
+        """End this machine's processes. More tasks would start new ones."""
+        if self._processes is not None:
+            self._processes.stop()
 
     def map(
         self,
@@ -65,43 +86,42 @@ class Workers(Generic[Shared]):
     ) -> list[Result]:
         """Results in the order of the tasks.
 
-        Past `deadline` (on the time.monotonic clock) the work is killed and TimeoutError raised.
+        Past `deadline` (on the time.monotonic clock) the work is given up and TimeoutError raised.
         """
-        if not self._separate:
-            results = []
-            with threadpool_limits(1):
-                for task in tasks:
-                    results.append(function(self.shared, task))
-                    after_each()
-            return results
-        if self._pool is None:
-            self._pool = loky.ProcessPoolExecutor(
-                self.jobs, initializer=_start, initargs=(self.shared,), env=_ONE_THREAD
-            )
-        futures = [self._pool.submit(_call, function, task) for task in tasks]
-        try:
-            left = None if deadline is None else max(0.0, deadline - time.monotonic())
-            for future in as_completed(futures, timeout=left):
-                future.result()
+        keys, results = self._keys(function, tasks), dict[int, Result]()
+        for place, key in keys.items():
+            if self._checkpoints and (found := self._checkpoints.recall(key)):
+                (results[place],) = found
                 after_each()
-        except BaseException:
-            self.stop()
-            raise
-        return [future.result() for future in futures]
+        left = [place for place in range(len(tasks)) if place not in results]
+        with closing(self._run(function, [tasks[place] for place in left], deadline)) as finishing:
+            for at, result in finishing:
+                results[left[at]] = result
+                if self._checkpoints and left[at] in keys:
+                    self._checkpoints.save(keys[left[at]], result)
+                after_each()
+        return [results[place] for place in range(len(tasks))]
 
+    def _keys(self, function: object, tasks: Sequence[object]) -> dict[int, bytes]:
+        """What each task's result depends on. A local function has no name that would tell."""
+        if self._checkpoints is not None:
+            with suppress(pickle.PicklingError, AttributeError):
+                self._shared_digest = self._shared_digest or digest(self.shared)
+                common = self._shared_digest + digest(function)
+                return {place: common + digest(task) for place, task in enumerate(tasks)}
+        return {}
 
-def _start(shared: object) -> None:
-    _in_worker["shared"] = shared
-    # Ctrl-C reaches the whole process group; the parent alone answers it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_leave_with, args=(os.getppid(),), daemon=True).start()
-
-
-def _leave_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
-
-
-def _call(function: Callable[[Any, Task], Result], task: Task) -> Result:
-    return function(_in_worker["shared"], task)
+    def _run(
+        self,
+        function: Callable[[Shared, Task], Result],
+        tasks: Sequence[Task],
+        deadline: float | None,
+    ) -> Generator[tuple[int, Result], None, None]:
+        if not tasks:
+            return
+        if elsewhere := self.cluster or self._processes:
+            yield from elsewhere.run(function, self.shared, tasks, deadline)
+            return
+        with threadpool_limits(1):
+            for place, task in enumerate(tasks):
+                yield place, function(self.shared, task)

@@ -28,6 +28,9 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.monitor.reference import reference_of
 from riskglass.read.sources import Source
 from riskglass.search import portfolio
+from riskglass.search.checkpoints import kept_beside
+from riskglass.search.cluster import Cluster, connected
+from riskglass.search.software import versions
 from riskglass.search.workers import Workers, default_jobs
 from riskglass.study.analyses import check_analyses, run_analyses
 from riskglass.study.analysis import label_findings
@@ -35,7 +38,7 @@ from riskglass.study.budget import FINISHES, depth_of, search_deadline
 from riskglass.study.folder import require_free, write_run
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan, read_plan
-from riskglass.study.provenance import fingerprint, versions
+from riskglass.study.provenance import fingerprint
 from riskglass.study.run import Run
 from riskglass.study.variants import fit_arms, prepare_arms
 from riskglass.validate import schemes
@@ -61,6 +64,7 @@ def fit(
     time_budget: float | None = None,
     seed: int | None = None,
     jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
     **sections: Any,
@@ -69,7 +73,9 @@ def fit(
 
     `data` is a DataFrame, the path of a table, or the path of a study.toml. Any other key of
     study.toml can be given too, such as `validation={"scheme": "holdout"}`. With `out`, the run
-    folder is written as well. The result predicts and explains as a loaded model does.
+    folder is written as well, and a fit that was interrupted resumes. `scheduler` is the address
+    of a Dask cluster to send the work, and the patients' values, to. The result predicts and
+    explains as a loaded model does.
     """
     started = time.monotonic()
     if jobs is not None and jobs < 1:
@@ -88,8 +94,9 @@ def fit(
     }
     source, plan = _source_and_plan(data, settings)
     return carry_out(
-        source, plan, out=out, jobs=jobs, overwrite=overwrite, progress=progress, started=started
-    )
+        source, plan, out=out, jobs=jobs, scheduler=scheduler, overwrite=overwrite,
+        progress=progress, started=started,
+    )  # fmt: skip
 
 
 def carry_out(
@@ -100,6 +107,7 @@ def carry_out(
     jobs: int | None,
     overwrite: bool,
     progress: Progress,
+    scheduler: str | None = None,
     started: float | None = None,
     keep_data: bool = False,
 ) -> Run:
@@ -113,8 +121,18 @@ def carry_out(
     arms = prepare_arms(source, plan, cohort, resolve)
     check_analyses(plan, cohort)
     progress("Reading and checking the table", 1, 1)
-    killable = plan.search.time_budget is not None
-    with Workers(cohort.sample, jobs=jobs or default_jobs(), killable=killable) as workers:
+    sample, learners = cohort.sample, _learners_named([plan, *(arm.plan for arm in arms)])
+    with (
+        connected(scheduler, resident=sample, learners=learners, progress=progress) as cluster,
+        kept_beside(None if out is None else Path(out), sample, progress) as checkpoints,
+        Workers(
+            sample,
+            jobs=jobs or default_jobs(),
+            killable=plan.search.time_budget is not None,
+            cluster=cluster,
+            checkpoints=checkpoints,
+        ) as workers,
+    ):
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
         run = replace(run, variants=fit_arms(arms, workers, progress))
         run = replace(run, addenda=run_analyses(run, workers))
@@ -123,6 +141,15 @@ def carry_out(
                 run, Path(out), workers, overwrite=overwrite, progress=progress, keep_data=keep_data
             )
     return run
+
+
+def _learners_named(plans: Sequence[Plan]) -> set[str]:
+    """An optional learner is used only where it is named."""
+    return {
+        name
+        for plan in plans
+        for name in (*(plan.search.learners or ()), *plan.search.grids, plan.steps.selector)
+    }
 
 
 def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
@@ -141,7 +168,7 @@ def resolve(plan: Plan, sample: Sample) -> Plan:
     plan = plan.model_copy(
         update={
             "search": portfolio.resolved(plan.search),
-            "validation": schemes.resolved(plan.validation, sample, plan.search),
+            "validation": schemes.resolved(plan, sample),
         }
     )
     refuse_unworkable(plan, sample.schema)
@@ -166,8 +193,8 @@ def fit_cohort(
     )
     model = development.model.model_copy(update={"background": background})
     findings = (*cohort.table.findings, *sample_size_findings(sample))
-    findings += development_findings(development) + label_findings(cohort, plan)
-    explanation = explain_cohort(model, sample, plan, workers.jobs, progress)
+    findings += development_findings(development, plan.validation) + label_findings(cohort, plan)
+    explanation = explain_cohort(model, sample, plan, workers.jobs, progress, workers.cluster)
     stability = None
     if plan.validation.instability:
         try:
@@ -186,7 +213,12 @@ def _recording_what_finished(plan: Plan, development: Development) -> Plan:
 
 
 def explain_cohort(
-    model: RiskModel, sample: Sample, plan: Plan, jobs: int, progress: Progress
+    model: RiskModel,
+    sample: Sample,
+    plan: Plan,
+    jobs: int,
+    progress: Progress,
+    cluster: Cluster | None = None,
 ) -> Explanation:
     finish = FINISHES[depth_of(plan.search)]
     affordable = affordable_patients(model, seconds=finish.explaining)
@@ -194,7 +226,9 @@ def explain_cohort(
     count = min(len(sample), finish.patients, max(affordable, 20))
     generator = np.random.default_rng(seed_for(plan.seed, "explained"))
     rows = np.sort(generator.choice(len(sample), count, replace=False))
-    return shapley_values(model, sample.values[rows], seed=plan.seed, jobs=jobs, progress=progress)
+    return shapley_values(
+        model, sample.values[rows], seed=plan.seed, jobs=jobs, cluster=cluster, progress=progress
+    )
 
 
 def _card(

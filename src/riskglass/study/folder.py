@@ -62,8 +62,7 @@ def write_run(
         _write_checked_model(run, draft / MODEL_FILE)
         (draft / "calculator.html").write_bytes(calculator_page(run.risk_model, run.card).encode())
         (draft / "results.json").write_bytes(results)
-        drawers = workers if workers.running else None
-        write_report(document, draft, drawers, private=private, progress=progress)
+        write_report(document, draft, workers.nearby(), private=private, progress=progress)
         write_private(run.cohort, run.development.held_out, draft)
         for name, frame in (pair for each in addenda for pair in each.private_tables.items()):
             write_csv(frame, draft / "private" / f"{name}.csv")

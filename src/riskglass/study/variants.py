@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -51,18 +50,6 @@ class Arm:
 @dataclass(frozen=True)
 class FittedArm(Arm):
     development: Development
-
-
-class Borrowed(Workers[Sample]):
-    """Another sample on processes that are already running, which saves starting more."""
-
-    def __init__(self, sample: Sample, lender: Workers[Any]) -> None:
-        super().__init__(sample, jobs=lender.jobs)
-        self._lender = lender
-
-    def map(self, function: Callable[[Sample, Any], Any], tasks: Any, **how: Any) -> list[Any]:
-        sample = self.shared
-        return self._lender.map(lambda _, task: function(sample, task), tasks, **how)
 
 
 @contextmanager
@@ -154,7 +141,7 @@ def fit_arms(
     for done, arm in enumerate(arms):
         progress("Fitting the variants", done, len(arms))
         with _blamed_on(arm.name):
-            own = Borrowed(arm.cohort.sample, workers)
+            own = workers.sharing(arm.cohort.sample)
             development = develop(own, arm.plan, courses=arm.courses)
         fitted.append(FittedArm(**vars(arm), development=development))
         progress("Fitting the variants", done + 1, len(arms))

@@ -15,7 +15,6 @@ from riskglass.core.settings.screening import Contrasts
 from riskglass.report.contrasts import Contrast, contrasts_section
 from riskglass.search.workers import Workers
 from riskglass.study.analyses import Addendum
-from riskglass.study.variants import Borrowed
 from riskglass.validate.development import develop
 from riskglass.validate.groups import with_outcome
 from riskglass.validate.oddsratios import odds_ratios
@@ -70,7 +69,7 @@ def _cohorts(cohort: Cohort, asked: Contrasts) -> Iterator[tuple[str, str, Cohor
 
 
 def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers[Sample]) -> Contrast:
-    found = develop(Borrowed(cohort.sample, pool), plan)
+    found = develop(pool.sharing(cohort.sample), plan)
     model, first = found.model, len(cohort.schema.predictors)
     modelled, kept = dict(cohort.schema.modelled), set()
     for column in model.members[0].columns.tolist():

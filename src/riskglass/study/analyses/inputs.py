@@ -18,7 +18,6 @@ from riskglass.search.components import Basis
 from riskglass.search.design import Design, learn_design
 from riskglass.search.workers import Workers
 from riskglass.study.analyses import Addendum
-from riskglass.study.variants import Borrowed
 from riskglass.validate.development import Development, develop
 from riskglass.validate.filtering import Way, filtered_before_split, retention, shuffled
 
@@ -88,11 +87,11 @@ def _ways(each: _Procedure, study: Plan, workers: Workers[Sample]) -> Iterator[W
     assert study.as_published is not None
     for labels, sample in (("real", each.sample), ("shuffled", shuffled(each.sample, study.seed))):
         real = sample is each.sample
-        honest = each.development if real else develop(Borrowed(sample, workers), each.plan)
+        honest = each.development if real else develop(workers.sharing(sample), each.plan)
         measures = {name: honest.performance.measures[name].estimate for name in Way.SHOWN}
         yield Way(labels=labels, removed="training rows only", tested=1.0, measures=measures)
         yield from filtered_before_split(
-            sample, each.plan, study.as_published, labels, lambda own: Borrowed(own, workers)
+            sample, each.plan, study.as_published, labels, workers.sharing
         )
 
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from riskglass.core.wording import with_interval
 from riskglass.explain.leaders import Leaders
-from riskglass.figures.display import GREY, NARROW, PALETTE, WIDE, Display
+from riskglass.figures.display import NARROW, PALETTE, WIDE, Display, line_style
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import in_percent, line_style, place
+from riskglass.figures.panels import against_diagonal, legend_beside, square_panel
 from riskglass.validate.roccurve import RocCurve
 from riskglass.validate.variants import Calibration
 
@@ -19,25 +19,15 @@ _MARKERS = "os^Dv"
 _WITH_LEGEND = (6.0, NARROW)
 
 
-def _square(figure: Figure, x: str, y: str, top: float = 1.0) -> None:
-    axes = place(figure, right=figure.get_figwidth() - NARROW + 0.18)
-    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
-    axes.set(xlim=(0, top), ylim=(0, 1.005 * top), xlabel=x, ylabel=y)
-    in_percent(axes)
-
-
-def _legend(figure: Figure) -> None:
-    figure.axes[0].legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9)
-
-
 def roc_curves(curves: Mapping[str, RocCurve]) -> Display:
     def draw(figure: Figure) -> None:
-        _square(figure, "1 − specificity", "Sensitivity")
+        axes = square_panel(figure)
+        against_diagonal(axes, "1 − specificity", "Sensitivity")
         for at, (name, curve) in enumerate(curves.items()):
             label = f"{fitted(name, 32, 1)}\nAUROC {with_interval(curve.auroc, 3)}"
             points = curve.false_positive_rate, curve.sensitivity
-            figure.axes[0].plot(*points, label=label, **line_style(at))
-        _legend(figure)
+            axes.plot(*points, label=label, **line_style(at))
+        legend_beside(axes)
 
     parts = [
         pd.DataFrame({"model": name, **curve.model_dump(exclude={"auroc"})})
@@ -60,13 +50,13 @@ def calibrations(name: str, title: str, models: Mapping[str, Calibration]) -> Di
     top = min(1.0, 1.08 * float(table[["risk", "observed"]].to_numpy().max(initial=0.01)))
 
     def draw(figure: Figure) -> None:
-        _square(figure, "Predicted risk", "Observed rate", top)
+        axes = square_panel(figure)
+        against_diagonal(axes, "Predicted risk", "Observed rate", top=top)
         for at, (model, own) in enumerate(table.groupby("model", sort=False)):
-            style = line_style(at)
-            style.update(marker=_MARKERS[at % len(_MARKERS)], markersize=3.5)
+            style = line_style(at) | {"marker": _MARKERS[at % len(_MARKERS)], "markersize": 3.5}
             label = fitted(model, 32)
-            figure.axes[0].plot(own["risk"], own["observed"], label=label, linewidth=1.1, **style)
-        _legend(figure)
+            axes.plot(own["risk"], own["observed"], label=label, linewidth=1.1, **style)
+        legend_beside(axes)
 
     caption = "Each point is a group of held-out patients. On the diagonal, risks come true."
     return Display(name, title, caption, draw, _WITH_LEGEND, table)

@@ -16,24 +16,35 @@ from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.wording import counted, number
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import risk_of
-from riskglass.figures import labels
-from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
+from riskglass.figures import focus, labels
+from riskglass.figures.display import (
+    BLUE,
+    DOWN_TO_UP,
+    GREY,
+    INK,
+    LOW_TO_HIGH,
+    RED,
+    WIDE,
+    Display,
+    level_colour,
+)
+from riskglass.figures.panels import rows_height
 
 _UNORDERED = "#7A5195"
 _MOST_DOTS = 1000
 
 
 def importance_bars(explanation: Explanation) -> Display:
-    schema, places = explanation.schema, labels.ranked(explanation)
-    factor, unit = labels.unit_of(explanation)
-    outputs, size = labels.featured(explanation), factor * explanation.importance
+    schema, places = explanation.schema, focus.ranked(explanation)
+    factor, unit = focus.unit_of(explanation)
+    outputs, size = focus.featured(explanation), factor * explanation.importance
 
     def draw(figure: Figure) -> None:
         axes, height, key = figure.subplots(), 0.72 / len(outputs), {}
         for turn, output in enumerate(outputs):
             at = np.arange(len(places)) + (turn - (len(outputs) - 1) / 2) * height
             name = labels.fitted(schema.outcome.risk_levels[output], 24, 1)
-            bars = axes.barh(at, size[places, output], height, color=labels.level_colour(output))
+            bars = axes.barh(at, size[places, output], height, color=level_colour(output))
             key[name + " " * turn] = bars
         if schema.outcome.binary:
             digits = 1 if factor > 1 and size.max() >= 1 else 2
@@ -56,7 +67,7 @@ def importance_bars(explanation: Explanation) -> Display:
         "A rare finding can matter greatly to those who have it and still have a short bar."
     ) + _omissions(explanation, places)
     table = table.iloc[np.argsort(-size.mean(axis=1), kind="stable")]
-    shape = WIDE, labels.rows_height(len(places), 0.7 if schema.outcome.binary else 1.2)
+    shape = WIDE, rows_height(len(places), 0.7 if schema.outcome.binary else 1.2)
     return Display("importance", "What moves the predicted risk", caption, draw, shape, table)
 
 
@@ -102,9 +113,9 @@ def layered_violin(explanation: Explanation) -> Display:
 
 
 def heatmap(explanation: Explanation, *, output: int | None = None) -> Display:
-    schema, places = explanation.schema, labels.ranked(explanation)
-    factor, unit = labels.unit_of(explanation)
-    output = labels.main_level(explanation) if output is None else output
+    schema, places = explanation.schema, focus.ranked(explanation)
+    factor, unit = focus.unit_of(explanation)
+    output = focus.main_level(explanation) if output is None else output
     order = np.argsort(explanation.prediction[:, output], kind="stable")
     parts = factor * explanation.contributions[order][:, places, output].T
     limit = float(np.quantile(np.abs(parts), 0.99)) or 1.0
@@ -120,7 +131,7 @@ def heatmap(explanation: Explanation, *, output: int | None = None) -> Display:
         top.set_ylabel("Risk (%)" if factor > 1 else "Log-odds")
         image = axes.imshow(
             parts,
-            labels.DOWN_TO_UP,
+            DOWN_TO_UP,
             vmin=-limit,
             vmax=limit,
             aspect="auto",
@@ -138,8 +149,8 @@ def heatmap(explanation: Explanation, *, output: int | None = None) -> Display:
         f"{risk_of(schema.outcome, output)} (the curve on top; the dashed line is the average). "
         "Orange cells raise that patient's risk and blue cells lower it. The bars on the right are "
         "each predictor's average size of contribution."
-    ) + labels.left_out(len(places), len(schema.names))
-    shape = WIDE, labels.rows_height(len(places), 1.7)
+    ) + focus.left_out(len(places), len(schema.names))
+    shape = WIDE, rows_height(len(places), 1.7)
     return Display("heatmap", "Every patient's contributions", caption, draw, shape, private=True)
 
 
@@ -158,8 +169,8 @@ def _by_row(
     row: Callable[[Axes, int, Floats, Floats, bool], None],
 ) -> Display:
     """A row for each predictor and a panel for each level, with the key to the colours."""
-    schema, places = explanation.schema, labels.ranked(explanation)
-    outputs, (factor, unit) = labels.featured(explanation), labels.unit_of(explanation)
+    schema, places = explanation.schema, focus.ranked(explanation)
+    outputs, (factor, unit) = focus.featured(explanation), focus.unit_of(explanation)
     variables = [schema.predictors[place] for place in places]
     shades = [_shade(schema.predictors[p], explanation.patients[:, p]) for p in places]
 
@@ -232,8 +243,8 @@ def _swarm(parts: Floats) -> Floats:
 
 
 def _omissions(explanation: Explanation, places: list[int]) -> str:
-    levels, shown = len(explanation.baseline), len(labels.featured(explanation))
-    text = labels.left_out(len(places), len(explanation.schema.names))
+    levels, shown = len(explanation.baseline), len(focus.featured(explanation))
+    text = focus.left_out(len(places), len(explanation.schema.names))
     if shown < levels:
         text += f" Of the outcome's {levels} levels, the {shown} whose risks move most are shown."
     return text

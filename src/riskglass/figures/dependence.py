@@ -15,9 +15,10 @@ from riskglass.core.wording import counted, figures, number
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import main_output, risk_of
-from riskglass.figures import labels
+from riskglass.figures import focus, labels
 from riskglass.figures.contributions import trimmed
 from riskglass.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display
+from riskglass.figures.panels import small_panels, small_panels_size
 
 _MOST_LINES = 80
 
@@ -29,7 +30,7 @@ def partial_dependence(curves: Sequence[Dependence]) -> Display:
     local = any(curve.accumulated is not None for curve in curves)
 
     def draw(figure: Figure) -> None:
-        panels = labels.panels(figure, len(curves))
+        panels = small_panels(figure, len(curves))
         for axes, curve in zip(panels, curves, strict=True):
             at = labels.value_axis(axes, curve.variable, curve.grid)
             for turn, output in enumerate(outputs):
@@ -53,7 +54,7 @@ def partial_dependence(curves: Sequence[Dependence]) -> Display:
     table = pd.concat([curve.frame() for curve in curves], ignore_index=True)
     title = "How risk changes with " + ("each leading predictor" if curves[1:] else "a predictor")
     return Display(
-        "partial-dependence", title, caption, draw, labels.panels_size(len(curves)), table
+        "partial-dependence", title, caption, draw, small_panels_size(len(curves)), table
     )
 
 
@@ -65,7 +66,7 @@ def individual_curves(curves: Sequence[Dependence], *, output: int | None = None
     step = -(-len(curves[0].individual) // _MOST_LINES)
 
     def draw(figure: Figure) -> None:
-        for axes, curve in zip(labels.panels(figure, len(curves)), curves, strict=True):
+        for axes, curve in zip(small_panels(figure, len(curves)), curves, strict=True):
             at = labels.value_axis(axes, curve.variable, curve.grid)
             lines = [
                 np.column_stack([at, 100 * own]) for own in curve.individual[::step, :, output]
@@ -81,7 +82,7 @@ def individual_curves(curves: Sequence[Dependence], *, output: int | None = None
         "kept (individual conditional expectation, ICE). The thick line is the average. Lines "
         "that cross show that the association differs between patients."
     )
-    size = labels.panels_size(len(curves))
+    size = small_panels_size(len(curves))
     return Display("ice", "Each patient's own curve", caption, draw, size, private=True)
 
 
@@ -89,11 +90,11 @@ def shapley_dependence(
     explanation: Explanation, grids: Mapping[int, Floats], *, output: int | None = None
 ) -> Display:
     """`grids` gives the axis of each predictor, by its place. Patients beyond it are left out."""
-    schema, (factor, unit) = explanation.schema, labels.unit_of(explanation)
-    output = labels.main_level(explanation) if output is None else output
+    schema, (factor, unit) = explanation.schema, focus.unit_of(explanation)
+    output = focus.main_level(explanation) if output is None else output
 
     def draw(figure: Figure) -> None:
-        for axes, place in zip(labels.panels(figure, len(grids)), grids, strict=True):
+        for axes, place in zip(small_panels(figure, len(grids)), grids, strict=True):
             variable, grid = schema.predictors[place], grids[place]
             at = labels.value_axis(axes, variable, grid)
             x = explanation.patients[:, place]
@@ -116,7 +117,7 @@ def shapley_dependence(
         "means that the same value counts for more in some patients than in others. Missing, "
         "rare and extreme values are left out."
     )
-    size = labels.panels_size(len(grids))
+    size = small_panels_size(len(grids))
     return Display("contribution-by-value", "What each value contributes", caption, draw, size)
 
 

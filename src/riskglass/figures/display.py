@@ -23,6 +23,14 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 PALETTE = (BLUE, RED, GREEN, ORANGE, "#CC79A7", "#56B4E9", "#000000", "#999999")
 INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
 LOW_TO_HIGH = LinearSegmentedColormap.from_list("low_to_high", [BLUE, "#C9CCD1", RED])
+# For filled cells, where "nothing" should look empty.
+DOWN_TO_UP = LinearSegmentedColormap.from_list("down_to_up", [BLUE, "#F7F7F7", RED])
+
+# A line to judge by, such as chance; and the shading of a 95% band.
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (3, 3))}
+BAND: dict[str, Any] = {"alpha": 0.14, "linewidth": 0}
+# Lines differ in dash as well as colour, so that they survive a grey printer.
+_DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)), (0, (8, 2)))
 
 # Inches: a journal's full page width, and one column.
 WIDE, NARROW = 7.0, 3.6
@@ -51,6 +59,14 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "riskglass",
 }
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def level_colour(turn: int) -> str:
+    return PALETTE[turn % len(PALETTE)]
+
+
+def line_style(turn: int) -> dict[str, Any]:
+    return {"color": level_colour(turn), "linestyle": _DASHES[turn % len(_DASHES)]}
 
 
 def xml_safe(text: str) -> str:

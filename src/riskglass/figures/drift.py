@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from riskglass.figures.display import GREY, ORANGE, RED, WIDE, Display
+from riskglass.figures.display import GREY, GUIDE, ORANGE, RED, WIDE, Display
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import place
+from riskglass.figures.panels import add_panel
 
 _MOST_BARS = 15
 _STYLES = {
@@ -22,12 +22,12 @@ def largest_shifts(shifts: Sequence[tuple[str, float, str]]) -> Display:
     shown = sorted(shifts, key=lambda each: (each[2] != "drift", -abs(each[1])))[:_MOST_BARS]
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=2.9, top=0.35)
+        axes = add_panel(figure, left=2.9, top=0.35)
         for status, (colour, name) in _STYLES.items():
             if lines := [line for line, each in enumerate(shown) if each[2] == status]:
                 sizes = [abs(shown[line][1]) for line in lines]
                 axes.barh(lines, sizes, height=0.65, color=colour, label=name)
-        axes.axvline(1, color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
+        axes.axvline(1, **GUIDE)
         axes.set_yticks(np.arange(len(shown)), [fitted(each[0], 42, lines=1) for each in shown])
         axes.set(ylim=(len(shown) - 0.4, -0.6), xlim=(0, max(2, axes.get_xlim()[1])))
         axes.set_xlabel("Size of the shift (1 is the least that matters)")

@@ -9,7 +9,8 @@ from matplotlib.patches import FancyBboxPatch
 
 from riskglass.core.wording import counted, percent
 from riskglass.figures.display import BLUE, GREY, Display
-from riskglass.figures.panels import place, within
+from riskglass.figures.labels import within
+from riskglass.figures.panels import add_panel
 from riskglass.validate.describe import Flow
 
 # Inches.
@@ -52,7 +53,7 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     height = last + _height(used) + 0.05
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=0, right=0, top=0, bottom=0)
+        axes = add_panel(figure, left=0, right=0, top=0, bottom=0)
         axes.set(xlim=(0, _WIDTH), ylim=(height, 0))
         axes.set_axis_off()
         excluded = flow.rows_read - flow.rows_used

@@ -10,8 +10,9 @@ from matplotlib.transforms import blended_transform_factory
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import with_interval
-from riskglass.figures.display import BLUE, GREY, INK, WIDE, Display
-from riskglass.figures.panels import letters_wide, place, within
+from riskglass.figures.display import BLUE, GREY, GUIDE, INK, WIDE, Display
+from riskglass.figures.labels import letters_wide, within
+from riskglass.figures.panels import add_panel
 
 # More lines than this would not fit a page, and are left to the table.
 MOST_LINES = 36
@@ -39,10 +40,10 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
     left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=left, right=1.35, top=0.05)
+        axes = add_panel(figure, left=left, right=1.35, top=0.05)
         beside = axes.get_yaxis_transform()
         edge = blended_transform_factory(figure.transFigure, axes.transData)
-        axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
+        axes.axvline(0.5, **GUIDE)
         for line, entry in enumerate(entries):
             heading = entry.value is None and not entry.remark
             weight = "bold" if heading or entry.strong else "normal"

@@ -1,26 +1,18 @@
-"""Users' names and values, fitted into the explanation figures."""
+"""Users' names and values, fitted into figures."""
 
-import math
 import re
 import textwrap
 from collections.abc import Sequence
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
-from riskglass.explain.explanation import Explanation
-from riskglass.explain.words import main_output, risk_name
-from riskglass.figures.display import BLUE, PALETTE, RED
-
-MOST_ROWS = 15
-MOST_PANELS = 4
-# For filled cells, where "nothing" should look empty.
-DOWN_TO_UP = LinearSegmentedColormap.from_list("down_to_up", [BLUE, "#F7F7F7", RED])
+from riskglass.explain.words import risk_name
 
 
 def fitted(text: str, width: int = 32, lines: int = 2) -> str:
@@ -41,6 +33,22 @@ def fitted(text: str, width: int = 32, lines: int = 2) -> str:
     return text[:width]
 
 
+def letters_wide(text: str) -> float:
+    """The rough width in small Latin letters; a Chinese or Korean letter takes two."""
+    return sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if east_asian_width(letter) in "WF" or letter in "WM%":
+        return 2
+    return 1.35 if letter.isupper() else 1
+
+
+def within(text: str, width: int, lines: int = 2) -> str:
+    """A label fitted to the room of `width` small letters, for margins that do not give."""
+    return fitted(text, max(3, round(width * len(text) / max(letters_wide(text), 1))), lines)
+
+
 def axis_title(variable: Variable, width: int = 32, lines: int = 2) -> str:
     return fitted(variable.title_with_unit, width, lines)
 
@@ -51,10 +59,6 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-
-
-def rows_height(rows: int, margin: float = 0.9) -> float:
-    return margin + 0.3 * max(rows, 2)
 
 
 def level_names(variable: Variable, grid: Floats, width: int = 14, lines: int = 2) -> list[str]:
@@ -69,7 +73,6 @@ def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
             MaxNLocator(5, steps=[1, 2, 5, 10], integer=variable.decimals == 0)
         )
         return grid
-    names = level_names(variable, grid, max(28 // len(grid), 1), 9)
     if any(len(word) > 28 // len(grid) for c in grid for word in variable.levels[int(c)].split()):
         names = level_names(variable, grid, 16, 1)
         axes.set_xticks(range(len(grid)), names, rotation=40, ha="right", rotation_mode="anchor")
@@ -80,58 +83,7 @@ def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
     return np.arange(len(grid), dtype=float)
 
 
-def panels(figure: Figure, count: int, *, sharey: bool = True) -> list[Axes]:
-    """Up to three panels to a row."""
-    columns = _columns(count)
-    grid = figure.subplots(math.ceil(count / columns), columns, sharey=sharey, squeeze=False)
-    for spare in grid.ravel()[count:]:
-        spare.remove()
-    return list(grid.ravel()[:count])
-
-
-def panels_size(count: int) -> tuple[float, float]:
-    columns = _columns(count)
-    return (4.6, 6.0, 7.0)[columns - 1], 0.7 + 2.1 * math.ceil(count / columns)
-
-
-def _columns(count: int) -> int:
-    return 2 if count == 4 else min(count, 3)
-
-
-def level_colour(output: int) -> str:
-    return PALETTE[output % len(PALETTE)]
-
-
-def ranked(explanation: Explanation, most: int = MOST_ROWS) -> list[int]:
-    """The predictors that move risk most. Those that never move it are left out."""
-    size = explanation.importance.mean(axis=1)
-    order = np.argsort(-size, kind="stable")[: max(min(most, np.count_nonzero(size)), 1)]
-    return [int(place) for place in order]
-
-
-def featured(explanation: Explanation) -> list[int]:
-    """The outputs that get a panel: all of them, or the few whose risks move most."""
-    order = np.argsort(-explanation.importance.sum(axis=0), kind="stable")
-    return sorted(int(output) for output in order[:MOST_PANELS])
-
-
-def main_level(explanation: Explanation) -> int:
-    size = explanation.importance.sum(axis=0)
-    return main_output(explanation.schema.outcome, size, explanation.baseline)
-
-
 def name_level(figure: Figure, outcome: Outcome, output: int) -> None:
     """Head a figure that shows one level of several."""
     if not outcome.binary:
         figure.suptitle(fitted(risk_name(outcome, output), 56, 1), size=9.5, weight="bold")
-
-
-def unit_of(explanation: Explanation) -> tuple[float, str]:
-    """What contributions are multiplied by, and what they are then in."""
-    return (100, "percentage points") if explanation.scale == "risk" else (1, "log-odds")
-
-
-def left_out(shown: int, predictors: int) -> str:
-    return (
-        f" The leading {shown} of {predictors} predictors are shown." if shown < predictors else ""
-    )

@@ -11,6 +11,7 @@ from riskglass.explain.lime import Lime
 from riskglass.explain.words import digits_for, main_output, risk_of
 from riskglass.figures import labels
 from riskglass.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
+from riskglass.figures.panels import rows_height
 from riskglass.figures.patient import Subject
 from riskglass.stats.proportions import Z
 
@@ -28,14 +29,9 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
 
     def draw(figure: Figure) -> None:
         axes, colours = figure.subplots(), np.where(weights[places] > 0, RED, BLUE)
-        whiskers = {"ecolor": INK, "elinewidth": 0.9}
+        margins, whiskers = Z * errors[places], {"ecolor": INK, "elinewidth": 0.9}
         axes.barh(
-            range(count),
-            weights[places],
-            0.62,
-            color=colours,
-            xerr=Z * errors[places],
-            error_kw=whiskers,
+            range(count), weights[places], 0.62, color=colours, xerr=margins, error_kw=whiskers
         )
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.use_sticky_edges = False
@@ -56,7 +52,7 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
     )
     per_patient = lime.weights[row].size
     table = lime.frame().iloc[row * per_patient : (row + 1) * per_patient]
-    size = WIDE, labels.rows_height(count)
+    size = WIDE, rows_height(count)
     title = f"{subject.title}: LIME's rules"
     return Display(f"lime-{subject.stem}", title, caption, draw, size, table, subject.private)
 

@@ -8,9 +8,8 @@ from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent
-from riskglass.figures.display import GREY, INK, LOW_TO_HIGH, WIDE, Display
+from riskglass.figures.display import GREY, INK, LOW_TO_HIGH, WIDE, Display, line_style
 from riskglass.figures.labels import fitted, name_rows
-from riskglass.figures.panels import line_style
 
 _MOST_ROWS, _MOST_COLUMNS = 30, 10
 

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import expit, logit
 
 from riskglass.figures.display import BLUE, INK, WIDE, Display
-from riskglass.figures.panels import letters_wide, place, within
+from riskglass.figures.labels import letters_wide, within
+from riskglass.figures.panels import add_panel
 from riskglass.model.equation import Equation, Term
 
 MOST_RULERS = 16
@@ -125,7 +126,7 @@ def nomogram(equation: Equation) -> Display | None:
     rulers = _rulers(equation)
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=2.0, right=0.45, top=0, bottom=0)
+        axes = add_panel(figure, left=2.0, right=0.45, top=0, bottom=0)
         axes.set(xlim=(0, 100), ylim=(len(rulers) - 0.6, -0.6))
         axes.set_axis_off()
         for line, ruler in enumerate(rulers):

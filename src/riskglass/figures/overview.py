@@ -15,7 +15,8 @@ from riskglass.explain.dependence import shown_values
 from riskglass.explain.overview import Bands, Correlations, Histogram, Joint
 from riskglass.explain.words import risk_name
 from riskglass.figures import labels
-from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
+from riskglass.figures.display import BLUE, DOWN_TO_UP, GREY, INK, RED, WIDE, Display, level_colour
+from riskglass.figures.panels import rows_height, small_panels, small_panels_size
 
 _HIDDEN = f"Extreme values, and any bin of fewer than {SMALLEST_GROUP} patients, are left out."
 
@@ -26,9 +27,7 @@ def correlation_matrix(correlations: Correlations) -> Display:
 
     def draw(figure: Figure) -> None:
         axes, at = figure.subplots(), range(count)
-        axes.pcolormesh(
-            at, at, below, cmap=labels.DOWN_TO_UP, vmin=-1, vmax=1, edgecolors="white", lw=0.5
-        )
+        axes.pcolormesh(at, at, below, cmap=DOWN_TO_UP, vmin=-1, vmax=1, edgecolors="white", lw=0.5)
         for row, column in np.argwhere(np.isfinite(below)):
             value = below[row, column]
             colour = "white" if abs(value) > 0.6 else INK
@@ -47,13 +46,13 @@ def correlation_matrix(correlations: Correlations) -> Display:
     )
     table = pd.DataFrame(correlations.coefficients, columns=[f"({n + 1})" for n in range(count)])
     table.insert(0, "variable", [f"({n + 1}) {title}" for n, title in enumerate(titles)])
-    size = min(WIDE, 2.6 + 0.5 * count), labels.rows_height(count, 0.4)
+    size = min(WIDE, 2.6 + 0.5 * count), rows_height(count, 0.4)
     return Display("correlations", "How the predictors go together", caption, draw, size, table)
 
 
 def histograms(shown: Sequence[Histogram]) -> Display:
     def draw(figure: Figure) -> None:
-        for axes, each in zip(labels.panels(figure, len(shown), sharey=False), shown, strict=True):
+        for axes, each in zip(small_panels(figure, len(shown), sharey=False), shown, strict=True):
             at = labels.value_axis(axes, each.bins.variable, each.bins.middles)
             gap = 0.7 if each.bins.variable.kind == "categorical" else 0.94
             axes.bar(at, np.nan_to_num(each.counts), gap * each.bins.width, color=BLUE)
@@ -71,10 +70,8 @@ def histograms(shown: Sequence[Histogram]) -> Display:
         "The values that the model learned from. It knows most about patients where the bars are "
         f"tall. {_HIDDEN}"
     )
-    table, (width, height) = (
-        pd.DataFrame(rows, columns=["predictor", "middle", "rows"]),
-        labels.panels_size(len(shown)),
-    )
+    table = pd.DataFrame(rows, columns=["predictor", "middle", "rows"])
+    width, height = small_panels_size(len(shown))
     return Display(
         "histograms", "The leading predictors' values", caption, draw, (width, 0.85 * height), table
     )
@@ -82,9 +79,7 @@ def histograms(shown: Sequence[Histogram]) -> Display:
 
 def outcome_joint_plot(bands: Bands, outcome: Outcome) -> Display:
     middles = (bands.edges[1:] + bands.edges[:-1]) / 2
-    colours = (
-        [GREY, RED] if outcome.binary else [*map(labels.level_colour, range(len(outcome.levels)))]
-    )
+    colours = [GREY, RED] if outcome.binary else [*map(level_colour, range(len(outcome.levels)))]
 
     def draw(figure: Figure) -> None:
         top, axes = figure.subplots(2, sharex=True, height_ratios=(1, 2.6))

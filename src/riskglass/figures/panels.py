@@ -1,41 +1,15 @@
-"""Panels with margins fixed in inches: figures line up, and none needs a layout pass."""
+"""Where the panels of a figure go, and how large the figure is."""
 
-from typing import Any
-from unicodedata import east_asian_width
+import math
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from riskglass.figures.display import NARROW, PALETTE, WIDE
-from riskglass.figures.labels import fitted
-
-# Lines differ in dash as well as colour, so that they survive a grey printer.
-_DASHES = ("-", (0, (5, 1.5)), (0, (1.5, 1.2)), (0, (5, 1.5, 1.5, 1.5)), (0, (8, 2)))
+from riskglass.figures.display import GUIDE, NARROW, WIDE
 
 
-def letters_wide(text: str) -> float:
-    """The rough width in small Latin letters; a Chinese or Korean letter takes two."""
-    return sum(
-        2
-        if east_asian_width(letter) in "WF" or letter in "WM%"
-        else 1.35
-        if letter.isupper()
-        else 1
-        for letter in text
-    )
-
-
-def within(text: str, width: int, lines: int = 2) -> str:
-    """A label fitted to the room of `width` small letters, since these margins do not give."""
-    return fitted(text, max(3, round(width * len(text) / max(letters_wide(text), 1))), lines)
-
-
-def line_style(place: int) -> dict[str, Any]:
-    return {"color": PALETTE[place % len(PALETTE)], "linestyle": _DASHES[place % len(_DASHES)]}
-
-
-def place(
+def add_panel(
     figure: Figure,
     *,
     left: float = 0.62,
@@ -43,11 +17,20 @@ def place(
     bottom: float = 0.5,
     top: float = 0.12,
 ) -> Axes:
-    """One panel, so many inches from each edge of the figure."""
+    """One panel, so many inches from each edge: figures line up, and need no layout pass."""
     figure.set_layout_engine(None)
     width, height = figure.get_size_inches()
     inner = (width - left - right) / width, (height - bottom - top) / height
     return figure.add_axes((left / width, bottom / height, *inner))
+
+
+def square_panel(figure: Figure) -> Axes:
+    """A panel one column wide, on the left. The rest is for `legend_beside`."""
+    return add_panel(figure, right=figure.get_figwidth() - NARROW + 0.18)
+
+
+def legend_beside(axes: Axes, *, columns: int = 1) -> None:
+    axes.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9, ncols=columns)
 
 
 def _columns(count: int) -> int:
@@ -56,14 +39,14 @@ def _columns(count: int) -> int:
 
 def grid_size(count: int, *, height: float = 2.6) -> tuple[float, float]:
     """The size of a figure with a panel for each of `count` classes."""
-    return (NARROW, NARROW) if count == 1 else (WIDE, height * -(-count // _columns(count)))
+    return (NARROW, NARROW) if count == 1 else (WIDE, height * math.ceil(count / _columns(count)))
 
 
 def grid_margins(figure: Figure, count: int, foot: float = 0.0) -> list[dict[str, float]]:
-    """The margins to `place` each panel with: room for titles, and `foot` inches for a legend."""
+    """The margins for `add_panel`: room for titles, and `foot` inches for a legend."""
     width, height = figure.get_size_inches()
     height, columns = height - foot, _columns(count)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     return [
         {
             "left": (panel % columns) * width / columns + 0.62,
@@ -75,8 +58,33 @@ def grid_margins(figure: Figure, count: int, foot: float = 0.0) -> list[dict[str
     ]
 
 
+def small_panels(figure: Figure, count: int, *, sharey: bool = True) -> list[Axes]:
+    """Up to three panels to a row, with margins that give way to their labels."""
+    columns = _columns(count)
+    grid = figure.subplots(math.ceil(count / columns), columns, sharey=sharey, squeeze=False)
+    for spare in grid.ravel()[count:]:
+        spare.remove()
+    return list(grid.ravel()[:count])
+
+
+def small_panels_size(count: int) -> tuple[float, float]:
+    columns = _columns(count)
+    return (4.6, 6.0, 7.0)[columns - 1], 0.7 + 2.1 * math.ceil(count / columns)
+
+
+def rows_height(rows: int, margin: float = 0.9) -> float:
+    return margin + 0.3 * max(rows, 2)
+
+
 def in_percent(axes: Axes, which: str = "xy", *, most: int = 6) -> None:
     for name in which:
         axis = axes.xaxis if name == "x" else axes.yaxis
         axis.set_major_locator(MaxNLocator(most, steps=[1, 2, *[2.5] * (most < 5), 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.4g}%"))
+
+
+def against_diagonal(axes: Axes, x: str, y: str, *, top: float = 1.0) -> None:
+    """Two shares from 0 to `top`, with the line on which they are equal."""
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlim=(0, top), ylim=(0, 1.005 * top), xlabel=x, ylabel=y)
+    in_percent(axes)

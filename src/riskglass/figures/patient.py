@@ -11,8 +11,9 @@ from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import digits_for, likeliest, risk_of
-from riskglass.figures import labels
+from riskglass.figures import focus, labels
 from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
+from riskglass.figures.panels import rows_height
 
 _MOST_STEPS = 10
 
@@ -90,7 +91,7 @@ def waterfall(explanation: Explanation, subject: Subject, *, words: str = "") ->
         f"{subject.title}: from the average to this patient's risk",
         f"{caption} {words}".strip(),
         draw,
-        (WIDE, labels.rows_height(rows + 2, 0.7)),
+        (WIDE, rows_height(rows + 2, 0.7)),
         steps.table(),
         subject.private,
     )
@@ -137,7 +138,7 @@ def force(explanation: Explanation, subject: Subject) -> Display:
 def _steps(explanation: Explanation, subject: Subject) -> _Steps:
     schema, row = explanation.schema, subject.row
     output = likeliest(explanation, row) if subject.output is None else subject.output
-    factor, in_risk = labels.unit_of(explanation)[0], explanation.scale == "risk"
+    factor, in_risk = focus.unit_of(explanation)[0], explanation.scale == "risk"
     parts = factor * explanation.contributions[row, :, output]
     order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(np.abs(parts) > 1e-10)]
     shown = order if len(order) <= _MOST_STEPS else order[: _MOST_STEPS - 1]

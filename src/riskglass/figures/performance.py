@@ -11,22 +11,33 @@ from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import percent, with_interval
-from riskglass.figures.display import BLUE, GREY, INK, NARROW, RED, WIDE, Display
+from riskglass.figures.display import (
+    BAND,
+    BLUE,
+    GREY,
+    GUIDE,
+    INK,
+    NARROW,
+    RED,
+    WIDE,
+    Display,
+    line_style,
+)
+from riskglass.figures.labels import letters_wide, within
 from riskglass.figures.panels import (
+    add_panel,
+    against_diagonal,
     grid_margins,
     grid_size,
     in_percent,
-    letters_wide,
-    line_style,
-    place,
-    within,
+    legend_beside,
+    square_panel,
 )
 from riskglass.validate.curves import ClassCurves, Curves
 from riskglass.validate.decisions import DecisionCurve
 from riskglass.validate.performance import Performance
 from riskglass.validate.roccurve import RocCurve
 
-_GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "linestyle": (0, (3, 3))}
 _OTHER: dict[str, Any] = {"color": RED, "linewidth": 1.1, "linestyle": (0, (5, 1.5))}
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#F7FAFC", "#56B4E9"])
 _STRIP = 0.42
@@ -35,12 +46,6 @@ _STRIP = 0.42
 def _stacked(key: str, parts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     frames = [pd.DataFrame({key: name, **columns}) for name, columns in parts.items()]
     return pd.concat(frames, ignore_index=True)
-
-
-def _roc_axes(axes: Axes) -> None:
-    axes.plot([0, 1], [0, 1], **_GUIDE)
-    axes.set(xlim=(0, 1), ylim=(0, 1.005), xlabel="1 − specificity", ylabel="Sensitivity")
-    in_percent(axes)
 
 
 def _roc_line(axes: Axes, curve: RocCurve, name: str, **style: Any) -> None:
@@ -56,21 +61,20 @@ def roc(curves: Curves, *, comparator: str = "") -> Display:
     others = {comparator: first.baseline_roc} if binary else averages
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, right=0.18 if binary else figure.get_figwidth() - NARROW + 0.18)
-        _roc_axes(axes)
+        axes = square_panel(figure)
+        against_diagonal(axes, "1 − specificity", "Sensitivity")
         for at, (name, curve) in enumerate(lines.items()):
             _roc_line(axes, curve, within(name, 26, lines=1), zorder=3, **line_style(at))
         if binary:
             band = first.roc.false_positive_rate, first.roc.low, first.roc.high
-            axes.fill_between(*band, color=BLUE, alpha=0.14, linewidth=0)
+            axes.fill_between(*band, color=BLUE, **BAND)
             if first.baseline_roc:
                 _roc_line(axes, first.baseline_roc, within(comparator, 28, lines=1), **_OTHER)
             axes.legend(loc="lower right", borderaxespad=0.1, fontsize=7.5)
             return
         if curves.macro_roc:
             _roc_line(axes, curves.macro_roc, "Mean of the classes", color=INK, linewidth=0.8)
-        columns = 1 + (len(lines) > 7)
-        axes.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9, ncols=columns)
+        legend_beside(axes, columns=1 + (len(lines) > 7))
 
     caption = (
         "The further the curve bows towards the top left, the better patients are told apart. "
@@ -90,8 +94,8 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     used = spread.edges[1:][spread.events + spread.others > 0]
     reach = np.nanmax([0.01, *used, *curve.risk, *curve.observed, *risk, *observed])
     top = min(1.0, 1.08 * reach)
-    axes.plot([0, 1], [0, 1], **_GUIDE)
-    axes.fill_between(curve.risk, curve.low, curve.high, color=BLUE, alpha=0.14, linewidth=0)
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.fill_between(curve.risk, curve.low, curve.high, color=BLUE, **BAND)
     axes.plot(curve.risk, curve.observed, color=BLUE)
     axes.vlines(risk, low, high, color=INK, linewidth=0.7)
     axes.plot(risk, observed, "o", color=INK, markersize=3)
@@ -115,8 +119,8 @@ def calibration(curves: Curves, *, name: str = "calibration") -> Display:
     def draw(figure: Figure) -> None:
         for each, margins in zip(curves.classes, grid_margins(figure, count), strict=True):
             floor = margins["bottom"] + _STRIP
-            axes = place(figure, **margins | {"bottom": floor + 0.08})
-            strip = place(figure, **margins | {"top": figure.get_figheight() - floor})
+            axes = add_panel(figure, **margins | {"bottom": floor + 0.08})
+            strip = add_panel(figure, **margins | {"top": figure.get_figheight() - floor})
             _calibration_panel(axes, strip, each, alone=count == 1)
 
     what = "the outcome" if count == 1 else "that class"
@@ -152,7 +156,7 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
 
     def draw(figure: Figure) -> None:
         for each, margins in zip(curves.classes, grid_margins(figure, count, foot), strict=True):
-            axes = place(figure, **margins)
+            axes = add_panel(figure, **margins)
             _decision_panel(axes, each.decision, comparator)
             in_percent(axes, "x", most=6 if count == 1 else 4)
             if count > 1:
@@ -197,25 +201,14 @@ def confusion(performance: Performance) -> Display:
 
     def draw(figure: Figure) -> None:
         bottom = 0.5 if binary else 1.05 if slanted else 0.62
-        axes = place(figure, left=0.62 if binary else 1.05, bottom=bottom)
+        axes = add_panel(figure, left=0.62 if binary else 1.05, bottom=bottom)
         axes.pcolormesh(shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2)
         for (down, across), count in np.ndenumerate(counts):
             share, x, y = shares[down, across], across + 0.5, down + 0.5
             axes.text(x, y, f"{count:,}", size=15 if binary else 10, weight="bold", ha="center")
             words = f"{percent(share)}\n{meanings[down][across]}" if binary else percent(share)
             axes.text(x, y + 0.06, words, size=8, va="top", ha="center")
-        middles = np.arange(len(levels)) + 0.5
-        slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
-        across_names = [
-            within(name, 16, 1) if slanted else within(name, letters) for name in called
-        ]
-        axes.set_xticks(middles, across_names, fontsize=8, **slant)
-        names = [within(name, 20, lines=1) if binary else within(name, 12) for name in true]
-        axes.set_yticks(middles, names, fontsize=8, rotation=90 * binary, va="center")
-        axes.set(ylim=(len(levels), 0), ylabel="True outcome")
-        axes.set_xlabel("The model’s call" if binary else "Most probable class")
-        axes.tick_params(length=0)
-        axes.spines[:].set_visible(False)
+        _name_axes(axes, true, called, letters=letters, slanted=slanted)
 
     caption = "Percentages are of each true outcome, so each row adds up to 100%."
     if binary and performance.threshold is not None:
@@ -226,3 +219,18 @@ def confusion(performance: Performance) -> Display:
     table = pd.DataFrame(exact, columns=[f"called {name}" for name in called])
     table.insert(0, "true outcome", true)
     return Display("confusion", "Confusion matrix", caption, draw, (side, side), table)
+
+
+def _name_axes(
+    axes: Axes, true: list[str], called: list[str], *, letters: int, slanted: bool
+) -> None:
+    binary, middles = len(true) == 2, np.arange(len(true)) + 0.5
+    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
+    across = [within(name, 16, 1) if slanted else within(name, letters) for name in called]
+    axes.set_xticks(middles, across, fontsize=8, **slant)
+    down = [within(name, 20, lines=1) if binary else within(name, 12) for name in true]
+    axes.set_yticks(middles, down, fontsize=8, rotation=90 * binary, va="center")
+    axes.set(ylim=(len(true), 0), ylabel="True outcome")
+    axes.set_xlabel("The model’s call" if binary else "Most probable class")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)

@@ -9,8 +9,9 @@ from matplotlib.ticker import MaxNLocator
 from riskglass.core.wording import counted
 from riskglass.explain.permutation import Permutation
 from riskglass.explain.ranks import SHAPLEY, Ranking
-from riskglass.figures import labels
+from riskglass.figures import focus, labels
 from riskglass.figures.display import BLUE, GREEN, GREY, RED, WIDE, Display
+from riskglass.figures.panels import rows_height
 
 _INTERVAL = "#BFDCEC"
 _MARKS = (("o", BLUE, 0.0), ("s", RED, -0.22), ("^", GREEN, 0.22))
@@ -18,7 +19,7 @@ _MARKS = (("o", BLUE, 0.0), ("s", RED, -0.22), ("^", GREEN, 0.22))
 
 def permutation_plot(permutation: Permutation) -> Display:
     schema = permutation.schema
-    places = np.argsort(-permutation.importance, kind="stable")[: labels.MOST_ROWS]
+    places = np.argsort(-permutation.importance, kind="stable")[: focus.MOST_ROWS]
     colours = np.where(permutation.confirmed[places], BLUE, GREY)
 
     def draw(figure: Figure) -> None:
@@ -37,11 +38,9 @@ def permutation_plot(permutation: Permutation) -> Display:
         "loss) grew by 10%; lines are 95% intervals. Blue predictors are confirmed: the harm is "
         "beyond chance, allowing for the number of predictors tested. Grey ones are not, which "
         "does not show that they are unrelated to the outcome."
-    ) + labels.left_out(len(places), len(schema.names))
-    title, size = (
-        "What the model needs in new patients",
-        (WIDE, labels.rows_height(len(places), 0.7)),
-    )
+    ) + focus.left_out(len(places), len(schema.names))
+    title = "What the model needs in new patients"
+    size = WIDE, rows_height(len(places), 0.7)
     return Display("permutation-importance", title, caption, draw, size, permutation.frame())
 
 
@@ -73,8 +72,8 @@ def rank_plot(ranking: Ranking) -> Display:
         figure.legend(key.values(), key, loc="outside upper right", ncols=4, handletextpad=0.5)
 
     caption = _rank_caption(ranking)
-    caption += labels.left_out(len(places), len(schema.names))
-    size = WIDE, labels.rows_height(len(places), 1.0)
+    caption += focus.left_out(len(places), len(schema.names))
+    size = WIDE, rows_height(len(places), 1.0)
     return Display("ranks", "How sure the ranking is", caption, draw, size, ranking.frame())
 
 

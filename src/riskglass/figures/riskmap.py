@@ -17,7 +17,7 @@ from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent
 from riskglass.explain.riskmap import AT_RISK_FROM, RED_FROM, SAFE_BELOW, Region, RiskMap
 from riskglass.figures.display import GREY, INK, WIDE, Display
-from riskglass.figures.panels import in_percent, place
+from riskglass.figures.panels import add_panel, in_percent
 from riskglass.validate.zones import EARLY_RMRS, RMRS_EDGES, FalsePositives
 
 _SHADES = LinearSegmentedColormap.from_list("map", ["#7DB8DE", "#F4F1EA", "#E8793B"])
@@ -65,7 +65,7 @@ def risk_map(found: RiskMap, visits: tuple[Floats, Floats] | None = None) -> Dis
     scale = TwoSlopeNorm(1, 0, most)
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, right=0.95, top=0.7)
+        axes = add_panel(figure, right=0.95, top=0.7)
         _plane(axes, found, lambda region: _SHADES(scale(region.multiple)))
         _in_clinical_units(axes, found)
         for line in (axes.axhline, axes.axvline):
@@ -105,8 +105,8 @@ def zones(found: RiskMap) -> Display:
     by_colour = ("Green: under 1×", "Yellow: in between", f"Red: {percent(RED_FROM)} or more")
 
     def draw(figure: Figure) -> None:
-        left = place(figure, right=WIDE / 2 + 0.12, bottom=1.5)
-        right = place(figure, left=WIDE / 2 + 0.62, right=0.12, bottom=1.5)
+        left = add_panel(figure, right=WIDE / 2 + 0.12, bottom=1.5)
+        right = add_panel(figure, left=WIDE / 2 + 0.62, right=0.12, bottom=1.5)
         keys = _zone_panel(left, found, "zone", _ZONES, by_zone)
         wc = np.linspace(RISK_PRODUCT, 1)
         left.plot([0, SAFETY_SUM], [SAFETY_SUM, 0], wc, RISK_PRODUCT / wc, **_DASHED)

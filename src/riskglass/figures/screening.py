@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats
-from riskglass.figures.display import BLUE, INK, RED, WIDE, Display
-from riskglass.figures.labels import fitted, name_rows, rows_height
-from riskglass.figures.panels import in_percent, line_style
+from riskglass.figures.display import BAND, BLUE, INK, RED, WIDE, Display, line_style
+from riskglass.figures.labels import fitted, name_rows
+from riskglass.figures.panels import in_percent, rows_height
 from riskglass.validate.screening import TradeOff
 
 
@@ -42,7 +42,7 @@ def severity_weights(name: str, found: Sequence[TradeOff], levels: Sequence[str]
             own = [getattr(each, kind) for each in found]
             errors.plot(weights, [x.estimate for x in own], marker=mark, color=colour, label=label)
             band = [x.low for x in own], [x.high for x in own]
-            errors.fill_between(weights, *band, color=colour, alpha=0.14, linewidth=0)
+            errors.fill_between(weights, *band, color=colour, **BAND)
         for at, level in enumerate(levels):
             shares = [each.sensitivity[at].estimate for each in found]
             classes.plot(weights, shares, marker=".", label=fitted(level, 22, 1), **line_style(at))

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from riskglass.figures.display import BLUE, GREY, NARROW, RED, WIDE, Display
+from riskglass.figures.display import BAND, BLUE, GUIDE, NARROW, RED, WIDE, Display
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import grid_margins, in_percent, place
+from riskglass.figures.panels import add_panel, grid_margins, in_percent
 from riskglass.search.selection import Selection
 from riskglass.validate.stability import Instability, LearningPoint, Stability
 
@@ -28,7 +28,7 @@ def _instability_panels(panels: Sequence[Axes], each: Instability) -> None:
     calibration.add_collection(LineCollection(lines, colors=BLUE, alpha=faint, linewidths=0.7))
     calibration.set(title="Calibration", xlabel="Rebuilt model’s risk", ylabel="Observed rate")
     for axes in (risks, calibration):
-        axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=(0, (3, 3)))
+        axes.plot([0, 1], [0, 1], **GUIDE)
         axes.set(ylim=(0, top))
     gap.plot(each.risk, each.mape, "o-", color=BLUE, markersize=3)
     gap.set(title="Typical change in risk", ylabel="Mean absolute difference")
@@ -43,7 +43,7 @@ def _instability_panels(panels: Sequence[Axes], each: Instability) -> None:
 
 def _instability(each: Instability, *, name: str, title: str, resamples: int) -> Display:
     def draw(figure: Figure) -> None:
-        _instability_panels([place(figure, **m) for m in grid_margins(figure, 4)], each)
+        _instability_panels([add_panel(figure, **m) for m in grid_margins(figure, 4)], each)
 
     caption = (
         f"The model was rebuilt on {resamples:,} resamples of the patients, and each rebuilt model "
@@ -78,9 +78,9 @@ def learning_curve(points: Sequence[LearningPoint]) -> Display:
 
     def draw(figure: Figure) -> None:
         for name, margins in zip(("auroc", "log_loss"), grid_margins(figure, 2), strict=True):
-            axes, own = place(figure, **margins), table[table["measure"] == name]
+            axes, own = add_panel(figure, **margins), table[table["measure"] == name]
             band = own["patients"], own["low"], own["high"]
-            axes.fill_between(*band, color=BLUE, alpha=0.14, linewidth=0)
+            axes.fill_between(*band, color=BLUE, **BAND)
             axes.plot(own["patients"], own["estimate"], "o-", color=BLUE, markersize=3.5)
             better = "higher" if name == "auroc" else "lower"
             axes.set(title=f"{METRICS[name]} ({better} is better)", xlabel="Patients trained on")
@@ -98,7 +98,7 @@ def elimination_curve(selection: Selection) -> Display:
     table = pd.DataFrame(sorted(selection.curve.items()), columns=["predictors", selection.metric])
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=0.72)
+        axes = add_panel(figure, left=0.72)
         axes.plot(table["predictors"], table[selection.metric], "o-", color=BLUE, markersize=3)
         axes.axvline(len(selection.kept), color=RED, linewidth=0.9, linestyle=(0, (3, 3)))
         axes.set(xlabel="Predictors kept", ylabel=f"{METRICS[selection.metric]} while selecting")

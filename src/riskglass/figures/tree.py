@@ -4,24 +4,25 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import percent
 from riskglass.explain.tree import Branch
-from riskglass.figures.display import GREY, LOW_TO_HIGH, PALETTE, WIDE, Display
+from riskglass.figures.display import GREY, LOW_TO_HIGH, WIDE, Display, level_colour
 from riskglass.figures.labels import fitted
-from riskglass.figures.panels import place
+from riskglass.figures.panels import add_panel
 
 MOST_LEAVES = 40
 
 
 def _leaf(axes: Axes, x: float, line: int, risk: Sequence[float], outcome: Outcome) -> None:
     if outcome.binary:
-        colour, text = LOW_TO_HIGH(risk[0]), percent(risk[0])
+        colour, text = to_hex(LOW_TO_HIGH(risk[0])), percent(risk[0])
     else:
         top = int(np.argmax(risk))
-        colour = PALETTE[top % len(PALETTE)]  # type: ignore[assignment]
+        colour = level_colour(top)
         text = f"{percent(risk[top])} {fitted(outcome.levels[top], 12, 1)}"
     axes.plot(x, line, "s", color=colour, markersize=9, clip_on=False, zorder=3)
     axes.annotate(
@@ -54,7 +55,7 @@ def tree_drawing(root: Branch, outcome: Outcome, titles: Mapping[str, str]) -> D
         return float(np.mean(heights))
 
     def draw(figure: Figure) -> None:
-        axes = place(figure, left=0.05, right=right, top=0.05, bottom=0.05)
+        axes = add_panel(figure, left=0.05, right=right, top=0.05, bottom=0.05)
         draw_branch(axes, root)
         axes.set(xlim=(0, depth), ylim=(len(lines) - 0.5, -1))
         axes.set_axis_off()

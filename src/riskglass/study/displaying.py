@@ -14,7 +14,7 @@ from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.lime import Lime
 from riskglass.explain.permutation import Permutation
 from riskglass.explain.words import main_output
-from riskglass.figures import contributions, dependence, interpretation, labels
+from riskglass.figures import contributions, dependence, focus, interpretation
 from riskglass.figures.display import Display
 from riskglass.figures.lime import lime_bars, lime_heat_map
 from riskglass.figures.patient import Subject, force, waterfall
@@ -77,7 +77,7 @@ def group_displays(explanation: Explanation, output: int | None) -> Iterator[Dis
     everyone, variables = np.arange(len(explanation.patients)), explanation.schema.predictors
     grids = {
         place: grid_of(variables[place], explanation.patients[:, place], everyone)
-        for place in labels.ranked(explanation, MOST_CURVES)
+        for place in focus.ranked(explanation, MOST_CURVES)
     }
     if grids := {place: grid for place, grid in grids.items() if len(grid) > 1}:
         yield dependence.shapley_dependence(explanation, grids, output=output)

@@ -7,7 +7,7 @@ from riskglass.core.progress import Progress
 from riskglass.core.wording import counted, percent
 from riskglass.explain.dependence import leading_curves
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE
-from riskglass.figures import dependence, labels
+from riskglass.figures import dependence, focus
 from riskglass.figures.display import Display
 from riskglass.figures.interpretation import cautioned
 from riskglass.figures.lime import lime_bars, lime_heat_map
@@ -121,7 +121,7 @@ def _group(model: Model, explained: Explained) -> Section:
     elif curves := leading_curves(
         model.risk_model,
         explanation.patients,
-        [p for p in labels.ranked(explanation) if model.schema.names[p] in model.predictors],
+        [p for p in focus.ranked(explanation) if model.schema.names[p] in model.predictors],
         count=MOST_CURVES,
         most=300,
     ):

@@ -1,14 +1,22 @@
-"""Messages name options of the command line. On a page, they name its controls instead."""
+"""Messages name options of the command line. On a page, they name its controls instead.
+
+The tests read every message out of the source. They fail when a rule here no longer matches any,
+and when a message that a page can show names an option that no rule covers.
+"""
 
 import re
 
 _PREDICTORS = "among the predictors on the review page"
+_NAMES = "under “Other names, units or codes”"
 _OTHER = "under “More settings” on the review page"
 # In order: an earlier entry takes the phrases that a later one would garble.
-_CONTROLS = (
+CONTROLS = (
     (r'Add --event ".*', "Choose it below."),
-    (r'--map "([^"]*)"', r"the line “\1” under “Other names, units or codes”"),
-    (r"with --map NAME=COLUMN|with --outcome\b", "under “Other names, units or codes”"),
+    (r"use --event LEVEL, or --map", "add --map"),
+    (r'--map "([^"]*)"', rf"the line “\1” {_NAMES}"),
+    (r"--map names", f"A line {_NAMES} names"),
+    (r"with --map NAME=COLUMN|with --outcome\b", _NAMES),
+    (r",? with --(?:tooth-numbering|insulin-cutoff),? or with \w+", ""),
     (r"(?:with |as in )?--map \w+=COLUMN(?:, or under \S+ in study\.toml)?",
      "under “Measurements”"),
     (r"write (?:--map )?(\w+)=none", r"choose “Not in this table” for \1"),
@@ -32,9 +40,13 @@ _CONTROLS = (
     (r"with --predictors", "on the review page"),
     (r"--exclude the rest", f"untick the rest {_PREDICTORS}"),
     (r"as --id\b", "as the patient ID"),
+    (r"give --id a column", "choose as the patient ID a column"),
     (r"with --event\b", "as the event"),
     (r"Leave out --event", "Choose “Each of them”"),
+    (r"these columns a label in study\.toml", "these columns a label on the columns page"),
     (r"in study\.toml", _OTHER),
+    (r"use fewer --jobs", "start riskglass serve with fewer --jobs"),
+    (r"with `riskglass inspect`", "on the columns page"),
     (r" See `riskglass inspect`\.", ""),
 )  # fmt: skip
 
@@ -45,6 +57,6 @@ def for_page(message: str) -> str:
     >>> for_page("If it is a decimal mark, set decimal under [reading].")
     'If it is a decimal mark, set decimal under “Reading options”.'
     """
-    for option, control in _CONTROLS:
+    for option, control in CONTROLS:
         message = re.sub(option, control, message)
     return re.sub(r"(?<=\. )untick", "Untick", message)

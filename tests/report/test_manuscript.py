@@ -30,7 +30,10 @@ RIVAL = LeaderboardRow(name="Random forest", status="candidate")
         ({"steps": Steps(max_predictors=3)}, "keeping at most 3"),
         ({"steps": Steps(selection="three_round", selector="own")}, "each learner itself"),
         ({"steps": Steps(monotone={"sex": "increasing"})}, "increasing in sex"),
-        ({"search": Search(ensemble="greedy", metric="auroc")}, "greedy selection on AUROC"),
+        (
+            {"search": Search(ensemble="greedy", metric="auroc")},
+            "selection on cross-validated AUROC",
+        ),
         ({"search": Search(ensemble="simplest")}, "within 0.01 of the best"),
         ({"search": Search(grids={"ridge": {"penalty": (1, 5)}})}, "penalty (1, 5)"),
         ({"validation": Validation(folds=4, repeats=3)}, "4-fold cross-validation, repeated 3"),

@@ -35,6 +35,7 @@ OPTIONS = {
     "optuna": {"learners": ["spline"], "search": {"trials": 2}},
     "holdout": {"validation": {"scheme": "holdout", "repeats": 3}},
     "bootstrap": {"validation": {"scheme": "bootstrap", "repeats": 8}},
+    "one split": {"validation": {"scheme": "holdout", "tuning": "split"}},
     "site": {"validation": {"scheme": "site"}},
     "time": {"validation": {"scheme": "time"}},
 }

@@ -11,6 +11,7 @@ SCHEMES = [
     {"scheme": "nested", "repeats": 2},
     {"scheme": "holdout", "repeats": 3},
     {"scheme": "bootstrap", "repeats": 4},
+    {"scheme": "holdout", "tuning": "split"},
     {"scheme": "site"},
     {"scheme": "time"},
 ]
@@ -83,3 +84,39 @@ def test_a_panel_in_which_everyone_is_seen_late_is_refused():
     sample = replace(planted(), patient=np.arange(400) % 100, time=np.arange(400) // 100 * 1.0)
     with pytest.raises(InputError, match="none is left to train on"):
         courses_of(sample, scheme="time")
+
+
+def registry(rows=30_000, events=3000):
+    sample = planted(rows)
+    return replace(sample, outcome=(np.arange(rows) < events).astype(np.int64))
+
+
+@pytest.mark.parametrize(
+    ("sample", "sections", "expected"),
+    [
+        ({}, {}, ("holdout", 5, "race")),
+        ({"rows": 24_000}, {}, ("nested", 5, "folds")),
+        ({"events": 1500}, {}, ("nested", 4, "folds")),
+        ({}, {"validation": {"scheme": "nested"}}, ("nested", 4, "folds")),
+        ({}, {"validation": {"folds": 10}}, ("nested", 10, "folds")),
+        ({}, {"validation": {"scheme": "holdout", "repeats": 2}}, ("holdout", 4, "folds")),
+        ({}, {"validation": {"scheme": "time"}}, ("time", 5, "race")),
+        ({}, {"search": {"time_budget": 600}}, ("holdout", 5, "split")),
+        ({}, {"search": {"learners": ["ridge"]}}, ("holdout", 5, "split")),
+    ],
+)
+def test_only_what_the_user_left_open_adapts_to_a_large_table(sample, sections, expected):
+    search = {"effort": "standard", "learners": None, **sections.get("search", {})}
+    found = plan_for(registry(**sample), **sections | {"search": search}).validation
+    assert (found.scheme, found.folds, found.tuning) == expected
+
+
+def test_many_rows_of_few_patients_are_no_large_table():
+    sample = replace(registry(), patient=np.arange(30_000) // 30)
+    assert plan_for(sample).validation.scheme == "nested"
+
+
+def test_one_split_takes_three_fits():
+    held, final = courses_of(visits(), scheme="holdout", holdout=0.2, tuning="split")
+    splits = {s.key: len(s.train) for c in (held, final) for s in (c.whole, *c.inner)}
+    assert sorted(splits.values()) == pytest.approx([384, 480, 600], abs=12)

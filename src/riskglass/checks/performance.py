@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from riskglass.core.errors import quoted
 from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
+from riskglass.core.settings.procedure import Validation
 from riskglass.core.wording import counted, with_interval
 from riskglass.explain.words import beats_chance
 from riskglass.validate.development import Development, LeaderboardRow
@@ -126,8 +127,26 @@ def search_findings(leaderboard: Sequence[LeaderboardRow]) -> tuple[Finding, ...
     return tuple(found)
 
 
-def development_findings(development: Development) -> tuple[Finding, ...]:
-    return performance_findings(development.performance) + search_findings(development.leaderboard)
+def _held_out_once(development: Development) -> Finding:
+    rows = counted(development.performance.rows, "row")
+    message = (
+        f"To save time, the model was tuned on one split and judged on one hold-out of {rows}, "
+        "in place of nested folds."
+    )
+    if beaten := sum(row.status == "beaten" for row in development.leaderboard):
+        message += f" {counted(beaten, 'candidate')} lost a race on subsamples and went no further."
+    return Finding(
+        code="large-table",
+        severity="note",
+        domain="analysis",
+        message=f"{message} The final model was fitted to every row.",
+        remedy='For nested folds and every candidate, set scheme = "nested" under [validation].',
+    )
+
+
+def development_findings(development: Development, validation: Validation) -> tuple[Finding, ...]:
+    found = performance_findings(development.performance) + search_findings(development.leaderboard)
+    return (*found, _held_out_once(development)) if validation.splits else found
 
 
 def could_not_rebuild(reason: str) -> Finding:

@@ -29,6 +29,11 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             "Instability plots rebuild the model many times, which a time budget cannot stop. "
             "Set instability = 0, or remove the time budget."
         )
+    if plan.search.time_budget and plan.validation.tuning == "race":
+        raise InputError(
+            "A race that a time budget stops leaves no model. "
+            'Set tuning = "split", or remove the time budget.'
+        )
     apart = plan.steps.selector == "own" or plan.search.ensemble == "simplest"
     if plan.steps.imputation == "chained" and apart:
         raise InputError(

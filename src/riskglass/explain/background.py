@@ -8,6 +8,7 @@ the cohort does.
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.optimize import linprog
@@ -23,6 +24,7 @@ SIZE = 64
 RISK_TOLERANCE = 0.008
 BANDS = 40
 DRAWS = 48
+_MOST_DONORS = 20_000
 
 
 def composite_background(
@@ -48,6 +50,12 @@ def composite_background(
         )
     rng = np.random.default_rng(seed)
     risk = model.risk(values)
+    # What is promised holds for the whole cohort, though a large one gives only some donors.
+    target, shareable = risk.mean(axis=0), partial(_shareable, values=values, patient=patient)
+    if patients > _MOST_DONORS:
+        giving = rng.permutation(patients)[patient] < _MOST_DONORS
+        values, risk = values[giving], risk[giving]
+        patient = np.unique(patient[giving], return_inverse=True)[1]
     pairs = zip(model.variables.predictors, values.T, strict=True)
     banded = np.column_stack([_band(variable, column, patient) for variable, column in pairs])
     count = min(size, patients // SMALLEST_GROUP)
@@ -55,18 +63,17 @@ def composite_background(
     weights = np.array([len(rows) for rows in groups]) / len(values)
     donors = np.concatenate([_donors(rows, patient, values.shape[1], rng) for rows in groups])
     drawn = np.take_along_axis(banded, donors, axis=0)
-    safe = _shareable(drawn, values, patient)
+    safe = shareable(drawn)
     if safe.any():
         traits = _Traits(model, banded, risk, rng)
         chosen = _choose(traits.of(drawn, model.risk(drawn)), safe, weights, traits.target)
         entries = drawn[chosen]
-        if np.abs(weights @ model.risk(entries) - risk.mean(axis=0)).max() <= RISK_TOLERANCE:
+        if np.abs(weights @ model.risk(entries) - target).max() <= RISK_TOLERANCE:
             return _merged(entries, weights)
     else:
         entries, weights = drawn[:0], weights[:0]
     for spare in _spares(model, drawn, values, banded, patient, rng):
-        spare = spare[_shareable(spare, values, patient)]
-        if background := _reweighted(model, entries, weights, spare, risk.mean(axis=0)):
+        if background := _reweighted(model, entries, weights, spare[shareable(spare)], target):
             return background
     raise InputError(
         "No background can be shared for this model: its mean risk rests on answers that fewer "
@@ -193,9 +200,11 @@ def _shareable(entries: Floats, values: Floats, patient: Ints) -> Flags:
     """Whether each entry is nobody's record, or the record of five or more patients."""
     keys = _keys(entries)
     owners: dict[bytes, set[int]] = {key: set() for key in keys}
-    for key, owner in zip(_keys(values), patient.tolist(), strict=True):
-        if key in owners:
-            owners[key].add(owner)
+    for start in range(0, len(values), _MOST_DONORS):
+        rows = slice(start, start + _MOST_DONORS)
+        for key, owner in zip(_keys(values[rows]), patient[rows].tolist(), strict=True):
+            if key in owners:
+                owners[key].add(owner)
     return np.array([not 0 < len(owners[key]) < SMALLEST_GROUP for key in keys], dtype=bool)
 
 

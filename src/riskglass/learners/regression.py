@@ -9,10 +9,11 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from riskglass.core.records import Flags, Floats
+from riskglass.core.records import Floats
+from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import Term, lines, splines
-from riskglass.learners.training import Alternatives, Fitted, Settings, Training
-from riskglass.model.member import Member
+from riskglass.learners.training import Alternatives, Fitted, Settings, Training, with_every_class
+from riskglass.model.member import Member, to_risk
 
 # Penalties are on the summed log-likelihood, so each is one prior whatever the number of rows.
 _RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
@@ -21,6 +22,8 @@ _LASSO_PATH = (4, 3, 2.25, 1.7, 1.2, 0.8, 0.4)
 # Too slight to move an estimate, yet it keeps coefficients finite when the classes separate.
 _NO_PENALTY = 1e-4
 _NEWTON_MOST_COEFFICIENTS = 400
+# scikit-learn holds a few copies of the design matrix, at 8 bytes a cell.
+MOST_DESIGN_CELLS = 4_000_000
 
 
 def fit_logistic(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -78,28 +81,38 @@ def _path(
     def design_of(columns: Floats) -> Floats:
         return np.hstack([term.block(columns) for term in terms])
 
-    design = design_of(training.columns)
+    def original(columns: Floats) -> Floats:
+        if tabulate:
+            return with_every_class(to_risk(design_of(columns) @ slopes + intercept))
+        risk: Floats = estimator.predict_proba(design_of(columns) * slopes.any(axis=1))
+        return risk
+
     widths = [term.width for term in terms]
-    direction = np.repeat([term.direction for term in terms], widths)
+    if tabulate := len(training) * sum(widths) > MOST_DESIGN_CELLS:
+        path = tabulated_path(training, terms, penalties, lasso=estimator.l1_ratio == 1)
+    else:
+        direction = np.repeat([term.direction for term in terms], widths)
+        design = design_of(training.columns)
+        path = (
+            _fit_signed(estimator.set_params(C=1 / penalty), design, training, direction)
+            for penalty in penalties
+        )
     members = []
-    for penalty in penalties:
-        free = _fit_signed(estimator.set_params(C=1 / penalty), design, training, direction)
-        blocks = np.split(estimator.coef_.T * free[:, None], np.cumsum(widths)[:-1])
+    for intercept, slopes in path:
+        blocks = np.split(slopes, np.cumsum(widths)[:-1])
         curves = [term.curve(b) for term, b in zip(terms, blocks, strict=True) if b.any()]
-        intercept = estimator.intercept_.copy()
         # Most stages are thrown away; the one that joins a model is checked there.
         members.append(
             Member.model_construct(name="regression", intercept=intercept, curves=tuple(curves))
         )
     labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
-    return Fitted(
-        Alternatives(labels, tuple(members)),
-        lambda columns: estimator.predict_proba(design_of(columns) * free),
-    )
+    return Fitted(Alternatives(labels, tuple(members)), original)
 
 
-def _fit_signed(estimator: Any, design: Floats, training: Training, direction: Floats) -> Flags:
-    """Fit, holding at zero each coefficient that takes a forbidden sign. Returns the free ones."""
+def _fit_signed(
+    estimator: Any, design: Floats, training: Training, direction: Floats
+) -> tuple[Floats, Floats]:
+    """The intercept and the coefficients, with each that takes a forbidden sign held at zero."""
     free = np.ones(design.shape[1], dtype=bool)
     while True:
         with warnings.catch_warnings():
@@ -109,5 +122,5 @@ def _fit_signed(estimator: Any, design: Floats, training: Training, direction: F
             estimator.fit(design if free.all() else design * free, training.outcome)
         against = estimator.coef_[0] * direction * free
         if against.min() >= 0:
-            return free
+            return estimator.intercept_.copy(), estimator.coef_.T * free[:, None]
         free[against.argmin()] = False

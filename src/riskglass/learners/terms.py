@@ -12,6 +12,7 @@ from riskglass.model.parts import Curve
 
 _DEGREE = 3
 _FEWEST_KNOTS = 4
+_ROWS_FOR_KNOTS = 50_000
 
 
 class Term(Protocol):
@@ -79,7 +80,7 @@ def splines(training: Training, *, knots: int, bend: float) -> list[Term]:
     """A spline for each number with enough distinct values and no constraint; else a line."""
     terms = lines(training)
     for place, column in enumerate(training.inputs().columns):
-        x = training.columns[:, column]
+        x = training.columns[:: 1 + len(training) // _ROWS_FOR_KNOTS, column]
         placed = _knots(x, knots)
         if len(placed) >= _FEWEST_KNOTS and not terms[place].direction:
             terms[place] = _spline(int(column), x, placed, bend)

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from riskglass.core.estimate import Estimate
-from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.core.wording import counted, listed, number, percent, with_interval
 from riskglass.explain.interpretation import Interpretation
 from riskglass.figures import stability as plots
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
 from riskglass.figures.interpretation import displays
 from riskglass.figures.nomogram import nomogram
 from riskglass.model.equation import Equation
-from riskglass.report.cells import gap_digits, interval, listed, measured, plain, probability
+from riskglass.report.cells import gap_digits, interval, measured, plain, probability
 from riskglass.report.document import (
     Block,
     Bullets,
@@ -31,12 +31,12 @@ from riskglass.validate.development import LeaderboardRow
 from riskglass.validate.oddsratios import OddsRatio
 
 _SCORES = ("auroc", "log_loss", "brier")
+_NO_SCORE = {"failed": "Failed", "unfinished": "Not finished", "beaten": "Lost the race"}
 
 
 def _leader(row: LeaderboardRow) -> Row:
     if not row.measures:
-        state = "Failed" if row.status == "failed" else "Not finished"
-        return Row([row.name, state, "", "", "", ""])
+        return Row([row.name, _NO_SCORE[row.status], "", "", "", ""])
     gap = row.against_final.differences["auroc"] if row.against_final else None
     weight = row.choice.weight if row.choice else 0.0
     cells: list[Cell] = [
@@ -232,7 +232,7 @@ def model(results: Results, making: Making) -> Section:
     if making.equation is None:
         text += " It is not a plain logistic model, so it has no short equation or nomogram."
     rows = [_member(each) for each in members]
-    header = ["Model", "Weight", "Chosen by cross-validation", "Other settings"]
+    header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
     blocks: list[Block] = [
         Paragraph(text),
         Table("members", "What the final model is made of", header, rows, prose=(0, 2, 3)),

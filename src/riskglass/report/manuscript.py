@@ -32,10 +32,10 @@ _IMPUTATION = {
 }
 _CALIBRATION = {
     "platt": (
-        "Risks were recalibrated on the log-odds of the out-of-fold predictions, with an intercept "
+        "Risks were recalibrated on the log-odds of the {inner} predictions, with an intercept "
         "and a slope shrunk towards 1."
     ),
-    "isotonic": "Risks were recalibrated by isotonic regression on the out-of-fold predictions.",
+    "isotonic": "Risks were recalibrated by isotonic regression on the {inner} predictions.",
     "none": "Risks were not recalibrated.",
 }
 _LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "lightgbm": "LightGBM"}
@@ -143,38 +143,43 @@ def _steps(results: Results, making: Making) -> Iterator[str]:
         yield "No correction for class imbalance was made."
 
 
-def _combination(search: Search, candidates: int) -> str:
-    metric = _METRICS[search.metric]
+def _combination(search: Search, candidates: int, *, judged: str) -> str:
+    metric = f"{judged} {_METRICS[search.metric]}"
     if search.ensemble == "simplest":
         margin = DEFAULT_MARGINS[search.metric] if search.margin is None else search.margin
         return (
-            f"Of the models whose cross-validated {metric} was within {margin:g} of the best, the "
+            f"Of the models whose {metric} was within {margin:g} of the best, the "
             "one that needed the fewest measurements was chosen."
         )
     if candidates == 1:
         return ""
     return {
-        "best": f"The candidate with the best cross-validated {metric} was chosen.",
+        "best": f"The candidate with the best {metric} was chosen.",
         "greedy": f"Candidates were averaged on the log-odds by greedy selection on {metric}.",
     }.get(
         search.ensemble or "stack",
         f"Candidates were stacked on the log-odds, with non-negative weights that minimised the "
-        f"cross-validated {metric} and were shrunk towards prior weights.",
+        f"{metric} and were shrunk towards prior weights.",
     )
 
 
 def _search(results: Results, making: Making) -> Iterator[str]:
-    search = making.plan.search
+    search, validation = making.plan.search, making.plan.validation
 
     def named(status: str) -> list[str]:
         return sorted(_in_sentence(row.name) for row in making.leaderboard if row.status == status)
 
     fitted = named("candidate")
+    if beaten := named("beaten"):
+        yield (
+            "Candidates were first raced on subsamples of the training patients, which eliminated "
+            f"{listed(beaten)}."
+        )
     yield f"We fitted {counted(len(fitted), 'candidate model')}: {listed(fitted)}."
-    yield (
-        "Any penalty, depth or number of boosting rounds was chosen by inner cross-validation of "
-        f"the {_METRICS[search.metric]}."
-    )
+    how = f"inner cross-validation of the {_METRICS[search.metric]}"
+    if validation.splits:
+        how = f"the {_METRICS[search.metric]} in a tuning set, split off from the training patients"
+    yield f"Any penalty, depth or number of boosting rounds was chosen by {how}."
     if any(name.endswith(", tuned") for name in fitted):
         yield f"Tuned candidates had {counted(search.trials or 0, 'trial')} of an Optuna search."
     for learner, grid in search.grids.items():
@@ -185,8 +190,10 @@ def _search(results: Results, making: Making) -> Iterator[str]:
     if unfinished := named("unfinished"):
         budget = f"of {search.time_budget:g} seconds " if search.time_budget else ""
         yield f"A time budget {budget}ended the search before {listed(unfinished)} had finished."
-    yield _combination(search, len(fitted))
-    yield _CALIBRATION[making.plan.steps.calibration]
+    judged = "tuning-set" if validation.splits else "cross-validated"
+    yield _combination(search, len(fitted), judged=judged)
+    inner = "tuning-set" if validation.splits else "out-of-fold"
+    yield _CALIBRATION[making.plan.steps.calibration].format(inner=inner)
     if results.threshold is None:
         yield "Patients were classified by their most probable level."
     else:

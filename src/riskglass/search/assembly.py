@@ -61,7 +61,8 @@ def assemble(
     members = np.flatnonzero(weights).tolist()
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
     calibrator = learn_calibrator(blend, judge, plan.steps.calibration)
-    threshold = None
+    counts = np.bincount(sample.outcome[course.rows], minlength=sample.classes)
+    prevalence, threshold = counts[-judge.outputs :] / counts.sum(), None
     if sample.classes == 2:
         threshold = choose_threshold(calibrator.risk(blend)[:, 0], judge, plan.threshold)
     model = RiskModel(
@@ -70,7 +71,7 @@ def assemble(
         members=tuple(fits[m].whole.member(stages[m], fits[m].candidate.name) for m in members),
         weights=weights[members] * [fits[m].whole.slopes[stages[m]] for m in members],
         calibrator=calibrator,
-        prevalence=judge.observed.mean(axis=0),
+        prevalence=prevalence,
         threshold=threshold,
     )
     if plan.steps.selects or plan.search.ensemble == "simplest":

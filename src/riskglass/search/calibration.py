@@ -57,6 +57,7 @@ def _platt(scores: Floats, judge: Judge) -> Calibrator:
 def choose_threshold(risk: Floats, judge: Judge, rule: ThresholdRule) -> Threshold:
     """From calibrated out-of-fold risks. A learned threshold is rounded to be quotable."""
     value = rule.value or math.nan
+    where = "in cross-validation" if judge.fold.any() else "in the patients set aside for tuning"
     if rule.rule == "fixed":
         return Threshold(risk=value, rule="set in advance")
     if rule.rule == "cost_ratio":
@@ -65,10 +66,10 @@ def choose_threshold(risk: Floats, judge: Judge, rule: ThresholdRule) -> Thresho
     if rule.rule == "sensitivity":
         cases = np.sort(risk[judge.outcome == 1])[::-1]
         found = cases[math.ceil(round(value * len(cases), 9)) - 1]
-        words = f"the highest that finds {percent(value)} of cases in cross-validation"
+        words = f"the highest that finds {percent(value)} of cases {where}"
     elif rule.rule == "youden":
         found = youden_threshold(judge.outcome, risk)
-        words = "the highest sensitivity plus specificity (Youden) in cross-validation"
+        words = f"the highest sensitivity plus specificity (Youden) {where}"
     else:
         found = judge.outcome.mean()
         words = "the share of patients with the outcome"

@@ -8,9 +8,11 @@ from hashlib import blake2b
 import numpy as np
 
 from riskglass.core.cohort import Sample
-from riskglass.core.records import Ints
+from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
 from riskglass.search.folds import assign_folds
+
+ALWAYS_TRAINED = -1
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Split:
 class Course:
     """`folds` is (repeats, rows): the inner folds by which the procedure makes its choices.
 
-    `held_out` rows are only ever scored. The final model's course has none.
+    Rows in fold `ALWAYS_TRAINED` are never scored. `held_out` rows are only ever scored; the final
+    model's course has none.
     """
 
     rows: Ints
@@ -47,18 +50,34 @@ class Course:
 
     @property
     def first_repeat(self) -> tuple[Split, ...]:
-        return self.inner[: len(np.unique(self.folds[0]))]
+        return self.inner[: len(_numbers(self.folds[0]))]
 
     def _splits(self, fold: Ints) -> Iterator[Split]:
-        for number in np.unique(fold):
+        for number in _numbers(fold):
             yield Split(self.rows[fold != number], self.rows[fold == number])
 
 
-def plan_course(sample: Sample, rows: Ints, *, folds: int, repeats: int = 1, seed: int) -> Course:
-    """A course over these rows, with fresh folds and nothing held out."""
+def _numbers(fold: Ints) -> Ints:
+    return np.unique(fold[fold != ALWAYS_TRAINED])
+
+
+def whole_course(rows: Ints, scored: Ints) -> Course:
+    """One fit to these rows, with no inner folds."""
+    return Course(rows, np.empty((0, len(rows)), dtype=np.int64), scored)
+
+
+def split_course(rows: Ints, aside: Flags) -> Course:
+    """A course that makes its choices on the rows set `aside`, in place of folds."""
+    return Course(rows, np.where(aside, 0, ALWAYS_TRAINED)[None])
+
+
+def plan_course(
+    sample: Sample, rows: Ints, *, folds: int, repeats: int = 1, split: bool = False, seed: int
+) -> Course:
+    """A course over these rows, with nothing held out. With `split`, one fold serves alone."""
     outcome, patient = sample.outcome[rows], sample.patient[rows]
     dealt = [
         assign_folds(outcome, patient, folds=folds, seed=seed_for(seed, "folds", repeat))
         for repeat in range(repeats)
     ]
-    return Course(rows, np.array(dealt))
+    return split_course(rows, dealt[0] == 0) if split else Course(rows, np.array(dealt))

@@ -1,7 +1,7 @@
 """Which candidates a search tries, in the order that it tries them."""
 
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.plan import Plan
@@ -13,6 +13,8 @@ from riskglass.search.tuning import SPACES
 _THOROUGH_TRIALS = 20
 # Boosting stops helping sooner on a smaller table, so below this many rows it gets fewer rounds.
 _ROWS_FOR_ALL_ROUNDS = 3000
+# A forest's time and size would otherwise grow faster than the table.
+_ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
 _TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
 
 
@@ -69,10 +71,10 @@ def resolved(search: Search) -> Search:
     return search.model_copy(update={"trials": trials, "ensemble": ensemble})
 
 
-def candidates_for(plan: Plan, *, rows: int) -> list[Candidate]:
+def candidates_for(plan: Plan, *, rows: int, predictors: int = 1) -> list[Candidate]:
     search = plan.search
     effort = get_args(Effort).index(search.effort)
-    usual = [_sized(candidate, rows) for least, candidate in _PORTFOLIO if least <= effort]
+    usual = [_sized(each, rows, predictors) for least, each in _PORTFOLIO if least <= effort]
     if search.learners is None:
         candidates = [candidate for candidate in usual if _can_honour(candidate.learner, plan)]
         tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
@@ -102,11 +104,19 @@ def candidates_for(plan: Plan, *, rows: int) -> list[Candidate]:
     return candidates
 
 
-def _sized(candidate: Candidate, rows: int) -> Candidate:
-    if "rounds" not in candidate.settings:
-        return candidate
-    rounds = int(candidate.settings["rounds"]) * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5
-    return replace(candidate, settings={**candidate.settings, "rounds": round(rounds)})
+def _sized(candidate: Candidate, rows: int, predictors: int) -> Candidate:
+    usual: dict[str, Any] = LEARNERS[candidate.learner].defaults | candidate.settings
+    sized: dict[str, Setting] = {}
+    if "rounds" in candidate.settings:
+        sized["rounds"] = round(usual["rounds"] * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)
+    if "trees" in candidate.settings:
+        for share, most in (
+            ("row_share", _ROWS_PER_TREE / rows),
+            ("column_share", _COLUMNS_PER_SPLIT / predictors),
+        ):
+            if most < usual[share]:
+                sized[share] = float(f"{most:.2g}")
+    return replace(candidate, settings=candidate.settings | sized)
 
 
 def _can_honour(name: str, plan: Plan) -> bool:

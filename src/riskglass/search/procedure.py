@@ -13,10 +13,12 @@ from riskglass.search.assembly import Built, assemble
 from riskglass.search.candidates import BASELINE, Candidate, Failure
 from riskglass.search.course import Course
 from riskglass.search.portfolio import candidates_for
+from riskglass.search.race import Beaten, race
 from riskglass.search.trials import CourseFits, Trainer
 from riskglass.search.workers import Workers
 
-_STAGE = "Fitting and cross-validating candidates"
+_STAGE = "Fitting and validating candidates"
+_RACE = "Racing candidates on subsamples"
 _TICKS = 100
 
 
@@ -27,6 +29,7 @@ class Searched:
     built: tuple[Built, ...]
     failed: tuple[tuple[Candidate, Failure], ...]
     unfinished: tuple[Candidate, ...]
+    beaten: tuple[tuple[Candidate, Beaten], ...]
 
 
 def run_procedure(
@@ -40,22 +43,18 @@ def run_procedure(
 ) -> Searched:
     """Build a model for each course, from the plan's candidates or `only` these."""
     sample = workers.shared
-    planned = [BASELINE, *(only or candidates_for(plan, rows=len(sample)))]
+    entrants = only or candidates_for(plan, rows=len(sample), predictors=len(sample.schema.names))
     finished = None if only else plan.search.finished
-    candidates = [c for c in planned if c is BASELINE or finished is None or c.name in finished]
-    results: list[list[CourseFits] | Failure] = []
-
-    def report(share: float) -> None:
-        progress(_STAGE, round(_TICKS * (len(results) + share)), _TICKS * len(candidates))
-
-    trainer = Trainer(workers, plan, courses, deadline, report)
-    report(0)
-    try:
-        for candidate in candidates:
-            results.append(trainer.train(candidate))
-    except TimeoutError:
-        progress(_STAGE, 1, 1)
-    tried = list(zip(candidates, results, strict=False))
+    trainer = Trainer(workers, plan, courses, deadline)
+    out: dict[str, Beaten | Failure] = {}
+    if plan.validation.tuning == "race" and not only:
+        progress(_RACE, 0, _TICKS)
+        out = race(trainer, entrants, lambda share: progress(_RACE, round(_TICKS * share), _TICKS))
+        progress(_RACE, _TICKS, _TICKS)
+    going_on = [c for c in entrants if c.name not in out]
+    candidates = [BASELINE, *(c for c in going_on if finished is None or c.name in finished)]
+    results = _train(trainer, candidates, progress)
+    tried = [*zip(candidates, results, strict=False), *((c, out.get(c.name)) for c in entrants)]
     failed = tuple((c, result) for c, result in tried if isinstance(result, Failure))
     fitted = [result for result in results if not isinstance(result, Failure)]
     if len(fitted) < 2 or isinstance(results[0], Failure):
@@ -65,8 +64,28 @@ def run_procedure(
             assemble(sample, plan, course, fits, baseline)
             for course, baseline, *fits in zip(courses, *fitted, strict=True)
         ]
-    unfinished = tuple(c for c in planned if c not in candidates[: len(results)])
-    return Searched(tuple(built), failed, unfinished)
+    unfinished = tuple(c for c in going_on if c not in candidates[: len(results)])
+    beaten = tuple((c, result) for c, result in tried if isinstance(result, Beaten))
+    return Searched(tuple(built), failed, unfinished, beaten)
+
+
+def _train(
+    trainer: Trainer, candidates: Sequence[Candidate], progress: Progress
+) -> list[list[CourseFits] | Failure]:
+    """As many of the candidates as finish. Against a deadline they go one by one."""
+    batches = [candidates] if trainer.deadline is None else [[each] for each in candidates]
+    results: list[list[CourseFits] | Failure] = []
+
+    def report(share: float) -> None:
+        progress(_STAGE, round(_TICKS * (len(results) + share)), _TICKS * len(batches))
+
+    report(0)
+    try:
+        for batch in batches:
+            results += trainer.train(batch, report)
+    except TimeoutError:
+        progress(_STAGE, 1, 1)
+    return results
 
 
 def _why_nothing(failed: Sequence[tuple[Candidate, Failure]], plan: Plan) -> str:

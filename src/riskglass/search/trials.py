@@ -1,6 +1,6 @@
-"""Fitting one candidate on every training set that the courses need, each set once."""
+"""Fitting candidates on every training set that the courses need, each set once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -21,6 +21,8 @@ from riskglass.search.workers import Workers
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+# The training rows and the settings.
+_Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class CourseFits:
     inner: tuple[Scored, ...]
     whole: Scored
     prepared: Prepared
+
+
+@dataclass(frozen=True)
+class _Order:
+    """The fits that one candidate needs, with its settings in each course."""
+
+    chosen: Sequence[Candidate]
+    prepared: dict[str, Prepared]
+    tasks: dict[_Key, FitTask]
 
 
 @dataclass(frozen=True)
@@ -62,19 +73,36 @@ class Trainer:
     plan: Plan
     courses: Sequence[Course]
     deadline: float | None
-    progress: Callable[[float], None] = lambda share: None
-    _prepared: dict[tuple[str, str], dict[str, Prepared]] = field(default_factory=dict)
+    _prepared: dict[tuple[str, str], dict[str, Prepared]] = field(default_factory=dict, init=False)
 
-    def train(self, candidate: Candidate) -> list[CourseFits] | Failure:
-        """One entry per course. Raises TimeoutError at the deadline."""
-        try:
-            return self._train(candidate)
-        except _CandidateFailedError as error:
-            return Failure(str(error))
+    def train(
+        self,
+        candidates: Sequence[Candidate],
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> list[list[CourseFits] | Failure]:
+        """For each candidate, one entry per course. Raises TimeoutError at the deadline.
 
-    def _train(self, candidate: Candidate) -> list[CourseFits]:
+        All of their fits are handed out together, so that no worker waits for a slow one.
+        """
+        orders = [self._order(candidate) for candidate in candidates]
+        tasks = {
+            key: task
+            for each in orders
+            if isinstance(each, _Order)
+            for key, task in each.tasks.items()
+        }
+        done = iter(range(1, len(tasks) + 1))
+        results = self.workers.map(
+            try_fit,
+            list(tasks.values()),
+            deadline=self.deadline,
+            after_each=lambda: progress(next(done) / len(tasks)),
+        )
+        fits = dict(zip(tasks, results, strict=True))
+        return [each if isinstance(each, Failure) else self._collect(each, fits) for each in orders]
+
+    def _order(self, candidate: Candidate) -> _Order | Failure:
         steps = Steps() if candidate is BASELINE else self.plan.steps
-        prepared = self._prepare(steps, candidate.learner)
         count = self.plan.search.ensemble == "simplest"
 
         def task(candidate: Candidate, split: Split, *, keep: bool = False) -> FitTask:
@@ -82,10 +110,14 @@ class Trainer:
             return FitTask(candidate, split, design, steps, self.plan.seed, keep, count)
 
         chosen = [candidate] * len(self.courses)
-        if candidate.tuned:
-            folds = [tuple(task(candidate, s) for s in each.first_repeat) for each in self.courses]
-            chosen = self._run(tune, [TuneTask(fits, self.plan.search.metric) for fits in folds])
-        tasks: dict[tuple[str, str], FitTask] = {}
+        try:
+            prepared = self._prepare(steps, candidate.learner)
+            if candidate.tuned:
+                folds = [tuple(task(candidate, s) for s in c.first_repeat) for c in self.courses]
+                chosen = self._run(tune, [TuneTask(f, self.plan.search.metric) for f in folds])
+        except _CandidateFailedError as error:
+            return Failure(str(error))
+        tasks: dict[_Key, FitTask] = {}
         for course, settled in zip(self.courses, chosen, strict=True):
             for split in (course.whole, *course.inner):
                 key = (split.key, repr(settled))
@@ -94,16 +126,25 @@ class Trainer:
                 keep = earlier.keep or split is course.whole
                 tasks[key] = task(settled, Split(split.train, wanted), keep=keep)
         # Longest first, so that no worker is left waiting at the end.
-        order = sorted(tasks, key=lambda key: -len(tasks[key].split.train))
-        fits = dict(zip(order, self._run(try_fit, [tasks[key] for key in order]), strict=True))
+        longest = sorted(tasks.items(), key=lambda item: -len(item[1].split.train))
+        return _Order(chosen, prepared, dict(longest))
+
+    def _collect(
+        self, order: _Order, results: Mapping[_Key, Scored | Failure]
+    ) -> list[CourseFits] | Failure:
+        fits = {}
+        for key in order.tasks:
+            if isinstance(result := results[key], Failure):
+                return result
+            fits[key] = result
         return [
             CourseFits(
                 candidate=settled,
                 inner=tuple(fits[split.key, repr(settled)] for split in course.inner),
                 whole=fits[course.whole.key, repr(settled)],
-                prepared=prepared[course.whole.key],
+                prepared=order.prepared[course.whole.key],
             )
-            for course, settled in zip(self.courses, chosen, strict=True)
+            for course, settled in zip(self.courses, order.chosen, strict=True)
         ]
 
     def _prepare(self, steps: Steps, learner: str) -> dict[str, Prepared]:
@@ -119,15 +160,8 @@ class Trainer:
     def _run(
         self, function: Callable[[Sample, Task], Result | Failure], tasks: Sequence[Task]
     ) -> list[Result]:
-        done = iter(range(1, len(tasks) + 1))
-        results = self.workers.map(
-            function,
-            tasks,
-            deadline=self.deadline,
-            after_each=lambda: self.progress(next(done) / len(tasks)),
-        )
         succeeded = []
-        for result in results:
+        for result in self.workers.map(function, tasks, deadline=self.deadline):
             if isinstance(result, Failure):
                 raise _CandidateFailedError(result.reason)
             succeeded.append(result)

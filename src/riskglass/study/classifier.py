@@ -18,11 +18,11 @@ from riskglass.core.settings.procedure import Effort
 from riskglass.learners.training import with_every_class
 from riskglass.read.patients import match_patients
 from riskglass.read.tables import read_table
-from riskglass.search.course import plan_course
 from riskglass.search.procedure import run_procedure
 from riskglass.search.workers import Workers, default_jobs
 from riskglass.study.fitting import resolve
 from riskglass.study.planfile import make_plan
+from riskglass.validate.schemes import course_over
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -64,10 +64,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             steps=self.steps,
         )
         plan = resolve(plan, sample)
-        folds, repeats = plan.validation.folds, plan.validation.repeats or 1
-        course = plan_course(
-            sample, np.arange(len(sample)), folds=folds, repeats=repeats, seed=plan.seed
-        )
+        course = course_over(sample, np.arange(len(sample)), plan.validation, seed=plan.seed)
         jobs = default_jobs() if self.n_jobs == -1 else self.n_jobs
         with Workers(sample, jobs=jobs) as workers:
             searched = run_procedure(workers, plan, [course])

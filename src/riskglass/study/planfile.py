@@ -52,6 +52,8 @@ def _forget_what_followed(settings: dict[str, Any], asked: Mapping[str, Any]) ->
     changed = {key for key, value in asked.items() if value != search.get(key)}
     if changed:
         search.pop("finished", None)
+        if isinstance(validation, dict) and validation.get("tuning") == "race":
+            del validation["tuning"]
     if "effort" in changed:
         thorough = search.get("effort") == "thorough"
         for section, key in ((search, "trials"), (validation, "instability")):

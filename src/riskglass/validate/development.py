@@ -37,7 +37,7 @@ class LeaderboardRow(Record):
     """
 
     name: str
-    status: Literal["final", "baseline", "candidate", "failed", "unfinished"]
+    status: Literal["final", "baseline", "candidate", "beaten", "failed", "unfinished"]
     measures: dict[str, Estimate] = {}
     against_final: Comparison | None = None
     choice: Choice | None = None
@@ -214,6 +214,10 @@ def _leaderboard(
     return (
         LeaderboardRow(name="Final model", status="final", measures=headline(final)),
         *sorted(scored, key=lambda each: each.measures["log_loss"].estimate),
+        *(
+            LeaderboardRow(name=c.name, status="beaten", reason=f"raced on {b.rows:,} rows")
+            for c, b in sorted(searched.beaten, key=lambda each: -each[1].rows)
+        ),
         *(
             LeaderboardRow(name=c.name, status="failed", reason=f.reason)
             for c, f in searched.failed

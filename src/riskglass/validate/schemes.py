@@ -7,10 +7,11 @@ import numpy as np
 
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
+from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
-from riskglass.core.settings.procedure import Effort, Search, Validation
-from riskglass.search.course import Course, plan_course
+from riskglass.core.settings.procedure import Effort, Validation
+from riskglass.search.course import Course, plan_course, split_course
 from riskglass.search.folds import deal_patients
 from riskglass.stats.optimism import patient_resamples
 
@@ -21,44 +22,71 @@ _RESAMPLES = 200
 _HOLDOUT = 0.3
 # More sites than this are held out in groups.
 _MOST_SITE_FOLDS = 10
+# From this many patients, with this many at each level of the outcome, one fifth is enough to
+# judge a model by: it holds at least 400 events.
+LARGE_TABLE, AMPLE_LEVEL = 25_000, 2000
+_LARGE_HOLDOUT = 0.2
 
 
-def resolved(validation: Validation, sample: Sample, search: Search) -> Validation:
-    """The settings with every count filled in."""
-    patients = len(np.unique(sample.patient))
+def resolved(plan: Plan, sample: Sample) -> Validation:
+    """The validation settings, with all that depends on the table's size filled in."""
+    validation, search = plan.validation, plan.search
+    given, patients = validation.model_fields_set, len(np.unique(sample.patient))
+    large = patients >= LARGE_TABLE
+    ample = large and _patients_of_rarest_level(sample) >= AMPLE_LEVEL
+    if ample and not given & {"scheme", "repeats", "folds"} and validation.tuning is None:
+        validation = validation.model_copy(update={"scheme": "holdout", "holdout": _LARGE_HOLDOUT})
     nested = min(_MOST_REPEATS[search.effort], -(-_ENOUGH_SCORED // patients))
-    repeats = validation.repeats or {"nested": nested, "bootstrap": _RESAMPLES}.get(
-        validation.scheme, 1
-    )
-    holdout = validation.holdout or (_HOLDOUT if validation.scheme in ("holdout", "time") else None)
     rebuilds = 200 if patients <= 500 else 100 if patients <= 2000 else 40
-    if search.effort != "thorough" or search.time_budget:
-        rebuilds = 0
-    instability = rebuilds if validation.instability is None else validation.instability
-    filled = {"repeats": repeats, "holdout": holdout, "instability": instability}
-    # On a large table a fifth fold adds over half to the work and almost nothing to the estimate.
-    if (
-        search.effort == "quick"
-        and patients >= _ENOUGH_SCORED
-        and "folds" not in validation.model_fields_set
-    ):
+    usual = {
+        "repeats": {"nested": nested, "bootstrap": _RESAMPLES}.get(validation.scheme, 1),
+        "holdout": _HOLDOUT if validation.scheme in ("holdout", "time") else None,
+        "tuning": _large_tuning(plan) if ample and validation.holds_out_once else "folds",
+        "instability": rebuilds
+        * (search.effort == "thorough" and not (search.time_budget or large)),
+    }
+    filled = {name: value for name, value in usual.items() if getattr(validation, name) is None}
+    # On such a table a fifth fold adds over half to the work and almost nothing to the estimate.
+    quick = search.effort == "quick" and patients >= _ENOUGH_SCORED
+    if (quick or large) and not (ample and validation.holds_out_once) and "folds" not in given:
         filled["folds"] = 4
     return validation.model_copy(update=filled)
+
+
+def _patients_of_rarest_level(sample: Sample) -> int:
+    levels = range(sample.classes)
+    return min(len(np.unique(sample.patient[sample.outcome == level])) for level in levels)
+
+
+def _large_tuning(plan: Plan) -> str:
+    """No race where the user wants to see every candidate, or where a clock may stop it."""
+    search = plan.search
+    compared = search.learners or search.ensemble == "simplest" or plan.compare
+    return "split" if compared or search.time_budget or search.effort == "quick" else "race"
+
+
+def course_over(sample: Sample, rows: Ints, validation: Validation, *, seed: int) -> Course:
+    """The procedure's course over these rows, for resolved settings."""
+    repeats = (validation.repeats or 1) if validation.scheme == "nested" else 1
+    return plan_course(
+        sample, rows, folds=validation.folds, repeats=repeats, split=validation.splits, seed=seed
+    )
 
 
 def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[Course]:
     """The validation courses, then the final model's, for resolved settings."""
     everyone = np.arange(len(sample))
-    repeats = validation.repeats or 1
-    inner_repeats = repeats if validation.scheme == "nested" else 1
-    final = plan_course(sample, everyone, folds=validation.folds, repeats=inner_repeats, seed=seed)
+    final = course_over(sample, everyone, validation, seed=seed)
     if validation.scheme == "nested":
         courses = list(_nested(final))
     else:
         courses = [
-            replace(plan_course(sample, rows, folds=validation.folds, seed=seed), held_out=held_out)
+            replace(course_over(sample, rows, validation, seed=seed), held_out=held_out)
             for rows, held_out in _parts(sample, validation, seed)
         ]
+    if validation.splits and validation.scheme == "holdout":
+        # As in nested folds, the fit that is validated also serves the final model's choices.
+        final = split_course(everyone, np.isin(everyone, courses[0].held_out))
     if validation.scheme == "bootstrap":
         # A resample can miss a rare class; it says nothing about a procedure that needs them all.
         courses = [course for course in courses if can_learn(sample, course)] or courses
@@ -71,8 +99,7 @@ def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[C
 
 
 def can_learn(sample: Sample, course: Course) -> bool:
-    enough = len(course.inner) > 1
-    return enough and all(
+    return bool(course.inner) and all(
         len(np.unique(sample.outcome[s.train])) == sample.classes for s in course.inner
     )
 

@@ -17,7 +17,7 @@ from riskglass.core.settings.procedure import Steps, Validation
 from riskglass.model.member import to_risk
 from riskglass.search.assembly import Built, assemble
 from riskglass.search.candidates import Failure
-from riskglass.search.course import Course
+from riskglass.search.course import Course, whole_course
 from riskglass.search.fitting import rows_to_learn_from
 from riskglass.search.portfolio import candidates_for
 from riskglass.search.trials import Prepared, Trainer
@@ -47,15 +47,10 @@ class Flattered(Record):
         return np.array([split.measures[name] for split in self.splits])
 
 
-def whole_course(sample: Sample, *, scored: Ints) -> Course:
-    """One fit to every row, with no inner folds."""
-    return Course(np.arange(len(sample)), np.empty((0, len(sample)), dtype=np.int64), scored)
-
-
 class _PreparedOnEveryone(Trainer):
     def _prepare(self, steps: Steps, learner: str) -> dict[str, Prepared]:
         courses = self.courses
-        self.courses = [whole_course(self.workers.shared, scored=np.arange(0))]
+        self.courses = [whole_course(np.arange(len(self.workers.shared)), np.arange(0))]
         try:
             (prepared,) = super()._prepare(steps, learner).values()
         finally:
@@ -95,7 +90,9 @@ def as_published(workers: Workers[Sample], plan: Plan, way: AsPublished) -> Flat
         kept = trainer.surviving_rows()
         courses = [replace(c, held_out=np.intersect1d(c.held_out, kept)) for c in courses]
         trainer.courses = courses
-    tried = [trainer.train(candidate) for candidate in candidates_for(plan, rows=len(sample))]
+    tried = trainer.train(
+        candidates_for(plan, rows=len(sample), predictors=len(sample.schema.names))
+    )
     fitted = [each for each in tried if not isinstance(each, Failure)]
     if not fitted:
         raise InputError("No model could be fitted for [as_published]. Lower its holdout.")

@@ -90,7 +90,10 @@ def study_stability(
 
     seed = seed_for(plan.seed, "instability")
     drawn = patient_resamples(sample.patient, resamples=plan.validation.instability or 1, seed=seed)
-    courses = [plan_course(sample, rows, folds=folds, seed=seed) for rows in drawn]
+    courses = [
+        plan_course(sample, rows, folds=folds, split=plan.validation.splits, seed=seed)
+        for rows in drawn
+    ]
     rebuilt = rebuild("Rebuilding on resamples", [c for c in courses if can_learn(sample, c)])
     points = []
     for eighths, smaller in _smaller_courses(sample, plan):

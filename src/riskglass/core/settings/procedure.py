@@ -120,6 +120,8 @@ class Validation(Section):
 
     `repeats` counts rounds of nested folds, hold-outs or bootstrap resamples.
     `holdout` is the share of patients held out, at random or as the latest in time.
+    `tuning` is how the procedure makes its choices: on inner "folds", on one "split", or on one
+    split after a "race" of the candidates on subsamples.
     `instability` counts the rebuilds for the instability plots; with 0 there are none, and no
     learning curve.
     """
@@ -128,7 +130,16 @@ class Validation(Section):
     folds: int = Field(default=5, ge=3, le=10)
     repeats: int | None = Field(default=None, ge=1, le=1000)
     holdout: Share | None = None
+    tuning: Literal["folds", "split", "race"] | None = None
     instability: int | None = Field(default=None, ge=0, le=1000)
+
+    @property
+    def holds_out_once(self) -> bool:
+        return self.scheme in ("holdout", "time") and self.repeats in (None, 1)
+
+    @property
+    def splits(self) -> bool:
+        return self.tuning in ("split", "race")
 
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
@@ -136,4 +147,8 @@ class Validation(Section):
             raise ValueError('holdout applies only to the schemes "holdout" and "time"')
         if self.repeats not in (None, 1) and self.scheme in ("site", "time"):
             raise ValueError(f'scheme "{self.scheme}" cannot be repeated')
+        if self.splits and not self.holds_out_once:
+            raise ValueError(
+                f'tuning = "{self.tuning}" needs the scheme "holdout" or "time", without repeats'
+            )
         return self

@@ -66,7 +66,8 @@ _QUALIFIERS = {
     "metric": ("margin",),
     "effort": ("trials",),
     "selection": ("blocks", "selector"),
-    "scheme": ("repeats", "holdout"),
+    "scheme": ("repeats", "holdout", "tuning"),
+    "repeats": ("tuning",),
 }
 
 

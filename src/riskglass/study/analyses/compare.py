@@ -13,12 +13,12 @@ from riskglass.model.riskmodel import Calibrator, RiskModel
 from riskglass.report.comparisons import compare_section
 from riskglass.search.assembly import Choice
 from riskglass.search.candidates import Candidate, Failure
+from riskglass.search.course import whole_course
 from riskglass.search.portfolio import candidates_for
 from riskglass.search.trials import Trainer
 from riskglass.search.workers import Workers
 from riskglass.study.analyses import Addendum
 from riskglass.validate.pairwise import pairwise
-from riskglass.validate.shortcuts import whole_course
 
 if TYPE_CHECKING:
     from riskglass.study.run import Run
@@ -58,7 +58,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     absent = [
         f"{row.name} is not compared: {row.reason}"
         for row in development.leaderboard
-        if row.status in ("failed", "unfinished")
+        if row.status in ("failed", "unfinished", "beaten")
     ]
     section = compare_section(run.results, pairs, leaders, absent=absent)
     return Addendum(section, {"pairs": pairs.pairs if pairs else (), "leaders": leaders})
@@ -66,9 +66,9 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
 
 def alone(run: "Run", choice: Choice, workers: Workers[Sample]) -> RiskModel:
     """A candidate as the search settled it, fitted to every row and not recalibrated."""
-    course = whole_course(workers.shared, scored=np.arange(1))
+    course = whole_course(np.arange(len(workers.shared)), np.arange(1))
     candidate = Candidate(choice.name, choice.learner, choice.settings)
-    trained = Trainer(workers, run.plan, [course], None).train(candidate)
+    (trained,) = Trainer(workers, run.plan, [course], None).train([candidate])
     if isinstance(trained, Failure):
         raise InputError(f"{choice.name} could not be refitted, because {trained.reason}.")
     fit, labels = trained[0], trained[0].whole.labels

@@ -1,0 +1,133 @@
+"""Penalised logistic regression on a table whose design matrix would take gigabytes.
+
+A spline is tabulated on a fine grid, and each row keeps only its place on it (Wood, Li, Shaddick
+and Augustin, 2017). No library fits from such tables, so the likelihood is written out here.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit, softmax
+
+from riskglass.core.records import Floats
+from riskglass.learners.terms import Spline, Term
+from riskglass.learners.training import Training
+
+_GRID = 4096
+# In standard errors of a coefficient's score, so it is far below the sampling error.
+_TOLERANCE = 0.003
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A term's columns, less their `mean`: row i is `table[place[i]]`, or else `table[i]`."""
+
+    table: Floats
+    place: Any
+    mean: Floats
+    gram: Floats
+
+    @classmethod
+    def of(cls, term: Term, columns: Floats) -> Self:
+        if not isinstance(term, Spline):
+            table = term.block(columns)
+            mean = table.mean(axis=0)
+            table -= mean
+            return cls(table, None, mean, table.T @ table)
+        # As many points between each pair of knots, since skewed values crowd the first few.
+        at_knots = np.linspace(0, _GRID - 1, len(term.knots))
+        place = np.rint(np.interp(columns[:, term.column], term.knots, at_knots)).astype(np.int16)
+        table = term.shapes(np.interp(np.arange(_GRID), at_knots, term.knots))
+        count = np.bincount(place, minlength=_GRID)
+        mean = count @ table / len(place)
+        table -= mean
+        return cls(table, place, mean, table.T @ (table * count[:, None]))
+
+    def times(self, coefficients: Floats) -> Floats:
+        if self.place is None:
+            return self.table * coefficients
+        return (self.table @ coefficients).take(self.place, axis=0)
+
+    def against(self, errors: Floats) -> Floats:
+        if self.place is not None:
+            errors = np.column_stack([np.bincount(self.place, e, _GRID) for e in errors.T])
+        return self.table.T @ errors
+
+
+def tabulated_path(
+    training: Training, terms: Sequence[Term], penalties: Sequence[float], *, lasso: bool
+) -> Iterator[tuple[Floats, Floats]]:
+    """For each penalty, the intercept and the (columns, outputs) coefficients."""
+    blocks = [_Block.of(term, training.columns) for term in terms]
+    means = np.concatenate([block.mean for block in blocks])
+    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    # The first row is the intercept.
+    found = np.vstack([training.prior, np.zeros((len(means), training.outputs))])
+    for penalty in penalties:
+        problem = _Problem(training, blocks, ridge=0.0 if lasso else penalty)
+        found = problem.solve(found, np.r_[0, direction], lasso=penalty if lasso else 0.0)
+        yield found[0] - means @ found[1:], found[1:]
+
+
+class _Problem:
+    """Solved in units of each block's standard errors, where L-BFGS needs few steps."""
+
+    def __init__(self, training: Training, blocks: Sequence[_Block], *, ridge: float) -> None:
+        self.blocks, self.ridge = blocks, ridge
+        levels = np.arange(training.classes)[-training.outputs :]
+        self.observed = training.outcome[:, None] == levels
+        shares = self.observed.mean(axis=0)
+        variance = float(np.mean(shares * (1 - shares)))
+        grams = [np.array([[len(training)]]), *(block.gram for block in blocks)]
+        self.cuts = np.cumsum([len(gram) for gram in grams])[:-1]
+        self.scales = [
+            np.linalg.inv(np.linalg.cholesky(variance * gram + (1 + ridge) * np.eye(len(gram)))).T
+            for gram in grams
+        ]
+
+    def _each(self, apply: Any, values: Floats) -> Floats:
+        return np.vstack(list(map(apply, self.scales, np.split(values, self.cuts))))
+
+    def _loss(self, coefficients: Floats) -> tuple[float, Floats]:
+        intercept, *own = np.split(coefficients, self.cuts)
+        scores = np.tile(intercept, (len(self.observed), 1))
+        for block, slopes in zip(self.blocks, own, strict=True):
+            scores += block.times(slopes)
+        if scores.shape[1] == 1:
+            risk, total = expit(scores), np.logaddexp(0, scores).sum()
+        else:
+            risk, total = softmax(scores, axis=1), np.logaddexp.reduce(scores, axis=1).sum()
+        errors = risk - self.observed
+        gradient = np.vstack([errors.sum(axis=0), *(b.against(errors) for b in self.blocks)])
+        gradient[1:] += self.ridge * coefficients[1:]
+        penalty = self.ridge * np.square(coefficients[1:]).sum() / 2
+        return float(total - scores[self.observed].sum() + penalty), gradient
+
+    def solve(self, start: Floats, direction: Floats, *, lasso: float) -> Floats:
+        """Each coefficient is a rise less a fall, which makes the lasso and a sign into bounds."""
+        cost = self._each(np.matmul, np.ones_like(start)) * lasso
+        cost[0] = 0
+
+        def objective(flat: Floats) -> tuple[float, Floats]:
+            rise, fall = flat.reshape(2, *start.shape)
+            loss, gradient = self._loss(self._each(np.matmul, rise - fall))
+            gradient = self._each(lambda scale, own: scale.T @ own, gradient)
+            return loss + (cost * (rise + fall)).sum(), np.ravel([cost + gradient, cost - gradient])
+
+        at = self._each(np.linalg.solve, start)
+        sign = np.broadcast_to(direction[:, None], start.shape)
+        if lasso:
+            least, most = np.zeros((2, *start.shape)), np.where([sign >= 0, sign <= 0], np.inf, 0)
+            first = np.maximum([at, -at], 0)
+        else:
+            # Without the lasso, the rise alone serves.
+            least = np.where([sign <= 0, sign > 1], -np.inf, 0)
+            most, first = np.where([sign >= 0, sign > 1], np.inf, 0), np.stack([at, 0 * at])
+        options = {"gtol": _TOLERANCE, "ftol": 0, "maxiter": 300, "maxcor": 30}
+        bounds = Bounds(least.ravel(), most.ravel())
+        best = minimize(objective, first.ravel(), jac=True, bounds=bounds, options=options).x
+        rise, fall = best.reshape(2, *start.shape)
+        return self._each(np.matmul, rise - fall)

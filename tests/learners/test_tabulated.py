@@ -1,0 +1,63 @@
+"""scikit-learn, on the whole design matrix, is the truth."""
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from support.samples import planted
+
+from riskglass.core.settings.procedure import Steps
+from riskglass.learners import regression
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners.tabulated import tabulated_path
+from riskglass.learners.terms import lines
+from riskglass.model.member import to_risk
+from riskglass.search.design import learn_design
+
+
+def training_for(classes=2, rows=1500, **steps):
+    sample = planted(rows, classes=classes, missing=0.1)
+    return learn_design(sample, Steps(**steps)).training(sample)
+
+
+def both_ways(learner, training, monkeypatch):
+    usual = LEARNERS[learner].fit(training, {}, 0)
+    monkeypatch.setattr(regression, "MOST_DESIGN_CELLS", 0)
+    return usual, LEARNERS[learner].fit(training, {}, 0)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("learner", ["logistic", "ridge", "spline"])
+def test_every_penalty_gives_the_risks_of_the_whole_design(learner, classes, monkeypatch):
+    training = training_for(classes)
+    usual, tabulated = both_ways(learner, training, monkeypatch)
+    scores = [each.stages.scores(training.columns) for each in (usual, tabulated)]
+    for expected, found in zip(*scores, strict=True):
+        assert to_risk(found) == pytest.approx(to_risk(expected), abs=2e-3)
+    last = to_risk(scores[1][-1])
+    assert tabulated.original(training.columns)[:, -last.shape[1] :] == pytest.approx(last)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_lasso_keeps_and_drops_the_same_columns(classes):
+    training = training_for(classes, rows=600)
+    terms = lines(training)
+    design = np.hstack([term.block(training.columns) for term in terms])
+    truth = LogisticRegression(C=1 / 25, l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
+    expected = truth.fit(design, training.outcome).coef_.T
+    ((_, slopes),) = tabulated_path(training, terms, [25], lasso=True)
+    assert 0 < np.count_nonzero(expected) < expected.size
+    assert (slopes != 0).tolist() == (expected != 0).tolist()
+    assert slopes == pytest.approx(expected, abs=3e-3)
+
+
+@pytest.mark.parametrize("learner", ["ridge", "lasso"])
+def test_a_forbidden_sign_is_held_at_zero(learner, monkeypatch):
+    training = training_for(monotone={"waist": "decreasing", "hdl": "decreasing"})
+    usual, tabulated = both_ways(learner, training, monkeypatch)
+    waist, hdl = (feature.columns[0] for feature in training.features[:2])
+    member = tabulated.stages.member(-1)
+    assert waist not in member.columns
+    assert hdl in member.columns
+    assert tabulated.original(training.columns) == pytest.approx(
+        usual.original(training.columns), abs=0.01
+    )

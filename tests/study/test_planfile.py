@@ -80,6 +80,7 @@ def test_overrides_replace_single_keys(path):
         ('outcome = "a"\nseed = -1', "seed = -1 is not allowed: .* greater than or equal to 0"),
         ('outcome = "a"\n[reading]\nseed = 1', r"Move seed above the first \[section\]"),
         ('outcome = "a"\n[columns.bp]\nunti = "x"', "columns.bp.unti .* Did you mean 'unit'"),
+        ('outcome = "a"\n[columns.BL.PD.avg]\nunit = "mm"', "Quote a name with a dot in it"),
         ('outcome = "a"\n[columns.bp]\nkind = "x"', "kind = 'x' .* 'numeric', 'categorical'"),
         ('outcome = "a"\n[eligibility]\ncolumn = "a"', r"\[\[eligibility\]\]"),
         (

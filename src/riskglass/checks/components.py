@@ -111,7 +111,7 @@ def _disclosure(
         remedy = "Leave out the blood values or the chart, to ask what can be told without them."
         return _finding("outcome-determined", "serious", kept, message, remedy)
     stay = f"The predictors {quoted(kept, most=12)} are part of the definition of '{outcome}'."
-    stay = stay if kept else f"No predictor is part of the definition of '{outcome}'."
+    stay = stay if kept else f"No predictor in use is part of the definition of '{outcome}'."
     if left_out:
         message = (
             f"With {quoted(left_out)} the predictors would determine '{outcome}', and the model "

@@ -109,7 +109,7 @@ def to_identifier(identifier: Identifier) -> Objection:
     reason, says = _IDENTIFIERS[identifier.names]
     remedy = f"If it is a measurement, {_KEEP}."
     if identifier.names == "site":
-        remedy = "Set it as site to validate across sites."
+        remedy = "Set it as site in study.toml to report by site."
     elif identifier.names == "code":
         remedy = "If it names patients, give it as --id, so that their rows stay together."
     return Objection("identifier", reason, says, remedy)

@@ -217,7 +217,8 @@ def _cautions(
                     columns=(name,),
                     message=f"'{name}' looks like the site of care, and is a predictor. The model "
                     "will know nothing about any other site.",
-                    remedy=f'Set site = "{name}" in study.toml to validate across sites instead.',
+                    remedy=f'Set site = "{name}" in study.toml to report by site instead. To hold '
+                    'out each site in turn, add scheme = "site" under [validation].',
                 )
             )
     return cautions

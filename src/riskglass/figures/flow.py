@@ -48,7 +48,7 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     if flow.patients != flow.rows_used:
         analysed = f"{flow.rows_used:,} rows of {counted(flow.patients, 'patient')} analysed"
     aside = 0.05 + _height(read) + _GAP / 2
-    reasons = reasons or "Every row was eligible and had an outcome"
+    reasons = reasons or "Every row was analysed"
     last = aside + _height(reasons) + _GAP / 2
     height = last + _height(used) + 0.05
 

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 from riskglass.bundle.card import ModelCard
 from riskglass.checks.arrivals import MISREAD
 from riskglass.core.schema import Schema
-from riskglass.core.wording import listed
+from riskglass.core.wording import listed, with_interval
 from riskglass.figures.drift import largest_shifts
 from riskglass.monitor.drift import Aspect, Shift
 from riskglass.monitor.findings import Surveillance
@@ -65,8 +65,11 @@ def _answers(found: Surveillance, schema: Schema) -> Iterator[Answer]:
     yield Answer(question="Have the risks changed?", text=text)
     faults = [each for each in found.findings if each.domain == "analysis" and "drift" in each.code]
     text = " ".join(["No.", *(each.message for each in faults)])
-    if not faults:
-        text = "No loss of calibration or discrimination was shown."
+    if found.measures and not faults:
+        text = (
+            "No loss of calibration or discrimination was shown, though a loss can be missed. "
+            f"The AUROC in these patients is {with_interval(found.measures['auroc'])}."
+        )
     if not found.measures:
         text = "This table cannot say: that needs the outcomes of enough new patients."
     yield Answer(question="Does it still work?", text=text)

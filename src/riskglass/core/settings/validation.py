@@ -38,6 +38,8 @@ def _problem(root: type[BaseModel], detail: ErrorDetails) -> tuple[str, str]:
         return key, f"{key} is not set."
     if kind == "extra_forbidden":
         name = str(detail["loc"][-1])
+        if isinstance(value, dict) and detail["loc"][-3:-2] == ("columns",):
+            return key, f'{key} is not a setting. Quote a name with a dot in it: [columns."A.b"].'
         if section is not root and name in root.model_fields:
             return key, f"{key} is not a setting. Move {name} above the first [section]."
         return key, f"{key} is not a setting. {suggestion(name, section.model_fields)}"

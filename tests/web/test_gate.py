@@ -51,6 +51,13 @@ def test_the_link_and_the_form_swap_the_token_for_a_strict_cookie():
     assert client.get("/").status_code == 200
 
 
+def test_the_whole_link_can_be_pasted_into_the_form():
+    client = client_of(app, token=None)
+    assert client.post("/sign-in", data={"token": f"{ORIGIN}/?token=old"}).status_code == 401
+    client.post("/sign-in", data={"token": f"{ORIGIN}/?token={TOKEN}"})
+    assert client.get("/").status_code == 200
+
+
 def test_the_cookie_changes_things_only_from_the_servers_own_pages(browser):
     assert browser.post("/", headers={"Origin": ORIGIN}).status_code == 200
     assert browser.post("/").status_code == 401

@@ -83,7 +83,9 @@ class Gate:
             return Response(ASSETS[path][0], media_type=ASSETS[path][1])
         if method == "POST" and path == "/sign-in":
             form = parse_qs((await request.body()).decode("latin-1"))
-            return self._sign_in(request, form.get("token", [""])[0].strip())
+            # People paste the whole link as readily as its token.
+            pasted = form.get("token", [""])[0].strip()
+            return self._sign_in(request, pasted.rpartition("/?token=")[2])
         if method == "GET" and path == "/" and "token" in request.query_params:
             return self._sign_in(request, request.query_params["token"])
         if not self._is_known(request):

@@ -1,6 +1,6 @@
 import sqlite3
 import stat
-from contextlib import closing
+from contextlib import closing, suppress
 from io import BytesIO
 from pathlib import PurePosixPath, PureWindowsPath
 
@@ -9,6 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from riskglass import InputError
+from riskglass.search.checkpoints import kept_beside
 from riskglass.web.workbench.store import DATABASE, Store, safe_name
 
 
@@ -69,6 +70,17 @@ def test_an_emptied_database_costs_no_table(tmp_path):
         with pytest.raises(InputError, match="has been emptied"):
             Store(tmp_path)
     assert kept.exists()
+
+
+@pytest.mark.parametrize("state", ["interrupted", "cancelled", "failed"])
+def test_only_an_interrupted_fit_keeps_its_checkpoints(tmp_path, state):
+    with closing(Store(tmp_path)) as store:
+        entry = store.add_fit(store.add_table("a.csv", BytesIO(b"a"), {}), {})
+        with suppress(KeyboardInterrupt), kept_beside(store.results_of(1), "sample") as kept:
+            kept.folder.mkdir(parents=True, exist_ok=True)
+            raise KeyboardInterrupt
+        store.end(entry, state)
+    assert kept.folder.exists() == (state == "interrupted")
 
 
 def test_reopening_marks_unfinished_runs_and_keeps_finished_ones(tmp_path):

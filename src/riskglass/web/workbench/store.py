@@ -194,9 +194,16 @@ class Store:
         self._rows(query, state, message, entry.number)
 
     def end(self, entry: Entry, state: State, message: str = "") -> None:
-        """Record how a run ended. One that did not finish leaves nothing behind."""
-        if state != "done":
-            shutil.rmtree(self.results_of(entry.number).parent, ignore_errors=True)
+        """Record how a run ended. One that did not finish leaves no results behind.
+
+        An interrupted fit keeps its checkpoints, and resumes from them if it is started again.
+        """
+        output = self.results_of(entry.number).parent
+        if state == "interrupted":
+            for left in {*output.glob("*")} - {*output.glob("*.unfinished")}:
+                shutil.rmtree(left, ignore_errors=True)
+        elif state != "done":
+            shutil.rmtree(output, ignore_errors=True)
         self.mark(entry, state, message)
 
     def delete(self, item: Upload | Entry) -> None:

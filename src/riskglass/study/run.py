@@ -15,7 +15,7 @@ from riskglass.report.document import Document, Verdict
 from riskglass.report.results import Results
 from riskglass.report.verdict import verdict
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.analysis import analyse
 from riskglass.study.model import Model
 from riskglass.study.reported import Reported

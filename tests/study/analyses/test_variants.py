@@ -131,6 +131,15 @@ def test_outliers_leave_training_and_stay_in_validation():
     assert {split.rows for split in run.addenda["as_published"].results.splits} == {179, 180}
 
 
+def test_one_patients_many_outlying_visits_are_not_counted_exactly():
+    frame = PATIENTS[["ill"]].assign(score=PATIENTS.age / 10, patient=range(len(PATIENTS)))
+    frame.loc[frame.index[:6], ["score", "patient"]] = [[4321.5 + at, 0] for at in range(6)]
+    settings = QUICK | {"columns": {"score": {"missing_codes": []}}}
+    run = riskglass.fit(frame, "ill", id="patient", steps={"outliers": 6}, **settings)
+    assert len(run.addenda["outliers"].private_tables["outliers"]) == 6
+    assert run.addenda["outliers"].results["training_rows_removed"] == "1–10"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "settings"),

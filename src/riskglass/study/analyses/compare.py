@@ -1,7 +1,5 @@
 """[compare]: DeLong tests between learners, and the leaders explained side by side."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
@@ -17,11 +15,9 @@ from riskglass.search.course import whole_course
 from riskglass.search.portfolio import candidates_for
 from riskglass.search.trials import Trainer
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.pairwise import pairwise
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 _MOST_PATIENTS = 200
 
@@ -44,7 +40,7 @@ def check(plan: Plan, cohort: Cohort) -> None:
         raise InputError("A time budget cannot cover refitting the leaders. Remove one of the two.")
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     asked, development = run.plan.compare, run.development
     if asked is None or not (asked.learners or asked.leaders):
         return None
@@ -64,7 +60,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     return Addendum(section, {"pairs": pairs.pairs if pairs else (), "leaders": leaders})
 
 
-def alone(run: "Run", choice: Choice, workers: Workers[Sample]) -> RiskModel:
+def alone(run: Run, choice: Choice, workers: Workers[Sample]) -> RiskModel:
     """A candidate as the search settled it, fitted to every row and not recalibrated."""
     course = whole_course(np.arange(len(workers.shared)), np.arange(1))
     candidate = Candidate(choice.name, choice.learner, choice.settings)
@@ -84,7 +80,7 @@ def alone(run: "Run", choice: Choice, workers: Workers[Sample]) -> RiskModel:
     return RiskModel(**dict(run.risk_model) | own)
 
 
-def _explained(run: "Run", leaders: list[Choice], workers: Workers[Sample]) -> Leaders:
+def _explained(run: Run, leaders: list[Choice], workers: Workers[Sample]) -> Leaders:
     models = {choice.name: alone(run, choice, workers) for choice in leaders}
     count = min(_MOST_PATIENTS, *map(affordable_patients, models.values()))
     patients = np.random.default_rng(run.plan.seed).permutation(run.explanation.patients)[:count]

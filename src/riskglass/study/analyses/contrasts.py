@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import chain
 
 import numpy as np
 
@@ -14,13 +14,11 @@ from riskglass.core.settings.procedure import Search, Steps, ThresholdRule, Vali
 from riskglass.core.settings.screening import Contrasts
 from riskglass.report.contrasts import Contrast, contrasts_section
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.development import develop
 from riskglass.validate.groups import with_outcome
 from riskglass.validate.oddsratios import odds_ratios
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 _EVERYTHING = "All predictors"
 
@@ -32,14 +30,15 @@ def check(plan: Plan, cohort: Cohort) -> None:
         raise InputError("A time budget cannot cover [contrasts]. Remove one of the two.")
     levels, names = cohort.schema.outcome.levels, _modelled(cohort)
     for title, events in plan.contrasts.events.items():
-        for level in (level for level in events if level not in levels):
-            raise InputError(f"'{level}' in events is not a level. {suggestion(level, levels)}")
+        for level in events:
+            if level not in levels:
+                raise InputError(f"'{level}' in events is not a level. {suggestion(level, levels)}")
         if len(set(events)) == len(levels):
             raise InputError(
                 f"The contrast '{title}' holds every level. Leave one to compare with."
             )
-    for block in plan.contrasts.blocks.values():
-        for name in (name for name in block if name not in names):
+    for name in chain(*plan.contrasts.blocks.values()):
+        if name not in names:
             raise InputError(f"'{name}' in blocks is not a predictor. {suggestion(name, names)}")
     if _EVERYTHING in plan.contrasts.blocks:
         raise InputError(f"The block '{_EVERYTHING}' is always fitted. Remove or rename yours.")
@@ -87,7 +86,7 @@ def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers[Sa
     )
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     asked = run.plan.contrasts
     if asked is None:
         return None

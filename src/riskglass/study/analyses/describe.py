@@ -1,7 +1,5 @@
 """[describe]: more columns compared between the outcome's groups."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
@@ -10,11 +8,9 @@ from riskglass.core.plan import Plan
 from riskglass.report.document import Block, Paragraph, Section
 from riskglass.report.sections import characteristics_table
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.groups import compared, with_columns
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 _MOST_LEVELS = 12
 
@@ -33,7 +29,7 @@ def check(plan: Plan, cohort: Cohort) -> None:
         )
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     asked, table = run.plan.describe, run.cohort.table
     if asked is None:
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +17,8 @@ from riskglass.report.document import Block, Paragraph, Section
 from riskglass.search.workers import Workers
 from riskglass.stats.confirmatory import confirm
 from riskglass.stats.factors import bartlett, factor_analysis, kmo
-from riskglass.study.analyses import Addendum
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 
 _ROWS_PER_COLUMN = 5
 
@@ -36,10 +34,11 @@ def _refusing(setting: str) -> Iterator[None]:
 def _complete(cohort: Cohort, names: Sequence[str]) -> tuple[Floats, list[str]]:
     """Each patient's first complete row, and the columns' titles."""
     variables = [cohort.table.variable(name) for name in names]
-    for each in (each for each in variables if each.kind != "numeric"):
-        raise InputError(
-            f"[factors] needs numbers, and '{each.name}' is {each.kind}. Leave it out."
-        )
+    for each in variables:
+        if each.kind != "numeric":
+            raise InputError(
+                f"[factors] needs numbers, and '{each.name}' is {each.kind}. Leave it out."
+            )
     values = (
         np.array([cohort.table.coded(name) for name in names]).reshape(-1, len(cohort.sample)).T
     )
@@ -82,7 +81,7 @@ def check(plan: Plan, cohort: Cohort) -> None:
         list(_fitted(plan.factors, cohort))
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     if run.plan.factors is None:
         return None
     found = list(_fitted(run.plan.factors, run.cohort))

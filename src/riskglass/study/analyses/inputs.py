@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,10 @@ from riskglass.report.document import Block, Heading, Section
 from riskglass.search.components import Basis
 from riskglass.search.design import Design, learn_design
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.development import Development, develop
 from riskglass.validate.filtering import Way, filtered_before_split, retention, shuffled
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class _Procedure:
     development: Development
 
 
-def _procedures(run: "Run") -> list[_Procedure]:
+def _procedures(run: Run) -> list[_Procedure]:
     arms = (arm for arm in run.variants if arm.variant in run.plan.variants)
     return [
         _Procedure("Main model", None, run.plan, run.cohort.sample, run.development),
@@ -51,7 +49,7 @@ def _reshapes(steps: Steps) -> bool:
     return bool(steps.components or steps.curves or steps.variance_filter or steps.kmeans_filter)
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     every = _procedures(run)
     reshaped = [each for each in every if _reshapes(each.plan.steps)]
     if not reshaped:

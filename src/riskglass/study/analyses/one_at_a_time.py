@@ -1,7 +1,5 @@
 """[one_at_a_time]: what the procedure loses without each predictor, and gains with another."""
 
-from typing import TYPE_CHECKING
-
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.plan import Plan
@@ -9,12 +7,10 @@ from riskglass.core.settings.screening import ADDED_IN, LEFT_OUT
 from riskglass.report.cells import gap_digits, interval, measured, probability
 from riskglass.report.document import Paragraph, Row, Section, Table
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.analyses.variants import result_of
+from riskglass.study.run import Run
 from riskglass.validate.variants import VariantResult
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 
 def check(plan: Plan, cohort: Cohort) -> None:
@@ -26,21 +22,16 @@ def _row(each: VariantResult) -> Row:
     auroc, gap = measured("auroc", each.performance.measures["auroc"], fine=True), each.against_main
     if gap is None:
         return Row([each.name, auroc, "", "", ""], "indented")
-    gaps = (
-        interval(x, gap_digits(x)) for x in map(gap.differences.__getitem__, ("auroc", "log_loss"))
-    )
+    changes = gap.differences["auroc"], gap.differences["log_loss"]
+    gaps = (interval(change, gap_digits(change)) for change in changes)
     return Row([each.name, auroc, *gaps, probability(gap.delong_p)], "indented")
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     if run.plan.one_at_a_time is None:
         return None
-    rows = [
-        Row(
-            ["Main model", measured("auroc", run.validated["auroc"], fine=True), "", "", ""],
-            "strong",
-        )
-    ]
+    auroc = measured("auroc", run.validated["auroc"], fine=True)
+    rows = [Row(["Main model", auroc, "", "", ""], "strong")]
     found: list[VariantResult] = []
     for group in (LEFT_OUT, ADDED_IN):
         own = [result_of(run, arm) for arm in run.variants if arm.variant.group == group]

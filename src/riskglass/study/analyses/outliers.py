@@ -1,22 +1,21 @@
 """`outliers` under [steps]: how many rows the final model was not trained on."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+
+import numpy as np
 
 from riskglass.core.cohort import Sample
-from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import listed
 from riskglass.report.document import Paragraph, Section
 from riskglass.search.design import learn_design
 from riskglass.search.outliers import outlying
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
+from riskglass.validate.smallcells import masked, patients_in
 
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
-
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     deviations, sample = run.plan.steps.outliers, run.cohort.sample
     if deviations is None:
         return None
@@ -28,8 +27,9 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     far = outlying(training, deviations)
     rows = far.any(axis=1)
     names = [each.name for at, each in enumerate(training.features) if far[:, at].any()]
-    count = int(rows.sum())
-    shown = f"<{SMALLEST_GROUP}" if 0 < count < SMALLEST_GROUP else f"{count:,}"
+    cell = rows.astype(np.int64)
+    counts = masked(np.bincount(cell, minlength=2), patients_in(cell, sample.patient, cells=2))
+    shown = counts[1].text
     text = (
         f"A training row was left out if one of the model’s numbers lay more than {deviations:g} "
         f"standard deviations from its mean. For the final model that was {shown} of "

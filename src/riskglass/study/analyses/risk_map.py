@@ -1,7 +1,5 @@
 """A tree that splits only on the WC and BP features is shown as a map."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riskglass.clinical.riskmap import WAISTS
@@ -12,18 +10,16 @@ from riskglass.core.transforms import column_sources
 from riskglass.explain.riskmap import COLOURS, RiskMap, colour_of, map_of
 from riskglass.report.tree import map_section
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.derivation import bind_all, sources_for
+from riskglass.study.run import Run
 from riskglass.validate.zones import false_positives, zone_rates
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 _TOO_FEW = "There are under ten with all five components in each zone."
 _NO_BLOOD = "It needs fasting glucose, triglycerides and HDL in the table."
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     found, held_out = map_of(run.risk_model), run.development.held_out
     if found is None:
         return None
@@ -47,7 +43,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     return Addendum(section, results)
 
 
-def _by_sex(run: "Run", found: RiskMap) -> dict[str, Flags]:
+def _by_sex(run: Run, found: RiskMap) -> dict[str, Flags]:
     """Everyone, then each sex: the one input of WC that has two values."""
     sample = run.cohort.sample
     sources = column_sources(len(run.schema.predictors), run.risk_model.steps)
@@ -61,7 +57,7 @@ def _by_sex(run: "Run", found: RiskMap) -> dict[str, Flags]:
     return groups
 
 
-def _rmrs(run: "Run", found: RiskMap) -> Floats | None:
+def _rmrs(run: Run, found: RiskMap) -> Floats | None:
     suffix = next(suffix for suffix, waists in WAISTS.items() if waists == found.waists)
     name, table = f"rmrs{suffix}", run.cohort.table
     if name in table.variables:

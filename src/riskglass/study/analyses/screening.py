@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,15 +16,13 @@ from riskglass.figures.performance import confusion, roc
 from riskglass.report import screening as shown
 from riskglass.report.document import Block, Heading, Section
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.characteristics import Characteristics
 from riskglass.validate.curves import curves
 from riskglass.validate.development import Development
 from riskglass.validate.groups import compared, with_outcome
 from riskglass.validate.screening import by_run, trade_off, usually_cleared
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 
 def check(plan: Plan, cohort: Cohort) -> None:
@@ -45,7 +43,7 @@ def check(plan: Plan, cohort: Cohort) -> None:
             raise InputError(f"'{level}' is given twice in care. Keep one.")
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     asked = run.plan.screening
     if asked is None:
         return None
@@ -68,7 +66,7 @@ def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
     return Addendum(section, {"groupings": results, "misclassified": mistakes})
 
 
-def _groupings(run: "Run") -> Iterator[tuple[str, Cohort, Development]]:
+def _groupings(run: Run) -> Iterator[tuple[str, Cohort, Development]]:
     """The main model, and each variant that has other ordered classes."""
     yield "Main model", run.cohort, run.development
     for arm in run.variants:

@@ -1,7 +1,5 @@
 """A final model that is one tree is shown as a drawing and as rules."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from riskglass.core.cohort import Sample
@@ -9,16 +7,14 @@ from riskglass.explain.riskmap import TITLES
 from riskglass.explain.tree import Condition, leaves_reached, tree_of
 from riskglass.report.tree import Rule, tree_section
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.validate.smallcells import masked, patients_in
-
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
 _SHORT_TITLES = {name + suffix: text for name, text in TITLES.items() for suffix in ("", "_us")}
 
 
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     model, sample = run.risk_model, run.cohort.sample
     root = tree_of(model)
     if root is None:

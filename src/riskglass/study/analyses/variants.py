@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,7 +10,8 @@ from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.heldout import HeldOut
 from riskglass.report.variants import variants_section
 from riskglass.search.workers import Workers
-from riskglass.study.analyses import Addendum
+from riskglass.study.analyses.addendum import Addendum
+from riskglass.study.run import Run
 from riskglass.study.variants import FittedArm
 from riskglass.validate.development import Development
 from riskglass.validate.performance import measure
@@ -23,11 +23,8 @@ from riskglass.validate.variants import (
     set_against,
 )
 
-if TYPE_CHECKING:
-    from riskglass.study.run import Run
 
-
-def analyse(run: "Run", workers: Workers[Sample]) -> Addendum | None:
+def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     written = [arm for arm in run.variants if arm.variant in run.plan.variants]
     if not written:
         return None
@@ -57,7 +54,7 @@ def _described(name: str, group: str, cohort: Cohort, development: Development) 
     )
 
 
-def _paired(run: "Run", arm: FittedArm) -> HeldOut | None:
+def _paired(run: Run, arm: FittedArm) -> HeldOut | None:
     """The arm's risks by the study's row numbers, if the two answer one question on one fold."""
     own, study = arm.cohort.sample, run.cohort.sample
     if arm.rows is None or own.schema.outcome.levels != study.schema.outcome.levels:
@@ -66,7 +63,7 @@ def _paired(run: "Run", arm: FittedArm) -> HeldOut | None:
     return renumbered(arm.development.held_out, arm.rows) if same else None
 
 
-def result_of(run: "Run", arm: FittedArm) -> VariantResult:
+def result_of(run: Run, arm: FittedArm) -> VariantResult:
     known = {(finding.code, finding.columns) for finding in run.findings}
     # On the study's folds, rows are grouped into patients as the study grouped them.
     known |= {("duplicate-rows", ())} if arm.rows is not None else set()
@@ -87,7 +84,7 @@ def result_of(run: "Run", arm: FittedArm) -> VariantResult:
     return set_against(result, paired, run.development.held_out) if paired else result
 
 
-def _results(run: "Run", arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
+def _results(run: Run, arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
     """A variant's result; with `by`, that of its models together and then of each."""
     each = [result_of(run, arm) for arm in arms]
     if arms[0].level is None:

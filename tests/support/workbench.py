@@ -1,17 +1,8 @@
 """The workbench's forms, filled in as a browser would."""
 
-from support.serving import client_of, until
-
-from riskglass.web.workbench.app import workbench_app
-from riskglass.web.workbench.store import Store
+from support.serving import until
 
 QUICK = {"effort": "quick", "learner": "ridge", "then": "next"}
-
-
-def idle_workbench(folder):
-    """A client and the store. Runs wait for ever, unless the client is entered."""
-    store = Store(folder)
-    return client_of(workbench_app(store, most_bytes=10**6, jobs=1)), store
 
 
 def as_file(table, name="clinic.csv"):

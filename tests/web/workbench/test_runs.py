@@ -7,7 +7,7 @@ import psutil
 import pytest
 from support.clinic import clinic
 from support.serving import served, until
-from support.workbench import QUICK, as_file, ended, idle_workbench, start_fit
+from support.workbench import QUICK, as_file, ended, start_fit
 
 import riskglass
 
@@ -19,13 +19,6 @@ RESULTS = {
     "verdict": {"tone": "good", "headline": "Fair."},
     "settings": {"validation": {"scheme": "nested"}},
 }
-
-
-@pytest.fixture
-def bench(tmp_path):
-    client, store = idle_workbench(tmp_path / "bench")
-    yield client, store
-    store.close()
 
 
 def finished(store, *, content=b"a", **changes):

@@ -2,16 +2,9 @@ from html import unescape
 
 import pytest
 from support.clinic import clinic
-from support.workbench import QUICK, idle_workbench, start_fit, upload
+from support.workbench import QUICK, start_fit, upload
 
 from riskglass.study.inspection import inspect
-
-
-@pytest.fixture
-def bench(tmp_path):
-    client, store = idle_workbench(tmp_path / "bench")
-    yield client, store
-    store.close()
 
 
 def words(answer):

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import Depends, Request
-from starlette.datastructures import FormData, UploadFile
+from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse
 
-from riskglass.core.errors import InputError
 from riskglass.read.limits import MOST_COLUMNS
 from riskglass.web.pages import page
 from riskglass.web.workbench.phrasing import for_page
@@ -51,13 +50,6 @@ async def _form(request: Request) -> AsyncIterator[FormData]:
 TheTable = Annotated[Upload, Depends(_table)]
 TheRun = Annotated[Entry, Depends(_run)]
 TheForm = Annotated[FormData, Depends(_form)]
-
-
-def file_in(form: FormData) -> UploadFile:
-    file = form.get("file")
-    if not isinstance(file, UploadFile) or not file.filename:
-        raise InputError("No file was chosen. Go back and choose one.")
-    return file
 
 
 def show(template: str, /, **context: Any) -> HTMLResponse:

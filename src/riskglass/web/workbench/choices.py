@@ -1,25 +1,18 @@
 """What the user has chosen on a table's pages, and the study settings that it comes to."""
 
 import math
-import re
 import tomllib
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
-from starlette.datastructures import FormData
-
-from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
-from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Record
-from riskglass.core.settings.reading import Reading
 
 _ONLY_IN_WORDS = (
     "order", "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation",
     "columns", "derive",
 )  # fmt: skip
-_COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")
 
 
 class Choices(Record):
@@ -86,61 +79,7 @@ class Choices(Record):
         )
 
 
-def text_in(form: FormData, key: str) -> str:
-    value = form.get(key, "")
-    return value.strip() if isinstance(value, str) else ""
-
-
-def texts_in(form: FormData, key: str) -> tuple[str, ...]:
-    return tuple(value for value in form.getlist(key) if isinstance(value, str))
-
-
-def reading_in(form: FormData) -> dict[str, str]:
-    given = {key: text_in(form, f"reading.{key}") for key in Reading.model_fields}
-    return {key: " " if value == "space" and key == "separator" else value
-            for key, value in given.items() if value}  # fmt: skip
-
-
-def map_in(form: FormData) -> dict[str, str]:
-    """Lines such as waist=WC:in, which say where another file has a model's columns."""
-    mapped: dict[str, str] = {}
-    for line in filter(None, map(str.strip, text_in(form, "map").splitlines())):
-        name, _, column = map(str.strip, line.partition("="))
-        if not (name and column) or name in mapped:
-            raise InputError(
-                f"Could not use the line '{line}'. Give each of the model's names one line, such "
-                "as waist=WC or waist=WC:in."
-            )
-        mapped[name] = column
-    return mapped
-
-
-def with_columns(choices: Choices, form: FormData) -> Choices:
-    """After the first page. Columns that the page did not show keep their settings."""
-    columns = dict(choices.columns)
-    for place, name in enumerate(texts_in(form, "column")):
-        kept = {k: v for k, v in columns.pop(name, {}).items() if k not in _COLUMN_KEYS}
-        if said := kept | _column(form, place):
-            columns[name] = said
-    return choices.but(reading=reading_in(form), columns=columns)
-
-
-def _column(form: FormData, place: int) -> dict[str, Any]:
-    def typed(key: str) -> str:
-        return text_in(form, f"{key}.{place}")
-
-    codes = filter(None, map(str.strip, re.split(r"[,;]", typed("missing"))))
-    limits = [typed("lowest"), typed("highest")]
-    said = {key: typed(key) for key in ("kind", "label", "unit", "role")} | {
-        "modifiable": bool(typed("modifiable")),
-        "missing_codes": list(map(_number_or_text, codes)),
-        "plausible": list(map(_number_or_text, limits)) if any(limits) else None,
-    }
-    no_codes: dict[str, Any] = {"missing_codes": []} if typed("real") else {}
-    return no_codes | {key: value for key, value in said.items() if value}
-
-
-def _number_or_text(text: str) -> float | str:
+def number_or_text(text: str) -> float | str:
     try:
         number = float(text.replace("−", "-"))
     except ValueError:
@@ -148,60 +87,8 @@ def _number_or_text(text: str) -> float | str:
     return text if not math.isfinite(number) else int(number) if number % 1 == 0 else number
 
 
-def with_outcome(choices: Choices, form: FormData) -> Choices:
-    """After the second page. A new outcome starts afresh: a column kept before may now leak."""
-    outcome = text_in(form, "outcome")
-    add = tuple(name for name in texts_in(form, "add") if name != outcome)
-    roles = {
-        role: (text_in(form, f"source.{role}"), text_in(form, f"detail.{role}"))
-        for role in roles_of((outcome, *add))
-    }
-    deriving = {key: text_in(form, key) for key in settings_of((outcome, *add))}
-    same = outcome == choices.outcome
-    return choices.but(
-        outcome=outcome,
-        event=text_in(form, "event") if same else "",
-        id=text_in(form, "id"),
-        add=add,
-        roles={role: source for role, source in roles.items() if any(source)},
-        deriving={key: value for key, value in deriving.items() if value},
-        use={name: used for name, used in choices.use.items()
-             if (same or not used) and (name in add or name not in choices.add)},
-    )  # fmt: skip
-
-
-def roles_of(names: Collection[str]) -> list[str]:
-    """The measurements that these definitions can use."""
-    roles = [role for name in names if name in DEFINITIONS for role in DEFINITIONS[name].roles]
-    return list(dict.fromkeys(roles))
-
-
-def settings_of(names: Collection[str]) -> list[str]:
-    """The settings under [derive] that these definitions take."""
-    chosen = [DEFINITIONS[name] for name in names if name in DEFINITIONS]
-    takes = {
-        "tooth_numbering": any(isinstance(each.formula, ChartRule) for each in chosen),
-        "insulin_cutoff": any(each is EGIR for each in chosen),
-    }
-    return [key for key, taken in takes.items() if taken]
-
-
-def with_review(choices: Choices, form: FormData) -> Choices:
-    """After the third page. Only a box that was changed overrules the guards, or stops doing so."""
-    before, after = set(texts_in(form, "was_used")), set(texts_in(form, "used"))
-    use = dict(choices.use)
-    for name in sorted(before ^ after):
-        if use.get(name) == (name in before):
-            del use[name]
-        else:
-            use[name] = name in after
-    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
-    effort = text_in(form, "effort") or choices.effort
-    return choices.but(use=use, effort=effort, learners=texts_in(form, "learner"), **words)
-
-
 def _share(typed: str) -> float:
-    percent = _number_or_text(typed.removesuffix("%").replace(",", "."))
+    percent = number_or_text(typed.removesuffix("%").replace(",", "."))
     if isinstance(percent, str) or not 0 < percent < 100:
         raise InputError(
             f"The decision threshold is '{typed}'. Give a percentage between 0 and 100, such as 20."

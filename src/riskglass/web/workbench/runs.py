@@ -13,10 +13,10 @@ from riskglass.core.errors import InputError
 from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.web.pages import MEASURES, document, page, see
-from riskglass.web.workbench.bench import Bench, TheForm, TheRun, file_in, show
-from riskglass.web.workbench.choices import map_in, reading_in
+from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
 from riskglass.web.workbench.comparison import obstacles
 from riskglass.web.workbench.digest import Scored, digest_of
+from riskglass.web.workbench.forms import file_in, map_in, reading_in
 from riskglass.web.workbench.store import Entry
 from riskglass.web.workbench.tasks import RISKS, SCORED
 

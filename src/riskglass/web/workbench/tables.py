@@ -13,9 +13,10 @@ from riskglass.learners.catalogue import LEARNERS
 from riskglass.read.levels import yes_or_no
 from riskglass.study.demo import DEMO_STUDY
 from riskglass.web.pages import see
-from riskglass.web.workbench.bench import Bench, TheForm, TheTable, file_in, show
-from riskglass.web.workbench.choices import (
-    Choices,
+from riskglass.web.workbench.bench import Bench, TheForm, TheTable, show
+from riskglass.web.workbench.choices import Choices
+from riskglass.web.workbench.forms import (
+    file_in,
     roles_of,
     settings_of,
     text_in,

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -62,6 +62,11 @@ EventLevel = Annotated[
     str | None,
     typer.Option(metavar="LEVEL", help="This table's value for the model's event, if it differs."),
 ]
+
+
+def in_panel(panel: str, metavar: str | None, help: str, **limits: Any) -> Any:
+    """An option that --help shows under a heading."""
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **limits)
 
 
 def names_in(given: list[str] | None) -> list[str] | None:

@@ -1,10 +1,11 @@
 """`riskglass samplesize`: how many patients a study needs."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.options import in_panel
 from riskglass.cli.terminal import console
 from riskglass.core.errors import InputError
 
@@ -15,14 +16,7 @@ _CAUTIONS = {
     "development": "These are minima for regression: forests and boosting need more. ",
     "validation": "",
 }
-
-
-def _developing(words: str) -> Any:
-    return typer.Option(help=words, rich_help_panel="Developing a model")
-
-
-def _validating(words: str, **more: Any) -> Any:
-    return typer.Option(help=words, rich_help_panel="Validating an existing model", **more)
+_DEVELOPING, _VALIDATING = "Developing a model", "Validating an existing model"
 
 
 def _shares(typed: str) -> list[float]:
@@ -56,43 +50,52 @@ def samplesize(
     ],
     auroc: Annotated[
         float | None,
-        typer.Option(help="The AUROC (C statistic) that you expect, from earlier studies."),
+        typer.Option(
+            metavar="X", help="The AUROC (C statistic) that you expect, from earlier studies."
+        ),
     ] = None,
     parameters: Annotated[
         int | None,
-        _developing(
+        in_panel(
+            _DEVELOPING,
+            "N",
             "One for each measurement that you will consider, and one for each level but the "
-            "first of each category."
+            "first of each category.",
         ),
     ] = None,
     nagelkerke: Annotated[
-        float | None, _developing("Nagelkerke's R², in place of --auroc. If unknown: 0.15.")
+        float | None,
+        in_panel(_DEVELOPING, "R2", "Nagelkerke's R², in place of --auroc. If unknown: 0.15."),
     ] = None,
-    cox_snell: Annotated[float | None, _developing("Cox-Snell R², in place of --auroc.")] = None,
+    cox_snell: Annotated[
+        float | None, in_panel(_DEVELOPING, "R2", "Cox-Snell R², in place of --auroc.")
+    ] = None,
     validation: Annotated[
         bool,
         typer.Option(
             "--validation",
             help="Plan a validation. Needs --auroc.",
-            rich_help_panel="Validating an existing model",
+            rich_help_panel=_VALIDATING,
         ),
     ] = False,
     oe_width: Annotated[
-        float | None, _validating("Width of the interval for observed/expected events (0.2).")
+        float | None,
+        in_panel(_VALIDATING, "W", "Width of the interval for observed/expected events (0.2)."),
     ] = None,
     slope_width: Annotated[
-        float | None, _validating("Width of the interval for the calibration slope (0.2).")
+        float | None,
+        in_panel(_VALIDATING, "W", "Width of the interval for the calibration slope (0.2)."),
     ] = None,
     auroc_width: Annotated[
-        float | None, _validating("Width of the interval for the AUROC (0.1).")
+        float | None, in_panel(_VALIDATING, "W", "Width of the interval for the AUROC (0.1).")
     ] = None,
     logit_normal: Annotated[
         tuple[float, float] | None,
-        _validating("The spread of the model's logit of risk, if published.", metavar="MEAN SD"),
+        in_panel(_VALIDATING, "MEAN SD", "The spread of the model's logit of risk, if published."),
     ] = None,
     risk_beta: Annotated[
         tuple[float, float] | None,
-        _validating("Or the spread of its risks, as a beta distribution.", metavar="A B"),
+        in_panel(_VALIDATING, "A B", "Or the spread of its risks, as a beta distribution."),
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:

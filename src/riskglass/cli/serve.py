@@ -1,11 +1,12 @@
 """riskglass serve."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from riskglass.cli import options
+from riskglass.cli.options import in_panel
 from riskglass.cli.terminal import console, errors
 from riskglass.core.errors import InputError
 
@@ -17,47 +18,44 @@ _FOLDER = Path("~/riskglass-workbench")
 _WORKBENCH_MEGABYTES, _SERVICE_MEGABYTES = 200, 10
 
 
-def _option(panel: str, words: str, metavar: str | None = None, **limits: Any) -> Any:
-    return typer.Option(metavar=metavar, help=words, rich_help_panel=panel, **limits)
-
-
 def serve(
     model: Annotated[
         Path | None,
         typer.Argument(help="A model, run folder or registry. With none, the workbench opens."),
     ] = None,
     folder: Annotated[
-        Path | None, _option(_WORKBENCH, f"Where tables and runs are kept ({_FOLDER}).", "DIR")
+        Path | None, in_panel(_WORKBENCH, "DIR", f"Where tables and runs are kept ({_FOLDER}).")
     ] = None,
     browser: Annotated[
-        bool | None, _option(_WORKBENCH, "Open a browser. By default, for the workbench only.")
+        bool | None,
+        in_panel(_WORKBENCH, None, "Open a browser. By default, for the workbench only."),
     ] = None,
     watch: Annotated[
         Path | None,
-        _option(_UPKEEP, "A table that you keep up to date, to monitor and retrain on.", "TABLE"),
+        in_panel(_UPKEEP, "TABLE", "A table that you keep up to date, to monitor and retrain on."),
     ] = None,
     every: Annotated[
-        float | None, _option(_UPKEEP, "How often to do so (24).", "HOURS", min=0.01, max=9000)
+        float | None, in_panel(_UPKEEP, "HOURS", "How often to do so (24).", min=0.01, max=9000)
     ] = None,
     min_events: Annotated[
         int | None,
-        _option(
-            _UPKEEP, "Fresh patients with each outcome to judge a challenger (50).", "N", min=10
+        in_panel(
+            _UPKEEP, "N", "Fresh patients with each outcome to judge a challenger (50).", min=10
         ),
     ] = None,
     host: Annotated[
         str,
-        _option(_NETWORK, "Where to listen. Only this computer can reach the default.", "ADDRESS"),
+        in_panel(_NETWORK, "ADDRESS", "Where to listen. Only this computer can reach the default."),
     ] = "127.0.0.1",
     port: Annotated[
-        int | None, _option(_NETWORK, "8765 unless it is taken.", "N", min=0, max=65535)
+        int | None, in_panel(_NETWORK, "N", "8765 unless it is taken.", min=0, max=65535)
     ] = None,
     allow_host: Annotated[
-        list[str] | None, _option(_NETWORK, "A name that this server is reached by.", "NAME")
+        list[str] | None, in_panel(_NETWORK, "NAME", "A name that this server is reached by.")
     ] = None,
     size_limit: Annotated[
         int | None,
-        _option(_NETWORK, "The largest upload (200) or request to a model (10).", "MB", min=1),
+        in_panel(_NETWORK, "MB", "The largest upload (200) or request to a model (10).", min=1),
     ] = None,
     jobs: options.Jobs = None,
     trust: options.Trust = False,

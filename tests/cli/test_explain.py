@@ -88,7 +88,7 @@ def test_sampled_values_come_with_their_standard_errors(tmp_path):
     errors = pd.read_csv(tmp_path / "out/shap_standard_errors.csv")
     assert found.statement.startswith("Sampled")
     assert errors.to_numpy().max() > 0
-    np.testing.assert_allclose(errors, found.explanation.errors_for())
+    np.testing.assert_allclose(errors, found.sample.errors_for())
 
 
 def test_the_page_has_the_chosen_patient_and_keeps_labels_as_text(explain):

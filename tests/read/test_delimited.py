@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from support.files import cells, codes, ledger, refusal, saved
 
 from riskglass.core.settings.reading import Reading
-from riskglass.read.delimited import read_delimited
 from riskglass.read.tables import read_cells, read_table
 
 CLEAN = "id,age,sex,bmi\nP1,54,female,27.5\nP2,61,male,31.25\nP3,47,female,22\n"
@@ -68,13 +67,13 @@ def test_a_file_saved_otherwise_reads_the_same_and_every_line_is_accounted_for(t
     ),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
-def test_what_a_csv_writer_wrote_comes_back(separator, title, rows, quoting):
+def test_what_a_csv_writer_wrote_comes_back(tmp_path_factory, separator, title, rows, quoting):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, quoting=quoting)
     writer.writerows([*title, ["crp", "remark", "age"], *rows])
-    raw = read_delimited(text.getvalue().encode(), source="x.csv", reading=Reading())
-    assert [column.name for column in raw.columns] == ["crp", "remark", "age"]
-    assert list(zip(*(column.cells.written() for column in raw.columns), strict=True)) == rows
+    written = read_cells(saved(tmp_path_factory.getbasetemp(), text.getvalue()))
+    assert list(written) == ["crp", "remark", "age"]
+    assert list(written.itertuples(index=False)) == rows
 
 
 @pytest.mark.parametrize("name", ["Größe", "Insulin (µU/mL)", "âge", "año – día"])
@@ -87,9 +86,9 @@ def test_the_encoding_is_found_and_shown(tmp_path, name, encoding):
 
 
 @given(st.text(st.characters(min_codepoint=0xA1, categories=["L", "S"]), min_size=1, max_size=3))
-def test_valid_utf8_is_never_taken_for_another_encoding(word):
-    raw = read_delimited(CLEAN.replace("P2", word).encode(), source="x.csv", reading=Reading())
-    assert raw.columns[0].cells.texts[1] == word
+def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word):
+    path = saved(tmp_path_factory.getbasetemp(), CLEAN.replace("P2", word))
+    assert read_cells(path)["id"].iloc[1] == word
 
 
 def test_settings_override_what_is_found(tmp_path):

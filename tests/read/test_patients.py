@@ -8,7 +8,8 @@ from support.files import codes, saved
 
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.read.patients import code_outcome, match_patients
+from riskglass.read.outcomes import code_outcome
+from riskglass.read.patients import match_patients
 from riskglass.read.tables import read_table
 
 NAN = np.nan

@@ -107,11 +107,19 @@ def test_loading_predicting_and_explaining_import_no_training_library(model, new
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path).strip() == b""
 
 
-def test_risks_can_be_matched_by_line_when_the_file_has_an_empty_one(model, new, tmp_path):
-    new.loc["c"] = np.nan
+def test_a_line_of_empty_cells_is_a_row_as_in_the_frame(model, new, tmp_path):
+    new.loc[["a", "c", "h"]] = np.nan
     new.to_csv(tmp_path / "new.csv", index=False)
     predictions = model.predict(tmp_path / "new.csv")
-    assert predictions.table.line.tolist() == [2, 3, 5, 6, 7, 8, 9]
+    pd.testing.assert_frame_equal(predictions.table.set_axis(new.index), model.predict(new).table)
+    assert "In 3 rows, every predictor was imputed" in predictions.findings[-1].message
+
+
+def test_risks_can_be_matched_by_line_when_the_file_has_an_empty_one(model, new, tmp_path):
+    lines = new.to_csv(index=False).splitlines()
+    (tmp_path / "new.csv").write_text("\n".join([*lines[:3], "", *lines[3:]]))
+    predictions = model.predict(tmp_path / "new.csv")
+    assert predictions.table.line.tolist() == [2, 3, 5, 6, 7, 8, 9, 10]
     assert "lines-without-patient" in [finding.code for finding in predictions.findings]
 
 

@@ -13,7 +13,7 @@ from riskglass.calculator.riskmap import packed_map
 from riskglass.core.templating import templates_of
 from riskglass.explain import words
 from riskglass.model.riskmodel import RiskModel
-from riskglass.read.patients import FAR_OUTSIDE
+from riskglass.read.coding import FAR_OUTSIDE
 from riskglass.version import __version__
 
 # Each script may use those before it. Panels appear on the page in this order.

@@ -109,7 +109,7 @@ def explain(
     console.print(explained.statement)
     if not loaded.beats_chance:
         console.print("The model was not shown to do better than chance: these may explain noise.")
-    count = counted(len(explained.who), "row")
+    count = counted(explained.totals.rows, "row")
     console.print(f"Explained {count} in {out}. Open {out / PAGE}", soft_wrap=True)
     console.print(PRIVATE)
 

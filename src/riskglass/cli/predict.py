@@ -7,7 +7,7 @@ import typer
 
 from riskglass.cli import options
 from riskglass.cli.reading import reads_a_table
-from riskglass.cli.terminal import console, show_findings
+from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
     from riskglass.core.settings.reading import Reading
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def predict(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet to write.")],
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
     *,
@@ -26,19 +26,23 @@ def predict(
     """Give each patient a risk, one row per input row.
 
     A row with an unseen level or a value far outside the training range is scored and flagged.
+    CSV and Parquet files are read a batch at a time, so they may be larger than the memory.
     """
     from riskglass.core.wording import counted, percent
     from riskglass.study.model import load
     from riskglass.study.predicting import write_predictions
 
     loaded = load(model, trust=trust)
-    predictions = write_predictions(loaded, data, out, overwrite=overwrite, reading=reading)
-    show_findings(predictions.findings)
+    with progress_bars() as progress:
+        written = write_predictions(
+            loaded, data, out, overwrite=overwrite, reading=reading, progress=progress
+        )
+    show_findings(written.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold
     target = (
         f"{outcome.name} = {outcome.event}" if outcome.binary else f"each level of {outcome.name}"
     )
-    rows, flagged = len(predictions.table), int((predictions.table["flags"] != "").sum())
+    rows, flagged = written.rows, written.flagged
     console.print(
         f"Wrote the risk of {target} for {counted(rows, 'row')} to {out}.", soft_wrap=True
     )

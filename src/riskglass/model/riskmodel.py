@@ -74,6 +74,11 @@ class Background(Record):
             raise ValueError("the background's weights must be positive and add up to 1")
         return self
 
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        """Patients who count equally."""
+        return cls(values=values, weights=np.full(len(values), 1 / len(values)))
+
 
 class RiskModel(Record):
     """values -> columns (`steps`) -> each member's score -> weighted sum -> calibrator.

@@ -1,6 +1,6 @@
 """A table before it is typed. Every format is brought to this form, so all are typed alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -16,12 +16,19 @@ from riskglass.core.records import Flags, Ints
 
 Note = Finding | LedgerEntry
 
-_PADDING = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+PADDING = " \t\r\n\v\f\u00a0\u2002\u2003\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"
+_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
 
 
 def trimmed(text: str) -> str:
     """Text without the spaces, visible or not, around it."""
-    return text.strip(_PADDING)
+    return text.strip(PADDING)
+
+
+def matches(texts: pa.Array, pattern: str) -> Flags:
+    """Which texts are wholly of this pattern (in RE2's syntax), in any case."""
+    found = pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True)
+    return np.array(found, dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -35,13 +42,38 @@ class Cells:
     rows: NDArray[np.int32]
 
     @classmethod
-    def of(cls, texts: pa.Array | pa.ChunkedArray) -> Self:
+    def of(cls, texts: pa.Array) -> Self:
         """Trim each row's text and find the distinct ones. A null is an empty cell."""
-        if isinstance(texts, pa.ChunkedArray):
-            texts = texts.combine_chunks()
-        texts = pc.utf8_trim(texts.cast(pa.string()).fill_null(""), _PADDING)
-        encoded = texts.dictionary_encode()
-        return cls(encoded.dictionary, encoded.indices.to_numpy())
+        encoded = texts.cast(pa.string()).fill_null("").dictionary_encode()
+        cells = cls(encoded.dictionary, encoded.indices.to_numpy())
+        return cells.rewritten(pc.utf8_trim(cells.distinct, PADDING))
+
+    @classmethod
+    def of_numbers(cls, values: pa.Array) -> Self:
+        """Numbers as their shortest texts, so that single-precision 5.1 is not 5.0999999."""
+        encoded = values.dictionary_encode(null_encoding="encode")
+        distinct = encoded.dictionary
+        texts = distinct.cast(pa.string())
+        if pa.types.is_floating(distinct.type):
+            whole = pc.and_(pc.equal(pc.floor(distinct), distinct), pc.less(pc.abs(distinct), 1e18))
+            as_whole = distinct.cast(pa.int64(), safe=False).cast(pa.string())
+            texts = pc.if_else(whole, as_whole, texts)
+        return cls(texts.fill_null(""), encoded.indices.to_numpy())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of several parts of one column."""
+        encoded = pa.concat_arrays([part.distinct for part in parts]).dictionary_encode()
+        ends = np.cumsum([len(part.distinct) for part in parts])
+        places = np.split(encoded.indices.to_numpy(), ends[:-1])
+        rows = [own[part.rows] for own, part in zip(places, parts, strict=True)]
+        return cls(encoded.dictionary, np.concatenate(rows))
+
+    def rewritten(self, distinct: pa.Array) -> Self:
+        """The same rows with each distinct text replaced. Texts that now agree become one."""
+        if distinct.equals(self.distinct):
+            return self
+        return self.joined([type(self)(distinct, self.rows)])
 
     @cached_property
     def texts(self) -> list[str]:
@@ -52,10 +84,23 @@ class Cells:
         """How many rows hold each distinct text."""
         return np.bincount(self.rows, minlength=len(self.distinct))
 
-    def matching(self, pattern: str) -> Flags:
-        """Which distinct texts are wholly of this pattern (in RE2's syntax), in any case."""
-        found = pc.match_substring_regex(self.distinct, f"^(?:{pattern})$", ignore_case=True)
-        return np.array(found, dtype=bool)
+    @cached_property
+    def plain(self) -> Flags:
+        """Which distinct texts are numbers as programs write them."""
+        return self.matching(_PLAIN)
+
+    def matching(self, pattern: str, *, among: Flags | None = None) -> Flags:
+        """Which distinct texts are of this pattern. Only those `among` are looked at."""
+        if among is None:
+            return matches(self.distinct, pattern)
+        found = among.copy()
+        if among.any():
+            found[among] = matches(self.distinct.filter(among), pattern)
+        return found
+
+    def saying(self, pattern: str) -> Flags:
+        """`matching`, for a pattern that no plain number has: quick in a column of numbers."""
+        return self.matching(pattern, among=~self.plain)
 
     def picked(self, chosen: Flags) -> dict[int, str]:
         """Some of the distinct texts, by position."""
@@ -71,14 +116,16 @@ class Cells:
 class RawColumn:
     """A column's cells and what its file declares about them.
 
-    `place` counts a sheet's columns from 0.
+    `content` is the cells, or an array of numbers, which become cells only when asked for.
+    `place` counts a sheet's columns from 0. A column that is not `named` is called after it.
     `stored_numbers` says that the file held fractions as numbers, so a point is a decimal point.
     `categories` are declared levels in order, and `value_labels` maps a code's text to its label.
     """
 
     name: str
-    cells: Cells
+    content: Cells | pa.Array
     place: int = 0
+    named: bool = True
     label: str = ""
     unit: str = ""
     stored_numbers: bool = False
@@ -87,12 +134,21 @@ class RawColumn:
     measure: str = ""
     missing_codes: tuple[float | str, ...] = ()
 
+    @property
+    def textual(self) -> bool:
+        return isinstance(self.content, Cells)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return self.content if isinstance(self.content, Cells) else Cells.of_numbers(self.content)
+
 
 @dataclass(frozen=True)
 class RawTable:
     """Untyped columns, the line of each row, and what was done to find them.
 
-    `letters` has each column's letter, if the file is a workbook.
+    This is a whole table or a batch of its rows. `skipped` has the lines that held no patient,
+    by the reason. `letters` has each column's letter, if the file is a workbook.
     """
 
     source: str
@@ -101,6 +157,7 @@ class RawTable:
     form: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     letters: Mapping[str, str] = field(default_factory=dict)
+    skipped: Mapping[str, Ints] = field(default_factory=dict)
 
     def lines_of(self, column: RawColumn, chosen: Flags) -> tuple[int, ...]:
         """The lines that hold some of a column's distinct texts."""

@@ -15,10 +15,7 @@ from riskglass.read.conventions import Conventions
 from riskglass.read.draft import Draft
 from riskglass.read.kinds import find_kind
 from riskglass.read.measurements import as_numbers
-from riskglass.read.missing import (
-    SPREADSHEET_ERROR,
-    code_text,
-)
+from riskglass.read.missing import SPREADSHEET_ERROR, code_text
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ def _as_text(draft: Draft) -> tuple[Any, dict[str, Any]]:
 
 
 def _account_for_missing(draft: Draft) -> None:
-    errors = draft.cells.matching(SPREADSHEET_ERROR) if draft.spelt.any() else draft.spelt
+    errors = draft.cells.saying(SPREADSHEET_ERROR)
     if count := draft.changed(errors, "Spreadsheet error read as missing"):
         letter = draft.file.raw.letters.get(draft.column.name, "line ")
         places = [f"{letter}{line}" for line in draft.file.raw.lines_of(draft.column, errors)]

@@ -1,6 +1,7 @@
 """How a file writes its numbers and dates. One column can settle what another leaves open."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,15 +9,38 @@ from riskglass.core.records import Floats
 from riskglass.core.settings.reading import Reading
 from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.dates import Dates, Moments, scan_dates
+from riskglass.read.missing import NO_NUMBER, opposites, spelt_missing
 from riskglass.read.numbers import Numbers, scan_numbers
 
 
 @dataclass(frozen=True)
+class Habits:
+    """All that one cell's value can depend on in the rest of a column. Batches' habits add up.
+
+    `marks` counts the rows that prove each decimal mark. `lead` is the rows of numbers less the
+    rows of words. `answers` look like n/a, and here are not.
+    """
+
+    marks: Counter[str] = field(default_factory=Counter)
+    lead: int = 0
+    answers: frozenset[str] = frozenset()
+
+    def __add__(self, other: "Habits") -> "Habits":
+        marks, lead = self.marks + other.marks, self.lead + other.lead
+        return Habits(marks, lead, self.answers | other.answers)
+
+
+@dataclass(frozen=True)
 class Conventions:
-    """A file's columns as numbers and dates, each scanned once."""
+    """A file's columns as numbers and dates, each scanned once.
+
+    If `raw` is only a batch, `surveyed` has the habits of each column of the whole file.
+    """
 
     raw: RawTable
     reading: Reading
+    surveyed: Mapping[str, Habits] = field(default_factory=dict)
+    _habits: dict[str, Habits] = field(default_factory=dict)
     _numbers: dict[str, Numbers] = field(default_factory=dict)
     _dates: dict[str, Dates] = field(default_factory=dict)
 
@@ -30,20 +54,36 @@ class Conventions:
             self._dates[column.name] = scan_dates(column.cells)
         return self._dates[column.name]
 
+    def habits(self, column: RawColumn) -> Habits:
+        if column.name in self.surveyed:
+            return self.surveyed[column.name]
+        if column.name not in self._habits:
+            self._habits[column.name] = self._habits_of(column) if column.textual else Habits()
+        return self._habits[column.name]
+
+    def _habits_of(self, column: RawColumn) -> Habits:
+        cells, numbers = column.cells, self.numbers(column)
+        words = ~(numbers.found | spelt_missing(cells) | cells.saying(NO_NUMBER))
+        lead = int(cells.counts @ numbers.found - cells.counts @ words)
+        # Numbers that were stored as such say nothing of how the file's author types.
+        lead = 0 if column.stored_numbers else lead
+        return Habits(numbers.marks(cells.counts), lead, frozenset(opposites(cells)))
+
     @cached_property
     def marks(self) -> Counter[str]:
         """The decimal marks in use, counted over the columns that are mostly numbers."""
-        scans = (self.numbers(column) for column in self.raw.columns if not column.stored_numbers)
-        return sum((scan.marks() for scan in scans if scan.found.mean() > 0.5), Counter())
+        habits = self.surveyed.values() or map(self.habits, self.raw.columns)
+        return sum((each.marks for each in habits if each.lead > 0), Counter())
 
     def values(self, column: RawColumn) -> Floats:
         """The value of each of a column's distinct texts; NaN if it has none or could have two."""
-        numbers = self.numbers(column)
+        numbers, declared = self.numbers(column), self.reading.decimal
+        own = self.habits(column).marks
         if column.stored_numbers:
             # Only what was typed as text can be ambiguous, and the setting is about that.
-            values = numbers.values(declared=None, elsewhere=Counter())
-            if self.reading.decimal:
-                settled = numbers.values(declared=self.reading.decimal, elsewhere=Counter())
+            values = numbers.values(declared=None, own=own, elsewhere=Counter())
+            if declared:
+                settled = numbers.values(declared=declared, own=own, elsewhere=Counter())
                 values[numbers.ambiguous] = settled[numbers.ambiguous]
             return values
         marks = self.marks if numbers.ambiguous.any() else Counter()
@@ -52,7 +92,7 @@ class Conventions:
         # a country that writes thousands so. One stray comma is too little to say otherwise.
         if not marks["."] and marks[","] < 3 and separator != ";":
             marks = Counter({".": 2, ",": 1})
-        return numbers.values(declared=self.reading.decimal, elsewhere=marks)
+        return numbers.values(declared=declared, own=own, elsewhere=marks)
 
     def moments(self, column: RawColumn, *, compact: bool) -> Moments | None:
         """The date of each distinct text, or None if the order of day and month is unknown."""

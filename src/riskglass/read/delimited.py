@@ -2,28 +2,31 @@
 
 import csv
 import io
-import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
-from math import inf
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, filterfalse, islice
 
-import charset_normalizer
+import chardet
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.settings.reading import Reading
-from riskglass.read.cells import RawTable
-from riskglass.read.header_line import Line, has_number
+from riskglass.read import batches, limits
+from riskglass.read.batches import Batches, Purpose
+from riskglass.read.cells import RawTable, matches
+from riskglass.read.files import File
 from riskglass.read.layout import lay_out
-from riskglass.read.limits import cell_too_long, check_shape
-from riskglass.read.numbers import parse_number
+from riskglass.read.lines import Line, Lines
+from riskglass.read.separator import SAMPLE_CHARACTERS, find_separator
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SEPARATORS = ["\t", ";", "|", ","]
-_SAMPLE_LINES = 40
-_SAMPLE_CHARACTERS = 100_000
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+_PIECE = 65_536
+_PIECES_SAMPLED = 16
+_CHARACTERS_A_CELL = 5
 _WESTERN = Finding(
     code="encoding-assumed",
     severity="note",
@@ -34,81 +37,143 @@ _WESTERN = Finding(
 )
 
 
-def read_delimited(content: bytes, *, source: str, reading: Reading) -> RawTable:
+def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches:
     """The cells of a text file."""
-    text, encoding = _decode(content, source, reading.encoding)
-    separator = reading.separator or _separator(text)
-    check_shape(source, rows=max(text.count("\n"), text.count("\r")) - 1, columns=1)
-    raw = lay_out(_lines(text, separator, source), source=source, header_line=reading.header_line)
-    form = {"encoding": encoding, "separator": separator, **raw.form}
-    assumed = (_WESTERN,) if encoding == "cp1252" and not reading.encoding else ()
-    return replace(raw, form=form, notes=(*assumed, *raw.notes))
+    file.check_size(streamed=purpose.streamed)
+    encoding = reading.encoding or _encoding(file)
+    with _text(file, encoding) as text:
+        start = text.read(SAMPLE_CHARACTERS)
+        _check_text(chain([start], iter(partial(text.read, _PIECE), "")), file.name, purpose)
+    separator = reading.separator or find_separator(start.removeprefix("\ufeff"))
+
+    def blocks() -> Iterator[Lines]:
+        with _text(file, encoding) as text:
+            yield from _Splitter(text, separator, file.name).blocks()
+
+    shown = encoding.replace("_", "-").removesuffix("-sig")
+    blank = RawTable(
+        file.name,
+        columns=(),
+        lines=np.empty(0, dtype=np.int64),
+        form={"format": "text", "encoding": shown, "separator": separator},
+        notes=(_WESTERN,) if encoding == "cp1252" and not reading.encoding else (),
+    )
+    return lay_out(blocks, blank, header_line=reading.header_line, purpose=purpose)
 
 
-def _decode(content: bytes, source: str, encoding: str | None) -> tuple[str, str]:
-    if encoding is None:
-        # The library's own ranking can put Windows-1252 above valid UTF-8, so ours is used.
-        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf)
-        possible = {name for match in matches for name in match.could_be_from_charset}
-        encoding = min(possible & set(_ENCODINGS), key=_ENCODINGS.index, default="utf_8")
+def _encoding(file: File) -> str:
+    # Stretches of ASCII say nothing, and the first accent may come on the last line.
+    with file.opened() as stream:
+        pieces = iter(lambda: stream.read(_PIECE) + stream.readline(_PIECE), b"")
+        sample = b"".join(islice(filterfalse(bytes.isascii, pieces), _PIECES_SAMPLED))
+    found = chardet.detect(
+        sample.removesuffix(b"\x1a"),
+        max_bytes=2 * _PIECE * _PIECES_SAMPLED,
+        include_encodings=_ENCODINGS,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    if found["encoding"] is None:
+        raise _not_a_table(file.name)
+    return found["encoding"]
+
+
+@contextmanager
+def _text(file: File, encoding: str) -> Iterator[io.TextIOBase]:
     try:
-        text = content.decode(encoding)
+        with file.opened() as stream, io.TextIOWrapper(stream, encoding=encoding) as text:
+            yield text
     except UnicodeError as error:
         raise InputError(
-            f"{source} is not text in the encoding {encoding}. Save it as CSV UTF-8, or name its "
-            'encoding under [reading], such as encoding = "cp949".'
+            f"{file.name} is not text in the encoding {encoding}. Save it as CSV UTF-8, or name "
+            'its encoding under [reading], such as encoding = "cp949".'
         ) from error
-    if "\0" in text:
-        raise InputError(f"{source} is not a table that riskglass can read. Save it as CSV UTF-8.")
-    return text.removeprefix("\ufeff").removesuffix("\x1a"), encoding.replace("_", "-")
 
 
-def _separator(text: str) -> str:
-    """The separator that gives the most lines the same number of cells.
-
-    A tie goes against the comma, which is also a decimal mark. General sniffers get this wrong.
-    """
-    if declared := re.match(r'"?sep=(.)"?[\r\n]', text):
-        return declared[1]
-    start = io.StringIO(text[:_SAMPLE_CHARACTERS], newline=None)
-    sample = list(islice((line for line in start if line.strip()), _SAMPLE_LINES))
-    if sample and "," not in sample[0] and all(parse_number(line.strip()) for line in sample[1:]):
-        return max(";\t|", key=sample[0].count)  # One column, perhaps with decimal commas.
-
-    tables = {separator: _same_width(sample, separator) for separator in _SEPARATORS}
-    most = max(map(len, tables.values()))
-    # A title may happen to agree too, so a near tie goes to the one with a header, then the wider.
-    close = [each for each, rows in tables.items() if len(rows) >= max(most - 2, min(most, 2), 1)]
-
-    def merit(each: str) -> tuple[bool, bool, int]:
-        rows = tables[each]
-        beats_comma = each != "," and len(rows) >= len(tables[","])
-        return not has_number(rows[0]), beats_comma, len(rows[0])
-
-    return max(close, key=merit, default=",")
+def _check_text(pieces: Iterator[str], source: str, purpose: Purpose) -> None:
+    """Refuse what is no text, or too long, before the slower work of splitting it."""
+    ended = unended = 0
+    for piece in pieces:
+        if "\0" in piece:
+            raise _not_a_table(source)
+        first, end, _ = piece.partition("\n")
+        if unended + len(first) > limits.LONGEST_LINE:
+            raise limits.line_too_long(source, ended + 1)
+        unended = len(piece) - 1 - piece.rfind("\n") if end else unended + len(piece)
+        ended += piece.count("\n")
+        limits.check_shape(source, rows=ended - 1, columns=1, streamed=purpose.streamed)
 
 
-def _same_width(sample: list[str], separator: str) -> list[list[str]]:
-    """The lines that the separator splits into the commonest number of cells."""
-    rows = [cells for cells in csv.reader(sample, delimiter=separator) if len(cells) > 1]
-    widths = Counter(map(len, rows))
-    width = max(widths, key=lambda each: (widths[each], each), default=0)
-    return [cells for cells in rows if len(cells) == width]
+def _not_a_table(source: str) -> InputError:
+    return InputError(f"{source} is not a table that riskglass can read. Save it as CSV UTF-8.")
 
 
-def _lines(text: str, separator: str, source: str) -> Iterator[Line]:
-    """Each record with the line on which it starts."""
-    stream = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-    line, width = 1, 0
-    try:
-        for cells in reader:
-            if reader.line_num > line:
-                _refuse_swallowed_rows(cells, separator, width, f"{source}, line {line}")
-            yield line, cells
-            line, width = reader.line_num + 1, len(cells) or width
-    except csv.Error as error:
-        raise cell_too_long(source, line) from error
+class _Splitter:
+    """Splits text into cells as the csv module does, but in bulk where a block's lines allow."""
+
+    def __init__(self, text: io.TextIOBase, separator: str, source: str) -> None:
+        self._text, self._separator, self._source = text, separator, source
+        self._line, self._width = 1, 0
+        mark = rf"\x{{{ord(separator):x}}}"
+        cell = rf'(?:"[^"{mark}]*"|[^" {mark}][^"{mark}]*|)'
+        self._simple = f"{cell}(?:{mark}{cell})*"
+
+    def blocks(self) -> Iterator[Lines]:
+        size = _CHARACTERS_A_CELL * batches.BATCH_CELLS
+        while block := self._text.read(size) + self._text.readline():
+            block = block.removeprefix("\ufeff") if self._line == 1 else block
+            block = block.removesuffix("\x1a")
+            if block:
+                lines = self._in_bulk(block)
+                yield from self._one_by_one(block) if lines is None else [lines]
+
+    def _in_bulk(self, block: str) -> Lines | None:
+        """None unless every separator parts two cells, and quotes only ever enclose a cell."""
+        texts = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").values
+        lengths = pc.binary_length(texts).to_numpy()
+        if lengths.max() > limits.LONGEST_CELL or self._separator == " ":
+            return None
+        if ('"' in block or " " in block) and not matches(texts, self._simple).all():
+            return None
+        bare = pc.replace_substring(texts, '"', "") if '"' in block else texts
+        if not lengths.all():
+            bare = pc.if_else(lengths > 0, bare, None)  # An empty line has no cells, not one.
+        numbers = self._line + np.arange(len(texts))
+        lines = Lines.of_lists(numbers, pc.split_pattern(bare, self._separator))
+        self._line += len(lines)
+        self._width = int(lines.widths[lengths > 0][-1]) if lengths.any() else self._width
+        return lines
+
+    def _one_by_one(self, block: str) -> Iterator[Lines]:
+        """A fault comes after the lines before it, as it would if they had been a block."""
+        lines: list[Line] = []
+        try:
+            lines.extend(self._records(block))
+        except InputError:
+            if lines:
+                yield Lines.of(lines)
+            raise
+        yield Lines.of(lines)
+
+    def _records(self, block: str) -> Iterator[Line]:
+        """Each record with the line on which it starts. The last may run on beyond the block."""
+        first, count = self._line, block.removesuffix("\n").count("\n") + 1
+        later = (line.removesuffix("\x1a") for line in iter(self._text.readline, ""))
+        texts = chain(io.StringIO(block), later)
+        reader = csv.reader(texts, delimiter=self._separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                if first + reader.line_num > self._line + 1:
+                    place = f"{self._source}, line {self._line}"
+                    _refuse_swallowed_rows(cells, self._separator, self._width, place)
+                if max(map(len, cells), default=0) > limits.LONGEST_CELL:
+                    raise limits.cell_too_long(self._source, self._line)
+                yield self._line, cells
+                self._line, self._width = first + reader.line_num, len(cells) or self._width
+                if reader.line_num >= count:
+                    return
+        except csv.Error as error:
+            raise limits.cell_too_long(self._source, self._line) from error
 
 
 def _refuse_swallowed_rows(cells: list[str], separator: str, width: int, place: str) -> None:

@@ -12,12 +12,7 @@ from riskglass.core.wording import counted
 from riskglass.read.cells import Note, RawColumn
 from riskglass.read.conventions import Conventions
 from riskglass.read.levels import level_key
-from riskglass.read.missing import (
-    any_of,
-    code_text,
-    coded_missing,
-    spelt_missing,
-)
+from riskglass.read.missing import any_of, code_text, coded_missing, spelt_missing
 
 UNREADABLE = "Unreadable value read as missing"
 FEW_VALUES = 10
@@ -41,7 +36,8 @@ class Draft:
         self.values = self.file.values(self.column)
         self.codes = (*self.column.missing_codes, *(self.settings.missing_codes or ()))
         declared = (*(self.settings.levels or ()), *self.column.value_labels)
-        self.spelt = spelt_missing(self.cells, levels=declared)
+        answers = self.file.habits(self.column).answers
+        self.spelt = spelt_missing(self.cells, levels=(*declared, *answers))
         self.coded = coded_missing(self.cells, self.values, self.codes)
         for position, label in self.labels.items():
             for code in self.settings.missing_codes or ():

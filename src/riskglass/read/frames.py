@@ -10,22 +10,37 @@ import pyarrow.compute as pc
 
 from riskglass.read.cells import Cells, RawColumn, RawTable, trimmed
 from riskglass.read.headers import column_names
-from riskglass.read.limits import check_shape
+from riskglass.read.limits import LONGEST_CELL, cell_too_long, check_shape
 from riskglass.read.numbers import number_text
 
 
-def from_frame(frame: pd.DataFrame, *, source: str) -> RawTable:
-    """Every row of a frame, numbered from 1. The index is not a column."""
+def from_frame(frame: pd.DataFrame, *, source: str, first_line: int = 1) -> RawTable:
+    """Every row of a frame, numbered in order. The index is not a column."""
     check_shape(source, rows=len(frame), columns=frame.shape[1])
+    columns = tuple(
+        _column(name, frame.iloc[:, position])
+        for position, name in enumerate(names_of(frame, source=source))
+    )
+    raw = RawTable(source, columns, first_line + np.arange(len(frame)))
+    too_long = [
+        line
+        for column in columns
+        if column.textual
+        for line in raw.lines_of(
+            column, np.array(pc.utf8_length(column.cells.distinct)) > LONGEST_CELL
+        )
+    ]
+    if too_long:
+        raise cell_too_long(source, min(too_long))
+    return raw
+
+
+def names_of(frame: pd.DataFrame, *, source: str) -> list[str]:
     headings = [
         " ".join(map(cell_text, name if isinstance(name, tuple) else (name,)))
         for name in frame.columns
     ]
-    columns = (
-        _column(name, frame.iloc[:, position])
-        for position, name in enumerate(column_names(headings, source=source))
-    )
-    return RawTable(source, tuple(columns), np.arange(1, len(frame) + 1))
+    return column_names(headings, source=source)
 
 
 def cell_text(value: object) -> str:
@@ -60,28 +75,24 @@ def _column(name: str, series: pd.Series) -> RawColumn:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
     if series.dtype.kind in "fiu":
-        return RawColumn(name, _numbers(pa.array(series, from_pandas=True)), stored_numbers=True)
+        numbers = _array(series)
+        numbers = numbers.cast(pa.float32()) if pa.types.is_float16(numbers.type) else numbers
+        return RawColumn(name, numbers, stored_numbers=True)
     if isinstance(series.dtype, pd.StringDtype):
-        return RawColumn(name, Cells.of(pa.array(series, from_pandas=True)))
+        return RawColumn(name, Cells.of(_array(series)))
+    if series.dtype.kind in "bM":
+        rows, distinct = series.factorize()
+        texts = pa.array([*map(cell_text, distinct.tolist()), ""])
+        return RawColumn(name, Cells.of(texts.take(rows % len(texts))))
     values = series.tolist()
     column = RawColumn(name, Cells.of(pa.array(map(cell_text, values), pa.string())))
     return replace(column, stored_numbers=any(map(is_fraction, values)))
 
 
+def _array(series: pd.Series) -> pa.Array:
+    values = pa.array(series, from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
 def is_fraction(value: object) -> bool:
     return isinstance(value, float | np.floating) and float(value) % 1 > 0
-
-
-def _numbers(values: pa.Array | pa.ChunkedArray) -> Cells:
-    """Numbers as their shortest texts, so that single-precision 5.1 is 5.1 and not 5.0999999."""
-    if isinstance(values, pa.ChunkedArray):
-        values = values.combine_chunks()
-    if pa.types.is_float16(values.type):
-        values = values.cast(pa.float32())
-    encoded = values.dictionary_encode(null_encoding="encode")
-    distinct = encoded.dictionary
-    texts = distinct.cast(pa.string())
-    if pa.types.is_floating(distinct.type):
-        whole = pc.and_(pc.equal(pc.floor(distinct), distinct), pc.less(pc.abs(distinct), 1e18))
-        texts = pc.if_else(whole, distinct.cast(pa.int64(), safe=False).cast(pa.string()), texts)
-    return Cells(texts.fill_null(""), encoded.indices.to_numpy())

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from riskglass.core.errors import InputError
+from riskglass.read.batches import SECOND_HEADER, TITLE
 from riskglass.read.cells import trimmed
 from riskglass.read.headers import is_unit
 from riskglass.read.limits import check_shape
+from riskglass.read.lines import Line
 from riskglass.read.missing import means_no_number
 from riskglass.read.numbers import parse_number
 
-Line = tuple[int, list[str]]
 _Rows = Sequence[list[str]]
 
 _NAMES_THE_PATIENT = re.compile(r"(patient|subject|participant|study)?[ _]?(id|name)?", re.I)
@@ -19,13 +20,16 @@ _NAMES_THE_PATIENT = re.compile(r"(patient|subject|participant|study)?[ _]?(id|n
 
 @dataclass(frozen=True)
 class Header:
-    """The header's line and cells, what a second line adds to them, and the lines below."""
+    """The header's line and cells, and what a second line adds to them.
+
+    The patients come after line `end`. `skipped` says why each other line up to there is none.
+    """
 
     line: int
     cells: list[str]
     names: list[str]
-    below: Sequence[Line]
-    skipped: dict[str, list[int]]
+    end: int
+    skipped: dict[int, str]
     units: dict[int, str] = field(default_factory=dict)
     labels: dict[int, str] = field(default_factory=dict)
 
@@ -55,12 +59,12 @@ def find_header(top: Sequence[Line], *, source: str, header_line: int | None) ->
             "columns. Add a line of names above it or, if these are the names, set "
             f"header_line = {numbers[at]} under [reading]."
         )
-    skipped = {"Title or note above the header": numbers[:at]}
+    skipped = dict.fromkeys(numbers[:at], TITLE)
     if not (below and len(below[0]) == len(cells) and _describes_columns(below[0], below[1:])):
-        return Header(numbers[at], cells, cells, top[at + 1 :], skipped)
-    skipped["Second line of the header"] = [numbers[at + 1]]
+        return Header(numbers[at], cells, cells, numbers[at], skipped)
+    skipped[numbers[at + 1]] = SECOND_HEADER
     names, units, labels = _with_second_line(cells, below[0])
-    return Header(numbers[at], cells, names, top[at + 2 :], skipped, units, labels)
+    return Header(numbers[at], cells, names, numbers[at + 1], skipped, units, labels)
 
 
 def _position(rows: _Rows) -> int:

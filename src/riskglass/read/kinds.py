@@ -7,10 +7,7 @@ from riskglass.core.schema import Kind
 from riskglass.core.wording import counted
 from riskglass.read.draft import FEW_VALUES, Draft
 from riskglass.read.levels import level_key, yes_or_no
-from riskglass.read.missing import (
-    NO_NUMBER,
-    means_no_number,
-)
+from riskglass.read.missing import NO_NUMBER, means_no_number
 
 _MOST_LEVELS = 500
 _STRAY_SHARE = 0.1
@@ -23,7 +20,7 @@ def find_kind(draft: Draft) -> Kind:
     if draft.column.categories is not None:
         return _kind_of_words(draft)
     numeric = draft.present & draft.numbers.found
-    words = draft.present & ~numeric & ~draft.cells.matching(NO_NUMBER)
+    words = draft.present & ~numeric & ~draft.cells.saying(NO_NUMBER)
     if not words.any() and (numeric.any() or not draft.present.any()):
         return _kind_of_numbers(draft, numeric)
     dates = words & draft.file.dates(draft.column).found

@@ -1,154 +1,195 @@
-"""Finding the table among the lines of a text file or sheet, and accounting for the other lines."""
+"""Finding the table among the lines of a text file or sheet, and accounting for the other lines.
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain, islice
+Lines arrive a block at a time. The header is found among a fixed number of the first and the
+footer among as many of the last, so where a block ends changes nothing.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskglass.core.errors import InputError
-from riskglass.core.findings import Finding
-from riskglass.core.ledger import LedgerEntry
+from riskglass.core.records import Flags, Ints
 from riskglass.core.wording import counted
-from riskglass.read.cells import Cells, Note, RawColumn, RawTable, brief, trimmed
-from riskglass.read.header_line import Header, Line, filled_in, find_header, has_number
+from riskglass.read.batches import COMMENT, EMPTY, REPEATED_HEADER, Batches, Purpose
+from riskglass.read.cells import PADDING, Cells, RawColumn, RawTable, brief, trimmed
+from riskglass.read.footer import NEARBY, find_footer
+from riskglass.read.header_line import Header, filled_in, find_header
 from riskglass.read.headers import column_names
 from riskglass.read.limits import check_shape
-from riskglass.read.missing import means_no_number
-from riskglass.read.numbers import parse_number
+from riskglass.read.lines import Line, Lines
 from riskglass.read.spreadsheet import ESCAPED, unescaped
 
-_LINES_EXAMINED = 200
-_CELLS_PER_BLOCK = 200_000
-_EMPTY = "Empty line"
-_RULE = re.compile(r"\s*([-=_]+\s*)?")
-_SUMMARY = re.compile(
-    r"((grand |sub-?)?totals?|sum|mean|average|median|sd|std\.? ?dev|min(imum)?|max(imum)?|count"
-    r"|summe|gesamt|mittelwert)( ?\(.*\))?:?",
-    re.IGNORECASE,
-)
+LINES_EXAMINED = 200
+_RAGGED_NAMED = 9
+_RULE = -1
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Filled lines, and the number and width of each blank one. A ruled line's width is `_RULE`.
+
+    `footer` has those of the filled lines that are totals or notes.
+    """
+
+    filled: Lines
+    blank: Ints
+    blank_widths: Ints
+    footer: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, lines: Lines) -> "_Block":
+        # A dash by itself is a value: missing, or the opposite of "+".
+        blank = lines.all_of("[-=_]*")
+        alone = np.flatnonzero(blank & (lines.widths == 1))
+        blank[alone] = ~lines[alone].all_of("-?") | lines[alone].all_of("")
+        widths = np.where(lines[blank].all_of("-?"), lines.widths[blank], _RULE)
+        # A block may have to wait, and then should not keep the cells of its blank lines.
+        filled = lines[~blank].compacted() if blank.mean() > 0.5 else lines[~blank]
+        return cls(filled, lines.numbers[blank], widths)
 
 
 def lay_out(
-    lines: Iterable[Line],
+    blocks: Callable[[], Iterator[Lines]],
+    blank_table: RawTable,
     *,
-    source: str,
     header_line: int | None,
+    purpose: Purpose,
     stored_numbers: Collection[int] = (),
-) -> RawTable:
-    """Turn numbered lines into columns. Each line is the header, a row or in the ledger."""
-    skipped: defaultdict[str, list[int]] = defaultdict(list)
-    filled = _without_empty(lines, skipped)
-    top = list(islice(filled, _LINES_EXAMINED + (header_line or 0)))
-    header = find_header(top, source=source, header_line=header_line)
-    skipped.update(header.skipped)
-    body = _without_footer(chain(header.below, filled), header, skipped)
-    numbers, cells = _gather(_patients(body, header, skipped, source), len(header.cells), source)
-    used = [at for at, name in enumerate(header.names) if name or not cells[at].matching("").all()]
+) -> Batches:
+    """Turn lines into batches like `blank_table`. Each line is the header, a row or skipped.
+
+    `blocks` starts at the first line each time that it is called.
+    """
+    source = blank_table.source
+    header = find_header(_top(blocks(), header_line), source=source, header_line=header_line)
     names = column_names([unescaped(name) for name in header.names], source=source)
-    columns = tuple(
-        RawColumn(
-            names[at],
-            cells[at],
-            place=at,
-            label=header.labels.get(at, ""),
-            unit=header.units.get(at, ""),
-            stored_numbers=at in stored_numbers,
+    form = {**blank_table.form, "header_line": str(header.line)}
+
+    def column(rows: Lines, place: int) -> RawColumn:
+        return RawColumn(
+            names[place],
+            _cells(rows, place),
+            place=place,
+            named=bool(header.names[place]),
+            label=header.labels.get(place, ""),
+            unit=header.units.get(place, ""),
+            stored_numbers=place in stored_numbers,
         )
-        for at in used
-    )
-    notes = _account(skipped, unnamed=[names[at] for at in used if not header.names[at]])
-    form = {"header_line": str(header.line)}
-    return RawTable(source, columns, np.array(numbers, dtype=np.int64), form, notes)
+
+    def read(wanted: Collection[str]) -> Iterator[RawTable]:
+        for rows, skipped in _rows(blocks(), header, source, purpose):
+            columns = tuple(column(rows, at) for at, name in enumerate(names) if name in wanted)
+            yield replace(
+                blank_table, columns=columns, lines=rows.numbers, form=form, skipped=skipped
+            )
+
+    return Batches(source, names, read)
 
 
-def _without_empty(lines: Iterable[Line], skipped: dict[str, list[int]]) -> Iterator[Line]:
-    for line, cells in lines:
-        first = next(filter(None, map(trimmed, cells)), "")
-        if not first or (first[0] in "-=_" and all(map(_RULE.fullmatch, cells))):
-            skipped[_EMPTY].append(line)
-        else:
-            yield line, cells
+def _top(blocks: Iterable[Lines], header_line: int | None) -> list[Line]:
+    top: list[Line] = []
+    wanted = LINES_EXAMINED + (header_line or 0)
+    for lines in blocks:
+        top += _Block.of(lines).filled[: wanted - len(top)].listed()
+        if len(top) == wanted:
+            break
+    return top
 
 
-def _without_footer(
-    lines: Iterator[Line], header: Header, skipped: dict[str, list[int]]
-) -> Iterator[Line]:
-    """Hold back the last lines, and drop those at the very end that are totals or notes."""
-    tail: list[Line] = []
-    for block in iter(lambda: list(islice(lines, _LINES_EXAMINED)), []):
-        yield from tail[:-_LINES_EXAMINED]
-        tail = tail[-_LINES_EXAMINED:] + block
-    while len(tail) > 1 and (reason := _footer_reason(tail, header, skipped[_EMPTY])):
-        skipped[reason].append(tail.pop()[0])
-    yield from tail
+def _cells(rows: Lines, place: int) -> Cells:
+    cells = Cells.of(rows.column(place))
+    if not pc.any(pc.starts_with(cells.distinct, "'")).as_py():
+        return cells
+    texts = pc.replace_substring_regex(cells.distinct, ESCAPED, r"\1")
+    return cells.rewritten(pc.utf8_trim(texts, PADDING))
 
 
-def _footer_reason(tail: Sequence[Line], header: Header, empty: Sequence[int]) -> str:
-    line, cells = tail[-1]
-    filled = filled_in(cells)
-    text = trimmed(cells[filled[0]])
-    above = [trimmed(row[filled[0]]) for _, row in tail[:-1] if filled[0] < len(row)]
-    if text in above or parse_number(text) or len(filled_in(header.cells)) < 2:
-        return ""
-    rest = [trimmed(cells[at]) for at in filled[1:]]
-    if _SUMMARY.fullmatch(text) and all(map(_is_figure, rest)) and _stands_out(tail, header):
-        return "Totals under the table"
-    if filled[0] > filled_in(header.cells)[0] or " " not in text:
-        return ""
-    is_short = len(cells) < len(header.cells) / 2 and not has_number(rest)
-    is_apart = any(line - gap in empty[-20:] for gap in (1, 2, 3))
-    is_unlike = sum(" " in cell for cell in above) < len(above) / 10
-    is_note = is_short or (not rest and (is_apart or is_unlike or len(cells) == 1))
-    return "Note under the table" if is_note else ""
-
-
-def _stands_out(tail: Sequence[Line], header: Header) -> bool:
-    """A patient may answer "average", but not among numbers or IDs, nor with gaps others lack."""
-    filled = filled_in(tail[-1][1])
-    rows = [
-        [trimmed(cell) for cell in row]
-        for _, row in tail
-        if len(row) > filled[0] and not _SUMMARY.fullmatch(trimmed(row[filled[0]]))
-    ]
-    above = [row[filled[0]] for row in rows]
-    gaps = set(filled_in(header.cells)) - set(filled)
-    return (
-        has_number(above)
-        or len(set(above)) == len(above) > 4
-        or any(all(at < len(row) and row[at] for row in rows) for at in gaps)
-    )
-
-
-def _is_figure(cell: str) -> bool:
-    return parse_number(cell) is not None or means_no_number(cell)
-
-
-def _patients(
-    lines: Iterator[Line], header: Header, skipped: dict[str, list[int]], source: str
-) -> Iterator[Line]:
-    """The lines that hold a patient, each as wide as the header."""
-    width, named = len(header.cells), filled_in(header.cells)
+def _rows(
+    blocks: Iterable[Lines], header: Header, source: str, purpose: Purpose
+) -> Iterator[tuple[Lines, dict[str, Ints]]]:
+    """Each block's patients, and its other lines by the reason."""
     ragged: list[Line] = []
-    for line, cells in lines:
-        if len(cells) != width or cells[0].startswith("#"):
-            if cells[0].startswith("#") and (len(cells) != width or _is_comment(cells)):
-                skipped["Comment"].append(line)
-                continue
-            if len(cells) <= named[-1] or filled_in(cells[width:]):
+    count = 0
+    for block in _with_footer(map(_Block.of, blocks), header):
+        numbers = block.filled.numbers
+        others = {line: header.skipped.get(line, "") for line in numbers[numbers <= header.end]}
+        others |= block.footer
+        rows = block.filled[~np.isin(numbers, list(others))]
+        for line, cells in rows[_doubtful(rows, header)].listed():
+            if reason := _no_patient(cells, header):
+                others[line] = reason
+            elif not _fits(cells, header) and len(ragged) <= _RAGGED_NAMED:
                 ragged.append((line, cells))
-                continue
-            cells = (cells + [""] * width)[:width]
-        first = named[0]
-        if header.cells[first] in cells[first] and list(map(trimmed, cells)) == header.cells:
-            skipped["Header repeated"].append(line)
-        else:
-            yield line, cells
+        rows = rows[~np.isin(rows.numbers, list(others))]
+        kept = _empty_rows(block, header) & purpose.empty_rows
+        rows = rows.with_empty(block.blank[kept]) if kept.any() else rows
+        count += len(rows)
+        check_shape(source, rows=count, columns=len(header.cells), streamed=purpose.streamed)
+        by_reason = defaultdict(list)
+        for line, reason in others.items():
+            by_reason[reason].append(line)
+        skipped = {why: np.array(lines) for why, lines in by_reason.items() if why}
+        yield rows, skipped if kept.all() else {**skipped, EMPTY: block.blank[~kept]}
     if ragged:
         raise _ragged(ragged, header, source)
+
+
+def _with_footer(blocks: Iterable[_Block], header: Header) -> Iterator[_Block]:
+    """Hold blocks back until it is known that they are not among the last lines."""
+    held: deque[_Block] = deque()
+    waiting = 0
+    for block in blocks:
+        held.append(block)
+        waiting += len(block.filled)
+        while waiting - len(held[0].filled) >= LINES_EXAMINED + NEARBY:
+            waiting -= len(held[0].filled)
+            yield held.popleft()
+    ends = chain.from_iterable(block.filled[-LINES_EXAMINED:].listed() for block in held)
+    tail = [line for line in ends if line[0] > header.end][-LINES_EXAMINED:]
+    footer = find_footer(tail, header, np.concatenate([block.blank for block in held]))
+    last = max((line for line, _ in tail if line not in footer), default=header.end)
+    for block in held:
+        own = {line: reason for line, reason in footer.items() if line in block.filled.numbers}
+        # Above a footer, empty cells only set it apart. Without one, they may be the last row.
+        spaced = block.blank > last if footer else (block.blank > last) & (block.blank_widths == 0)
+        yield replace(block, footer=own, blank_widths=np.where(spaced, _RULE, block.blank_widths))
+
+
+def _empty_rows(block: _Block, header: Header) -> Flags:
+    """The blank lines that have a cell for each column. With one column, any empty line has."""
+    needed = filled_in(header.cells)[-1] + 1 if len(header.cells) > 1 else 0
+    return (block.blank > header.end) & (block.blank_widths >= needed)
+
+
+def _doubtful(rows: Lines, header: Header) -> Flags:
+    """The few lines that need a look of their own."""
+    named = filled_in(header.cells)[0]
+    marked = pc.starts_with(rows.column(0), "#")
+    like_header = pc.match_substring(rows.column(named), header.cells[named])
+    width = len(header.cells)
+    doubtful: Flags = np.array(pc.or_(marked, like_header), dtype=bool) | (rows.widths < width)
+    long = rows.widths > width
+    beyond = replace(rows, starts=rows.starts + width, widths=rows.widths - width)[long]
+    doubtful[long] |= ~beyond.all_of("")
+    return doubtful
+
+
+def _no_patient(cells: list[str], header: Header) -> str:
+    width = len(header.cells)
+    if cells[0].startswith("#") and (len(cells) != width or _is_comment(cells)):
+        return COMMENT
+    padded = [*map(trimmed, cells), *[""] * width][:width]
+    return REPEATED_HEADER if padded == header.cells and _fits(cells, header) else ""
+
+
+def _fits(cells: list[str], header: Header) -> bool:
+    """Whether a line reaches the last named column, and has nothing beyond the header."""
+    return len(cells) > filled_in(header.cells)[-1] and not filled_in(cells[len(header.cells) :])
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -157,7 +198,8 @@ def _is_comment(cells: list[str]) -> bool:
 
 def _ragged(ragged: Sequence[Line], header: Header, source: str) -> InputError:
     line, cells = ragged[0]
-    others = ", ".join(str(line) for line, _ in ragged[1:9]) + (" ..." if len(ragged) > 9 else "")
+    others = ", ".join(str(line) for line, _ in ragged[1:_RAGGED_NAMED])
+    others += " ..." if len(ragged) > _RAGGED_NAMED else ""
     cause = (
         "Look for a separator inside a value, such as a decimal comma, and quote that value."
         if len(cells) > len(header.cells)
@@ -169,60 +211,3 @@ def _ragged(ragged: Sequence[Line], header: Header, source: str) -> InputError:
         f"{len(header.cells)}, so its values could land in the wrong columns. {cause}"
         + (f" Other such lines: {others}" if others else "")
     )
-
-
-def _gather(lines: Iterator[Line], width: int, source: str) -> tuple[list[int], list[Cells]]:
-    """Collect columns a block at a time, so that few cells are ever Python objects at once."""
-    numbers: list[int] = []
-    blocks = []
-    while True:
-        flat: list[str] = []
-        for line, cells in islice(lines, _CELLS_PER_BLOCK // width + 1):
-            numbers.append(line)
-            flat += cells
-        if not flat:
-            break
-        check_shape(source, rows=len(numbers), columns=width)
-        by_column = np.arange(len(flat)).reshape(-1, width).T.ravel()
-        texts = pa.array(flat, pa.string()).take(by_column)
-        if pc.any(pc.starts_with(texts, "'")).as_py():
-            texts = pc.replace_substring_regex(texts, ESCAPED, r"\1")
-        blocks.append((texts, len(flat) // width))
-    return numbers, [
-        Cells.of(pa.chunked_array([block.slice(at * n, n) for block, n in blocks], pa.string()))
-        for at in range(width)
-    ]
-
-
-def _account(skipped: dict[str, list[int]], *, unnamed: Sequence[str]) -> tuple[Note, ...]:
-    notes: list[Note] = []
-    for reason, lines in skipped.items():
-        if lines:
-            notes.append(LedgerEntry("line-skipped", reason, lines=tuple(sorted(lines))))
-    held_text = [
-        f"{reason.lower()} ({len(lines)})"
-        for reason, lines in skipped.items()
-        if lines and reason != _EMPTY
-    ]
-    if held_text:
-        notes.append(
-            Finding(
-                code="lines-skipped",
-                severity="note",
-                domain="participants",
-                message=f"Lines that hold no patient were skipped: {', '.join(held_text)}.",
-            )
-        )
-    if unnamed:
-        notes.append(
-            Finding(
-                code="unnamed-column",
-                severity="warning",
-                domain="predictors",
-                columns=tuple(unnamed),
-                message=f"{counted(len(unnamed), 'column')} had values but no name, and took the "
-                f"name of the position, such as '{unnamed[0]}'.",
-                remedy="Name each column in the file, or exclude it.",
-            )
-        )
-    return tuple(notes)

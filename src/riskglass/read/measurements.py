@@ -12,16 +12,13 @@ from riskglass.core.wording import counted
 from riskglass.read.draft import FEW_VALUES, Draft
 from riskglass.read.headers import split_unit, unit_key
 from riskglass.read.levels import yes_or_no
-from riskglass.read.missing import (
-    NO_NUMBER,
-    means_no_number,
-)
+from riskglass.read.missing import NO_NUMBER, means_no_number
 from riskglass.read.numbers import SAS_ZERO, decimals_of
 
 
 def as_numbers(draft: Draft) -> tuple[Floats, dict[str, Any]]:
     _labelled_numbers(draft)
-    no_number = draft.present & draft.cells.matching(NO_NUMBER)
+    no_number = draft.present & draft.cells.saying(NO_NUMBER)
     draft.spelt |= no_number
     draft.present &= ~no_number
     unsettled = draft.present & draft.numbers.ambiguous & np.isnan(draft.values)
@@ -61,7 +58,10 @@ def _labelled_numbers(draft: Draft) -> None:
 
 
 def _account_for_numbers(draft: Draft, values: Floats) -> None:
-    draft.changed(draft.cells.matching(SAS_ZERO), "SAS zero (5.4e-79) read as 0")
+    draft.changed(
+        draft.cells.matching(SAS_ZERO, among=draft.numbers.with_point == 0),
+        "SAS zero (5.4e-79) read as 0",
+    )
     count = 0
     for sign, reason in BEYOND_A_LIMIT.items():
         bounded = np.zeros_like(draft.present)

@@ -23,6 +23,8 @@ NO_NUMBER = (
     r"unknown|unk|n/k|refused|declined|(?:do not|don['’]?t) know|no answer|pending|\.[a-z_]"
     r"|not (?:known|done|measured|tested|applicable|asked|answered|stated)|[+-]?inf(?:inity)?"
 )
+# A test is "+" or "-", and a tooth is "missing" or "not missing".
+_OPPOSITES = {"-": r"\++", "missing": r"(?:not|non)[ _-]?missing"}
 
 
 def means_no_number(text: str) -> bool:
@@ -30,14 +32,15 @@ def means_no_number(text: str) -> bool:
     return re.fullmatch(f"{_MISSING}|{NO_NUMBER}", text, re.IGNORECASE) is not None
 
 
+def opposites(cells: Cells) -> set[str]:
+    """The ways to say n/a that are answers in this column, because it has their opposites."""
+    return {answer for answer, opposite in _OPPOSITES.items() if cells.saying(opposite).any()}
+
+
 def spelt_missing(cells: Cells, *, levels: Collection[str] = ()) -> Flags:
-    """Which distinct texts are blank or say n/a. A declared level is never one of them."""
-    missing = cells.matching(_MISSING)
+    """Which distinct texts are blank or say n/a. One of `levels` never does."""
+    missing = cells.saying(_MISSING)
     kept = {level_key(level) for level in levels}
-    if cells.matching(r"\++").any():
-        kept.add("-")  # The opposite of "+".
-    if cells.matching(r"(?:not|non)[ _-]?missing").any():
-        kept.add("missing")  # As of a tooth.
     for position, text in cells.picked(missing).items():
         missing[position] = level_key(text) not in kept
     return missing
@@ -50,16 +53,20 @@ def coded_missing(
     covered: dict[float | str, Flags] = {}
     words = {}
     for code in codes:
-        key = level_key(code_text(code))
-        is_number = re.fullmatch(r"-?\d+(\.\d+)?(e[+-]\d+)?", key)
-        covered[code] = values == (float(key) if is_number else np.nan)
+        covered[code] = values == code_value(code)
         if isinstance(code, str):
-            words[key] = code
+            words[level_key(code)] = code
     if words:
         for position, text in cells.picked(~cells.matching(r"-?\d+\.?\d*")).items():
             if (key := level_key(text)) in words:
                 covered[words[key]][position] = True
     return covered
+
+
+def code_value(code: float | str) -> float:
+    """The number that a missing code stands for; NaN if it is a word."""
+    key = level_key(code_text(code))
+    return float(key) if re.fullmatch(r"-?\d+(\.\d+)?(e[+-]\d+)?", key) else np.nan
 
 
 def code_text(code: float | str) -> str:

@@ -7,15 +7,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from riskglass.core.records import Flags, Floats
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.read.cells import RawColumn
 from riskglass.read.headers import is_unit
 
 # What pandas.read_sas makes of a zero; it lives on in many a CSV file.
 SAS_ZERO = r"5\.3976\d*e-0?79"
-_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?"
-_MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}\.\d{3}"
+_WITH_COMMA = r"-?\d{1,30},\d{1,30}"
+_MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
+_MAY_BE_A_NUMBER = r"[^a-z]{0,6}[0-9\x{FF10}-\x{FF19}].*"
+_DATE_OR_SPAN = r"\d+[-:]\d.*"
 _CELL = re.compile(
     r"'?(?P<bound><=|>=|=<|=>|[<>≤≥])? ?(?P<sign>[+-])?(?P<money>[$€£¥₩])? ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{3}))*)(?P<power>[eE][+-]?[0-9]{1,3})?"
@@ -105,21 +108,21 @@ class Numbers:
         """Texts such as 1,234, whose value depends on the mark."""
         return np.abs(self.with_point - self.with_comma) > 0
 
-    def marks(self) -> Counter[str]:
-        """How many texts can be read only with a decimal point, and only with a decimal comma."""
+    def marks(self, counts: Ints) -> Counter[str]:
+        """How many rows can be read only with a decimal point, and only with a decimal comma."""
         point, comma = ~np.isnan(self.with_point), ~np.isnan(self.with_comma)
-        return +Counter({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+        return +Counter({".": int(counts @ (point & ~comma)), ",": int(counts @ (comma & ~point))})
 
-    def values(self, *, declared: str | None, elsewhere: Counter[str]) -> Floats:
+    def values(self, *, declared: str | None, own: Counter[str], elsewhere: Counter[str]) -> Floats:
         """Each text's value. NaN where it is no number, or stays ambiguous.
 
-        An ambiguous text follows the rest of its column or, failing that, the rest of the file.
+        An ambiguous text follows its column's `own` marks or, failing that, the file's.
         """
         if declared:
             return (self.with_point if declared == "." else self.with_comma).copy()
         values = np.where(np.isnan(self.with_point), self.with_comma, self.with_point)
         ambiguous = self.ambiguous
-        marks = self.marks() or elsewhere
+        marks = own or elsewhere
         has_point = np.abs(self.with_point) < np.abs(self.with_comma)
         if len(marks) == 1:
             mark, other = (".", ",") if "." in marks else (",", ".")
@@ -136,21 +139,23 @@ class Numbers:
 def scan_numbers(column: RawColumn) -> Numbers:
     """Read every distinct text of a column that is a number. Plain ones are read in bulk."""
     cells = column.cells
-    plain = cells.matching(_PLAIN)
-    point = np.full(len(plain), np.nan)
-    point[plain] = cells.distinct.filter(plain).cast(pa.float64()).to_numpy()
+    point = np.full(len(cells.plain), np.nan)
+    point[cells.plain] = cells.distinct.filter(cells.plain).cast(pa.float64()).to_numpy()
     point[np.isinf(point)] = np.nan
-    point[cells.matching(SAS_ZERO)] = 0
-    comma = np.where(cells.matching(r"[^.]*"), point, np.nan)
+    point[cells.matching(SAS_ZERO, among=(point > 0) & (point < 1e-78))] = 0
+    comma = np.where(np.array(pc.match_substring(cells.distinct, "."), dtype=bool), np.nan, point)
+    short = pc.binary_length(cells.distinct).to_numpy() <= len("-123.456")
+    either = cells.matching(_MAY_BE_THOUSANDS, among=short)
     if not column.stored_numbers:
-        either = cells.matching(_MAY_BE_THOUSANDS)
         comma[either] = np.round(point[either] * 1000)
+    if (commas := cells.saying(_WITH_COMMA)).any():
+        as_points = pc.replace_substring(cells.distinct.filter(commas), ",", ".")
+        comma[commas] = as_points.cast(pa.float64()).to_numpy()
+        point[commas & either] = np.round(comma[commas & either] * 1000)
     numbers = Numbers(point, comma)
-    if plain.all():
-        return numbers
-    for position, text in cells.picked(
-        ~plain & cells.matching(r"[^a-z]{0,6}[0-9\x{FF10}-\x{FF19}].*")
-    ).items():
+    others = cells.matching(_MAY_BE_A_NUMBER, among=~cells.plain & ~commas)
+    others &= ~cells.matching(_DATE_OR_SPAN, among=others)
+    for position, text in cells.picked(others).items():
         if number := parse_number(text):
             point[position], comma[position] = number.with_point, number.with_comma
             if number.bound:

@@ -1,6 +1,10 @@
 """The one place where CSV is written."""
 
+import codecs
 import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -33,11 +37,36 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
     Floats keep every digit and missing values are empty. A file with text beyond ASCII starts
     with a byte-order mark, without which Excel does not read UTF-8.
     """
+    with csv_writer(path) as write:
+        write(frame)
+
+
+@contextmanager
+def csv_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """`write_csv`, for a table that comes a batch of rows at a time."""
+    is_ascii = True
+
+    def write(frame: pd.DataFrame) -> None:
+        nonlocal is_ascii
+        header = not file.tell() and [as_text(str(name)) for name in frame.columns]
+        text = _harmless(frame).to_csv(index=False, header=header, lineterminator="\r\n")
+        is_ascii &= text.isascii()
+        file.write(text.encode())
+
+    with path.open("wb") as file:
+        yield write
+    if not is_ascii:
+        unmarked = path.replace(path.with_name(f"{path.name}.unmarked"))
+        with unmarked.open("rb") as rest, path.open("wb") as file:
+            file.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(rest, file)
+        unmarked.unlink()
+
+
+def _harmless(frame: pd.DataFrame) -> pd.DataFrame:
     safe = frame.set_axis(range(frame.shape[1]), axis="columns")
     for position, column in safe.items():
         if not (pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM"):
             cells = [as_text(cell) for cell in column.tolist()]
             safe[position] = pd.Series(cells, index=column.index, dtype=object)
-    header = [as_text(str(name)) for name in frame.columns]
-    text = safe.to_csv(index=False, header=header, lineterminator="\r\n")
-    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))
+    return safe

@@ -67,11 +67,12 @@ def read_cells(source: Source, *, reading: Reading = _AS_FOUND) -> pd.DataFrame:
     """
     raw = read_raw(source, reading)
     file = Conventions(raw, reading)
-    cells = {column.name: _written(column, file) for column in raw.columns}
+    cells = {column.name: as_written(column, file) for column in raw.columns}
     return pd.DataFrame(cells, index=pd.Index(raw.lines, name="line"), dtype=object)
 
 
-def _written(column: RawColumn, file: Conventions) -> NDArray[Any]:
+def as_written(column: RawColumn, file: Conventions) -> NDArray[Any]:
+    """One column of `read_cells`."""
     written = column.cells.written()
     if not (column.value_labels or column.missing_codes):
         return written

@@ -2,12 +2,13 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 from zipfile import ZipFile, is_zipfile
 
+import numpy as np
 from openpyxl.utils import column_index_from_string, get_column_letter
 from python_calamine import (
     CalamineSheet,
@@ -22,10 +23,12 @@ from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
+from riskglass.read.batches import BATCH_CELLS, Batches, Purpose
 from riskglass.read.cells import Note, RawTable
 from riskglass.read.frames import cell_text, is_fraction
 from riskglass.read.layout import lay_out
-from riskglass.read.limits import check_bytes, check_shape
+from riskglass.read.limits import LONGEST_CELL, cell_too_long, check_bytes, check_shape
+from riskglass.read.lines import Lines
 
 _ABOUT_THE_DATA = re.compile(
     r"(data ?)?(code ?book|codes|coding|dictionary|legend|key|labels|variables|metadata)"
@@ -37,7 +40,7 @@ _CELL_WITH_CONTENT = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _NEVER_CALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
-def read_workbook(content: bytes, *, source: str, reading: Reading) -> RawTable:
+def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Purpose) -> Batches:
     """The cells of the sheet that holds the patients. A line is the sheet's row number."""
     notes = _check_archive(content, source)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
@@ -47,17 +50,37 @@ def read_workbook(content: bytes, *, source: str, reading: Reading) -> RawTable:
     check_shape(source, rows=height - 1, columns=width)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     merged = _fill_merged(rows, sheet) if merges else set()
-    lines = ((line, [_text(cell) for cell in row]) for line, row in enumerate(rows, start=1))
-    stored = {at for at in range(width) if any(is_fraction(row[at]) for row in rows)}
-    raw = lay_out(lines, source=source, header_line=reading.header_line, stored_numbers=stored)
-    if filled := sorted(merged & set(raw.lines.tolist())):
+    blocks = list(_blocks(rows, source))
+    form = {"format": "workbook", "sheet": sheet.name}
+    table = lay_out(
+        blocks.__iter__,
+        RawTable(source, columns=(), lines=np.empty(0, dtype=np.int64), form=form),
+        header_line=reading.header_line,
+        purpose=purpose,
+        stored_numbers={at for at in range(width) if any(is_fraction(row[at]) for row in rows)},
+    )
+    if filled := sorted(merged and merged & {n for b in table.read(()) for n in b.lines.tolist()}):
         reason = "Merged cell given to each of its rows"
         notes.append(LedgerEntry("cells-changed", reason, lines=tuple(filled)))
     if passed_over:
         notes.append(_sheet_chosen(sheet.name, passed_over))
-    letters = {column.name: get_column_letter(column.place + 1) for column in raw.columns}
-    form = {"sheet": sheet.name, **raw.form}
-    return replace(raw, form=form, notes=(*notes, *raw.notes), letters=letters)
+    letters = {name: get_column_letter(at) for at, name in enumerate(table.names, start=1)}
+
+    def read(names: Collection[str]) -> Iterator[RawTable]:
+        return (replace(each, notes=tuple(notes), letters=letters) for each in table.read(names))
+
+    return replace(table, read=read)
+
+
+def _blocks(rows: Sequence[Sequence[object]], source: str) -> Iterator[Lines]:
+    step = BATCH_CELLS // max(len(rows[0]), 1) if rows else 1
+    for start in range(0, len(rows), step):
+        numbered = enumerate(rows[start : start + step], start=start + 1)
+        lines = [(line, [_text(cell) for cell in row]) for line, row in numbered]
+        for line, cells in lines:
+            if max(map(len, cells), default=0) > LONGEST_CELL:
+                raise cell_too_long(source, line)
+        yield Lines.of(lines)
 
 
 def _text(cell: object) -> str:

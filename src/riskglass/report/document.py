@@ -172,7 +172,10 @@ Drawings = Mapping[str, Drawn]
 
 @dataclass(frozen=True)
 class Document:
-    """`kind` stands above the title, and `facts` (label to text) below it."""
+    """`kind` stands above the title, and `facts` (label to text) below it.
+
+    Only a `private` document, which is not for sharing, may show single patients.
+    """
 
     kind: str
     title: str
@@ -180,9 +183,11 @@ class Document:
     verdict: Verdict | None
     sections: Sequence[Section]
     footer: str = ""
+    private: bool = False
 
     def __post_init__(self) -> None:
-        if private := [each.name for each in self.figures.values() if each.private]:
+        private = [each.name for each in self.figures.values() if each.private]
+        if private and not self.private:
             raise ValueError(f"a report may not show single patients, as {private[0]} does")
         for kind in (Table, Display):
             names = [block.name for block in self._blocks() if isinstance(block, kind)]

@@ -1,100 +1,163 @@
-"""A file of patients in, a folder of explanations out. All of it is about single patients."""
+"""A file of patients in, a folder of explanations out. All of it is about single patients.
+
+Every row is explained and written a batch at a time. Only the rows that the page shows are kept.
+"""
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
-from riskglass.core.settings.reading import Reading
-from riskglass.explain.explanation import Explanation
+from riskglass.explain.explanation import Scale
 from riskglass.explain.grid import output_of
 from riskglass.explain.lime import lime
 from riskglass.explain.shapley import Explainer
 from riskglass.explain.whatif import Question, question_for
 from riskglass.explain.words import patient_sentences
 from riskglass.model.riskmodel import Background
-from riskglass.read.patients import Patients
-from riskglass.read.spreadsheet import write_csv
-from riskglass.read.tables import read_cells
-from riskglass.study.displaying import telling_rows
-from riskglass.study.explained import Explained, Request
+from riskglass.read.patients import Batch, NewPatients
+from riskglass.read.spreadsheet import csv_writer, write_csv
+from riskglass.study.choosing import choose
+from riskglass.study.explained import Explained, Request, Rows, Totals
 from riskglass.study.explainpage import write_page
 from riskglass.study.model import Model
 
 PAGE = "explanations.html"
+_ERRORS = "shap_standard_errors.csv"
 FOLDER = (
-    PAGE, "shap.csv", "shap_standard_errors.csv", "sentences.csv", "what_if.csv", "lime.csv",
-    "method.json", "figures",
+    PAGE, "shap.csv", _ERRORS, "sentences.csv", "what_if.csv", "lime.csv", "method.json", "figures",
 )  # fmt: skip
-MOST_CHOSEN = 50
+# A row's values and words take far more memory than its cells.
+ROWS_AT_A_TIME = 8192
 
 
 def write_explanations(
     model: Model, request: Request, out: Path, *, overwrite: bool, progress: Progress = silent
 ) -> Explained:
+    """Whatever can be refused is refused before the long work."""
     refuse_if_taken(out, overwrite=overwrite, holds=FOLDER)
     refuse_to_replace([request.data, request.background], out)
-    explained = explain_file(model, request, progress)
+    work = _Work(model, request, progress)
     with staged(out, overwrite=overwrite, holds=FOLDER) as draft:
         draft.mkdir()
-        for name, table in _tables(explained).items():
-            write_csv(table, draft / name)
+        with _appending(draft) as append:
+            explained = work.run(append)
+        if explained.totals.exact:
+            (draft / _ERRORS).unlink()
+        write_csv(_lime_table(explained), draft / "lime.csv")
         (draft / "method.json").write_text(json.dumps(explained.method(), indent=2) + "\n")
         write_page(model, explained, draft / PAGE, progress)
     return explained
 
 
-def explain_file(model: Model, request: Request, progress: Progress = silent) -> Explained:
-    """Whatever can be refused is refused before the long work."""
-    output = None if request.level is None else output_of(model.schema, request.level)
-    patients = _read(model, request.data, request.reading)
-    background, findings = model.risk_model.background, patients.findings
-    if request.background:
-        others = _read(model, request.background, request.reading)
-        count = len(others.values)
-        background = Background(values=others.values, weights=np.full(count, 1 / count))
-        findings += tuple(_of_background(finding) for finding in others.findings)
-    background = background or model.stored_background
-    who, question = _who(model, request, patients), _question(model, request)
-    risks, trusted = model.risk_model.risk(patients.values), model.beats_chance
-    chosen = _chosen(request, who) or telling_rows(model.schema, risks, output)
-    explanation = in_risk = _shapley(model, patients, background, request, progress)
-    if request.scale != "risk" and trusted:
-        in_risk = _shapley(model, patients, background, replace(request, scale="risk"), progress)
-    elif request.scale != "risk":
-        # Only the risk itself is put into words.
-        in_risk = replace(explanation, scale="risk", prediction=risks, baseline=risks.mean(axis=0))
-    average = "the background's average" if request.background else "the average"
-    sentences = tuple(
-        patient_sentences(in_risk, row, trusted=trusted, output=output, compared_with=average)
-        for row in range(len(risks))
+@contextmanager
+def _appending(folder: Path) -> Iterator[Callable[[str, pd.DataFrame], None]]:
+    with ExitStack() as stack:
+        writers = {}
+
+        def append(name: str, table: pd.DataFrame) -> None:
+            if name not in writers:
+                writers[name] = stack.enter_context(csv_writer(folder / name))
+            writers[name](table)
+
+        yield append
+
+
+class _Work:
+    def __init__(self, model: Model, request: Request, progress: Progress) -> None:
+        self.model, self.request, self.progress = model, request, progress
+        self.output = None if request.level is None else output_of(model.schema, request.level)
+        self.question = _question(model, request)
+        self.patients = model.stream(request.data, reading=request.reading)
+        self.background, self.about_background = _background(model, request)
+        self.choice = choose(model, request, self.patients, self.output)
+        # Only the risk itself is put into words, and only a trusted model's contributions.
+        scales: list[Scale] = [request.scale, "risk"] if model.beats_chance else [request.scale]
+        self.explainers = {
+            scale: Explainer(model.risk_model, background=self.background, scale=scale)
+            for scale in dict.fromkeys(scales)
+        }
+
+    def run(self, append: Callable[[str, pd.DataFrame], None]) -> Explained:
+        sample, chosen, totals = [], [], Totals()
+        for batch in self.patients:
+            for part in batch.in_parts(ROWS_AT_A_TIME):
+                rows = self._explained(part)
+                for name, table in _tables(rows, self.request, self.question).items():
+                    append(name, table)
+                totals = totals.including(rows.explanation)
+                for kept, places in ((sample, self.choice.sample), (chosen, self.choice.chosen)):
+                    if len(found := np.flatnonzero(np.isin(rows.places, places))):
+                        kept.append(rows.take(found))
+        shown = Rows.joined(chosen)
+        shown = shown.take(np.searchsorted(shown.places, self.choice.chosen))
+        cohort = None if self.request.background else self.model.card.cohort
+        local = lime(
+            self.model.risk_model, shown.explanation.patients, self.background, cohort=cohort
+        )
+        return Explained(
+            request=self.request,
+            output=self.output,
+            totals=totals,
+            findings=(*self.patients.findings, *self.about_background),
+            sample=Rows.joined(sample).explanation,
+            chosen=shown,
+            lime=local,
+        )
+
+    def _explained(self, batch: Batch) -> Rows:
+        values, trusted = np.ascontiguousarray(batch.values), self.model.beats_chance
+        found = {
+            scale: explainer.explain(
+                values, jobs=self.request.jobs, progress=self._telling(self._stage(scale), batch)
+            )
+            for scale, explainer in self.explainers.items()
+        }
+        explanation = found[self.request.scale]
+        in_risk = found.get("risk") or replace(
+            explanation,
+            scale="risk",
+            prediction=self.model.risk_model.risk(values),
+            baseline=self.model.risk_model.prevalence,
+        )
+        average = "the background's average" if self.request.background else "the average"
+        sentences = tuple(
+            patient_sentences(
+                in_risk, at, trusted=trusted, output=self.output, compared_with=average
+            )
+            for at in range(len(values))
+        )
+        telling = self._telling("What if", batch)
+        answers = self.question and self.question.answers(values, trusted=trusted, progress=telling)
+        who = _who(batch, self.patients)
+        return Rows(who, explanation, tuple(batch.flags), sentences, answers or ())
+
+    def _stage(self, scale: Scale) -> str:
+        minutes = len(self.patients) // self.explainers[scale].affordable_patients(60)
+        smaller = "; a smaller background is quicker" if self.request.background else ""
+        wait = f" (about {minutes:,} minutes of one core{smaller})" if minutes >= 2 else ""
+        return f"Explaining the {scale}{wait}"
+
+    def _telling(self, stage: str, batch: Batch) -> Progress:
+        return lambda _, done, of: self.progress(stage, batch.start + done, len(self.patients))
+
+
+def _background(model: Model, request: Request) -> tuple[Background, tuple[Finding, ...]]:
+    if not request.background:
+        return model.stored_background, ()
+    others = model.stream(request.background, reading=request.reading, cohort=True)
+    background = Background.of(others.values())
+    return background, tuple(
+        finding.model_copy(update={"message": f"In the background: {finding.message}"})
+        for finding in others.findings
     )
-    answers = (
-        question.answers(patients.values, trusted=trusted, progress=progress) if question else ()
-    )
-    cohort = None if request.background else model.card.cohort
-    local = lime(model.risk_model, patients.values[chosen], background, cohort=cohort)
-    return Explained(
-        request, explanation, output, who, patients.flags, findings, sentences, question, answers,
-        tuple(chosen), replace(local, index=chosen),
-    )  # fmt: skip
-
-
-def _read(model: Model, path: Path, reading: Reading) -> Patients:
-    patients = model.patients(path, reading=reading)
-    if not len(patients.values):
-        raise InputError(f"{path} has no rows of patients.")
-    return patients
-
-
-def _of_background(finding: Finding) -> Finding:
-    return finding.model_copy(update={"message": f"In the background: {finding.message}"})
 
 
 def _question(model: Model, request: Request) -> Question | None:
@@ -108,70 +171,31 @@ def _question(model: Model, request: Request) -> Question | None:
     )
 
 
-def _who(model: Model, request: Request, patients: Patients) -> pd.DataFrame:
-    who, identifier = (
-        pd.DataFrame({"row": range(1, len(patients.values) + 1)}),
-        model.card.identifier,
-    )
-    if identifier in patients.table.variables:
-        cells = read_cells(request.data, reading=request.reading)[identifier].to_numpy()
-        who.insert(1, identifier, cells, allow_duplicates=True)
+def _who(batch: Batch, patients: NewPatients) -> pd.DataFrame:
+    who = pd.DataFrame({"row": batch.start + 1 + np.arange(len(batch.lines))})
+    if patients.identifier:
+        who.insert(1, patients.identifier, batch.identifiers, allow_duplicates=True)
     return who
 
 
-def _chosen(request: Request, who: pd.DataFrame) -> list[int]:
-    if strays := [row for row in request.rows if not 1 <= row <= len(who)]:
-        raise InputError(
-            f"{request.data} has no row {strays[0]}. Its patients are rows 1 to {len(who)}."
-        )
-    if request.ids and who.shape[1] == 1:
-        raise InputError(
-            f"--ids needs the model's ID column, and {request.data} has none. Use --rows."
-        )
-    chosen = [row - 1 for row in request.rows]
-    for wanted in request.ids:
-        found = np.flatnonzero(who.iloc[:, 1].astype(str).str.strip() == wanted).tolist()
-        if not found:
-            raise InputError(f"{request.data}, column '{who.columns[1]}': no row has '{wanted}'.")
-        chosen += found
-    chosen = list(dict.fromkeys(chosen))
-    if len(chosen) > MOST_CHOSEN:
-        raise InputError(
-            f"{len(chosen):,} rows were chosen for figures; the limit is {MOST_CHOSEN}. Every row "
-            "gets its values and sentences without being chosen."
-        )
-    return chosen
-
-
-def _shapley(
-    model: Model, patients: Patients, background: Background, request: Request, progress: Progress
-) -> Explanation:
-    explainer = Explainer(model.risk_model, background=background, scale=request.scale)
-    stage = f"Explaining the {request.scale}"
-    minutes = len(patients.values) // explainer.affordable_patients(60)
-    if minutes >= 2:
-        smaller = "; a smaller background is quicker" if request.background else ""
-        stage += f" (about {minutes:,} minutes of one core{smaller})"
-    return explainer.explain(
-        patients.values, jobs=request.jobs, progress=lambda _, done, of: progress(stage, done, of)
-    )
-
-
-def _tables(explained: Explained) -> dict[str, pd.DataFrame]:
-    explanation, level, who = explained.explanation, explained.request.level, explained.who
-    tables = {"shap.csv": explanation.frame(level)}
-    if not explanation.exact:
-        errors = replace(explanation, contributions=explanation.standard_errors).frame(level)
-        tables["shap_standard_errors.csv"] = errors.iloc[:, :-1].drop(columns="baseline")
-    words = {"explanation": [" ".join(own) for own in explained.sentences]}
-    if explained.question:
-        words["what_if"] = [answer.sentence for answer in explained.what_ifs]
-        changes = explained.question.frame(explained.what_ifs)
-        tables["what_if.csv"] = pd.concat([who, changes], axis=1)
-    words["flags"] = list(explained.flags)
-    tables["sentences.csv"] = pd.concat([who, pd.DataFrame(words)], axis=1)
-    rules = explained.lime.frame()
-    rules = rules if level is None else rules[rules["level"] == level]
-    parts = who.iloc[rules.index], rules
-    tables["lime.csv"] = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+def _tables(rows: Rows, request: Request, question: Question | None) -> dict[str, pd.DataFrame]:
+    explanation = rows.explanation
+    errors = replace(explanation, contributions=explanation.standard_errors).frame(request.level)
+    tables = {
+        "shap.csv": explanation.frame(request.level),
+        _ERRORS: errors.iloc[:, :-1].drop(columns="baseline"),
+    }
+    words = {"explanation": [" ".join(own) for own in rows.sentences]}
+    if question:
+        words["what_if"] = [answer.sentence for answer in rows.what_ifs]
+        tables["what_if.csv"] = pd.concat([rows.who, question.frame(rows.what_ifs)], axis=1)
+    words["flags"] = list(rows.flags)
+    tables["sentences.csv"] = pd.concat([rows.who, pd.DataFrame(words)], axis=1)
     return tables
+
+
+def _lime_table(explained: Explained) -> pd.DataFrame:
+    rules, level = explained.lime.frame(), explained.request.level
+    rules = rules if level is None else rules[rules["level"] == level]
+    parts = explained.chosen.who.iloc[rules.index], rules
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -30,7 +30,7 @@ def write_page(model: Model, explained: Explained, path: Path, progress: Progres
     """Write the page, and its figures into a folder beside it."""
     sections = [
         _about(model, explained),
-        *(_patient(explained, turn) for turn in range(len(explained.chosen))),
+        *(_patient(explained, turn) for turn in range(len(explained.chosen.who))),
     ]
     if explained.request.figures:
         sections.append(_group(model, explained))
@@ -38,11 +38,12 @@ def write_page(model: Model, explained: Explained, path: Path, progress: Progres
         kind="Explanations for single patients: not for sharing",
         title=model.card.title or f"Predicting {model.schema.outcome.title}",
         facts={
-            "Patients": f"{counted(len(explained.who), 'row')} of {explained.request.data.name}"
+            "Patients": f"{counted(explained.totals.rows, 'row')} of {explained.request.data.name}"
         },
         verdict=None,
         sections=[replace(s, blocks=[_on_page(model, b) for b in s.blocks]) for s in sections],
         footer=f"riskglass {__version__}",
+        private=True,
     )
     figures = list(document.figures.values())
     jobs = (explained.request.jobs or default_jobs()) if len(figures) >= _WORTH_WORKERS else 1
@@ -56,10 +57,7 @@ def write_page(model: Model, explained: Explained, path: Path, progress: Progres
 
 
 def _on_page(model: Model, block: Block) -> Block:
-    if not isinstance(block, Display):
-        return block
-    # A report refuses private figures. This whole page is private, and says so at the top.
-    return replace(block if model.beats_chance else cautioned(block), private=False)
+    return cautioned(block) if isinstance(block, Display) and not model.beats_chance else block
 
 
 def _about(model: Model, explained: Explained) -> Section:
@@ -79,42 +77,37 @@ def _about(model: Model, explained: Explained) -> Section:
         if explained.request.threshold is not None:
             text += f" The what-if uses yours, {percent(explained.request.threshold, 1)}."
         blocks.append(Paragraph(text, lead="The model's threshold."))
-    if len(explained.chosen) < len(explained.who):
+    if (shown := len(explained.chosen.who)) < explained.totals.rows:
         text = (
-            f"The page has {len(explained.chosen)} of the {len(explained.who):,} rows; choose "
+            f"The page has {shown} of the {explained.totals.rows:,} rows; choose "
             "others with --rows or --ids. Every row is in sentences.csv and shap.csv."
         )
         blocks.append(Paragraph(text))
     return Section("about", "About this page", [*blocks, Findings(explained.findings)])
 
 
-def _name(explained: Explained, row: int) -> str:
-    who = explained.who
-    return f"Row {row + 1}" + (
-        f" ({who.columns[1]} {who.iloc[row, 1]})" if who.shape[1] > 1 else ""
-    )
-
-
 def _patient(explained: Explained, turn: int) -> Section:
-    row = explained.chosen[turn]
-    subject = Subject(row, _name(explained, row), f"row-{row + 1}", output=explained.output)
-    opening, *reasons = explained.sentences[row]
+    chosen = explained.chosen
+    row, *identifier = chosen.who.iloc[turn]
+    name = f"Row {row}" + (f" ({chosen.who.columns[1]} {identifier[0]})" if identifier else "")
+    subject = Subject(turn, name, f"row-{row}", output=explained.output)
+    opening, *reasons = chosen.sentences[turn]
     blocks: list[Block] = [Paragraph("", lead=opening), Bullets(reasons)]
-    if explained.flags[row]:
-        blocks.append(Paragraph(explained.flags[row], "caution", "Check the values."))
-    if explained.what_ifs:
-        blocks.append(Paragraph(explained.what_ifs[row].sentence, lead="What if?"))
+    if chosen.flags[turn]:
+        blocks.append(Paragraph(chosen.flags[turn], "caution", "Check the values."))
+    if chosen.what_ifs:
+        blocks.append(Paragraph(chosen.what_ifs[turn].sentence, lead="What if?"))
     if explained.request.figures:
         blocks += [
-            waterfall(explained.explanation, subject),
-            force(explained.explanation, subject),
-            lime_bars(explained.lime, replace(subject, row=turn)),
+            waterfall(chosen.explanation, subject),
+            force(chosen.explanation, subject),
+            lime_bars(explained.lime, subject),
         ]
     return Section(subject.stem, subject.title, blocks)
 
 
 def _group(model: Model, explained: Explained) -> Section:
-    explanation, output = explained.explanation, explained.output
+    explanation, output = explained.sample, explained.output
     blocks: list[Block] = [*group_displays(explanation, output)]
     if not blocks:
         blocks.append(Paragraph(f"Figures of a group need {FEWEST_FOR_A_GROUP} rows or more."))
@@ -127,7 +120,13 @@ def _group(model: Model, explained: Explained) -> Section:
     ):
         blocks.append(dependence.partial_dependence(curves))
         blocks.append(dependence.individual_curves(curves, output=output))
-    if len(explained.chosen) > 1:
-        names = [f"Row {row + 1}" for row in explained.chosen]
+    if (shown := len(explanation.patients)) < explained.totals.rows:
+        text = (
+            f"These figures show a random sample of {shown:,} of the {explained.totals.rows:,} "
+            "rows, drawn with a fixed seed. Every row is in shap.csv."
+        )
+        blocks.insert(0, Paragraph(text))
+    if len(explained.chosen.who) > 1:
+        names = [f"Row {row + 1}" for row in explained.chosen.places]
         blocks.append(lime_heat_map(explained.lime, names, output=output))
     return Section("group", "The patients together", blocks)

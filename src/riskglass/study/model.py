@@ -1,7 +1,7 @@
 """A fitted model as users hold it: tables in, risks and explanations out."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
-from riskglass.core.records import Floats
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
@@ -28,10 +28,12 @@ from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import beats_chance, patient_sentences
-from riskglass.model.riskmodel import Background, RiskModel
-from riskglass.read.patients import LINES_WITHOUT_PATIENT, Patients, code_outcome, match_patients
-from riskglass.read.sources import Source
-from riskglass.read.tables import read_cells
+from riskglass.model.riskmodel import BATCH, Background, RiskModel
+from riskglass.model.threads import default_threads
+from riskglass.read.batches import Purpose
+from riskglass.read.outcomes import code_outcome
+from riskglass.read.patients import NewPatients, match_patients
+from riskglass.read.sources import Source, open_table
 
 if TYPE_CHECKING:
     from riskglass.study.external.validation import Validation
@@ -99,26 +101,33 @@ class Model:
 
         Warns when a row has an unseen level or an unusable value; `predict` says which rows.
         """
-        risks = self._risks(self.patients(data, reading=reading, warn=True).values, data)
+        patients = self.stream(data, reading=reading)
+        risks = _as_one([self._risks(batch.values) for batch in patients], data)
+        _warn(patients.findings, stacklevel=3)
         return risks["risk"] if self.schema.outcome.binary else risks
 
     def predict(self, data: Source, *, reading: Reading = AS_FOUND) -> Predictions:
         """Risks, the decision with its threshold, and a flag on each row that needs a look."""
-        patients = self.patients(data, reading=reading)
-        table = self._risks(patients.values, data)
-        risk, threshold = table.to_numpy(), self.risk_model.threshold
-        if threshold is None:
-            table["most_probable"] = np.array(self.schema.outcome.levels)[risk.argmax(axis=1)]
-        else:
-            table["threshold"] = threshold.risk
-            table["at_or_above_threshold"] = np.where(risk[:, 0] >= threshold.risk, "yes", "no")
-        table["flags"] = patients.flags
-        if any(finding.code == LINES_WITHOUT_PATIENT for finding in patients.findings):
-            table.insert(0, "line", patients.table.frame.index.to_numpy())
-        identifier = self.card.identifier
-        if identifier in patients.table.variables and identifier not in table:
-            table.insert(0, identifier, read_cells(data, reading=reading)[identifier].to_numpy())
-        return Predictions(table, patients.findings)
+        patients = self.stream(data, reading=reading)
+        return Predictions(_as_one(list(self.predictions(patients)), data), patients.findings)
+
+    def predictions(self, patients: NewPatients) -> Iterator[pd.DataFrame]:
+        """The table of `predict`, a batch of rows at a time."""
+        threshold = self.risk_model.threshold
+        for batch in patients:
+            table = self._risks(batch.values)
+            risk = table.to_numpy()
+            if threshold is None:
+                table["most_probable"] = _words(self.schema.outcome.levels, risk.argmax(axis=1))
+            else:
+                table["threshold"] = threshold.risk
+                table["at_or_above_threshold"] = _words(("no", "yes"), risk[:, 0] >= threshold.risk)
+            table["flags"] = batch.flags
+            if patients.survey.gaps:
+                table.insert(0, "line", batch.lines)
+            if patients.identifier and patients.identifier not in table:
+                table.insert(0, patients.identifier, batch.identifiers)
+            yield table
 
     def explain(
         self,
@@ -137,7 +146,7 @@ class Model:
         """
         explanation = shapley_values(
             self.risk_model,
-            self.patients(data, reading=reading, warn=True).values,
+            self.values(data, reading=reading),
             background=None if background is None else self.background_of(background, reading),
             scale=scale,
             jobs=jobs,
@@ -180,7 +189,7 @@ class Model:
             threshold=threshold,
             level=level,
         )
-        values = self.patients(data, reading=reading, warn=True).values
+        values = self.values(data, reading=reading)
         answers = question.answers(values, trusted=self.beats_chance)
         return question.frame(answers, index=_index_of(data))
 
@@ -198,7 +207,7 @@ class Model:
         own = None if background is None else self.background_of(background, reading)
         found = lime(
             self.risk_model,
-            self.patients(data, reading=reading, warn=True).values,
+            self.values(data, reading=reading),
             own or self.stored_background,
             cohort=None if own else self.card.cohort,
             draws=draws,
@@ -211,7 +220,7 @@ class Model:
         self, data: Source, name: str, second: str | None = None, *, reading: Reading = AS_FOUND
     ) -> Dependence | Surface:
         """Risk along one predictor (partial dependence, ICE and ALE), or over two, in `data`."""
-        values = self.patients(data, reading=reading, warn=True).values
+        values = self.values(data, reading=reading, cohort=True)
         if second is None:
             return dependence_on(self.risk_model, values, name)
         return surface_of(self.risk_model, values, (name, second))
@@ -220,7 +229,10 @@ class Model:
         self, data: Source, *, shuffles: int = 10, seed: int = 0, reading: Reading = AS_FOUND
     ) -> Permutation:
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
-        patients = self.patients(data, reading=reading, warn=True)
+        patients = match_patients(
+            data, self.schema, reading=reading, dropped=self.risk_model.dropped
+        )
+        _warn(patients.findings, stacklevel=3)
         outcome = code_outcome(patients.table, self.schema.outcome)
         if unknown := int(np.isnan(outcome).sum()):
             raise InputError(
@@ -253,38 +265,48 @@ class Model:
         with staged(Path(path), overwrite=overwrite) as draft:
             write_model(self.risk_model, self.card, draft, folder=Path(path).parent)
 
-    def patients(
-        self,
-        data: Source,
-        *,
-        reading: Reading = AS_FOUND,
-        rename: dict[str, str] | None = None,
-        warn: bool = False,
-    ) -> Patients:
-        """A table's rows, coded as `risk_model` takes them."""
-        needed = [self.schema.names.index(name) for name in self.predictors]
-        asked = Schema(
-            predictors=tuple(self.schema.predictors[place] for place in needed),
-            outcome=self.schema.outcome,
-        )
-        patients = match_patients(data, asked, reading=reading, rename=rename or {})
-        for finding in patients.findings:
-            if warn and finding.severity != "note":
-                warnings.warn(finding.message, RiskglassWarning, stacklevel=3)
-        values = np.full((len(patients.values), len(self.schema.names)), np.nan)
-        values[:, needed] = patients.values
-        return replace(patients, values=values)
+    def stream(
+        self, data: Source, *, reading: Reading = AS_FOUND, cohort: bool = False
+    ) -> NewPatients:
+        """A table's rows in batches, coded as `risk_model` takes them.
+
+        A line of empty cells is a row, so that results line up with the file. A `cohort` is
+        held whole and gets no result by row, so there such a line is skipped, as in a fit.
+        """
+        table = open_table(data, reading, Purpose(streamed=not cohort, empty_rows=not cohort))
+        identifier, dropped = self.card.identifier, self.risk_model.dropped
+        return NewPatients(table, self.schema, reading, identifier=identifier, dropped=dropped)
+
+    def values(self, data: Source, *, reading: Reading = AS_FOUND, cohort: bool = False) -> Floats:
+        """All the rows of `stream` at once. Warns as `risk` does."""
+        patients = self.stream(data, reading=reading, cohort=cohort)
+        values = patients.values()
+        _warn(patients.findings, stacklevel=4)
+        return values
 
     def background_of(self, data: Source, reading: Reading = AS_FOUND) -> Background:
-        values = self.patients(data, reading=reading, warn=True).values
-        if not len(values):
-            raise InputError("The background has no rows.")
-        return Background(values=values, weights=np.full(len(values), 1 / len(values)))
+        return Background.of(self.values(data, reading=reading, cohort=True))
 
-    def _risks(self, values: Floats, data: Source) -> pd.DataFrame:
+    def _risks(self, values: Floats) -> pd.DataFrame:
         outcome = self.schema.outcome
         names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
-        return pd.DataFrame(self.risk_model.risk(values), columns=names, index=_index_of(data))
+        jobs = default_threads() if len(values) > BATCH and self.risk_model.portable else 1
+        return pd.DataFrame(self.risk_model.risk(values, jobs=jobs), columns=names)
+
+
+def _warn(findings: Sequence[Finding], *, stacklevel: int) -> None:
+    for finding in findings:
+        if finding.severity != "note":
+            warnings.warn(finding.message, RiskglassWarning, stacklevel=stacklevel)
+
+
+def _words(words: Sequence[str], chosen: Flags | Ints) -> Any:
+    return pd.Series(words).array.take(chosen.astype(np.int64))
+
+
+def _as_one(tables: Sequence[pd.DataFrame], data: Source) -> pd.DataFrame:
+    table = pd.concat(tables, ignore_index=True)
+    return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
 
 
 def _index_of(data: Source) -> pd.Index | None:

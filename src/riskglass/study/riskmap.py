@@ -44,7 +44,7 @@ class MappedModel:
         return drawn(self.map, None if visits is None else self._coordinates(visits, reading))
 
     def _coordinates(self, data: Source, reading: Reading) -> tuple[Floats, Floats]:
-        values = self.model.patients(data, reading=reading, warn=True).values
+        values = self.model.values(data, reading=reading)
         return self.map.coordinates(self.model.risk_model, values)
 
     def _repr_png_(self) -> bytes:

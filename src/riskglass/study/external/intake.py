@@ -25,7 +25,9 @@ from riskglass.core.settings.validation import validated
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.monitor.freshness import Roll, roll_of
-from riskglass.read.patients import Patients, code_outcome, match_patients, same_name
+from riskglass.read.matching import same_name
+from riskglass.read.outcomes import code_outcome
+from riskglass.read.patients import Patients, match_patients
 from riskglass.read.sources import Source
 from riskglass.study.derivation import add_derived
 from riskglass.study.eligibility import apply_criteria

@@ -12,8 +12,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.read.coding import ordinary_range
 from riskglass.read.frames import cell_text
-from riskglass.read.patients import match_patients, near_training_range
+from riskglass.read.patients import match_patients
 from riskglass.study.model import Model
 
 Value = float | str | bool | None
@@ -50,7 +51,7 @@ class _Field:
             known += [*variable.levels, *variable.spellings, *_COMMON]
         else:
             known += variable.missing_numbers
-            self._lowest, self._highest = _ordinary(variable)
+            self._lowest, self._highest = ordinary_range(variable)
         self._known = dict(zip(map(self._key, known), self.read(known), strict=True))
 
     def _key(self, value: Value) -> Value:
@@ -74,13 +75,6 @@ class _Field:
         column = pd.Series([self._key(value) for value in values], dtype=kind)
         patients = match_patients(column.to_frame(self.variable.name), self._schema)
         return list(zip(patients.values[:, 0].tolist(), patients.flags, strict=True))
-
-
-def _ordinary(variable: Variable) -> tuple[float, float]:
-    """The numbers that are neither impossible nor far outside the training range."""
-    lowest, highest = variable.plausible or (-math.inf, math.inf)
-    low, high = near_training_range(variable)
-    return max(lowest, low), min(highest, high)
 
 
 class Coder:

@@ -40,20 +40,22 @@ def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress
 
     progress("Scoring the patients", 0, 1)
     loaded, reading = load(model, trust=True), Reading(**settings["reading"])
-    predictions = write_predictions(loaded, data, out / RISKS, overwrite=False, reading=reading)
-    table, threshold = predictions.table, loaded.risk_model.threshold
-    shown = table.head(_ROWS_SHOWN).drop(columns="threshold", errors="ignore")
+    written = write_predictions(
+        loaded, data, out / RISKS, overwrite=False, reading=reading, progress=progress
+    )
+    threshold = loaded.risk_model.threshold
+    shown = written.first_rows.head(_ROWS_SHOWN).drop(columns="threshold", errors="ignore")
     scored = Scored(
-        rows=len(table),
-        flagged=(table["flags"] != "").sum(),
+        rows=written.rows,
+        flagged=written.flagged,
         threshold=threshold and threshold.risk,
-        positive=threshold and (table["at_or_above_threshold"] == "yes").sum(),
+        positive=threshold and written.positive,
         headings=tuple(shown.columns),
         first_rows=tuple(
             tuple(percent(cell, 1) if isinstance(cell, float) else str(cell) for cell in row)
             for row in shown.itertuples(index=False)
         ),
-        findings=gravest_first(predictions.findings),
+        findings=gravest_first(written.findings),
     )
     (out / SCORED).write_text(scored.model_dump_json(), encoding="utf-8")
     return ""

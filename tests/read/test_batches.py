@@ -1,0 +1,184 @@
+"""Nothing that is read depends on where a batch ends."""
+
+import gzip
+import os
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.files import cells, ledger, refusal, saved
+from support.messy import SCHEMA, messy_file
+
+from riskglass.core.errors import InputError
+from riskglass.core.schema import Schema
+from riskglass.core.settings.reading import Reading
+from riskglass.read import batches, delimited, layout, limits
+from riskglass.read.batches import Purpose
+from riskglass.read.patients import NewPatients, match_patients
+from riskglass.read.sources import open_table, read_raw
+from riskglass.read.tables import read_table
+
+SCORING = Purpose(streamed=True, empty_rows=True)
+
+
+def streamed(source, schema=SCHEMA):
+    return NewPatients(open_table(source, Reading(), SCORING), schema, Reading(), identifier="id")
+
+
+def scored(source, schema=SCHEMA):
+    patients = streamed(source, schema)
+    rows = [
+        (int(line), str(values.tolist()), flag, name)
+        for batch in patients
+        for line, values, flag, name in zip(
+            batch.lines,
+            batch.values,
+            batch.flags,
+            batch.lines if batch.identifiers is None else batch.identifiers,
+            strict=True,
+        )
+    ]
+    return rows, patients.findings, patients.survey.gaps
+
+
+def whole(path):
+    raw = read_raw(path, Reading())
+    columns = {column.name: column.cells.written().tolist() for column in raw.columns}
+    return columns, raw.lines.tolist(), raw.notes, raw.form
+
+
+def outcomes(path):
+    found = []
+    for read in (scored, whole):
+        try:
+            found.append(read(path))
+        except InputError as error:
+            found.append(str(error))
+    return found
+
+
+@pytest.mark.parametrize(
+    "seeds", [range(10), pytest.param(range(10, 50), marks=pytest.mark.slow)], ids=str
+)
+def test_any_batch_size_gives_the_same_rows_and_messages(tmp_path, monkeypatch, seeds):
+    # So that these short files have a middle, between the lines of the header and the footer.
+    monkeypatch.setattr(layout, "LINES_EXAMINED", 8)
+    refused = 0
+    for seed in seeds:
+        path = saved(tmp_path, messy_file(seed))
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited._Splitter, "_in_bulk", lambda self, block: None)
+            by_the_csv_module = outcomes(path)
+        for size in (1, 5 + seed % 40, 1_000_000):
+            monkeypatch.setattr(batches, "BATCH_CELLS", size)
+            assert outcomes(path) == by_the_csv_module, (seed, size)
+        refused += isinstance(by_the_csv_module[0], str)
+    assert 0 < refused < len(seeds) / 2
+
+
+@pytest.mark.parametrize(
+    ("last", "first_row"),
+    [
+        ("Z;2.5;50;pos", [1.234, 50, np.nan]),
+        ("Z;2,5;50;pos", [1234, 50, np.nan]),
+        ("Z;2;50,5;+", [1234, 50, 0]),
+        ("Z;2;50;pos", [np.nan, 50, np.nan]),
+    ],
+)
+def test_the_last_line_settles_the_first(tmp_path, monkeypatch, last, first_row):
+    monkeypatch.setattr(batches, "BATCH_CELLS", 200)
+    path = saved(tmp_path, "id;crp;age;test\n" + "A;1.234;50;-\n" * 500 + last)
+    first, *later = streamed(path)
+    assert len(later) > 3
+    np.testing.assert_array_equal(first.values[0], first_row)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_an_accent_on_the_last_line_settles_the_encoding(tmp_path, encoding):
+    text = "id,note\n" + f"1,{'x' * 1000}\n" * 3000 + "2,café\n"
+    table = read_table(saved(tmp_path, text, encoding=encoding))
+    assert (table.form["encoding"], cells(table, "note")[-1]) == (encoding, "café")
+
+
+@pytest.mark.parametrize("index", [pd.RangeIndex(5, 45, 2), pd.Index(list(range(20, 0, -1)))])
+@pytest.mark.parametrize("size", [18])
+def test_parquet_in_batches_is_the_frame(tmp_path, monkeypatch, index, size):
+    frame = pd.DataFrame(
+        {
+            "crp": ["1,234"] * 19 + ["2,5"],
+            "age": pd.array([50] * 17 + [None, 150, 110], dtype="Int64"),
+            "test": pd.Categorical(["-"] * 19 + ["+"], categories=["-", "?", "+"]),
+            "seen": [True] * 19 + [None],
+            "day": pd.date_range("2024-01-01", periods=20).date,
+        },
+        index.rename("id"),
+    )
+    frame.to_parquet(path := tmp_path / "a.parquet", row_group_size=7)
+    monkeypatch.setattr(batches, "BATCH_CELLS", size)
+    assert scored(path) == scored(frame.reset_index())
+    assert scored(saved(tmp_path, gzip.compress(path.read_bytes()))) == scored(path)
+    pd.testing.assert_frame_equal(read_table(path).frame, read_table(frame.reset_index()).frame)
+
+
+def test_stored_numbers_are_coded_as_their_texts_are():
+    numbers = [0.1 + 0.2, -0.0, 99, 5.397605346934028e-79, 1e300, np.inf, np.nan, 110, 150, 50]
+    frame = pd.DataFrame({"crp": numbers, "age": numbers, "test": "pos"})
+    assert scored(frame) == scored(frame.astype(object))
+    assert match_patients(frame, SCHEMA).values[:4, 0].tolist()[::3] == [0.1 + 0.2, 0]
+
+
+@pytest.mark.parametrize(
+    ("body", "lines", "gaps"),
+    [
+        (",,\n1,50,+\n, ,\n-,-,-\n2,50,+\n,,\n", [2, 3, 4, 5, 6, 7], 0),
+        ("\n1,50,+\n\n---,---,---\n2,50,+\n\n\n", [3, 6], 2),
+        ("1,50,+\n,,\n2,50,+\n,,\nTotal,100,\n,,\n", [2, 3, 4], 0),
+    ],
+)
+def test_a_line_of_empty_cells_is_scored_and_an_empty_line_is_not(tmp_path, body, lines, gaps):
+    rows, _, found = scored(saved(tmp_path, f"crp,age,test\n{body}"))
+    assert ([row[0] for row in rows], found) == (lines, gaps)
+
+
+def test_with_one_column_an_empty_line_is_a_missing_value(tmp_path):
+    schema = Schema(predictors=SCHEMA.predictors[2:], outcome=SCHEMA.outcome)
+    path = saved(tmp_path, 'test\n+\n\n-\n""\n\n')
+    assert [row[1] for row in scored(path, schema)[0]] == ["[1.0]", "[nan]", "[0.0]", "[nan]"]
+    assert ledger(read_table(path)) == {"Empty line": (3, 5, 6)}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_CELLS", "MOST_BYTES"])
+def test_a_streamed_file_may_be_a_hundred_times_larger(tmp_path, monkeypatch, name, limit):
+    frame = pd.DataFrame({"crp": np.arange(200.0), "age": 50, "test": "pos"})
+    (frame.to_csv if name == "a.csv" else frame.to_parquet)(tmp_path / name, index=False)
+    monkeypatch.setattr(batches, "BATCH_CELLS", 90)
+    monkeypatch.setattr(limits, limit, 100)
+    assert "more than 100 " in refusal(tmp_path / name)
+    assert len(streamed(tmp_path / name)) == 200
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(InputError, match="more than 100 "):
+        streamed(tmp_path / name)
+
+
+def test_an_endless_line_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "LONGEST_LINE", 200_000)
+    assert "line 3 is longer than 200,000" in refusal(
+        saved(tmp_path, "a,b\n1,2\n" + "1," * 100_001)
+    )
+
+
+def test_a_file_that_changes_between_the_passes_is_refused(tmp_path):
+    patients = streamed(saved(tmp_path, "crp,age,test\n1,50,+\n"))
+    saved(tmp_path, "crp,age,test\n1,50,+\n2,60,-\n")
+    with pytest.raises(InputError, match="changed while it was being read"):
+        patients.values()
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_read_like_a_file(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    text = "crp,age,test\n1,50,+\n"
+    threading.Thread(target=pipe.write_text, args=(text,), daemon=True).start()
+    assert scored(pipe) == scored(saved(tmp_path, text))

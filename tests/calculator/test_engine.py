@@ -7,7 +7,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from support.browser import chromium, opened  # noqa: F401
+from support.browser import opened
 from support.calculators import clinic_model, visit
 from support.enumeration import brute_force
 from support.models import equal_weights, model_of, random_model, random_patients
@@ -44,7 +44,7 @@ SHAPES = {
 
 
 @pytest.fixture(scope="module")
-def script(chromium, tmp_path_factory):  # noqa: F811
+def script(chromium, tmp_path_factory):
     """Evaluates an expression in a calculator, with packed arguments, and returns an array."""
     with opened(chromium) as page:
         visit(page, tmp_path_factory.mktemp("engine"), clinic_model())

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.browser import PHONE, chromium, opened, page  # noqa: F401
+from support.browser import PHONE, opened
 from support.calculators import PREDICTORS, answer, card_for, clinic_model, visit
 from support.models import random_model
 
@@ -14,7 +14,6 @@ from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import Lever, Question
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, patient_sentences
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.browser
 
 MODEL = clinic_model()

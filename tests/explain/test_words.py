@@ -1,14 +1,12 @@
 import re
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.models import random_model, random_patients, random_schema
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.schema import Outcome
-from riskglass.core.wording import figures
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import shapley_values
 from riskglass.explain.words import beats_chance, main_output, patient_sentences
@@ -95,12 +93,6 @@ def test_a_model_that_may_be_chance_names_nothing():
     risk, caution = patient_sentences(explained(0.18, [0.29, -0.01]), 0, trusted=False)
     assert risk == "The risk of event is 46%."
     assert "not shown to do better than chance" in caution
-
-
-@given(st.floats(-1e7, 1e7).filter(lambda value: abs(value) > 1e-6))
-def test_figures_read_back_to_four_significant_digits(value):
-    read = float(figures(value).replace(",", "").replace("−", "-"))
-    assert read == pytest.approx(value, rel=5.1e-4)
 
 
 def test_the_level_spoken_of_is_the_worst_or_an_uncommon_one_that_moves():

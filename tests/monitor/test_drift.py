@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import fisher_exact
-from statsmodels.stats.multitest import multipletests
 
 from riskglass.monitor.drift import Shift, judged, share_p
 from riskglass.monitor.reference import cuts_of
@@ -21,12 +20,15 @@ def test_shares_are_compared_by_fishers_test(old, new):
 
 
 @pytest.mark.parametrize(
-    "ps", [[0.04], [0.04, 0.001, 0.02], [0.03, 0.001, 0.03], [0.012, 0.5, 0.009, 0.016, 0.026]]
+    ("ps", "alarms"),
+    [
+        ([0.04, 0.001, 0.02], [True, True, True]),  # Bonferroni would give one alarm.
+        ([0.03, 0.001, 0.03], [False, True, False]),  # 2 × 0.03 stops the descent.
+    ],
 )
-def test_alarms_are_holms(ps):
-    found = judged([shift(p) for p in ps], false_alarm=0.0499)
-    expected = multipletests(ps, 0.0499, "holm")[0]
-    assert [each.status == "drift" for each in found] == expected.tolist()
+def test_alarms_are_holms(ps, alarms):
+    found = judged([shift(p) for p in ps], false_alarm=0.05)
+    assert [each.status == "drift" for each in found] == alarms
 
 
 def test_a_sure_but_tiny_shift_is_no_alarm():

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from lxml import html
 from PIL import Image
-from support.browser import DESKTOP, PHONE, chromium, opened  # noqa: F401
+from support.browser import DESKTOP, PHONE, opened
 from support.clinic import clinic
 from support.reports import (
     FORMULA,
@@ -175,7 +175,7 @@ def test_each_option_gets_its_report(settings, shown, tmp_path):
 @pytest.mark.slow
 @pytest.mark.browser
 @pytest.mark.parametrize("screen", [PHONE, DESKTOP])
-def test_the_page_fits_the_screen_and_asks_for_nothing(folder, chromium, screen):  # noqa: F811
+def test_the_page_fits_the_screen_and_asks_for_nothing(folder, chromium, screen):
     with opened(chromium, **screen) as page:
         asked = []
         page.on("request", lambda request: asked.append(request.url.partition(":")[0]))

@@ -118,6 +118,5 @@ def test_the_tree_is_near_the_best_peer_on_korean_check_ups(shared):
     )
     risk = run.risk(test)
     auroc = roc_auc_score(pd.read_csv(test).mets == run.schema.outcome.event, risk)
-    print(f"AUROC {auroc:.4f}, {len(riskglass.risk_map(run).regions)} regions")
     assert auroc >= 0.884 - 0.015  # H2O AutoML, EBM and FLAML all reach 0.884.
     assert np.allclose(riskglass.risk_map(run).locate(test).risk, risk, rtol=0, atol=1e-12)

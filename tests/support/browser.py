@@ -1,6 +1,4 @@
-"""Real Chromium for tests. Mark them `browser`, and import the fixtures that they use:
-
-    from support.browser import chromium, page  # noqa: F401
+"""Real Chromium for tests. Mark them `browser`, and use the `page` or `chromium` fixture.
 
 Without Chromium or Playwright they skip, or fail where RISKGLASS_REQUIRE_BROWSER is set.
 """

@@ -3,7 +3,7 @@ import webbrowser
 from zipfile import is_zipfile
 
 import pytest
-from support.browser import PHONE, chromium, opened  # noqa: F401
+from support.browser import PHONE, opened
 from support.clinic import clinic
 from support.serving import served
 
@@ -13,7 +13,7 @@ from riskglass.web.server import _opened
 pytestmark = pytest.mark.browser
 
 
-def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monkeypatch):  # noqa: F811
+def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monkeypatch):
     patients = clinic(200)[["age", "bmi", "ill"]].replace({"yes": "case", "no": "control"})
     patients.assign(treated=patients.ill).to_csv(tmp_path / "clinic.csv", index=False)
     with (

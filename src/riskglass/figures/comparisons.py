@@ -53,7 +53,8 @@ def calibrations(name: str, title: str, models: Mapping[str, Calibration]) -> Di
         axes = square_panel(figure)
         against_diagonal(axes, "Predicted risk", "Observed rate", top=top)
         for at, (model, own) in enumerate(table.groupby("model", sort=False)):
-            style = line_style(at) | {"marker": _MARKERS[at % len(_MARKERS)], "markersize": 3.5}
+            style = line_style(at)
+            style.update(marker=_MARKERS[at % len(_MARKERS)], markersize=3.5)
             label = fitted(model, 32)
             axes.plot(own["risk"], own["observed"], label=label, linewidth=1.1, **style)
         legend_beside(axes)

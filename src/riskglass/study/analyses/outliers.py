@@ -27,7 +27,7 @@ def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:
     far = outlying(training, deviations)
     rows = far.any(axis=1)
     names = [each.name for at, each in enumerate(training.features) if far[:, at].any()]
-    cell = rows.astype(np.int64)
+    cell = np.asarray(rows, dtype=np.int64)
     counts = masked(np.bincount(cell, minlength=2), patients_in(cell, sample.patient, cells=2))
     shown = counts[1].text
     text = (

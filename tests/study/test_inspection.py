@@ -87,3 +87,11 @@ def test_nothing_is_overwritten_unasked_and_the_data_never(data, tmp_path):
     assert (tmp_path / "study.toml").read_text() == "mine"
     with pytest.raises(InputError, match=r"ends in \.toml"):
         inspect(data, out=data, overwrite=True)
+
+
+def test_too_few_patients_are_told_before_any_fit():
+    def codes(rows):
+        return {finding.code for finding in inspect(clinic(rows), outcome="ill").findings}
+
+    assert "sample-size-small" in codes(100)
+    assert not [code for code in codes(1500) if code.startswith("sample-size")]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from riskglass.checks.samplesize import sample_size_findings
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
@@ -182,13 +183,13 @@ def inspect(
     source, plan = _study(data, {"outcome": outcome, "event": event, **settings})
     if plan.event is not None and not plan.outcome:
         raise InputError("--event needs --outcome, the column in which the event is recorded.")
-    intake, refusals = _as_far_as_possible(admit(source, plan), plan)
+    intake, obstacles = _as_far_as_possible(admit(source, plan), plan)
     if out is not None:
         target = Path(out)
         with staged(target, overwrite=overwrite) as draft:
             text = study_template(plan, intake.guarded, folder=target.resolve().parent)
             draft.write_text(text, encoding="utf-8")
-    return _inspection(intake, plan, refusals)
+    return _inspection(intake, plan, obstacles)
 
 
 def _study(
@@ -204,20 +205,21 @@ def _study(
 
 
 def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, list[Finding]]:
-    """What a fit would do, and why it would stop. The columns are shown either way."""
-    intake, refusals = None, []
+    """What a fit would do, and why it would stop or fall short. Columns are shown either way."""
+    intake, obstacles = None, []
     try:
         if plan.outcome:
             intake = guard(derivation, plan)
-            build_cohort(intake, plan)
+            size = sample_size_findings(build_cohort(intake, plan).sample)
+            obstacles += [finding for finding in size if finding.severity != "note"]
     except InputError as error:
-        refusals.append(
+        obstacles.append(
             Finding(code="cannot-fit", severity="serious", domain="analysis", message=str(error))
         )
-    return intake or guard(derivation, plan, with_outcome=False), refusals
+    return intake or guard(derivation, plan, with_outcome=False), obstacles
 
 
-def _inspection(intake: Intake, plan: Plan, refusals: list[Finding]) -> Inspection:
+def _inspection(intake: Intake, plan: Plan, obstacles: list[Finding]) -> Inspection:
     table = intake.guarded.table
     outcome = intake.labelled.outcome if intake.labelled else None
     return Inspection(
@@ -230,7 +232,7 @@ def _inspection(intake: Intake, plan: Plan, refusals: list[Finding]) -> Inspecti
         event=outcome.event if outcome else None,
         columns=tuple(_summary(name, intake, plan) for name in table.variables),
         ledger=tuple(Change(**vars(entry)) for entry in table.ledger),
-        findings=gravest_first((*refusals, *table.findings)),
+        findings=gravest_first((*obstacles, *table.findings)),
         plan=plan,
     )
 

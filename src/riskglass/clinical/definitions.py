@@ -36,7 +36,8 @@ def definition_named(name: str) -> Definition:
         return DEFINITIONS[key]
     if key in _UNPUBLISHED:
         raise InputError(f"'{name}' cannot be derived: its formula is not published in full.")
-    if family := [known for known in DEFINITIONS if known.startswith(f"{key}_")]:
+    family = [known for known in DEFINITIONS if known.startswith(f"{key}_")]
+    if len(family) > 1:
         raise InputError(f"'{name}' has several forms. Choose from {quoted(family, most=15)}.")
     raise InputError(
         f"riskglass cannot derive '{name}'. {suggestion(name, DEFINITIONS)} "

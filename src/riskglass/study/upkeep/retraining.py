@@ -176,7 +176,8 @@ def _challenge(
 def _waiting(events: int, needed: int) -> Retraining:
     message = (
         f"Nothing was fitted. A challenger needs {needed} fresh patients with each outcome to "
-        f"judge it, and there are {events}. Half of the fresh patients judge, and each only once."
+        f"judge it, and there are {events} with the rarest. Half of the fresh patients judge, and "
+        "each only once."
     )
     return Retraining(status="waiting", message=message)
 

@@ -102,14 +102,17 @@ def test_a_kill_during_a_fit_loses_nothing_and_the_fit_can_start_again(tmp_path)
         earlier = {p: p.read_bytes() for p in (tmp_path / "runs" / "1").rglob("*") if p.is_file()}
         server.client.post("/tables/1/review", data=QUICK)
         children = _fitting(server, 2)
+        saved = until(lambda: next((tmp_path / "runs" / "2").rglob("*.checkpoint"), None))
         server.process.kill()
         assert until(lambda: all(map(_gone, children)), seconds=30)
     with served(*options) as server:
         client = server.client
         assert "was interrupted" in client.get("/runs/2").text
         assert {path: path.read_bytes() for path in earlier} == earlier
+        assert saved.exists()
         client.post("/runs/2/again")
         assert "Read the report" in ended(client, 2)
+        assert not saved.exists()
         assert "These runs are comparable" in client.get("/compare?run=1&run=2").text
 
         client.post("/runs/2/use/score", files=as_file(new))

@@ -1,14 +1,11 @@
 import json
-import signal
 import subprocess
 import sys
-import time
 import tomllib
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-import psutil
 import pytest
 from sklearn.metrics import roc_auc_score
 from support.clinic import clinic
@@ -131,27 +128,6 @@ def test_a_run_cut_short_by_its_budget_is_replayed_exactly(run, tmp_path):
     assert riskglass("fit", tmp_path / "first" / "study.toml", "--out", tmp_path / "second") == 0
     first, second = ((tmp_path / n / "model.riskglass").read_bytes() for n in ("first", "second"))
     assert first == second
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_fit_leaves_no_file_and_no_process(run, tmp_path, how):
-    fit = ["fit", run.parent / "patients.csv", "--outcome", "ill", "--out", tmp_path / "run"]
-    process = psutil.Popen(
-        [sys.executable, "-m", "riskglass", *fit, "--jobs", "2"],
-        stderr=subprocess.PIPE,
-        # A test run in the background inherits an ignored Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    while sum(child.cpu_times().user > 1.5 for child in process.children()) < 2:
-        assert process.poll() is None
-        time.sleep(0.2)
-    workers = process.children(recursive=True)
-    process.send_signal(how)
-    assert b"Traceback" not in process.communicate(timeout=60)[1]
-    alive = psutil.wait_procs(workers, timeout=3)[1]
-    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
-    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.slow

@@ -19,7 +19,6 @@ from riskglass.model.engines.installation import TITLES, require_extra
 from riskglass.search.software import Software, software
 
 _POLL_SECONDS = 0.25
-_INSTALL = "Install the same riskglass, with its 'dask' extra, on every machine of the cluster."
 
 
 @contextmanager
@@ -73,26 +72,22 @@ class Cluster:
 
     def check(self) -> None:
         """Refuse a cluster that could not give this machine's result, before it has any data."""
-        from riskglass.search.remote import refuse_if_unlike
+        from riskglass.search.remote import describe, refuse_if_unlike
 
         with self._in_touch():
             while not (threads := self._threads()):
                 time.sleep(_POLL_SECONDS)
-            answers = self._client.run(software, on_error="return")
-            for worker, found in answers.items():
-                if isinstance(found, Software):
-                    refuse_if_unlike(worker, found, software(), self._learners)
-                elif not isinstance(found, OSError):  # One that has just left does not matter.
-                    raise InputError(
-                        f"The Dask worker at {worker} cannot run riskglass: {found}. {_INSTALL}"
-                    )
+            answers = self._client.run(describe, on_error="return")
+            for worker in answers.keys() & self._client.nthreads().keys():
+                if not isinstance(answers[worker], Software):
+                    raise _without_riskglass(f"worker at {worker}", answers[worker])
+                refuse_if_unlike(worker, answers[worker], software(), self._learners)
             try:
-                self._client.run_on_scheduler(refuse_if_unlike, "", software(), software(), set())
-            except (ImportError, AttributeError) as error:
-                raise InputError(
-                    f"The Dask scheduler at {self._address} cannot run riskglass: {error}. "
-                    f"{_INSTALL}"
-                ) from error
+                self._client.run_on_scheduler(describe)
+            except OSError:
+                raise
+            except Exception as error:
+                raise _without_riskglass(f"scheduler at {self._address}", error) from error
         news = f"Using {counted(len(threads), 'Dask worker')}"
         if max(threads) > 1:
             news += ". Each runs one task at a time: for more, use --nthreads 1 --nworkers N"
@@ -191,6 +186,13 @@ class Cluster:
                 f"The connection to the Dask scheduler at {self._address} was lost. Check that "
                 "it is running."
             ) from error
+
+
+def _without_riskglass(who: str, error: object) -> InputError:
+    return InputError(
+        f"The Dask {who} cannot run riskglass: {error}. Install the same riskglass, with its "
+        "'dask' extra, on every machine of the cluster."
+    )
 
 
 def _patience() -> float:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any
 
 import loky
@@ -78,6 +79,8 @@ def _starting_deaf() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    # Python's tracker of semaphores unblocks the signal as it starts, so it starts first.
+    resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield

@@ -33,6 +33,11 @@ class Parcel(WorkerPlugin):  # type: ignore[misc]
         return shared
 
 
+def describe() -> Software:
+    """To answer at all, a process must have this module."""
+    return software()
+
+
 def refuse_if_unlike(
     worker: str, found: Software, needed: Software, learners: frozenset[str]
 ) -> None:
@@ -53,12 +58,11 @@ async def lend(name: str, parcel: bytes, client: str, dask_scheduler: Any) -> No
         with suppress(ValueError, OSError):
             await dask_scheduler.unregister_worker_plugin(None, name)
 
+    # As Dask registers a plugin, but not failing because some worker dies just then.
+    dask_scheduler.worker_plugins[name] = parcel
     try:
-        try:
-            await dask_scheduler.register_worker_plugin(None, parcel, name, idempotent=False)
-        except OSError:
-            # A worker died just then, and nothing says whether the others have theirs yet.
-            await dask_scheduler.register_worker_plugin(None, parcel, name, idempotent=False)
+        message = {"op": "plugin-add", "plugin": parcel, "name": name}
+        await dask_scheduler.broadcast(msg=message, on_error="ignore")
     finally:
         dask_scheduler.loop.add_callback(take_back)
 
@@ -69,7 +73,8 @@ def perform(name: str, call: bytes) -> bytes:
     try:
         with _one_at_a_time:
             worker = get_worker()
-            parcel: Any = worker.plugins[name]
+            if (parcel := worker.plugins.get(name)) is None:
+                raise InputError(f"The data did not reach the Dask worker at {worker.address}.")
             refuse_if_unlike(worker.address, software(), parcel.needs, parcel.learners)
             # Unpickling loads the libraries that the limit must reach.
             (function, task), shared = pickle.loads(call), parcel.shared

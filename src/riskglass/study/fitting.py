@@ -32,7 +32,7 @@ from riskglass.search.checkpoints import kept_beside
 from riskglass.search.cluster import Cluster, connected
 from riskglass.search.software import versions
 from riskglass.search.workers import Workers, default_jobs
-from riskglass.study.analyses import check_analyses, run_analyses
+from riskglass.study.analyses.catalogue import check_analyses, run_analyses
 from riskglass.study.analysis import label_findings
 from riskglass.study.budget import FINISHES, depth_of, search_deadline
 from riskglass.study.folder import require_free, write_run
@@ -194,7 +194,9 @@ def fit_cohort(
     model = development.model.model_copy(update={"background": background})
     findings = (*cohort.table.findings, *sample_size_findings(sample))
     findings += development_findings(development, plan.validation) + label_findings(cohort, plan)
-    explanation = explain_cohort(model, sample, plan, workers.jobs, progress, workers.cluster)
+    # A time budget keeps as many seconds for this as this machine needs.
+    cluster = workers.cluster if deadline is None else None
+    explanation = explain_cohort(model, sample, plan, workers.jobs, progress, cluster)
     stability = None
     if plan.validation.instability:
         try:

@@ -74,6 +74,7 @@ def explain(
         _option("RISK", "The risk to get under, such as 0.2. By default, the model's.", _WHAT_IF),
     ] = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
     *,
@@ -101,6 +102,7 @@ def explain(
         figures=figures,
         reading=reading,
         jobs=jobs,
+        scheduler=scheduler,
     )
     loaded = load(model, trust=trust)
     with progress_bars() as progress:

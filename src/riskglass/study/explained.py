@@ -36,6 +36,7 @@ class Request:
     figures: bool = True
     reading: Reading = AS_FOUND
     jobs: int | None = None
+    scheduler: str | None = None
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from riskglass.explain.words import patient_sentences
 from riskglass.model.riskmodel import Background
 from riskglass.read.patients import Batch, NewPatients
 from riskglass.read.spreadsheet import csv_writer, write_csv
+from riskglass.search.cluster import Cluster, connected
 from riskglass.study.choosing import choose
 from riskglass.study.explained import Explained, Request, Rows, Totals
 from riskglass.study.explainpage import write_page
@@ -44,8 +45,12 @@ def write_explanations(
     """Whatever can be refused is refused before the long work."""
     refuse_if_taken(out, overwrite=overwrite, holds=FOLDER)
     refuse_to_replace([request.data, request.background], out)
+    engines = [engine.name for engine in model.risk_model.engines]
     work = _Work(model, request, progress)
-    with staged(out, overwrite=overwrite, holds=FOLDER) as draft:
+    with (
+        connected(request.scheduler, learners=engines, progress=progress) as work.cluster,
+        staged(out, overwrite=overwrite, holds=FOLDER) as draft,
+    ):
         draft.mkdir()
         with _appending(draft) as append:
             explained = work.run(append)
@@ -73,6 +78,7 @@ def _appending(folder: Path) -> Iterator[Callable[[str, pd.DataFrame], None]]:
 class _Work:
     def __init__(self, model: Model, request: Request, progress: Progress) -> None:
         self.model, self.request, self.progress = model, request, progress
+        self.cluster: Cluster | None = None
         self.output = None if request.level is None else output_of(model.schema, request.level)
         self.question = _question(model, request)
         self.patients = model.stream(request.data, reading=request.reading)
@@ -116,7 +122,10 @@ class _Work:
         values, trusted = np.ascontiguousarray(batch.values), self.model.beats_chance
         found = {
             scale: explainer.explain(
-                values, jobs=self.request.jobs, progress=self._telling(self._stage(scale), batch)
+                values,
+                jobs=self.request.jobs,
+                cluster=self.cluster,
+                progress=self._telling(self._stage(scale), batch),
             )
             for scale, explainer in self.explainers.items()
         }

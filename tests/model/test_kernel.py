@@ -6,7 +6,8 @@ from support.models import random_model, random_patients, random_schema, random_
 
 from riskglass.model import riskmodel
 from riskglass.model.kernel import BLOCK, FEW_ROWS
-from riskglass.model.parts import LEAF, Trees
+from riskglass.model.layers import affine
+from riskglass.model.parts import LEAF, Curve, Trees
 
 
 def by_hand(trees, columns, starts):
@@ -78,6 +79,41 @@ def test_too_few_columns_are_refused(rows):
     trees, columns = grown(rows)
     with pytest.raises(ValueError, match="more than the 1 columns given"):
         trees.total(columns[:, :1])
+
+
+@pytest.mark.parametrize("breaks", [0, 1, 2, 6, 255])
+@pytest.mark.parametrize("degree", [0, 3])
+def test_a_curve_is_the_polynomial_of_each_values_piece(breaks, degree):
+    rng = np.random.default_rng(breaks)
+    curve = Curve(
+        column=0,
+        breaks=np.sort(rng.normal(size=breaks)),
+        origins=rng.normal(size=breaks + 1),
+        coefficients=rng.normal(size=(breaks + 1, degree + 1, 2)),
+    )
+    x = np.concatenate([curve.breaks, rng.normal(0, 2, 30), [np.nan]])[::-1]
+    expected = [
+        np.polyval(curve.coefficients[piece, ::-1], np.nan_to_num(at - curve.origins[piece]))
+        for at, piece in zip(x, np.searchsorted(curve.breaks, x), strict=True)
+    ]
+    assert np.array_equal(curve.at(x)[1:], expected[1:])
+    assert np.isnan(curve.at(x)[0]).all() == (degree > 0)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 1), (64, 1), (23, 5), (70, 64), (300, 33)], ids=str)
+def test_a_layer_gives_a_row_the_same_bits_wherever_it_stands(shape):
+    rng = np.random.default_rng(0)
+    x, weight, bias = (rng.normal(size=size) for size in ((200, shape[0]), shape, shape[1]))
+    together = affine(x, weight, bias)
+    np.testing.assert_allclose(together, x @ weight + bias, atol=1e-12)
+    assert np.array_equal(together, [affine(row[None], weight, bias)[0] for row in x])
+
+
+@pytest.mark.parametrize("kind", [{"network": True, "chained": True}, {"classes": 3}], ids=str)
+def test_a_patient_has_the_same_risk_alone_and_in_a_batch(kind):
+    model = random_model(derived=True, **kind)
+    values = random_patients(model.variables, 130)
+    assert np.array_equal(model.risk(values), [model.risk(row[None])[0] for row in values])
 
 
 def test_threads_change_no_risk(monkeypatch):

@@ -1,4 +1,4 @@
-"""The compiled walk through decision trees.
+"""The compiled walk through decision trees, and along curves.
 
 A block of rows descends each tree together, one level at a time and with no branch to guess, so
 the processor works on many rows at once. Leaves are added in the order of the trees however the
@@ -63,6 +63,36 @@ def sum_trees(
     if not fits:
         raise ValueError(f"the trees read more than the {width} columns given")
     return total
+
+
+def add_curve(
+    x: Floats, breaks: Floats, origins: Floats, coefficients: Floats, total: Floats
+) -> None:
+    """Add a piecewise polynomial's height at each x to that row of `total`."""
+    plain = x.dtype == np.float64 and x.flags.c_contiguous and x.flags.writeable
+    _add_curve(x if plain else np.array(x, dtype=float), breaks, origins, coefficients, total)
+
+
+@_kernel
+def _add_curve(
+    x: Floats, breaks: Floats, origins: Floats, coefficients: Floats, total: Floats
+) -> None:
+    degree = coefficients.shape[1] - 1
+    for row in range(len(x)):
+        # Halving without a branch to guess. A missing value ends in the last piece.
+        piece, left = 0, len(origins)
+        while left > 1:
+            half = left >> 1
+            piece += half * (not x[row] <= breaks[_at(piece + half - 1)])
+            left -= half
+        distance = x[row] - origins[_at(piece)]
+        for output in range(total.shape[1]):
+            height = coefficients[_at(piece), _at(degree), output]
+            for power in range(degree):
+                height = (
+                    height * distance + coefficients[_at(piece), _at(degree - 1 - power), output]
+                )
+            total[row, output] += height
 
 
 @_kernel

@@ -69,7 +69,7 @@ class Member(Record):
     def margin(self, columns: Floats) -> Floats:
         margin = np.tile(self.intercept, (len(columns), 1))
         for curve in self.curves:
-            margin += curve.at(columns[:, curve.column])
+            curve.add_to(margin, columns[:, curve.column])
         for part in (self.trees, self.network, self.engine):
             if part is not None:
                 margin += part.total(columns)

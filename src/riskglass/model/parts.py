@@ -11,7 +11,8 @@ import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
 from riskglass.core.records import FlagArray, FloatArray, Floats, IntArray, Ints, Record
-from riskglass.model.kernel import sum_trees
+from riskglass.model.kernel import add_curve, sum_trees
+from riskglass.model.layers import affine
 
 LEAF = -1
 
@@ -36,6 +37,7 @@ class Curve(Record):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         _require(self.breaks.ndim == 1 and self.coefficients.ndim == 3, "a curve is misshapen")
+        _require(self.coefficients.size > 0, "a curve has no coefficients")
         pieces = len(self.breaks) + 1
         _require(self.origins.shape == self.coefficients.shape[:1] == (pieces,), "pieces differ")
         _require((np.diff(self.breaks) > 0).all(), "a curve's breaks are out of order")
@@ -62,12 +64,14 @@ class Curve(Record):
 
     def at(self, x: Floats) -> Floats:
         """The curve's height at each x: (len(x), outputs)."""
-        piece = np.searchsorted(self.breaks, x)
-        distance = (x - self.origins[piece])[:, None]
-        height: Floats = self.coefficients[piece, -1]
-        for power in range(self.coefficients.shape[1] - 2, -1, -1):
-            height = height * distance + self.coefficients[piece, power]
+        height = np.zeros((len(x), self.outputs))
+        self.add_to(height, x)
         return height
+
+    def add_to(self, total: Floats, x: Floats) -> None:
+        """`total += at(x)`, with no array in between."""
+        _require(total.shape == (len(x), self.outputs), "a curve does not fit its total")
+        add_curve(x, self.breaks, self.origins, self.coefficients, total)
 
 
 class Trees(Record):
@@ -152,9 +156,9 @@ class Network(Record):
 
     def total(self, columns: Floats) -> Floats:
         """The last layer's values: (rows, outputs)."""
-        signal: Floats = columns[:, self.columns] @ self.weights[0] + self.biases[0]
+        signal = affine(columns[:, self.columns], self.weights[0], self.biases[0])
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            signal = np.maximum(signal, 0) @ weight + bias
+            signal = affine(np.maximum(signal, 0), weight, bias)
         return signal
 
 

@@ -10,6 +10,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from scipy.special import expit
 
 from riskglass.core.records import FloatArray, Floats, IntArray, Record
+from riskglass.model.layers import affine
 
 
 class Dense(Record):
@@ -27,7 +28,7 @@ class Dense(Record):
         return self
 
     def at(self, x: Floats) -> Floats:
-        return x @ self.weight + self.bias
+        return affine(x, self.weight, self.bias)
 
 
 class DecisionStep(Record):

@@ -3,6 +3,7 @@
 import gzip
 import os
 import threading
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -70,9 +71,11 @@ def test_any_batch_size_gives_the_same_rows_and_messages(tmp_path, monkeypatch, 
         with monkeypatch.context() as patch:
             patch.setattr(delimited._Splitter, "_in_bulk", lambda self, block: None)
             by_the_csv_module = outcomes(path)
-        for size in (1, 5 + seed % 40, 1_000_000):
-            monkeypatch.setattr(batches, "BATCH_CELLS", size)
-            assert outcomes(path) == by_the_csv_module, (seed, size)
+        for most_cells, most_rows in ((1, 99), (5 + seed % 40, 99), (9999, 4 + seed % 30)):
+            with monkeypatch.context() as patch:
+                patch.setattr(batches, "BATCH_CELLS", most_cells)
+                patch.setattr(batches, "BATCH_ROWS", most_rows)
+                assert outcomes(path) == by_the_csv_module, (seed, most_cells, most_rows)
         refused += isinstance(by_the_csv_module[0], str)
     assert 0 < refused < len(seeds) / 2
 
@@ -119,6 +122,31 @@ def test_parquet_in_batches_is_the_frame(tmp_path, monkeypatch, index, size):
     assert scored(path) == scored(frame.reset_index())
     assert scored(saved(tmp_path, gzip.compress(path.read_bytes()))) == scored(path)
     pd.testing.assert_frame_equal(read_table(path).frame, read_table(frame.reset_index()).frame)
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"a.b": [1.5, 2], "a": [{"b": 1}, {"b": 2}]}, index=["x", "y"]),
+        pd.DataFrame({"id": [1, 2], "age": [50, 60]}).set_index("id", drop=False),
+        pd.DataFrame([[1, 2]], columns=pd.MultiIndex.from_tuples([("BP", "high"), ("BP", "low")])),
+        pd.DataFrame({3: [Decimal("1.25"), None], 7: np.float32([5.1, np.nan])}),
+    ],
+    ids=["nested", "index and column", "two-line header", "numbered"],
+)
+def test_any_parquet_column_can_be_read_by_itself(tmp_path, frame):
+    frame.to_parquet(tmp_path / "a.parquet")
+    table = open_table(tmp_path / "a.parquet", Reading(), SCORING)
+    for expected in read_raw(frame, Reading()).columns:
+        ((column,),) = (batch.columns for batch in table.read({expected.name}))
+        assert column.cells.written().tolist() == expected.cells.written().tolist()
+
+
+def test_parquet_without_rows_is_refused(tmp_path):
+    pd.DataFrame(columns=SCHEMA.names, dtype=float).to_parquet(tmp_path / "a.parquet")
+    assert "has no rows of patients" in refusal(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="has no rows of patients"):
+        streamed(tmp_path / "a.parquet")
 
 
 def test_stored_numbers_are_coded_as_their_texts_are():

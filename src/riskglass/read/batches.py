@@ -12,8 +12,10 @@ from riskglass.core.ledger import LedgerEntry
 from riskglass.core.wording import counted
 from riskglass.read.cells import Cells, RawColumn, RawTable
 
-# A batch has about this many cells, if they are short. Nothing that is read depends on it.
+# A batch has about this many cells if they are short, and no more than this many rows, because a
+# row's result takes memory however narrow the file is. Nothing that is read depends on either.
 BATCH_CELLS = 1_000_000
+BATCH_ROWS = 65_536
 
 # Why a line holds no patient.
 EMPTY, TITLE, SECOND_HEADER, COMMENT, REPEATED_HEADER, TOTALS, NOTE = _REASONS = (
@@ -44,12 +46,13 @@ class Batches:
     """A table that can be read any number of times.
 
     `read` yields its rows in order, in one batch or more, with the columns that it is asked
-    for. A batch may have no rows.
+    for. A batch may have no rows. `numeric` columns are known to be stored as numbers.
     """
 
     source: str
     names: Sequence[str]
     read: Callable[[Collection[str]], Iterator[RawTable]]
+    numeric: Collection[str] = ()
 
     @classmethod
     def of(cls, raw: RawTable) -> "Batches":
@@ -84,7 +87,7 @@ class Batches:
 
 
 def has_values(column: RawColumn) -> bool:
-    return not column.cells.matching("").all()
+    return not column.cells.empty.all()
 
 
 def _joined(parts: Sequence[RawColumn]) -> RawColumn:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -29,6 +29,11 @@ def matches(texts: pa.Array, pattern: str) -> Flags:
     """Which texts are wholly of this pattern (in RE2's syntax), in any case."""
     found = pc.match_substring_regex(texts, f"^(?:{pattern})$", ignore_case=True)
     return np.array(found, dtype=bool)
+
+
+@cache
+def _allows_nothing(pattern: str) -> bool:
+    return bool(matches(pa.array([""]), pattern)[0])
 
 
 @dataclass(frozen=True)
@@ -85,17 +90,22 @@ class Cells:
         return np.bincount(self.rows, minlength=len(self.distinct))
 
     @cached_property
+    def empty(self) -> Flags:
+        return np.array(pc.equal(self.distinct, ""), dtype=bool)
+
+    @cached_property
     def plain(self) -> Flags:
         """Which distinct texts are numbers as programs write them."""
-        return self.matching(_PLAIN)
+        return self.matching(_PLAIN, among=~self.empty)
 
     def matching(self, pattern: str, *, among: Flags | None = None) -> Flags:
         """Which distinct texts are of this pattern. Only those `among` are looked at."""
         if among is None:
             return matches(self.distinct, pattern)
-        found = among.copy()
-        if among.any():
-            found[among] = matches(self.distinct.filter(among), pattern)
+        # Compiling a pattern takes longer than using it, and often only the empty cell is left.
+        found, rest = among & self.empty & _allows_nothing(pattern), among & ~self.empty
+        if rest.any():
+            found[rest] = matches(self.distinct.filter(rest), pattern)
         return found
 
     def saying(self, pattern: str) -> Flags:

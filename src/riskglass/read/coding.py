@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Variable
-from riskglass.read.cells import RawColumn, brief
+from riskglass.read.cells import Cells, RawColumn, brief
 from riskglass.read.conventions import Conventions
 from riskglass.read.levels import LevelMatcher, yes_or_no
 from riskglass.read.matching import units_conflict
@@ -44,17 +44,19 @@ class Coded:
 
 def code_column(variable: Variable, column: RawColumn, file: Conventions) -> Coded:
     """A row's value depends on its cell and the file's habits, and on no other row."""
-    if column.textual or column.value_labels or variable.kind == "categorical":
+    stored = column.content
+    if isinstance(stored, Cells) or column.value_labels or variable.kind == "categorical":
         return _code_cells(variable, column, file)
-    if column.content.type == pa.float32():
+    if stored.type == pa.float32():
+        # Its text is what it means: 5.1, not 5.0999999.
         return _code_cells(variable, column, file)
     # Ordinary stored numbers need not be turned into text and back.
-    values = np.array(column.content.cast(pa.float64(), safe=False)) + 0.0
+    values = np.array(stored.cast(pa.float64(), safe=False)) + 0.0
     low, high = ordinary_range(variable)
     codes = [code_value(code) for code in (*variable.missing_codes, *column.missing_codes)]
     usual = np.isfinite(values) & ((np.abs(values) > 1e-78) | (values == 0))
     odd = np.flatnonzero(~(usual & (values >= low) & (values <= high)) | np.isin(values, codes))
-    rest = replace(column, content=column.content.take(odd))
+    rest = replace(column, content=stored.take(odd))
     coded = _code_cells(variable, rest, Conventions(file.raw, file.reading, file.surveyed))
     values[odd] = coded.values
     return replace(coded, values=values, flagged=odd[coded.flagged])

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 
 import chardet
 import numpy as np
@@ -65,7 +65,8 @@ def _encoding(file: File) -> str:
     # Stretches of ASCII say nothing, and the first accent may come on the last line.
     with file.opened() as stream:
         pieces = iter(lambda: stream.read(_PIECE) + stream.readline(_PIECE), b"")
-        sample = b"".join(islice(filterfalse(bytes.isascii, pieces), _PIECES_SAMPLED))
+        telling = (piece for piece in pieces if not piece.isascii())
+        sample = b"".join(islice(telling, _PIECES_SAMPLED))
     found = chardet.detect(
         sample.removesuffix(b"\x1a"),
         max_bytes=2 * _PIECE * _PIECES_SAMPLED,
@@ -123,9 +124,13 @@ class _Splitter:
         while block := self._text.read(size) + self._text.readline():
             block = block.removeprefix("\ufeff") if self._line == 1 else block
             block = block.removesuffix("\x1a")
-            if block:
-                lines = self._in_bulk(block)
-                yield from self._one_by_one(block) if lines is None else [lines]
+            if not block:
+                continue
+            if (lines := self._in_bulk(block)) is None:
+                yield from self._one_by_one(block)
+            else:
+                step = batches.BATCH_ROWS
+                yield from (lines[at : at + step] for at in range(0, len(lines), step))
 
     def _in_bulk(self, block: str) -> Lines | None:
         """None unless every separator parts two cells, and quotes only ever enclose a cell."""
@@ -148,7 +153,11 @@ class _Splitter:
         """A fault comes after the lines before it, as it would if they had been a block."""
         lines: list[Line] = []
         try:
-            lines.extend(self._records(block))
+            for line in self._records(block):
+                if len(lines) == batches.BATCH_ROWS:
+                    yield Lines.of(lines)
+                    lines = []
+                lines.append(line)
         except InputError:
             if lines:
                 yield Lines.of(lines)

@@ -144,8 +144,9 @@ def scan_numbers(column: RawColumn) -> Numbers:
     point[np.isinf(point)] = np.nan
     point[cells.matching(SAS_ZERO, among=(point > 0) & (point < 1e-78))] = 0
     comma = np.where(np.array(pc.match_substring(cells.distinct, "."), dtype=bool), np.nan, point)
-    short = pc.binary_length(cells.distinct).to_numpy() <= len("-123.456")
-    either = cells.matching(_MAY_BE_THOUSANDS, among=short)
+    fourth_last = pc.utf8_slice_codeunits(cells.distinct, -4, -3)
+    three_after = np.array(pc.is_in(fourth_last, pa.array([".", ","])), dtype=bool)
+    either = cells.matching(_MAY_BE_THOUSANDS, among=three_after)
     if not column.stored_numbers:
         comma[either] = np.round(point[either] * 1000)
     if (commas := cells.saying(_WITH_COMMA)).any():

@@ -88,7 +88,7 @@ class NewPatients:
         self.survey = survey(table, reading)
         for variable in needed:
             heading = self.headings[variable.name]
-            unit = self.survey.units[heading]
+            unit = self.survey.units.get(heading, "")
             if variable.kind != "categorical" and units_conflict(variable.unit, unit):
                 raise InputError(
                     f"'{heading}' in {table.source} is in {unit}, and the model takes "

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -49,7 +51,7 @@ def csv_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
     def write(frame: pd.DataFrame) -> None:
         nonlocal is_ascii
         header = not file.tell() and [as_text(str(name)) for name in frame.columns]
-        text = _harmless(frame).to_csv(index=False, header=header, lineterminator="\r\n")
+        text = _ready(frame).to_csv(index=False, header=header, lineterminator="\r\n")
         is_ascii &= text.isascii()
         file.write(text.encode())
 
@@ -63,10 +65,18 @@ def csv_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
         unmarked.unlink()
 
 
-def _harmless(frame: pd.DataFrame) -> pd.DataFrame:
-    safe = frame.set_axis(range(frame.shape[1]), axis="columns")
-    for position, column in safe.items():
-        if not (pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM"):
-            cells = [as_text(cell) for cell in column.tolist()]
-            safe[position] = pd.Series(cells, index=column.index, dtype=object)
-    return safe
+def _ready(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with its formulas made harmless, and its floats as text."""
+    ready = frame.set_axis(range(frame.shape[1]), axis="columns").reset_index(drop=True)
+    for position, column in ready.items():
+        if column.dtype == "float64":
+            # Arrow finds a float's shortest text several times as fast as pandas does.
+            texts = pa.array(column, from_pandas=True).cast(pa.string())
+            texts = pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0")
+            ready[position] = pd.Series(texts.to_numpy(zero_copy_only=False), dtype=object)
+        elif not (pd.api.types.is_numeric_dtype(column) or column.dtype.kind in "mM"):
+            cells = column.to_numpy(dtype=object, copy=True)
+            doubtful = column.astype(str).str.match("[^A-Za-z0-9]", na=False).to_numpy(dtype=bool)
+            cells[doubtful] = pd.Series(map(as_text, cells[doubtful]), dtype=object)
+            ready[position] = pd.Series(cells, dtype=object)
+    return ready

@@ -29,7 +29,8 @@ def survey(table: Batches, reading: Reading) -> Survey:
     habits: defaultdict[str, Habits] = defaultdict(Habits)
     skipped, unnamed = Counter[str](), set()
     rows = gaps = since_last_row = 0
-    for raw in table.read(set(table.names)):
+    # Stored numbers mean the same whatever else the file holds.
+    for raw in table.read(set(table.names) - set(table.numeric)):
         file = Conventions(raw, reading)
         for column in raw.columns:
             habits[column.name] += file.habits(column)

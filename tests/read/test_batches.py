@@ -97,7 +97,7 @@ def test_the_last_line_settles_the_first(tmp_path, monkeypatch, last, first_row)
     np.testing.assert_array_equal(first.values[0], first_row)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
 def test_an_accent_on_the_last_line_settles_the_encoding(tmp_path, encoding):
     text = "id,note\n" + f"1,{'x' * 1000}\n" * 3000 + "2,café\n"
     table = read_table(saved(tmp_path, text, encoding=encoding))

@@ -14,7 +14,6 @@ from riskglass.core.schema import Variable
 from riskglass.read.cells import Cells, RawColumn, brief
 from riskglass.read.conventions import Conventions
 from riskglass.read.levels import LevelMatcher, yes_or_no
-from riskglass.read.matching import units_conflict
 from riskglass.read.missing import (
     NO_NUMBER,
     any_of,
@@ -24,6 +23,7 @@ from riskglass.read.missing import (
     spelt_missing,
 )
 from riskglass.read.numbers import number_text
+from riskglass.read.units import units_conflict
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 FAR_OUTSIDE = 0.25

@@ -68,15 +68,13 @@ def _encoding(file: File) -> str:
         telling = (piece for piece in pieces if not piece.isascii())
         sample = b"".join(islice(telling, _PIECES_SAMPLED))
     found = chardet.detect(
-        sample.removesuffix(b"\x1a"),
+        sample.removesuffix(b"\x1a"),  # The end-of-file mark of old programs.
         max_bytes=2 * _PIECE * _PIECES_SAMPLED,
         include_encodings=_ENCODINGS,
         no_match_encoding="utf-8",
         compat_names=False,
     )
-    if found["encoding"] is None:
-        raise _not_a_table(file.name)
-    return found["encoding"]
+    return found["encoding"] or "utf-8"
 
 
 @contextmanager
@@ -96,17 +94,15 @@ def _check_text(pieces: Iterator[str], source: str, purpose: Purpose) -> None:
     ended = unended = 0
     for piece in pieces:
         if "\0" in piece:
-            raise _not_a_table(source)
+            raise InputError(
+                f"{source} is not a table that riskglass can read. Save it as CSV UTF-8."
+            )
         first, end, _ = piece.partition("\n")
         if unended + len(first) > limits.LONGEST_LINE:
             raise limits.line_too_long(source, ended + 1)
         unended = len(piece) - 1 - piece.rfind("\n") if end else unended + len(piece)
         ended += piece.count("\n")
         limits.check_shape(source, rows=ended - 1, columns=1, streamed=purpose.streamed)
-
-
-def _not_a_table(source: str) -> InputError:
-    return InputError(f"{source} is not a table that riskglass can read. Save it as CSV UTF-8.")
 
 
 class _Splitter:

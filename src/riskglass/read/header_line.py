@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from riskglass.core.errors import InputError
 from riskglass.read.batches import SECOND_HEADER, TITLE
 from riskglass.read.cells import trimmed
-from riskglass.read.headers import is_unit
 from riskglass.read.limits import check_shape
 from riskglass.read.lines import Line
 from riskglass.read.missing import means_no_number
 from riskglass.read.numbers import parse_number
+from riskglass.read.units import is_unit
 
 _Rows = Sequence[list[str]]
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from riskglass.clinical.units import unit_called
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.schema import Schema
 from riskglass.core.wording import counted
-from riskglass.read.headers import split_unit, unit_key
 from riskglass.read.levels import level_key
+from riskglass.read.units import split_unit, units_conflict
 
 
 def find_columns(
@@ -54,8 +53,3 @@ def same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:
         if stem(heading) == stem(name) and not units_conflict(unit, split_unit(heading)[1])
     ]
     return alike[0] if len(alike) == 1 else None
-
-
-def units_conflict(unit: str, other: str) -> bool:
-    spelt = {unit_key(unit_called(each) or each) for each in (unit, other)}
-    return bool(unit and other) and len(spelt) > 1

@@ -10,10 +10,10 @@ from riskglass.core.ledger import BEYOND_A_LIMIT
 from riskglass.core.records import Floats
 from riskglass.core.wording import counted
 from riskglass.read.draft import FEW_VALUES, Draft
-from riskglass.read.headers import split_unit, unit_key
 from riskglass.read.levels import yes_or_no
 from riskglass.read.missing import NO_NUMBER, means_no_number
 from riskglass.read.numbers import SAS_ZERO, decimals_of
+from riskglass.read.units import split_unit, unit_key
 
 
 def as_numbers(draft: Draft) -> tuple[Floats, dict[str, Any]]:

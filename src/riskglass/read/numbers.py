@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.read.cells import RawColumn
-from riskglass.read.headers import is_unit
+from riskglass.read.units import is_unit
 
 # What pandas.read_sas makes of a zero; it lives on in many a CSV file.
 SAS_ZERO = r"5\.3976\d*e-0?79"

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
+from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.settings.reading import ColumnSettings, Reading
@@ -23,10 +24,11 @@ from riskglass.core.wording import counted
 from riskglass.read.batches import Batches
 from riskglass.read.coding import code_column
 from riskglass.read.conventions import Conventions
-from riskglass.read.matching import find_columns, units_conflict
+from riskglass.read.matching import find_columns
 from riskglass.read.sources import Source, read_raw
 from riskglass.read.survey import survey
 from riskglass.read.tables import as_written, assemble, type_or_keep_as_text
+from riskglass.read.units import units_conflict
 
 _AS_FOUND = Reading()
 _PROBLEMS = {
@@ -78,6 +80,7 @@ class NewPatients:
         rename: Mapping[str, str] = {},
         identifier: str | None = None,
         dropped: Collection[str] = (),
+        progress: Progress = silent,
     ) -> None:
         self._table, self._schema, self._reading, self._rename = table, schema, reading, rename
         needed = tuple(each for each in schema.predictors if each.name not in dropped)
@@ -85,7 +88,7 @@ class NewPatients:
         found = find_columns(asked, table.names, rename, table.source)
         self.headings = dict(zip(asked.names, found, strict=True))
         self.identifier = identifier if identifier in table.names else None
-        self.survey = survey(table, reading)
+        self.survey = survey(table, reading, progress)
         for variable in needed:
             heading = self.headings[variable.name]
             unit = self.survey.units.get(heading, "")

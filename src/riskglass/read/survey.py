@@ -7,10 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.core.findings import Finding
+from riskglass.core.progress import Progress
 from riskglass.core.settings.reading import Reading
 from riskglass.read.batches import Batches, has_values, layout_findings
 from riskglass.read.conventions import Conventions, Habits
 from riskglass.read.sources import no_patients
+
+# With fewer rows the survey is over before anyone waits for it.
+_WORTH_TELLING = 100_000
+_STAGE = "Checking the file"
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Survey:
     findings: tuple[Finding, ...]
 
 
-def survey(table: Batches, reading: Reading) -> Survey:
+def survey(table: Batches, reading: Reading, progress: Progress) -> Survey:
     """Read every row once, keeping only totals. A file that cannot be read is refused here."""
     habits: defaultdict[str, Habits] = defaultdict(Habits)
     skipped, unnamed = Counter[str](), set()
@@ -43,6 +48,10 @@ def survey(table: Batches, reading: Reading) -> Survey:
             gaps += since_last_row + int(((before > 0) & (before < rows)).sum())
             since_last_row = 0
         since_last_row += int(((before > 0) & (before == rows)).sum())
+        if rows > _WORTH_TELLING:
+            progress(_STAGE, 0, 1)
+    if rows > _WORTH_TELLING:
+        progress(_STAGE, 1, 1)
     if not rows or not table.names:
         raise no_patients(table.source)
     findings = (

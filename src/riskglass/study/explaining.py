@@ -81,7 +81,7 @@ class _Work:
         self.cluster: Cluster | None = None
         self.output = None if request.level is None else output_of(model.schema, request.level)
         self.question = _question(model, request)
-        self.patients = model.stream(request.data, reading=request.reading)
+        self.patients = model.stream(request.data, reading=request.reading, progress=progress)
         self.background, self.about_background = _background(model, request)
         self.choice = choose(model, request, self.patients, self.output)
         # Only the risk itself is put into words, and only a trusted model's contributions.

@@ -266,7 +266,12 @@ class Model:
             write_model(self.risk_model, self.card, draft, folder=Path(path).parent)
 
     def stream(
-        self, data: Source, *, reading: Reading = AS_FOUND, cohort: bool = False
+        self,
+        data: Source,
+        *,
+        reading: Reading = AS_FOUND,
+        cohort: bool = False,
+        progress: Progress = silent,
     ) -> NewPatients:
         """A table's rows in batches, coded as `risk_model` takes them.
 
@@ -275,7 +280,9 @@ class Model:
         """
         table = open_table(data, reading, Purpose(streamed=not cohort, empty_rows=not cohort))
         identifier, dropped = self.card.identifier, self.risk_model.dropped
-        return NewPatients(table, self.schema, reading, identifier=identifier, dropped=dropped)
+        return NewPatients(
+            table, self.schema, reading, identifier=identifier, dropped=dropped, progress=progress
+        )
 
     def values(self, data: Source, *, reading: Reading = AS_FOUND, cohort: bool = False) -> Floats:
         """All the rows of `stream` at once. Warns as `risk` does."""

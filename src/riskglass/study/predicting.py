@@ -48,7 +48,7 @@ def write_predictions(
     rows = flagged = positive = 0
     first: list[pd.DataFrame] = []
     with staged(out, overwrite=overwrite) as draft, writer(draft) as write:
-        patients = model.stream(data, reading=reading)
+        patients = model.stream(data, reading=reading, progress=progress)
         for table in model.predictions(patients):
             write(table)
             if rows < FIRST_ROWS:

@@ -15,9 +15,9 @@ from riskglass.core.findings import Finding
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema, Variable
 from riskglass.core.table import Table
-from riskglass.read.headers import unit_key
 from riskglass.read.levels import level_key
 from riskglass.read.missing import code_text
+from riskglass.read.units import unit_key
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ def inspect(
     Nothing is fitted. Name the outcome to have each column checked for giving it away.
     """
     from riskglass.study import inspection
+    from riskglass.study.planfile import is_study_file
 
     found = inspection.inspect(
         data,
@@ -59,7 +60,7 @@ def inspect(
     if out is not None:
         advice = f"Wrote {out}. Edit it, then run: riskglass fit {out} --out results"
         (errors if as_json else console).print(advice, soft_wrap=True)
-    elif not as_json and data.suffix.casefold() != ".toml":
+    elif not as_json and not is_study_file(data):
         console.print("No file was written. Add --out study.toml for settings that you can edit.")
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -17,6 +16,7 @@ from riskglass.core.plan import Plan
 from riskglass.core.settings.clinical import Derive
 from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
+from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells, read_table
 from riskglass.study.derivation import bind_all, sources_for, with_derived
 
@@ -32,7 +32,7 @@ class Extended:
 
 
 def derive(
-    data: str | Path | pd.DataFrame,
+    data: Source,
     *,
     add: str | Sequence[str],
     map: Mapping[str, str] | None = None,
@@ -72,7 +72,7 @@ def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more:
     return validated(Derive, {"add": names, "map": dict(mapped), **more})
 
 
-def extend(data: str | Path | pd.DataFrame, plan: Plan, *, as_written: bool) -> Extended:
+def extend(data: Source, plan: Plan, *, as_written: bool) -> Extended:
     """Derive the columns. With `as_written`, a file's own cells are kept as text."""
     settings, reading = plan.derive, plan.reading
     read = partial(read_table, data, reading=reading, columns=plan.columns)

@@ -37,7 +37,7 @@ from riskglass.study.analysis import label_findings
 from riskglass.study.budget import FINISHES, depth_of, search_deadline
 from riskglass.study.folder import require_free, write_run
 from riskglass.study.intake import prepare_cohort
-from riskglass.study.planfile import make_plan, read_plan
+from riskglass.study.planfile import is_study_file, make_plan, read_study
 from riskglass.study.provenance import fingerprint
 from riskglass.study.run import Run
 from riskglass.study.variants import fit_arms, prepare_arms
@@ -153,11 +153,8 @@ def _learners_named(plans: Sequence[Plan]) -> set[str]:
 
 
 def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
-    if not isinstance(data, pd.DataFrame) and Path(data).suffix.casefold() == ".toml":
-        plan = read_plan(Path(data), **settings)
-        if plan.data is None:
-            raise InputError(f'{data} names no table. Add a line such as data = "patients.csv".')
-        return Path(plan.data), plan
+    if is_study_file(data):
+        return read_study(data, **settings)
     if settings["outcome"] is None:
         raise InputError("Name the column to predict with --outcome (outcome= in Python).")
     return data, make_plan(**settings, data=None if isinstance(data, pd.DataFrame) else str(data))

@@ -14,13 +14,15 @@ from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.ledger import Action
+from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.records import Record
 from riskglass.core.schema import Kind
 from riskglass.core.wording import counted
+from riskglass.read.sources import Source
 from riskglass.study.derivation import Derivation
 from riskglass.study.intake import Intake, admit, build_cohort, guard
-from riskglass.study.planfile import make_plan, read_plan
+from riskglass.study.planfile import is_study_file, make_plan, read_study
 from riskglass.study.template import study_template
 
 _LEVELS_SHOWN = 8
@@ -165,7 +167,7 @@ class Inspection(Record):
 
 
 def inspect(
-    data: str | Path | pd.DataFrame,
+    data: Source,
     *,
     outcome: str | None = None,
     event: object = None,
@@ -178,7 +180,7 @@ def inspect(
     `settings` are those of study.toml. With `out`, also write a commented study.toml to edit.
     An outcome that could not be fitted is reported as a finding, beside the columns.
     """
-    if out is not None and Path(out).suffix.casefold() != ".toml":
+    if out is not None and not is_study_file(out):
         raise InputError(f"--out is '{out}'. Give it a name that ends in .toml: study.toml.")
     source, plan = _study(data, {"outcome": outcome, "event": event, **settings})
     if plan.event is not None and not plan.outcome:
@@ -192,14 +194,9 @@ def inspect(
     return _inspection(intake, plan, obstacles)
 
 
-def _study(
-    data: str | Path | pd.DataFrame, settings: dict[str, Any]
-) -> tuple[str | Path | pd.DataFrame, Plan]:
-    if isinstance(data, str | Path) and Path(data).suffix.casefold() == ".toml":
-        plan = read_plan(Path(data), defaults={"outcome": ""}, **settings)
-        if plan.data is None:
-            raise InputError(f'{data} does not name its table. Add a line: data = "patients.csv".')
-        return plan.data, plan
+def _study(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
+    if is_study_file(data):
+        return read_study(data, defaults={"outcome": ""}, **settings)
     path = Path(data).expanduser().resolve() if isinstance(data, str | Path) else None
     return data, make_plan(**{**settings, "outcome": settings["outcome"] or "", "data": path})
 
@@ -227,7 +224,7 @@ def _inspection(intake: Intake, plan: Plan, obstacles: list[Finding]) -> Inspect
         form=table.form,
         rows_read=table.rows_read,
         rows_used=len(table.frame),
-        patients=len(np.unique(intake.guarded.patient)),
+        patients=count_patients(intake.guarded.patient),
         outcome=outcome.name if outcome else None,
         event=outcome.event if outcome else None,
         columns=tuple(_summary(name, intake, plan) for name in table.variables),

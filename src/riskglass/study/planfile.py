@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import tomlkit
 from pydantic import BaseModel
@@ -44,6 +44,18 @@ def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overri
         elif value is not None:
             settings[key] = value
     return validated(Plan, {**(defaults or {}), **settings}, where=f"In {path}: ")
+
+
+def is_study_file(data: object) -> TypeGuard[str | Path]:
+    return isinstance(data, str | Path) and Path(data).suffix.casefold() == ".toml"
+
+
+def read_study(path: str | Path, **overrides: Any) -> tuple[Path, Plan]:
+    """The table that a study.toml names, and its plan as `read_plan` gives it."""
+    plan = read_plan(Path(path), **overrides)
+    if plan.data is None:
+        raise InputError(f'{path} names no table. Add a line such as data = "patients.csv".')
+    return Path(plan.data), plan
 
 
 def _forget_what_followed(settings: dict[str, Any], asked: Mapping[str, Any]) -> None:

@@ -2,16 +2,21 @@
 
 import re
 import tomllib
+from importlib import import_module
 
+import dask.config
 import pytest
+import yaml
 from support.manual import (
     PAGES,
+    ROOT,
     blocks,
     blocks_in,
     cli_commands,
     code_in_prose,
     command_named,
     options_of,
+    shown_commands,
 )
 from typer.testing import CliRunner
 
@@ -36,8 +41,9 @@ def test_the_reference_has_each_command_once():
 @pytest.mark.parametrize("words", synopses(), ids=lambda words: "-".join(words[:2]))
 def test_a_synopsis_is_what_the_parser_takes(words):
     command, rest = command_named(words)
-    reading = options_of(cli_commands()["predict",]) & set(code_in_prose(REFERENCE))
-    reading -= {"--out", "--overwrite", "--trust"}
+    reading = re.findall(
+        OPTION, re.search(r"`READING` \|.*", (ROOT / REFERENCE).read_text("utf-8"))[0]
+    )
     synopsis = " ".join(rest).replace("[READING]", " ".join(f"[{name}]" for name in reading))
     assert set(re.findall(OPTION, synopsis)) == options_of(command)
 
@@ -66,20 +72,36 @@ def test_every_riskglass_command_parses(block):
                 command.make_context(command.name, rest)
 
 
+def dask_command(name):
+    return import_module(f"distributed.cli.dask_{name}").main
+
+
+def test_the_dask_commands_parse_and_their_settings_exist():
+    commands = [words[1:] for words in shown_commands() if words[0] == "dask"]
+    assert commands
+    for name, *rest in commands:
+        dask_command(name).make_context(name, rest)
+
+    def keys(settings, *path):
+        if not isinstance(settings, dict):
+            return {path}
+        return {key for name, inner in settings.items() for key in keys(inner, *path, name)}
+
+    for block in blocks_in("yaml"):
+        assert keys(yaml.safe_load(block.text)) <= keys(dask.config.config)
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_commands_and_options_in_the_prose_exist(page):
-    shown = [
-        words for block in blocks(page) if block.language == "shell" for words in block.commands
-    ]
-    foreign = {
-        word.partition("=")[0] for words in shown if words[0] != "riskglass" for word in words
-    }
+    known = set().union(*map(options_of, cli_commands().values()))
+    for program, *words in shown_commands([page]):
+        known |= options_of(dask_command(words[0])) if program == "dask" else set(words)
     for code in code_in_prose(page):
         words, named = code.split(), set(re.findall(OPTION, code)) - {"--help"}
         if words[0] == "riskglass" and words[1:] not in ([], ["registry"], ["COMMAND", "--help"]):
             assert named <= options_of(command_named(words[1:])[0]), code
         elif code.startswith("--"):
-            assert named <= foreign.union(*map(options_of, cli_commands().values())), code
+            assert named <= known, code
 
 
 @pytest.mark.parametrize("block", blocks_in("toml"), ids=str)

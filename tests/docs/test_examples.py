@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 import tomlkit
 from support import standins
-from support.manual import PAGES, ROOT, blocks, blocks_in
+from support.manual import PAGES, ROOT, blocks, shown_commands
 from support.maps import screened, tree_run
 from support.serving import TOKEN, client_of
 from typer.testing import CliRunner
@@ -27,13 +27,16 @@ from riskglass.cli.app import app
 from riskglass.study import fitting
 from riskglass.web.service.api import model_app
 
-# Commands that block, install or download are not run here. Those of riskglass are still parsed,
-# in test_commands.py. Each pattern has the place where such a command really runs.
+# Commands that block, install or download are not run here. test_commands.py still parses those of
+# riskglass and Dask. Each pattern has the place where such a command really runs.
 ONLY_PARSED = {
     r"riskglass serve$": "tests/web/workbench",
     r"riskglass serve ": "tests/web/service",
     r"riskglass study \S+ --out": "tests/study/published",
     r"riskglass fit .*--learners h2o": "tests/learners/test_engines.py",
+    r"riskglass .*--scheduler ": "tests/search/test_cluster.py",
+    r"dask (scheduler|worker) ": "tests/support/cluster.py",
+    r"openssl req ": "tests/search/test_cluster.py",
     r"riskglass setup ": ".ci/engines",
     r"python3 -m venv \.venv ": ".ci/run",
     # Run by hand, for the figures on that page. Their scripts and options are checked below.
@@ -53,13 +56,9 @@ def has_something_to_run(block):
     return block.language in EXAMPLES
 
 
-def shown_commands():
-    return [words for block in blocks_in("shell") for words in block.commands]
-
-
 def test_every_block_is_an_example_or_says_that_it_is_not():
     languages = {block.language for page in PAGES for block in blocks(page)}
-    assert languages <= {*EXAMPLES, "text", "json"}
+    assert languages <= {*EXAMPLES, "text", "json", "yaml"}
     assert {words[0] for words in filter(is_run, shown_commands())} <= {"riskglass", "cd", "curl"}
 
 
@@ -113,12 +112,18 @@ def outputs_of(block):
     return re.findall(r"--(?:out|template) (\S+)", " ".join(map(" ".join, commands)))
 
 
+def assert_quoted(quotation, printed):
+    """Word for word, but libraries' versions may move a measure's last digit by a few."""
+    parts = re.split(r"(\d+\.\d+|\d+(?=%))", " ".join(quotation.split()))
+    found = re.search(r"([\d.]+)".join(map(re.escape, parts[::2])), " ".join(printed.split()))
+    assert found, f"{quotation}is not in:\n{printed}"
+    for quoted, real in zip(parts[1::2], found.groups(), strict=True):
+        last_digit = 10 ** -len(quoted.partition(".")[2])
+        assert abs(float(quoted) - float(real)) < 3.5 * last_digit, found[0]
+
+
 @pytest.mark.slow
 def test_the_tutorial_works_as_written_and_prints_what_it_quotes(tmp_path, monkeypatch):
-    def wording(text):
-        """Libraries' versions may move a last digit."""
-        return re.sub(r"(?<=[\d.])\d(?=[%) ;])", "_", " ".join(text.split()) + " ")
-
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(fitting, "default_jobs", lambda: 1)
     printed = ""
@@ -128,7 +133,7 @@ def test_the_tutorial_works_as_written_and_prints_what_it_quotes(tmp_path, monke
         elif block.language == "shell":
             printed = "".join(map(run_command, block.commands))
         else:
-            assert wording(block.text) in wording(printed), block
+            assert_quoted(block.text, printed)
     text = (ROOT / TUTORIAL).read_text(encoding="utf-8")
     for name in re.findall(r"`([\w/]+\.(?:csv|html|toml))`", text):
         assert Path(name).is_file()

@@ -67,6 +67,11 @@ def blocks_in(language):
     return [block for page in PAGES for block in blocks(page) if block.language == language]
 
 
+def shown_commands(pages=PAGES):
+    shell = (block for page in pages for block in blocks(page) if block.language == "shell")
+    return [words for block in shell for words in block.commands]
+
+
 def code_in_prose(page):
     return [token.content for token in _inline(page) if token.type == "code_inline"]
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
 from support.planted import Formula, category, normal
+from support.samples import of_numbers
 
 from riskglass.explain.overview import correlations, histogram, joint, outcome_bands
 
@@ -49,3 +50,12 @@ def test_unordered_categories_have_no_correlation():
     values = np.column_stack([np.arange(60) % 3, np.arange(60) % 2]).astype(float)
     sample = replace(MODEL.sample(values), schema=schema)
     assert correlations(sample, [0, 1], most=5).titles == ("b = m", "Outcome: ill")
+
+
+def test_each_pair_is_ranked_among_the_rows_that_have_both():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=(200, 1)) + rng.normal(size=(200, 3))
+    values = np.where(rng.random((200, 3)) < 0.3, np.nan, values.round(0))
+    sample = of_numbers(values, rng.integers(2, size=200))
+    expected = stats.spearmanr(np.c_[values, sample.outcome], nan_policy="omit").statistic
+    np.testing.assert_allclose(correlations(sample, [0, 1, 2], most=5).coefficients, expected)

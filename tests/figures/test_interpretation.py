@@ -56,11 +56,12 @@ def test_effort_adds_figures_and_those_of_real_patients_are_private():
     assert "not a real person" in quick["waterfall-example-3"].caption
 
 
-def test_shared_point_clouds_are_rasterised_and_hide_an_extreme_patient():
+@pytest.mark.parametrize("visits", [1, 8])
+def test_shared_point_clouds_are_rasterised_and_hide_an_extreme_patient(visits):
     explanation = ward_run().explanation
-    parts = explanation.contributions.copy()
-    parts[0, 0] = 0.99
-    shown = riskglass.displays(replace(explanation, contributions=parts))
+    parts, patient = explanation.contributions.copy(), explanation.patient.copy()
+    parts[:visits, 0], patient[:visits] = 0.99, patient[0]
+    shown = riskglass.displays(replace(explanation, contributions=parts, patient=patient))
     for name in ("beeswarm", "contribution-by-value"):
         with shown[name].figure() as figure:
             clouds = [cloud for axes in figure.axes for cloud in axes.collections]

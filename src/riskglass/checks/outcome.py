@@ -10,6 +10,7 @@ from riskglass.checks.levels import as_categorical, find_level, without_unused_l
 from riskglass.checks.names import names_follow_up
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.records import Ints
 from riskglass.core.schema import Outcome, Variable
@@ -79,7 +80,7 @@ def settle_outcome(table: Table, plan: Plan) -> Labelled:
 def require_enough_patients(labelled: Labelled, patient: Ints) -> None:
     """Refuse a class too rare to learn from and validate on."""
     outcome, classes = labelled.outcome, labelled.classes
-    counts = [len(np.unique(patient[classes == k])) for k in range(len(outcome.levels))]
+    counts = [count_patients(patient[classes == k]) for k in range(len(outcome.levels))]
     rarest = int(np.argmin(counts))
     if counts[rarest] >= FEWEST_PATIENTS:
         return

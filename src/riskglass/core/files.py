@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 
@@ -35,7 +35,7 @@ def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Ite
     """
     target = target.resolve()
     refuse_if_taken(target, overwrite=overwrite, holds=holds)
-    with _writing(target), _scratch_beside(target) as scratch:
+    with _writing(target), _holding(_scratch_beside(target), target) as scratch:
         draft = scratch / target.name
         try:
             yield draft
@@ -109,37 +109,37 @@ def _try_writing(folder: Path) -> None:
         file.write(bytes(8192))
 
 
-@contextmanager
-def _scratch_beside(target: Path) -> Iterator[Path]:
-    """A folder that only this user can open. Its lock tells `_sweep` that it is in use."""
+def _scratch_beside(target: Path) -> Path:
+    """A new folder that only this user can open."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
-    try:
-        with FileLock(scratch / _LOCK):
+    return Path(mkdtemp(prefix=f".{target.name}.partial-", dir=target.parent))
+
+
+@contextmanager
+def _holding(scratch: Path, target: Path) -> Iterator[Path]:
+    """Lock a scratch folder, and then delete it, after undoing a swap that was left half done.
+
+    Raises TimeoutError, which is an OSError, if a living process has the lock.
+    """
+    earlier = _earlier(scratch, target)
+    with ExitStack() as last, FileLock(scratch / _LOCK, timeout=0):
+        last.callback(shutil.rmtree, scratch, ignore_errors=True)
+        try:
             yield scratch
-    finally:
-        _clear(scratch, target)
+        finally:
+            if earlier.exists() and not target.exists():
+                earlier.rename(target)
+            for folder in (earlier, scratch / target.name):
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _sweep(target: Path) -> None:
     pattern = re.compile(rf"\.{re.escape(target.name)}\.partial-\w{{8}}")
     with suppress(OSError):
         for scratch in [each for each in target.parent.iterdir() if pattern.fullmatch(each.name)]:
-            # A lock that is held raises a TimeoutError, which is an OSError.
-            with suppress(OSError):
-                if not scratch.is_symlink() and (scratch / _LOCK).exists():
-                    with FileLock(scratch / _LOCK, timeout=0):
-                        pass
-                    _clear(scratch, target)
-
-
-def _clear(scratch: Path, target: Path) -> None:
-    """Delete a scratch folder, and finish or undo the swap that it was part of."""
-    earlier = _earlier(scratch, target)
-    if earlier.exists() and not target.exists():
-        earlier.rename(target)
-    for folder in (earlier, scratch / target.name, scratch):
-        shutil.rmtree(folder, ignore_errors=True)
+            if not scratch.is_symlink() and os.path.lexists(scratch / _LOCK):
+                with suppress(OSError), _holding(scratch, target):
+                    pass
 
 
 def _earlier(scratch: Path, target: Path) -> Path:
@@ -148,17 +148,13 @@ def _earlier(scratch: Path, target: Path) -> Path:
 
 def _flush(path: Path) -> None:
     """Put it on the disk itself, or a power cut could keep a new name and lose what it names."""
-    if path.is_file():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
-    elif path.is_dir():
-        # Windows and some network disks cannot do this for a folder.
-        with suppress(OSError):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+    # Windows and some network disks cannot do this for a folder.
+    with nullcontext() if path.is_file() else suppress(OSError):
+        descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _swap(draft: Path, target: Path) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from riskglass.core.errors import InputError
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.model.member import to_risk, to_score
@@ -28,13 +29,20 @@ _MOST_DONORS = 20_000
 
 
 def composite_background(
-    model: RiskModel, values: Floats, patient: Ints, *, seed: int, size: int = SIZE
+    model: RiskModel,
+    values: Floats,
+    patient: Ints,
+    *,
+    seed: int,
+    size: int = SIZE,
+    risk: Floats | None = None,
 ) -> Background:
     """Up to `size` composites of five or more patients, with the cohort's mean risk to 0.01.
 
-    `values` is (rows, predictors), coded, and `patient` says whose each row is. An entry equals
-    no row of `values`, unless five or more patients share that row. If the mean risk cannot be
-    met otherwise, entries are reweighted and up to one more is added for each class.
+    `values` is (rows, predictors), coded, and `patient` says whose each row is; `risk` spares
+    scoring them again. An entry equals no row of `values`, unless five or more patients share that
+    row. If the mean risk cannot be met otherwise, entries are reweighted and up to one more is
+    added for each class.
 
     Raises InputError where no such background exists: fewer than five patients, or a mean risk
     that rests on a combination of answers that identifies fewer than five.
@@ -42,14 +50,14 @@ def composite_background(
     if size < 1:
         raise InputError(f"A background needs at least one entry, not {size}.")
     patient = np.unique(patient, return_inverse=True)[1]
-    patients = len(np.unique(patient))
+    patients = count_patients(patient)
     if patients < SMALLEST_GROUP:
         raise InputError(
             f"A background that can be shared needs {SMALLEST_GROUP} patients or more, "
             f"and there are {patients}."
         )
     rng = np.random.default_rng(seed)
-    risk = model.risk(values)
+    risk = model.risk(values) if risk is None else risk
     # What is promised holds for the whole cohort, though a large one gives only some donors.
     target, shareable = risk.mean(axis=0), partial(_shareable, values=values, patient=patient)
     if patients > _MOST_DONORS:
@@ -105,21 +113,15 @@ def example_patients(model: RiskModel, background: Background) -> Floats:
     return background.values[list(dict.fromkeys(chosen))]
 
 
-def _patients_in(cell: Ints, patient: Ints, cells: int) -> Ints:
-    """The number of distinct patients in each cell."""
-    span = patient.max(initial=0) + 1
-    return np.bincount(np.unique(cell * span + patient) // span, minlength=cells)
-
-
 def _band(variable: Variable, column: Floats, patient: Ints) -> Floats:
     """Replace each value by one that stands for five or more patients."""
     known = ~np.isnan(column)
     x, patient = column[known], patient[known]
     banded = np.full(len(column), np.nan)
-    if len(np.unique(patient)) < SMALLEST_GROUP:
+    if count_patients(patient) < SMALLEST_GROUP:
         return banded
     if variable.kind == "categorical":
-        counts = _patients_in(x.astype(np.int64), patient, len(variable.levels))
+        counts = patients_in(x.astype(np.int64), patient, cells=len(variable.levels))
         commonest = counts.argmax() if counts.max() >= SMALLEST_GROUP else np.nan
         banded[known] = np.where(counts[x.astype(np.int64)] >= SMALLEST_GROUP, x, commonest)
         return banded
@@ -129,7 +131,7 @@ def _band(variable: Variable, column: Floats, patient: Ints) -> Floats:
     band = np.searchsorted(cuts, x)
     start = 0
     for end in range(len(cuts)):
-        if len(np.unique(patient[(band >= start) & (band <= end)])) >= SMALLEST_GROUP:
+        if count_patients(patient[(band >= start) & (band <= end)]) >= SMALLEST_GROUP:
             band[(band >= start) & (band <= end)] = start
             start = end + 1
     band[band >= start] = band[band < start].max()

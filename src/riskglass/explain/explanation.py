@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.records import Floats
+from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema
 
 if TYPE_CHECKING:
@@ -24,7 +24,8 @@ class Explanation:
     (rows, predictors, outputs), `baseline` is (outputs,) and `prediction` is (rows, outputs);
     the outputs are the outcome's `risk_levels`. Standard errors are zero when `exact`; they
     measure the sampling of orderings, not the uncertainty of the model. `index` labels the rows
-    of every table, so that they line up with the user's own.
+    of every table, so that they line up with the user's own. `patient` says whose each row is,
+    where that is known.
     """
 
     schema: Schema
@@ -37,10 +38,16 @@ class Explanation:
     exact: bool
     background_size: int
     index: "Sequence[Hashable] | pd.Index | None" = None
+    patient: Ints | None = None
 
     def __post_init__(self) -> None:
         if self.index is not None and len(self.index) != len(self.patients):
             raise ValueError(f"{len(self.index)} row labels for {len(self.patients)} patients")
+
+    @property
+    def owners(self) -> Ints:
+        """`patient`, or else a different number for each row."""
+        return np.arange(len(self.patients)) if self.patient is None else self.patient
 
     @property
     def importance(self) -> Floats:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskglass.core.errors import InputError, suggestion
+from riskglass.core.patients import count_patients, reached_by
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
 
@@ -39,23 +40,15 @@ def round_step(at_least: float) -> float:
     return next(unit * power for unit in (1, 2, 5, 10) if unit * power >= at_least * (1 - 1e-9))
 
 
-def count_patients(patient: Ints) -> int:
-    return len(np.unique(patient))
-
-
 def central_range(column: Floats, patient: Ints) -> tuple[float, float] | None:
     """The middle 95% of values, narrowed until five patients lie at or beyond each end."""
     known = ~np.isnan(column)
-    ends = []
-    for sign in (1, -1):
-        order = np.argsort(sign * column[known], kind="stable")
-        firsts = np.sort(np.unique(patient[known][order], return_index=True)[1])
-        if len(firsts) < SMALLEST_GROUP:
-            return None
-        ends.append(
-            float(column[known][order[max(firsts[SMALLEST_GROUP - 1], int(TAIL * len(order)))]])
-        )
-    return (ends[0], ends[1]) if ends[0] <= ends[1] else None
+    if count_patients(patient[known]) < SMALLEST_GROUP:
+        return None
+    low, high = reached_by(column[known], patient[known], SMALLEST_GROUP)
+    ordered, tail = np.sort(column[known]), int(TAIL * known.sum())
+    low, high = max(low, float(ordered[tail])), min(high, float(ordered[-1 - tail]))
+    return (low, high) if low <= high else None
 
 
 def grid_of(variable: Variable, column: Floats, patient: Ints, *, points: int = 21) -> Floats:

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
 
 from riskglass.core.cohort import Sample
 from riskglass.core.estimate import Estimate
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
-from riskglass.explain.grid import central_range, count_patients, grid_of, round_step
+from riskglass.explain.grid import central_range, grid_of, round_step
 from riskglass.explain.words import risk_name
 from riskglass.stats.uncertainty import Patients, share
 
@@ -165,11 +167,27 @@ def correlations(sample: Sample, places: Sequence[int], *, most: int) -> Correla
     if len(named) < 2:
         return None
     titles, columns = zip(*named, strict=True)
-    table = pd.DataFrame(np.column_stack(columns))
-    return Correlations(titles, table.corr("spearman", min_periods=_FEWEST_PAIRS).to_numpy())
+    orders = [pd.factorize(column, sort=True)[0] for column in columns]
+    found = np.empty((len(orders), len(orders)))
+    for a, b in combinations_with_replacement(range(len(orders)), 2):
+        found[a, b] = found[b, a] = _spearman(orders[a], orders[b])
+    return Correlations(titles, found)
+
+
+def _spearman(first: Ints, second: Ints) -> float:
+    """From places among the distinct values, or -1. pandas would sort again for every pair."""
+    both = (first >= 0) & (second >= 0)
+    ranks = []
+    for places in (first[both], second[both]):
+        counts = np.bincount(places)
+        ranks.append((np.cumsum(counts) - counts / 2 - len(places) / 2)[places])
+    x, y = ranks
+    spread = math.sqrt((x @ x) * (y @ y))
+    return float(x @ y / spread) if spread and len(x) >= _FEWEST_PAIRS else math.nan
 
 
 def _counts(cell: Ints, patient: Ints, cells: int) -> Floats:
     """An empty cell is hidden too, or a small one could be told from it."""
-    rows = [patient[cell == each] for each in range(cells)]
-    return np.array([len(own) if count_patients(own) >= SMALLEST_GROUP else np.nan for own in rows])
+    cell, patient = cell[cell >= 0], patient[cell >= 0]
+    shown = patients_in(cell, patient, cells=cells) >= SMALLEST_GROUP
+    return np.where(shown, np.bincount(cell, minlength=cells), np.nan)

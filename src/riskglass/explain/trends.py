@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import count_patients
 from riskglass.core.records import Flags, Floats
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import counted, listed, number, percent, stated
 from riskglass.explain.dependence import Dependence, risks_at
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.grid import count_patients, some_rows
+from riskglass.explain.grid import some_rows
 from riskglass.explain.words import digits_for, main_output, noun_for, risk_of
 from riskglass.model.riskmodel import RiskModel
 

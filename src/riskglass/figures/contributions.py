@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from scipy.ndimage import gaussian_filter1d
 
+from riskglass.core.patients import count_patients, reached_by
 from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.wording import counted, number
@@ -154,11 +155,11 @@ def heatmap(explanation: Explanation, *, output: int | None = None) -> Display:
     return Display("heatmap", "Every patient's contributions", caption, draw, shape, private=True)
 
 
-def trimmed(parts: Floats) -> Floats:
+def trimmed(explanation: Explanation, place: int, output: int) -> Floats:
     """The few most extreme values at each end are drawn in, so that none is one patient's."""
-    ordered = np.sort(parts)
-    inward = min(SMALLEST_GROUP - 1, (len(parts) - 1) // 2)
-    return np.clip(parts, ordered[inward], ordered[-1 - inward])
+    parts = explanation.contributions[:, place, output]
+    count = min(SMALLEST_GROUP, (count_patients(explanation.owners) + 1) // 2)
+    return np.clip(parts, *reached_by(parts, explanation.owners, count))
 
 
 def _by_row(
@@ -179,7 +180,7 @@ def _by_row(
         for axes, output in zip(panels, outputs, strict=True):
             axes.axvline(0, color=GREY, linewidth=0.8, zorder=0)
             for at, place in enumerate(places):
-                parts = trimmed(factor * explanation.contributions[:, place, output])
+                parts = factor * trimmed(explanation, place, output)
                 row(axes, at, parts, shades[at], _has_order(variables[at]))
             labels.name_rows(axes, [_row_name(variable) for variable in variables])
             axes.xaxis.set_major_locator(

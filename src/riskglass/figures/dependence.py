@@ -98,7 +98,7 @@ def shapley_dependence(
             variable, grid = schema.predictors[place], grids[place]
             at = labels.value_axis(axes, variable, grid)
             x = explanation.patients[:, place]
-            y = trimmed(factor * explanation.contributions[:, place, output])
+            y = factor * trimmed(explanation, place, output)
             if variable.kind == "categorical":
                 shown = np.isin(x, grid)
                 x = np.searchsorted(grid, x) + np.random.default_rng(0).uniform(-0.25, 0.25, len(x))

@@ -49,7 +49,8 @@ class _Block:
     def times(self, coefficients: Floats) -> Floats:
         if self.place is None:
             return self.table * coefficients
-        return (self.table @ coefficients).take(self.place, axis=0)
+        values: Floats = (self.table @ coefficients).take(self.place, axis=0)
+        return values
 
     def against(self, errors: Floats) -> Floats:
         if self.place is not None:

@@ -17,6 +17,7 @@ from statsmodels.stats.multitest import multipletests
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.reference import Bands, Reference
 from riskglass.core.estimate import Estimate, Number
+from riskglass.core.patients import count_patients
 from riskglass.core.records import Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
@@ -98,14 +99,14 @@ def _shares(
 
     A part gives its words, the ends of its earlier share, which comes first, and who has it now.
     """
-    if not parts or len(np.unique(patient)) < SMALLEST_GROUP:
+    if not parts or count_patients(patient) < SMALLEST_GROUP:
         return
     new_size, found = worth(patient), []
     for what, ends, has in parts:
         now = float(has.mean())
         then = min(max(now, min(ends)), max(ends))
         cohens_h = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(then)))
-        few = [0 < len(np.unique(patient[side])) < SMALLEST_GROUP for side in (has, ~has)]
+        few = [0 < count_patients(patient[side]) < SMALLEST_GROUP for side in (has, ~has)]
         found.append(
             Shift(
                 aspect=aspect,

@@ -4,6 +4,7 @@ import numpy as np
 
 from riskglass.bundle.reference import Attribution, Bands, Reference, RiskBands
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import count_patients
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.explain.explanation import Explanation
@@ -25,7 +26,7 @@ def shares_below(values: Floats, cuts: tuple[float, ...]) -> tuple[float, ...]:
 
 def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
     """Rounded centiles that leave five patients or more in every band."""
-    if len(np.unique(patient)) < 2 * SMALLEST_GROUP or not np.ptp(values):
+    if count_patients(patient) < 2 * SMALLEST_GROUP or not np.ptp(values):
         return ()
     marks = np.percentile(values, _CENTILES, method="lower")
     # A cut goes between two values, so ties stay whole and a unit conversion cannot tip them.
@@ -36,7 +37,7 @@ def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
     cuts, start = [], -np.inf
     for cut in np.unique(between).tolist():
         bands = ((values >= start) & (values < cut), values >= cut)
-        if min(len(np.unique(patient[band])) for band in bands) >= SMALLEST_GROUP:
+        if min(count_patients(patient[band]) for band in bands) >= SMALLEST_GROUP:
             cuts.append(start := cut)
     return tuple(cuts)
 
@@ -50,9 +51,11 @@ def _figures(values: Floats) -> tuple[float, ...]:
 
 
 def reference_of(
-    model: RiskModel, sample: Sample, *, held_out: Floats, explanation: Explanation
+    model: RiskModel, sample: Sample, *, risk: Floats, held_out: Floats, explanation: Explanation
 ) -> Reference:
-    """`held_out` are out-of-sample risks, and `explanation` covers a random part of the sample."""
+    """`risk` is the model's for each row, `held_out` are out-of-sample risks, and `explanation`
+    covers a random part of the sample.
+    """
     values = {}
     for variable, column in zip(sample.schema.predictors, sample.values.T, strict=True):
         known = ~np.isnan(column)
@@ -62,7 +65,7 @@ def reference_of(
             )
     risks = {}
     levels = sample.schema.outcome.risk_levels
-    for level, own, other in zip(levels, model.risk(sample.values).T, held_out.T, strict=True):
+    for level, own, other in zip(levels, risk.T, held_out.T, strict=True):
         cuts = cuts_of(own, sample.patient)
         risks[level] = RiskBands(
             mean=float(f"{own.mean():.3g}"), own=_bands(own, cuts), held_out=_bands(other, cuts)

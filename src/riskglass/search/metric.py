@@ -9,6 +9,7 @@ from scipy.special import log_softmax
 from scipy.stats import rankdata
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import count_patients
 from riskglass.core.records import Floats, Ints
 from riskglass.core.settings.procedure import Metric
 from riskglass.model.member import to_risk
@@ -32,7 +33,7 @@ class Judge:
         rows = np.concatenate([split.test for split in splits])
         fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
         outputs = len(sample.schema.outcome.risk_levels)
-        return cls(sample.outcome[rows], fold, outputs, len(np.unique(sample.patient[rows])))
+        return cls(sample.outcome[rows], fold, outputs, count_patients(sample.patient[rows]))
 
     @cached_property
     def observed(self) -> Floats:

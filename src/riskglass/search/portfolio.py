@@ -1,6 +1,7 @@
 """Which candidates a search tries, in the order that it tries them."""
 
 from dataclasses import replace
+from math import log2
 from typing import Any, get_args
 
 from riskglass.core.errors import InputError, quoted
@@ -11,8 +12,7 @@ from riskglass.search.candidates import Candidate
 from riskglass.search.tuning import SPACES
 
 _THOROUGH_TRIALS = 20
-# Boosting stops helping sooner on a smaller table, so below this many rows it gets fewer rounds.
-_ROWS_FOR_ALL_ROUNDS = 3000
+_ROWS_FOR_ALL_ROUNDS, _ROWS_FOR_BIGGER_TREES = 3000, 25_000
 # A forest's time and size would otherwise grow faster than the table.
 _ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
 _TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
@@ -105,18 +105,28 @@ def candidates_for(plan: Plan, *, rows: int, predictors: int = 1) -> list[Candid
 
 
 def _sized(candidate: Candidate, rows: int, predictors: int) -> Candidate:
-    usual: dict[str, Any] = LEARNERS[candidate.learner].defaults | candidate.settings
+    usual = LEARNERS[candidate.learner].defaults | candidate.settings
     sized: dict[str, Setting] = {}
     if "rounds" in candidate.settings:
-        sized["rounds"] = round(usual["rounds"] * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)
-    if "trees" in candidate.settings:
-        for share, most in (
-            ("row_share", _ROWS_PER_TREE / rows),
-            ("column_share", _COLUMNS_PER_SPLIT / predictors),
-        ):
-            if most < usual[share]:
-                sized[share] = float(f"{most:.2g}")
+        sized = _booster_for(rows, usual)
+    elif "trees" in candidate.settings:
+        most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}
+        sized = {name: float(f"{x:.2g}") for name, x in most.items() if x < float(usual[name])}
     return replace(candidate, settings=candidate.settings | sized)
+
+
+def _booster_for(rows: int, usual: dict[str, Any]) -> dict[str, Setting]:
+    """A small table stops helping sooner. A large one bears bigger trees in fewer, longer steps."""
+    if rows <= _ROWS_FOR_BIGGER_TREES:
+        return {"rounds": round(usual["rounds"] * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)}
+    growth = min((rows / _ROWS_FOR_BIGGER_TREES) ** 0.25, 3)
+    sized = {
+        "rounds": round(usual["rounds"] / growth**0.6),
+        "learning_rate": round(min(usual["learning_rate"] * growth, 0.15), 3),
+    }
+    if "leaves" in usual:
+        return sized | {"leaves": round(usual["leaves"] * growth)}
+    return sized | {"depth": usual["depth"] + round(log2(growth))}
 
 
 def _can_honour(name: str, plan: Plan) -> bool:

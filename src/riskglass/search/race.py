@@ -5,6 +5,7 @@ The race reads only rows that no course holds out, so it is a part of the valida
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -41,13 +42,17 @@ def race(
     running = [candidate.name for candidate in entrants if not candidate.tuned]
     out: dict[str, Beaten | Failure] = {}
     heats = list(_heats(sample, trainer.courses[0], seed_for(plan.seed, "race")))
+
+    def report(run: int, share: float) -> None:
+        progress((run + share) / len(heats))
+
     for run, (heat, places) in enumerate(heats):
         if len(running) <= places:
             continue
         sized = candidates_for(plan, rows=len(heat.train), predictors=len(sample.schema.names))
         field = [candidate for candidate in sized if candidate.name in running]
         own = replace(trainer, courses=[whole_course(heat.train, heat.test)])
-        results = own.train(field, lambda share, run=run: progress((run + share) / len(heats)))  # type: ignore[misc]
+        results = own.train(field, partial(report, run))
         judge, scores = Judge.of(sample, (heat,)), {}
         for candidate, result in zip(field, results, strict=True):
             if isinstance(result, Failure):
@@ -65,7 +70,7 @@ def race(
 def _heats(sample: Sample, course: Course, seed: int) -> Iterator[tuple[Split, int]]:
     def one_in(count: int, rows: Ints) -> Ints:
         place = deal_patients(sample.outcome[rows], sample.patient[rows], seed=seed)
-        return rows[place % count == 0]
+        return rows[np.flatnonzero(place % count == 0)]
 
     (tuning,) = course.inner
     for count, places in HEATS:

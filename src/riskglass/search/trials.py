@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import distinct
 from riskglass.core.plan import Plan
 from riskglass.core.records import Ints
 from riskglass.core.seeds import seed_for
@@ -169,7 +170,7 @@ class Trainer:
 
 
 def _union(*rows: Ints) -> Ints:
-    return np.unique(np.concatenate(rows))
+    return distinct(np.concatenate(rows))
 
 
 def _prepare(sample: Sample, task: _PrepareTask) -> Prepared | Failure:

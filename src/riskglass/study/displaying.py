@@ -74,9 +74,9 @@ def group_displays(explanation: Explanation, output: int | None) -> Iterator[Dis
     yield contributions.beeswarm(explanation)
     yield contributions.layered_violin(explanation)
     yield contributions.heatmap(explanation, output=output)
-    everyone, variables = np.arange(len(explanation.patients)), explanation.schema.predictors
+    variables = explanation.schema.predictors
     grids = {
-        place: grid_of(variables[place], explanation.patients[:, place], everyone)
+        place: grid_of(variables[place], explanation.patients[:, place], explanation.owners)
         for place in focus.ranked(explanation, MOST_CURVES)
     }
     if grids := {place: grid for place, grid in grids.items() if len(grid) > 1}:

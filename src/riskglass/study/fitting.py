@@ -186,7 +186,7 @@ def fit_cohort(
     if deadline is not None:
         plan = _recording_what_finished(plan, development)
     background = composite_background(
-        development.model, sample.values, sample.patient, seed=plan.seed
+        development.model, sample.values, sample.patient, seed=plan.seed, risk=development.own_risk
     )
     model = development.model.model_copy(update={"background": background})
     findings = (*cohort.table.findings, *sample_size_findings(sample))
@@ -225,9 +225,10 @@ def explain_cohort(
     count = min(len(sample), finish.patients, max(affordable, 20))
     generator = np.random.default_rng(seed_for(plan.seed, "explained"))
     rows = np.sort(generator.choice(len(sample), count, replace=False))
-    return shapley_values(
+    found = shapley_values(
         model, sample.values[rows], seed=plan.seed, jobs=jobs, cluster=cluster, progress=progress
     )
+    return replace(found, patient=sample.patient[rows])
 
 
 def _card(
@@ -250,6 +251,7 @@ def _card(
         reference=reference_of(
             development.model,
             cohort.sample,
+            risk=development.own_risk,
             held_out=development.held_out.risk,
             explanation=explanation,
         ),

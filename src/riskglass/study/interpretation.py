@@ -231,7 +231,7 @@ def _overview(run: Run, order: list[int]) -> Overview:
     numeric = [p for p in places if sample.schema.predictors[p].kind != "categorical"]
     bands = None
     if numeric:
-        bands = overview.outcome_bands(sample, numeric[0], run.risk_model.risk(sample.values))
+        bands = overview.outcome_bands(sample, numeric[0], run.development.own_risk)
     return Overview(
         correlations=overview.correlations(sample, places, most=12),
         histograms=tuple(filter(None, (overview.histogram(sample, p) for p in places[:12]))),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import CohortSummary, Count, VariableSummary
@@ -14,7 +15,7 @@ from riskglass.core.transforms import compute_columns
 from riskglass.stats import differences
 from riskglass.stats.differences import Difference
 from riskglass.validate.characteristics import Characteristic, Characteristics
-from riskglass.validate.smallcells import RARE_LEVELS, masked, patients_in
+from riskglass.validate.smallcells import RARE_LEVELS, masked
 from riskglass.validate.summaries import summaries
 
 SMALL_CELL = "Withheld: small cell"
@@ -156,7 +157,7 @@ def summarise(cohort: Cohort) -> CohortSummary:
     sample = cohort.sample
     return CohortSummary(
         rows=len(sample),
-        patients=len(np.unique(sample.patient)),
+        patients=count_patients(sample.patient),
         outcome=_outcome_counts(sample),
         predictors=tuple(
             summaries(variable, values, sample, smallest=SMALLEST_GROUP)[0]
@@ -269,6 +270,6 @@ def participant_flow(cohort: Cohort) -> Flow:
             for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
         ),
         rows_used=len(cohort.sample),
-        patients=len(np.unique(cohort.sample.patient)),
+        patients=count_patients(cohort.sample.patient),
         outcome=_outcome_counts(cohort.sample),
     )

@@ -57,10 +57,11 @@ class Development:
     """`model` is fitted to every row. `performance` is out of sample for the whole procedure.
 
     `against_baseline` is the procedure minus plain logistic regression. `apparent` is the
-    model on its own training rows, which flatters it.
+    model on its own training rows, which flatters it; `own_risk` is its risk for each of them.
     """
 
     model: RiskModel
+    own_risk: Floats
     folds: tuple[Fold, ...]
     held_out: HeldOut
     baseline: HeldOut
@@ -88,7 +89,8 @@ def develop(
     outer = resampled[:_MOST_OUT_OF_BAG] if bootstrap else resampled
     held_out = held_out_of(sample, outer)
     baseline = _held_out_by(sample, outer, lambda each: each.baseline)
-    apparent = plain_measures(sample.outcome, final.model.risk(sample.values))
+    own_risk = final.model.risk(sample.values, jobs=workers.jobs)
+    apparent = plain_measures(sample.outcome, own_risk)
     performance = measure(held_out, sample.schema.outcome)
     if bootstrap:
         performance = _optimism_corrected(performance, apparent, sample, resampled)
@@ -98,6 +100,7 @@ def develop(
     }
     return Development(
         model=final.model,
+        own_risk=own_risk,
         folds=tuple(Fold(each.model, each.course.held_out) for each in outer),
         held_out=held_out,
         baseline=baseline,

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from riskglass.core.cohort import Cohort
+from riskglass.core.patients import patients_in
 from riskglass.core.records import Ints
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Schema
 from riskglass.validate.characteristics import Characteristics
 from riskglass.validate.describe import table_one
-from riskglass.validate.smallcells import patients_in
 
 
 def with_columns(cohort: Cohort, names: Sequence[str]) -> Cohort:

@@ -8,6 +8,7 @@ import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.estimate import Estimate
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count
@@ -16,7 +17,7 @@ from riskglass.core.wording import counted, percent
 from riskglass.stats.logistic import LogisticFit, fit_logistic
 from riskglass.stats.proportions import UNDETERMINED
 from riskglass.stats.uncertainty import mapped, two_sided_p, wald
-from riskglass.validate.smallcells import masked, patients_in
+from riskglass.validate.smallcells import masked
 
 # Patients in the smallest class for each term: the least that is fitted, and the usual advice.
 LEAST_PER_TERM, ADVISED_PER_TERM = 3, 10
@@ -215,7 +216,7 @@ def _fitted(
 
 
 def _repeats(sample: Sample, used: Flags) -> bool:
-    return bool(len(np.unique(sample.patient[used])) < used.sum())
+    return bool(count_patients(sample.patient[used]) < used.sum())
 
 
 def _count(used: Flags) -> Count:

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
+from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
@@ -31,7 +32,7 @@ _LARGE_HOLDOUT = 0.2
 def resolved(plan: Plan, sample: Sample) -> Validation:
     """The validation settings, with all that depends on the table's size filled in."""
     validation, search = plan.validation, plan.search
-    given, patients = validation.model_fields_set, len(np.unique(sample.patient))
+    given, patients = validation.model_fields_set, count_patients(sample.patient)
     large = patients >= LARGE_TABLE
     ample = large and _patients_of_rarest_level(sample) >= AMPLE_LEVEL
     if ample and not given & {"scheme", "repeats", "folds"} and validation.tuning is None:
@@ -55,7 +56,7 @@ def resolved(plan: Plan, sample: Sample) -> Validation:
 
 def _patients_of_rarest_level(sample: Sample) -> int:
     levels = range(sample.classes)
-    return min(len(np.unique(sample.patient[sample.outcome == level])) for level in levels)
+    return min(count_patients(sample.patient[sample.outcome == level]) for level in levels)
 
 
 def _large_tuning(plan: Plan) -> str:

@@ -4,17 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from riskglass.core.patients import patients_in
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.summary import Count
 
 RARE_LEVELS = "Rare levels together"
-
-
-def patients_in(cell: Ints, patient: Ints, *, cells: int) -> Ints:
-    """How many different patients each cell holds."""
-    pairs = np.unique(np.unique(patient, return_inverse=True)[1] * cells + cell)
-    return np.bincount(pairs % cells, minlength=cells)
 
 
 def masked(rows: Ints, patients: Ints, *, smallest: int = SMALLEST_GROUP) -> list[Count]:

@@ -13,6 +13,7 @@ import numpy as np
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
+from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
@@ -128,7 +129,7 @@ def _smaller_courses(sample: Sample, plan: Plan) -> Iterator[tuple[int, list[Cou
 
 
 def _point(sample: Sample, built: Sequence[Built]) -> LearningPoint:
-    patients = np.mean([len(np.unique(sample.patient[each.course.rows])) for each in built])
+    patients = np.mean([count_patients(sample.patient[each.course.rows]) for each in built])
     return LearningPoint(patients=round(patients), measures=headline(held_out_of(sample, built)))
 
 
@@ -141,7 +142,7 @@ def _instability(
     original = final.risk(sample.values)
     again = np.stack([model.risk(sample.values) for model in rebuilt])
     changed = (calls(again) != calls(original)).mean(axis=0)
-    most = max(1, len(np.unique(sample.patient)) // (2 * SMALLEST_GROUP))
+    most = max(1, count_patients(sample.patient) // (2 * SMALLEST_GROUP))
     outcome = sample.schema.outcome
     for output, level in enumerate(outcome.risk_levels):
         risk, risks = original[:, output], again[:, :, output]

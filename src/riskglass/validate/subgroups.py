@@ -12,12 +12,13 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.heldout import HeldOut
+from riskglass.core.patients import patients_in
 from riskglass.core.records import Floats, Record
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.core.summary import Count
 from riskglass.stats.uncertainty import mapped
 from riskglass.validate.performance import entries_of, measure
-from riskglass.validate.smallcells import grouped, masked_table, patients_in, total
+from riskglass.validate.smallcells import grouped, masked_table, total
 
 # With fewer patients than this in a class, an AUROC's interval is about 0.25 wide or more.
 ENOUGH_TO_JUDGE = 20

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import count_patients
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Variable
 from riskglass.core.summary import Count, VariableSummary
@@ -22,7 +23,7 @@ def _numbers(
     name: str, values: Floats, patient: Ints, *, known: Count, missing: Count, smallest: int
 ) -> VariableSummary:
     there = ~np.isnan(values)
-    values, patients = values[there], len(np.unique(patient[there]))
+    values, patients = values[there], count_patients(patient[there])
     if patients < max(smallest, 2):
         return VariableSummary(name=name, known=known, missing=missing)
     sd = float(values.std(ddof=1))

@@ -9,6 +9,7 @@ from scipy.optimize import minimize
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.heldout import HeldOut
+from riskglass.core.patients import count_patients
 from riskglass.core.records import FloatArray, Floats, Ints, Record
 from riskglass.core.seeds import seed_for
 from riskglass.core.settings.procedure import ThresholdRule
@@ -55,7 +56,7 @@ class Recalibrated:
 
 
 def _judge(outcome: Ints, patient: Ints, outputs: int) -> Judge:
-    return Judge(outcome, np.zeros_like(outcome), outputs, len(np.unique(patient)))
+    return Judge(outcome, np.zeros_like(outcome), outputs, count_patients(patient))
 
 
 def correction(risk: Floats, judge: Judge, method: Method) -> Calibrator:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import patients_in
 from riskglass.core.wording import listed
 from riskglass.report.document import Paragraph, Section
 from riskglass.search.design import learn_design
@@ -12,7 +13,7 @@ from riskglass.search.outliers import outlying
 from riskglass.search.workers import Workers
 from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.run import Run
-from riskglass.validate.smallcells import masked, patients_in
+from riskglass.validate.smallcells import masked
 
 
 def analyse(run: Run, workers: Workers[Sample]) -> Addendum | None:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.patients import patients_in
 from riskglass.explain.riskmap import TITLES
 from riskglass.explain.tree import Condition, leaves_reached, tree_of
 from riskglass.report.tree import Rule, tree_section
 from riskglass.search.workers import Workers
 from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.run import Run
-from riskglass.validate.smallcells import masked, patients_in
+from riskglass.validate.smallcells import masked
 
 _SHORT_TITLES = {name + suffix: text for name, text in TITLES.items() for suffix in ("", "_us")}
 

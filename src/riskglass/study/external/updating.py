@@ -8,6 +8,7 @@ from riskglass.checks.transport import update_finding
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.patients import patients_in
 from riskglass.core.plan import Plan
 from riskglass.core.progress import silent
 from riskglass.core.wording import counted
@@ -18,7 +19,6 @@ from riskglass.study.fitting import explain_cohort
 from riskglass.study.model import Model
 from riskglass.study.provenance import fingerprint
 from riskglass.validate.describe import summarise
-from riskglass.validate.smallcells import patients_in
 from riskglass.validate.updating import Method, Update, recalibrate
 
 # These were about the earlier calibration or figures, which the new ones replace.
@@ -37,7 +37,10 @@ def updated_model(model: Model, cohort: Cohort, method: Method, plan: Plan) -> t
             f"'{sample.schema.outcome.levels[counts.argmin()]}'. Leave out --update."
         )
     found = recalibrate(model.risk_model, sample, method, rule=plan.threshold, seed=plan.seed)
-    background = composite_background(found.model, sample.values, sample.patient, seed=plan.seed)
+    risk = found.model.risk(sample.values)
+    background = composite_background(
+        found.model, sample.values, sample.patient, seed=plan.seed, risk=risk
+    )
     risk_model = found.model.model_copy(update={"background": background})
     explanation = explain_cohort(risk_model, sample, plan, 1, silent)
     population = plan.population or f"A cohort of {found.update.performance.patients:,} patients"
@@ -53,7 +56,7 @@ def updated_model(model: Model, cohort: Cohort, method: Method, plan: Plan) -> t
         "versions": card.versions | {"riskglass": versions()["riskglass"]},
         "fingerprint": fingerprint(sample),
         "reference": reference_of(
-            risk_model, sample, held_out=found.held_out.risk, explanation=explanation
+            risk_model, sample, risk=risk, held_out=found.held_out.risk, explanation=explanation
         ),
         "updated_from": card.origins,
     }

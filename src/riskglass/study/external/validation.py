@@ -20,6 +20,7 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.heldout import HeldOut
+from riskglass.core.patients import patients_in
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
 from riskglass.core.schema import SMALLEST_GROUP
@@ -42,7 +43,6 @@ from riskglass.validate.curves import curves
 from riskglass.validate.describe import compare_cohorts, participant_flow, table_one
 from riskglass.validate.external import ScoreComparison, ScoreKind, compare_score, scored
 from riskglass.validate.performance import measure
-from riskglass.validate.smallcells import patients_in
 from riskglass.validate.subgroups import subgroups as by_subgroup
 from riskglass.validate.updating import Method
 

@@ -11,6 +11,7 @@ from riskglass.bundle.reference import Reference
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Floats
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
@@ -26,7 +27,6 @@ from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.publishing import REPORT_FILES, draw, write_report
 from riskglass.validate.external import scored
 from riskglass.validate.performance import Performance, measure
-from riskglass.validate.smallcells import patients_in
 from riskglass.validate.subgroups import ENOUGH_TO_JUDGE
 
 FEWEST_PATIENTS = 10
@@ -107,7 +107,7 @@ def survey(
     own_patients: bool = False,
 ) -> Surveillance:
     """Every test, judged together. A model is never scored on its `own_patients`."""
-    reference, patients = model.card.reference, len(np.unique(arrival.patient))
+    reference, patients = model.card.reference, count_patients(arrival.patient)
     if not 0 < false_alarm < 1:
         raise InputError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}.")
     if reference is None:

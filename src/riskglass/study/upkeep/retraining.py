@@ -15,6 +15,7 @@ import numpy as np
 from riskglass.checks.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Record
@@ -38,7 +39,6 @@ from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.upkeep.registry import Registry
 from riskglass.validate.external import scored
 from riskglass.validate.performance import compare, headline
-from riskglass.validate.smallcells import patients_in
 
 # Among the patients who judge a challenger, in the rarest class.
 FEWEST_EVENTS = 50
@@ -196,7 +196,7 @@ def _contest(served: Model, challenger_risk: Floats, panel: _Panel) -> Contest:
     old = scored(served.risk_model, panel.judges)
     new = replace(old, risk=challenger_risk)
     return Contest(
-        patients=len(np.unique(panel.judges.patient)),
+        patients=count_patients(panel.judges.patient),
         events=panel.events,
         served=headline(old),
         challenger=headline(new),

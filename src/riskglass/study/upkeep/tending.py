@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from riskglass.core.errors import InputError
+from riskglass.core.patients import count_patients
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Record
 from riskglass.core.settings.reading import Reading
@@ -67,7 +68,7 @@ def check(
         old = roll.surely_in(known)
         doubtful = bool((roll.possibly_in(known) & ~old).any())
         arrival = arrival.only(~old, reason="The model was trained on this patient")
-        if len(np.unique(arrival.patient)) < monitoring.FEWEST_PATIENTS:
+        if count_patients(arrival.patient) < monitoring.FEWEST_PATIENTS:
             return None
         arrays = (arrival.values, arrival.outcome, arrival.patient, np.array(false_alarm))
         key = sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()

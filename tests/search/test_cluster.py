@@ -103,7 +103,8 @@ def test_a_cluster_gives_one_machines_results_although_a_worker_is_killed(cluste
     doomed, patients = cluster.worker(), clinic(300)
     variants = [{"name": "Without BMI", "exclude": ["bmi"], "search": {"learners": ["ridge"]}}]
     settings = {
-        "learners": ["ridge", "lightgbm", "xgboost", "forest"],
+        "learners": ["ridge", "lightgbm", "xgboost"],
+        "search": {"ensemble": "best"},
         "effort": "quick",
         "validation": {"folds": 3, "instability": 2},
         "variants": variants,
@@ -130,6 +131,7 @@ def test_a_cluster_gives_one_machines_results_although_a_worker_is_killed(cluste
     assert doomed.returncode == -signal.SIGKILL
     assert there.risk_model.model_dump_json() == here.risk_model.model_dump_json()
     assert there.card.model_dump_json() == here.card.model_dump_json()
+    assert there.development.leaderboard == here.development.leaderboard
     assert there.stability.model_dump_json() == here.stability.model_dump_json()
     assert np.array_equal(there.explanation.contributions, here.explanation.contributions)
     assert np.array_equal(*(run.variants[0].development.held_out.risk for run in (there, here)))
@@ -234,8 +236,15 @@ def test_losing_every_worker_or_the_scheduler_ends_the_work(empty):
     with on(empty) as workers, impatient(), pytest.raises(InputError, match="has had no workers"):
         workers.map(tasks.kill, [0])
     empty.worker()
-    with on(empty) as workers, pytest.raises(InputError, match=r"connection to the .* was lost"):
-        workers.map(tasks.kill, [empty.scheduler.pid])
+    script = f"""
+from support import tasks
+from riskglass.cli.endings import one_clear_message
+from riskglass.search.cluster import connected
+with one_clear_message(), connected({empty.address!r}) as cluster:
+    list(cluster.run(tasks.kill, None, [{empty.scheduler.pid}]))
+"""
+    lost = f"The connection to the Dask scheduler at {empty.address} was lost."
+    assert python("-c", script) == (2, f"Error: {lost} Check that it is running.\n")
 
 
 @pytest.mark.slow
@@ -268,6 +277,9 @@ with connected(sys.argv[1]) as cluster:
         cluster.worker()
         assert cluster.address.startswith("tls://")
         assert python("-c", script, cluster.address) == (0, "(0, 42)\n")
+        status, said = python("-c", script, cluster.address.replace("tls", "tcp"))
+        assert "encryption required" in said.splitlines()[-1]
+        assert status == 1
         # This process read Dask's settings before there was a certificate.
         with impatient():
             for address in (cluster.address, cluster.address.replace("tls", "tcp")):

@@ -6,7 +6,7 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
@@ -19,6 +19,7 @@ from riskglass.model.engines.installation import TITLES, require_extra
 from riskglass.search.software import Software, software
 
 _POLL_SECONDS = 0.25
+_DASK_LOGS = ("distributed", "distributed.client")
 
 
 @contextmanager
@@ -209,9 +210,12 @@ def _client(address: str) -> Iterator[Any]:
 
     if not isinstance(address, str) or not address.strip():
         raise InputError("Give --scheduler an address, such as tcp://127.0.0.1:8786.")
-    with _quietly():
+    # One that failed to connect must be closed too, or Python would hang on it as it exits.
+    client = Client.__new__(Client)
+    with _quietly(), ExitStack() as closing:
+        closing.callback(_close, client)
         try:
-            client: Any = Client(address, set_as_default=False, name="riskglass")
+            client.__init__(address, set_as_default=False, name="riskglass")
         except Exception as error:
             reason = str(error.__cause__ or error).split(">: ")[-1].rstrip(".")
             raise InputError(
@@ -219,22 +223,24 @@ def _client(address: str) -> Iterator[Any]:
                 "that `dask scheduler` is running there, and that both sides have the same TLS "
                 "settings."
             ) from error
-        try:
-            yield client
-        finally:
-            with suppress(OSError):
-                client.close()
+        yield client
+
+
+def _close(client: Any) -> None:
+    with suppress(OSError, AttributeError):
+        client.close(timeout=5)
 
 
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Dask logs tracebacks and tables about faults that get one clear message here."""
-    log = logging.getLogger("distributed")
-    level = log.level
-    log.setLevel(logging.CRITICAL + 1)
+    levels = {log: log.level for log in map(logging.getLogger, _DASK_LOGS)}
+    for log in levels:
+        log.setLevel(logging.CRITICAL + 1)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"distributed\.")
             yield
     finally:
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)

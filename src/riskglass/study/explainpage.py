@@ -18,7 +18,7 @@ from riskglass.search.workers import Workers, default_jobs
 from riskglass.study.displaying import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
 from riskglass.study.explained import Explained
 from riskglass.study.model import Model
-from riskglass.study.publishing import draw
+from riskglass.study.publishing import draw, write_figure
 from riskglass.version import __version__
 
 PRIVATE = "These files show single patients. Keep them as you keep the patient table."
@@ -51,9 +51,7 @@ def write_page(model: Model, explained: Explained, path: Path, progress: Progres
         drawings = draw(figures, workers, progress) if figures else {}
     path.write_text(page(document, drawings), encoding="utf-8")
     for name, drawn in drawings.items():
-        (path.parent / "figures").mkdir(exist_ok=True)
-        (path.parent / "figures" / f"{name}.svg").write_bytes(drawn.svg)
-        (path.parent / "figures" / f"{name}.png").write_bytes(drawn.png)
+        write_figure(drawn, path.parent / "figures", name)
 
 
 def _on_page(model: Model, block: Block) -> Block:

@@ -29,7 +29,7 @@ def draw(
     return {display.name: Drawn(*own) for display, own in zip(displays, files, strict=True)}
 
 
-def _write_figure(drawn: Drawn, folder: Path, name: str) -> None:
+def write_figure(drawn: Drawn, folder: Path, name: str) -> None:
     folder.mkdir(exist_ok=True)
     (folder / f"{name}.svg").write_bytes(drawn.svg)
     (folder / f"{name}.png").write_bytes(drawn.png)
@@ -48,11 +48,11 @@ def write_report(
     (folder / "report.html").write_text(page(document, drawings), encoding="utf-8")
     (folder / "report.docx").write_bytes(word_file(document, drawings))
     for name in document.figures:
-        _write_figure(drawings[name], folder / "figures", name)
+        write_figure(drawings[name], folder / "figures", name)
     (folder / "tables").mkdir()
     for name, frame in document.frames.items():
         write_csv(frame, folder / "tables" / f"{name}.csv")
     for display in private:
-        _write_figure(drawings[display.name], folder / "private", display.name)
+        write_figure(drawings[display.name], folder / "private", display.name)
         if display.table is not None:
             write_csv(display.table, folder / "private" / f"{display.name}.csv")

@@ -85,3 +85,9 @@ def test_patients_who_give_every_item_the_same_answer_are_not_duplicates(items, 
     rng = np.random.default_rng(0)
     traits = 0.8 * rng.normal(size=(4000, 1)) + 0.6 * rng.normal(size=(4000, items))
     assert repeats(np.digitize(traits, cuts).astype(float)) == 0
+
+
+def test_copies_whose_equal_values_differ_in_their_bits():
+    values = np.c_[np.random.default_rng(0).normal(size=(200, 3)), np.full((200, 2), [0.0, np.nan])]
+    copies = np.c_[values[:, :3], np.full((200, 2), [-0.0, -np.nan])]
+    assert (repeats(values), repeats(np.r_[values, copies])) == (0, 200)

@@ -7,7 +7,7 @@ from support.models import random_model
 from support.samples import built, planted
 
 from riskglass.model.equation import equation_of
-from riskglass.report.making import equation_table
+from riskglass.report.model import equation_table
 
 
 def by_hand(equation, schema, values):

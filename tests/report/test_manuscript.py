@@ -4,7 +4,8 @@ from support.reports import binary, multiclass, noise, quickly, text_of
 
 from riskglass.core.settings.procedure import Search, Steps, Validation
 from riskglass.core.wording import number
-from riskglass.report.manuscript import methods, results_text
+from riskglass.report.manuscript import results_text
+from riskglass.report.methods import methods
 from riskglass.validate.development import LeaderboardRow
 
 

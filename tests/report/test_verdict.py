@@ -10,10 +10,10 @@ from riskglass.report.verdict import against, grade, verdict
 from riskglass.validate.performance import Comparison
 
 
-def judged(findings=(), **measures):
+def judged(findings=(), subgroups=(), **measures):
     results = binary().results
     changed = {"performance": with_measures(results.performance, **measures), "findings": findings}
-    return verdict(results.model_copy(update=changed | {"subgroups": ()}))
+    return verdict(results.model_copy(update=changed | {"subgroups": subgroups}))
 
 
 def test_noise_is_called_no_better_than_chance_and_nothing_more():
@@ -85,6 +85,18 @@ def test_a_subgroup_that_the_model_fails_is_a_worry():
     worries = " ".join(verdict(results.model_copy(update={"subgroups": subgroups})).worries)
     assert "sex: female, the threshold finds only 10%" in worries
     assert "risks are too low" in worries
+    sound = {"calibration_slope": (1, 0.9, 1.1), "observed_over_expected": (1, 0.95, 1.05)}
+    assert judged(**sound).tone == "good"
+    assert judged(subgroups=subgroups, **sound).tone == "caution"
+
+
+def test_narrow_intervals_keep_their_ends_apart():
+    found = judged(auroc=(0.7832, 0.7808, 0.7856), sensitivity=(0.7101, 0.7056, 0.7146))
+    shown = {each.label: (each.value, each.interval) for each in found.figures}
+    assert shown["AUROC"] == ("0.783", "95% CI 0.781 to 0.786")
+    assert shown["Sensitivity"] == ("71.0%", "95% CI 70.6% to 71.5%")
+    assert "between 78.1% and 78.6%" in str(found)
+    assert "between 50.3% and 60.0%" in str(judged(auroc=(0.55, 0.503, 0.6)))
 
 
 def test_the_terminal_prints_the_verdict_and_its_worries(capsys, tmp_path):

@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from scipy.special import expit, logit
 from support.oracles import calibrated, oracle, oracle_input
 
+from riskglass.core.settings.procedure import Steps
+from riskglass.learners.training import Training
+from riskglass.search.fitting import rows_to_learn_from
 from riskglass.stats import calibration
 from riskglass.stats.losses import log_losses
-from riskglass.stats.optimism import nagelkerke
 from riskglass.stats.uncertainty import Patients, two_sided_p
 
 
@@ -25,7 +28,6 @@ def assert_matches_val_prob(event, risk, expected):
         "Slope": fit.coefficients[1, 0],
         "S:z": z,
         "S:p": two_sided_p(z),
-        "R2": nagelkerke(event * 1, loss),
         "D:Chi-sq": gained,
         "D": (gained - 1) / rows,
         "U:Chi-sq": unreliable,
@@ -48,9 +50,13 @@ def test_recalibration_matches_r(reference):
             assert found == pytest.approx(list(model[key].values()), abs=1e-6)
 
 
-def test_undersampling_correction_matches_r(reference):
+def test_undersampling_correction_matches_r(shared, reference):
     data, expected = reference[0], reference[1]["undersampling_correction"]
-    risk = calibration.undo_undersampling(data.p_undersampled.to_numpy(), kept=expected["beta"])
+    outcome = oracle_input(shared, "pima").query("part == 'train'").y.to_numpy()
+    training = Training(np.zeros((len(outcome), 0)), outcome, 2, ())
+    balanced, offset = rows_to_learn_from(training, Steps(undersample=True), 0)
+    assert balanced.outcome.mean() == 0.5
+    risk = expit(logit(data.p_undersampled.to_numpy()) + offset)
     assert [*risk[:5], risk.mean()] == pytest.approx(
         [*expected["first_five"], expected["mean_after"]], abs=1e-6
     )

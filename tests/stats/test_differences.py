@@ -22,7 +22,6 @@ def test_two_groups_match_r(shared):
         both = [moments(group) for group in groups]
         assert both[0] == pytest.approx([expected["y1"][key] for key in ("mean", "sd", "n")])
         assert_matches(differences.mean_test(groups), expected["welch"])
-        assert_matches(differences.t_test(*both, equal_variances=True), expected["student"])
         assert_matches(differences.rank_test(groups), expected["mann_whitney"])
         assert_matches(differences.shapiro(groups[0]), expected["shapiro_y1"])
         size = differences.mean_difference(*both)
@@ -45,8 +44,6 @@ def test_tables_match_r(shared, name):
     table = np.array(expected["table"])
     assert_matches(differences.chi_squared(table), expected["pearson"])
     assert differences.fisher(table).p == pytest.approx(expected["fisher_p"], rel=1e-6)
-    if table.size == 4:
-        assert_matches(differences.chi_squared(table, yates=True), expected["yates"])
 
 
 @given(st.lists(st.integers(0, 40), min_size=4, max_size=4))

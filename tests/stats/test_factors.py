@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from support.oracles import oracle, oracle_input
+from support.samples import of_numbers
 
+from riskglass.core.settings.procedure import Steps
+from riskglass.search.design import learn_design
 from riskglass.stats import factors
 
 
@@ -10,7 +13,7 @@ def test_everything_matches_r(shared, name):
     expected = oracle(shared, "factor_analysis")[name]
     names = np.array(expected["variables"])
     columns = oracle_input(shared, name)[names].to_numpy(float)
-    found, pca = factors.factor_analysis(columns, factors=2), factors.principal_components(columns)
+    found = factors.factor_analysis(columns, factors=2)
     sphericity = factors.bartlett(columns)
     for ours, theirs in [
         (found.uniquenesses, expected["uniquenesses"]),
@@ -22,11 +25,22 @@ def test_everything_matches_r(shared, name):
         ),
         (factors.kmo(columns), expected["kmo"]),
         ([sphericity.chi_squared, sphericity.df], list(expected["bartlett"].values())),
-        (pca.eigenvalues, expected["pca_eigenvalues"]),
-        (np.abs(pca.vectors[:, :2].T @ expected["pca_first_two_vectors"]), np.eye(2)),
     ]:
         np.testing.assert_allclose(ours, theirs, atol=1e-3, rtol=0)
     assert names[found.heywood].tolist() == expected["at_lower_bound"]
+
+
+@pytest.mark.parametrize("name", ["biopsy", "pima"])
+def test_the_procedures_components_match_r(shared, name):
+    expected = oracle(shared, "factor_analysis")[name]
+    columns = oracle_input(shared, name)[expected["variables"]].to_numpy(float)
+    count = columns.shape[1]
+    sample = of_numbers(columns, np.arange(len(columns)) % 2)
+    (basis,) = learn_design(sample, Steps(components=count)).bases
+    assert basis.shares * count == pytest.approx(expected["pca_eigenvalues"], abs=1e-3)
+    vectors = basis.weights[:, :2] * columns.std(axis=0)[:, None]
+    agreement = np.abs(vectors.T @ expected["pca_first_two_vectors"])
+    assert agreement == pytest.approx(np.eye(2), abs=1e-3)
 
 
 def test_impossible_requests_are_refused():

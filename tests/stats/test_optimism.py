@@ -3,14 +3,12 @@ import pytest
 from support.oracles import oracle, oracle_input
 
 from riskglass.stats.logistic import backward_wald, fit_logistic
-from riskglass.stats.optimism import correct_optimism, patient_resamples
+from riskglass.stats.optimism import corrected_by, optimism_of, patient_resamples, plain_measures
 
 R_NAMES = {
     "auroc": "corrected_c",
     "calibration_slope": "corrected_slope",
-    "joint_intercept": "corrected_intercept",
     "brier": "corrected_brier",
-    "nagelkerke_r2": "corrected_r2",
 }
 
 
@@ -25,7 +23,10 @@ def test_corrected_measures_match_rms(shared, model):
         chosen = backward_wald(columns[rows], outcome[rows], [[column] for column in range(7)])
         return chosen.fit.risk(columns[:, chosen.columns])
 
-    found = correct_optimism(fit, outcome, seed=0)
+    everyone = np.arange(len(outcome))
+    drawn = patient_resamples(everyone, resamples=200, seed=0)
+    optimisms = [optimism_of(outcome, rows, fit(rows)) for rows in drawn]
+    found = corrected_by(plain_measures(outcome, fit(everyone)), optimisms)
     expected = oracle(shared, "bootstrap_validation")[model]
     assert found["auroc"].apparent == pytest.approx(expected["apparent_c"]["mean"], abs=2e-4)
     for name, theirs in R_NAMES.items():

@@ -11,7 +11,8 @@ from support.oracles import cohort_of, oracle, oracle_input
 
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.summary import CohortSummary
-from riskglass.validate.describe import compare_cohorts, participant_flow, summarise, table_one
+from riskglass.validate.describe import compare_cohorts, summarise, table_one
+from riskglass.validate.flow import participant_flow
 from riskglass.validate.oddsratios import odds_ratios
 
 ROW = np.arange(200)

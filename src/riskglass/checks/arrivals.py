@@ -1,6 +1,7 @@
 """Is a new cohort's column in the unit, and in the coding, that the model was made with?"""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.mixups import mix_ups
 from riskglass.clinical.units import Measurement
 from riskglass.core.errors import quoted
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import VariableSummary
@@ -19,22 +20,13 @@ MISREAD = ("unit-differs", "units-mixed", "coding-differs")
 # Where the measurement is not known, medians must be this many times apart, and quartiles too.
 _OTHER_SCALE = 2.0
 
+_finding = partial(column_finding, severity="serious")
+
 
 def measurement_of(variable: Variable) -> Measurement | None:
     """What the variable measures, if its unit is one that can be converted."""
     known = MEASUREMENTS.get(variable.role)
     return known if known and variable.unit and variable.unit in known.unit_names else None
-
-
-def _finding(code: str, variable: Variable, message: str, remedy: str) -> Finding:
-    return Finding(
-        code=code,
-        severity="serious",
-        domain="predictors",
-        columns=(variable.name,),
-        message=message,
-        remedy=remedy,
-    )
 
 
 def _likelier_unit(variable: Variable, median: float, then: dict[int, float]) -> str | None:
@@ -53,7 +45,7 @@ def other_unit(
 ) -> Iterator[Finding]:
     """A column whose middle half lies clear of the development cohort's, as another unit would.
 
-    Where the user has `stated` the unit it is believed, and the finding only warns.
+    Where the user has `stated` the unit it is believed, and the finding stops nothing.
     """
     values, then = values[~np.isnan(values)], stored.centiles or {}
     if len(values) < SMALLEST_GROUP or not {25, 50, 75} <= then.keys():
@@ -73,12 +65,12 @@ def other_unit(
     )
     if stated:
         remedy = "It was used in the unit that was stated. Check that unit."
-        yield _finding("unit-doubtful", variable, message, remedy)
+        yield _finding("unit-doubtful", [variable.name], message, remedy)
         return
     option = f'--map "{variable.name}={column}'
     fix, same = (unit, variable.unit) if unit else ("*FACTOR", "*1")
     remedy = f'To convert it, add {option}:{fix}". If the patients really differ: {option}:{same}".'
-    yield _finding("unit-differs", variable, message, remedy)
+    yield _finding("unit-differs", [variable.name], message, remedy)
 
 
 def mixed_units(
@@ -94,7 +86,7 @@ def mixed_units(
         if mix_up.clear and unmet >= max(SMALLEST_GROUP, 0.02 * len(values)):
             yield _finding(
                 "units-mixed",
-                variable,
+                [variable.name],
                 f"'{column}' should be in {variable.unit}, but has {counted(unmet, 'value')} that "
                 f"would be ordinary in {mix_up.unit}.",
                 f"Convert them in the file. If they are real, add "
@@ -111,7 +103,7 @@ def other_coding(
     if not filled:
         yield _finding(
             "predictor-absent",
-            variable,
+            [variable.name],
             f"'{column}' is empty for every patient, so the model worked without it.",
             "The results hold only for use without this predictor.",
         )
@@ -129,4 +121,4 @@ def other_coding(
             f'Say what each value means: --map "{variable.name}={column}:{pairs}". '
             "A value with no counterpart can be given as VALUE=missing."
         )
-    yield _finding("coding-differs", variable, message, remedy)
+    yield _finding("coding-differs", [variable.name], message, remedy)

@@ -6,6 +6,7 @@ values left out, since the model would otherwise do no more than relearn the def
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from riskglass.clinical.mets import COMPONENTS
 from riskglass.clinical.naming import words_of
 from riskglass.clinical.sources import STAND_INS, Sources
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Finding, Severity
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.plan import Plan
 from riskglass.core.table import Table
 from riskglass.read.levels import yes_or_no
@@ -29,6 +30,8 @@ _COMMON_RULES = ("mets_atp3_2005", "mets_korean", "mets_idf", "mets_chinese", "m
 # Treatment that the table does not show makes some 5% of labels differ from their rule.
 _AGREEMENT = 0.92
 _FEWEST_OF_EACH = 10
+
+_finding = partial(column_finding, domain="outcome")
 
 
 @dataclass(frozen=True)
@@ -87,19 +90,6 @@ def treat_components(
     return Treated(frozenset(components), dict.fromkeys(left_out, reason), finding)
 
 
-def _finding(
-    code: str, severity: Severity, columns: Collection[str], message: str, remedy: str
-) -> Finding:
-    return Finding(
-        code=code,
-        severity=severity,
-        domain="outcome",
-        columns=tuple(columns),
-        message=message,
-        remedy=remedy,
-    )
-
-
 def _disclosure(
     outcome: str, kept: Collection[str], left_out: Collection[str], *, determined: bool
 ) -> Finding:
@@ -109,7 +99,7 @@ def _disclosure(
             "relearns the definition. Its performance says little about prediction."
         )
         remedy = "Leave out the blood values or the chart, to ask what can be told without them."
-        return _finding("outcome-determined", "serious", kept, message, remedy)
+        return _finding("outcome-determined", kept, message, remedy, severity="serious")
     stay = f"The predictors {quoted(kept, most=12)} are part of the definition of '{outcome}'."
     stay = stay if kept else f"No predictor in use is part of the definition of '{outcome}'."
     if left_out:
@@ -118,9 +108,9 @@ def _disclosure(
             f"would only relearn its definition, so they were left out. {stay}"
         )
         remedy = "To keep them, name them in --predictors."
-        return _finding("outcome-components-left-out", "warning", left_out, message, remedy)
+        return _finding("outcome-components-left-out", left_out, message, remedy)
     remedy = "That is fair for screening. Say so when you report the model." if kept else ""
-    return _finding("outcome-components", "note", kept, stay, remedy)
+    return _finding("outcome-components", kept, stay, remedy, severity="note")
 
 
 def disclose_existing_label(

@@ -30,7 +30,7 @@ def duplicate_groups(values: Floats, patient: Ints) -> Ints:
     Rows that `patient` already joins are no evidence of copying.
     """
     alone = np.arange(len(values))
-    if values.size == 0:
+    if values.size == 0 or not _may_repeat(values, patient):
         return alone
     codes = np.column_stack([np.unique(column, return_inverse=True)[1] for column in values.T])
     record = joint(codes)
@@ -41,6 +41,17 @@ def duplicate_groups(values: Floats, patient: Ints) -> Ints:
     twins = (holders.sum() - 1) * _probability(codes[first], holders)
     copied = _beyond_chance(twins, holders > 1)
     return np.where(copied[record], first[record], alone)
+
+
+def _may_repeat(values: Floats, patient: Ints) -> bool:
+    """Whether two patients have rows with one hash. Hashing is far quicker than sorting columns."""
+    key = np.zeros(len(values), dtype=np.uint64)
+    for column in values.T:
+        # Equal values need equal bits: one NaN, and adding 0 turns -0 into 0.
+        bits = np.where(np.isnan(column), np.nan, column + 0.0).astype(float).view(np.uint64)
+        key = pd.util.hash_array(key ^ bits)
+    order = np.argsort(key)
+    return bool(((np.diff(key[order]) == 0) & (np.diff(patient[order]) != 0)).any())
 
 
 def joined(*groupings: Ints) -> Ints:

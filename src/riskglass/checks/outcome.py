@@ -9,7 +9,7 @@ import pandas as pd
 from riskglass.checks.levels import as_categorical, find_level, without_unused_levels
 from riskglass.checks.names import names_follow_up
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, Severity, column_finding
 from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.records import Ints
@@ -227,13 +227,5 @@ def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding
         remedy = f"If they are grades, set order. {unknown}"
     else:
         return []
-    return [
-        Finding(
-            code=code,
-            severity="warning" if doubtful else "note",
-            domain="outcome",
-            columns=(name,),
-            message=message,
-            remedy=remedy,
-        )
-    ]
+    severity: Severity = "warning" if doubtful else "note"
+    return [column_finding(code, [name], message, remedy, severity=severity, domain="outcome")]

@@ -73,7 +73,7 @@ def _repeated(columns: Sequence[str], named: Ints) -> list[Finding]:
             columns=tuple(columns),
             message=f"By {quoted(columns)}, the {len(named):,} rows belong to "
             f"{counted(int(named.max()) + 1, 'patient')}. Each patient's rows stay together in "
-            "validation, and intervals resample patients.",
+            "validation, and intervals allow for the repeats.",
             remedy="If the numbering starts again at each site or study, that count is too low: "
             "give --id a column that differs for every patient.",
         )

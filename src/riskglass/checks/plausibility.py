@@ -23,7 +23,7 @@ from riskglass.clinical.recognition import (
     years_of_age,
 )
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Finding, Severity
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats
@@ -115,19 +115,6 @@ def _with_answer_roles(table: Table, plan: Plan, declared: Sequence[Source]) -> 
     return replace(table, variables=variables)
 
 
-def _finding(
-    code: str, columns: Sequence[str], message: str, remedy: str, severity: Severity = "warning"
-) -> Finding:
-    return Finding(
-        code=code,
-        severity=severity,
-        domain="predictors",
-        columns=tuple(columns),
-        message=message,
-        remedy=remedy,
-    )
-
-
 def _setting(name: str, setting: str) -> str:
     return f'set {setting} under [columns."{name}"] in study.toml'
 
@@ -162,9 +149,11 @@ def _unbelieved(known: Recognition, values: Floats) -> Finding:
     message = f"{explained(known, values)} It was not checked against that measurement's range."
     if known.problem == "unit-contradicted":
         remedy = f"Correct the header, or {_setting(known.column, 'unit')}."
-        return _finding("unit-contradicted", [known.column], message, remedy)
+        return column_finding("unit-contradicted", [known.column], message, remedy)
     remedy = f"If it is {known.measurement.title}, {_setting(known.column, 'role and unit')}."
-    return _finding("measurement-not-recognised", [known.column], message, remedy, "note")
+    return column_finding(
+        "measurement-not-recognised", [known.column], message, remedy, severity="note"
+    )
 
 
 def _blank_codes(column: _Column) -> None:
@@ -220,12 +209,12 @@ def _blank_mix_ups(column: _Column, age: Floats) -> Iterator[Finding]:
         remedy += f"{_setting(column.name, 'plausible')}."
         if mix_up.clear:
             column.blank(rows, f"Probably in {other}, not {known.unit}")
-            yield _finding(
+            yield column_finding(
                 "unit-mix-up", [column.name], f"{message} Now treated as missing.", remedy
             )
         elif not grows and ((values[rows] >= low) & (values[rows] <= high)).any():
             message += " Those that are possible were kept."
-            yield _finding("possible-unit-mix-up", [column.name], message, remedy)
+            yield column_finding("possible-unit-mix-up", [column.name], message, remedy)
 
 
 def _blank_impossible(column: _Column) -> Iterator[Finding]:
@@ -238,7 +227,7 @@ def _blank_impossible(column: _Column) -> Iterator[Finding]:
     zeros = " (all zero)" if (column.values[rows] == 0).all() else ""
     bounds = f"{low:,.10g} to {high:,.10g} {column.variable.unit}".strip()
     column.blank(rows, "Impossible value")
-    yield _finding(
+    yield column_finding(
         "impossible-values",
         [column.name],
         f"'{column.name}' has {counted(int(rows.sum()), 'value')}{zeros} outside the possible "
@@ -250,14 +239,14 @@ def _blank_impossible(column: _Column) -> Iterator[Finding]:
 def _code_findings(columns: Sequence[_Column]) -> Iterator[Finding]:
     """One finding for all columns, since a survey uses its codes in hundreds."""
     if clear := {column.name: column.codes for column in columns if column.codes}:
-        yield _finding(
+        yield column_finding(
             "missing-code",
             list(clear),
             f"Codes for 'not known' are now treated as missing: {_tally(clear)}.",
             "If a value is real, set that column's missing_codes in study.toml ([] for none).",
         )
     if doubtful := {c.name: c.doubtful_codes for c in columns if c.doubtful_codes}:
-        yield _finding(
+        yield column_finding(
             "possible-missing-code",
             list(doubtful),
             f"Some values may be codes for 'not known', but were kept: {_tally(doubtful)}.",
@@ -285,7 +274,7 @@ def _units(columns: Sequence[_Column]) -> Iterator[Finding]:
         listed = ", ".join(f"'{name}' in {unit}" for name, unit in judged.items())
         message = f"Units judged from the values: {listed}."
         remedy = "If one is wrong, put the unit in the column's header or in study.toml."
-        yield _finding("units-judged", list(judged), message, remedy, "note")
+        yield column_finding("units-judged", list(judged), message, remedy, severity="note")
 
 
 def _rebuilt(table: Table, columns: Sequence[_Column]) -> Table:

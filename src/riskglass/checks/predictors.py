@@ -77,7 +77,7 @@ def guard_columns(
         *_cautions(table, plan, kept, set_aside),
         *grouping.findings,
     )
-    identifier = _patient_column(table, plan, identifiers)
+    identifier = _patient_column(plan, identifiers)
     return Guarded(
         table.noting(*notes), tuple(kept), grouping.patient, identifier, frozenset(identifiers)
     )
@@ -89,7 +89,7 @@ def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, 
     return {found.column: found for found in (*given, *find_identifiers(table, unassigned))}
 
 
-def _patient_column(table: Table, plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:
+def _patient_column(plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:
     """For private output: a patient's identifier before a record's, and a code before a name."""
     naming = [found for found in identifiers.values() if found.groups_rows]
     naming.sort(key=lambda found: (found.names != "patient", "name" in found.column.casefold()))

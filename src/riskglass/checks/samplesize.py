@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from riskglass.core.cohort import Sample
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, Severity
 from riskglass.core.records import Record
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
@@ -241,14 +241,11 @@ def validation_size_findings(sample: Sample, *, auroc: float | None = None) -> t
         return (_enough(size),)
     patients = size.patients or 0
     rarest = round(patients * min(size.shares))
+    mild: Severity = "warning" if rarest < USUAL_EVENTS else "note"
     unmet = "; ".join(need.aim for need in size.requirements if need.patients > patients)
     small = Finding(
         code="validation-size-small",
-        severity="serious"
-        if rarest < FEW_EVENTS
-        else "warning"
-        if rarest < USUAL_EVENTS
-        else "note",
+        severity="serious" if rarest < FEW_EVENTS else mild,
         domain="analysis",
         message=(
             f"{size.conclusion} There are {patients:,}, too few to: {unmet}. {size.assumptions}"

@@ -1,27 +1,19 @@
 """What a new cohort says of a saved model: lost discrimination, a rival score, a recalibration."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
 from riskglass.core.wording import counted, with_interval
+from riskglass.stats.uncertainty import difference
 from riskglass.validate.external import ScoreComparison
 from riskglass.validate.updating import Update
-
-
-def auroc_change(then: Estimate, now: Estimate) -> Estimate:
-    """Now minus then, for independent cohorts (Newcombe's way)."""
-    change = now.estimate - then.estimate
-    below = math.hypot(now.estimate - now.low, then.high - then.estimate)
-    above = math.hypot(now.high - now.estimate, then.estimate - then.low)
-    return Estimate(estimate=change, low=change - below, high=change + above)
 
 
 def transport_findings(
     then: Mapping[str, Estimate], now: Mapping[str, Estimate]
 ) -> Iterator[Finding]:
-    if auroc_change(then["auroc"], now["auroc"]).high < 0:
+    if difference(now["auroc"], then["auroc"]).high < 0:
         yield Finding(
             code="discrimination-lower",
             severity="warning",
@@ -56,13 +48,13 @@ def score_finding(score: ScoreComparison, rows: int) -> Finding:
 
 def update_finding(update: Update, developed_on: int) -> Finding:
     """For the card of the recalibrated model."""
-    what = "intercept" if update.method == "intercept" else "intercept and slope"
     return Finding(
         code="model-updated",
         severity="note",
         domain="analysis",
-        message=f"This model was developed on {counted(developed_on, 'patient')}, and its {what} "
-        f"then recalibrated on {update.performance.patients:,} others. Its figures are "
-        "cross-validated in the second cohort, where calibration is close by construction.",
+        message=f"This model was developed on {counted(developed_on, 'patient')}, and its "
+        f"{update.refitted} then recalibrated on {update.performance.patients:,} others. Its "
+        "figures are cross-validated in the second cohort, where calibration is close by "
+        "construction.",
         remedy="Validate it on further patients from the place where it will be used.",
     )

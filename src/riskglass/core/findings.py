@@ -24,6 +24,22 @@ class Finding(Record):
     remedy: str = ""
 
 
+def column_finding(
+    code: str,
+    columns: Iterable[str],
+    message: str,
+    remedy: str,
+    *,
+    severity: Severity = "warning",
+    domain: Domain = "predictors",
+) -> Finding:
+    """A finding about some columns of the table."""
+    named = tuple(columns)
+    return Finding(
+        code=code, severity=severity, domain=domain, columns=named, message=message, remedy=remedy
+    )
+
+
 def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     """Order findings by severity, without repeats."""
     order = get_args(Severity)

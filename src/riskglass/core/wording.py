@@ -33,14 +33,33 @@ def percent(share: float, digits: int = 0) -> str:
     return f"{number(100 * share, digits)}%"
 
 
+def interval_digits(value: Estimate, least: int = 2, *, scale: float = 1) -> int:
+    """Up to two more decimals than `least`, where those would hide what the interval says.
+
+    That is when it spans under two steps of the last decimal, or when a limit that is clear of
+    zero would print as zero. `scale` is 100 for percentages.
+
+    >>> interval_digits(Estimate(estimate=0.783, low=0.781, high=0.786))
+    3
+    """
+    low, high = scale * value.low, scale * value.high
+    for digits in (least, least + 1):
+        step = 10.0**-digits
+        narrow = 1e-12 < high - low < 1.999 * step
+        if not (narrow or 1e-12 < max(low, -high) < step / 2):
+            return digits
+    return least + 2
+
+
 def with_interval(value: Estimate, digits: int = 2) -> str:
-    """An estimate and its 95% interval.
+    """An estimate and its 95% interval, with at least so many decimals.
 
     >>> with_interval(Estimate(estimate=0.7, low=0.641, high=0.759))
     '0.70 (0.64 to 0.76)'
     """
     if not math.isfinite(value.estimate):
         return "n/a"
+    digits = interval_digits(value, digits)
     low, high = number(value.low, digits), number(value.high, digits)
     return f"{number(value.estimate, digits)} ({low} to {high})"
 

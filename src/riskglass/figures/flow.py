@@ -11,7 +11,7 @@ from riskglass.core.wording import counted, percent
 from riskglass.figures.display import BLUE, GREY, Display
 from riskglass.figures.labels import within
 from riskglass.figures.panels import add_panel
-from riskglass.validate.describe import Flow
+from riskglass.validate.flow import Flow
 
 # Inches.
 _WIDTH, _LINE, _PAD, _GAP = 5.6, 0.16, 0.09, 0.2

@@ -38,9 +38,10 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
 
     labels = ["   " * entry.indented + within(entry.label, 40, 1) for entry in entries]
     left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
+    right = max([1.35, *(0.2 + 0.06 * len(with_interval(value)) for value in known)])
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=left, right=1.35, top=0.05)
+        axes = add_panel(figure, left=left, right=right, top=0.05)
         beside = axes.get_yaxis_transform()
         edge = blended_transform_factory(figure.transFigure, axes.transData)
         axes.axvline(0.5, **GUIDE)

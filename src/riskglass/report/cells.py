@@ -3,7 +3,7 @@
 import math
 
 from riskglass.core.estimate import Estimate
-from riskglass.core.wording import number, percent, with_interval
+from riskglass.core.wording import interval_digits, number, percent, with_interval
 from riskglass.report.document import Value
 from riskglass.validate.characteristics import NOT_SHOWN, p_value
 
@@ -40,6 +40,7 @@ def share_with_interval(value: Estimate, digits: int = 0) -> str:
     """
     if math.isnan(value.estimate):
         return "n/a"
+    digits = interval_digits(value, digits, scale=100)
     low, high = percent(value.low, digits), percent(value.high, digits)
     return f"{percent(value.estimate, digits)} ({low} to {high})"
 
@@ -61,14 +62,14 @@ def digits_of(name: str, *, fine: bool = False) -> int:
     return 3 if name in ("brier", "log_loss") or (fine and name.startswith("auroc")) else 2
 
 
-def gap_digits(gap: Estimate) -> int:
-    """Three decimals, or four if a limit just clear of zero would print as zero."""
-    clear = gap.low > 0 or gap.high < 0
-    return 4 if clear and min(abs(gap.low), abs(gap.high)) < 0.0005 else 3
+def plain(value: float | Estimate, digits: int = 2) -> Value:
+    """A number. An estimate's interval goes only to the CSV file."""
+    return Value(number(value.estimate if isinstance(value, Estimate) else value, digits), value)
 
 
-def plain(value: float, digits: int = 2) -> Value:
-    return Value(number(value, digits), value)
+def share(value: float | Estimate, digits: int = 0) -> Value:
+    """A percentage. An estimate's interval goes only to the CSV file."""
+    return Value(percent(value.estimate if isinstance(value, Estimate) else value, digits), value)
 
 
 def probability(p: float) -> Value:

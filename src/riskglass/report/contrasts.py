@@ -5,9 +5,10 @@ from itertools import groupby
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Record
-from riskglass.core.wording import listed, percent, with_interval
-from riskglass.report.cells import measured, plain, probability
-from riskglass.report.document import Paragraph, Row, Section, Table, Value
+from riskglass.core.wording import listed
+from riskglass.report.cells import measured, plain, share
+from riskglass.report.document import Paragraph, Row, Section, Table
+from riskglass.report.model import ODDS_RATIO_HEADER, odds_ratio_row
 from riskglass.report.results import Results
 from riskglass.report.screening import CALLS
 from riskglass.validate.oddsratios import OddsRatios
@@ -27,7 +28,7 @@ class Contrast(Record):
 
 def _accuracy(each: Contrast) -> Row:
     auroc = measured("auroc", each.measures["auroc"], fine=True)
-    shares = (Value(percent(each.measures[name].estimate), each.measures[name]) for name in CALLS)
+    shares = (share(each.measures[name]) for name in CALLS)
     return Row([each.block, auroc, plain(each.apparent_auroc, 3), *shares], "indented")
 
 
@@ -40,16 +41,13 @@ def _odds_ratios(name: str, models: Sequence[Contrast], results: Results) -> Tab
     for each in models:
         found = each.odds_ratios
         rows.append(Row([each.block], "heading"))
-        for term in found.terms if found else ():
-            ratio = Value(term.reason or with_interval(term.odds_ratio), term.odds_ratio)
-            rows.append(Row([term.title, term.contrast, ratio, probability(term.p)], "indented"))
+        rows += (odds_ratio_row(term, "indented") for term in (found.terms if found else ()))
         if not (found and found.terms):
             kept = listed(results.titles(each.kept)) or "No predictor was kept"
             rows.append(Row([kept, found.reason if found else "", "", ""], "indented"))
         notes += found.notes if found else ()
-    header = ["Predictor", "Contrast", "Odds ratio (95% CI)", "P value"]
     title = f"Odds ratios: {models[0].contrast}"
-    return Table(name, title, header, rows, list(dict.fromkeys(notes)), (0, 1))
+    return Table(name, title, ODDS_RATIO_HEADER, rows, list(dict.fromkeys(notes)), (0, 1))
 
 
 def contrasts_section(results: Results, found: Sequence[Contrast], resamples: int) -> Section:

@@ -4,23 +4,14 @@ from collections.abc import Sequence
 
 from riskglass.explain.interpretation import Interpretation
 from riskglass.report import making as made
-from riskglass.report import manuscript, sections
-from riskglass.report.document import Block, Document, Heading, Paragraph, Section
-from riskglass.report.results import Making, Results
+from riskglass.report import sections
+from riskglass.report.document import Document, Section
+from riskglass.report.manuscript import manuscript
+from riskglass.report.methods import methods
+from riskglass.report.model import model_section
+from riskglass.report.results import Results
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import verdict
-
-
-def _manuscript(results: Results, making: Making, interpretation: Interpretation) -> Section:
-    text = "Written from what ran, for you to adapt. The checklist below lists what you must add."
-    blocks: tuple[Block, ...] = (
-        Paragraph(text),
-        Heading("Methods"),
-        *manuscript.methods(results, making, interpretation),
-        Heading("Results"),
-        *manuscript.results_text(results),
-    )
-    return Section("manuscript", "Text for a paper", blocks)
 
 
 def development_report(
@@ -38,10 +29,10 @@ def development_report(
         made.explanation(results, interpretation),
         sections.subgroups(results),
         made.stability(results, making),
-        made.model(results, making),
+        model_section(results, making),
         *extra,
         sections.findings(results),
-        _manuscript(results, making, interpretation),
+        manuscript(results, methods(results, making, interpretation)),
     )
     body = [section for section in parts if section]
     return Document(

@@ -12,12 +12,13 @@ from riskglass.figures.loadings import loadings
 from riskglass.report.cells import p_stated, plain
 from riskglass.report.document import Block, Heading, Paragraph, Row, Table
 from riskglass.stats.confirmatory import Confirmed
-from riskglass.stats.factors import Factors, FitTest
+from riskglass.stats.factors import Factors
+from riskglass.stats.uncertainty import ChiSquared
 
 _AS_ONE = 0.95
 
 
-def _test(test: FitTest) -> str:
+def _test(test: ChiSquared) -> str:
     return f"χ² = {number(test.chi_squared, 1)} on {test.df} df, {p_stated(test.p)}"
 
 
@@ -31,7 +32,7 @@ def _heywood(flags: Flags, titles: Sequence[str]) -> Iterator[Block]:
 
 
 def explored(
-    found: Factors, titles: Sequence[str], patients: int, adequacy: float, sphericity: FitTest
+    found: Factors, titles: Sequence[str], patients: int, adequacy: float, sphericity: ChiSquared
 ) -> Iterator[Block]:
     yield Heading("Exploratory")
     shares = np.square(found.loadings).mean(axis=0)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from riskglass.core.settings.comparisons import AsPublished
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.wording import percent
-from riskglass.report.cells import measured, plain
-from riskglass.report.document import Block, Cell, Paragraph, Row, Table, Value
+from riskglass.report.cells import measured, plain, share
+from riskglass.report.document import Block, Cell, Paragraph, Row, Table
 from riskglass.search.filters import STARTS
 from riskglass.validate.development import Development
 from riskglass.validate.filtering import Retention, Way
@@ -18,10 +18,6 @@ _REMOVED = {
 }
 
 
-def _share(value: float, digits: int = 0) -> Value:
-    return Value(percent(value, digits), value)
-
-
 def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Iterator[Block]:
     scores = {
         title: {r.name: r.measures["auroc"] for r in own.leaderboard if r.status == "candidate"}
@@ -31,11 +27,8 @@ def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Itera
     rows = []
     for title, own in scores.items():
         final = procedures[title].performance.measures
-        cells: list[Cell] = [
-            Value(plain(own[each].estimate, 3).text, own[each]) if each in own else ""
-            for each in learners
-        ]
-        cells += [Value(percent(final["accuracy"].estimate, 1), final["accuracy"])]
+        cells: list[Cell] = [plain(own[each], 3) if each in own else "" for each in learners]
+        cells += [share(final["accuracy"], 1)]
         rows.append(Row([title, *cells, measured("calibration_slope", final["calibration_slope"])]))
     header = ["Input", *(each.removesuffix(", your grid") for each in learners)]
     header += ["Accuracy", "Calibration slope (95% CI)"]
@@ -71,7 +64,7 @@ def filtered_test_rows(name: str, ways: Sequence[Way], way: AsPublished) -> Iter
     for each in ways:
         honest, found = each.removed == "training rows only", each.measures
         rows += [Row([f"With {each.labels} labels"], "heading")] * honest
-        cells = (_share(each.tested), _share(found["accuracy"], 1), plain(found["auroc"], 3))
+        cells = (share(each.tested), share(found["accuracy"], 1), plain(found["auroc"], 3))
         rows.append(Row([_REMOVED[each.removed], *cells], "strong" if honest else "plain"))
     header = ["Rows that the filters remove", "Patients left to test on", "Accuracy", "AUROC"]
     note = f"The other lines are means over random test sets of {percent(way.holdout)}."

@@ -1,300 +1,23 @@
-"""Methods and Results paragraphs, written from what really ran."""
+"""The text for a paper, and its Results paragraphs. They are written from what really ran."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from riskglass.core.estimate import Estimate
-from riskglass.core.settings.procedure import Search
-from riskglass.core.wording import counted, listed, number, percent, with_interval
-from riskglass.explain.interpretation import Interpretation
-from riskglass.learners.catalogue import LEARNERS
-from riskglass.report.cells import gap_digits, p_stated, share_with_interval
-from riskglass.report.document import Paragraph
-from riskglass.report.results import Making, Results
-from riskglass.search.components import CURVE_VARIANCE
-from riskglass.search.ensemble import DEFAULT_MARGINS
-
-_METRICS = {"log_loss": "log loss", "brier": "Brier score", "auroc": "AUROC"}
-_IMPUTATION = {
-    "indicator": (
-        "Missing predictor values were replaced by the training median or commonest level, with an "
-        "indicator of missingness where ten or more were missing."
-    ),
-    "median": "Missing predictor values were replaced by the training median or commonest level.",
-    "chained": (
-        "Missing numbers were imputed by deterministic chained regression on the other predictors, "
-        "without the outcome, and missing categories by the commonest level."
-    ),
-    "complete": (
-        "Models were trained on complete cases. Incomplete rows were still scored in validation, "
-        "with the training median or commonest level filled in."
-    ),
-}
-_CALIBRATION = {
-    "platt": (
-        "Risks were recalibrated on the log-odds of the {inner} predictions, with an intercept "
-        "and a slope shrunk towards 1."
-    ),
-    "isotonic": "Risks were recalibrated by isotonic regression on the {inner} predictions.",
-    "none": "Risks were not recalibrated.",
-}
-_LIBRARIES = {"python": "Python", "numpy": "NumPy", "scipy": "SciPy", "lightgbm": "LightGBM"}
-_LIBRARIES |= {"xgboost": "XGBoost", "xgboost-cpu": "XGBoost", "optuna": "Optuna"}
-_ONLY_IF_TRIED = {
-    "lightgbm": "LightGBM", "xgboost": "XGBoost", "xgboost-cpu": "XGBoost", "optuna": ", tuned",
-}  # fmt: skip
+from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
+from riskglass.report.cells import p_stated, share_with_interval
+from riskglass.report.document import Block, Heading, Paragraph, Section
+from riskglass.report.results import Results
 
 
-def _in_sentence(name: str) -> str:
+def in_sentence(name: str) -> str:
     """A model's title without its opening capital, unless that belongs to a name."""
     first = name.split()[0]
     return name[0].lower() + name[1:] if first[1:].islower() else name
 
 
-def _data(results: Results) -> Iterator[str]:
-    outcome, schema, flow = results.outcome, results.variables, results.flow
-    if results.population:
-        yield f"The study population was: {results.population.rstrip('.')}."
-    if outcome.binary:
-        yield f"The outcome was {outcome.title} (“{outcome.event}” against “{outcome.levels[0]}”)."
-    else:
-        order = "ordered " * outcome.ordered
-        yield (
-            f"The outcome was {outcome.title}, with the {order}levels {listed(outcome.levels)}; "
-            "the risk of each level was modelled."
-        )
-    if results.making and outcome.name in results.making.plan.derive.add:
-        yield f"It was computed from the measurements by riskglass’s definition {outcome.name}."
-    titles = [variable.title for _, variable in schema.modelled]
-    yield f"We considered {counted(len(titles), 'candidate predictor')}: {listed(titles)}."
-    if derived := [each.variable.title for each in schema.derived]:
-        yield f"Of these, the model itself computes {listed(derived)} from the measurements."
-    if left_out := [f"{c.column} ({c.reason})" for c in results.changes if c.cells is None]:
-        yield f"These columns were not used as predictors: {listed(left_out, most=8)}."
-    if cells := sum(change.cells or 0 for change in results.changes):
-        yield f"Data checks changed {counted(cells, 'cell')}, as listed with the findings."
-    if flow.patients != flow.rows_used:
-        yield "Rows of one patient, and duplicate records, were always kept in the same fold."
-    if size := results.sample_size:
-        yield f"All eligible rows were used. {size.conclusion} {size.assumptions}"
-
-
-def _steps(results: Results, making: Making) -> Iterator[str]:
-    steps = making.plan.steps
-    if any(each.columns[0].missing.high for each in results.characteristics.variables):
-        yield _IMPUTATION[steps.imputation]
-        tried = {row.choice.learner for row in making.leaderboard if row.choice}
-        if steps.imputation == "indicator" and not all(LEARNERS[n].regression for n in tried):
-            yield "Tree learners that can route such missing numbers themselves were left to do so."
-    else:
-        yield "No predictor value was missing."
-    scale = "standard deviation" if steps.scaling == "standard" else "range"
-    yield (
-        f"For regression, numeric predictors were kept continuous, centred and scaled by their "
-        f"{scale}, and categories were coded as indicators."
-    )
-    if steps.selects:
-        ranker = "each learner itself"
-        if steps.selector != "own":
-            ranker = _in_sentence(LEARNERS[steps.selector].title)
-        how = {
-            "rfe": "recursive elimination, with their number chosen by 3-fold cross-validation",
-            "three_round": "rounds of elimination to ten, each followed by a search of subsets",
-            "none": "recursive elimination",
-        }[steps.selection]
-        most = f", keeping at most {steps.max_predictors}" if steps.max_predictors else ""
-        yield f"Predictors were ranked with {ranker} and selected by {how}{most}."
-    if steps.monotone:
-        ways = zip(results.titles(list(steps.monotone)), steps.monotone.values(), strict=True)
-        yield f"Risk was constrained to be {listed([f'{way} in {name}' for name, way in ways])}."
-    if steps.curves:
-        yield (
-            f"Each curve ({listed(list(steps.curves))}) was replaced by the functional principal "
-            f"components that carried {percent(CURVE_VARIANCE)} of its variance, with trapezoid "
-            "weights over time."
-        )
-    if keep := steps.components:
-        which = (
-            f"the first {keep:g}" if keep >= 1 else f"those with {percent(keep)} of the variance"
-        )
-        yield f"The scaled predictors were replaced by principal components ({which})."
-    if steps.variance_filter:
-        yield (
-            f"The {percent(steps.variance_filter)} of training rows furthest from the centre were "
-            "removed; no held-out row was."
-        )
-    if steps.kmeans_filter:
-        yield (
-            "Training rows that k-means placed in another class’s cluster were removed, retaining "
-            f"at least {percent(steps.kmeans_filter)} of each class; no held-out row was. "
-            "Each fit was then rescaled on all of its training rows."
-        )
-    if steps.outliers:
-        yield (
-            f"Training rows with a value more than {steps.outliers:g} standard deviations from "
-            "its mean were removed; held-out rows never were."
-        )
-    if steps.undersample:
-        yield (
-            "Training rows were randomly undersampled to equal classes, and the predicted odds "
-            "were then corrected for the sampling fraction."
-        )
-    else:
-        yield "No correction for class imbalance was made."
-
-
-def _combination(search: Search, candidates: int, *, judged: str) -> str:
-    metric = f"{judged} {_METRICS[search.metric]}"
-    if search.ensemble == "simplest":
-        margin = DEFAULT_MARGINS[search.metric] if search.margin is None else search.margin
-        return (
-            f"Of the models whose {metric} was within {margin:g} of the best, the "
-            "one that needed the fewest measurements was chosen."
-        )
-    if candidates == 1:
-        return ""
-    return {
-        "best": f"The candidate with the best {metric} was chosen.",
-        "greedy": f"Candidates were averaged on the log-odds by greedy selection on {metric}.",
-    }.get(
-        search.ensemble or "stack",
-        f"Candidates were stacked on the log-odds, with non-negative weights that minimised the "
-        f"{metric} and were shrunk towards prior weights.",
-    )
-
-
-def _search(results: Results, making: Making) -> Iterator[str]:
-    search, validation = making.plan.search, making.plan.validation
-
-    def named(status: str) -> list[str]:
-        return sorted(_in_sentence(row.name) for row in making.leaderboard if row.status == status)
-
-    fitted = named("candidate")
-    if beaten := named("beaten"):
-        yield (
-            "Candidates were first raced on subsamples of the training patients, which eliminated "
-            f"{listed(beaten)}."
-        )
-    yield f"We fitted {counted(len(fitted), 'candidate model')}: {listed(fitted)}."
-    how = f"inner cross-validation of the {_METRICS[search.metric]}"
-    if validation.splits:
-        how = f"the {_METRICS[search.metric]} in a tuning set, split off from the training patients"
-    yield f"Any penalty, depth or number of boosting rounds was chosen by {how}."
-    if any(name.endswith(", tuned") for name in fitted):
-        yield f"Tuned candidates had {counted(search.trials or 0, 'trial')} of an Optuna search."
-    for learner, grid in search.grids.items():
-        tried = [f"{key} ({', '.join(map(str, values))})" for key, values in grid.items()]
-        yield f"The grid for {_in_sentence(LEARNERS[learner].title)} covered {listed(tried)}."
-    if failed := named("failed"):
-        yield f"Fitting failed for {listed(failed)}."
-    if unfinished := named("unfinished"):
-        budget = f"of {search.time_budget:g} seconds " if search.time_budget else ""
-        yield f"A time budget {budget}ended the search before {listed(unfinished)} had finished."
-    judged = "tuning-set" if validation.splits else "cross-validated"
-    yield _combination(search, len(fitted), judged=judged)
-    inner = "tuning-set" if validation.splits else "out-of-fold"
-    yield _CALIBRATION[making.plan.steps.calibration].format(inner=inner)
-    if results.threshold is None:
-        yield "Patients were classified by their most probable level."
-    else:
-        risk = percent(results.threshold.risk, 1)
-        yield f"The classification threshold was a risk of {risk} ({results.threshold.rule})."
-
-
-def scheme(making: Making) -> str:
-    """The validation scheme, to follow "validated by"."""
-    plan, validation = making.plan, making.plan.validation
-    repeats, share = validation.repeats or 1, percent(validation.holdout or 0)
-    repeated = f", repeated {repeats} times" * (repeats > 1)
-    return {
-        "nested": f"nested {validation.folds}-fold cross-validation{repeated}",
-        "holdout": f"holding out a random {share} of patients{repeated}",
-        "bootstrap": f"the bootstrap, with {counted(repeats, 'resample')} of patients",
-        "site": f"holding out sites ({plan.site}) in turn, in {making.tested_models} folds",
-        "time": f"holding out about the latest {share} of rows by {plan.time}",
-    }[validation.scheme]
-
-
-def _validation(results: Results, making: Making) -> Iterator[str]:
-    yield (
-        f"The whole procedure was internally validated by {scheme(making)}. Every data-driven step "
-        "above, from imputation to the threshold, was repeated within each training part, and the "
-        "final model was then fitted to all patients."
-    )
-    if results.bootstrapped:
-        yield (
-            "The AUROC, log loss, Brier score and calibration slope were corrected for optimism by "
-            "Harrell’s method, with out-of-bag intervals stretched to cover the correction. Other "
-            f"measures and all curves use the out-of-bag patients of {making.tested_models} "
-            "resamples."
-        )
-    yield from measures(results)
-    if making.tested_models > 1:
-        yield (
-            "AUROCs were computed within each held-out part and averaged, and intervals were "
-            "widened for the overlap between training parts."
-        )
-    if found := making.stability:
-        yield (
-            f"Instability was assessed by rebuilding the final model’s candidates on "
-            f"{counted(found.resamples, 'bootstrap resample')}."
-        )
-
-
-def measures(results: Results) -> Iterator[str]:
-    """How performance was measured, on any cohort."""
-    each = "" if results.outcome.binary else ", for each level against the rest"
-    yield (
-        "We assessed discrimination by the area under the ROC curve (AUROC); calibration by its "
-        "intercept, slope, lowess curve and integrated calibration index; overall accuracy by the "
-        f"Brier score and log loss; and clinical utility by decision curves{each}. The 95% "
-        "confidence intervals (CI) are analytic, with the patient as the unit."
-    )
-    if results.comparator:
-        yield f"The model was compared, on the same patients, with {results.comparator.name}."
-    if results.subgroups:
-        yield f"Performance was also estimated by {listed([g.title for g in results.subgroups])}."
-
-
-def software(results: Results, seed: int | None) -> str:
-    versions = dict(results.versions)
-    own = versions.pop("riskglass")
-    tried = " ".join(row.name for row in results.making.leaderboard) if results.making else ""
-    for library, sign in _ONLY_IF_TRIED.items():
-        if sign not in tried and not (sign == "LightGBM" and "Additive" in tried):
-            versions.pop(library, None)
-    others = ", ".join(f"{_LIBRARIES.get(name, name)} {v}" for name, v in versions.items())
-    seeded = "" if seed is None else f" and random seed {seed}"
-    return (
-        f"We used riskglass {own} ({others}){seeded}. The SHA-256 fingerprint of the analysed data "
-        f"begins {results.fingerprint[:16]}."
-    )
-
-
-def _explained(results: Results, interpretation: Interpretation | None) -> str:
-    if interpretation is None or not results.informative:
-        return ""
-    found = interpretation.explanation
-    return (
-        f"The final model was explained by {'exact' if found.exact else 'sampled'} interventional "
-        f"Shapley values of the risk in {counted(len(found.patients), 'patient')}, and by "
-        "permutation importance in held-out patients."
-    )
-
-
 def paragraph(*sentences: str) -> Paragraph:
     return Paragraph(" ".join(filter(None, sentences)), "manuscript")
-
-
-def methods(
-    results: Results, making: Making, interpretation: Interpretation | None = None
-) -> list[Paragraph]:
-    closing = _explained(results, interpretation), software(results, making.plan.seed)
-    return [
-        paragraph(*_data(results)),
-        paragraph(*_steps(results, making), *_search(results, making)),
-        paragraph(*_validation(results, making), *closing),
-    ]
 
 
 def _who(results: Results) -> Iterator[str]:
@@ -313,13 +36,10 @@ def _who(results: Results) -> Iterator[str]:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
-    if results.performance.rows != flow.rows_used and not results.bootstrapped:
-        held = zip(results.outcome.levels, results.performance.confusion.sum(axis=1), strict=True)
-        counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
-        yield f"Validation used {counted(results.performance.rows, 'row')} ({counts})."
+    yield results.held_out_counts
     if results.making:
-        parts = [f"{_in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
-        alone = f"was {_in_sentence(results.making.members[0].name)}"
+        parts = [f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
+        alone = f"was {in_sentence(results.making.members[0].name)}"
         yield f"The final model {alone if len(parts) == 1 else f'combined {listed(parts)}'}."
 
 
@@ -329,6 +49,20 @@ def _stated(value: Estimate, digits: int = 2) -> str:
     return with_interval(value, digits).replace("(", "(95% CI ")
 
 
+def _at_the_threshold(results: Results) -> str:
+    found, risk = results.performance.measures, percent(results.performance.threshold or 0, 1)
+    shares = [share_with_interval(found[n]) for n in ("sensitivity", "specificity", "ppv", "npv")]
+    at = f"a threshold of {risk}"
+    if results.thresholds_varied and results.tested_once:
+        at = f"the threshold chosen in the training part ({risk})"
+    elif results.thresholds_varied:
+        at = f"each training part’s own threshold (mean {risk})"
+    return (
+        f"At {at}, sensitivity was {shares[0]}, specificity {shares[1]}, positive predictive value "
+        f"{shares[2]} and negative predictive value {shares[3]}."
+    )
+
+
 def _how_well(results: Results) -> Iterator[str]:
     found = results.performance.measures
     kind = "internally validated" if results.making else "validated"
@@ -336,7 +70,8 @@ def _how_well(results: Results) -> Iterator[str]:
     mean = "" if results.outcome.binary else ", averaged over the levels,"
     yield f"The {kind} AUROC{mean} was {_stated(found['auroc'])}."
     if results.making:
-        yield f"The apparent AUROC was {number(results.making.apparent['auroc'])}."
+        apparent = number(results.making.apparent["auroc"], interval_digits(found["auroc"]))
+        yield f"The apparent AUROC was {apparent}."
     if not results.informative:
         yield "The model was no better than chance, so we draw no conclusion about its predictors."
         return
@@ -345,26 +80,12 @@ def _how_well(results: Results) -> Iterator[str]:
     if results.outcome.binary:
         yield f"The calibration intercept was {_stated(found['calibration_intercept'])}."
     if results.outcome.binary and results.threshold:
-        shares = [
-            share_with_interval(found[n]) for n in ("sensitivity", "specificity", "ppv", "npv")
-        ]
-        at = f"a threshold of {percent(results.performance.threshold or 0, 1)}"
-        if results.thresholds_varied:
-            at = (
-                f"each fold’s own threshold (mean {percent(results.performance.threshold or 0, 1)})"
-            )
-        yield (
-            f"At {at}, sensitivity was "
-            f"{shares[0]}, specificity {shares[1]}, positive predictive value {shares[2]} and "
-            f"negative predictive value {shares[3]}."
-        )
+        yield _at_the_threshold(results)
     elif not results.outcome.binary:
         yield f"The most probable level was right in {share_with_interval(found['accuracy'])}."
     if rival := results.comparator:
         gaps, p = rival.comparison.differences, p_stated(rival.comparison.delong_p)
-        auroc, loss = (
-            _stated(gaps[name], gap_digits(gaps[name])) for name in ("auroc", "log_loss")
-        )
+        auroc, loss = _stated(gaps["auroc"], 3), _stated(gaps["log_loss"], 3)
         yield (
             f"Against {rival.name}, the difference in AUROC was {auroc}, DeLong {p}, and in log "
             f"loss {loss}."
@@ -374,3 +95,11 @@ def _how_well(results: Results) -> Iterator[str]:
 def results_text(results: Results) -> list[Paragraph]:
     """The Results paragraphs, for any cohort."""
     return [paragraph(*_who(results)), paragraph(*_how_well(results))]
+
+
+def manuscript(results: Results, methods: Sequence[Paragraph], *further: Paragraph) -> Section:
+    """`further` paragraphs end the Results."""
+    text = "Written from what ran, for you to adapt. The checklist below lists what you must add."
+    found: list[Block] = [Heading("Results"), *results_text(results), *further]
+    blocks: tuple[Block, ...] = (Paragraph(text), Heading("Methods"), *methods, *found)
+    return Section("manuscript", "Text for a paper", blocks)

@@ -12,7 +12,7 @@ from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
 from riskglass.core.records import Record
 from riskglass.core.schema import Outcome, Schema
-from riskglass.core.wording import percent
+from riskglass.core.wording import counted, number, percent
 from riskglass.explain.words import beats_chance
 from riskglass.model.equation import Equation
 from riskglass.model.riskmodel import Threshold
@@ -20,8 +20,8 @@ from riskglass.report.document import Verdict
 from riskglass.search.assembly import Choice
 from riskglass.validate.characteristics import Characteristics
 from riskglass.validate.curves import Curves
-from riskglass.validate.describe import Flow
 from riskglass.validate.development import LeaderboardRow
+from riskglass.validate.flow import Flow
 from riskglass.validate.oddsratios import OddsRatios
 from riskglass.validate.performance import Comparison, Performance
 from riskglass.validate.stability import Stability
@@ -100,7 +100,7 @@ class Results(Record):
 
     @property
     def thresholds_varied(self) -> bool:
-        """Whether the fold models chose other thresholds than the final model did."""
+        """Whether validation used another threshold than the final model does."""
         own, tested = self.threshold, self.performance.threshold
         return bool(own and tested and percent(own.risk, 1) != percent(tested, 1))
 
@@ -108,10 +108,29 @@ class Results(Record):
     def bootstrapped(self) -> bool:
         return self.making is not None and self.making.plan.validation.scheme == "bootstrap"
 
-    def titles(self, names: Sequence[str]) -> list[str]:
+    @property
+    def tested_once(self) -> bool:
+        """Whether one model, and not one for each fold, is behind all the validated figures."""
+        return self.making is None or self.making.tested_models == 1
+
+    @property
+    def held_out_counts(self) -> str:
+        """The rows that validation used, by outcome; empty if it used them all."""
+        tested = self.performance
+        if tested.rows == self.flow.rows_used or self.bootstrapped:
+            return ""
+        held = zip(self.outcome.levels, tested.confusion.sum(axis=1), strict=True)
+        counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
+        return f"Validation used {counted(tested.rows, 'row')} ({counts})."
+
+    @property
+    def title_of(self) -> dict[str, str]:
         """Raw or derived predictors as a reader knows them."""
         known = (*self.variables.predictors, *(each.variable for each in self.variables.derived))
-        titles = {variable.name: variable.title for variable in known}
+        return {variable.name: variable.title for variable in known}
+
+    def titles(self, names: Sequence[str]) -> list[str]:
+        titles = self.title_of
         return [titles.get(name, name) for name in names]
 
 

@@ -6,11 +6,11 @@ from typing import get_args
 import numpy as np
 
 from riskglass.core.findings import Domain, Finding
-from riskglass.core.wording import counted, listed, number, percent
+from riskglass.core.wording import counted, interval_digits, listed, number, percent
 from riskglass.figures import performance as plots
 from riskglass.figures.flow import participant_flow
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
-from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain
+from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain, share
 from riskglass.report.document import (
     Block,
     Cell,
@@ -50,6 +50,7 @@ def characteristics_table(table: Characteristics, name: str, title: str) -> Tabl
 def patients(results: Results) -> Section:
     blocks: list[Block] = [
         participant_flow(results.flow, results.outcome.title),
+        *[Paragraph(results.held_out_counts)] * bool(results.held_out_counts),
         characteristics_table(results.characteristics, "table1", "Characteristics of the patients"),
     ]
     if size := results.sample_size:
@@ -77,7 +78,8 @@ def _risk_table(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for name in (name for name in _OF_RISKS if name in measures):
         own = making.apparent.get(name) if making else None
-        apparent = "" if own is None else plain(own, digits_of(name, fine=True))
+        digits = interval_digits(measures[name], digits_of(name, fine=True))
+        apparent = "" if own is None else plain(own, digits)
         title, meaning = MEASURES[name]
         rows.append([title, measured(name, measures[name], fine=True), apparent, meaning])
     notes = []
@@ -86,7 +88,7 @@ def _risk_table(results: Results) -> Table:
         z, p = curve.spiegelhalter_z, p_stated(curve.spiegelhalter_p)
         ici = "Mean gap between predicted and observed risk: 0 is ideal"
         rows.append(["Integrated calibration index", interval(curve.ici, 3), "", ici])
-        test = f"Test of calibration: {p}; a small P means a fault"
+        test = f"Test of calibration: {p}; a small P means a fault, perhaps a slight one"
         rows.append(["Spiegelhalter’s z", plain(z), "", test])
     else:
         notes.append(f"The AUROC is the {results.performance.auroc_average}.")
@@ -162,7 +164,7 @@ def _threshold_row(row: ThresholdRow) -> Row:
     cells: list[Cell] = [
         Value(shown, row.threshold),
         *(plain(count, 0) for count in counts),
-        *(Value(percent(share.estimate), share) for share in shares),
+        *map(share, shares),
         plain(row.net_benefit, 0),
     ]
     return Row(cells, "strong" if row.chosen else "plain")
@@ -177,11 +179,10 @@ def _threshold_table(results: Results) -> Table:
         "Threshold", "Cases found", "Cases missed", "False alarms", "Rightly cleared",
         "Sensitivity", "Specificity", "PPV", "NPV", "Net benefit",
     ]  # fmt: skip
-    own = (
-        "mean of the fold models’ thresholds"
-        if results.thresholds_varied
-        else "model’s own threshold"
-    )
+    own = "model’s own threshold"
+    if results.thresholds_varied:
+        own = "threshold" if results.tested_once else "mean of the thresholds"
+        own += " chosen without the held-out patients"
     notes = [f"The marked row is the {own}."] * any(r.style == "strong" for r in rows)
     notes.append(
         "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
@@ -199,7 +200,9 @@ def _how_called(results: Results) -> str:
         percent(t or 0, 1) for t in (results.threshold.risk, results.performance.threshold)
     )
     text = f"A patient is called positive at a risk of {own} or more ({results.threshold.rule})."
-    if own != tested:
+    if own != tested and results.tested_once:
+        text += f" The model that was validated chose its own threshold, {tested}."
+    elif own != tested:
         text += f" In validation each model chose its own threshold, {tested} on average."
     return f"{text} The right threshold depends on how a missed case weighs against a false alarm."
 
@@ -260,7 +263,8 @@ def subgroups(results: Results) -> Section | None:
         rows += (_subgroup_row(results, group, names) for group in grouping.groups)
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
-    notes = [f"* {few}"] * ("too-small" in statuses)
+    notes = [f"Counts are of the {results.tested_on}."] * bool(results.held_out_counts)
+    notes += [f"* {few}"] * ("too-small" in statuses)
     notes += ["† Suppressed: too few patients to show."] * ("suppressed" in statuses)
     if any(not group.rows.exact for each in results.subgroups for group in each.groups):
         notes.append("Ranges and dashes hide figures that would give away a count under five.")

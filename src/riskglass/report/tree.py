@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from riskglass.core.records import Record
 from riskglass.core.schema import Outcome
 from riskglass.core.summary import Count
-from riskglass.core.wording import number, percent
+from riskglass.core.wording import number
 from riskglass.explain.riskmap import RiskMap
 from riskglass.explain.tree import Branch
 from riskglass.figures import riskmap as plots
 from riskglass.figures.tree import MOST_LEAVES, tree_drawing
-from riskglass.report.cells import measured, plain
+from riskglass.report.cells import measured, plain, share
 from riskglass.report.document import Block, Cell, Heading, Paragraph, Row, Section, Table, Value
 from riskglass.validate.characteristics import NOT_SHOWN
 from riskglass.validate.zones import EARLY_RMRS, FalsePositives, ZoneRate
@@ -26,10 +26,6 @@ class Rule(Record):
     rule: str
     rows: Count
     risk: dict[str, float]
-
-
-def _risk(value: float) -> Value:
-    return Value(percent(value, 1), value)
 
 
 def tree_section(
@@ -49,7 +45,10 @@ def tree_section(
         blocks.append(tree_drawing(root, outcome, titles))
     else:
         blocks.append(Paragraph(f"With {len(rules)} leaves, it is too large to draw on a page."))
-    rows = [Row([str(r.leaf), r.rule, r.rows.text, *map(_risk, r.risk.values())]) for r in rules]
+    rows = [
+        Row([str(r.leaf), r.rule, r.rows.text, *(share(x, 1) for x in r.risk.values())])
+        for r in rules
+    ]
     risks = ["Risk"] if outcome.binary else [f"Risk: {level}" for level in outcome.levels]
     notes = ["Risks are calibrated. Limits are rounded, and the model file has them in full."]
     if any(condition.unknown is None for leaf in root.leaves for condition in leaf.path):
@@ -68,7 +67,7 @@ def _rates(rates: Sequence[ZoneRate]) -> Table:
                 if math.isnan(each.rate.estimate)
                 else measured("ppv", each.rate, fine=True)
             )
-            cells: list[Cell] = [colour.capitalize(), each.group, _risk(each.share), rate]
+            cells: list[Cell] = [colour.capitalize(), each.group, share(each.share, 1), rate]
             rows.append(Row(cells, "plain" if at else "strong"))
     notes = [
         "Each patient is coloured by a model that had not seen them. In the yellow and red zones "
@@ -112,7 +111,7 @@ def map_section(
     )
     rows = [
         Row([
-            str(each.number), each.rule, _risk(each.risk),
+            str(each.number), each.rule, share(each.risk, 1),
             Value(f"{number(each.multiple)}×", each.multiple), each.zone, each.colour,
         ])
         for each in found.regions

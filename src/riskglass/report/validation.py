@@ -4,12 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from riskglass.checks.performance import calibration_faults
-from riskglass.checks.transport import auroc_change
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Record
 from riskglass.core.wording import counted, listed, number, percent, with_interval
 from riskglass.figures import performance as plots
-from riskglass.report import manuscript, sections
+from riskglass.report import methods, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
     Answer,
@@ -22,9 +21,11 @@ from riskglass.report.document import (
     Table,
     Verdict,
 )
+from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.results import Comparator, Results
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, verdict
+from riskglass.stats.uncertainty import difference
 from riskglass.validate.characteristics import Characteristics
 from riskglass.validate.external import ScoreComparison
 from riskglass.validate.updating import Update
@@ -124,10 +125,6 @@ def _scores(external: External) -> Section | None:
     return Section("scores", "Existing scores", blocks) if blocks else None
 
 
-def _what(update: Update) -> str:
-    return "intercept" if update.method == "intercept" else "intercept and slope"
-
-
 def _helps(update: Update) -> str:
     gain, faults = (
         update.against_original.differences["log_loss"],
@@ -135,7 +132,7 @@ def _helps(update: Update) -> str:
     )
     text = "Not clearly." if gain.high >= 0 else "In part." if faults else "Yes."
     text += (
-        f" With a new {_what(update)}, the cross-validated log loss changes by "
+        f" With a new {update.refitted}, the cross-validated log loss changes by "
         f"{with_interval(gain, 3)}; lower is better."
     )
     if faults:
@@ -159,7 +156,7 @@ def _updating(results: Results, update: Update | None) -> Section | None:
     if update is None:
         return None
     text = (
-        f"The model’s {_what(update)} {'was' if update.method == 'intercept' else 'were'} fitted "
+        f"The model’s {update.refitted} {'was' if update.method == 'intercept' else 'were'} fitted "
         "again to this cohort, and the new model saved beside this report as model.riskglass. All "
         "other sections describe the unchanged model."
     )
@@ -219,16 +216,16 @@ def _methods(results: Results, external: External) -> Iterator[str]:
         yield "Rows of one patient, and duplicate records, were treated as a cluster."
     if size := results.sample_size:
         yield f"{size.conclusion} {size.assumptions}"
-    yield from manuscript.measures(results)
+    yield from methods.measures(results)
     if external.scores:
         names = listed([score.column for score in external.scores])
         yield f"We compared it with {names} on the same patients, by DeLong’s test of the AUROC."
     if update := external.update:
         yield (
-            f"We then updated the {_what(update)} by maximum likelihood, and estimated the updated "
-            f"model’s performance by {update.folds}-fold cross-validation of that step."
+            f"We then updated the {update.refitted} by maximum likelihood, and estimated the "
+            f"updated model’s performance by {update.folds}-fold cross-validation of that step."
         )
-    yield manuscript.software(results, external.seed)
+    yield methods.software(results, external.seed)
 
 
 def _further_results(external: External) -> Iterator[str]:
@@ -249,27 +246,15 @@ def _further_results(external: External) -> Iterator[str]:
 
 
 def _manuscript(results: Results, external: External) -> Section:
-    blocks: tuple[Block, ...] = (
-        Paragraph("A draft to adapt. The checklist that follows says what only you can add."),
-        Heading("Methods"),
-        manuscript.paragraph(*_methods(results, external)),
-        Heading("Results"),
-        *manuscript.results_text(results),
-        manuscript.paragraph(*_further_results(external)),
-    )
-    return Section("manuscript", "Text for a paper", blocks)
+    written = [paragraph(*_methods(results, external))]
+    return manuscript(results, written, paragraph(*_further_results(external)))
 
 
 def validation_verdict(results: Results, external: External) -> Verdict:
     own, then = verdict(results), external.development["auroc"]
-    change = auroc_change(then, results.performance.measures["auroc"])
-    how = (
-        "Less well"
-        if change.high < 0
-        else "Better"
-        if change.low > 0
-        else "No difference was shown"
-    )
+    change = difference(results.performance.measures["auroc"], then)
+    how = "Better" if change.low > 0 else "No difference was shown"
+    how = "Less well" if change.high < 0 else how
     text = (
         f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change, 3)}."
     )

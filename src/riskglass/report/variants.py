@@ -2,21 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from riskglass.core.wording import listed, number
+from riskglass.core.wording import listed
 from riskglass.figures.comparisons import calibrations
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
 from riskglass.report.cells import interval, measured, plain, probability
-from riskglass.report.document import (
-    Block,
-    Cell,
-    Findings,
-    Heading,
-    Paragraph,
-    Row,
-    Section,
-    Table,
-    Value,
-)
+from riskglass.report.document import Block, Cell, Findings, Heading, Paragraph, Row, Section, Table
+from riskglass.report.model import rounds_table
 from riskglass.report.results import Results
 from riskglass.validate.characteristics import NOT_SHOWN
 from riskglass.validate.variants import VariantResult
@@ -34,7 +25,7 @@ def _scores(each: VariantResult, main: VariantResult, *, narrower: bool) -> Row:
     cells: list[Cell] = [
         plain(each.performance.rows, 0),
         measured("auroc", measures["auroc"], fine=True),
-        Value(number(measures["brier"].estimate, 3), measures["brier"]),
+        plain(measures["brier"], 3),
     ]
     if narrower:
         cells.append(plain(each.main["auroc"].estimate, 3) if each.main else blank)
@@ -52,7 +43,7 @@ def _table(
     header += ["Main model, same rows"] * narrower + ["Difference (95% CI)", "DeLong P"]
     notes = ["A difference is in AUROC: the variant minus the main model, on the same patients."]
     if any(each.against_main is None for each in group):
-        notes.append("A variant with other patients, folds or outcome cannot be paired.")
+        notes.append("A variant with other patients, splits or outcome cannot be paired.")
     if results.bootstrapped:
         notes.append("All figures here are out-of-bag.")
     notes += [f"{e.name} predicts {e.outcome}." for e in group if e.outcome != main.outcome]
@@ -97,18 +88,8 @@ def _making(name: str, each: VariantResult, main: VariantResult) -> Iterator[Blo
         header = ["Model", "AUROC (95% CI)", "Brier score (95% CI)"]
         yield Table(f"{name}_leaderboard", f"{each.name}: candidates", header, rows)
     if selection and selection.rounds:
-        rows = [
-            Row(
-                [
-                    own.name,
-                    plain(len(own.offered), 0),
-                    ", ".join(map(each.titles.__getitem__, own.kept)),
-                ]
-            )
-            for own in selection.rounds
-        ]
-        title, header = f"{each.name}: rounds of selection", ["Round", "Offered", "Kept"]
-        yield Table(f"{name}_selection", title, header, rows, (), (0, 2))
+        title = f"{each.name}: rounds of selection"
+        yield rounds_table(f"{name}_selection", title, selection, each.titles)
     if each.findings:
         yield Paragraph("It has findings that the main model has not.", lead=f"{each.name}.")
         yield Findings(each.findings)

@@ -7,10 +7,11 @@ from typing import Literal
 
 from riskglass.checks.performance import calibration_faults, calibration_is_shown
 from riskglass.core.estimate import Estimate
-from riskglass.core.wording import counted, number, percent, with_interval
-from riskglass.report.cells import gap_digits, share_with_interval
+from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
+from riskglass.report.cells import share_with_interval
 from riskglass.report.document import Answer, KeyFigure, Verdict
 from riskglass.report.results import Comparator, Results
+from riskglass.stats.uncertainty import mapped
 
 _GRADE_STARTS = (0.6, 0.7, 0.8, 0.9)
 _GRADES = ("poor", "weak", "moderate", "good", "excellent")
@@ -52,15 +53,22 @@ def _headline(results: Results) -> str:
     return f"The model’s ability to tell patients apart is {quality}{risks}"
 
 
+def _auroc_digits(auroc: Estimate) -> int:
+    """Decimals of a percentage that keep the limits apart, and clear of 50% and 100%."""
+    above_chance = mapped(auroc, lambda area: area - 0.5)
+    return interval_digits(above_chance, int(auroc.high > 0.99), scale=100)
+
+
 def _how_good(results: Results) -> str:
-    auroc = results.performance.measures["auroc"].estimate
-    if math.isnan(auroc):
+    auroc = results.performance.measures["auroc"]
+    if math.isnan(auroc.estimate):
         return "It cannot be said: the patients it was tested on do not include both outcomes."
     pair = "one patient with the outcome and one without"
     if not results.outcome.binary:
         pair = "one patient in a class and one outside it"
+    often = percent(auroc.estimate, _auroc_digits(auroc))
     return (
-        f"Given {pair}, it gives the first the higher risk {percent(auroc)} of the time"
+        f"Given {pair}, it gives the first the higher risk {often} of the time"
         f"{'' if results.outcome.binary else ', averaged over the classes'}. "
         "A coin would manage 50%."
     )
@@ -71,6 +79,8 @@ def _how_sure(results: Results) -> str:
     if math.isnan(auroc.low):
         return "There is no interval, so the model has not been shown to beat chance."
     basis = f"judged on {patients:,} {results.tested_on}"
+    if results.making and results.tested_once:
+        basis += f", a single hold-out from the {results.flow.patients:,}"
     if results.bootstrapped:
         basis = f"on {results.flow.patients:,} patients, corrected for optimism by the bootstrap"
     chance = "That range includes 50%, so chance cannot be ruled out."
@@ -78,8 +88,7 @@ def _how_sure(results: Results) -> str:
         chance = "All of that range is better than chance."
     elif auroc.high < 0.5:
         chance = "That is worse than guessing, as noise alone sometimes is."
-    # Whole percentages could make both ends read alike.
-    digits = int(percent(auroc.low) == percent(auroc.high) or auroc.high > 0.99)
+    digits = _auroc_digits(auroc)
     span = f"{percent(auroc.low, digits)} and {percent(auroc.high, digits)}"
     return f"The true figure is probably between {span} (95% interval, {basis}). {chance}"
 
@@ -118,7 +127,7 @@ def against(comparator: Comparator) -> str:
     }[ranking, accuracy]
     if words.startswith("Yes") and auroc.estimate < _SLIGHT_GAIN:
         words = words.replace("Yes", "Yes, but only slightly")
-    return f"{words} The difference in AUROC is {with_interval(auroc, gap_digits(auroc))}."
+    return f"{words} The difference in AUROC is {with_interval(auroc, 3)}."
 
 
 def _answers(results: Results) -> Iterator[Answer]:
@@ -179,9 +188,11 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
 
     def figure(label: str, name: str, *, share: bool = False, remark: str = "") -> KeyFigure:
         show, value = percent if share else number, measures[name]
-        span = f"95% CI {show(value.low)} to {show(value.high)}"
+        digits = interval_digits(value, 0, scale=100) if share else interval_digits(value)
+        estimate, low, high = (show(x, digits) for x in (value.estimate, value.low, value.high))
+        span = f"95% CI {low} to {high}"
         span = span if math.isfinite(value.estimate) else "could not be determined"
-        return KeyFigure(label=label, value=show(value.estimate), interval=span, remark=remark)
+        return KeyFigure(label=label, value=estimate, interval=span, remark=remark)
 
     yield figure("AUROC" if results.outcome.binary else "AUROC, mean of the classes", "auroc")
     if not results.informative:
@@ -192,7 +203,8 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         remark = f"always naming the commonest class gives {commonest}"
         yield figure("Accuracy", "accuracy", share=True, remark=remark)
     elif threshold is not None and math.isfinite(threshold):
-        remark = f"at a {'mean ' * results.thresholds_varied}threshold of {percent(threshold, 1)}"
+        averaged = results.thresholds_varied and not results.tested_once
+        remark = f"at a {'mean ' * averaged}threshold of {percent(threshold, 1)}"
         yield figure("Sensitivity", "sensitivity", share=True, remark=remark)
         yield figure("Specificity", "specificity", share=True, remark=remark)
 
@@ -204,7 +216,7 @@ def verdict(results: Results) -> Verdict:
     tone: Literal["good", "caution", "bad"] = "good"
     if not results.informative or "serious" in severities:
         tone = "bad"
-    elif "warning" in severities or _calibration(results) != "good" or auroc.low < _GRADE_STARTS[0]:
+    elif worries or _calibration(results) != "good" or auroc.low < _GRADE_STARTS[0]:
         tone = "caution"
     return Verdict(
         tone=tone,

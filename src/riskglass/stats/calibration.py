@@ -1,4 +1,4 @@
-"""Do risks match what happened? Intercept, slope, O/E and Spiegelhalter's test; two repairs."""
+"""Do risks match what happened? Intercept, slope, O/E and Spiegelhalter's test; isotonic repair."""
 
 import math
 
@@ -134,17 +134,6 @@ def spiegelhalter(event: Flags, risk: Floats, patients: Patients) -> float:
             patients.variance(terms - patients.weight * terms.sum() / patients.weight.sum()),
         )
     return float(terms.sum()) / math.sqrt(variance)
-
-
-def undo_undersampling(risk: Floats, *, kept: float) -> Floats:
-    """Dal Pozzolo's correction, after training on the share `kept` of the non-events.
-
-    It adds log(kept) to the logit.
-
-    >>> undo_undersampling(np.array([0.5]), kept=0.25).tolist()
-    [0.2]
-    """
-    return kept * risk / (kept * risk - risk + 1)
 
 
 def isotonic_points(outcome: Ints | Flags, risk: Floats, *, weight: Floats | None = None) -> Floats:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import chdtrc
 
 from riskglass.core.records import Flags, Floats
-from riskglass.stats.factors import LEAST_UNIQUENESS, FitTest, bartlett
+from riskglass.stats.factors import LEAST_UNIQUENESS, bartlett
+from riskglass.stats.uncertainty import ChiSquared
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Confirmed:
     correlations: Floats
     uniquenesses: Floats
     heywood: Flags
-    fit: FitTest
+    fit: ChiSquared
     cfi: float
     rmsea: float
     srmr: float
@@ -37,6 +37,15 @@ def _pattern(members: Sequence[Sequence[int]], count: int) -> tuple[Flags, int]:
     if df < 0 or (free[free.sum(axis=1) == 1].sum(axis=0) < 2).any():
         raise ValueError("each factor needs two columns of its own, and a single factor three")
     return free, df
+
+
+def _start(seen: Floats, free: Flags) -> Floats:
+    """Uniquenesses, loadings signed as each factor's first component, and unrelated factors."""
+    loadings = np.zeros(free.shape)
+    for factor, own in enumerate(free.T):
+        loadings[own, factor] = 0.7 * np.sign(np.linalg.eigh(seen[np.ix_(own, own)])[1][:, -1])
+    between = np.zeros(math.comb(free.shape[1], 2))
+    return np.concatenate([np.full(len(free), 0.5), loadings[free], between])
 
 
 def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
@@ -60,10 +69,7 @@ def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
         trace = np.trace(np.linalg.solve(implied, seen))
         return float(np.linalg.slogdet(implied)[1] + trace - log_seen - count)
 
-    first = np.zeros(free.shape)
-    for factor, own in enumerate(free.T):
-        first[own, factor] = 0.7 * np.sign(np.linalg.eigh(seen[np.ix_(own, own)])[1][:, -1])
-    start = np.r_[np.full(count, 0.5), first[free], np.zeros(len(below[0]))]
+    start = _start(seen, free)
     bounds = [(LEAST_UNIQUENESS, None)] * count + [(None, None)] * (len(start) - count)
     limits = {"ftol": 1e-13, "gtol": 1e-7, "maxfun": 200_000}
     best = minimize(misfit, start, method="L-BFGS-B", bounds=bounds, options=limits)
@@ -79,7 +85,7 @@ def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
         correlations=between * np.outer(sign, sign),
         uniquenesses=best.x[:count] / scale**2,
         heywood=best.x[:count] < LEAST_UNIQUENESS + 1e-4,
-        fit=FitTest(chi_squared, df, float(chdtrc(df, chi_squared)) if df else math.nan),
+        fit=ChiSquared.of(chi_squared, df),
         cfi=1 - excess / max(-rows * log_seen - null_df, excess, 1e-12),
         rmsea=math.sqrt(excess / (df * rows)) if df else math.nan,
         srmr=float(np.sqrt(np.square((seen - implied)[np.tril_indices(count)]).mean())),

@@ -33,12 +33,9 @@ def moments(values: Floats) -> Moments:
     return float(values.mean()), float(values.std(ddof=1)), len(values)
 
 
-def t_test(first: Moments, second: Moments, *, equal_variances: bool = False) -> Difference:
-    """Welch's test, or Student's."""
-    found = stats.ttest_ind_from_stats(*first, *second, equal_var=equal_variances)
-    if equal_variances:
-        df = first[2] + second[2] - 2
-        return Difference("Student's t test", found.statistic, found.pvalue, (df,))
+def t_test(first: Moments, second: Moments) -> Difference:
+    """Welch's test."""
+    found = stats.ttest_ind_from_stats(*first, *second, equal_var=False)
     one, other = (sd**2 / count for _, sd, count in (first, second))
     df = (one + other) ** 2 / (one**2 / (first[2] - 1) + other**2 / (second[2] - 1))
     return Difference("Welch's t test", found.statistic, found.pvalue, (df,))
@@ -76,8 +73,8 @@ def is_skewed(values: Floats) -> bool:
     return abs(np.mean(standard**3)) > 1 or (len(values) < 30 and shapiro(standard).p < 0.05)
 
 
-def chi_squared(table: Ints, *, yates: bool = False) -> Difference:
-    found = stats.chi2_contingency(table, correction=yates)
+def chi_squared(table: Ints) -> Difference:
+    found = stats.chi2_contingency(table, correction=False)
     return Difference("Chi-squared test", found.statistic, found.pvalue, (found.dof,))
 
 

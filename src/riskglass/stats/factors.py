@@ -1,22 +1,15 @@
-"""Factor analysis and principal components of complete columns, as R computes them."""
+"""Factor analysis of complete columns, as R computes it."""
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import chdtrc
 
 from riskglass.core.records import Flags, Floats
+from riskglass.stats.uncertainty import ChiSquared
 
 LEAST_UNIQUENESS = 0.005
-
-
-@dataclass(frozen=True)
-class FitTest:
-    chi_squared: float
-    df: int
-    p: float
 
 
 @dataclass(frozen=True)
@@ -31,30 +24,18 @@ class Factors:
     unrotated: Floats
     uniquenesses: Floats
     heywood: Flags
-    fit: FitTest
+    fit: ChiSquared
 
 
-@dataclass(frozen=True)
-class Components:
-    """Of standardised columns: each component's variance, and (columns, components) weights."""
-
-    eigenvalues: Floats
-    vectors: Floats
-
-
-def _correlations(columns: Floats, *, invertible: bool = True) -> Floats:
+def _correlations(columns: Floats) -> Floats:
     if columns.shape[1] < 2 or len(columns) < 3:
         raise ValueError("at least two columns and three rows are needed")
     if not np.isfinite(columns).all() or not np.ptp(columns, axis=0).all():
         raise ValueError("every column must be complete and must vary")
     correlations = np.asarray(np.corrcoef(columns, rowvar=False))
-    if invertible and np.linalg.eigvalsh(correlations)[0] < 1e-10:
+    if np.linalg.eigvalsh(correlations)[0] < 1e-10:
         raise ValueError("a column is determined by the others")
     return correlations
-
-
-def _test(chi_squared: float, df: int) -> FitTest:
-    return FitTest(chi_squared, df, float(chdtrc(df, max(chi_squared, 0))) if df else math.nan)
 
 
 def kmo(columns: Floats) -> float:
@@ -66,20 +47,13 @@ def kmo(columns: Floats) -> float:
     return float(plain / (plain + adjusted)) if plain else math.nan
 
 
-def bartlett(columns: Floats) -> FitTest:
+def bartlett(columns: Floats) -> ChiSquared:
     """Bartlett's test that the columns are uncorrelated."""
     rows, count = columns.shape
     log_determinant = float(np.linalg.slogdet(_correlations(columns))[1])
-    return _test(-(rows - 1 - (2 * count + 5) / 6) * log_determinant, count * (count - 1) // 2)
-
-
-def _facing_up(vectors: Floats) -> Floats:
-    return vectors * np.where(vectors.sum(axis=0) < 0, -1, 1)
-
-
-def principal_components(columns: Floats) -> Components:
-    eigenvalues, vectors = np.linalg.eigh(_correlations(columns, invertible=False))
-    return Components(eigenvalues[::-1].clip(0), _facing_up(vectors[:, ::-1]))
+    return ChiSquared.of(
+        -(rows - 1 - (2 * count + 5) / 6) * log_determinant, count * (count - 1) // 2
+    )
 
 
 def varimax(loadings: Floats) -> Floats:
@@ -99,7 +73,8 @@ def varimax(loadings: Floats) -> Floats:
 
 
 def _in_order(loadings: Floats) -> Floats:
-    return _facing_up(loadings[:, np.argsort(-np.square(loadings).sum(axis=0))])
+    ordered = loadings[:, np.argsort(-np.square(loadings).sum(axis=0))]
+    return ordered * np.where(ordered.sum(axis=0) < 0, -1, 1)
 
 
 def most_factors(columns: int) -> int:
@@ -142,5 +117,5 @@ def factor_analysis(columns: Floats, *, factors: int) -> Factors:
         unrotated=unrotated,
         uniquenesses=best.x,
         heywood=best.x < LEAST_UNIQUENESS + 1e-4,
-        fit=_test(chi_squared, ((count - factors) ** 2 - count - factors) // 2),
+        fit=ChiSquared.of(chi_squared, ((count - factors) ** 2 - count - factors) // 2),
     )

@@ -5,17 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+from scipy.special import xlogy
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.newton import Likelihood, maximise
-
-
-@dataclass(frozen=True)
-class WaldTest:
-    chi_squared: float
-    df: int
-    p: float
+from riskglass.stats.uncertainty import ChiSquared
 
 
 @dataclass(frozen=True)
@@ -44,19 +38,19 @@ class LogisticFit:
         risk = np.exp(log_shares(self.coefficients[0] + columns @ self.coefficients[1:]))
         return risk[:, 1:] if risk.shape[1] == 2 else risk
 
-    def wald(self, columns: Sequence[int] | Ints) -> WaldTest:
+    def wald(self, columns: Sequence[int] | Ints) -> ChiSquared:
         """Test that these columns (counted from 0, without the intercept) have no effect."""
         places = np.arange(self.coefficients.size).reshape(self.coefficients.shape)
         tested = places[[1 + column for column in columns if not self.aliased[column]]].ravel()
         if not len(tested):
-            return WaldTest(0.0, 0, 1.0)
+            return ChiSquared(0.0, 0, 1.0)
         if not self.converged:
-            return WaldTest(math.nan, len(tested), math.nan)
+            return ChiSquared(math.nan, len(tested), math.nan)
         covariance = self.covariance[np.ix_(tested, tested)]
         errors = np.sqrt(np.diag(covariance))
         z = self.coefficients.ravel()[tested] / errors
         chi_squared = float(z @ np.linalg.pinv(covariance / np.outer(errors, errors)) @ z)
-        return WaldTest(chi_squared, len(tested), float(chdtrc(len(tested), chi_squared)))
+        return ChiSquared.of(chi_squared, len(tested))
 
 
 def log_shares(log_odds: Floats) -> Floats:
@@ -190,7 +184,7 @@ def backward_wald(
         if not math.isnan(test.p):
             return test.p
         without = fitted([other for other in kept if other != group])[1]
-        return float(chdtrc(test.df, max(2 * (fit.log_likelihood - without.log_likelihood), 0)))
+        return ChiSquared.of(2 * (fit.log_likelihood - without.log_likelihood), test.df).p
 
     kept = list(range(len(groups)))
     removed: list[tuple[int, float]] = []

@@ -1,11 +1,10 @@
 """Harrell's bootstrap correction of apparent performance."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import xlogy
 
 from riskglass.core.records import Floats, Ints
 from riskglass.stats.calibration import common_slope, recalibration
@@ -37,15 +36,8 @@ def patient_resamples(patient: Ints, *, resamples: int, seed: int) -> Iterator[I
         yield np.arange(len(patient)).repeat(times[number])
 
 
-def nagelkerke(outcome: Ints, loss: float) -> float:
-    """The R-squared of a model with this log loss."""
-    shares = np.bincount(outcome) / len(outcome)
-    null = -float(xlogy(shares, shares).sum())
-    return math.expm1(2 * (loss - null)) / math.expm1(-2 * null) if null > 0 else math.nan
-
-
 def plain_measures(outcome: Ints, risk: Floats) -> dict[str, float]:
-    """One model's measures without intervals. `joint_intercept` is fitted with the slope."""
+    """One model's measures without intervals."""
     risk = risk.reshape(len(outcome), -1)
     rows = Patients.independent(len(outcome))
     found = {
@@ -57,14 +49,8 @@ def plain_measures(outcome: Ints, risk: Floats) -> dict[str, float]:
         slope = common_slope(outcome, risk, rows).estimate
         return found | {"auroc": mean_area(areas).value, "calibration_slope": slope}
     fit = recalibration(outcome == 1, risk[:, 0])
-    known = fit.converged and not fit.aliased.any()
-    intercept, slope = fit.coefficients[:, 0].tolist() if known else (math.nan, math.nan)
-    return found | {
-        "auroc": area(outcome == 1, risk[:, 0], rows).value,
-        "calibration_slope": slope,
-        "joint_intercept": intercept,
-        "nagelkerke_r2": nagelkerke(outcome, -fit.log_likelihood / len(outcome)),
-    }
+    slope = float(fit.coefficients[1, 0]) if fit.converged and not fit.aliased.any() else math.nan
+    return found | {"auroc": area(outcome == 1, risk[:, 0], rows).value, "calibration_slope": slope}
 
 
 def optimism_of(outcome: Ints, rows: Ints, risk: Floats) -> dict[str, float]:
@@ -82,28 +68,3 @@ def corrected_by(
         known = [each[name] for each in optimisms if math.isfinite(each[name])]
         found[name] = Corrected(value, sum(known) / len(known) if known else math.nan, len(known))
     return found
-
-
-def correct_optimism(
-    fit: Callable[[Ints], Floats],
-    outcome: Ints,
-    *,
-    patient: Ints | None = None,
-    resamples: int = 200,
-    seed: int,
-) -> dict[str, Corrected]:
-    """`fit(rows)` repeats every modelling step on those rows and returns risks for all rows.
-
-    Resamples that lack a class are not fitted, and are not counted.
-    """
-    everyone = np.arange(len(outcome))
-    drawn = patient_resamples(
-        everyone if patient is None else patient, resamples=resamples, seed=seed
-    )
-    classes = len(np.unique(outcome))
-    optimisms = [
-        optimism_of(outcome, rows, fit(rows))
-        for rows in drawn
-        if len(np.unique(outcome[rows])) == classes
-    ]
-    return corrected_by(plain_measures(outcome, fit(everyone)), optimisms)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit, ndtr
+from scipy.special import chdtrc, expit, logit, ndtr
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
@@ -100,6 +100,19 @@ def two_sided_p(z: float) -> float:
     return float(2 * ndtr(-abs(z)))
 
 
+@dataclass(frozen=True)
+class ChiSquared:
+    """A test. With no degrees of freedom there is nothing to test, and `p` is NaN."""
+
+    chi_squared: float
+    df: int
+    p: float
+
+    @classmethod
+    def of(cls, chi_squared: float, df: int) -> Self:
+        return cls(chi_squared, df, float(chdtrc(df, max(chi_squared, 0))) if df else math.nan)
+
+
 def on_log_scale(value: float, variance: float) -> Estimate:
     """A Wald interval that stays above 0."""
     if not value > 0:
@@ -156,4 +169,12 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     value = sum(each.estimate for each in estimates) / count
     below = math.hypot(*(each.estimate - each.low for each in estimates)) / count
     above = math.hypot(*(each.high - each.estimate for each in estimates)) / count
+    return Estimate(estimate=value, low=value - below, high=value + above)
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """First minus second, for independent estimates, in the same way."""
+    value = first.estimate - second.estimate
+    below = math.hypot(first.estimate - first.low, second.high - second.estimate)
+    above = math.hypot(first.high - first.estimate, second.estimate - second.low)
     return Estimate(estimate=value, low=value - below, high=value + above)

@@ -10,7 +10,8 @@ from riskglass.figures.fonts import font_findings
 from riskglass.model.equation import equation_of
 from riskglass.report.results import Comparator, Making, Results, changes_in
 from riskglass.validate.curves import curves
-from riskglass.validate.describe import participant_flow, table_one
+from riskglass.validate.describe import table_one
+from riskglass.validate.flow import participant_flow
 from riskglass.validate.oddsratios import odds_ratios
 from riskglass.validate.subgroups import subgroups
 

@@ -1,20 +1,20 @@
-"""Who was studied: Table 1, a stored summary, two cohorts compared, and the participant flow."""
+"""Who was studied: Table 1, a stored summary, and two cohorts compared."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.patients import count_patients, patients_in
-from riskglass.core.records import Flags, Floats, Ints, Record
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import CohortSummary, Count, VariableSummary
 from riskglass.core.transforms import compute_columns
 from riskglass.stats import differences
 from riskglass.stats.differences import Difference
 from riskglass.validate.characteristics import Characteristic, Characteristics
+from riskglass.validate.flow import outcome_counts
 from riskglass.validate.smallcells import RARE_LEVELS, masked
 from riskglass.validate.summaries import summaries
 
@@ -147,18 +147,13 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
     )
 
 
-def _outcome_counts(sample: Sample) -> dict[str, int]:
-    counts = np.bincount(sample.outcome, minlength=sample.classes).tolist()
-    return dict(zip(sample.schema.outcome.levels, counts, strict=True))
-
-
 def summarise(cohort: Cohort) -> CohortSummary:
     """What the model file keeps of its cohort: Table 1's first column."""
     sample = cohort.sample
     return CohortSummary(
         rows=len(sample),
         patients=count_patients(sample.patient),
-        outcome=_outcome_counts(sample),
+        outcome=outcome_counts(sample),
         predictors=tuple(
             summaries(variable, values, sample, smallest=SMALLEST_GROUP)[0]
             for variable, values in zip(cohort.schema.predictors, sample.values.T, strict=True)
@@ -231,45 +226,4 @@ def compare_cohorts(development: CohortSummary, cohort: Cohort) -> Characteristi
         sizes=(development.rows, validation.rows),
         variables=tuple(variables),
         notes=(_DENOMINATORS, method, *_range_note(variables)),
-    )
-
-
-class Exclusion(Record):
-    """Rows left out for one reason, and how many remained."""
-
-    reason: str
-    rows: int
-    remaining: int
-
-
-class Flow(Record):
-    """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`."""
-
-    lines_skipped: dict[str, int]
-    rows_read: int
-    exclusions: tuple[Exclusion, ...]
-    rows_used: int
-    patients: int
-    outcome: dict[str, int]
-
-
-def participant_flow(cohort: Cohort) -> Flow:
-    """Exclusions in the order in which they were made."""
-    skipped: Counter[str] = Counter()
-    excluded: Counter[str] = Counter()
-    for entry in cohort.table.ledger:
-        if entry.action in ("line-skipped", "row-excluded") and entry.lines:
-            tally = skipped if entry.action == "line-skipped" else excluded
-            tally[entry.reason] += len(entry.lines)
-    remaining = cohort.table.rows_read - np.cumsum(list(excluded.values()))
-    return Flow(
-        lines_skipped=dict(skipped),
-        rows_read=cohort.table.rows_read,
-        exclusions=tuple(
-            Exclusion(reason=reason, rows=rows, remaining=left)
-            for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
-        ),
-        rows_used=len(cohort.sample),
-        patients=count_patients(cohort.sample.patient),
-        outcome=_outcome_counts(cohort.sample),
     )

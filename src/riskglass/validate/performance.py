@@ -1,6 +1,6 @@
 """How well held-out risks did, with 95% intervals whose unit is the patient.
 
-The intervals are analytic (see `stats.uncertainty`), so they are the same for every `seed`.
+The intervals are analytic (see `stats.uncertainty`), so they need no seed.
 """
 
 import math
@@ -19,7 +19,7 @@ from riskglass.stats.uncertainty import (
     NO_VARIANCE,
     Patients,
     Statistic,
-    average,
+    difference,
     mean,
     two_sided_p,
     wald,
@@ -90,7 +90,7 @@ def _headline(held_out: HeldOut, areas: list[roc.Area], patients: Patients) -> d
     }
 
 
-def headline(held_out: HeldOut, *, seed: int = 0) -> dict[str, Estimate]:
+def headline(held_out: HeldOut) -> dict[str, Estimate]:
     """`auroc`, `log_loss` and `brier`, exactly as `measure` gives them."""
     patients = patients_of(held_out)
     return _headline(held_out, _areas(held_out, patients), patients)
@@ -145,7 +145,7 @@ def _by_class(
         )
 
 
-def measure(held_out: HeldOut, outcome: Outcome, *, seed: int = 0) -> Performance:
+def measure(held_out: HeldOut, outcome: Outcome) -> Performance:
     """Discrimination, calibration and classification. What cannot be determined is NaN.
 
     A binary entry is called positive at risk >= its own threshold; a multiclass one is called
@@ -196,13 +196,7 @@ def paired_with(first: HeldOut, second: HeldOut) -> HeldOut:
     return entries_of(second, other[np.argsort(one)])
 
 
-def _unpaired(first: Estimate, second: Estimate) -> Estimate:
-    negated = Estimate(estimate=-second.estimate, low=-second.high, high=-second.low)
-    half = average([first, negated])
-    return Estimate(estimate=2 * half.estimate, low=2 * half.low, high=2 * half.high)
-
-
-def compare(first: HeldOut, second: HeldOut, *, seed: int = 0) -> Comparison:
+def compare(first: HeldOut, second: HeldOut) -> Comparison:
     """Paired differences on the same rows and folds.
 
     DeLong's test is stratified by fold and sums each patient's terms (Obuchowski), so it holds
@@ -222,6 +216,6 @@ def compare(first: HeldOut, second: HeldOut, *, seed: int = 0) -> Comparison:
     else:
         # Two perfect rankings, say: that no spread was seen does not mean there is none.
         apart = [roc.area_interval(each, patients) for each in (one, other)]
-        differences["auroc"] = _unpaired(*apart)
+        differences["auroc"] = difference(*apart)
         p = 1.0 if abs(gaps["auroc"].value) < 1e-12 else math.nan
     return Comparison(differences=differences, delong_p=p)

@@ -12,7 +12,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
 from riskglass.core.heldout import HeldOut
-from riskglass.core.patients import patients_in
+from riskglass.core.patients import distinct, patients_in
 from riskglass.core.records import Floats, Record
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.core.summary import Count
@@ -125,7 +125,7 @@ def _subgroups(
     held_out: HeldOut, cohort: Cohort, coded: Floats, labels: Sequence[str]
 ) -> Iterator[Subgroup]:
     outcome, classes = cohort.schema.outcome, cohort.sample.classes
-    rows = np.unique(held_out.row)
+    rows = distinct(held_out.row)
     true, patient = cohort.sample.outcome[rows], cohort.sample.patient[rows]
     group, names = grouped(coded[rows], labels, patient, smallest=SMALLEST_GROUP)
     names.append(MISSING)
@@ -168,7 +168,6 @@ def subgroups(
     *,
     columns: Sequence[str] = (),
     site: str | None = None,
-    seed: int = 0,
 ) -> tuple[Grouping, ...]:
     """Performance by sex and age where they are recognised, by `site`, and by `columns`.
 

@@ -45,6 +45,10 @@ class Update(Record):
     curves: Curves
     against_original: Comparison
 
+    @property
+    def refitted(self) -> str:
+        return "intercept" if self.method == "intercept" else "intercept and slope"
+
 
 @dataclass(frozen=True)
 class Recalibrated:

@@ -4,7 +4,7 @@ from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.plan import Plan
 from riskglass.core.settings.screening import ADDED_IN, LEFT_OUT
-from riskglass.report.cells import gap_digits, interval, measured, probability
+from riskglass.report.cells import interval, measured, probability
 from riskglass.report.document import Paragraph, Row, Section, Table
 from riskglass.search.workers import Workers
 from riskglass.study.analyses.addendum import Addendum
@@ -23,7 +23,7 @@ def _row(each: VariantResult) -> Row:
     if gap is None:
         return Row([each.name, auroc, "", "", ""], "indented")
     changes = gap.differences["auroc"], gap.differences["log_loss"]
-    gaps = (interval(change, gap_digits(change)) for change in changes)
+    gaps = (interval(change, 3) for change in changes)
     return Row([each.name, auroc, *gaps, probability(gap.delong_p)], "indented")
 
 

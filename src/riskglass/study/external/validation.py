@@ -40,8 +40,9 @@ from riskglass.study.provenance import fingerprint
 from riskglass.study.publishing import REPORT_FILES, write_report
 from riskglass.study.reported import Reported
 from riskglass.validate.curves import curves
-from riskglass.validate.describe import compare_cohorts, participant_flow, table_one
+from riskglass.validate.describe import compare_cohorts, table_one
 from riskglass.validate.external import ScoreComparison, ScoreKind, compare_score, scored
+from riskglass.validate.flow import participant_flow
 from riskglass.validate.performance import measure
 from riskglass.validate.subgroups import subgroups as by_subgroup
 from riskglass.validate.updating import Method

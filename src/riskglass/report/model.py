@@ -1,0 +1,142 @@
+"""The section on the final model: its members, predictors and equation, and odds ratios."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from riskglass.core.wording import counted, listed, with_interval
+from riskglass.figures.nomogram import nomogram
+from riskglass.figures.stability import elimination_curve
+from riskglass.model.equation import Equation
+from riskglass.report.cells import plain, probability, share
+from riskglass.report.document import Block, Cell, Heading, Paragraph, Row, Section, Table, Value
+from riskglass.report.results import Making, Results
+from riskglass.search.assembly import Choice
+from riskglass.search.selection import Selection
+from riskglass.validate.characteristics import NOT_SHOWN
+from riskglass.validate.oddsratios import OddsRatio
+
+ODDS_RATIO_HEADER = ("Predictor", "Contrast", "Odds ratio (95% CI)", "P value")
+
+
+def _coefficients(values: Sequence[float]) -> list[Cell]:
+    return [Value(f"{value:z.6g}".replace("-", "−"), float(value)) for value in values]
+
+
+def equation_table(equation: Equation) -> Table:
+    rows = [Row(["Intercept", "always", *_coefficients(equation.intercept.tolist())])]
+    for term in equation.terms:
+        variable, title = term.variable, term.variable.title_with_unit
+        whens = [f"if {level}" for level in variable.levels]
+        whens = ["× its value"] if variable.kind == "numeric" else whens
+        lines = [*zip(whens, term.coefficients.tolist(), strict=True)]
+        lines += [] if term.missing is None else [("when not known", term.missing.tolist())]
+        rows += (
+            Row(
+                [Value(title * (not at), title), when, *_coefficients(added)],
+                "indented" if at else "plain",
+            )
+            for at, (when, added) in enumerate(lines)
+        )
+    scores = (
+        ["Coefficient"] if len(equation.levels) == 1 else [f"Score: {n}" for n in equation.levels]
+    )
+    notes = ["Ensemble weights, shrinkage and recalibration on the log-odds are already included."]
+    if any(term.missing is None for term in equation.terms):
+        notes.append("A number that is not known is imputed from the others: use the model file.")
+    header = ["Predictor", "Add the coefficient", *scores]
+    return Table("equation", "The full equation", header, rows, notes, (0, 1))
+
+
+def _equation(equation: Equation, *, informative: bool) -> Iterator[Block]:
+    yield Heading("Equation")
+    formula = "risk = 1 / (1 + exp(−score))"
+    if len(equation.levels) > 1:
+        formula = (
+            "risk of a class = exp(its score) / sum of exp(score) over all classes\n"
+            f"score of {equation.reference} = 0"
+        )
+    yield Paragraph(f"score = sum of the lines below that apply\n{formula}", "formula")
+    yield equation_table(equation)
+    if equation.isotonic is not None:
+        rows = [Row(_coefficients(point)) for point in equation.isotonic.T.tolist()]
+        note = "Interpolate between rows. Beyond the first or the last row, use that row."
+        header = ["Risk from the equation", "Final risk"]
+        yield Table("isotonic", "Isotonic recalibration", header, rows, [note], ())
+    if informative and (rulers := nomogram(equation)):
+        yield rulers
+
+
+def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain") -> Row:
+    shown = Value(term.reason or with_interval(term.odds_ratio), term.odds_ratio)
+    return Row([term.title, term.contrast, shown, probability(term.p)], style)
+
+
+def _odds_ratios(results: Results, making: Making) -> Iterator[Block]:
+    found = making.odds_ratios
+    yield Heading("Odds ratios from plain logistic regression")
+    if not found.terms:
+        yield Paragraph(f"Not given. {found.reason}")
+        return
+    yield Paragraph("These describe the cohort in familiar terms. They are not the final model.")
+    if not results.informative:
+        text = "About one P value in twenty falls below 0.05 by chance alone, as may any of these."
+        yield Paragraph(text, "caution")
+    rows = []
+    for level in results.outcome.levels[1:]:
+        rows += (
+            [] if results.outcome.binary else [Row([f"{level} vs {found.reference}"], "heading")]
+        )
+        rows += (odds_ratio_row(term) for term in found.terms if term.outcome_level == level)
+    notes = [f"From an unpenalised regression on {found.rows.text} rows.", *found.notes]
+    yield Table("odds_ratios", "Adjusted odds ratios", ODDS_RATIO_HEADER, rows, notes, (0, 1))
+
+
+def rounds_table(name: str, title: str, selection: Selection, titles: Mapping[str, str]) -> Table:
+    rows = [
+        Row([each.name, plain(len(each.offered), 0), ", ".join(titles[n] for n in each.kept)])
+        for each in selection.rounds
+    ]
+    return Table(name, title, ["Round", "Offered", "Kept"], rows, (), (0, 2))
+
+
+def _selection(results: Results, selection: Selection, owner: str) -> Iterator[Block]:
+    yield Heading("Selection of predictors")
+    kept = f"{counted(len(selection.kept), 'predictor')}: {listed(results.titles(selection.kept))}"
+    yield Paragraph(f"On all patients, selection{owner} kept {kept}.")
+    if selection.curve:
+        yield elimination_curve(selection)
+    if selection.rounds:
+        yield rounds_table("selection", "Rounds of selection", selection, results.title_of)
+
+
+def _member(choice: Choice) -> Row:
+    settings = [
+        f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in choice.settings.items()
+        if value != "path" and name not in choice.stage.split()
+    ]
+    return Row([choice.name, share(choice.weight), choice.stage, ", ".join(settings) or NOT_SHOWN])
+
+
+def model_section(results: Results, making: Making) -> Section:
+    members, used = making.members, results.titles(making.predictors_used)
+    what = "a single model" if len(members) == 1 else f"a blend of {len(members)} models"
+    text = f"The final model, refitted on all patients, is {what}."
+    text += f" It uses {listed(used) or 'no predictor'}."
+    text += " The file model.riskglass holds all of it" + (
+        "." if making.portable else ", but for the engine."
+    )
+    if making.equation is None:
+        text += " It is not a plain logistic model, so it has no short equation or nomogram."
+    rows = [_member(each) for each in members]
+    header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
+    blocks: list[Block] = [
+        Paragraph(text),
+        Table("members", "What the final model is made of", header, rows, prose=(0, 2, 3)),
+    ]
+    if selection := members[0].selection:
+        own = making.plan.steps.selector == "own" and len(members) > 1
+        blocks += _selection(results, selection, f" for {members[0].name}" * own)
+    if making.equation:
+        blocks += _equation(making.equation, informative=results.informative)
+    return Section("model", "The model", [*blocks, *_odds_ratios(results, making)])

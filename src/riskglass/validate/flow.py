@@ -1,0 +1,55 @@
+"""The participant flow: from the rows of the file to the patients analysed."""
+
+from collections import Counter
+
+import numpy as np
+
+from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.patients import count_patients
+from riskglass.core.records import Record
+
+
+class Exclusion(Record):
+    """Rows left out for one reason, and how many remained."""
+
+    reason: str
+    rows: int
+    remaining: int
+
+
+class Flow(Record):
+    """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`."""
+
+    lines_skipped: dict[str, int]
+    rows_read: int
+    exclusions: tuple[Exclusion, ...]
+    rows_used: int
+    patients: int
+    outcome: dict[str, int]
+
+
+def outcome_counts(sample: Sample) -> dict[str, int]:
+    counts = np.bincount(sample.outcome, minlength=sample.classes).tolist()
+    return dict(zip(sample.schema.outcome.levels, counts, strict=True))
+
+
+def participant_flow(cohort: Cohort) -> Flow:
+    """Exclusions in the order in which they were made."""
+    skipped: Counter[str] = Counter()
+    excluded: Counter[str] = Counter()
+    for entry in cohort.table.ledger:
+        if entry.action in ("line-skipped", "row-excluded") and entry.lines:
+            tally = skipped if entry.action == "line-skipped" else excluded
+            tally[entry.reason] += len(entry.lines)
+    remaining = cohort.table.rows_read - np.cumsum(list(excluded.values()))
+    return Flow(
+        lines_skipped=dict(skipped),
+        rows_read=cohort.table.rows_read,
+        exclusions=tuple(
+            Exclusion(reason=reason, rows=rows, remaining=left)
+            for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
+        ),
+        rows_used=len(cohort.sample),
+        patients=count_patients(cohort.sample.patient),
+        outcome=outcome_counts(cohort.sample),
+    )

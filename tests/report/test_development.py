@@ -4,8 +4,9 @@ import re
 
 import pytest
 from support.clinic import clinic
-from support.reports import quickly
+from support.reports import estimate, quickly
 
+from riskglass.report.cells import measured_alike
 from riskglass.report.document import Findings, Paragraph, Table
 from riskglass.search import race
 
@@ -55,3 +56,11 @@ def test_beaten_candidates_share_one_note(raced):
     table = raced.report.tables["leaderboard"]
     assert [row.texts[1] for row in table.rows].count("Lost the race") == 2
     assert sum("race" in note for note in table.notes) == 1
+
+
+def test_a_column_shares_the_decimals_of_its_narrowest_interval():
+    values = [estimate(0.7, 0.6, 0.8), estimate(0.651, 0.645, 0.657), None]
+    wide, narrow, absent = measured_alike("auroc", values)
+    assert (wide.text, narrow.text) == ("0.700 (0.600 to 0.800)", "0.651 (0.645 to 0.657)")
+    assert absent == "–"
+    assert measured_alike("ppv", values)[0].text == "70.0% (60.0% to 80.0%)"

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import blended_transform_factory
 
 from riskglass.core.estimate import Estimate
-from riskglass.core.wording import with_interval
+from riskglass.core.wording import interval_digits, with_interval
 from riskglass.figures.display import BLUE, GREY, GUIDE, INK, WIDE, Display
 from riskglass.figures.labels import letters_wide, within
 from riskglass.figures.panels import add_panel
@@ -38,7 +38,8 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
 
     labels = ["   " * entry.indented + within(entry.label, 40, 1) for entry in entries]
     left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
-    right = max([1.35, *(0.2 + 0.06 * len(with_interval(value)) for value in known)])
+    digits = max(map(interval_digits, known), default=2)
+    right = max([1.35, *(0.2 + 0.06 * len(with_interval(value, digits)) for value in known)])
 
     def draw(figure: Figure) -> None:
         axes = add_panel(figure, left=left, right=right, top=0.05)
@@ -50,7 +51,7 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
             weight = "bold" if heading or entry.strong else "normal"
             axes.text(0.01, line, labels[line], transform=edge, va="center", weight=weight)
             if not heading:
-                shown = with_interval(entry.value) if entry.value else entry.remark
+                shown = with_interval(entry.value, digits) if entry.value else entry.remark
                 axes.text(1.04, line, shown, transform=beside, va="center", weight=weight)
             if entry.value:
                 colour = BLUE if entry.strong else GREY if entry.doubtful else INK

@@ -1,6 +1,7 @@
 """Numbers as table cells, and the names of the measures."""
 
 import math
+from collections.abc import Sequence
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import interval_digits, number, percent, with_interval
@@ -56,6 +57,16 @@ def measured(name: str, value: Estimate | None, *, fine: bool = False) -> Value 
     if name in SHARES:
         return Value(share_with_interval(value, int(fine)), value)
     return interval(value, digits_of(name, fine=fine))
+
+
+def measured_alike(name: str, values: Sequence[Estimate | None]) -> list[Value | str]:
+    """A column of one measure, all with the decimals that its narrowest interval needs."""
+    known = [value for value in values if value]
+    if name in SHARES:
+        fine = any(interval_digits(value, 0, scale=100) for value in known)
+        return [measured(name, value, fine=fine) for value in values]
+    digits = max((interval_digits(value, digits_of(name)) for value in known), default=0)
+    return [interval(value, digits) if value else NOT_SHOWN for value in values]
 
 
 def digits_of(name: str, *, fine: bool = False) -> int:

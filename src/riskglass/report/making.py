@@ -47,8 +47,8 @@ def _why_unscored(rows: Sequence[LeaderboardRow]) -> Iterator[str]:
 def leaderboard(results: Results, making: Making) -> Section:
     rows = making.leaderboard
     text = (
-        "Every score comes from the same held-out patients. The final model’s is for a choice that "
-        "was made without them, so it need not be the best; picking the best row now would "
+        "Every score comes from the same held-out patients. The final model’s row judges a "
+        "choice made without them, so it need not be the best; picking the best row now would "
         "flatter it."
     )
     blocks: list[Block] = [Paragraph(text)]

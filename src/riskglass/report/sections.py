@@ -10,7 +10,16 @@ from riskglass.core.wording import counted, interval_digits, listed, number, per
 from riskglass.figures import performance as plots
 from riskglass.figures.flow import participant_flow
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
-from riskglass.report.cells import MEASURES, digits_of, interval, measured, p_stated, plain, share
+from riskglass.report.cells import (
+    MEASURES,
+    digits_of,
+    interval,
+    measured,
+    measured_alike,
+    p_stated,
+    plain,
+    share,
+)
 from riskglass.report.document import (
     Block,
     Cell,
@@ -98,7 +107,7 @@ def _risk_table(results: Results) -> Table:
     else:
         notes.append(
             "Quote the validated figures. Apparent ones come from the patients that the model was "
-            "fitted to, and flatter it."
+            "fitted to, and tend to flatter it."
         )
     title = "Discrimination and calibration"
     return Table("performance", title, header, [*map(Row, rows)], notes, (0, len(header) - 1))
@@ -231,14 +240,23 @@ def decisions(results: Results) -> Section:
     return Section("decisions", "Decisions", blocks)
 
 
-def _subgroup_row(results: Results, group: Subgroup, names: Sequence[str]) -> Row:
+def _subgroup_row(results: Results, group: Subgroup, cells: Sequence[Cell]) -> Row:
     event = results.outcome.event
     mark = {"judged": "", "too-small": "\xa0*", "suppressed": "\xa0†"}[group.status]
     label = Value(
         group.label + mark, f"{group.label} ({_STATUS[group.status]})" if mark else group.label
     )
     counts = [group.rows.text, *([] if event is None else [group.outcome[event].text])]
-    return Row([label, *counts, *(measured(n, group.measures.get(n)) for n in names)], "indented")
+    return Row([label, *counts, *cells], "indented")
+
+
+def _subgroup_rows(results: Results, names: Sequence[str]) -> Iterator[Row]:
+    groups = [group for grouping in results.subgroups for group in grouping.groups]
+    columns = (measured_alike(name, [g.measures.get(name) for g in groups]) for name in names)
+    cells = zip(*columns, strict=True)
+    for grouping in results.subgroups:
+        yield Row([grouping.title], "heading")
+        yield from (_subgroup_row(results, group, next(cells)) for group in grouping.groups)
 
 
 def _subgroup_entries(results: Results) -> Iterator[Entry]:
@@ -257,10 +275,7 @@ def subgroups(results: Results) -> Section | None:
     binary = results.outcome.binary
     names = ["auroc", "calibration_slope", "observed_over_expected" if binary else "brier"]
     names += ["sensitivity" if binary else "accuracy"]
-    rows = []
-    for grouping in results.subgroups:
-        rows.append(Row([grouping.title], "heading"))
-        rows += (_subgroup_row(results, group, names) for group in grouping.groups)
+    rows = list(_subgroup_rows(results, names))
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
     notes = [f"Counts are of the {results.tested_on}."] * bool(results.held_out_counts)

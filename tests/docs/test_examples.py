@@ -125,7 +125,7 @@ def assert_quoted(quotation, printed):
 @pytest.mark.slow
 def test_the_tutorial_works_as_written_and_prints_what_it_quotes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fitting, "default_jobs", lambda: 1)
+    monkeypatch.setattr(fitting, "default_jobs", lambda cells: 1)
     printed = ""
     for block in blocks(TUTORIAL):
         if block.language == "toml":

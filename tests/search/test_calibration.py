@@ -61,3 +61,16 @@ def test_each_threshold_rule_does_what_it_says(truth):
     assert chosen("cost_ratio", 9) == pytest.approx(0.1)
     assert 0.9 <= (risk[event] >= chosen("sensitivity", 0.9)).mean() < 0.903
     assert youden(chosen("youden")) >= max(map(youden, np.linspace(0.01, 0.99, 99))) - 0.002
+
+
+def test_one_split_adds_less_noise_to_a_sound_model_and_still_repairs_a_poor_one():
+    rng = np.random.default_rng(2)
+    slopes = []
+    for _ in range(60):
+        log_odds = rng.normal(-2.7, 1, (4000, 1))
+        judge = judge_of(rng.logistic(size=4000) < log_odds[:, 0])
+        ways = ((log_odds, False), (log_odds, True), (2 * log_odds, True))
+        slopes.append([learn_calibrator(x, judge, "platt", one_split=s).slope for x, s in ways])
+    usual, split, poor = np.transpose(slopes)
+    assert np.mean((split - 1) ** 2) < 0.4 * np.mean((usual - 1) ** 2)
+    assert poor.mean() == pytest.approx(0.5, abs=0.03)

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from riskglass.search.workers import Workers
+from riskglass.search.workers import Workers, default_jobs
 
 
 def test_results_keep_the_order_of_the_tasks_and_a_deadline_kills_the_work():
@@ -15,3 +15,11 @@ def test_results_keep_the_order_of_the_tasks_and_a_deadline_kills_the_work():
     for _, process in results:
         with pytest.raises(ProcessLookupError):
             os.kill(process, 0)
+
+
+@pytest.mark.parametrize(
+    ("cells", "jobs"), [(200_000, 8), (5_000_000, 7), (20_000_000, 2), (10**9, 2)]
+)
+def test_a_large_table_gets_fewer_processes_by_default(cells, jobs, monkeypatch):
+    monkeypatch.setattr("riskglass.search.workers.default_threads", lambda: 64)
+    assert default_jobs(cells) == jobs

@@ -30,7 +30,8 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
     if inputs.direction.any():
         parameters["monotone_constraints"] = inputs.direction.tolist()
     rows = lightgbm.Dataset(
-        inputs.plain(training.columns),
+        # Column by column, as they are: LightGBM needs no second copy by rows.
+        training.columns[:, inputs.columns],
         training.outcome,
         init_score=start.margin(training.columns).ravel(order="F"),
     )

@@ -60,7 +60,9 @@ def assemble(
     stages, weights = combine(trials, judge, plan.search)
     members = np.flatnonzero(weights).tolist()
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
-    calibrator = learn_calibrator(blend, judge, plan.steps.calibration)
+    calibrator = learn_calibrator(
+        blend, judge, plan.steps.calibration, one_split=len(course.inner) == 1
+    )
     counts = np.bincount(sample.outcome[course.rows], minlength=sample.classes)
     prevalence, threshold = counts[-judge.outputs :] / counts.sum(), None
     if sample.classes == 2:

@@ -16,15 +16,19 @@ from riskglass.stats.roc import youden_threshold
 # A slope from few patients is mostly noise, so it has a normal prior about 1 with this spread.
 _SLOPE_SPREAD = 0.25
 # The map must rise, or calibration would turn the ranking over.
-_LEAST_SLOPE = 0.01
+LEAST_SLOPE = 0.01
+# Akaike's price for one more parameter.
+_NOISE = 2.0
 
 
-def learn_calibrator(scores: Floats, judge: Judge, method: str) -> Calibrator:
+def learn_calibrator(
+    scores: Floats, judge: Judge, method: str, *, one_split: bool = False
+) -> Calibrator:
     unchanged = Calibrator(intercept=np.zeros(judge.outputs))
     if method == "none":
         return unchanged
     if method == "platt":
-        return _platt(scores, judge)
+        return _platt(scores, judge, one_split=one_split)
     points = isotonic_points(judge.outcome, unchanged.risk(scores)[:, 0])
     # The end steps of an isotonic fit are 0 and 1, which no number of patients can show.
     floor = 1 / (judge.patients + 2)
@@ -32,11 +36,28 @@ def learn_calibrator(scores: Floats, judge: Judge, method: str) -> Calibrator:
     return Calibrator(intercept=unchanged.intercept, isotonic=points)
 
 
-def _platt(scores: Floats, judge: Judge) -> Calibrator:
-    """An intercept per output and one slope, on the log-odds."""
+def _platt(scores: Floats, judge: Judge, *, one_split: bool) -> Calibrator:
+    free = logistic_map(scores, judge, slopes=(LEAST_SLOPE, math.inf), spread=_SLOPE_SPREAD)
+    if not one_split:
+        return free
+    # The model learned its scale from far more patients than the split has, so a slope is
+    # believed only as far as it stands out from the split's noise (Breiman's garrote).
+    level = logistic_map(scores, judge, slopes=(1, 1))
+    without, with_it = (
+        judge.loss(m.intercept + m.slope * scores, "log_loss") for m in (level, free)
+    )
+    chi_squared = 2 * judge.patients * (without - with_it)
+    slope = 1 + (free.slope - 1) * (1 - _NOISE / max(chi_squared, _NOISE))
+    return logistic_map(scores, judge, slopes=(slope, slope))
+
+
+def logistic_map(
+    scores: Floats, judge: Judge, *, slopes: tuple[float, float], spread: float = math.inf
+) -> Calibrator:
+    """An intercept per output, and one slope within `slopes` whose prior is normal about 1."""
     centre = scores.mean(axis=0)
     centred = scores - centre
-    precision = 1 / (_SLOPE_SPREAD**2 * judge.patients)
+    precision = 1 / (spread**2 * judge.patients)
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         slope, shifted = parameters[0], parameters[1:] + parameters[0] * centred
@@ -46,8 +67,8 @@ def _platt(scores: Floats, judge: Judge) -> Calibrator:
             np.r_[(gradient * centred).sum() + precision * (slope - 1), gradient.sum(axis=0)],
         )
 
-    bounds = [(_LEAST_SLOPE, None), *[(None, None)] * judge.outputs]
-    options = {"ftol": 1e-13, "gtol": 1e-9}
+    bounds = [slopes, *[(None, None)] * judge.outputs]
+    options = {"ftol": 1e-15, "gtol": 1e-10}
     slope, *level = minimize(
         objective, np.r_[1.0, centre], jac=True, bounds=bounds, options=options
     ).x

@@ -20,6 +20,8 @@ from riskglass.core.errors import InputError
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# loky would take a large table's fit for a leak, restart the worker and send the cohort again.
+_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _in_worker: dict[str, Any] = {}
 
 
@@ -52,7 +54,7 @@ class Processes:
                 self._count,
                 initializer=_start,
                 initargs=(self._resident, os.getpid()),
-                env=_ONE_THREAD,
+                env=_SETTINGS,
             )
         resident = shared is self._resident
         call = partial(_with_resident, function) if resident else partial(function, shared)

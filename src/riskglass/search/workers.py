@@ -19,10 +19,14 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MOST_BY_DEFAULT = 8
+# As measured, in this process and in a worker.
+_IDLE_BYTES, _BYTES_PER_CELL = 250 * 10**6, (32, 52)
 
 
-def default_jobs() -> int:
-    return min(default_threads(), _MOST_BY_DEFAULT)
+def default_jobs(cells: int = 0) -> int:
+    """Every core, but no more processes than keep a fit of so many cells within 4 GB, or two."""
+    own, each = (_IDLE_BYTES + cells * size for size in _BYTES_PER_CELL)
+    return min(default_threads(), _MOST_BY_DEFAULT, max(2, (4 * 10**9 - own) // each))
 
 
 class Workers(Generic[Shared]):

@@ -33,6 +33,8 @@ FINISHES: dict[Effort, Finish] = {
 # What `_slowness` times takes this long on the machine where the seconds above were measured.
 _YARDSTICK_SECONDS = 0.1
 _SHORTEST_SEARCH = 3.5
+# Describing and scoring a table take longer once it has more cells than those measured.
+_USUAL_CELLS, _SECONDS_PER_CELL = 200_000, 3e-6
 
 
 def depth_of(search: Search) -> Effort:
@@ -43,12 +45,13 @@ def depth_of(search: Search) -> Effort:
     return [effort for effort in asked if FINISHES[effort].least_budget <= budget][-1]
 
 
-def search_deadline(search: Search, *, started: float, jobs: int) -> float | None:
+def search_deadline(search: Search, *, started: float, jobs: int, cells: int) -> float | None:
     """When the search must stop, on the time.monotonic clock. A replay has no deadline."""
     if search.time_budget is None or search.finished is not None:
         return None
     finish = FINISHES[depth_of(search)]
-    kept = (finish.alone + finish.shared / jobs) * _slowness()
+    summaries = max(cells - _USUAL_CELLS, 0) * _SECONDS_PER_CELL
+    kept = (finish.alone + summaries + finish.shared / jobs) * _slowness()
     needed = time.monotonic() - started + _SHORTEST_SEARCH + kept
     if needed > search.time_budget:
         raise InputError(

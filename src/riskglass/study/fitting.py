@@ -127,7 +127,7 @@ def carry_out(
         kept_beside(None if out is None else Path(out), sample, progress) as checkpoints,
         Workers(
             sample,
-            jobs=jobs or default_jobs(),
+            jobs=jobs or default_jobs(cohort.sample.values.size),
             killable=plan.search.time_budget is not None,
             cluster=cluster,
             checkpoints=checkpoints,
@@ -178,7 +178,9 @@ def fit_cohort(
     sample = cohort.sample
     plan = resolve(plan, sample)
     check_subgroups(cohort, plan.subgroups)
-    deadline = search_deadline(plan.search, started=started, jobs=workers.jobs)
+    deadline = search_deadline(
+        plan.search, started=started, jobs=workers.jobs, cells=sample.values.size
+    )
     development = develop(workers, plan, deadline=deadline, progress=progress)
     if plan.search.effort != "quick":
         # Idle, they would hold half a gigabyte to save a few seconds of drawing.

@@ -103,7 +103,13 @@ def _affordable_rows(model: RiskModel, seconds: float) -> int:
 def _permutation(run: Run, allowed: _Allowance) -> Permutation:
     """Rows come before shuffles, since only more rows narrow the intervals much."""
     folds = run.development.folds[: allowed.folds]
-    rows = _affordable_rows(run.risk_model, 2 * allowed.seconds) // len(run.predictors or [0])
+    # A long search earns more work here, and has weaker predictors to confirm.
+    longer = (
+        1 if run.plan.search.time_budget else np.clip(run.cohort.sample.values.size / 1e6, 1, 12)
+    )
+    rows = _affordable_rows(run.risk_model, 2 * allowed.seconds * longer) // len(
+        run.predictors or [0]
+    )
     held = sum(len(fold.held_out) for fold in folds)
     share, seed = min(max(rows, 500) / held, 1), seed_for(run.plan.seed, "permutation")
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import minimize
 
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
@@ -15,7 +14,7 @@ from riskglass.core.seeds import seed_for
 from riskglass.core.settings.procedure import ThresholdRule
 from riskglass.model.member import to_risk, to_score
 from riskglass.model.riskmodel import Calibrator, RiskModel, Threshold
-from riskglass.search.calibration import choose_threshold
+from riskglass.search.calibration import LEAST_SLOPE, choose_threshold, logistic_map
 from riskglass.search.folds import assign_folds
 from riskglass.search.metric import Judge
 from riskglass.stats.calibration import EDGE
@@ -27,7 +26,7 @@ Method = Literal["intercept", "slope"]
 
 FOLDS = 10
 # The map must rise, and must stay finite where the risks separate the classes.
-_SLOPES = (0.01, 20.0)
+_SLOPES = (LEAST_SLOPE, 20.0)
 
 
 class Update(Record):
@@ -65,22 +64,10 @@ def _judge(outcome: Ints, patient: Ints, outputs: int) -> Judge:
 
 def correction(risk: Floats, judge: Judge, method: Method) -> Calibrator:
     """The maximum-likelihood map from the log-odds of `risk` to the outcomes."""
-    scores = to_score(risk, floor=EDGE)
-    centre = scores.mean(axis=0)
-    centred = scores - centre
-
-    def objective(parameters: Floats) -> tuple[float, Floats]:
-        shifted = parameters[1:] + parameters[0] * centred
-        gradient = judge.gradient(shifted, "log_loss")
-        return judge.loss(shifted, "log_loss"), np.r_[(gradient * centred).sum(), gradient.sum(0)]
-
-    bounds = [_SLOPES if method == "slope" else (1, 1), *[(None, None)] * judge.outputs]
-    options = {"ftol": 1e-15, "gtol": 1e-10}
-    slope, *level = minimize(
-        objective, np.r_[1.0, centre], jac=True, bounds=bounds, options=options
-    ).x
-    intercept = np.array(level) - slope * centre
-    return Calibrator(intercept=intercept - intercept[0] * (judge.outputs > 1), slope=slope)
+    slopes = _SLOPES if method == "slope" else (1.0, 1.0)
+    found = logistic_map(to_score(risk, floor=EDGE), judge, slopes=slopes)
+    reference = found.intercept[0] * (judge.outputs > 1)
+    return Calibrator(intercept=found.intercept - reference, slope=found.slope)
 
 
 def followed_by(first: Calibrator, second: Calibrator) -> Calibrator:

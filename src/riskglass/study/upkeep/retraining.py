@@ -154,7 +154,8 @@ def _challenge(
     cohort = intake.build_cohort(intake.guard(panel.rest, plan), plan)
     _require_same_outcome(cohort, arrival)
     killable = plan.search.time_budget is not None
-    with Workers(cohort.sample, jobs=jobs or default_jobs(), killable=killable) as workers:
+    jobs = jobs or default_jobs(cohort.sample.values.size)
+    with Workers(cohort.sample, jobs=jobs, killable=killable) as workers:
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
         seen = receive(run, data, reading=plan.reading)
         contest = _contest(served, run.risk_model.risk(seen.values[panel.judging]), panel)

@@ -42,22 +42,20 @@ def test_the_lasso_keeps_and_drops_the_same_columns(classes):
     training = training_for(classes, rows=600)
     terms = lines(training)
     design = np.hstack([term.block(training.columns) for term in terms])
-    truth = LogisticRegression(C=1 / 25, l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
-    expected = truth.fit(design, training.outcome).coef_.T
+    truth = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
+    expected = regression.penalised(truth, 25).fit(design, training.outcome).coef_.T
     ((_, slopes),) = tabulated_path(training, terms, [25], lasso=True)
     assert 0 < np.count_nonzero(expected) < expected.size
     assert (slopes != 0).tolist() == (expected != 0).tolist()
     assert slopes == pytest.approx(expected, abs=3e-3)
 
 
-@pytest.mark.parametrize("learner", ["ridge", "lasso"])
-def test_a_forbidden_sign_is_held_at_zero(learner, monkeypatch):
+def test_a_forbidden_sign_is_held_at_zero(monkeypatch):
     training = training_for(monotone={"waist": "decreasing", "hdl": "decreasing"})
-    usual, tabulated = both_ways(learner, training, monkeypatch)
+    usual, tabulated = both_ways("ridge", training, monkeypatch)
     waist, hdl = (feature.columns[0] for feature in training.features[:2])
-    member = tabulated.stages.member(-1)
-    assert waist not in member.columns
-    assert hdl in member.columns
-    assert tabulated.original(training.columns) == pytest.approx(
-        usual.original(training.columns), abs=0.01
-    )
+    for fitted in (tabulated, LEARNERS["lasso"].fit(training, {}, 0)):
+        assert waist not in fitted.stages.member(-1).columns
+        assert hdl in fitted.stages.member(-1).columns
+    expected = usual.original(training.columns)
+    assert tabulated.original(training.columns) == pytest.approx(expected, abs=2e-3)

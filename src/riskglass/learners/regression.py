@@ -1,7 +1,7 @@
-"""Logistic regression by scikit-learn: plain, ridge, lasso and spline."""
+"""Logistic regression: plain, ridge, lasso and spline."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,12 +44,8 @@ def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
     standard_error = float(np.sqrt(len(training) * np.mean(shares * (1 - shares))))
     penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
     labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
-    # liblinear is much the quicker, but fits two classes only and penalises its intercept.
-    solver = {"solver": "liblinear", "intercept_scaling": 10}
-    if training.classes > 2:
-        solver = {"solver": "saga", "tol": 1e-2, "warm_start": True}
-    estimator = LogisticRegression(l1_ratio=1, random_state=seed, **solver)
-    return _path(estimator, training, lines(training), penalties, labels)
+    terms = lines(training)
+    return _fitted(terms, tabulated_path(training, terms, penalties, lasso=True), penalties, labels)
 
 
 def ridge_path(
@@ -60,53 +56,60 @@ def ridge_path(
     labels: tuple[str, ...] | None = None,
 ) -> Fitted:
     """One model per penalty, each started from the last."""
-    few = sum(term.width for term in terms) * training.outputs <= _NEWTON_MOST_COEFFICIENTS
-    estimator = LogisticRegression(
-        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
-    )
-    return _path(estimator, training, terms, penalties, labels)
+    if len(training) * sum(term.width for term in terms) > MOST_DESIGN_CELLS:
+        path = tabulated_path(training, terms, penalties, lasso=False)
+    else:
+        path = _sklearn_path(training, terms, penalties)
+    return _fitted(terms, path, penalties, labels)
 
 
 def _chosen(settings: Settings) -> tuple[float, ...]:
     return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
 
 
-def _path(
-    estimator: Any,
-    training: Training,
+def _design(terms: Sequence[Term], columns: Floats) -> Floats:
+    return np.hstack([term.block(columns) for term in terms])
+
+
+def _fitted(
     terms: Sequence[Term],
+    path: Iterable[tuple[Floats, Floats]],
     penalties: Sequence[float],
     labels: tuple[str, ...] | None,
 ) -> Fitted:
-    def design_of(columns: Floats) -> Floats:
-        return np.hstack([term.block(columns) for term in terms])
-
-    def original(columns: Floats) -> Floats:
-        if tabulate:
-            return with_every_class(to_risk(design_of(columns) @ slopes + intercept))
-        risk: Floats = estimator.predict_proba(design_of(columns) * slopes.any(axis=1))
-        return risk
-
-    widths = [term.width for term in terms]
-    if tabulate := len(training) * sum(widths) > MOST_DESIGN_CELLS:
-        path = tabulated_path(training, terms, penalties, lasso=estimator.l1_ratio == 1)
-    else:
-        direction = np.repeat([term.direction for term in terms], widths)
-        design = design_of(training.columns)
-        path = (
-            _fit_signed(estimator.set_params(C=1 / penalty), design, training, direction)
-            for penalty in penalties
-        )
     members = []
     for intercept, slopes in path:
-        blocks = np.split(slopes, np.cumsum(widths)[:-1])
+        blocks = np.split(slopes, np.cumsum([term.width for term in terms])[:-1])
         curves = [term.curve(b) for term, b in zip(terms, blocks, strict=True) if b.any()]
         # Most stages are thrown away; the one that joins a model is checked there.
         members.append(
             Member.model_construct(name="regression", intercept=intercept, curves=tuple(curves))
         )
     labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
-    return Fitted(Alternatives(labels, tuple(members)), original)
+    return Fitted(
+        Alternatives(labels, tuple(members)),
+        lambda columns: with_every_class(to_risk(_design(terms, columns) @ slopes + intercept)),
+    )
+
+
+def _sklearn_path(
+    training: Training, terms: Sequence[Term], penalties: Sequence[float]
+) -> Iterator[tuple[Floats, Floats]]:
+    design = _design(terms, training.columns)
+    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
+    estimator = LogisticRegression(
+        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
+    )
+    for penalty in penalties:
+        yield _fit_signed(penalised(estimator, penalty), design, training, direction)
+
+
+def penalised(estimator: Any, penalty: float) -> Any:
+    """scikit-learn 1.10, which Python 3.11 cannot have, replaced C by its inverse, alpha."""
+    if "alpha" in estimator.get_params():
+        return estimator.set_params(alpha=penalty)
+    return estimator.set_params(C=1 / penalty)
 
 
 def _fit_signed(

@@ -1,12 +1,14 @@
-"""Penalised logistic regression on a table whose design matrix would take gigabytes.
+"""Penalised logistic regression, for design matrices that would take gigabytes and for the lasso.
 
 A spline is tabulated on a fine grid, and each row keeps only its place on it (Wood, Li, Shaddick
 and Augustin, 2017). No library fits from such tables, so the likelihood is written out here.
+Before version 1.10, scikit-learn's lasso is either slow or penalises the intercept.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import groupby
+from typing import Any, Self, cast
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
@@ -23,7 +25,7 @@ _TOLERANCE = 0.003
 
 @dataclass(frozen=True)
 class _Block:
-    """A term's columns, less their `mean`: row i is `table[place[i]]`, or else `table[i]`."""
+    """Some columns, less their `mean`: row i is `table[place[i]]`, or else `table[i]`."""
 
     table: Floats
     place: Any
@@ -31,12 +33,17 @@ class _Block:
     gram: Floats
 
     @classmethod
-    def of(cls, term: Term, columns: Floats) -> Self:
-        if not isinstance(term, Spline):
-            table = term.block(columns)
-            mean = table.mean(axis=0)
-            table -= mean
-            return cls(table, None, mean, table.T @ table)
+    def of_lines(cls, terms: Sequence[Term], columns: Floats) -> Self:
+        """Only the diagonal of `gram`, so that scaling by it keeps each coefficient's sign."""
+        table = np.empty((len(columns), len(terms)), order="F")
+        for place, term in enumerate(terms):
+            table[:, [place]] = term.block(columns)
+        mean = table.mean(axis=0)
+        table -= mean
+        return cls(table, None, mean, np.diag(np.einsum("ij,ij->j", table, table)))
+
+    @classmethod
+    def of_spline(cls, term: Spline, columns: Floats) -> Self:
         # As many points between each pair of knots, since skewed values crowd the first few.
         at_knots = np.linspace(0, _GRID - 1, len(term.knots))
         place = np.rint(np.interp(columns[:, term.column], term.knots, at_knots)).astype(np.int16)
@@ -47,10 +54,8 @@ class _Block:
         return cls(table, place, mean, table.T @ (table * count[:, None]))
 
     def times(self, coefficients: Floats) -> Floats:
-        if self.place is None:
-            return self.table * coefficients
-        values: Floats = (self.table @ coefficients).take(self.place, axis=0)
-        return values
+        values = self.table @ coefficients
+        return values if self.place is None else values.take(self.place, axis=0)
 
     def against(self, errors: Floats) -> Floats:
         if self.place is not None:
@@ -62,7 +67,12 @@ def tabulated_path(
     training: Training, terms: Sequence[Term], penalties: Sequence[float], *, lasso: bool
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each penalty, the intercept and the (columns, outputs) coefficients."""
-    blocks = [_Block.of(term, training.columns) for term in terms]
+    blocks = []
+    for kind, run in groupby(terms, type):
+        if kind is Spline:
+            blocks += [_Block.of_spline(cast(Spline, term), training.columns) for term in run]
+        else:
+            blocks.append(_Block.of_lines(list(run), training.columns))
     means = np.concatenate([block.mean for block in blocks])
     direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
     # The first row is the intercept.

@@ -88,7 +88,8 @@ def main():
     options.results.touch()
     earlier = map(json.loads, options.results.read_text().splitlines())
     done = {(run["setting"], run["effort"], run["seed"]) for run in earlier}
-    for seed in range(options.replicates):
+    # The intervals were designed on lower seeds.
+    for seed in range(1000, 1000 + options.replicates):
         for name in SETTINGS:
             if options.only in name and (name, options.effort, seed) not in done:
                 result = replicate(name, options.effort, seed)

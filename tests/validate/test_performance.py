@@ -98,6 +98,7 @@ def test_copies_of_a_patients_row_are_not_new_patients():
 
 def test_instability_widens_every_interval():
     sample = calibrated(3000, seed=3, folds=5)
+    assert replace(sample, instability=0.5).inflation == 1.75
     fixed, shaky = (measure(replace(sample, instability=i), BINARY).measures for i in (0, 1))
     for key, estimate in fixed.items():
         assert shaky[key].estimate == estimate.estimate

@@ -16,8 +16,7 @@ class HeldOut:
     multiclass outcome, where the most probable class is called).
 
     `instability`, from 0 to 1, is the share of the spread in predictions that comes from the
-    training sample. Folds that train on one another are correlated to that degree, so
-    intervals are widened by sqrt(1 + instability). It is 0 for one fixed model.
+    training sample. It is 0 for one fixed model.
     """
 
     row: Ints
@@ -27,3 +26,12 @@ class HeldOut:
     fold: Ints
     threshold: Floats
     instability: float = 0.0
+
+    @property
+    def inflation(self) -> float:
+        """What every variance is multiplied by.
+
+        Folds that train on one another are correlated to the degree of the instability. The final
+        model is also luckier or unluckier than theirs, unless it is all signal or all noise.
+        """
+        return 1 + self.instability + self.instability * (1 - self.instability)

@@ -60,13 +60,13 @@ def permutation_importance(
     sample: Sample,
     *,
     shuffles: int = 5,
-    instability: float = 0.0,
+    inflation: float = 1.0,
     seed: int = 0,
 ) -> Permutation:
     """Each fold is a model and rows of `sample` that it never saw; values move among those rows.
 
     Intervals treat patients as the unit. A row counts twice in them, as it receives a value and
-    gives one. `instability` widens them as it does those of performance (see `HeldOut`).
+    gives one. `inflation` widens them as it does those of performance (see `HeldOut`).
     """
     if shuffles < 1:
         raise InputError(f"shuffles must be 1 or more, not {shuffles}.")
@@ -78,7 +78,7 @@ def permutation_importance(
     ]
     plain, received, given = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     row = np.concatenate([rows for _, rows in folds])
-    patients = Patients.of(sample.patient[row], row=row, inflation=1 + instability)
+    patients = Patients.of(sample.patient[row], row=row, inflation=inflation)
     loss, differences, ratios = mean(plain, patients), [], []
     for own, others in zip(received, given, strict=True):
         rise = mean(own, patients)

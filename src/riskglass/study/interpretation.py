@@ -120,7 +120,7 @@ def _permutation(run: Run, allowed: _Allowance) -> Permutation:
         [(fold.model, some(fold.held_out)) for fold in folds],
         run.cohort.sample,
         shuffles=int(np.clip(rows // held, 1, allowed.shuffles)),
-        instability=run.development.held_out.instability,
+        inflation=run.development.held_out.inflation,
         seed=seed,
     )
 

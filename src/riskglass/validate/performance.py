@@ -52,7 +52,7 @@ class Comparison(Record):
 
 
 def patients_of(held_out: HeldOut) -> Patients:
-    return Patients.of(held_out.patient, row=held_out.row, inflation=1 + held_out.instability)
+    return Patients.of(held_out.patient, row=held_out.row, inflation=held_out.inflation)
 
 
 def entries_of(held_out: HeldOut, chosen: Flags | Ints) -> HeldOut:

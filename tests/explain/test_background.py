@@ -152,3 +152,14 @@ def test_unordered_classes_have_an_example_each():
     model = random_model(classes=3, background=60)
     risk = model.risk(example_patients(model, model.background))
     assert (risk.diagonal() > np.quantile(model.risk(model.background.values), 0.8, axis=0)).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_large_cohort_gives_few_donors_and_is_protected_whole(seed, monkeypatch):
+    monkeypatch.setattr("riskglass.explain.background._MOST_DONORS", 60)
+    rng = np.random.default_rng(seed)
+    # Of 1,024 possible answers, most are the record of under five patients who gave nothing.
+    values, patient = rng.integers(2, size=(1500, 10)).astype(float), np.arange(1500) // 2
+    model = logistic(yes_or_no(10), np.linspace(-1, 2, 10), -3)
+    background = composite_background(model, values, patient, seed=seed)
+    assert_shareable(model, background, values, patient)

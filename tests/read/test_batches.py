@@ -7,6 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support.files import cells, ledger, refusal, saved
 from support.messy import SCHEMA, messy_file
@@ -210,3 +212,32 @@ def test_a_pipe_is_read_like_a_file(tmp_path):
     text = "crp,age,test\n1,50,+\n"
     threading.Thread(target=pipe.write_text, args=(text,), daemon=True).start()
     assert scored(pipe) == scored(saved(tmp_path, text))
+
+
+def test_too_many_cells_are_refused_before_the_rows_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_CELLS", 1000)
+    path = saved(tmp_path, "a,b,c\n" + "1,2,3\n" * 400)
+    with pytest.raises(InputError, match="more than 1,000 cells"):
+        open_table(path, Reading(), Purpose())
+
+
+@pytest.mark.parametrize("damage", [b'"kind"? ', b'"kind": \xff', b'"mind": '])
+def test_damaged_parquet_is_refused(tmp_path, damage):
+    content = pd.DataFrame({"age": [50, 60]}).to_parquet()
+    table = pa.Table.from_pandas(pd.DataFrame({"age": [50, 60]}))
+    notes = table.schema.metadata[b"pandas"].replace(b'"kind": ', damage)
+    pq.write_table(table.replace_schema_metadata({b"pandas": notes}), tmp_path / "a.parquet")
+    for path in (tmp_path / "a.parquet", saved(tmp_path, content[:-9], name="b.parquet")):
+        assert "could not be read as Parquet" in refusal(path)
+
+
+def test_headings_may_differ_in_case_and_in_the_width_of_brackets(tmp_path):
+    rows, _, _ = scored(saved(tmp_path, "ID,CRP\uff08mg/L\uff09,Age,Test\n007,1,50,+\n"))
+    assert rows == [(2, "[1.0, 50.0, 1.0]", "", "007")]
+
+
+def test_a_column_that_is_garbled_is_missed_with_the_cause(tmp_path):
+    age = SCHEMA.predictors[1].model_copy(update={"name": "나이"})
+    schema = Schema(predictors=(age,), outcome=SCHEMA.outcome)
+    with pytest.raises(InputError, match=r"lacks 1 column .* read as Windows-1252.*cp949"):
+        streamed(saved(tmp_path, "id,나이\n1,50\n", encoding="cp949"), schema)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.files import cells, codes, ledger, refusal, saved
 
 from riskglass.core.settings.reading import Reading
+from riskglass.read import delimited
 from riskglass.read.tables import read_cells, read_table
 
 CLEAN = "id,age,sex,bmi\nP1,54,female,27.5\nP2,61,male,31.25\nP3,47,female,22\n"
@@ -161,3 +162,62 @@ def test_cells_as_written_are_indexed_by_line(tmp_path):
 @pytest.mark.parametrize("content", ["crp\n2,5\n1,5\n", "crp;Age, years\n2,5;50\n1,5;60\n"])
 def test_a_decimal_comma_is_not_taken_for_the_separator(tmp_path, content):
     assert cells(read_table(saved(tmp_path, content)), "crp") == [2.5, 1.5]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        '"f\nP3,52,m\nP4,53,f\n\n',
+        '"f\nP3,52,m\nP4,53,f\nSource: the ward\n',
+        '"f\n\nP3,52,m\n\nP4,53,"f"\n',
+        '"f\n\nP3,52,m\n# ward 2\nP4,53,f"\n',
+        '"f\n# ward 2\n# bay 1\n"P3",52,m\n',
+        '"fem',
+    ],
+)
+def test_a_stray_quotation_mark_never_swallows_patients(tmp_path, rest):
+    path = saved(tmp_path, f"id,age,sex\nP1,50,m\nP2,51,{rest}")
+    assert "line 3: a quotation mark opens a cell" in refusal(path)
+
+
+@pytest.mark.parametrize("end", ["", "\n", " \n", "\n\x1a"])
+def test_a_note_may_have_paragraphs(tmp_path, end):
+    path = saved(tmp_path, f'id,age,note\nP1,50,"a\nb"\nP2,51,"pain, ""mild""\n\nno cough"{end}')
+    assert read_cells(path)["note"].tolist() == ["a\nb", 'pain, "mild"\n\nno cough']
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("word", ["P2", "Zoë", "서울"])
+def test_wide_text_is_recognised(tmp_path, encoding, word):
+    path = saved(tmp_path, CLEAN.replace("P2", word), encoding=encoding)
+    assert read_cells(path)["id"].iloc[1] == word
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("shift", range(4))
+def test_the_encoding_is_found_wherever_the_sample_ends(tmp_path, monkeypatch, encoding, shift):
+    monkeypatch.setattr(delimited, "_PIECE", 64)
+    towns = ["x" * (1 + shift), *["Übach", *["Ulm"] * 40, "서울🦷" * 30] * 8]
+    path = saved(tmp_path, "town,n\n" + "".join(f"{town},1\n" for town in towns), encoding=encoding)
+    assert read_cells(path)["town"].tolist() == towns
+
+
+def test_rows_in_another_encoding_do_not_garble_a_file_marked_as_utf8(tmp_path):
+    content = "id,town\n1,Köln\n".encode("utf-8-sig") + "2,Köln\n".encode("cp1252")
+    assert "is marked as UTF-8, but would be read as cp1252" in refusal(saved(tmp_path, content))
+
+
+def test_a_nul_is_refused_with_its_line(tmp_path):
+    assert "line 3 has a NUL" in refusal(saved(tmp_path, CLEAN.replace("P2", "P2\0")))
+
+
+def test_accents_apart_from_their_letters_give_the_same_levels(tmp_path):
+    path = saved(tmp_path, "id,sex\n1,ma\u0308nnlich\n2,weiblich\n")
+    assert cells(read_table(path), "sex") == ["männlich", "weiblich"]
+
+
+@pytest.mark.parametrize(
+    "rows", ["1.015\t7\n" * 200 + "1,02\t7\n" * 3, "1.015\t7\n1.020\t7.5\n1,02\t7\n"], ids=len
+)
+def test_stray_commas_do_not_turn_fractions_into_thousands(tmp_path, rows):
+    assert "'1.015' could have a decimal mark" in refusal(saved(tmp_path, f"gravity\tph\n{rows}"))

@@ -10,7 +10,7 @@ import pyarrow as pa
 from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.wording import counted
-from riskglass.read.cells import Cells, RawColumn, RawTable
+from riskglass.read.cells import Cells, Note, RawColumn, RawTable
 
 # A batch has about this many cells if they are short, and no more than this many rows, because a
 # row's result takes memory however narrow the file is. Nothing that is read depends on either.
@@ -47,12 +47,14 @@ class Batches:
 
     `read` yields its rows in order, in one batch or more, with the columns that it is asked
     for. A batch may have no rows. `numeric` columns are known to be stored as numbers.
+    `notes` are those that every batch has.
     """
 
     source: str
     names: Sequence[str]
     read: Callable[[Collection[str]], Iterator[RawTable]]
     numeric: Collection[str] = ()
+    notes: Sequence[Note] = ()
 
     @classmethod
     def of(cls, raw: RawTable) -> "Batches":
@@ -61,7 +63,7 @@ class Batches:
         def read(names: Collection[str]) -> Iterator[RawTable]:
             yield replace(raw, columns=tuple(each for each in raw.columns if each.name in names))
 
-        return cls(raw.source, [column.name for column in raw.columns], read)
+        return cls(raw.source, [column.name for column in raw.columns], read, notes=raw.notes)
 
     def whole(self) -> RawTable:
         """Every row. A column with neither name nor values goes; skipped lines become notes."""

@@ -18,16 +18,17 @@ class Habits:
     """All that one cell's value can depend on in the rest of a column. Batches' habits add up.
 
     `marks` counts the rows that prove each decimal mark. `lead` is the rows of numbers less the
-    rows of words. `answers` look like n/a, and here are not.
+    rows of words. `answers` look like n/a, and here are not. `ambiguous` rows are like 1.234.
     """
 
     marks: Counter[str] = field(default_factory=Counter)
     lead: int = 0
     answers: frozenset[str] = frozenset()
+    ambiguous: int = 0
 
     def __add__(self, other: "Habits") -> "Habits":
         marks, lead = self.marks + other.marks, self.lead + other.lead
-        return Habits(marks, lead, self.answers | other.answers)
+        return Habits(marks, lead, self.answers | other.answers, self.ambiguous + other.ambiguous)
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,8 @@ class Conventions:
         lead = int(cells.counts @ numbers.found - cells.counts @ words)
         # Numbers that were stored as such say nothing of how the file's author types.
         lead = 0 if column.stored_numbers else lead
-        return Habits(numbers.marks(cells.counts), lead, frozenset(opposites(cells)))
+        ambiguous = int(cells.counts @ numbers.ambiguous)
+        return Habits(numbers.marks(cells.counts), lead, frozenset(opposites(cells)), ambiguous)
 
     @cached_property
     def marks(self) -> Counter[str]:
@@ -89,8 +91,10 @@ class Conventions:
         marks = self.marks if numbers.ambiguous.any() else Counter()
         separator = self.raw.form.get("separator")
         # With nothing else to go by, 1.234 is a fraction, except where semicolons suggest
-        # a country that writes thousands so. One stray comma is too little to say otherwise.
-        if not marks["."] and marks[","] < 3 and separator != ";":
+        # a country that writes thousands so. Stray commas are too little to say otherwise, and
+        # a long column has more of them.
+        stray = max(3, self.habits(column).ambiguous / 10) if own[","] else 3
+        if not own["."] and marks["."] <= marks[","] < stray and separator != ";":
             marks = Counter({".": 2, ",": 1})
         return numbers.values(declared=declared, own=own, elsewhere=marks)
 

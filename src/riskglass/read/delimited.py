@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -23,7 +24,8 @@ from riskglass.read.layout import lay_out
 from riskglass.read.lines import Line, Lines
 from riskglass.read.separator import SAMPLE_CHARACTERS, find_separator
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+# With any other on the list, a Western file that has only a few accents is often taken for it.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _PIECE = 65_536
 _PIECES_SAMPLED = 16
 _CHARACTERS_A_CELL = 5
@@ -43,7 +45,13 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
     encoding = reading.encoding or _encoding(file)
     with _text(file, encoding) as text:
         start = text.read(SAMPLE_CHARACTERS)
-        _check_text(chain([start], iter(partial(text.read, _PIECE), "")), file.name, purpose)
+        pieces = chain([start], iter(partial(text.read, _PIECE), ""))
+        lines = _checked_lines(pieces, file.name, purpose)
+    if start.startswith("ï»¿"):
+        raise InputError(
+            f"{file.name} is marked as UTF-8, but would be read as {encoding}. If rows from "
+            "another file were added to it, correct their accents and save it as CSV UTF-8."
+        )
     separator = reading.separator or find_separator(start.removeprefix("\ufeff"))
 
     def blocks() -> Iterator[Lines]:
@@ -58,18 +66,22 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
         form={"format": "text", "encoding": shown, "separator": separator},
         notes=(_WESTERN,) if encoding == "cp1252" and not reading.encoding else (),
     )
-    return lay_out(blocks, blank, header_line=reading.header_line, purpose=purpose)
+    table = lay_out(blocks, blank, header_line=reading.header_line, purpose=purpose)
+    columns = len(table.names)
+    limits.check_shape(file.name, rows=lines - 1, columns=columns, streamed=purpose.streamed)
+    return table
 
 
 def _encoding(file: File) -> str:
     # Stretches of ASCII say nothing, and the first accent may come on the last line.
     with file.opened() as stream:
-        pieces = iter(lambda: stream.read(_PIECE) + stream.readline(_PIECE), b"")
-        telling = (piece for piece in pieces if not piece.isascii())
-        sample = b"".join(islice(telling, _PIECES_SAMPLED))
+        pieces = iter(partial(stream.read, _PIECE), b"")
+        telling = (piece for piece in pieces if not piece.isascii() or b"\0" in piece)
+        # One more than is looked at, so that a character cut in two there is known for that.
+        sample = b"".join(islice(telling, _PIECES_SAMPLED + 1))
     found = chardet.detect(
         sample.removesuffix(b"\x1a"),  # The end-of-file mark of old programs.
-        max_bytes=2 * _PIECE * _PIECES_SAMPLED,
+        max_bytes=_PIECE * _PIECES_SAMPLED,
         include_encodings=_ENCODINGS,
         no_match_encoding="utf-8",
         compat_names=False,
@@ -89,13 +101,15 @@ def _text(file: File, encoding: str) -> Iterator[io.TextIOBase]:
         ) from error
 
 
-def _check_text(pieces: Iterator[str], source: str, purpose: Purpose) -> None:
-    """Refuse what is no text, or too long, before the slower work of splitting it."""
+def _checked_lines(pieces: Iterator[str], source: str, purpose: Purpose) -> int:
+    """Count the lines. Refuse what is no text, or too long, before the slow work of splitting."""
     ended = unended = 0
     for piece in pieces:
         if "\0" in piece:
+            line = ended + 1 + piece.count("\n", 0, piece.index("\0"))
             raise InputError(
-                f"{source} is not a table that riskglass can read. Save it as CSV UTF-8."
+                f"{source} is not a table that riskglass can read: line {line} has a NUL "
+                "character, which is not text. Remove it, or save the table as CSV UTF-8."
             )
         first, end, _ = piece.partition("\n")
         if unended + len(first) > limits.LONGEST_LINE:
@@ -103,6 +117,7 @@ def _check_text(pieces: Iterator[str], source: str, purpose: Purpose) -> None:
         unended = len(piece) - 1 - piece.rfind("\n") if end else unended + len(piece)
         ended += piece.count("\n")
         limits.check_shape(source, rows=ended - 1, columns=1, streamed=purpose.streamed)
+    return ended
 
 
 class _Splitter:
@@ -163,14 +178,23 @@ class _Splitter:
     def _records(self, block: str) -> Iterator[Line]:
         """Each record with the line on which it starts. The last may run on beyond the block."""
         first, count = self._line, block.removesuffix("\n").count("\n") + 1
-        later = (line.removesuffix("\x1a") for line in iter(self._text.readline, ""))
-        texts = chain(io.StringIO(block), later)
-        reader = csv.reader(texts, delimiter=self._separator, skipinitialspace=True)
+        written: list[str] = []
+
+        def texts() -> Iterator[str]:
+            for line in chain(io.StringIO(block), iter(self._text.readline, "")):
+                written.append(line.removesuffix("\x1a"))
+                yield written[-1]
+            written.append("")  # Only a cell that is still open asks for a line after the last.
+
+        reader = csv.reader(texts(), delimiter=self._separator, skipinitialspace=True)
         try:
             for cells in reader:
-                if first + reader.line_num > self._line + 1:
-                    place = f"{self._source}, line {self._line}"
-                    _refuse_swallowed_rows(cells, self._separator, self._width, place)
+                if len(written) > 1 and (self._unclosed(written) or self._holds_rows(cells)):
+                    raise InputError(
+                        f"{self._source}, line {self._line}: a quotation mark opens a cell that "
+                        "runs on over the next rows. Remove the mark, or close it on the same line."
+                    )
+                written.clear()
                 if max(map(len, cells), default=0) > limits.LONGEST_CELL:
                     raise limits.cell_too_long(self._source, self._line)
                 yield self._line, cells
@@ -180,15 +204,24 @@ class _Splitter:
         except csv.Error as error:
             raise limits.cell_too_long(self._source, self._line) from error
 
+    def _unclosed(self, written: list[str]) -> bool:
+        """Whether a record's quotation ends with the file, or in the middle of a cell."""
+        spaced = rf'" +(?={re.escape(self._separator)}|$)'
+        tidy = (re.sub(spaced, '"', line) for line in written)
+        try:
+            list(csv.reader(tidy, delimiter=self._separator, skipinitialspace=True, strict=True))
+        except csv.Error:
+            return True
+        return False
 
-def _refuse_swallowed_rows(cells: list[str], separator: str, width: int, place: str) -> None:
-    """A stray quotation mark turns the rows after it into one cell of many lines."""
-    width = max(width, len(cells), 2)
-    for cell in cells:
-        if len(cell.splitlines()) > 1 and cell.count(separator) >= (width - 1) * (
-            len(cell.splitlines()) - 1
-        ):
-            raise InputError(
-                f"{place}: a quotation mark opens a cell that runs on over the next rows. "
-                "Remove the mark, or close it on the same line."
-            )
+    def _holds_rows(self, cells: list[str]) -> bool:
+        """Two stray quotation marks turn the rows between them into one cell of many lines."""
+        needed = max(self._width, len(cells), 2) - 1
+        for cell in cells:
+            later = [line for line in cell.split("\n")[1:] if line.strip()]
+            rows = sum(line.count(self._separator) >= needed for line in later)
+            if later and (
+                cell.count(self._separator) >= needed * len(later) or rows > len(later) / 2
+            ):
+                return True
+        return False

@@ -88,7 +88,7 @@ def lay_out(
                 blank_table, columns=columns, lines=rows.numbers, form=form, skipped=skipped
             )
 
-    return Batches(source, names, read)
+    return Batches(source, names, read, notes=blank_table.notes)
 
 
 def _top(blocks: Iterable[Lines], header_line: int | None) -> list[Line]:

@@ -104,7 +104,8 @@ def find_levels(counts: Mapping[str, int]) -> dict[str, str]:
             ),
         )
         is_number = re.fullmatch(r"[+-]?[0-9]+[.,][0-9]*", shown)
-        level = keys[shown] if is_number else " ".join(shown.split())
+        # macOS writes an accent apart from its letter, and a keyboard does not.
+        level = keys[shown] if is_number else unicodedata.normalize("NFC", " ".join(shown.split()))
         levels.update(dict.fromkeys(groups[meaning], level))
     return levels
 

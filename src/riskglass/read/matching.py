@@ -3,18 +3,18 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.errors import ColumnsMissingError, InputError, quoted, suggestion
+from riskglass.core.findings import Finding
 from riskglass.core.schema import Schema
 from riskglass.core.wording import counted
+from riskglass.read.batches import Batches
 from riskglass.read.levels import level_key
 from riskglass.read.units import split_unit, units_conflict
 
 
-def find_columns(
-    schema: Schema, headings: Sequence[str], rename: Mapping[str, str], source: str
-) -> list[str]:
+def find_columns(schema: Schema, table: Batches, rename: Mapping[str, str]) -> list[str]:
     """Each predictor's heading. `rename` maps a name in the model to the table's."""
-    known = (*schema.names, schema.outcome.name)
+    headings, known = table.names, (*schema.names, schema.outcome.name)
     for name in rename:
         if name not in known:
             raise InputError(f"The model has no predictor '{name}'. {suggestion(name, known)}")
@@ -31,13 +31,27 @@ def find_columns(
     ]
     if absent:
         hint = suggestion(absent[0], spare) if spare else ""
-        raise InputError(
-            f"{source} lacks {counted(len(absent), 'column')} that the model needs: "
+        raise ColumnsMissingError(
+            f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{quoted(absent, most=len(absent))}. Add or rename "
             f"{'it' if len(absent) == 1 else 'them'}; cells may be empty."
             + (f" For '{absent[0]}': {hint}" if hint.startswith("Did") else "")
+            + ("" if "".join(absent).isascii() else _encoding_doubt(table))
         )
     return [name for name in found if name is not None]
+
+
+def _encoding_doubt(table: Batches) -> str:
+    return "".join(
+        f" {note.message} {note.remedy}"
+        for note in table.notes
+        if isinstance(note, Finding) and note.code == "encoding-assumed"
+    )
+
+
+def find_identifier(name: str | None, spare: Sequence[str]) -> str | None:
+    """The ID column's heading, found as a predictor's is, if the table has one."""
+    return name if name is None or name in spare else same_name(name, "", spare)
 
 
 def same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
+from riskglass.core.errors import InputError
 from riskglass.read import batches, limits
 from riskglass.read.batches import Batches
 from riskglass.read.cells import RawTable
@@ -37,16 +38,19 @@ class _Table:
             limits.check_shape(file.name, rows=self._rows, columns=columns, streamed=streamed)
             size = sum(meta.row_group(at).total_byte_size for at in range(meta.num_row_groups))
             limits.check_bytes(file.name, size, streamed=streamed)
-            frame = schema.empty_table().to_pandas(types_mapper=_same_in_every_batch)
+            self._find_columns(schema)
         # Long texts count as several cells.
         cells = max(columns, size // (8 * self._rows + 1), 1)
         self._step = min(max(batches.BATCH_CELLS // cells, 1), batches.BATCH_ROWS)
+
+    def _find_columns(self, schema: pa.Schema) -> None:
+        frame = schema.empty_table().to_pandas(types_mapper=_same_in_every_batch)
         self._index = (schema.pandas_metadata or {}).get("index_columns", [])
         # A named index, often the patient's ID, is one of the file's columns.
         levels = self._counter().names if self._counter().name is not None else frame.index.names
         self._levels = [name for name in levels if name is not None and name not in frame.columns]
         self._no_rows = self._with_index(frame, start=0)
-        self.names = names_of(self._no_rows, source=file.name)
+        self.names = names_of(self._no_rows, source=self._file.name)
         kinds = zip(self.names, self._no_rows.dtypes, strict=True)
         self.numeric = {name for name, dtype in kinds if dtype.kind in "fiu"}
         fields = (field for field in schema.names if field not in self._index)
@@ -94,8 +98,13 @@ class _Table:
         unpacked = self._unpacked
         with self._file.opened() if unpacked is None else io.BytesIO(unpacked) as stream:
             try:
-                yield ParquetFile(stream, pre_buffer=False, buffer_size=_BUFFER)
-            except (pa.ArrowException, OSError) as error:
+                yield ParquetFile(
+                    stream, pre_buffer=False, buffer_size=_BUFFER, page_checksum_verification=True
+                )
+            except InputError:
+                raise
+            # Damage to the notes that pandas keeps in the file shows as Python's own errors.
+            except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
                 raise self._file.unreadable("Parquet", error) from error
 
 

@@ -24,7 +24,7 @@ from riskglass.core.wording import counted
 from riskglass.read.batches import Batches
 from riskglass.read.coding import code_column
 from riskglass.read.conventions import Conventions
-from riskglass.read.matching import find_columns
+from riskglass.read.matching import find_columns, find_identifier
 from riskglass.read.sources import Source, read_raw
 from riskglass.read.survey import survey
 from riskglass.read.tables import as_written, assemble, type_or_keep_as_text
@@ -67,8 +67,8 @@ class Batch:
 class NewPatients:
     """A table's rows in batches, in memory that does not grow with the table.
 
-    `rename` maps a name in the model to the table's column. `identifier` becomes None if the
-    table has no such column. `dropped` predictors are not looked for, and are missing.
+    `rename` maps a name in the model to the table's column. `identifier` becomes the table's
+    heading for it, or None. `dropped` predictors are not looked for, and are missing.
     """
 
     def __init__(
@@ -85,9 +85,10 @@ class NewPatients:
         self._table, self._schema, self._reading, self._rename = table, schema, reading, rename
         needed = tuple(each for each in schema.predictors if each.name not in dropped)
         asked = Schema(predictors=needed, outcome=schema.outcome)
-        found = find_columns(asked, table.names, rename, table.source)
+        found = find_columns(asked, table, rename)
         self.headings = dict(zip(asked.names, found, strict=True))
-        self.identifier = identifier if identifier in table.names else None
+        spare = [name for name in table.names if name == identifier or name not in found]
+        self.identifier = find_identifier(identifier, spare)
         self.survey = survey(table, reading, progress)
         for variable in needed:
             heading = self.headings[variable.name]

@@ -55,7 +55,7 @@ def survey(table: Batches, reading: Reading, progress: Progress) -> Survey:
     if not rows or not table.names:
         raise no_patients(table.source)
     findings = (
-        *(note for note in raw.notes if isinstance(note, Finding)),
+        *(note for note in table.notes if isinstance(note, Finding)),
         *layout_findings(skipped, unnamed=[name for name in table.names if name in unnamed]),
     )
     units = {column.name: column.unit for column in raw.columns}

@@ -12,7 +12,9 @@ _AMOUNT = (
 )
 _COUNT = r"cells|beats|breaths|copies|times|drinks|units|[x×*]? ?10(?:[\^*e]?\d+|[³⁶⁹]|¹²)"
 _UNIT = re.compile(rf"(?:{_AMOUNT})|(?:{_AMOUNT}|{_COUNT})? ?/ ?[\w.^/ ]*[^\W\d][\w^]*", re.I)
-_BRACKETED = re.compile(r"(.*\S)\s*[(\[]\s*([^()\[\]]+?)\s*[)\]]|(.*\S),\s*([^,]+)")
+_BRACKETED = re.compile(
+    r"(.*\S)\s*[(\[\uff08]\s*([^()\[\]\uff08\uff09]+?)\s*[)\]\uff09]|(.*\S),\s*([^,]+)"
+)
 _SAME_UNIT = {"y": "year", "yr": "year", "hr": "hour", "h": "hour", "min": "minute", "wk": "week"}
 
 

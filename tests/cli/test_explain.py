@@ -139,3 +139,13 @@ def test_the_whole_command_loads_no_training_library(explain):
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
     drawn = {path.stem for path in Path("all/figures").glob("*.svg")}
     assert {"beeswarm", "heatmap", "ice", "force-row-2"} < drawn
+
+
+def test_explanations_can_be_matched_by_line_when_the_file_has_an_empty_one(explain):
+    lines = PATIENTS.head(3).to_csv(index=False).splitlines()
+    Path("new.csv").write_text("\n".join([*lines[:2], "", *lines[2:]]))
+    assert "Match results to the table by line" in explain("--rows", "2")
+    for name in ("sentences", "what_if"):
+        assert pd.read_csv(f"out/{name}.csv").line.tolist() == [2, 4, 5]
+    page = Path("out/explanations.html").read_text(encoding="utf-8")
+    assert f"Row 2 (code {PATIENTS.code[1]}, line 4)" in page

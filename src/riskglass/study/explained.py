@@ -41,7 +41,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Rows:
-    """Some of a file's patients, explained. `who` has each one's row number and identifier."""
+    """Some of a file's patients, explained. `who` has each one's row, ID and perhaps line."""
 
     who: pd.DataFrame
     explanation: Explanation

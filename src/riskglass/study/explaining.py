@@ -92,7 +92,9 @@ class _Work:
         }
 
     def run(self, append: Callable[[str, pd.DataFrame], None]) -> Explained:
-        sample, chosen, totals = [], [], Totals()
+        sample: list[Rows] = []
+        chosen: list[Rows] = []
+        totals = Totals()
         for batch in self.patients:
             for part in batch.in_parts(ROWS_AT_A_TIME):
                 rows = self._explained(part)
@@ -184,6 +186,8 @@ def _who(batch: Batch, patients: NewPatients) -> pd.DataFrame:
     who = pd.DataFrame({"row": batch.start + 1 + np.arange(len(batch.lines))})
     if patients.identifier:
         who.insert(1, patients.identifier, batch.identifiers, allow_duplicates=True)
+    if patients.survey.gaps:
+        who.insert(who.shape[1], "line", batch.lines, allow_duplicates=True)
     return who
 
 

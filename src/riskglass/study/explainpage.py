@@ -86,8 +86,9 @@ def _about(model: Model, explained: Explained) -> Section:
 
 def _patient(explained: Explained, turn: int) -> Section:
     chosen = explained.chosen
-    row, *identifier = chosen.who.iloc[turn]
-    name = f"Row {row}" + (f" ({chosen.who.columns[1]} {identifier[0]})" if identifier else "")
+    row, *others = (f"{value}" for value in chosen.who.iloc[turn])
+    known_by = ", ".join(map(" ".join, zip(chosen.who.columns[1:], others, strict=True)))
+    name = f"Row {row}" + (f" ({known_by})" if known_by else "")
     subject = Subject(turn, name, f"row-{row}", output=explained.output)
     opening, *reasons = chosen.sentences[turn]
     blocks: list[Block] = [Paragraph("", lead=opening), Bullets(reasons)]

@@ -66,7 +66,7 @@ def composite_background(
         patient = np.unique(patient[giving], return_inverse=True)[1]
     pairs = zip(model.variables.predictors, values.T, strict=True)
     banded = np.column_stack([_band(variable, column, patient) for variable, column in pairs])
-    count = min(size, patients // SMALLEST_GROUP)
+    count = min(size, count_patients(patient) // SMALLEST_GROUP)
     groups = _similar_rows(_likeness(model, banded, risk), patient, count)
     weights = np.array([len(rows) for rows in groups]) / len(values)
     donors = np.concatenate([_donors(rows, patient, values.shape[1], rng) for rows in groups])

@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from riskglass.checks.names import names_a_site, vocabulary, words
+from riskglass.checks.names import names_a_site, vocabulary
+from riskglass.clinical.naming import words
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 

@@ -1,11 +1,7 @@
 """What a column's name says about it."""
 
-import re
-import unicodedata
-
+from riskglass.clinical.naming import words
 from riskglass.core.schema import Variable
-
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\W\d_a-zA-Z]+")
 
 
 def vocabulary(listed: str) -> frozenset[str]:
@@ -16,6 +12,7 @@ _SITES = vocabulary(
     "site clinic hospital hosp centre center centro zentrum facility practice institution inst "
     "ward school"
 )
+_SOURCES = vocabulary("study trial cohort country region registry dataset")
 _TIME_UNITS = vocabulary("d day days wk wks week weeks m mo mos month months y yr yrs year years")
 _SPANS = vocabulary("time times duration length period len")
 _FOLLOWING = vocabulary(
@@ -34,17 +31,6 @@ _ENDPOINTS = vocabulary(
 )
 
 
-def words(name: str) -> tuple[str, ...]:
-    """The words of a name, however they are joined.
-
-    >>> words("respID"), words("Nº paciente"), words("BL.PD_avg2")
-    (('resp', 'id'), ('no', 'paciente'), ('bl', 'pd', 'avg', '2'))
-    """
-    letters = unicodedata.normalize("NFKD", name)
-    plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
-    return tuple(word.casefold() for word in _WORD.findall(plain))
-
-
 def names_a_site(name: str) -> bool:
     """Whether the name is that of a place of care, and not of something like a tumour's site.
 
@@ -54,6 +40,16 @@ def names_a_site(name: str) -> bool:
     said = set(words(name))
     beside = {"id", "code", "name", "no", "number", "study", "trial", "recruiting"}
     return bool(said & _SITES) and said <= _SITES | beside
+
+
+def names_a_source(name: str) -> bool:
+    """Whether the name is that of a site, a study or the like, which numbers its own patients.
+
+    >>> [names_a_source(name) for name in ("studyID", "Country", "clinic", "study_visit")]
+    [True, True, True, False]
+    """
+    said = set(words(name)) - {"id", "code", "name", "no", "number"}
+    return names_a_site(name) or (bool(said) and said <= _SOURCES)
 
 
 def names_a_code(name: str) -> bool:

@@ -5,6 +5,7 @@ So `glucose_change`, `hdl_ratio` and `log_tg` are not taken for glucose, HDL and
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
@@ -33,41 +34,51 @@ _IGNORABLE = (
     _NEUTRAL | {*"1234"},  # The number of a reading or a visit.
     _NEUTRAL | {"blood", *"1234"},
 )
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#|[^\W\d_a-zA-Z]+")
 _LONGEST_UNIT = 6  # in words: "µIU/mL" splits at each change of case
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The words of a name, however they are joined.
+
+    >>> words("respID"), words("Nº paciente"), words("BL.PD_avg2")
+    (('resp', 'id'), ('no', 'paciente'), ('bl', 'pd', 'avg', '2'))
+    """
+    letters = unicodedata.normalize("NFKD", name)
+    bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return tuple(word.casefold() for word in _WORD.findall(unicodedata.normalize("NFC", bare)))
 
 
 @lru_cache(maxsize=8192)
 def words_of(text: str) -> tuple[str, ...]:
-    """A name cut at punctuation, digits and capitals.
+    """The words as measurements are spelt: units in ASCII, and numbers with no leading zero.
 
     >>> words_of("BloodPressure_030")
     ('blood', 'pressure', '30')
     """
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", plain(text))
-    words = re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
-    return tuple(word.lstrip("0") or "0" for word in words)
+    return tuple(word.lstrip("0") or "0" for word in words(plain(text)) if word != "#")
 
 
-def _with_units(words: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+def _with_units(said: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each way to read the words as a name and then a unit, beginning with no unit."""
-    yield words, ""
-    for cut in range(max(1, len(words) - _LONGEST_UNIT), len(words)):
-        ending = "".join(words[cut:])
+    yield said, ""
+    for cut in range(max(1, len(said) - _LONGEST_UNIT), len(said)):
+        ending = "".join(said[cut:])
         unit = unit_called(ending)
         # The m of "height_3m" is a time.
-        if unit and not (len(ending) == 1 and words[cut - 1].isdigit()):
-            yield words[:cut], unit
+        if unit and not (len(ending) == 1 and said[cut - 1].isdigit()):
+            yield said[:cut], unit
 
 
 @lru_cache(maxsize=8192)
 def phrases_of(text: str) -> Mapping[str, str]:
     """Each known name that the text could be, with the unit that it would then state."""
     phrases: dict[str, str] = {}
-    for words, unit in _with_units(words_of(text)):
-        if words[-1:] == ("in",) and not unit:
+    for said, unit in _with_units(words_of(text)):
+        if said[-1:] == ("in",) and not unit:
             continue
         for ignored in _IGNORABLE:
-            phrases.setdefault("".join(word for word in words if word not in ignored), unit)
+            phrases.setdefault("".join(word for word in said if word not in ignored), unit)
     return phrases
 
 

@@ -1,6 +1,5 @@
 """Performance within groups of patients: by sex, age band, site or any named column."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from riskglass.clinical.demographics import columns_of
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.estimate import Estimate
@@ -30,12 +30,6 @@ _MEASURES = (
 )  # fmt: skip
 # These are ratios of counts, so they would give away a count that is shown as a range.
 _OF_COUNTS = ("sensitivity", "specificity", "ppv", "npv", "accuracy")
-_NAMES = {
-    "sex": r"(patient )?(sex|gender)( at birth)?|(is )?(fe)?male|riagendr|geschlecht|sexo|sexe"
-    r"|성별|性别|性別",
-    "age": r"(patient |baseline )?age( (in )?(years?|yrs?|y)| at \w+| group| band)?|ridageyr|alter"
-    r"|edad|âge|나이|연령|年龄|年齢",
-}
 
 
 class Subgroup(Record):
@@ -60,18 +54,11 @@ class Grouping(Record):
     groups: tuple[Subgroup, ...]
 
 
-def _recognised(cohort: Cohort, role: str) -> Iterator[str]:
-    usable = [
-        variable
-        for variable in cohort.table.variables.values()
-        if variable.kind in ("numeric", "categorical")
-        and variable.name not in (cohort.schema.outcome.name, cohort.identifier)
-    ]
-    yield from (variable.name for variable in usable if variable.role == role)
-    for variable in usable:
-        words = re.sub(r"[\W_]+", " ", variable.name.casefold()).strip()
-        if not variable.role and re.fullmatch(_NAMES[role], words):
-            yield variable.name
+def _sex_and_age(cohort: Cohort) -> list[str]:
+    taken = (cohort.schema.outcome.name, cohort.identifier)
+    usable = [variable for name, variable in cohort.table.variables.items() if name not in taken]
+    found = (next(columns_of("sex", usable), None), next(columns_of("age", usable), None))
+    return [name for name in found if name]
 
 
 def _cuts(known: Floats) -> Floats:
@@ -175,7 +162,7 @@ def subgroups(
     """
     check_subgroups(cohort, columns)
     asked = [*([site] if site else []), *columns]
-    usual = [name for role in _NAMES if (name := next(_recognised(cohort, role), None))]
+    usual = _sex_and_age(cohort)
     found = []
     for name in dict.fromkeys([*usual, *asked]):
         variable = cohort.table.variable(name)

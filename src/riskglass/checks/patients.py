@@ -1,6 +1,6 @@
 """Which rows belong together, so that validation never tests a model on a patient it has seen."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -10,20 +10,43 @@ import pandas as pd
 
 from riskglass.checks.duplicates import duplicate_groups, joined, joint
 from riskglass.checks.identifiers import row_groups
+from riskglass.checks.restarts import Conflict, conflict_in, groups_within
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
 from riskglass.core.records import Ints
 from riskglass.core.table import Table
-from riskglass.core.wording import counted
+from riskglass.core.wording import counted, listed
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """Rows joined by any of `identifiers`, or by being copies on a set of columns."""
+    """Rows joined by any of `identifiers`, or by being copies on a set of columns.
+
+    An identifier in `within` names a patient only together with that other column.
+    """
 
     table: Table
     identifiers: Sequence[str]
     copies: Mapping[tuple[str, ...], Ints] = field(default_factory=dict)
+    within: Mapping[str, str] = field(default_factory=dict)
+    conflicts: Sequence[Conflict] = ()
+
+    @classmethod
+    def checked(
+        cls,
+        table: Table,
+        identifiers: Sequence[str],
+        *,
+        given: str | None,
+        site: str | None = None,
+        outcomes: Collection[str] = (),
+    ) -> Self:
+        """With each identifier set against sex. The one that the user has `given` is not parted."""
+        repeating = cls(table, identifiers)._repeating
+        found = (conflict_in(table, name, site=site, outcomes=outcomes) for name in repeating)
+        conflicts = [each for each in found if each is not None]
+        within = {c.column: c.within for c in conflicts if c.within and c.column != given}
+        return cls(table, identifiers, within=within, conflicts=conflicts)
 
     def with_copies(self, columns: Iterable[str]) -> Self:
         """The same grouping, with rows that are copies on these columns joined as well."""
@@ -47,7 +70,8 @@ class Grouping:
             whole = np.column_stack([pd.factorize(frame[name])[0] + 1 for name in frame])
             copied = joined(copied, joint(whole))
         return (
-            *_repeated(repeating, self._named),
+            *(each.finding(parted=each.column in self.within) for each in self.conflicts),
+            *_repeated([*dict.fromkeys([*repeating, *self.within.values()])], self._named),
             *_duplicated(copied),
             *_unnamed(self.table, repeating or self.identifiers),
         )
@@ -58,20 +82,26 @@ class Grouping:
 
     @cached_property
     def _named(self) -> Ints:
-        groups = (row_groups(self.table.frame[name]) for name in self._repeating)
+        groups = (
+            groups_within(self.table, name, self.within[name])
+            if name in self.within
+            else row_groups(self.table.frame[name])
+            for name in self._repeating
+        )
         return joined(np.arange(len(self.table.frame)), *groups)
 
 
 def _repeated(columns: Sequence[str], named: Ints) -> list[Finding]:
-    if not columns:
+    if not columns or named.max() + 1 == len(named):
         return []
+    by = listed([quoted([name]) for name in columns])
     return [
         Finding(
             code="repeated-patients",
             severity="note",
             domain="participants",
             columns=tuple(columns),
-            message=f"By {quoted(columns)}, the {len(named):,} rows belong to "
+            message=f"By {by}, the {len(named):,} rows belong to "
             f"{counted(int(named.max()) + 1, 'patient')}. Each patient's rows stay together in "
             "validation, and intervals allow for the repeats.",
             remedy="If the numbering starts again at each site or study, that count is too low: "

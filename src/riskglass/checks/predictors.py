@@ -55,7 +55,10 @@ def guard_columns(
     record = [name for name in others if objected[name] is None]
     # Copies may differ in a tag, such as a batch or a visit, so the measurements count alone too.
     measured = [name for name in record if table.frame[name].nunique() > MOST_CATEGORIES]
-    grouping = Grouping(table, [name for name, found in identifiers.items() if found.groups_rows])
+    naming = [name for name, found in identifiers.items() if found.groups_rows]
+    grouping = Grouping.checked(
+        table, naming, given=plan.id, site=plan.site, outcomes=[plan.outcome]
+    )
     grouping = grouping.with_copies(record).with_copies(measured if len(measured) > 2 else ())
     suspects = [name for name in offered if name not in components]
     evidence = _weigh(table, suspects, labellings, grouping.patient)

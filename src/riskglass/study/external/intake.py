@@ -15,7 +15,7 @@ from riskglass.checks.patients import Grouping
 from riskglass.checks.plausibility import screen_values
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.errors import ColumnsMissingError, InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats, Ints
@@ -161,9 +161,7 @@ def _matched(
         found = match_patients(
             data, asked.model_copy(update={"predictors": written}), reading=reading, rename=rename
         )
-    except InputError as error:
-        if "that the model needs" not in str(error):
-            raise
+    except ColumnsMissingError as error:
         raise InputError(f"{error} Or name the column with --map NAME=COLUMN.") from error
     pairs = zip(how.values(), found.values.T, strict=True)
     values = np.array([each.apply(column) for each, column in pairs]).T
@@ -296,7 +294,8 @@ def _grouping(
         and name not in (*named, *(each.column for each in found))
         and table.frame[name].nunique() > 1
     ]
-    return Grouping(table, named).with_copies(record), next(iter(named), None)
+    grouping = Grouping.checked(table, named, given=id, outcomes=outcomes)
+    return grouping.with_copies(record), next(iter(named), None)
 
 
 def origins_in(model: Model, data: Source, cohort: Cohort, reading: Reading) -> set[str]:

@@ -1,11 +1,17 @@
 """Numbers such as 999 and −9 that stand for "not known"."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from pydantic import Field
 
 from riskglass.clinical.fit import MISSING_CODES
+from riskglass.core.errors import quoted
+from riskglass.core.findings import Finding
 from riskglass.core.records import Floats, Ints
+from riskglass.core.wording import counted
 
 _FEWEST_VALUES = 8
 # A long stay of 88 days is no code, unless the column also uses 99.
@@ -18,6 +24,47 @@ class Codes:
 
     clear: tuple[float, ...] = ()
     doubtful: tuple[float, ...] = ()
+
+
+_WORDING = {
+    "missing-code": (
+        "Codes for 'not known' are now treated as missing",
+        "If a value is real, set that column's missing_codes in study.toml ([] for none).",
+    ),
+    "possible-missing-code": (
+        "Some values may be codes for 'not known', but were kept",
+        "If one is a code, add it to that column's missing_codes in study.toml.",
+    ),
+}
+
+
+class CodesFound(Finding):
+    """One finding for all columns, since a survey uses its codes in hundreds.
+
+    `tally` has each column, code and count of cells, so that it can be told of fewer columns.
+    """
+
+    tally: tuple[tuple[str, float, int], ...] = Field(exclude=True, repr=False)
+
+    @classmethod
+    def of(cls, code: str, tally: Sequence[tuple[str, float, int]]) -> Self:
+        (opening, remedy), (names, codes, cells) = _WORDING[code], zip(*tally, strict=True)
+        columns = tuple(dict.fromkeys(names))
+        values = ", ".join(f"{value:.10g}" for value in sorted(set(codes)))
+        return cls(
+            code=code,
+            severity="warning",
+            domain="predictors",
+            columns=columns,
+            message=f"{opening}: {values} in {quoted(columns)} ({counted(sum(cells), 'cell')}).",
+            remedy=remedy,
+            tally=tuple(tally),
+        )
+
+    def parted(self, columns: Collection[str]) -> list[Finding]:
+        """A finding about the other columns and one about these, where there are any."""
+        parts = ([t for t in self.tally if (t[0] in columns) == these] for these in (False, True))
+        return [Finding(**self.of(self.code, part).model_dump()) for part in parts if part]
 
 
 def likely_codes(column: Floats) -> Codes:

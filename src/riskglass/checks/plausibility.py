@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from riskglass.checks.missing_codes import Codes, likely_codes
+from riskglass.checks.missing_codes import Codes, CodesFound, likely_codes
 from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.chart import chart_column
 from riskglass.clinical.declarations import Source, declared_sources
@@ -22,7 +22,7 @@ from riskglass.clinical.recognition import (
     recognise,
     years_of_age,
 )
-from riskglass.core.errors import InputError, quoted
+from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
@@ -237,27 +237,10 @@ def _blank_impossible(column: _Column) -> Iterator[Finding]:
 
 
 def _code_findings(columns: Sequence[_Column]) -> Iterator[Finding]:
-    """One finding for all columns, since a survey uses its codes in hundreds."""
-    if clear := {column.name: column.codes for column in columns if column.codes}:
-        yield column_finding(
-            "missing-code",
-            list(clear),
-            f"Codes for 'not known' are now treated as missing: {_tally(clear)}.",
-            "If a value is real, set that column's missing_codes in study.toml ([] for none).",
-        )
-    if doubtful := {c.name: c.doubtful_codes for c in columns if c.doubtful_codes}:
-        yield column_finding(
-            "possible-missing-code",
-            list(doubtful),
-            f"Some values may be codes for 'not known', but were kept: {_tally(doubtful)}.",
-            "If one is a code, add it to that column's missing_codes in study.toml.",
-        )
-
-
-def _tally(codes: Mapping[str, Mapping[float, int]]) -> str:
-    values = ", ".join(f"{code:.10g}" for code in sorted(set().union(*codes.values())))
-    cells = sum(sum(counts.values()) for counts in codes.values())
-    return f"{values} in {quoted(codes)} ({counted(cells, 'cell')})"
+    if clear := [(c.name, *each) for c in columns for each in c.codes.items()]:
+        yield CodesFound.of("missing-code", clear)
+    if doubtful := [(c.name, *each) for c in columns for each in c.doubtful_codes.items()]:
+        yield CodesFound.of("possible-missing-code", doubtful)
 
 
 def _units(columns: Sequence[_Column]) -> Iterator[Finding]:

@@ -48,12 +48,14 @@ class Cohort:
     """A sample and the table that it came from, row for row.
 
     The table keeps every column (for subgroups and private output), the ledger and the findings.
-    `identifier` is the column that names patients, given or recognised.
+    `identifier` is the column that names patients, given or recognised. `unused` columns play no
+    part in the study.
     """
 
     sample: Sample
     table: Table
     identifier: str | None = None
+    unused: frozenset[str] = frozenset()
 
     @property
     def schema(self) -> Schema:

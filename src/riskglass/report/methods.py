@@ -43,6 +43,26 @@ _ONLY_IF_TRIED = {
 }  # fmt: skip
 
 
+def _checked(results: Results) -> Iterator[str]:
+    reasons = [
+        f"{listed(names) if len(names) <= 4 else counted(len(names), 'column')} "
+        f"({in_sentence(reason)})"
+        for reason, names in results.left_out.items()
+    ]
+    if reasons:
+        yield f"We did not use as predictors: {'; '.join(reasons)}."
+    if cells := sum(sum(each.values()) for each in results.cells_changed.values()):
+        yield (
+            f"Data checks changed {counted(cells, 'cell')} in the columns used, as listed with "
+            "the findings."
+        )
+    for found in results.findings:
+        if found.code == "identifier-restarts":
+            yield f"Patients were identified by {found.columns[0]} within {found.columns[-1]}."
+    if results.patients_uncertain:
+        yield "The number of patients is uncertain, as some identifiers had records of both sexes."
+
+
 def _data(results: Results) -> Iterator[str]:
     outcome, schema, flow = results.outcome, results.variables, results.flow
     if results.population:
@@ -61,10 +81,7 @@ def _data(results: Results) -> Iterator[str]:
     yield f"We considered {counted(len(titles), 'candidate predictor')}: {listed(titles)}."
     if derived := [each.variable.title for each in schema.derived]:
         yield f"Of these, the model itself computes {listed(derived)} from the measurements."
-    if left_out := [f"{c.column} ({c.reason})" for c in results.changes if c.cells is None]:
-        yield f"These columns were not used as predictors: {listed(left_out, most=8)}."
-    if cells := sum(change.cells or 0 for change in results.changes):
-        yield f"Data checks changed {counted(cells, 'cell')}, as listed with the findings."
+    yield from _checked(results)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were never on both sides of a split."
     if size := results.sample_size:

@@ -1,7 +1,7 @@
 """All that a report shows, as numbers, and results.json. It holds no patient's record."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_json
@@ -29,11 +29,15 @@ from riskglass.validate.subgroups import Grouping
 
 
 class Change(Record):
-    """A column left out (no `cells`), or so many of its cells changed."""
+    """A column left out (no `cells`), or so many of its cells changed.
+
+    `used` says whether the column plays any part in the study.
+    """
 
     column: str
     reason: str
     cells: int | None = None
+    used: bool = True
 
 
 class Comparator(Record):
@@ -124,6 +128,28 @@ class Results(Record):
         return f"Validation used {counted(tested.rows, 'row')} ({counts})."
 
     @property
+    def patients_uncertain(self) -> bool:
+        return any(found.code == "identifier-conflict" for found in self.findings)
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """The columns that are no predictors, by reason."""
+        columns = defaultdict(list)
+        for change in self.changes:
+            if change.cells is None:
+                columns[change.reason].append(change.column)
+        return dict(columns)
+
+    @property
+    def cells_changed(self) -> dict[str, dict[str, int]]:
+        """By reason, how many cells were changed in each column that the study used."""
+        cells: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for change in self.changes:
+            if change.cells is not None and change.used:
+                cells[change.reason][change.column] = change.cells
+        return dict(cells)
+
+    @property
     def title_of(self) -> dict[str, str]:
         """Raw or derived predictors as a reader knows them."""
         known = (*self.variables.predictors, *(each.variable for each in self.variables.derived))
@@ -134,7 +160,9 @@ class Results(Record):
         return [titles.get(name, name) for name in names]
 
 
-def changes_in(ledger: Sequence[LedgerEntry]) -> tuple[Change, ...]:
+def changes_in(
+    ledger: Sequence[LedgerEntry], *, unused: Collection[str] = ()
+) -> tuple[Change, ...]:
     """The ledger's columns and cells, with counts in place of lines."""
     cells: Counter[tuple[str, str]] = Counter()
     for entry in ledger:
@@ -142,11 +170,14 @@ def changes_in(ledger: Sequence[LedgerEntry]) -> tuple[Change, ...]:
             cells[entry.column, entry.reason] += len(entry.lines)
     return (
         *(
-            Change(column=e.column, reason=e.reason)
+            Change(column=e.column, reason=e.reason, used=e.column not in unused)
             for e in ledger
             if e.action == "column-excluded"
         ),
-        *(Change(column=column, reason=why, cells=n) for (column, why), n in cells.items()),
+        *(
+            Change(column=column, reason=why, cells=n, used=column not in unused)
+            for (column, why), n in cells.items()
+        ),
     )
 
 

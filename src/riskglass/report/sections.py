@@ -39,6 +39,7 @@ from riskglass.validate.subgroups import ENOUGH_TO_JUDGE, Subgroup
 _OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
 _OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
 _STATUS = {"judged": "", "too-small": "Too small to judge", "suppressed": "Suppressed"}
+_MOST_NAMED = 12
 _MARKS = "abcdefghijklmnop"
 _SUPERSCRIPTS = str.maketrans(_MARKS, "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖ")
 
@@ -311,6 +312,20 @@ def finding_blocks(found: Sequence[Finding]) -> Iterator[Block]:
         yield from (Heading(domain), Findings(own)) if own else ()
 
 
+def _changes_table(results: Results) -> Table:
+    rows = [
+        Row([reason, f"{counted(len(names), 'column')} left out", listed(names, most=_MOST_NAMED)])
+        for reason, names in results.left_out.items()
+    ]
+    for reason, cells in results.cells_changed.items():
+        each = [f"{name or NOT_SHOWN} ({number(count, 0)})" for name, count in cells.items()]
+        changed = f"{counted(sum(cells.values()), 'cell')} changed"
+        rows.append(Row([reason, changed, listed(each, most=_MOST_NAMED)]))
+    note = "Cells are counted in the columns that the study used. results.json lists every column."
+    title = "Columns left out and cells changed"
+    return Table("changes", title, ["Reason", "Action", "Columns"], rows, [note], (0, 1, 2))
+
+
 def findings(results: Results) -> Section:
     text = (
         "What the automatic checks found, under the four domains of PROBAST+AI. They see only the "
@@ -318,19 +333,7 @@ def findings(results: Results) -> Section:
         "for you to judge."
     )
     blocks: list[Block] = [Paragraph(text), *finding_blocks(results.findings)]
-    if results.changes:
-        rows = [
-            Row([
-                each.column or NOT_SHOWN,
-                "Left out" if each.cells is None else f"{counted(each.cells, 'cell')} changed",
-                each.reason,
-            ])
-            for each in results.changes
-        ]  # fmt: skip
-        title = "Columns left out and cells changed"
-        blocks.append(
-            Table("changes", title, ["Column", "Action", "Reason"], rows, prose=(0, 1, 2))
-        )
+    blocks += [_changes_table(results)] if results.left_out or results.cells_changed else []
     return Section("findings", "Findings", blocks)
 
 
@@ -338,6 +341,8 @@ def facts(results: Results) -> dict[str, str]:
     """What stands under the title."""
     outcome, flow = results.outcome, results.flow
     size = f"{flow.patients:,}"
+    if results.patients_uncertain:
+        size += ", uncertain"
     if flow.patients != flow.rows_used:
         size += f" ({number(flow.rows_used, 0)} rows)"
     shown = {"Outcome": f"{outcome.title}: {', '.join(outcome.risk_levels)}", "Patients": size}

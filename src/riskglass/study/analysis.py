@@ -47,7 +47,7 @@ def analyse(run: "Run") -> Results:
         tested_on=_TESTED_ON.get(plan.validation.scheme, "held-out patients"),
         flow=participant_flow(cohort),
         characteristics=table_one(cohort),
-        changes=changes_in(cohort.table.ledger),
+        changes=changes_in(cohort.table.ledger, unused=cohort.unused),
         sample_size=development_size(cohort.sample),
         performance=development.performance,
         threshold=model.threshold,

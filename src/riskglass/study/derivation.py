@@ -25,12 +25,14 @@ class Derivation:
     `components` are the columns that a derived outcome was made from, with the indices computed
     from them: they are disclosed, not treated as leaks. `left_out` gives a reason for each column
     that the model must not see. `formulas` are the derived columns that a model can compute.
+    `sources` are the columns that any derived column was made from.
     """
 
     table: Table
     left_out: Mapping[str, str] = field(default_factory=dict)
     components: frozenset[str] = frozenset()
     formulas: Mapping[str, Derived] = field(default_factory=dict)
+    sources: frozenset[str] = frozenset()
 
     def schema(self, predictors: Sequence[str], outcome: Outcome) -> Schema:
         """The schema that asks for raw measurements and computes the chosen derived predictors."""
@@ -66,6 +68,7 @@ def add_derived(table: Table, plan: Plan) -> Derivation:
     sources = sources_for(table, names, plan)
     derived = {each.name: each for each in bind_all(names, sources, plan)}
     table = with_derived(table, list(derived.values()), sources)
+    read = frozenset(column for each in derived.values() for column in each.columns)
     outcome = derived.pop(plan.outcome, None)
     for predictor in derived.values():
         _require_usable(predictor, plan)
@@ -73,9 +76,10 @@ def add_derived(table: Table, plan: Plan) -> Derivation:
     table = table.noting(*_about_charts([name for name in derived if name not in formulas]))
     if outcome is None:
         table = table.noting(*disclose_existing_label(table, plan, derived))
-        return Derivation(table, formulas=formulas)
+        return Derivation(table, formulas=formulas, sources=read)
     treated = treat_components(table, plan, outcome, derived)
-    return Derivation(table.noting(treated.finding), treated.left_out, treated.components, formulas)
+    table = table.noting(treated.finding)
+    return Derivation(table, treated.left_out, treated.components, formulas, read)
 
 
 def sources_for(table: Table, names: Sequence[str], plan: Plan) -> Sources:

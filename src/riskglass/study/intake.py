@@ -24,6 +24,7 @@ from riskglass.core.wording import counted
 from riskglass.read.tables import read_table
 from riskglass.study.derivation import Derivation, add_derived
 from riskglass.study.eligibility import apply_criteria
+from riskglass.study.unused import quietened, unused_columns
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Intake:
     derivation: Derivation
     labelled: Labelled | None
     guarded: Guarded
+    unused: frozenset[str]
 
 
 def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
@@ -63,7 +65,9 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
         left_out=derivation.left_out,
     )
     _refuse_listed_patients(guarded, plan)
-    return Intake(derivation, labelled, guarded)
+    unused = unused_columns(derivation, guarded, plan)
+    table = quietened(guarded.table, derivation.table.findings, unused)
+    return Intake(derivation, labelled, replace(guarded, table=table), unused)
 
 
 def _refuse_listed_patients(guarded: Guarded, plan: Plan) -> None:
@@ -97,7 +101,7 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
         site=None if plan.site is None else _sites(table, plan.site),
         time=None if plan.time is None else _times(table, plan.time),
     )
-    return Cohort(sample, table, guarded.identifier)
+    return Cohort(sample, table, guarded.identifier, intake.unused)
 
 
 def check_names(table: Table, plan: Plan) -> None:

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from lxml import html
 from support.reports import estimate
 
+from riskglass.core.findings import column_finding
 from riskglass.figures.display import Display, xml_safe
 from riskglass.report.cells import interval
-from riskglass.report.document import Document, Link, Paragraph, Row, Section, Table
+from riskglass.report.document import Document, Findings, Link, Paragraph, Row, Section, Table
 from riskglass.report.page import page
 from riskglass.report.word import word_file
 
@@ -28,6 +29,22 @@ def test_a_table_keeps_its_exact_numbers_for_csv():
     assert list(frame) == ["Group", "Subgroup", "AUROC", "AUROC, low", "AUROC, high"]
     assert frame.iloc[0].tolist() == ["Sex", "female", 0.71234, 0.6, 0.8]
     assert frame.iloc[1, 2:].isna().all()
+
+
+def test_a_command_in_a_finding_is_set_as_code_and_a_name_stays_text():
+    found = column_finding("a-code", [], "'<b>`x`' is odd.", "See `riskglass inspect`.")
+    said = html.fromstring(page(document_of(Findings([found])), {})).xpath("//main//p")[0]
+    assert said.text_content() == "'<b>`x`' is odd. See riskglass inspect. a-code"
+    assert [code.text for code in said.iter("code")] == ["riskglass inspect", "a-code"]
+
+
+def test_in_word_prose_keeps_clear_of_figures_and_no_row_is_stranded():
+    table = Table("t", "T", ["a", "b", "c"], [Row(["x", "1", "y"])] * 30, prose=(0, 2))
+    rows = docx.Document(BytesIO(word_file(document_of(table), {}))).tables[0].rows
+    formats = [[cell.paragraphs[0].paragraph_format for cell in row.cells] for row in rows]
+    assert [bool(each.left_indent) for each in formats[1]] == [False, False, True]
+    may_end_a_page = [at for at, row in enumerate(formats) if not row[0].keep_with_next]
+    assert may_end_a_page == list(range(5, 26))
 
 
 def test_a_private_figure_cannot_enter_a_report():

@@ -104,5 +104,6 @@ def test_the_terminal_prints_the_verdict_and_its_worries(capsys, tmp_path):
     printed = " ".join(capsys.readouterr().out.split())
     found = noise().verdict
     assert found.worries
-    for text in (found.headline, "serious: no-better-than-chance", f"- {found.worries[0]}"):
+    for text in (found.headline, "serious: no-better-than-chance", "- The warnings above."):
         assert text in printed
+    assert printed.count(found.worries[0]) == 1

@@ -17,7 +17,8 @@ import psutil
 TESTS = Path(__file__).parents[1]
 
 
-def until(condition, *, seconds=120):
+def until(condition, *, seconds=180):
+    """The first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"

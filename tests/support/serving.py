@@ -4,7 +4,6 @@ import re
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,15 +20,6 @@ def client_of(app, *, token=TOKEN, **access):
     """A client that sends the token. Enter it to start the application's background work."""
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     return TestClient(Gate(app, Access(TOKEN, **access)), base_url=ORIGIN, headers=headers)
-
-
-def until(condition, *, seconds=180):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
-    return value
 
 
 @dataclass

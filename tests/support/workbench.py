@@ -1,6 +1,6 @@
 """The workbench's forms, filled in as a browser would."""
 
-from support.serving import until
+from support.faults import until
 
 QUICK = {"effort": "quick", "learner": "ridge", "then": "next"}
 

@@ -44,6 +44,14 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monk
         page.get_by_role("radio", name="case").check()
         press("Next: review")
         assert not page.get_by_role("checkbox", name="treated").is_checked()
+        ticked = page.locator("[name=used]:checked")
+        page.get_by_role("button", name="Untick all").click()
+        assert ticked.count() == 0
+        page.get_by_label("Body mass index").check()
+        press("Check again")
+        assert ticked.count() == 1
+        page.get_by_role("button", name="Tick all that").click()
+        assert [box.input_value() for box in ticked.all()] == ["age", "bmi"]
         page.get_by_role("radio", name="Quick").check()
         page.locator("summary", has_text="More settings").click()
         page.get_by_label("Ridge logistic regression").check()

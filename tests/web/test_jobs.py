@@ -1,6 +1,6 @@
 import threading
 
-from support.serving import until
+from support.faults import until
 from support.work import fail, finish, linger, refuse
 
 from riskglass.web.jobs import Ending, Job

@@ -23,10 +23,6 @@ class Scale(StrEnum):
     log_odds = "log-odds"
 
 
-def _option(metavar: str, help: str, panel: str) -> object:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
-
-
 @reads_a_table
 def explain(
     model: options.ModelFile,
@@ -50,28 +46,30 @@ def explain(
     ] = None,
     rows: Annotated[
         list[str] | None,
-        _option(
+        options.in_panel(
+            _FIGURES,
             "1,4-6",
             "The patients who get figures of their own, counted from 1. By default, those of the "
             "lowest, the middle and the highest risk.",
-            _FIGURES,
         ),
     ] = None,
     ids: Annotated[
-        list[str] | None, _option("A,B", "The same, by the model's ID column.", _FIGURES)
+        list[str] | None, options.in_panel(_FIGURES, "A,B", "The same, by the model's ID column.")
     ] = None,
     figures: Annotated[
         bool, typer.Option(help="Draw the figures.", rich_help_panel=_FIGURES)
     ] = True,
     modifiable: Annotated[
         list[str] | None,
-        _option(
-            "A,B", "The predictors that may change. By default, those of study.toml.", _WHAT_IF
+        options.in_panel(
+            _WHAT_IF, "A,B", "The predictors that may change. By default, those of study.toml."
         ),
     ] = None,
     threshold: Annotated[
         float | None,
-        _option("RISK", "The risk to get under, such as 0.2. By default, the model's.", _WHAT_IF),
+        options.in_panel(
+            _WHAT_IF, "RISK", "The risk to get under, such as 0.2. By default, the model's."
+        ),
     ] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

@@ -25,11 +25,6 @@ class Effort(StrEnum):
     thorough = "thorough"
 
 
-def _names(help: str, panel: str | None = None) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="A,B", help=help, rich_help_panel=panel)
-    return option
-
-
 @reads_a_table
 def fit(
     data: Annotated[
@@ -42,7 +37,10 @@ def fit(
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
     subgroups: Annotated[
-        list[str] | None, _names("Report performance by these columns too, beside sex and age.")
+        list[str] | None,
+        typer.Option(
+            metavar="A,B", help="Report performance by these columns too, beside sex and age."
+        ),
     ] = None,
     overwrite: options.Overwrite = False,
     effort: Annotated[
@@ -53,11 +51,12 @@ def fit(
     ] = None,
     learners: Annotated[
         list[str] | None,
-        _names(
+        options.in_panel(
+            _SEARCH,
+            "A,B",
             "Try only these: logistic, ridge, lasso, spline, backward, cart, additive, forest, "
             "extra_trees, gradient_boosting, xgboost, lightgbm, mlp. With their extras: "
             "catboost, tabnet, h2o, autosklearn.",
-            _SEARCH,
         ),
     ] = None,
     time_budget: Annotated[
@@ -118,6 +117,10 @@ def show_run(run: "Reported", out: Path) -> None:
     console.print()
     for answer in verdict.answers:
         console.print(Text.assemble((answer.question, "bold"), " ", answer.text))
-    for worry in verdict.worries:
+    warned = [found.message for found in run.findings if found.severity != "note"]
+    worries = [w for w in verdict.worries if not any(message.startswith(w) for message in warned)]
+    if len(worries) < len(verdict.worries):
+        worries.insert(0, "The warnings above.")
+    for worry in worries:
         console.print(Padding(f"- {worry}", (0, 0, 0, 2), expand=False))
     console.print(f"\nOpen {out / 'report.html'}", style="bold", soft_wrap=True)

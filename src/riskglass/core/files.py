@@ -22,6 +22,8 @@ _ADVICE = {
     errno.EROFS: "Choose a folder that you can write to.",
     errno.EACCES: "Choose a folder that you can write to, or close the file if it is open.",
 }
+# What a file manager leaves in any folder that it has shown.
+DESKTOP_FILES = (".DS_Store", "Thumbs.db")
 _LOCK = ".riskglass-lock"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -84,7 +86,7 @@ def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) ->
     if os.path.ismount(target.resolve()):
         raise InputError(f"{target} is a disk of its own. Give --out a new folder inside it.")
     inside = sorted(entry.name for entry in target.iterdir()) if holds else [target.name]
-    foreign = [name for name in inside if name not in (*holds, ".DS_Store", "Thumbs.db")]
+    foreign = [name for name in inside if name not in (*holds, *DESKTOP_FILES)]
     if holds and foreign:
         raise InputError(
             f"{target} holds {quoted(foreign, most=3)}, which riskglass will not replace. "

@@ -46,7 +46,9 @@ def _table(
         notes.append("A variant with other patients, splits or outcome cannot be paired.")
     if results.bootstrapped:
         notes.append("All figures here are out-of-bag.")
-    notes += [f"{e.name} predicts {e.outcome}." for e in group if e.outcome != main.outcome]
+    notes += [
+        f"The variant “{e.name}” predicts {e.outcome}." for e in group if e.outcome != main.outcome
+    ]
     rows = [_scores(each, main, narrower=narrower) for each in (main, *group)]
     return Table(name, group[0].group, header, rows, notes)
 

@@ -17,7 +17,9 @@ TEXT_INCHES = 6.7
 _TWIPS = round(1440 * TEXT_INCHES)
 # About the twips of a letter at 8 points, and of a cell's two margins.
 _LETTER, _MARGINS = 80, 180
-_KEPT_WHOLE = 16
+_GUTTER = 160
+# A table of so many rows stays on one page. A longer one leaves no fewer than so many on a page.
+_KEPT_WHOLE, _FEWEST_ON_A_PAGE = 16, 5
 
 
 def _rule(side: str, eighths: int, colour: str = "1F2933") -> str:
@@ -60,6 +62,9 @@ def _row(table: Table, row: Row, widths: Sequence[int], *, header: bool, keep: b
         shape += '<w:shd w:val="clear" w:color="auto" w:fill="EAF3F9"/>' * (row.style == "strong")
         lines = '<w:pStyle w:val="TableText"/>' + "<w:keepNext/>" * (keep or heading or header)
         lines += '<w:ind w:left="200"/>' * (row.style == "indented" and place == 0)
+        # Right-aligned figures would otherwise run into the words beside them.
+        beside_figures = place > 0 and place in table.prose and place - 1 not in table.prose
+        lines += f'<w:ind w:left="{_GUTTER}"/>' * beside_figures
         lines += '<w:jc w:val="right"/>' * (place not in table.prose and not heading)
         text = _text(cell, bold=header or heading or row.style == "strong")
         cells.append(
@@ -73,9 +78,10 @@ def _row(table: Table, row: Row, widths: Sequence[int], *, header: bool, keep: b
 def table_xml(table: Table) -> str:
     widths, short = _widths(table), len(table.rows) <= _KEPT_WHOLE
     rows = [_row(table, Row(table.headings), widths, header=True, keep=True)]
-    for row, following in zip_longest(table.rows, table.rows[1:]):
+    for at, (row, following) in enumerate(zip_longest(table.rows, table.rows[1:]), 1):
+        near_an_end = min(at, len(table.rows) - at) < _FEWEST_ON_A_PAGE
         leads = row.style == "plain" and following is not None and following.style == "indented"
-        rows.append(_row(table, row, widths, header=False, keep=short or leads))
+        rows.append(_row(table, row, widths, header=False, keep=short or leads or near_an_end))
     rules = _rule("top", 10) + _rule("bottom", 10) + _rule("insideH", 2, "DDE2E7")
     margins = "".join(f'<w:{side} w:w="70" w:type="dxa"/>' for side in ("left", "right"))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)

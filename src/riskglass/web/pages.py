@@ -17,7 +17,7 @@ from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Re
 
 from riskglass.core.errors import InputError
 from riskglass.core.templating import templates_of
-from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.version import __version__
 
 ASSETS = {
@@ -52,6 +52,7 @@ def _templates() -> Environment:
     environment.filters |= {
         "counted": counted,
         "interval": with_interval,
+        "interval_digits": interval_digits,
         "number": number,
         "percent": percent,
         "when": _when,

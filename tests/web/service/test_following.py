@@ -2,7 +2,8 @@ import numpy as np
 import psutil
 import pytest
 from support.clinic import clinic
-from support.serving import client_of, served, until
+from support.faults import until
+from support.serving import client_of, served
 
 import riskglass
 from riskglass.core.estimate import Estimate

@@ -6,7 +6,8 @@ import pandas as pd
 import psutil
 import pytest
 from support.clinic import clinic
-from support.serving import served, until
+from support.faults import until
+from support.serving import served
 from support.workbench import QUICK, as_file, ended, start_fit
 
 import riskglass
@@ -70,6 +71,14 @@ def test_a_comparison_says_when_runs_are_not_comparable(bench, changes, words):
     page = client.get("/compare?run=1&run=2").text
     assert words in page
     assert ("not comparable" in page) != ("predictors" in changes)
+
+
+@pytest.mark.parametrize("address", ["/runs/1", "/compare?run=1&run=2"])
+def test_a_narrow_interval_gets_the_decimals_that_it_needs(bench, address):
+    client, store = bench
+    for _ in range(2):
+        finished(store, validated={"auroc": {"estimate": 0.783, "low": 0.781, "high": 0.784}})
+    assert "0.781 to 0.784</small>" in client.get(address).text
 
 
 def test_a_waiting_run_can_be_cancelled_and_started_again_but_not_used(bench):

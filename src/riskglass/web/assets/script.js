@@ -41,6 +41,17 @@ each("[data-unsaved]", (form) => {
   addEventListener("beforeunload", (event) => edited && event.preventDefault());
 });
 
+// Ticking all must not overrule the checks, so a column that they left out stays as it is.
+each("[data-ticks]", (buttons) => {
+  buttons.hidden = false;
+  buttons.addEventListener("click", ({ target }) => {
+    if (!target.value) return;
+    const all = target.value === "all";
+    each(`[name=${buttons.dataset.ticks}]${all ? "[data-allowed]" : ""}`, (box) => (box.checked = all));
+    target.form.dispatchEvent(new Event("input"));
+  });
+});
+
 each("[data-follow]", async (box) => {
   let shown = "";
   for (;;) {

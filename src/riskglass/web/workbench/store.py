@@ -20,6 +20,7 @@ from pydantic import Json
 
 from riskglass.core.database import LOCK, create, lock, now, transaction
 from riskglass.core.errors import InputError
+from riskglass.core.files import DESKTOP_FILES
 from riskglass.core.records import Record
 
 DATABASE = "workbench.sqlite"
@@ -34,7 +35,7 @@ CREATE TABLE runs (
     model INTEGER REFERENCES runs ON DELETE CASCADE, name TEXT NOT NULL, sha256 TEXT NOT NULL,
     settings TEXT NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL);
 """
-_OWN = (DATABASE, f"{DATABASE}-journal", LOCK, f"{LOCK}-journal", ".DS_Store", "Thumbs.db")
+_OWN = (DATABASE, f"{DATABASE}-journal", LOCK, f"{LOCK}-journal", *DESKTOP_FILES)
 
 Task = Literal["fit", "score", "validate"]
 State = Literal["waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"]

@@ -66,7 +66,7 @@ def test_every_number_in_a_trend_is_the_models_or_the_cohorts(seed, classes, pla
 
 def test_a_step_is_placed():
     text = trend(lambda a, b: 0.1 + 0.5 * expit(a - 92))
-    assert text.startswith("waist: a higher value is associated with a higher risk of ill.")
+    assert text.startswith("For waist, a higher value is associated with a higher risk of ill.")
     start, end = numbers(r"Most of the rise lies between (\d+) and (\d+)", text)
     assert 85 <= start < 92 < end <= 99
 
@@ -82,13 +82,13 @@ def test_a_knee_and_a_shoulder_are_placed_and_a_line_has_neither():
 
 def test_a_u_shape_is_not_called_a_rise():
     text = trend(lambda a, b: 0.1 + ((a - 90) / 50) ** 2)
-    assert 87 <= numbers(r"waist: from (\d+) to", text)[0] <= 93
+    assert 87 <= numbers(r"For waist, from (\d+) to", text)[0] <= 93
     assert "Below that range it turns" in text
 
 
 def test_no_direction_is_given_if_one_fold_disagrees():
     text = trend(lambda a, b: a / 200, folds=[lambda a, b: a / 200, lambda a, b: 0.9 - a / 900])
-    assert text == "waist: the direction of its association with risk is not consistent."
+    assert text == "For waist, the direction of its association with risk is not consistent."
 
 
 def test_no_direction_is_given_if_it_rests_on_impossible_patients():

@@ -13,7 +13,8 @@ from riskglass.explain.words import beats_chance, main_output, patient_sentences
 
 OPENING = r"The \w+ of event(?: = (\w+))? is [<>]?(\S+)%, (.+) the average of [<>]?(\S+)%\."
 REASON = (
-    r"(?:(v\d) \((.+)\)|Everything else together) is associated with a \w+ (\S+) points? (\w+)\."
+    r"(?:This patient’s (v\d) \((.+)\)|Everything else together) "
+    r"is associated with a \w+ (\S+) points? (\w+)\."
 )
 
 
@@ -71,8 +72,8 @@ def explained(baseline, parts, errors=(0, 0)):
 def test_the_sentences_of_a_plain_case():
     assert patient_sentences(explained(0.18, [0.29, -0.01]), 0, trusted=True) == (
         "The risk of event is 46%, 2.6 times the average of 18%.",
-        "v0 (101) is associated with a risk 29 points higher.",
-        "v1 (3.5) is associated with a risk 1 point lower.",
+        "This patient’s v0 (101) is associated with a risk 29 points higher.",
+        "This patient’s v1 (3.5) is associated with a risk 1 point lower.",
     )
 
 

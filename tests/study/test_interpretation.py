@@ -115,6 +115,6 @@ def test_two_hundred_predictors():
     frame = pd.DataFrame(rng.normal(size=(400, 200)).round(2)).add_prefix("x")
     frame["ill"] = np.where(rng.logistic(size=400) < 4 * frame.x7, "yes", "no")
     found = riskglass.interpret(quick_fit(frame, "ill"))
-    assert found.sentences[1].startswith("x7: a higher value is associated with a higher risk")
+    assert found.sentences[1].startswith("For x7, a higher value is associated with a higher risk")
     assert found.permutation.confirmed.sum() <= 2
     assert max(each.size[1] for each in riskglass.displays(found).values()) < 7

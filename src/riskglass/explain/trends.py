@@ -53,11 +53,12 @@ def trend_of(dependence: Dependence, sample: Sample, folds: Sequence[RiskModel])
     curve = _Curve(dependence, output, sample, folds)
     low, high = int(curve.risk.argmin()), int(curve.risk.argmax())
     title = dependence.variable.title
+    lead = f"For {title}," if title[:1].islower() else f"{title}:"
     if not curve.holds(low, high):
-        return f"{title}: the direction of its association with risk is not consistent."
+        return f"{lead} the direction of its association with risk is not consistent."
     if dependence.variable.kind == "categorical":
-        return f"{title}: {_contrast(curve, low, high)}".strip()
-    return f"{title}: {_course(curve, min(low, high), max(low, high))}".strip()
+        return f"{lead} {_contrast(curve, low, high)}".strip()
+    return f"{lead} {_course(curve, min(low, high), max(low, high))}".strip()
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,9 @@ def patient_sentences(
         variable = explanation.schema.predictors[place]
         value = stated(variable, explanation.patients[row, place])
         effect = _points(parts[place], digits)
-        sentences.append(f"{variable.title} ({value}) is associated with a {noun} {effect}.")
+        # A capital would change a name such as eGFR, so it does not open the sentence.
+        subject = "This patient’s " * variable.title[:1].islower() + variable.title
+        sentences.append(f"{subject} ({value}) is associated with a {noun} {effect}.")
     rest = parts.sum() - parts[named].sum()
     if named and _visible(rest, digits):
         effect = _points(rest, digits)

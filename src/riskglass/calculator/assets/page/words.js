@@ -67,8 +67,9 @@ const Words = (() => {
     const all = ranked(data, state);
     const named = all.filter(({ part, error }) => visible(part) && Math.abs(part) >= 2 * error).slice(0, data.most_named);
     const rest = all.filter((each) => !named.includes(each)).reduce((sum, { part }) => sum + part, 0);
+    const subject = (title) => (/^\p{Lowercase}/u.test(title) ? `This patient’s ${title}` : title);
     const sentences = named.map(
-      ({ question, answer, part }) => `${answer.unit.title} (${stated(question, answer)}) is associated with a ${data.noun} ${points(part, digits)}.`,
+      ({ question, answer, part }) => `${subject(answer.unit.title)} (${stated(question, answer)}) is associated with a ${data.noun} ${points(part, digits)}.`,
     );
     if (named.length && visible(rest)) sentences.push(`Everything else together is associated with a ${data.noun} ${points(rest, digits)}.`);
     return [`${opening}, ${times(risk, average)} the average of ${percent(average, digits)}.`, ...sentences];

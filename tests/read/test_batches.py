@@ -237,7 +237,7 @@ def test_headings_may_differ_in_case_and_in_the_width_of_brackets(tmp_path):
 
 
 def test_a_column_that_is_garbled_is_missed_with_the_cause(tmp_path):
-    age = SCHEMA.predictors[1].model_copy(update={"name": "나이"})
+    age = SCHEMA.predictors[1].model_copy(update={"name": "성"})
     schema = Schema(predictors=(age,), outcome=SCHEMA.outcome)
     with pytest.raises(InputError, match=r"lacks 1 column .* read as Windows-1252.*cp949"):
-        streamed(saved(tmp_path, "id,나이\n1,50\n", encoding="cp949"), schema)
+        streamed(saved(tmp_path, "id,성\n1,50\n", encoding="cp949"), schema)

@@ -92,6 +92,21 @@ def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word):
     assert read_cells(path)["id"].iloc[1] == word
 
 
+@pytest.mark.parametrize(
+    ("heading", "encoding"),
+    [("나이", "cp949"), ("年龄", "gbk"), ("Возраст", "cp1251"), ("Ηλικία", "cp1253")],
+)
+def test_another_script_is_refused_and_not_garbled(tmp_path, heading, encoding):
+    path = saved(tmp_path, f"{heading},bmi\n54,27\n61,30\n", encoding=encoding)
+    assert "name its encoding under [reading]" in refusal(path)
+
+
+@pytest.mark.parametrize("word", ["Größe", "SÃO JOÃO", "päätös", "þýðing", "µg/m³", "x ———— y"])
+def test_western_words_are_not_taken_for_another_script(tmp_path, word):
+    path = saved(tmp_path, f"{word},bmi\n54,27\n61,30\n", encoding="cp1252")
+    assert next(iter(read_table(path).variables)) == word
+
+
 def test_settings_override_what_is_found(tmp_path):
     path = saved(tmp_path, "a:b\n나이:성별\n54:여\n", encoding="cp949")
     table = read_table(path, reading=Reading(encoding="cp949", separator=":", header_line=2))

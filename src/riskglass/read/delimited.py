@@ -26,6 +26,8 @@ from riskglass.read.separator import SAMPLE_CHARACTERS, find_separator
 
 # With any other on the list, a Western file that has only a few accents is often taken for it.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# No Western word has four different accents or signs in a row, or UTF-8's own pairs.
+_GARBLED = re.compile(r"(?:([^\0-\x7f\xa0])(?!\1)){4,12}|Ã[¡-¿]")
 _PIECE = 65_536
 _PIECES_SAMPLED = 16
 _CHARACTERS_A_CELL = 5
@@ -47,10 +49,16 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
         start = text.read(SAMPLE_CHARACTERS)
         pieces = chain([start], iter(partial(text.read, _PIECE), ""))
         lines = _checked_lines(pieces, file.name, purpose)
+    assumed = encoding == "cp1252" and not reading.encoding
     if start.startswith("ï»¿"):
         raise InputError(
             f"{file.name} is marked as UTF-8, but would be read as {encoding}. If rows from "
             "another file were added to it, correct their accents and save it as CSV UTF-8."
+        )
+    if assumed and (garbled := _GARBLED.search(start)):
+        raise InputError(
+            f"{file.name} is not Unicode, and as Western European text it has '{garbled[0]}'. Save "
+            'it as CSV UTF-8, or name its encoding under [reading], such as encoding = "cp949".'
         )
     separator = reading.separator or find_separator(start.removeprefix("\ufeff"))
 
@@ -64,7 +72,7 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
         columns=(),
         lines=np.empty(0, dtype=np.int64),
         form={"format": "text", "encoding": shown, "separator": separator},
-        notes=(_WESTERN,) if encoding == "cp1252" and not reading.encoding else (),
+        notes=(_WESTERN,) if assumed else (),
     )
     table = lay_out(blocks, blank, header_line=reading.header_line, purpose=purpose)
     columns = len(table.names)

@@ -57,7 +57,7 @@ def test_the_page_the_json_and_the_model_have_the_same_findings(folder):
     listed = [
         found["code"] for found in strictly((folder / "results.json").read_bytes())["findings"]
     ]
-    shown = html.parse(folder / "report.html").xpath("//section[@id='findings']//code/text()")
+    shown = html.parse(folder / "report.html").xpath("//section[@id='findings']//p/code/text()")
     assert saved == listed
     assert sorted(shown) == sorted(saved) != []
 

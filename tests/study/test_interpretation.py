@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -28,7 +29,9 @@ def test_planted_predictors_are_named_with_their_direction_and_no_others():
 
 
 def test_noise_that_beats_chance_by_luck_still_has_no_predictor_named():
-    found = riskglass.interpret(ward_run("coin"))
+    noise = ward_run("coin")
+    lucky = noise.card.model_copy(update={"validated": ward_run().validated})
+    found = riskglass.interpret(replace(noise, card=lucky))
     assert found.trusted
     assert found.sentences == (NONE_CONFIRMED,)
     assert "with caution" in riskglass.displays(found)["beeswarm"].caption

@@ -70,7 +70,7 @@ def test_calibrations_are_compared_by_spiegelhalter(run, found):
     held = next(arm for arm in run.variants if arm.name == "isotonic").development.held_out
     p, y = held.risk[:, 0], held.outcome
     z = ((y - p) * (1 - 2 * p)).sum() / np.sqrt(((1 - 2 * p) ** 2 * p * (1 - p)).sum())
-    widened = z / np.sqrt(1 + held.instability)
+    widened = z / np.sqrt(held.inflation)
     assert found["isotonic", None].calibration.spiegelhalter_z == pytest.approx(widened)
 
 

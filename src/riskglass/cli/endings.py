@@ -31,8 +31,8 @@ def one_clear_message() -> Iterator[None]:
         yield
     except SystemExit as leaving:
         if stops and leaving.code == _INTERRUPTED:
-            number, error = stops[0]
-            _leave("Interrupted. No result was left half written.", error, 128 + number)
+            # A second signal replaces the first error, and gets the notes on the way out.
+            _leave("Interrupted. No result was left half written.", stops[-1][1], 128 + stops[0][0])
         raise
     except InputError as error:
         _leave(f"Error: {error}", error)

@@ -78,7 +78,7 @@ def simulated_run(size, folder, results):
     found = fit("table.csv", "ill", folder, results, size)
     new, truth = simulate(NEW_PATIENTS, columns, seed=1)
     model, event = riskglass.load(folder / "run"), new.ill == "yes"
-    risk, rival = model.risk(new), booster(simulate(rows, columns, seed=0)[0], new)
+    risk, rival = model.predict(new).table.risk, booster(simulate(rows, columns, 0)[0], new)
     losses = {"truth": truth, "riskglass": risk, "LightGBM": rival}
     return found | {
         "validated": model.card.validated["auroc"].model_dump(),

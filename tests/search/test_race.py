@@ -73,6 +73,8 @@ def test_a_table_too_small_for_a_fair_heat_is_not_raced():
 def test_a_race_is_refused_where_it_would_see_held_out_rows_or_be_stopped():
     with pytest.raises(InputError, match='needs the scheme "holdout" or "time", without repeats'):
         plan_for(planted(), validation={"scheme": "nested", "tuning": "race"})
+    with pytest.raises(InputError, match='A race drops candidates that ensemble = "simplest"'):
+        plan_for(planted(), search={"ensemble": "simplest"}, validation=RACE)
     with pytest.raises(InputError, match="A race that a time budget stops leaves no model"):
         plan_for(planted(), search={"time_budget": 60}, validation=RACE)
 
@@ -106,3 +108,14 @@ def test_a_large_table_adapts_says_so_and_replays(tmp_path):
     assert "cross-validat" not in report
     again = riskglass.fit(tmp_path / "run/study.toml", jobs=1)
     assert again.risk_model.model_dump_json() == run.risk_model.model_dump_json()
+
+
+@pytest.mark.slow
+def test_a_small_site_of_a_large_study_is_validated_in_folds():
+    table = clinic(26_000)[["age", "bmi", "ill"]]
+    table["ward"] = np.where(np.arange(len(table)) < 150, "small", "large")
+    variants = [{"name": "By ward", "by": "ward"}]
+    run = riskglass.fit(table, "ill", learners=["ridge"], effort="quick", variants=variants, jobs=1)
+    schemes = {arm.level: arm.plan.validation.scheme for arm in run.variants}
+    assert schemes == {"large": "holdout", "small": "nested"}
+    assert run.report.sections

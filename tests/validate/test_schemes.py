@@ -5,7 +5,9 @@ import pytest
 from support.samples import plan_for, planted
 
 from riskglass.core.errors import InputError
-from riskglass.validate.schemes import plan_courses
+from riskglass.search.course import split_course
+from riskglass.study.fitting import resolve
+from riskglass.validate.schemes import can_learn, handed_on, plan_courses
 
 SCHEMES = [
     {"scheme": "nested", "repeats": 2},
@@ -120,3 +122,32 @@ def test_one_split_takes_three_fits():
     held, final = courses_of(visits(), scheme="holdout", holdout=0.2, tuning="split")
     splits = {s.key: len(s.train) for c in (held, final) for s in (c.whole, *c.inner)}
     assert sorted(splits.values()) == pytest.approx([384, 480, 600], abs=12)
+
+
+def test_a_small_holdout_is_not_what_the_final_model_is_tuned_on():
+    _, final = courses_of(visits(), scheme="holdout", holdout=0.05, tuning="split")
+    assert len(final.inner[0].test) == pytest.approx(120, abs=12)
+
+
+def test_a_tuning_set_without_events_cannot_be_learned_from():
+    sample, rows = registry(100, events=10), np.arange(100)
+    assert can_learn(sample, split_course(rows, rows % 5 == 0))
+    assert not can_learn(sample, split_course(rows, rows >= 80))
+
+
+@pytest.mark.parametrize(
+    ("events", "learners", "expected"),
+    [
+        (600, None, ("holdout", "race")),
+        (600, ("ridge",), ("holdout", "split")),
+        (60, None, ("nested", "folds")),
+    ],
+)
+def test_a_large_studys_scheme_is_handed_on_only_where_it_suits(events, learners, expected):
+    study, part = plan_for(registry(), None, search={"effort": "standard"}), registry(3000, events)
+    own = study.model_copy(
+        update={"search": study.search.model_copy(update={"learners": learners})}
+    )
+    found = resolve(handed_on(own, part, from_patients=30_000), part).validation
+    assert (found.scheme, found.tuning) == expected
+    assert found.is_like(study.validation) == (events == 600)

@@ -48,6 +48,10 @@ def test_a_threshold_set_in_advance_stays(sample):
     assert updated(sample, rule="fixed", value=0.2).model.threshold.risk == 0.2
 
 
+def test_a_threshold_that_is_learned_again_says_where(sample):
+    assert updated(sample, rule="youden").model.threshold.rule.endswith("after recalibration")
+
+
 def test_a_model_that_ranks_backwards_gets_no_slope(sample):
     with pytest.raises(InputError, match="do not rise with the outcome"):
         updated(replace(sample, outcome=1 - sample.outcome))

@@ -127,11 +127,10 @@ def search_findings(leaderboard: Sequence[LeaderboardRow]) -> tuple[Finding, ...
     return tuple(found)
 
 
-def _held_out_once(development: Development) -> Finding:
+def _held_out_once(development: Development, scheme: str) -> Finding:
     rows = counted(development.performance.rows, "row")
     message = (
-        f"To save time, the model was tuned on one split and judged on one hold-out of {rows}, "
-        "in place of nested folds."
+        f"To save time, the model was tuned on one split and judged on one hold-out of {rows}."
     )
     if beaten := sum(row.status == "beaten" for row in development.leaderboard):
         message += f" {counted(beaten, 'candidate')} lost a race on subsamples and went no further."
@@ -140,13 +139,15 @@ def _held_out_once(development: Development) -> Finding:
         severity="note",
         domain="analysis",
         message=f"{message} The final model was fitted to every row.",
-        remedy='For nested folds and every candidate, set scheme = "nested" under [validation].',
+        remedy='For inner folds and every candidate, set tuning = "folds" under [validation].'
+        if scheme == "time"
+        else 'For nested folds and every candidate, leave only scheme = "nested" in [validation].',
     )
 
 
 def development_findings(development: Development, validation: Validation) -> tuple[Finding, ...]:
     found = performance_findings(development.performance) + search_findings(development.leaderboard)
-    return (*found, _held_out_once(development)) if validation.splits else found
+    return (*found, _held_out_once(development, validation.scheme)) if validation.splits else found
 
 
 def could_not_rebuild(reason: str) -> Finding:

@@ -29,11 +29,8 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             "Instability plots rebuild the model many times, which a time budget cannot stop. "
             "Set instability = 0, or remove the time budget."
         )
-    if plan.search.time_budget and plan.validation.tuning == "race":
-        raise InputError(
-            "A race that a time budget stops leaves no model. "
-            'Set tuning = "split", or remove the time budget.'
-        )
+    if plan.validation.tuning == "race":
+        _race(plan)
     apart = plan.steps.selector == "own" or plan.search.ensemble == "simplest"
     if plan.steps.imputation == "chained" and apart:
         raise InputError(
@@ -46,6 +43,15 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             'With selector = "own", an ensemble would exceed max_predictors. Name one selector, '
             'or set ensemble = "best" or "simplest".'
         )
+
+
+def _race(plan: Plan) -> None:
+    search, remedy = plan.search, 'Set tuning = "split" under [validation].'
+    if search.time_budget or search.finished:
+        raise InputError(f"A race that a time budget stops leaves no model. {remedy}")
+    if plan.compare or search.ensemble == "simplest":
+        asked = "[compare]" if plan.compare else 'ensemble = "simplest"'
+        raise InputError(f"A race drops candidates that {asked} needs. {remedy}")
 
 
 def _learners(plan: Plan, schema: Schema) -> None:

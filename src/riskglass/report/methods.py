@@ -240,7 +240,7 @@ def _validation(results: Results, making: Making) -> Iterator[str]:
         f"step above, from imputation to the threshold, was {where} training part, and the final "
         "model was then fitted to all patients."
     )
-    if validation.splits and validation.scheme == "holdout":
+    if validation.tunes_on_holdout:
         yield "For that final fit alone, the held-out patients served as the tuning set."
     if results.bootstrapped:
         yield (

@@ -60,13 +60,14 @@ def assemble(
     stages, weights = combine(trials, judge, plan.search)
     members = np.flatnonzero(weights).tolist()
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
-    calibrator = learn_calibrator(
-        blend, judge, plan.steps.calibration, one_split=len(course.inner) == 1
-    )
+    one_split = len(course.inner) == 1
+    calibrator = learn_calibrator(blend, judge, plan.steps.calibration, one_split=one_split)
     counts = np.bincount(sample.outcome[course.rows], minlength=sample.classes)
     prevalence, threshold = counts[-judge.outputs :] / counts.sum(), None
     if sample.classes == 2:
-        threshold = choose_threshold(calibrator.risk(blend)[:, 0], judge, plan.threshold)
+        where = "in the tuning set" if one_split else "in cross-validation"
+        risk = calibrator.risk(blend)[:, 0]
+        threshold = choose_threshold(risk, judge, plan.threshold, where=where)
     model = RiskModel(
         variables=sample.schema,
         steps=fits[0].prepared.design.steps,

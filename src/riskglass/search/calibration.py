@@ -75,10 +75,11 @@ def logistic_map(
     return Calibrator(intercept=np.array(level) - slope * centre, slope=slope)
 
 
-def choose_threshold(risk: Floats, judge: Judge, rule: ThresholdRule) -> Threshold:
+def choose_threshold(
+    risk: Floats, judge: Judge, rule: ThresholdRule, *, where: str = "in cross-validation"
+) -> Threshold:
     """From calibrated out-of-fold risks. A learned threshold is rounded to be quotable."""
     value = rule.value or math.nan
-    where = "in cross-validation" if judge.fold.any() else "in the patients set aside for tuning"
     if rule.rule == "fixed":
         return Threshold(risk=value, rule="set in advance")
     if rule.rule == "cost_ratio":

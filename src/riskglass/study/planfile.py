@@ -64,8 +64,9 @@ def _forget_what_followed(settings: dict[str, Any], asked: Mapping[str, Any]) ->
     changed = {key for key, value in asked.items() if value != search.get(key)}
     if changed:
         search.pop("finished", None)
-        if isinstance(validation, dict) and validation.get("tuning") == "race":
-            del validation["tuning"]
+    raced = isinstance(validation, dict) and validation.get("tuning") == "race"
+    if raced and changed & {"learners", "time_budget"}:
+        validation["tuning"] = "split"
     if "effort" in changed:
         thorough = search.get("effort") == "thorough"
         for section, key in ((search, "trials"), (validation, "instability")):

@@ -11,6 +11,7 @@ import numpy as np
 from riskglass.checks.levels import as_categorical
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError
+from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress
 from riskglass.core.records import Ints
@@ -21,7 +22,7 @@ from riskglass.search.course import Course
 from riskglass.search.workers import Workers
 from riskglass.study.intake import prepare_cohort
 from riskglass.validate.development import Development, develop
-from riskglass.validate.schemes import can_learn, plan_courses
+from riskglass.validate.schemes import can_learn, handed_on, plan_courses
 from riskglass.validate.variants import courses_within
 
 Resolve = Callable[[Plan, Sample], Plan]
@@ -72,13 +73,15 @@ def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -
             raise InputError(f"Two variants are called '{name}'. Give each a name of its own.")
     study = resolve(plan, cohort.sample)
     courses = plan_courses(cohort.sample, study.validation, seed=plan.seed)
-    arms = []
+    arms, size = [], count_patients(cohort.sample.patient)
     for variant in variants:
         for level in _levels(variant, cohort):
             with _blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
                 own = _plan_of(variant, level, study)
                 table = source if variant.data is None else Path(variant.data)
                 patients = prepare_cohort(table, own)
+                if variant.validation is None:
+                    own = handed_on(own, patients.sample, from_patients=size)
                 own = resolve(own, patients.sample)
                 arm = Arm(variant, level, own, patients, (), None)
                 arms.append(_with_folds(arm, study, cohort, courses))
@@ -123,7 +126,7 @@ def _with_folds(arm: Arm, study: Plan, cohort: Cohort, courses: Sequence[Course]
     """On the study's folds where its rows are among the study's, and else on folds of its own."""
     sample = arm.cohort.sample
     rows = cohort.table.frame.index.get_indexer(arm.cohort.table.frame.index).astype(np.int64)
-    alike = arm.variant.data is None and arm.plan.validation == study.validation
+    alike = arm.variant.data is None and arm.plan.validation.is_like(study.validation)
     if alike and arm.variant.id is None and (rows >= 0).all():
         shared = replace(sample, patient=cohort.sample.patient[rows])
         within = courses_within(courses, rows)

@@ -27,6 +27,8 @@ _MOST_SITE_FOLDS = 10
 # judge a model by: it holds at least 400 events.
 LARGE_TABLE, AMPLE_LEVEL = 25_000, 2000
 _LARGE_HOLDOUT = 0.2
+# A part of such a table keeps its split, for paired comparisons, while 100 events are held out.
+_LEAST_LEVEL_FOR_A_SPLIT = 500
 
 
 def resolved(plan: Plan, sample: Sample) -> Validation:
@@ -39,12 +41,12 @@ def resolved(plan: Plan, sample: Sample) -> Validation:
         validation = validation.model_copy(update={"scheme": "holdout", "holdout": _LARGE_HOLDOUT})
     nested = min(_MOST_REPEATS[search.effort], -(-_ENOUGH_SCORED // patients))
     rebuilds = 200 if patients <= 500 else 100 if patients <= 2000 else 40
+    plotted = search.effort == "thorough" and not (search.time_budget or large)
     usual = {
         "repeats": {"nested": nested, "bootstrap": _RESAMPLES}.get(validation.scheme, 1),
         "holdout": _HOLDOUT if validation.scheme in ("holdout", "time") else None,
         "tuning": _large_tuning(plan) if ample and validation.holds_out_once else "folds",
-        "instability": rebuilds
-        * (search.effort == "thorough" and not (search.time_budget or large)),
+        "instability": rebuilds if plotted else 0,
     }
     filled = {name: value for name, value in usual.items() if getattr(validation, name) is None}
     # On such a table a fifth fold adds over half to the work and almost nothing to the estimate.
@@ -52,6 +54,21 @@ def resolved(plan: Plan, sample: Sample) -> Validation:
     if (quick or large) and not (ample and validation.holds_out_once) and "folds" not in given:
         filled["folds"] = 4
     return validation.model_copy(update=filled)
+
+
+def handed_on(plan: Plan, sample: Sample, *, from_patients: int) -> Plan:
+    """A plan from a study of so many patients, less what only their number justified."""
+    validation = plan.validation
+    if not validation.splits or from_patients < LARGE_TABLE:
+        return plan
+    if _patients_of_rarest_level(sample) >= _LEAST_LEVEL_FOR_A_SPLIT:
+        tuning = _large_tuning(plan) if validation.tuning == "race" else "split"
+        validation = validation.model_copy(update={"tuning": tuning})
+    elif validation.scheme == "time":
+        validation = validation.model_copy(update={"tuning": "folds"})
+    else:
+        validation = Validation(instability=validation.instability)
+    return plan.model_copy(update={"validation": validation})
 
 
 def _patients_of_rarest_level(sample: Sample) -> int:
@@ -85,7 +102,7 @@ def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[C
             replace(course_over(sample, rows, validation, seed=seed), held_out=held_out)
             for rows, held_out in _parts(sample, validation, seed)
         ]
-    if validation.splits and validation.scheme == "holdout":
+    if validation.tunes_on_holdout:
         # As in nested folds, the fit that is validated also serves the final model's choices.
         final = split_course(everyone, np.isin(everyone, courses[0].held_out))
     if validation.scheme == "bootstrap":
@@ -100,9 +117,12 @@ def plan_courses(sample: Sample, validation: Validation, *, seed: int) -> list[C
 
 
 def can_learn(sample: Sample, course: Course) -> bool:
-    return bool(course.inner) and all(
-        len(np.unique(sample.outcome[s.train])) == sample.classes for s in course.inner
-    )
+    """Whether every training set has each level, and so have the rows that judge them."""
+    if not course.inner:
+        return False
+    judging = np.concatenate([split.test for split in course.inner])
+    parts = (judging, *(split.train for split in course.inner))
+    return all(len(np.unique(sample.outcome[rows])) == sample.classes for rows in parts)
 
 
 def _nested(final: Course) -> Iterator[Course]:

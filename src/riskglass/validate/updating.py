@@ -86,9 +86,8 @@ def _fitted(
     change = correction(model.calibrator.risk(scores), judge, method)
     calibrator, threshold = followed_by(model.calibrator, change), None
     if model.threshold is not None:
-        threshold = choose_threshold(calibrator.risk(scores)[:, 0], judge, rule)
-        words = threshold.rule.replace("in cross-validation", "after recalibration")
-        threshold = threshold.model_copy(update={"rule": words})
+        risk = calibrator.risk(scores)[:, 0]
+        threshold = choose_threshold(risk, judge, rule, where="after recalibration")
     update = {
         "calibrator": calibrator,
         "threshold": threshold,

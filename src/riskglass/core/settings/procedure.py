@@ -141,6 +141,18 @@ class Validation(Section):
     def splits(self) -> bool:
         return self.tuning in ("split", "race")
 
+    @property
+    def tunes_on_holdout(self) -> bool:
+        """Whether the held-out rows can be the final model's tuning set: as many, as random."""
+        return self.splits and self.scheme == "holdout" and (self.holdout or 0) >= 1 / self.folds
+
+    def is_like(self, other: "Validation") -> bool:
+        """Whether both hold out, and tune on, the same rows."""
+        return (
+            self.splits == other.splits
+            and self.model_copy(update={"tuning": other.tuning}) == other
+        )
+
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
         if self.holdout is not None and self.scheme not in ("holdout", "time"):

@@ -39,6 +39,7 @@ from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.upkeep.registry import Registry
 from riskglass.validate.external import scored
 from riskglass.validate.performance import compare, headline
+from riskglass.validate.schemes import handed_on
 
 # Among the patients who judge a challenger, in the rarest class.
 FEWEST_EVENTS = 50
@@ -153,6 +154,7 @@ def _challenge(
     plan, arrival = panel.plan, panel.arrival
     cohort = intake.build_cohort(intake.guard(panel.rest, plan), plan)
     _require_same_outcome(cohort, arrival)
+    plan = handed_on(plan, cohort.sample, from_patients=served.card.cohort.patients)
     killable = plan.search.time_budget is not None
     jobs = jobs or default_jobs(cohort.sample.values.size)
     with Workers(cohort.sample, jobs=jobs, killable=killable) as workers:

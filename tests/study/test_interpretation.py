@@ -106,7 +106,7 @@ def test_one_or_two_predictors_under_each_scheme(predictors, scheme):
     validation = {"scheme": scheme, "repeats": 4 if scheme == "bootstrap" else 1}
     run = quick_fit(ward(), "ill", predictors=predictors, validation=validation)
     found = riskglass.interpret(run, effort="standard")
-    assert found.sentences[1].startswith(f"{predictors[0]}: ")
+    assert found.sentences[1].startswith(f"For {predictors[0]}, ")
     assert (found.ranking.interval is None) == (scheme == "holdout")
     if scheme == "nested":
         assert all(each.render("png", dpi=30)[0] for each in riskglass.displays(found).values())

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.plan import Plan
+from riskglass.core.schema import Schema
 from riskglass.core.settings.procedure import Effort, Search, Setting
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.search.candidates import Candidate
@@ -13,6 +14,8 @@ from riskglass.search.tuning import SPACES
 
 _THOROUGH_TRIALS = 20
 _ROWS_FOR_ALL_ROUNDS, _ROWS_FOR_BIGGER_TREES = 3000, 25_000
+# With a tree for every level in each round, boosting gets as far in fewer.
+_MULTICLASS_ROUNDS = 0.65
 # A forest's time and size would otherwise grow faster than the table.
 _ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
 _TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
@@ -71,10 +74,14 @@ def resolved(search: Search) -> Search:
     return search.model_copy(update={"trials": trials, "ensemble": ensemble})
 
 
-def candidates_for(plan: Plan, *, rows: int, predictors: int = 1) -> list[Candidate]:
+def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> list[Candidate]:
+    """Without a `schema`, the candidates are the same but their sizes may not be."""
     search = plan.search
     effort = get_args(Effort).index(search.effort)
-    usual = [_sized(each, rows, predictors) for least, each in _PORTFOLIO if least <= effort]
+    usual = [_sized(each, rows, schema) for least, each in _PORTFOLIO if least <= effort]
+    if search.time_budget and rows > _ROWS_FOR_BIGGER_TREES:
+        # After the quickest candidate, the boosters: on a large table they matter most.
+        usual[1:] = sorted(usual[1:], key=lambda each: "rounds" not in each.settings)
     if search.learners is None:
         candidates = [candidate for candidate in usual if _can_honour(candidate.learner, plan)]
         tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
@@ -104,10 +111,13 @@ def candidates_for(plan: Plan, *, rows: int, predictors: int = 1) -> list[Candid
     return candidates
 
 
-def _sized(candidate: Candidate, rows: int, predictors: int) -> Candidate:
+def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
+    predictors = len(schema.names) if schema else 1
     usual = LEARNERS[candidate.learner].defaults | candidate.settings
     sized: dict[str, Setting] = {}
     if "rounds" in candidate.settings:
+        if schema and not schema.outcome.binary:
+            usual["rounds"] = float(usual["rounds"]) * _MULTICLASS_ROUNDS
         sized = _booster_for(rows, usual)
     elif "trees" in candidate.settings:
         most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}

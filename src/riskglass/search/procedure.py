@@ -43,7 +43,7 @@ def run_procedure(
 ) -> Searched:
     """Build a model for each course, from the plan's candidates or `only` these."""
     sample = workers.shared
-    entrants = only or candidates_for(plan, rows=len(sample), predictors=len(sample.schema.names))
+    entrants = only or candidates_for(plan, rows=len(sample), schema=sample.schema)
     finished = None if only else plan.search.finished
     trainer = Trainer(workers, plan, courses, deadline)
     out: dict[str, Beaten | Failure] = {}

@@ -49,7 +49,7 @@ def race(
     for run, (heat, places) in enumerate(heats):
         if len(running) <= places:
             continue
-        sized = candidates_for(plan, rows=len(heat.train), predictors=len(sample.schema.names))
+        sized = candidates_for(plan, rows=len(heat.train), schema=sample.schema)
         field = [candidate for candidate in sized if candidate.name in running]
         own = replace(trainer, courses=[whole_course(heat.train, heat.test)])
         results = own.train(field, partial(report, run))

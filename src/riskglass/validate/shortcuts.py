@@ -90,9 +90,7 @@ def as_published(workers: Workers[Sample], plan: Plan, way: AsPublished) -> Flat
         kept = trainer.surviving_rows()
         courses = [replace(c, held_out=np.intersect1d(c.held_out, kept)) for c in courses]
         trainer.courses = courses
-    tried = trainer.train(
-        candidates_for(plan, rows=len(sample), predictors=len(sample.schema.names))
-    )
+    tried = trainer.train(candidates_for(plan, rows=len(sample), schema=sample.schema))
     fitted = [each for each in tried if not isinstance(each, Failure)]
     if not fitted:
         raise InputError("No model could be fitted for [as_published]. Lower its holdout.")

@@ -3,9 +3,7 @@ import pandas as pd
 import pytest
 from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, left_out, patients
 
-from riskglass.checks.names import names_follow_up
 from riskglass.core.errors import InputError
-from riskglass.core.schema import Variable
 
 FRAME = clinic(200)
 ROWS = np.arange(200)
@@ -26,35 +24,6 @@ def test_what_cannot_be_modelled_is_left_out_or_refused_if_named(name):
     assert flagged(cohort, code) == set(left_out(cohort)) == {name}
     with pytest.raises(InputError, match=f"'{name}' in .* cannot be a predictor"):
         cohort_of(frame, predictors=["age", name])
-
-
-@pytest.mark.parametrize("settings", [{}, {"exclude": ["time"]}, {"predictors": GENUINE}])
-def test_follow_up_time_is_left_out_with_a_word_on_censoring(settings):
-    cohort = cohort_of(FRAME.assign(time=FRAME.marker / 3), **settings)
-    assert cohort.schema.names == GENUINE
-    assert "censored" in findings(cohort, "follow-up-time")[0].remedy
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("time", "futime", "Follow-up (months)", "os_months", "survival_time", "days_to_death"),
-        *("time_to_stroke", "person_years", "fu_days", "TimeToEvent", "years of follow-up"),
-    ],
-)
-def test_names_of_follow_up(name):
-    assert names_follow_up(Variable(name=name, kind="numeric"), "stroke")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        *("sitting_time", "prothrombin time", "Tx.time", "stroke_years", "bmi_followup"),
-        *("floss_days", "time_to_peak", "pack_years", "years", "time since last visit"),
-    ],
-)
-def test_other_times_are_not_follow_up(name):
-    assert not names_follow_up(Variable(name=name, kind="numeric"), "stroke")
 
 
 def test_a_rare_levels_name_never_reaches_the_schema_or_a_finding():
@@ -154,9 +123,3 @@ def test_none_against_a_different_word_for_each_case_is_a_leak():
     words = [f"kind {row % 45}" for row in ROWS]
     frame = FRAME.assign(complication=np.where(FRAME.ill == "yes", words, "None"))
     assert flagged(cohort_of(frame), "outcome-leak") == {"complication"}
-
-
-def test_a_diseases_duration_is_not_follow_up():
-    said = ("disease_duration", "disease_free_months")
-    found = [names_follow_up(Variable(name=name, kind="numeric"), "cv_event") for name in said]
-    assert found == [False, True]

@@ -83,17 +83,6 @@ RARE = Objection(
     "List its levels under [columns] in study.toml if they identify nobody.",
     final=True,
 )
-FOLLOW_UP = Objection(
-    "follow-up-time",
-    "Follow-up time",
-    "looks like follow-up time, which is not known when a prediction is made",
-    "Patients followed for a short time are censored: they count as having no event, though they "
-    "may have had one later, so the risks are too low for any fixed period. Define the outcome at "
-    "a fixed time, among patients followed for that long, or use a survival model. If the column "
-    f"is something else, {_KEEP}.",
-    severity="warning",
-    domain="analysis",
-)
 
 _IDENTIFIERS = {
     "patient": ("Patient identifier", "identifies patients"),

@@ -11,7 +11,7 @@ from riskglass.checks.categories import codes_as_levels, shareable_levels
 from riskglass.checks.duplicates import joint
 from riskglass.checks.identifiers import MOST_CATEGORIES, Identifier, find_identifiers
 from riskglass.checks.leaks import Evidence, weigh_column
-from riskglass.checks.names import names_a_site, names_follow_up
+from riskglass.checks.names import names_a_site
 from riskglass.checks.objections import Objection
 from riskglass.checks.patients import Grouping
 from riskglass.core.errors import InputError
@@ -63,7 +63,7 @@ def guard_columns(
     suspects = [name for name in offered if name not in components]
     evidence = _weigh(table, suspects, labellings, grouping.patient)
     for name, found in evidence.items():
-        if found.leak and name not in identifiers and objected[name] != objections.FOLLOW_UP:
+        if found.leak and name not in identifiers:
             objected[name] = objections.to_leak(found.how)
     kept = [name for name in offered if _stays(table, plan, name, objected[name])]
     # Rows that differ only in what the model never sees are copies to the model.
@@ -77,7 +77,7 @@ def guard_columns(
         *(LedgerEntry("column-excluded", why, name) for name, why in set_aside.items()),
         *_verdicts({name: objected[name] for name in offered}, kept),
         *(_strong(name, e.how) for name, e in evidence.items() if name in kept and not e.leak),
-        *_cautions(table, plan, kept, set_aside),
+        *_cautions(table, plan, kept),
         *grouping.findings,
     )
     identifier = _patient_column(plan, identifiers)
@@ -135,20 +135,10 @@ def _objection(
     if variable.kind == "text":
         return objections.TEXT
     if variable.kind == "numeric":
-        return objections.FOLLOW_UP if _is_follow_up(table, plan, name) else None
+        return None
     declared = name in plan.columns and (plan.columns[name].kind or plan.columns[name].levels)
     scattered = distinct > max(MOST_CATEGORIES, column.count() / 3)
     return objections.TEXT if scattered and not declared else None
-
-
-def _is_follow_up(table: Table, plan: Plan, name: str) -> bool:
-    variable, column = table.variable(name), table.frame[name]
-    return bool(
-        variable.kind == "numeric"
-        and names_follow_up(variable, plan.outcome)
-        and column.nunique() > 5
-        and 0 <= column.min() < 1900
-    )
 
 
 def _weigh(
@@ -203,13 +193,9 @@ def _strong(name: str, how: str) -> Finding:
     )
 
 
-def _cautions(
-    table: Table, plan: Plan, kept: Sequence[str], set_aside: Collection[str]
-) -> list[Finding]:
+def _cautions(table: Table, plan: Plan, kept: Sequence[str]) -> list[Finding]:
     """What is worth saying about columns that no guard had to stop."""
-    # Leaving follow-up time out by hand does nothing about censoring.
-    timed = [name for name in set_aside if _is_follow_up(table, plan, name)]
-    cautions = [objections.FOLLOW_UP.upheld(timed)] if timed else []
+    cautions = []
     for name in kept if plan.site is None else ():
         if names_a_site(name) and table.variable(name).kind == "categorical":
             cautions.append(

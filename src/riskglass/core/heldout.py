@@ -16,7 +16,7 @@ class HeldOut:
     multiclass outcome, where the most probable class is called).
 
     `instability`, from 0 to 1, is the share of the spread in predictions that comes from the
-    training sample. It is 0 for one fixed model.
+    training sample. It is 0 for one fixed model. A `weight` of 3 counts as three such rows.
     """
 
     row: Ints
@@ -26,6 +26,7 @@ class HeldOut:
     fold: Ints
     threshold: Floats
     instability: float = 0.0
+    weight: Floats | None = None
 
     @property
     def inflation(self) -> float:

@@ -19,6 +19,8 @@ class Plan(Section):
 
     Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
     `order` lists the levels of an ordered outcome from least to most severe.
+    `ordinary` and `sampling` answer questions about the design: which columns are predictors
+    though they look like a follow-up time or a weight, and how the patients were chosen.
     """
 
     format: Literal[1] = 1
@@ -33,6 +35,8 @@ class Plan(Section):
     time: str | None = None
     predictors: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
+    ordinary: tuple[str, ...] = ()
+    sampling: Literal["cohort", "case-control"] | None = None
     subgroups: tuple[str, ...] = ()
     seed: NonNegativeInt = 0
     reading: Reading = Reading()

@@ -1,8 +1,10 @@
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 from riskglass import InputError
 from riskglass.cli.app import app
+from riskglass.study import fitting
 from riskglass.study.planfile import read_plan
 from riskglass.study.published import catalogue
 
@@ -49,3 +51,13 @@ def test_engines_join_the_searches_among_several_learners():
     assert {"ridge", "xgboost", "tabnet"} < {*dental.search.learners}
     assert riskmap.search.learners == ("cart",)
     assert riskmap.variants[-1].search["learners"][-2:] == ("mlp", "tabnet")
+
+
+@pytest.mark.parametrize("further", [[], ["bleeding.csv"]])
+def test_skipped_variants_take_their_levels_out_of_care(further, tmp_path, monkeypatch):
+    monkeypatch.setattr(fitting, "carry_out", lambda _, plan, **__: plan)
+    tables = dict.fromkeys(["questionnaire.csv", *further], pd.DataFrame({"id": [1]}))
+    plan = catalogue.run_study("perio-screen", out=tmp_path / "run", tables=tables)
+    assert len(plan.variants) == 3 * len(further)
+    levels = {*plan.order, *(level for variant in plan.variants for level in variant.order)}
+    assert {level for tier in plan.screening.care.values() for level in tier} == levels

@@ -99,9 +99,7 @@ def run_study(
             write_csv(frame, Path(scratch) / file)
         copy = Path(scratch) / source.name
         copy.write_bytes(source.read_bytes())
-        plan = with_learners(read_plan(copy, **sections), added)
-        possible = (each for each in plan.variants if not each.data or Path(each.data).exists())
-        plan = plan.model_copy(update={"variants": tuple(possible)})
+        plan = _without_absent_tables(with_learners(read_plan(copy, **sections), added))
         assert plan.data is not None
         return carry_out(
             Path(plan.data),
@@ -113,6 +111,23 @@ def run_study(
             progress=progress,
             keep_data=True,
         )
+
+
+def _without_absent_tables(plan: "Plan") -> "Plan":
+    """Skip the variants whose table is absent, and the levels of `care` that only they have."""
+    kept = tuple(each for each in plan.variants if not each.data or Path(each.data).exists())
+    gone = {level for each in plan.variants for level in each.order or ()}
+    gone -= {level for order in (plan.order, *(v.order for v in kept)) for level in order or ()}
+    screening = plan.screening
+    if screening is not None:
+        care = {
+            tier: left
+            for tier, levels in screening.care.items()
+            if (left := tuple(level for level in levels if level not in gone))
+        }
+        source = screening.care_source if care else None
+        screening = screening.model_copy(update={"care": care, "care_source": source})
+    return plan.model_copy(update={"variants": kept, "screening": screening})
 
 
 def left_out(name: str, plan: "Plan") -> str:

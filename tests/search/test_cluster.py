@@ -1,3 +1,4 @@
+import asyncio
 import os
 import re
 import signal
@@ -6,11 +7,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import dask.config
-import distributed  # noqa: F401 - its defaults must be in place before a test changes one
 import numpy as np
 import pytest
+from distributed.comm.tcp import TCPConnector
 from support import tasks
 from support.clinic import clinic
 from support.cluster import LOOPBACK, Dask
@@ -51,19 +53,30 @@ def impatient():
     return dask.config.set({"distributed.comm.timeouts.connect": "1s"})
 
 
+def impatient_for_workers():
+    """Connecting keeps its full time, which a busy machine needs."""
+    return patch("riskglass.search.cluster._patience", return_value=1)
+
+
 def refusal(address, **how):
     with pytest.raises(InputError) as caught, connected(address, **how):
         pass
     return str(caught.value)
 
 
-def test_an_address_without_a_scheduler_is_refused():
+@pytest.mark.parametrize("stalled", [False, True])
+def test_an_address_without_a_scheduler_is_refused(stalled, monkeypatch):
+    if stalled:  # As the last try may be, on a busy machine.
+        monkeypatch.setattr(TCPConnector, "connect", lambda *_, **__: asyncio.sleep(600))
     with socket.socket() as reserved, impatient():
         reserved.bind((LOOPBACK, 0))
         address = f"tcp://{LOOPBACK}:{reserved.getsockname()[1]}"
-        assert re.match(
-            f"Could not reach a Dask scheduler at {address}: .*refused", refusal(address)
-        )
+        said = refusal(address)
+    assert said.startswith(f"Could not reach a Dask scheduler at {address}: ")
+    assert ": no answer came in time. Check" in said or (not stalled and "refused" in said)
+
+
+def test_what_is_no_address_is_refused():
     assert refusal(" ").startswith("Give --scheduler an address")
     assert refusal("nonsense://").startswith("Could not reach a Dask scheduler at nonsense://")
 
@@ -203,7 +216,7 @@ with connected({cluster.address!r}) as cluster:
 
 @pytest.mark.slow
 def test_workers_that_are_absent_or_unlike_this_machine_are_refused(empty, tmp_path):
-    with impatient():
+    with impatient_for_workers():
         assert f"Start some with: dask worker {empty.address}" in refusal(empty.address)
     older = tmp_path / "older" / "lightgbm-3.0.dist-info"
     older.mkdir(parents=True)
@@ -233,7 +246,11 @@ def test_a_scheduler_or_worker_without_riskglass_is_refused(tmp_path):
 @pytest.mark.slow
 def test_losing_every_worker_or_the_scheduler_ends_the_work(empty):
     empty.worker()
-    with on(empty) as workers, impatient(), pytest.raises(InputError, match="has had no workers"):
+    with (
+        on(empty) as workers,
+        impatient_for_workers(),
+        pytest.raises(InputError, match="has had no workers"),
+    ):
         workers.map(tasks.kill, [0])
     empty.worker()
     script = f"""

@@ -218,6 +218,8 @@ def _client(address: str) -> Iterator[Any]:
             client.__init__(address, set_as_default=False, name="riskglass")
         except Exception as error:
             reason = str(error.__cause__ or error).split(">: ")[-1].rstrip(".")
+            # Dask retries until its time is up, and a last try that is cut short gives no reason.
+            reason = reason or "no answer came in time"
             raise InputError(
                 f"Could not reach a Dask scheduler at {address}: {reason}. Check the address, "
                 "that `dask scheduler` is running there, and that both sides have the same TLS "

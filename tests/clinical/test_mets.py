@@ -25,8 +25,8 @@ def plain_rule(name, row):
             met = (row.waist > (102 if man else 88), row.triglycerides >= 150, high)
             return sum((*met, row.hdl < (40 if man else 50), row.glucose >= 110)) >= 3
         case "mets_chinese":
-            sugar = row.glucose * 0.05551 >= 6.1 or row.glucose_treated
-            fats = (row.triglycerides * 0.01129 >= 1.7, row.hdl * 0.02586 < 1.04)
+            sugar = row.glucose >= 110 or row.glucose_treated
+            fats = (row.triglycerides >= 150, row.hdl < 40)
             return sum(map(bool, (row.waist >= (90 if man else 85), *fats, bp, sugar))) >= 3
         case "mets_who":
             fats = row.triglycerides >= 150 or row.hdl < (35 if man else 39)
@@ -97,6 +97,37 @@ def test_a_cut_off_is_compared_in_the_recorded_unit():
         ]
     ]
     assert derived("mets_atp3_2005", molar) == ["yes", "no", "no", "no", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("name", "role", "unit", "met", "not_met"),
+    [
+        ("mets_chinese", "triglycerides", "mg/dL", 150, 149),
+        ("mets_chinese", "triglycerides", "mmol/L", 1.7, 1.69),
+        ("mets_chinese", "hdl", "mg/dL", 39, 40),
+        ("mets_chinese", "hdl", "mmol/L", 1.03, 1.04),
+        ("mets_chinese", "glucose_120", "mg/dL", 140, 139),
+        ("mets_chinese", "glucose_120", "g/L", 1.4, 1.39),
+        ("mets_harmonized_us", "waist", "in", 40, 39.9),
+        ("mets_harmonized", "waist", "in", 37, 36.9),
+        ("mets_harmonized", "waist", "m", 0.94, 0.93),
+        ("mets_atp3_2005", "sbp", "kPa", 17.3, 17.2),
+        ("mets_atp3_2005", "dbp", "kPa", 11.3, 11.2),
+    ],
+)
+def test_a_value_on_a_cut_off_falls_on_the_same_side_in_every_unit(name, role, unit, met, not_met):
+    two_others = {"waist_cm": 110} if role in ("sbp", "dbp") else {"sbp": 150}
+    two_others |= {"tg_mgdl": 200} if "glucose" in role else {"glucose_mgdl": 120}
+    rows = [HEALTHY | two_others | {"value": value} for value in (met, not_met)]
+    assert derived(name, rows, map={role: f"value:{unit}"}) == ["yes", "no"]
+
+
+def test_a_computed_value_on_a_cut_off_is_not_moved_by_rounding_error():
+    row = {key: value for key, value in HEALTHY.items() if key != "waist_cm"}
+    large = row | RAISED | {"waist_m": 1.13, "limit": 113}
+    assert derived("mets_idf", [large], map={"waist_cutoff": "limit:cm"}) == ["yes"]
+    row |= {"bmi": 25, "glucose_mgdl": 120, "sbp": 150, "hip_m": 1.2}
+    assert derived("mets_who", [row | {"waist_m": w} for w in (1.08, 1.09)]) == ["no", "yes"]
 
 
 def test_waists_in_metres_and_inches():

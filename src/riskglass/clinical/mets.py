@@ -24,11 +24,16 @@ TREATMENTS = ("bp_treated", "glucose_treated", "lipid_treated")
 _TRIGLYCERIDES = {"mg/dL": 150, "mmol/L": 1.7}
 _GLUCOSE_100 = {"mg/dL": 100, "mmol/L": 5.6}
 _GLUCOSE_110 = {"mg/dL": 110, "mmol/L": 6.1}
-_ATP_WAIST: Pair = ({"cm": 102, "in": 40}, {"cm": 88, "in": 35})
+_GLUCOSE_140 = {"mg/dL": 140, "mmol/L": 7.8}
+# The equivalents on which sources agree. Other waists are converted exactly.
+_INCHES: dict[float, CutOff] = {102: {"in": 40}, 94: {"in": 37}, 88: {"in": 35}}
+_KILOPASCALS = {130: 17.3, 85: 11.3, 140: 18.7, 90: 12.0}
+# A computed value that is on a cut-off can miss it by rounding error.
+_ROUNDING = 1e-9
 
 
 def _waists(men: float, women: float) -> Pair:
-    return {"cm": men}, {"cm": women}
+    return {"cm": men, **_INCHES.get(men, {})}, {"cm": women, **_INCHES.get(women, {})}
 
 
 def _hdl(men: float, women: float) -> Pair:
@@ -36,16 +41,22 @@ def _hdl(men: float, women: float) -> Pair:
     return {"mg/dL": 40, "mmol/L": men}, {"mg/dL": 50, "mmol/L": women}
 
 
+_ATP_WAIST = _waists(102, 88)
 _HDL, _HARMONIZED_HDL = _hdl(1.03, 1.29), _hdl(1.0, 1.3)
 
 
-def _pressure(p: Patient, systolic: float = 130, diastolic: float = 85) -> Truth:
-    return (p.recorded("sbp") >= {"mmHg": systolic}) | (p.recorded("dbp") >= {"mmHg": diastolic})
+def _pressure(p: Patient, systolic: int = 130, diastolic: int = 85) -> Truth:
+    sbp, dbp = ({"mmHg": limit, "kPa": _KILOPASCALS[limit]} for limit in (systolic, diastolic))
+    return (p.recorded("sbp") >= sbp) | (p.recorded("dbp") >= dbp)
+
+
+def _waist_reaches(p: Patient, role: str) -> Truth:
+    return p.measure("waist", "cm") >= p.measure(role, "cm") - _ROUNDING
 
 
 def _large_waist(p: Patient, cut_off: CutOff) -> Truth:
     if p.has("waist_cutoff"):
-        return p.measure("waist", "cm") >= p.measure("waist_cutoff", "cm")
+        return _waist_reaches(p, "waist_cutoff")
     return p.recorded("waist") >= cut_off
 
 
@@ -82,8 +93,7 @@ def _idf(waist: Pair, p: Patient, sex: int) -> Truth:
 
 def _idf_children(p: Patient, sex: int) -> Truth:
     adult = _waists(94, 80)
-    over_percentile = p.measure("waist", "cm") >= p.measure("waist_p90", "cm")
-    child = (over_percentile | _large_waist(p, adult[sex])) & at_least(
+    child = (_waist_reaches(p, "waist_p90") | _large_waist(p, adult[sex])) & at_least(
         2,
         p.recorded("triglycerides") >= _TRIGLYCERIDES,
         p.recorded("hdl") < _HDL[0],
@@ -96,18 +106,18 @@ def _idf_children(p: Patient, sex: int) -> Truth:
 
 
 def _impaired_tolerance(p: Patient) -> Truth:
-    return p.meets("glucose_120", lambda glucose: glucose >= {"mg/dL": 140, "mmol/L": 7.8})
+    return p.meets("glucose_120", lambda glucose: glucose >= _GLUCOSE_140)
 
 
 def _chinese(p: Patient, sex: int) -> Truth:
-    after_load = p.meets("glucose_120", lambda glucose: glucose >= {"mmol/L": 7.8})
+    raised = (p.recorded("glucose") >= _GLUCOSE_110) | _impaired_tolerance(p)
     return at_least(
         3,
         p.recorded("waist") >= _waists(90, 85)[sex],
-        p.recorded("triglycerides") >= {"mmol/L": 1.7},
-        p.recorded("hdl") < {"mmol/L": 1.04},
+        p.recorded("triglycerides") >= _TRIGLYCERIDES,
+        p.recorded("hdl") < {"mg/dL": 40, "mmol/L": 1.04},
         _pressure(p) | p.answer("bp_treated"),
-        (p.recorded("glucose") >= {"mmol/L": 6.1}) | after_load | p.answer("glucose_treated"),
+        raised | p.answer("glucose_treated"),
     )
 
 
@@ -115,9 +125,9 @@ def _who(p: Patient, sex: int) -> Truth:
     resistant = (p.recorded("glucose") >= _GLUCOSE_110) | _impaired_tolerance(p)
     for role in ("diabetes", "glucose_treated", "insulin_resistant"):
         resistant |= p.answer(role)
-    obese = p.bmi > 30
+    obese = p.bmi > 30 + _ROUNDING
     if p.has("waist") and p.has("hip"):
-        obese |= waist_to_hip(p) > (0.90, 0.85)[sex]
+        obese |= waist_to_hip(p) > (0.90, 0.85)[sex] + _ROUNDING
     low_hdl = p.recorded("hdl") < ({"mg/dL": 35, "mmol/L": 0.9}, {"mg/dL": 39, "mmol/L": 1.0})[sex]
     return resistant & at_least(
         2,
@@ -137,13 +147,14 @@ def has_diabetes(p: Patient) -> Truth:
 
 def _egir(p: Patient, sex: int) -> Truth:
     assert p.insulin_cutoff is not None
-    lipids = (p.recorded("triglycerides") > {"mmol/L": 2.0}) | (p.recorded("hdl") < {"mmol/L": 1.0})
+    low_hdl = p.recorded("hdl") < {"mg/dL": 39, "mmol/L": 1.0}
+    lipids = (p.recorded("triglycerides") > {"mmol/L": 2.0}) | low_hdl
     return (p.recorded("insulin").values > p.insulin_cutoff) & at_least(
         2,
         p.recorded("waist") >= _waists(94, 80)[sex],
         lipids | p.answer("lipid_treated"),
         _pressure(p, 140, 90) | p.answer("bp_treated"),
-        p.recorded("glucose") >= {"mmol/L": 6.1},
+        p.recorded("glucose") >= _GLUCOSE_110,
     )
 
 

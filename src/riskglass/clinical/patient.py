@@ -30,7 +30,8 @@ class Recorded:
 
     def _limit(self, cut_off: CutOff) -> float:
         unit = self.unit if self.unit in cut_off else next(iter(cut_off))
-        return self.measurement.convert(float(cut_off[unit]), unit, self.unit)
+        # Unrounded, 94 cm is 0.9400000000000001 m, which a waist of 0.94 would not reach.
+        return round(self.measurement.convert(float(cut_off[unit]), unit, self.unit), 9)
 
     def __ge__(self, cut_off: CutOff) -> Truth:
         return self.values >= self._limit(cut_off)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit, ndtr
 from support.oracles import BINARY, STAGES, bounds, calibrated, held, oracle, oracle_input, repeated
 
 from riskglass.stats.optimism import patient_resamples
@@ -123,7 +124,42 @@ def test_a_perfect_small_sample_is_not_certain():
     assert found["brier"].high > 0.02
     assert width(found["observed_over_expected"]) > 0.3
     assert math.isnan(found["calibration_slope"].estimate)
-    assert width(compare(sample, sample).differences["auroc"]) > 0.1
+    shuffled = np.random.default_rng(0).random((2, 40)) / 10
+    first, second = (held(outcome, 0.8 * outcome + each) for each in shuffled)
+    assert width(compare(first, second).differences["auroc"]) > 0.1
+
+
+@pytest.mark.parametrize(("classes", "folds", "visits"), [(2, 1, 1), (2, 5, 3), (3, 5, 1)])
+def test_identical_rankings_differ_by_exactly_nothing(classes, folds, visits):
+    sample = calibrated(200, seed=0, classes=classes, folds=folds, visits=visits)
+    same_order = replace(sample, risk=sample.risk / 2 + 0.5 / classes)
+    found = compare(sample, same_order)
+    assert bounds(found.differences["auroc"]) == [0, 0]
+    assert found.delong_p == 1
+
+
+def test_swapping_two_neighbours_with_one_outcome_gives_a_narrow_interval():
+    sample = calibrated(200, seed=0)
+    order = np.argsort(sample.risk[:, 0])
+    at = np.flatnonzero(np.diff(sample.outcome[order]) == 0)[0]
+    risk = sample.risk.copy()
+    risk[order[[at, at + 1]]] = risk[order[[at + 1, at]]]
+    assert 0 < width(compare(sample, replace(sample, risk=risk)).differences["auroc"]) < 0.001
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("apart", [1, 3])
+@pytest.mark.parametrize("noise", [0.03, 0.3, 1])
+def test_the_paired_interval_covers_the_true_difference(apart, noise):
+    truth = ndtr(apart / math.sqrt(2)) - ndtr(apart / math.sqrt(2 + 2 * noise**2))
+    outcome, covered = np.arange(60) % 3 == 0, []
+    for score, error in np.random.default_rng(0).normal(size=(200, 2, 60)):
+        first, second = (
+            held(outcome, expit(apart * outcome + score + k * error)) for k in (0, noise)
+        )
+        found = compare(first, second).differences["auroc"]
+        covered.append(found.low <= truth <= found.high)
+    assert np.mean(covered) >= 0.92
 
 
 def test_what_cannot_be_determined_is_null_in_json():

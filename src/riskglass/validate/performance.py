@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.heldout import HeldOut
@@ -16,6 +17,7 @@ from riskglass.core.schema import Outcome
 from riskglass.stats import calibration, classification, losses, roc
 from riskglass.stats.proportions import UNDETERMINED
 from riskglass.stats.uncertainty import (
+    FEW,
     NO_VARIANCE,
     Patients,
     Statistic,
@@ -196,6 +198,17 @@ def paired_with(first: HeldOut, second: HeldOut) -> HeldOut:
     return entries_of(second, other[np.argsort(one)])
 
 
+def _rank_disagreement(first: HeldOut, second: HeldOut) -> float:
+    """1 minus the concordance of two models' ranks within each fold and outcome, at most 1."""
+    ranks = pd.DataFrame(np.hstack([first.risk, second.risk])).groupby(first.fold).rank()
+    if np.array_equal(*np.hsplit(ranks.to_numpy(), 2)):
+        return 0.0
+    centred = ranks - ranks.groupby([first.fold, first.outcome]).transform("mean")
+    one, other = np.hsplit(centred.to_numpy(), 2)
+    spread = float(np.square(one).sum() + np.square(other).sum())
+    return min(float(np.square(one - other).sum()) / spread, 1.0) if spread else 1.0
+
+
 def compare(first: HeldOut, second: HeldOut) -> Comparison:
     """Paired differences on the same rows and folds.
 
@@ -207,15 +220,23 @@ def compare(first: HeldOut, second: HeldOut) -> Comparison:
     one, other = (roc.mean_area(_areas(each, patients)) for each in (first, second))
     gaps: dict[str, Statistic] = {"auroc": one - other}
     for name, loss in (("log_loss", losses.log_losses), ("brier", losses.squared_errors)):
-        gap = loss(first.outcome, first.risk) - loss(first.outcome, second.risk)
-        gaps[name] = mean(gap, patients)
+        by_entry = loss(first.outcome, first.risk) - loss(first.outcome, second.risk)
+        gaps[name] = mean(by_entry, patients)
     variances = {name: patients.variance(gap.influence) for name, gap in gaps.items()}
     differences = {name: wald(gap.value, variances[name]) for name, gap in gaps.items()}
-    if variances["auroc"] > NO_VARIANCE:
-        p = two_sided_p(gaps["auroc"].value / math.sqrt(variances["auroc"]))
-    else:
-        # Two perfect rankings, say: that no spread was seen does not mean there is none.
-        apart = [roc.area_interval(each, patients) for each in (one, other)]
-        differences["auroc"] = difference(*apart)
-        p = 1.0 if abs(gaps["auroc"].value) < 1e-12 else math.nan
+    gap, varies = gaps["auroc"].value, variances["auroc"] > NO_VARIANCE
+    p = 1.0 if abs(gap) < 1e-12 else math.nan
+    if varies:
+        p = two_sided_p(gap / math.sqrt(variances["auroc"]))
+    errors = min(min(a.value, 1 - a.value) * min(a.events, a.others) for a in (one, other))
+    if errors < FEW or not varies:
+        # With so few errors DeLong's variance runs low. Like Hanley and McNeil, also take the
+        # unpaired interval, narrowed by how closely the two rankings agree.
+        apart = difference(*(roc.area_interval(each, patients) for each in (one, other)))
+        scale, delong = math.sqrt(_rank_disagreement(first, second)), differences["auroc"]
+        differences["auroc"] = Estimate(
+            estimate=gap,
+            low=min(delong.low, gap + scale * (apart.low - gap)),
+            high=max(delong.high, gap + scale * (apart.high - gap)),
+        )
     return Comparison(differences=differences, delong_p=p)

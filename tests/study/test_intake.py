@@ -1,13 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from support.clinic import GENUINE, clinic, cohort_of, findings, flagged, flow, left_out, patients
 
 from riskglass.core.errors import InputError
 from riskglass.core.transforms import compute_columns
-from riskglass.study.intake import rounded_range
 
 FRAME = clinic(200).assign(
     centre=np.resize(["north", "south"], 200), seen=pd.date_range("1970-01-11", periods=200)
@@ -62,22 +59,6 @@ def test_a_row_with_no_site_is_refused_with_the_way_out():
     with pytest.raises(InputError, match=r"empty in 1 row .* line 5.*\[\[eligibility\]\]"):
         cohort_of(frame, site="centre")
     assert len(cohort_of(frame, site="centre", eligibility=[{"column": "centre"}]).sample) == 199
-
-
-@given(
-    st.lists(st.integers(-(10**6), 10**6), min_size=2, max_size=30, unique=True),
-    st.integers(-8, 6),
-)
-def test_a_stored_range_holds_every_value_and_is_nobodys(digits, power):
-    values = np.array([float(f"{number}e{power}") for number in digits])
-    low, high = rounded_range(values)
-    assert low < values.min() or low == values.min() == 0
-    assert high > values.max()
-    assert high - low <= 1.21 * np.ptp(values) + 2
-
-
-def test_an_extreme_that_many_share_is_kept():
-    assert rounded_range(np.resize([0.0, 1.0], 20)) == (0, 1)
 
 
 @pytest.mark.slow

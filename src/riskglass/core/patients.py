@@ -1,8 +1,14 @@
 """Counting patients, where several rows may have one patient's number."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP
+
+# Tukey's "far out" is three spans beyond the quartiles. The span here is wider, so fewer are.
+_FAR = 3
 
 
 def distinct(numbers: Ints) -> Ints:
@@ -32,9 +38,47 @@ def reached_by(values: Floats, patient: Ints, count: int) -> tuple[float, float]
     >>> reached_by(np.array([1.0, 2, 3, 4, 9, 9]), np.array([0, 0, 1, 2, 3, 3]), 2)
     (3.0, 4.0)
     """
-    ends = []
-    for sign in (1, -1):
-        lowest = np.full(patient.max() + 1, np.inf)
-        np.minimum.at(lowest, patient, sign * values)
-        ends.append(sign * float(np.sort(lowest)[count - 1]))
-    return ends[0], ends[1]
+    return _reached(values, patient, count), -_reached(-values, patient, count)
+
+
+def _reached(values: Floats, patient: Ints, count: int) -> float:
+    """Sorts only as many of the lowest rows as it takes. Infinite if there are too few patients."""
+    rows = count
+    while rows < 8 * len(values):
+        lowest = np.argpartition(values, min(rows, len(values)) - 1)[:rows]
+        lowest = lowest[np.argsort(values[lowest])]
+        firsts = np.sort(np.unique(patient[lowest], return_index=True)[1])
+        if len(firsts) >= count:
+            return float(values[lowest[firsts[count - 1]]])
+        rows *= 8
+    return np.inf
+
+
+def shared_quantiles(values: Floats, patient: Ints, shares: Sequence[float] | Floats) -> Floats:
+    """Quantiles of rows, none further out than five patients reach.
+
+    >>> shared_quantiles(np.arange(21.0), np.arange(21), [0.01, 0.5])
+    array([ 4., 10.])
+    """
+    low, high = sorted(reached_by(values, patient, min(SMALLEST_GROUP, count_patients(patient))))
+    return np.asarray(np.quantile(values, shares)).clip(low, high)
+
+
+def winsorised(values: Floats, patient: Ints) -> Floats:
+    """Far outliers take the fifth patient's value, so that no mean can give them away.
+
+    Among fewer than 17 patients, the quartile serves. Among fewer than five, nothing is kept.
+
+    >>> winsorised(np.r_[np.arange(19.0), 900], np.arange(20))[-3:]
+    array([17., 18., 15.])
+    """
+    known = ~np.isnan(values)
+    patients = count_patients(patient[known])
+    if patients < SMALLEST_GROUP:
+        return np.full(len(values), np.nan)
+    rank = min(SMALLEST_GROUP, (patients + 3) // 4)
+    low, high = sorted(reached_by(values[known], patient[known], rank))
+    reach = _FAR * (high - low)
+    return np.where(
+        (values < low - reach) | (values > high + reach), values.clip(low, high), values
+    )

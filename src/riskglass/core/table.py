@@ -20,7 +20,8 @@ class Table:
     `frame` is indexed by each row's line in the user's file (from 1; its position in a
     DataFrame). A numeric column is float64, a categorical one a pandas category with the
     variable's levels, a date datetime64 and text str. `source` is the file's name without its
-    folder. `form` says how the file was read, such as {"encoding": "cp1252"}.
+    folder. `form` says how the file was read, such as {"encoding": "cp1252"}. `identifiers` are
+    the columns that the guards found to identify people.
     """
 
     frame: pd.DataFrame
@@ -29,6 +30,7 @@ class Table:
     form: dict[str, str] = field(default_factory=dict)
     ledger: tuple[LedgerEntry, ...] = ()
     findings: tuple[Finding, ...] = ()
+    identifiers: frozenset[str] = frozenset()
 
     @property
     def rows_read(self) -> int:

@@ -1,6 +1,5 @@
 """From a file to a cohort: read, check, derive, select the patients and choose the predictors."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.checks.categories import shareable_groups
+from riskglass.checks.extremes import rounded_range, shareable_values
 from riskglass.checks.identifiers import MOST_CATEGORIES
 from riskglass.checks.levels import as_categorical, without_unused_levels
 from riskglass.checks.outcome import Labelled, require_enough_patients, settle_outcome
@@ -18,7 +18,6 @@ from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.plan import Plan
 from riskglass.core.records import Floats, Ints
-from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.tables import read_table
@@ -91,11 +90,15 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     assert labelled is not None
     require_enough_patients(labelled, guarded.patient)
     _require_predictors(guarded)
-    table = _described(shareable_groups(guarded.table, plan, guarded.patient), plan)
+    table = _described(
+        shareable_groups(guarded.table, plan, guarded.patient), plan, guarded.patient
+    )
     schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
+    table, values = shareable_values(table, schema.names, guarded.patient)
+    table = replace(table, identifiers=guarded.identifiers)
     sample = Sample(
         schema=schema,
-        values=np.column_stack([table.coded(name) for name in schema.names]),
+        values=values,
         outcome=labelled.classes,
         patient=guarded.patient,
         site=None if plan.site is None else _sites(table, plan.site),
@@ -128,38 +131,6 @@ def check_names(table: Table, plan: Plan) -> None:
         raise InputError("predictors is empty. Name some columns, or leave it out to use them all.")
 
 
-def rounded_range(values: Floats) -> tuple[float, float] | None:
-    """A range that holds every value and gives away no patient's.
-
-    An end is a round number beyond the extreme, unless five rows or more share that extreme.
-
-    >>> rounded_range(np.array([61.3, 80.0, 140.0]))
-    (60.0, 145.0)
-    """
-    values = values[np.isfinite(values)]
-    if not len(values):
-        return None
-    low, high = float(values.min()), float(values.max())
-    tenth = ((high - low) or abs(high) or 1.0) / 10
-    power = math.floor(math.log10(tenth))
-    step = max(unit * 10.0**power for unit in (1, 2, 5) if unit == 1 or unit * 10.0**power <= tenth)
-    step = max(step, 1.0) if (values % 1 == 0).all() else step
-
-    def beyond(sign: int) -> float:
-        extreme = float((sign * values).max())
-        steps = math.floor(extreme / step + 1e-9)
-        on_it = math.isclose(steps * step, extreme, rel_tol=0, abs_tol=step * 1e-8)
-        if on_it and (sign * values == extreme).sum() >= SMALLEST_GROUP:
-            return extreme
-        return round((steps + 1) * step, max(0, -power))
-
-    lowest = -beyond(-1)
-    if lowest <= 0 < low and not ((values % 1 == 0).all() and low <= 1):
-        # Down to zero, a range in mg/dL would take in every value in mmol/L.
-        lowest = 10.0 ** (math.ceil(math.log10(low)) - 1)
-    return (max(lowest, 0.0) if low >= 0 else lowest) + 0.0, beyond(1)
-
-
 def _labellings(labelled: Labelled) -> list[Ints]:
     merged = labelled.recorded.max() >= len(labelled.outcome.levels)
     return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
@@ -176,7 +147,7 @@ def _require_predictors(guarded: Guarded) -> None:
     )
 
 
-def _described(table: Table, plan: Plan) -> Table:
+def _described(table: Table, plan: Plan, patient: Ints) -> Table:
     """The table with each variable's levels and range as they are among the patients studied."""
     if plan.site is not None:
         table = as_categorical(table, plan.site)
@@ -185,7 +156,8 @@ def _described(table: Table, plan: Plan) -> Table:
         if variable.kind == "categorical" and name not in plan.derive.add:
             table = without_unused_levels(table, name)
         elif variable.kind == "numeric":
-            ranged = variable.model_copy(update={"observed": rounded_range(table.coded(name))})
+            observed = rounded_range(table.coded(name), patient)
+            ranged = variable.model_copy(update={"observed": observed})
             table = replace(table, variables={**table.variables, name: ranged})
     return table
 

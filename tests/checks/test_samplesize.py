@@ -11,6 +11,7 @@ from riskglass.checks.samplesize import (
     validation_size,
     validation_size_findings,
 )
+from riskglass.core.plan import Plan
 
 
 def sample_of(rows, *, visits=1, classes=2):
@@ -27,7 +28,7 @@ def test_patients_and_parameters_are_counted_not_rows_and_columns():
 @pytest.mark.parametrize(
     ("rows", "code", "severity"),
     [
-        (400, "sample-size-met", "note"),
+        (400, "sample-size-unknown", "note"),
         (200, "sample-size-small", "warning"),
         (16, "sample-size-small", "serious"),
     ],
@@ -37,6 +38,32 @@ def test_severity_follows_the_shortfall(rows, code, severity):
     assert (finding.code, finding.severity) == (code, severity)
     assert f"at least 385 patients (193 with the event). There are {rows}" in finding.message
     assert ("can bear about 2 parameters" in finding.remedy) == (rows == 200)
+
+
+@pytest.mark.parametrize(
+    ("learners", "met"),
+    [
+        (["ridge", "lasso"], True),
+        (["spline"], False),
+        (["ridge", "lightgbm"], False),
+        (None, False),
+    ],
+)
+def test_the_criteria_are_called_met_only_for_models_whose_parameters_were_counted(learners, met):
+    (finding,) = sample_size_findings(
+        sample_of(400), Plan(outcome="y", search={"learners": learners})
+    )
+    assert (finding.code == "sample-size-met") == met
+    assert ("only a lower limit" in finding.message) != met
+
+
+def test_an_indicator_of_missing_values_is_a_parameter():
+    sample = sample_of(400)
+    sample.values[:40, 0] = np.nan
+    assert development_size(sample).parameters == 6
+    assert (
+        development_size(sample, Plan(outcome="y", steps={"imputation": "median"})).parameters == 5
+    )
 
 
 def test_each_pair_of_classes_must_be_large_enough_alone():

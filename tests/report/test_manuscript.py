@@ -76,7 +76,7 @@ def test_results_quote_the_run():
     assert "Of 400 rows, we excluded 8 (Outcome missing: 8), leaving 392 patients." in text
     assert f"validated AUROC was {number(auroc.estimate)} (95% CI {number(auroc.low)} to" in text
     assert "averaged over the levels" in text_of(results_text(multiclass().results))
-    assert "no better than chance" in text_of(results_text(noise().results))
+    assert "not shown to be better than chance" in text_of(results_text(noise().results))
     assert "sensitivity" not in text_of(results_text(noise().results))
 
 

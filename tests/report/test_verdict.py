@@ -3,6 +3,7 @@ import math
 import pytest
 from support.reports import binary, estimate, multiclass, noise, with_measures
 
+import riskglass
 from riskglass.cli.fit import show_run
 from riskglass.core.findings import Finding
 from riskglass.report.results import Comparator
@@ -97,6 +98,24 @@ def test_narrow_intervals_keep_their_ends_apart():
     assert shown["Sensitivity"] == ("71.0%", "95% CI 70.6% to 71.5%")
     assert "between 78.1% and 78.6%" in str(found)
     assert "between 50.3% and 60.0%" in str(judged(auroc=(0.55, 0.503, 0.6)))
+
+
+def test_sensitivity_and_specificity_have_the_same_decimals():
+    found = judged(sensitivity=(0.71, 0.66, 0.76), specificity=(0.8123, 0.8081, 0.8165))
+    assert [each.value for each in found.figures[2:]] == ["71.0%", "81.2%"]
+
+
+def test_equal_rankings_are_said_to_be_equal():
+    gaps = {"auroc": estimate(0, 0, 0), "log_loss": estimate(0.001, -0.01, 0.01)}
+    rival = Comparator(name="a score", comparison=Comparison(differences=gaps, delong_p=1))
+    assert "in the same order" in against(rival)
+
+
+def test_a_saved_model_still_says_that_it_is_no_better_than_chance(tmp_path):
+    for run, useless in ((noise(), True), (binary(), False)):
+        run.save(tmp_path / f"{useless}.riskglass")
+        card = riskglass.load(tmp_path / f"{useless}.riskglass").card
+        assert ("no-better-than-chance" in [each.code for each in card.cautions]) == useless
 
 
 def test_the_terminal_prints_the_verdict_and_its_worries(capsys, tmp_path):

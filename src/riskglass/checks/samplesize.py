@@ -8,9 +8,11 @@ import numpy as np
 
 from riskglass.core.cohort import Sample
 from riskglass.core.findings import Finding, Severity
+from riskglass.core.plan import Plan
 from riskglass.core.records import Record
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
+from riskglass.learners.catalogue import LEARNERS
 from riskglass.stats import samplesize as riley
 
 USUAL_AUROC = 0.75
@@ -20,6 +22,12 @@ FAR_TOO_FEW = 2
 # The older rule of thumb for a validation cohort, and a quarter of it.
 USUAL_EVENTS, FEW_EVENTS = 100, 25
 
+# From this many missing values, the default imputation gives a predictor an indicator.
+_FEWEST_MISSING = 10
+_ONLY_A_MINIMUM = (
+    "The parameters are those of a regression with straight-line terms. Splines, trees and "
+    "networks use more, so for the models tried here this is only a lower limit."
+)
 _UNKNOWN = "Riley's advice when nothing is known"
 
 
@@ -34,6 +42,7 @@ class SampleSize(Record):
     """Riley's calculation. `assumptions` says in words what went into it.
 
     `shares` are those of the outcome's levels. `patients` is the number at hand, if there are any.
+    With `flexible` learners, whose parameters cannot be counted, `needed` is only a lower limit.
     """
 
     purpose: Literal["development", "validation"]
@@ -44,6 +53,7 @@ class SampleSize(Record):
     parameters: int | None = None
     cox_snell_r2: float | None = None
     patients: int | None = None
+    flexible: bool = False
 
     @property
     def events(self) -> int:
@@ -52,15 +62,20 @@ class SampleSize(Record):
         return math.ceil(self.needed * share - 1e-9)
 
     @property
-    def enough(self) -> bool:
+    def reached(self) -> bool:
         return self.patients is not None and self.patients >= self.needed
+
+    @property
+    def enough(self) -> bool:
+        return self.reached and not self.flexible
 
     @property
     def conclusion(self) -> str:
         verb = "develop" if self.purpose == "development" else "validate"
+        model = "even a plain regression" if self.flexible else "the model"
         who = "with the event" if len(self.shares) == 2 else "in the rarest class"
         return (
-            f"To {verb} the model, Riley's criteria ask for at least "
+            f"To {verb} {model}, Riley's criteria ask for at least "
             f"{counted(self.needed, 'patient')} ({self.events:,} {who})."
         )
 
@@ -161,15 +176,24 @@ def for_validation(
     )
 
 
-def candidate_parameters(sample: Sample) -> int:
-    """Before any selection: one for each number that varies, and each level but the first."""
+def candidate_parameters(sample: Sample, *, indicators: bool) -> int:
+    """Before any selection: each number that varies, level but the first, and missing indicator."""
     values = compute_columns(sample.values, sample.schema.steps)
     count = 0
     for column, variable in sample.schema.modelled:
         known = values[~np.isnan(values[:, column]), column]
         if len(known) and np.ptp(known):
             count += len(np.unique(known)) - 1 if variable.kind == "categorical" else 1
+        count += indicators and len(known) > 0 and len(values) - len(known) >= _FEWEST_MISSING
     return count
+
+
+def _is_flexible(plan: Plan | None) -> bool:
+    """Whether the search tries more than straight-line regressions, as it does by default."""
+    if plan is None or plan.search.learners is None:
+        return True
+    tried = (*plan.search.learners, *plan.search.grids)
+    return any(name == "spline" or not LEARNERS[name].regression for name in tried)
 
 
 def _patients_and_shares(sample: Sample) -> tuple[int, list[float]]:
@@ -181,11 +205,16 @@ def _patients_and_shares(sample: Sample) -> tuple[int, list[float]]:
     return len(rows), (by_level[by_level > 0] / len(rows)).tolist()
 
 
-def development_size(sample: Sample) -> SampleSize:
+def development_size(sample: Sample, plan: Plan | None = None) -> SampleSize:
     """The calculation for this sample. It assumes nothing from the model that will be fitted."""
     patients, shares = _patients_and_shares(sample)
-    size = for_development(shares, max(candidate_parameters(sample), 1))
-    return size.model_copy(update={"patients": patients})
+    indicators = plan is None or plan.steps.imputation == "indicator"
+    parameters = candidate_parameters(sample, indicators=indicators)
+    size, flexible = for_development(shares, max(parameters, 1)), _is_flexible(plan)
+    assumptions = f"{size.assumptions} {_ONLY_A_MINIMUM}" if flexible else size.assumptions
+    return size.model_copy(
+        update={"patients": patients, "flexible": flexible, "assumptions": assumptions}
+    )
 
 
 def validation_size(sample: Sample, *, auroc: float | None = None) -> SampleSize:
@@ -197,27 +226,27 @@ def validation_size(sample: Sample, *, auroc: float | None = None) -> SampleSize
     return size.model_copy(update={"patients": patients})
 
 
-def _enough(size: SampleSize) -> Finding:
+def _reached(size: SampleSize) -> Finding:
     return Finding(
-        code="sample-size-met",
+        code="sample-size-met" if size.enough else "sample-size-unknown",
         severity="note",
         domain="analysis",
         message=f"{size.conclusion} There are {size.patients:,}. {size.assumptions}",
     )
 
 
-def sample_size_findings(sample: Sample) -> tuple[Finding, ...]:
+def sample_size_findings(sample: Sample, plan: Plan | None = None) -> tuple[Finding, ...]:
     """Whether the sample is large enough to develop a model with these predictors."""
-    size = development_size(sample)
-    if size.enough:
-        return (_enough(size),)
+    size = development_size(sample, plan)
+    if size.reached:
+        return (_reached(size),)
     patients, parameters = size.patients or 0, size.parameters or 1
     bearable = parameters * patients // max(need.patients for need in size.requirements[:2])
     remedy = "Add patients."
     if 1 <= bearable < parameters:
         remedy = (
             "Add patients, or choose predictors on clinical grounds with --predictors: this many "
-            f"patients can bear about {counted(bearable, 'parameter')}."
+            f"patients can bear about {counted(bearable, 'parameter')} in a regression."
         )
     small = Finding(
         code="sample-size-small",
@@ -237,8 +266,8 @@ def validation_size_findings(sample: Sample, *, auroc: float | None = None) -> t
     if len(np.unique(sample.outcome)) < 2:
         return ()
     size = validation_size(sample, auroc=auroc)
-    if size.enough:
-        return (_enough(size),)
+    if size.reached:
+        return (_reached(size),)
     patients = size.patients or 0
     rarest = round(patients * min(size.shares))
     mild: Severity = "warning" if rarest < USUAL_EVENTS else "note"

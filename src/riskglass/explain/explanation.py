@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from scipy.special import stdtrit
 
 from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.estimate import Estimate
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import Schema
 
@@ -54,6 +56,23 @@ class Explanation:
         """Mean absolute contribution: (predictors, outputs)."""
         importance: Floats = np.abs(self.contributions).mean(axis=0)
         return importance
+
+    @property
+    def importance_estimates(self) -> list[list[Estimate]]:
+        """`importance` with 95% intervals for the sampling of patients, by predictor and output.
+
+        They are t intervals on the log scale, as sizes are skewed. The model is taken as fixed.
+        """
+        size, patient = self.importance, np.unique(self.owners, return_inverse=True)[1]
+        count = int(patient.max()) + 1
+        totals = np.zeros((count, *size.shape))
+        np.add.at(totals, patient, (np.abs(self.contributions) - size) / len(patient))
+        error = np.sqrt(np.square(totals).sum(axis=0) * count / max(count - 1, 1))
+        factor = np.exp(stdtrit(count - 1, 0.975) * error / np.where(size > 0, size, 1))
+        return [
+            [Estimate(estimate=value, low=low, high=high) for value, low, high in predictor]
+            for predictor in np.stack([size, size / factor, size * factor], axis=-1).tolist()
+        ]
 
     @property
     def additivity_error(self) -> float:

@@ -39,10 +39,11 @@ def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
         for place in confirmed[:3]
     ]
     which = "the one that moves" if len(named) == 1 else "those that move"
+    patients = counted(count_patients(explanation.owners), "patient")
     return (
         f"Held-out patients confirm that the model gains from {len(confirmed)} of its "
-        f"{counted(len(sizes), 'predictor')}. Of these, {which} a patient's risk most, on average, "
-        f"{'is' if len(named) == 1 else 'are'} {listed(named)}."
+        f"{counted(len(sizes), 'predictor')}. Of these, {which} a patient's risk most, on average "
+        f"over {patients}, {'is' if len(named) == 1 else 'are'} {listed(named)}."
     )
 
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from riskglass.core.wording import listed, number, percent
+from riskglass.core.patients import count_patients
+from riskglass.core.wording import counted, listed, number, percent
+from riskglass.explain.explanation import Explanation
 from riskglass.explain.interpretation import Interpretation
+from riskglass.explain.words import risk_name
+from riskglass.figures import focus
 from riskglass.figures import stability as plots
 from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
 from riskglass.figures.interpretation import displays
@@ -11,6 +15,7 @@ from riskglass.report.cells import interval, measured, plain
 from riskglass.report.document import Block, Bullets, Cell, Paragraph, Row, Section, Table, Value
 from riskglass.report.results import Making, Results
 from riskglass.report.verdict import against
+from riskglass.stats.uncertainty import mapped
 from riskglass.validate.characteristics import NOT_SHOWN
 from riskglass.validate.development import LeaderboardRow
 
@@ -79,6 +84,24 @@ def leaderboard(results: Results, making: Making) -> Section:
     return Section("leaderboard", "Models compared", blocks)
 
 
+def _importance_table(found: Explanation) -> Table:
+    outputs, sizes = focus.featured(found), found.importance_estimates
+    rows = [
+        Row([
+            found.schema.predictors[place].title,
+            *(interval(mapped(sizes[place][at], lambda risk: 100 * risk), 1) for at in outputs),
+        ])
+        for place in focus.ranked(found)
+    ]  # fmt: skip
+    header = ["Predictor", *(f"{risk_name(found.schema.outcome, at)} (95% CI)" for at in outputs)]
+    note = (
+        f"In percentage points of risk, from {counted(count_patients(found.owners), 'patient')}. "
+        "The intervals allow for which patients were explained. A model fitted to another sample "
+        "would differ by more."
+    )
+    return Table("importance", "Average size of each contribution", header, rows, [note])
+
+
 def explanation(results: Results, interpretation: Interpretation) -> Section:
     shared = [display for display in displays(interpretation) if not display.private]
     text = (
@@ -86,6 +109,7 @@ def explanation(results: Results, interpretation: Interpretation) -> Section:
         "not cause it, and changing it need not change the risk."
     )
     blocks: list[Block] = [Paragraph(text), Bullets(interpretation.sentences), *shared]
+    blocks.insert(3, _importance_table(interpretation.explanation))
     if not results.informative:
         text = (
             "Nothing can be said. A model that is no better than chance still leans on some "

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
+from riskglass.report.assumptions import incomplete_share
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
 from riskglass.report.results import Results
@@ -30,12 +31,14 @@ def _who(results: Results) -> Iterator[str]:
         excluded = flow.rows_read - flow.rows_used
         yield f"Of {flow.rows_read:,} rows, we excluded {excluded:,} ({reasons}), leaving {used}."
     else:
-        yield f"We analysed {used}; none was excluded."
+        yield f"We analysed {used}; no row of the table was excluded."
     shares = {name: f"{n:,} ({percent(n / flow.rows_used, 1)})" for name, n in flow.outcome.items()}
     if event is not None:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
+    if incomplete := incomplete_share(results):
+        yield f"About {percent(incomplete)} of rows lacked at least one predictor."
     yield results.held_out_counts
     if results.making:
         parts = [f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
@@ -73,7 +76,10 @@ def _how_well(results: Results) -> Iterator[str]:
         apparent = number(results.making.apparent["auroc"], interval_digits(found["auroc"]))
         yield f"The apparent AUROC was {apparent}."
     if not results.informative:
-        yield "The model was no better than chance, so we draw no conclusion about its predictors."
+        yield (
+            "The model was not shown to be better than chance, so we draw no conclusion about its "
+            "predictors."
+        )
         return
     brier, slope = _stated(found["brier"], 3), _stated(found["calibration_slope"])
     yield f"The Brier score was {brier} and the calibration slope {slope}."

@@ -69,10 +69,17 @@ def patients(results: Results) -> Section:
             Row([need.aim, plain(need.patients, 0), "Yes" if have >= need.patients else "No"])
             for need in size.requirements
         ]
-        header = ["Enough patients to …", "Needed", "Met"]
+        header = [
+            "Enough patients to …",
+            "Needed",
+            "Met for a regression" if size.flexible else "Met",
+        ]
+        text = f"{size.conclusion} There are {have:,}."
+        if size.reached and not size.enough:
+            text += " Whether that is enough for the more flexible models tried here is not known."
         blocks += [
             Heading("Were there enough patients?"),
-            Paragraph(f"{size.conclusion} There are {have:,}."),
+            Paragraph(text),
             Table("sample_size", "Riley’s criteria", header, rows, [size.assumptions]),
         ]
     return Section("patients", "Patients", blocks)
@@ -307,7 +314,9 @@ def finding_blocks(found: Sequence[Finding]) -> Iterator[Block]:
         for domain in get_args(Domain)
     }
     if quiet := [domain for domain, own in by_domain.items() if not own]:
-        yield Paragraph(f"They found nothing under {listed(quiet)}.")
+        yield Paragraph(
+            f"They found nothing under {listed(quiet)}, which does not show a low risk of bias."
+        )
     for domain, own in by_domain.items():
         yield from (Heading(domain), Findings(own)) if own else ()
 

@@ -50,7 +50,7 @@ def tree_section(
         for r in rules
     ]
     risks = ["Risk"] if outcome.binary else [f"Risk: {level}" for level in outcome.levels]
-    notes = ["Risks are calibrated. Limits are rounded, and the model file has them in full."]
+    notes = ["Risks are the model’s. Limits are rounded, and the model file has them in full."]
     if any(condition.unknown is None for leaf in root.leaves for condition in leaf.path):
         notes.append("A number that is missing is first imputed from the others.")
     header = ["Leaf", "Rule", "Rows", *risks]

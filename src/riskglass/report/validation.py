@@ -24,7 +24,7 @@ from riskglass.report.document import (
 from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.results import Comparator, Results
 from riskglass.report.tripod import checklist
-from riskglass.report.verdict import against, verdict
+from riskglass.report.verdict import against, auroc_difference, verdict
 from riskglass.stats.uncertainty import difference
 from riskglass.validate.characteristics import Characteristics
 from riskglass.validate.external import ScoreComparison
@@ -99,7 +99,7 @@ def _beats(score: ScoreComparison) -> str:
     words = "Not clearly: the difference is within what chance could give."
     if gap.low > 0 or gap.high < 0:
         words = "Yes, it ranks patients better." if gap.low > 0 else "No, it ranks patients worse."
-    return f"{words} The difference in AUROC is {with_interval(gap, 3)}."
+    return f"{words} {auroc_difference(gap)}"
 
 
 def _score_blocks(score: ScoreComparison, place: int) -> Iterator[Block]:
@@ -130,7 +130,9 @@ def _helps(update: Update) -> str:
         update.against_original.differences["log_loss"],
         calibration_faults(update.performance),
     )
-    text = "Not clearly." if gain.high >= 0 else "In part." if faults else "Yes."
+    text = "No." if gain.low > 0 else "Not clearly."
+    if gain.high < 0:
+        text = "In part." if faults else "Yes."
     text += (
         f" With a new {update.refitted}, the cross-validated log loss changes by "
         f"{with_interval(gain, 3)}; lower is better."
@@ -176,9 +178,8 @@ def _updating(results: Results, update: Update | None) -> Section | None:
         ("Recalibrated", update.performance.measures),
     ]
     notes = ["Differences are paired: recalibrated minus unchanged."]
-    notes += [
-        "Recalibration changes no patient’s rank, so the AUROC stays."
-    ] * results.outcome.binary
+    if results.outcome.binary and update.slope > 0:
+        notes.append("Recalibration changes no patient’s rank, so the AUROC stays.")
     figures = (plots.calibration(update.curves), plots.decision(update.curves))
     blocks: tuple[Block, ...] = (
         Paragraph(text),
@@ -251,7 +252,7 @@ def _manuscript(results: Results, external: External) -> Section:
 
 
 def validation_verdict(results: Results, external: External) -> Verdict:
-    own, then = verdict(results), external.development["auroc"]
+    then = external.development["auroc"]
     change = difference(results.performance.measures["auroc"], then)
     how = "Better" if change.low > 0 else "No difference was shown"
     how = "Less well" if change.high < 0 else how
@@ -262,7 +263,7 @@ def validation_verdict(results: Results, external: External) -> Verdict:
     more += (Answer(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores)
     if external.update:
         more.append(Answer(question="Does recalibration help?", text=_helps(external.update)))
-    return own.model_copy(update={"answers": (*own.answers[:-1], *more, own.answers[-1])})
+    return verdict(results, more)
 
 
 def validation_report(results: Results, external: External) -> Document:

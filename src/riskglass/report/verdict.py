@@ -2,12 +2,13 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from riskglass.checks.performance import calibration_faults, calibration_is_shown
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
+from riskglass.report.assumptions import assumptions, incomplete_share
 from riskglass.report.cells import share_with_interval
 from riskglass.report.document import Answer, KeyFigure, Verdict
 from riskglass.report.results import Comparator, Results
@@ -20,6 +21,7 @@ _LARGE_GAP = 0.05
 _SLIGHT_GAIN = 0.02
 _FEW_FOUND, _FAR_OFF = 0.25, 1.1
 _MOST_WORRIES = 4
+_MANY_INCOMPLETE = 0.25
 
 
 def grade(auroc: Estimate) -> str:
@@ -45,7 +47,7 @@ def _headline(results: Results) -> str:
     if any(found.code == "suspiciously-perfect" for found in results.findings):
         return "The model is almost perfect, which usually means that a predictor gives the answer."
     risks = {
-        "good": ", and its predicted risks match observed rates.",
+        "good": ", and its predicted risks match observed rates in these patients.",
         "off": ", but its risks cannot be taken at face value.",
         "unsure": "; the accuracy of its risks is not yet certain.",
     }[_calibration(results)]
@@ -87,26 +89,36 @@ def _how_sure(results: Results) -> str:
     if results.informative:
         chance = "All of that range is better than chance."
     elif auroc.high < 0.5:
-        chance = "That is worse than guessing, as noise alone sometimes is."
+        chance = "That is worse than guessing: it may be noise, or a coding may be reversed."
     digits = _auroc_digits(auroc)
     span = f"{percent(auroc.low, digits)} and {percent(auroc.high, digits)}"
-    return f"The true figure is probably between {span} (95% interval, {basis}). {chance}"
+    return (
+        f"For patients like these, the true figure is probably between {span} (95% interval, "
+        f"{basis}). {chance}"
+    )
 
 
 def _risks(results: Results) -> str:
     state = _calibration(results)
     if state == "off":
         return f"No. {' '.join(calibration_faults(results.performance))}"
-    gaps = [each.calibration.ici.estimate for each in results.curves.classes]
+    gaps = [each.calibration.ici for each in results.curves.classes]
     gap = ""
-    if all(map(math.isfinite, gaps)):
+    if all(math.isfinite(each.estimate) for each in gaps):
+        worst = mapped(max(gaps, key=lambda each: each.estimate), lambda share: 100 * share)
         gap = (
-            f" Predicted and observed risks differ by {number(100 * max(gaps), 1)} percentage "
+            f" Predicted and observed risks differ by {with_interval(worst, 1)} percentage "
             f"points on average{'' if results.outcome.binary else ' in the worst class'}."
         )
     if state == "good":
-        return f"Yes, for groups of patients like these.{gap}"
+        return f"Yes, roughly, for groups of patients like these.{gap}"
     return f"No fault in their level or spread was shown, but one cannot be ruled out.{gap}"
+
+
+def auroc_difference(gap: Estimate) -> str:
+    if gap.low == gap.high == 0:
+        return "The two put these patients in the same order, so their AUROCs are equal."
+    return f"The difference in AUROC is {with_interval(gap, 3)}."
 
 
 def against(comparator: Comparator) -> str:
@@ -127,7 +139,7 @@ def against(comparator: Comparator) -> str:
     }[ranking, accuracy]
     if words.startswith("Yes") and auroc.estimate < _SLIGHT_GAIN:
         words = words.replace("Yes", "Yes, but only slightly")
-    return f"{words} The difference in AUROC is {with_interval(auroc, 3)}."
+    return f"{words} {auroc_difference(auroc)}"
 
 
 def _answers(results: Results) -> Iterator[Answer]:
@@ -169,14 +181,17 @@ def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
     grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
     if results.sample_size:
         grave = [each.removesuffix(results.sample_size.assumptions).strip() for each in grave]
+    if (incomplete := incomplete_share(results)) > _MANY_INCOMPLETE:
+        grave.append(
+            f"With about {percent(incomplete)} of rows incomplete, risks may rest on which values "
+            "were recorded, and that differs from place to place."
+        )
     grave += _blind_spots(results) if results.informative else ()
     text = "It has not been tested on a separate cohort, where models usually do worse."
     if results.making is None:
-        text = "These figures hold for this cohort; others may differ."
+        text = "These figures describe this cohort; others may differ."
     if not results.informative:
         text = "Do not use this model, or read meaning into its predictors."
-    elif not grave:
-        text = f"The checks raised no {'other ' * (_calibration(results) == 'off')}warning. {text}"
     if len(grave) > _MOST_WORRIES + 1:
         more = counted(len(grave) - _MOST_WORRIES, "more warning")
         grave = [*grave[:_MOST_WORRIES], f"There are {more} under Findings and Subgroups."]
@@ -186,9 +201,14 @@ def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
 def _figures(results: Results) -> Iterator[KeyFigure]:
     measures, threshold = results.performance.measures, results.performance.threshold
 
-    def figure(label: str, name: str, *, share: bool = False, remark: str = "") -> KeyFigure:
-        show, value = percent if share else number, measures[name]
-        digits = interval_digits(value, 0, scale=100) if share else interval_digits(value)
+    shares = ("sensitivity", "specificity") if results.outcome.binary else ("accuracy",)
+    share_digits = max(interval_digits(measures[name], 0, scale=100) for name in shares)
+
+    def figure(label: str, name: str, *, remark: str = "") -> KeyFigure:
+        value = measures[name]
+        show, digits = (
+            (percent, share_digits) if name in shares else (number, interval_digits(value))
+        )
         estimate, low, high = (show(x, digits) for x in (value.estimate, value.low, value.high))
         span = f"95% CI {low} to {high}"
         span = span if math.isfinite(value.estimate) else "could not be determined"
@@ -201,15 +221,16 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
     if not results.outcome.binary:
         commonest = percent(results.performance.confusion.sum(1).max() / results.performance.rows)
         remark = f"always naming the commonest class gives {commonest}"
-        yield figure("Accuracy", "accuracy", share=True, remark=remark)
+        yield figure("Accuracy", "accuracy", remark=remark)
     elif threshold is not None and math.isfinite(threshold):
         averaged = results.thresholds_varied and not results.tested_once
         remark = f"at a {'mean ' * averaged}threshold of {percent(threshold, 1)}"
-        yield figure("Sensitivity", "sensitivity", share=True, remark=remark)
-        yield figure("Specificity", "specificity", share=True, remark=remark)
+        yield figure("Sensitivity", "sensitivity", remark=remark)
+        yield figure("Specificity", "specificity", remark=remark)
 
 
-def verdict(results: Results) -> Verdict:
+def verdict(results: Results, more: Sequence[Answer] = ()) -> Verdict:
+    """`more` answers follow those on performance."""
     auroc = results.performance.measures["auroc"]
     worry, worries = _worries(results)
     severities = {found.severity for found in results.findings}
@@ -221,7 +242,7 @@ def verdict(results: Results) -> Verdict:
     return Verdict(
         tone=tone,
         headline=_headline(results),
-        answers=(*_answers(results), worry),
+        answers=(*_answers(results), *more, *assumptions(results), worry),
         worries=worries,
         figures=tuple(_figures(results)),
         auroc=auroc if math.isfinite(auroc.low + auroc.high) else None,

@@ -48,7 +48,7 @@ def analyse(run: "Run") -> Results:
         flow=participant_flow(cohort),
         characteristics=table_one(cohort),
         changes=changes_in(cohort.table.ledger, unused=cohort.unused),
-        sample_size=development_size(cohort.sample),
+        sample_size=development_size(cohort.sample, plan),
         performance=development.performance,
         threshold=model.threshold,
         curves=curves(

@@ -191,7 +191,7 @@ def fit_cohort(
         development.model, sample.values, sample.patient, seed=plan.seed, risk=development.own_risk
     )
     model = development.model.model_copy(update={"background": background})
-    findings = (*cohort.table.findings, *sample_size_findings(sample))
+    findings = (*cohort.table.findings, *sample_size_findings(sample, plan))
     findings += development_findings(development, plan.validation) + label_findings(cohort, plan)
     # A time budget keeps as many seconds for this as this machine needs.
     cluster = workers.cluster if deadline is None else None
@@ -223,8 +223,10 @@ def explain_cohort(
 ) -> Explanation:
     finish = FINISHES[depth_of(plan.search)]
     affordable = affordable_patients(model, seconds=finish.explaining)
-    # Fewer would say nothing of the cohort, and a model this slow had a far longer search.
-    count = min(len(sample), finish.patients, max(affordable, 20))
+    # Fewer would say little of the cohort, and a model this slow had a far longer search. An
+    # outside engine takes seconds a patient, and a time budget has kept no time for more.
+    fewest = 100 if model.portable and plan.search.time_budget is None else 20
+    count = min(len(sample), finish.patients, max(affordable, fewest))
     generator = np.random.default_rng(seed_for(plan.seed, "explained"))
     rows = np.sort(generator.choice(len(sample), count, replace=False))
     found = shapley_values(

@@ -7,6 +7,8 @@ import numpy as np
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.patients import count_patients
 from riskglass.core.records import Record
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.summary import Count
 
 
 class Exclusion(Record):
@@ -18,7 +20,11 @@ class Exclusion(Record):
 
 
 class Flow(Record):
-    """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`."""
+    """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`.
+
+    `incomplete` counts the rows used that lack a predictor. It is a range, since the exact number
+    could give away a cell that Table 1 hides.
+    """
 
     lines_skipped: dict[str, int]
     rows_read: int
@@ -26,11 +32,22 @@ class Flow(Record):
     rows_used: int
     patients: int
     outcome: dict[str, int]
+    incomplete: Count
 
 
 def outcome_counts(sample: Sample) -> dict[str, int]:
     counts = np.bincount(sample.outcome, minlength=sample.classes).tolist()
     return dict(zip(sample.schema.outcome.levels, counts, strict=True))
+
+
+def _incomplete(sample: Sample) -> Count:
+    gaps = np.isnan(sample.values)
+    # A saved model does not read the predictors that selection dropped, so those are empty.
+    rows = int(gaps[:, ~gaps.all(axis=0)].any(axis=1).sum())
+    start = rows - rows % SMALLEST_GROUP
+    return (
+        Count(low=max(start, 1), high=start + SMALLEST_GROUP - 1) if rows else Count(low=0, high=0)
+    )
 
 
 def participant_flow(cohort: Cohort) -> Flow:
@@ -52,4 +69,5 @@ def participant_flow(cohort: Cohort) -> Flow:
         rows_used=len(cohort.sample),
         patients=count_patients(cohort.sample.patient),
         outcome=outcome_counts(cohort.sample),
+        incomplete=_incomplete(cohort.sample),
     )

@@ -1,0 +1,91 @@
+"""What a verdict rests on: the design that was assumed, what is missing, and what is unchecked."""
+
+from collections.abc import Iterator
+
+from riskglass.core.wording import counted, listed, percent
+from riskglass.report.document import Answer
+from riskglass.report.results import Results
+
+_MOST_NAMED = 3
+
+
+def _missing_shares(results: Results) -> dict[str, float]:
+    """By predictor, the emptiest first, from Table 1."""
+    described, titles = results.characteristics.variables, results.title_of
+    shares = {each.name: each.columns[0].missing_share for each in described}
+    names = [name for name in titles if shares.get(name)]
+    return {titles[name]: shares[name] for name in sorted(names, key=lambda name: -shares[name])}
+
+
+def incomplete_share(results: Results) -> float:
+    """The share of rows that lack a predictor, to within two rows."""
+    share = min(results.flow.incomplete.middle / results.flow.rows_used, 1)
+    # The flow does not count a predictor that is empty throughout.
+    return max([share, *_missing_shares(results).values()])
+
+
+def _missing(results: Results) -> Iterator[str]:
+    flow, share = results.flow, incomplete_share(results)
+    if share:
+        most = [f"{title} ({percent(own)})" for title, own in _missing_shares(results).items()]
+        yield (
+            f"About {percent(share)} of rows lack at least one predictor, most often "
+            f"{listed(most[:_MOST_NAMED])}. Those rows were scored too, so the figures hold only "
+            "where values go missing as they did here."
+        )
+    else:
+        yield "No predictor value is missing from the rows used."
+    if flow.exclusions:
+        left_out = flow.rows_read - flow.rows_used
+        reasons = "; ".join(f"{each.reason}: {each.rows:,}" for each in flow.exclusions)
+        yield f"Left out: {left_out:,} of {counted(flow.rows_read, 'row')} ({reasons})."
+
+
+def _who(results: Results) -> str:
+    flow = results.flow
+    if flow.patients == flow.rows_used:
+        return "Each row is a different patient, unrelated to the others."
+    found = {each.code: each.columns for each in results.findings}
+    ways = (
+        [f"the same {listed(found['repeated-patients'])}"] if "repeated-patients" in found else []
+    )
+    if "duplicate-rows" in found or not ways:
+        ways.append("matching values")
+    return (
+        f"Rows with {' or '.join(ways)} belong together, and the {flow.patients:,} patients that "
+        "this gives are unrelated."
+    )
+
+
+def _assumed(results: Results) -> Iterator[str]:
+    flow, event = results.flow, results.outcome.event
+    yield _who(results)
+    share = "each class’s share"
+    if event is not None:
+        share = f"the share with the outcome ({percent(flow.outcome[event] / flow.rows_used)})"
+    yield (
+        f"They form a cohort in which {share} is the population’s, not a case-control or "
+        "weighted sample."
+    )
+    yield "The outcome is known for all at one fixed time, and every predictor is known before it."
+    if results.making is None:
+        yield "None of these patients helped to build the model."
+
+
+def _unchecked(results: Results) -> Iterator[str]:
+    yield (
+        "A table cannot confirm those assumptions; if one is false, the figures may be far off. "
+        "Nor does it show how patients were chosen, whether the outcome was judged blind to the "
+        "predictors, or whether treatment changed it."
+    )
+    if (size := results.sample_size) and size.reached and not size.enough:
+        yield (
+            "There are enough patients for a plain regression, but no formula says how many the "
+            "more flexible models need."
+        )
+
+
+def assumptions(results: Results) -> Iterator[Answer]:
+    yield Answer(question="How much is missing?", text=" ".join(_missing(results)))
+    yield Answer(question="What was assumed?", text=" ".join(_assumed(results)))
+    yield Answer(question="What could not be checked?", text=" ".join(_unchecked(results)))

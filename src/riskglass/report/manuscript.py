@@ -54,7 +54,9 @@ def _stated(value: Estimate, digits: int = 2) -> str:
 
 def _at_the_threshold(results: Results) -> str:
     found, risk = results.performance.measures, percent(results.performance.threshold or 0, 1)
-    shares = [share_with_interval(found[n]) for n in ("sensitivity", "specificity", "ppv", "npv")]
+    calls = [found[name] for name in ("sensitivity", "specificity", "ppv", "npv")]
+    digits = max(interval_digits(each, 0, scale=100) for each in calls)
+    shares = [share_with_interval(each, digits) for each in calls]
     at = f"a threshold of {risk}"
     if results.thresholds_varied and results.tested_once:
         at = f"the threshold chosen in the training part ({risk})"

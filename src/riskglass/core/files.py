@@ -1,4 +1,4 @@
-"""Writing that never leaves half a file, whatever stops it."""
+"""Writing that never leaves half a file, and never removes one of the user's from a folder."""
 
 import ctypes
 import errno
@@ -8,12 +8,21 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 
 from filelock import FileLock
 
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.manifest import (
+    MANIFEST,
+    Written,
+    entries,
+    is_folder,
+    write_manifest,
+    written_in,
+)
 
 _ADVICE = {
     errno.ENOSPC: "Free some space on that disk.",
@@ -24,6 +33,8 @@ _ADVICE = {
 }
 # What a file manager leaves in any folder that it has shown.
 DESKTOP_FILES = (".DS_Store", "Thumbs.db")
+# Users are meant to edit this and fit again, so an edited one is kept and stops nothing.
+_SETTINGS = "study.toml"
 _LOCK = ".riskglass-lock"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
@@ -32,8 +43,8 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Iterator[Path]:
     """Yield a path at which to build a file or folder; it becomes `target` only on success.
 
-    For a folder, `holds` names all that riskglass ever puts in it. A folder with anything else
-    in it is never replaced.
+    For a folder, `holds` names all that this kind of folder has at its top. Only what riskglass
+    wrote there is replaced: the user's own files are carried over into the new folder.
     """
     target = target.resolve()
     refuse_if_taken(target, overwrite=overwrite, holds=holds)
@@ -46,9 +57,13 @@ def staged(target: Path, *, overwrite: bool, holds: Collection[str] = ()) -> Ite
             if not isinstance(error, InputError):
                 _try_writing(scratch)
             raise
+        if holds:
+            write_manifest(draft)
         for path in (*draft.rglob("*"), draft):
             _flush(path)
-        _refuse_to_lose(target, overwrite=overwrite, holds=holds)
+        written = _refuse_to_lose(target, overwrite=overwrite, holds=holds)
+        if holds and target.exists():
+            _carry_over(target, draft, written)
         _swap(draft, target)
         with suppress(OSError):
             _flush(target.parent)
@@ -77,23 +92,83 @@ def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
             raise InputError(f"Writing {target} would destroy {source}. Give --out another name.")
 
 
-def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) -> None:
+def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) -> Written:
+    """Returns what riskglass wrote in a folder that may be replaced."""
     if not target.exists():
-        return
+        return {}
     found = "folder" if target.is_dir() else "file" if target.is_file() else "device or pipe"
     if found != (wanted := "folder" if holds else "file"):
         raise InputError(f"{target} is a {found}. Give --out the name of a {wanted}.")
     if os.path.ismount(target.resolve()):
         raise InputError(f"{target} is a disk of its own. Give --out a new folder inside it.")
-    inside = sorted(entry.name for entry in target.iterdir()) if holds else [target.name]
-    foreign = [name for name in inside if name not in (*holds, *DESKTOP_FILES)]
-    if holds and foreign:
+    if holds and not any(target.iterdir()):
+        return {}
+    written = written_in(target) if holds else {}
+    if holds:
+        _refuse_to_mix(target, written, holds)
+    if not overwrite:
+        raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+    return written
+
+
+def _refuse_to_mix(folder: Path, written: Written, holds: Collection[str]) -> None:
+    """Refuse a folder that riskglass did not write, another command's, or one with edits."""
+    tops = {name.partition("/")[0] for name in written} - {MANIFEST}
+    inside = {path.name for path in folder.iterdir()} - {MANIFEST, *DESKTOP_FILES}
+    if foreign := sorted(tops - {*holds} if written else inside):
         raise InputError(
-            f"{target} holds {quoted(foreign, most=3)}, which riskglass will not replace. "
+            f"{folder} holds {quoted(foreign, most=3)}, which riskglass will not replace. "
             "Give --out a new folder."
         )
-    if inside and not overwrite:
-        raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+    edited = [name for name, same in written.items() if not same and name != _SETTINGS]
+    taken = [name for name in inside - tops if name in holds and not is_folder(folder / name)]
+    disks = [name for name in entries(folder) if os.path.ismount(folder / name)]
+    if edited or taken or disks:
+        raise _in_the_way(folder, [*edited, *taken, *disks])
+
+
+def _in_the_way(folder: Path, names: Iterable[str]) -> InputError:
+    return InputError(
+        f"{folder} holds {quoted(sorted(names), most=3)}, which riskglass did not write or which "
+        "changed since, so nothing was replaced. Move or rename that, or give --out a new folder."
+    )
+
+
+def _carry_over(old: Path, draft: Path, written: Written) -> None:
+    """Give the draft all that is the user's. The old folder stays whole until the swap."""
+    ours = {parent.as_posix() for name in written for parent in Path(name).parents}
+    kept = [name for name in entries(old) if not written.get(name) and name not in ours]
+    places = {name: draft / name for name in kept}
+    if _SETTINGS in places and _SETTINGS in written:
+        names = (f"study.edited-{number}.toml" for number in count(1))
+        places[_SETTINGS] = draft / next(name for name in names if name not in places)
+    clashes = [
+        name
+        for name, place in places.items()
+        if place.exists() and not (place.is_dir() and is_folder(old / name))
+    ]
+    if clashes:
+        raise _in_the_way(old, clashes)
+    above = {parent.as_posix() for name in kept for parent in Path(name).parents}
+    for name in sorted({*kept, *above}):
+        place = places.get(name, draft / name)
+        if not is_folder(old / name):
+            _link_or_copy(old / name, place)
+        elif not place.exists():
+            place.mkdir(mode=(old / name).stat().st_mode | 0o700)
+    for folder in {place.parent for place in places.values()}:
+        _flush(folder)
+
+
+def _link_or_copy(source: Path, place: Path) -> None:
+    """A hard link takes no room, and a program that has the file open goes on writing to it."""
+    try:
+        os.link(source, place, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        shutil.copy2(source, place, follow_symlinks=False)
+        if not place.is_symlink():
+            with suppress(PermissionError):
+                _flush(place)
 
 
 @contextmanager

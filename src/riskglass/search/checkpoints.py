@@ -33,6 +33,8 @@ MOST_BYTES = 2 * 10**9
 # The rest of the free space is left for the results themselves.
 _SHARE_OF_DISK = 0.25
 _SUFFIX, _SIGNATURE = ".checkpoint", 32
+# No file of the user's has such a name.
+_NAMES = f"{'[0-9a-f]' * 12}-{'[0-9a-f]' * 32}{_SUFFIX}"
 
 
 def digest(value: object) -> bytes:
@@ -114,7 +116,7 @@ class Checkpoints:
         self._room = min(MOST_BYTES, _SHARE_OF_DISK * (shutil.disk_usage(disk).free + used)) - used
 
     def files(self) -> list[Path]:
-        return [] if self.folder.is_symlink() else list(self.folder.glob(f"*{_SUFFIX}"))
+        return [] if self.folder.is_symlink() else list(self.folder.glob(_NAMES))
 
     def recall(self, key: bytes) -> tuple[Any, ...]:
         """The one result that an earlier run saved under `key`, or none if it is not sound."""

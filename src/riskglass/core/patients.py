@@ -79,6 +79,5 @@ def winsorised(values: Floats, patient: Ints) -> Floats:
     rank = min(SMALLEST_GROUP, (patients + 3) // 4)
     low, high = sorted(reached_by(values[known], patient[known], rank))
     reach = _FAR * (high - low)
-    return np.where(
-        (values < low - reach) | (values > high + reach), values.clip(low, high), values
-    )
+    far = (values < low - reach) | (values > high + reach)
+    return np.where(far, values.clip(low, high), values)

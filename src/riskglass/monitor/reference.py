@@ -80,6 +80,7 @@ def reference_of(
         attributions={
             name: Attribution(mean=_figures(part.mean(axis=0)), sd=_figures(part.std(axis=0)))
             for name, part in zip(sample.schema.names, each, strict=True)
-            if name in model.used_predictors and rows >= 4 * SMALLEST_GROUP
+            if name in model.used_predictors
+            and count_patients(explanation.owners) >= 4 * SMALLEST_GROUP
         },
     )

@@ -16,7 +16,7 @@ from riskglass.stats.differences import Difference
 from riskglass.validate.characteristics import Characteristic, Characteristics
 from riskglass.validate.flow import outcome_counts
 from riskglass.validate.smallcells import RARE_LEVELS, masked
-from riskglass.validate.summaries import summaries
+from riskglass.validate.summaries import shareable_numbers, summaries
 
 SMALL_CELL = "Withheld: small cell"
 NOT_TESTABLE = "None: too few values"
@@ -85,8 +85,14 @@ def _numeric(
     columns = summaries(variable, values, sample, smallest=smallest)
     shown = [level for level, each in enumerate(columns[1:]) if each.mean is not None]
     members = [~np.isnan(values) & (sample.outcome == level) for level in shown]
-    skewed = any(differences.is_skewed(values[rows]) for rows in members)
-    moments = [differences.moments(values[rows]) for rows in members]
+    shared = shareable_numbers(values, sample, smallest=smallest)
+    # The median of winsorised values is the true one, and their mean is not.
+    pulled_in = not np.array_equal(shared, values, equal_nan=True)
+    skewed = pulled_in or any(differences.is_skewed(values[rows]) for rows in members)
+    moments = [differences.moments(shared[rows]) for rows in members]
+    if any(np.ptp(values[rows]) and not np.ptp(shared[rows]) for rows in members):
+        # Under five patients differ from the rest, and a test would tell their outcome.
+        return _row(variable, columns, SMALL_CELL, skewed=True)
     pairs = differences.pairs(len(moments))
     size = differences.largest(
         [differences.mean_difference(moments[a], moments[b]) for a, b in pairs]
@@ -115,13 +121,24 @@ def _range_note(variables: Sequence[Characteristic]) -> list[str]:
     return [] if all(count.exact for count in counts) else [_RANGES]
 
 
+def _as_recorded(cohort: Cohort) -> Floats:
+    """The sample's values before any was winsorised for the fit."""
+    values = cohort.sample.values
+    changed = {name for f in cohort.table.findings if f.code == "winsorised" for name in f.columns}
+    for place, name in enumerate(cohort.schema.names):
+        if name in changed and len(cohort.table.frame) == len(values):
+            values = values.copy()
+            values[:, place] = cohort.table.coded(name)
+    return values
+
+
 def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characteristics:
     """Every raw and derived predictor, overall and by outcome.
 
     `smallest=1` suppresses nothing, for a copy that stays private.
     """
     sample, schema = cohort.sample, cohort.schema
-    values = compute_columns(sample.values, schema.steps)
+    values = compute_columns(_as_recorded(cohort), schema.steps)
     tested = _first_rows(sample)
     described = [*enumerate(schema.predictors), *((d.column, d.variable) for d in schema.derived)]
     variables = [

@@ -20,6 +20,7 @@ from riskglass.report.development import development_report
 from riskglass.report.document import Section
 from riskglass.report.results import results_json
 from riskglass.search.workers import Workers
+from riskglass.study.disclosure import refuse_identifiers_in
 from riskglass.study.interpretation import interpret
 from riskglass.study.model import MODEL_FILE
 from riskglass.study.planfile import plan_text
@@ -68,6 +69,7 @@ def write_run(
             write_csv(frame, draft / "private" / f"{name}.csv")
         place = partial(_kept_in, draft) if keep_data else partial(_seen_from, folder)
         (draft / "study.toml").write_text(_replay(run.plan, place), encoding="utf-8")
+        refuse_identifiers_in(draft, run.cohort, run.plan)
 
 
 def _write_checked_model(run: Run, path: Path) -> None:

@@ -17,6 +17,7 @@ from riskglass.report.verdict import verdict
 from riskglass.search.workers import Workers
 from riskglass.study.analyses.addendum import Addendum
 from riskglass.study.analysis import analyse
+from riskglass.study.disclosure import refuse_identifiers
 from riskglass.study.model import Model
 from riskglass.study.reported import Reported
 from riskglass.study.variants import FittedArm
@@ -69,6 +70,13 @@ class Run(Model, Reported):
 
         extra = [addendum.section for addendum in self.addenda.values()]
         return development_report(self.results, interpret(self), extra=extra)
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model file, unless it would hold an identifier."""
+        documents = {"card.json": self.card, "model.json": self.schema}
+        files = {name: each.model_dump_json().encode() for name, each in documents.items()}
+        refuse_identifiers(files, self.cohort, self.plan)
+        super().save(path, overwrite=overwrite)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the run folder: report, model, results, settings, figures and tables."""

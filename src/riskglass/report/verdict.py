@@ -47,7 +47,7 @@ def _headline(results: Results) -> str:
     if any(found.code == "suspiciously-perfect" for found in results.findings):
         return "The model is almost perfect, which usually means that a predictor gives the answer."
     risks = {
-        "good": ", and its predicted risks match observed rates in these patients.",
+        "good": ", and its predicted risks match observed rates.",
         "off": ", but its risks cannot be taken at face value.",
         "unsure": "; the accuracy of its risks is not yet certain.",
     }[_calibration(results)]

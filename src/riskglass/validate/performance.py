@@ -201,7 +201,8 @@ def paired_with(first: HeldOut, second: HeldOut) -> HeldOut:
 def _rank_disagreement(first: HeldOut, second: HeldOut) -> float:
     """1 minus the concordance of two models' ranks within each fold and outcome, at most 1."""
     ranks = pd.DataFrame(np.hstack([first.risk, second.risk])).groupby(first.fold).rank()
-    if np.array_equal(*np.hsplit(ranks.to_numpy(), 2)):
+    one, other = np.hsplit(ranks.to_numpy(), 2)
+    if np.array_equal(one, other):
         return 0.0
     centred = ranks - ranks.groupby([first.fold, first.outcome]).transform("mean")
     one, other = np.hsplit(centred.to_numpy(), 2)

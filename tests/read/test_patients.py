@@ -36,13 +36,14 @@ CELLS = [
     ("waist", "90.125", 90.125, ""),
     ("waist", "90,125", 90.125, ""),
     ("waist", "95 cm", 95, ""),
-    ("waist", ">150", 150, ""),
+    ("waist", ">130", 130, ""),
     ("waist", "36 in", NAN, "waist: '36 in' is not in cm, imputed"),
     ("waist", "wide", NAN, "waist: 'wide' is not a number, imputed"),
     ("waist", "999.0", NAN, "waist: missing, imputed"),
     ("waist", "", NAN, "waist: missing, imputed"),
     ("waist", "9", NAN, "waist: '9' is impossible (expected 30 to 250), imputed"),
     ("waist", "200", 200, "waist: '200' is far outside the training range"),
+    ("waist", "59", 59, "waist: '59' is outside the training range (expected 60 to 140)"),
     ("sex", "F", 1, ""),
     ("sex", "MALE ", 0, ""),
     ("sex", "2.0", 1, ""),
@@ -72,9 +73,9 @@ def test_a_row_reads_the_same_in_any_batch(chosen):
 
 def test_columns_are_matched_by_name():
     frame = pd.DataFrame({"cigs": [1], "extra": ["1,234"], "SEX": ["f"], "Waist (cm)": [80]})
-    patients = match_patients(frame, SCHEMA, rename={"smoker": "cigs"})
+    patients = match_patients(frame, SCHEMA, map={"smoker": "cigs"})
     assert patients.values.tolist() == [[80, 1, 1]]
-    assert codes(patients) == ["column-matched"] * 2
+    assert codes(patients) == ["column-matched"] * 2 + ["column-mapped"]
     assert list(patients.table.variables) == list(frame)
 
 
@@ -82,8 +83,8 @@ def test_all_missing_columns_are_named_and_another_unit_is_not_matched():
     frame = pd.DataFrame({"waist (in)": [36], "sex": ["f"]})
     with pytest.raises(InputError, match="lacks 2 columns that the model needs: 'waist', 'smoker'"):
         match_patients(frame, SCHEMA)
-    with pytest.raises(InputError, match="no predictor 'wiast'"):
-        match_patients(frame, SCHEMA, rename={"wiast": "waist (in)"})
+    with pytest.raises(InputError, match="'wiast', which the model does not use"):
+        match_patients(frame, SCHEMA, map={"wiast": "waist (in)"})
 
 
 def test_labels_outrank_codes_that_another_file_numbers_otherwise(tmp_path):

@@ -112,7 +112,7 @@ def test_a_line_of_empty_cells_is_a_row_as_in_the_frame(model, new, tmp_path):
     new.to_csv(tmp_path / "new.csv", index=False)
     predictions = model.predict(tmp_path / "new.csv")
     pd.testing.assert_frame_equal(predictions.table.set_axis(new.index), model.predict(new).table)
-    assert "In 3 rows, every predictor was imputed" in predictions.findings[-1].message
+    assert "In 3 rows, no predictor was known" in predictions.findings[-1].message
 
 
 def test_risks_can_be_matched_by_line_when_the_file_has_an_empty_one(model, new, tmp_path):
@@ -133,4 +133,4 @@ def test_a_value_in_the_other_unit_is_flagged_and_another_spelling_of_the_unit_i
     patients.loc[0, "triglycerides"] = 1.7
     flags = run.predict(patients).table["flags"]
     assert "triglycerides" in flags[0]
-    assert not flags[1:].any()
+    assert not flags.str.contains("alt|imputed").any()

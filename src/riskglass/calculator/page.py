@@ -13,7 +13,7 @@ from riskglass.calculator.riskmap import packed_map
 from riskglass.core.templating import templates_of
 from riskglass.explain import words
 from riskglass.model.riskmodel import RiskModel
-from riskglass.read.coding import FAR_OUTSIDE
+from riskglass.read.coding import FAR_OUTSIDE, without_outliers
 from riskglass.version import __version__
 
 # Each script may use those before it. Panels appear on the page in this order.
@@ -27,6 +27,7 @@ SCRIPTS = (
 def calculator_page(model: RiskModel, card: ModelCard) -> str:
     """The page's HTML. If the model needs an outside engine, the page only says so."""
     about = about_model(model, card)
+    model = model.model_copy(update={"variables": without_outliers(model.variables, card.cohort)})
     style = _asset("page/style.css")
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in SCRIPTS)
     template = templates_of("riskglass.calculator").get_template("calculator.html")

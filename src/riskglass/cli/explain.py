@@ -36,6 +36,11 @@ def explain(
             "stored in the model.",
         ),
     ] = None,
+    mapped: options.Map = None,
+    background_map: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COLUMN[:HOW]", help="As --map, for the background file."),
+    ] = None,
     scale: Annotated[
         Scale,
         typer.Option(help="What the contributions add up to. Sentences always speak of risk."),
@@ -88,6 +93,8 @@ def explain(
     from riskglass.study.explainpage import PRIVATE
     from riskglass.study.model import load
 
+    if background_map and not background:
+        raise InputError("--background-map is only for use with --background. Leave it out.")
     request = Request(
         data=data,
         background=background,
@@ -98,6 +105,8 @@ def explain(
         modifiable=options.names_in(modifiable),
         threshold=threshold,
         figures=figures,
+        map=options.mapping_in(mapped),
+        background_map=options.mapping_in(background_map),
         reading=reading,
         jobs=jobs,
         scheduler=scheduler,

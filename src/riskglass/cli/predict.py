@@ -18,6 +18,7 @@ def predict(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet to write.")],
+    mapped: options.Map = None,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
     *,
@@ -25,7 +26,8 @@ def predict(
 ) -> None:
     """Give each patient a risk, one row per input row.
 
-    A row with an unseen level or a value far outside the training range is scored and flagged.
+    A row with an unseen level or a value outside the training range is scored and flagged.
+    A column in another unit or coding stops the run, until --map says how to read it.
     CSV and Parquet files are read a batch at a time, so they may be larger than the memory.
     """
     from riskglass.core.wording import counted, percent
@@ -35,8 +37,9 @@ def predict(
     loaded = load(model, trust=trust)
     with progress_bars() as progress:
         written = write_predictions(
-            loaded, data, out, overwrite=overwrite, reading=reading, progress=progress
-        )
+            loaded, data, out, overwrite=overwrite, map=options.mapping_in(mapped),
+            reading=reading, progress=progress,
+        )  # fmt: skip
     show_findings(written.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold
     target = (

@@ -112,6 +112,7 @@ def _show(folder: Path, found: "Retraining") -> None:
 def retrain(
     folder: Folder,
     data: Patients,
+    mapped: options.Map = None,
     min_events: MinEvents = 50,
     promote: Promote = False,
     jobs: options.Jobs = None,
@@ -125,7 +126,7 @@ def retrain(
     with progress_bars() as progress:
         found = retraining.retrain(
             folder, data, min_events=min_events, promote=promote, reading=reading, jobs=jobs,
-            trust=trust, progress=progress,
+            trust=trust, progress=progress, map=options.mapping_in(mapped),
         )  # fmt: skip
     _show(folder, found)
 
@@ -135,6 +136,7 @@ def retrain(
 def tend(
     folder: Folder,
     data: Patients,
+    mapped: options.Map = None,
     false_alarm: FalseAlarm = 0.01,
     min_events: MinEvents = 50,
     promote: Promote = False,
@@ -149,7 +151,7 @@ def tend(
 
     found = keep_up(
         folder, data, false_alarm=false_alarm, min_events=min_events, promote=promote,
-        reading=reading, jobs=jobs, trust=trust,
+        reading=reading, jobs=jobs, trust=trust, map=options.mapping_in(mapped),
     )  # fmt: skip
     refused = found.retraining.status == "refused"
     if as_json:

@@ -1,7 +1,7 @@
 """riskglass serve."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -43,6 +43,10 @@ def serve(
             _UPKEEP, "N", "Fresh patients with each outcome to judge a challenger (50).", min=10
         ),
     ] = None,
+    map: Annotated[
+        list[str] | None,
+        in_panel(_UPKEEP, "NAME=COLUMN[:HOW]", "Where that table has other names, units or codes."),
+    ] = None,
     host: Annotated[
         str,
         in_panel(_NETWORK, "ADDRESS", "Where to listen. Only this computer can reach the default."),
@@ -66,7 +70,9 @@ def serve(
     """
     _refuse_unless(model is None, "the workbench", folder=folder)
     _refuse_unless(model is not None, "serving a model", watch=watch, trust=trust or None)
-    _refuse_unless(watch is not None, "use with --watch", every=every, min_events=min_events)
+    _refuse_unless(
+        watch is not None, "use with --watch", every=every, min_events=min_events, map=map
+    )
     _refuse_unless(model is None or watch is not None, "the workbench and --watch", jobs=jobs)
     from riskglass.web import server
     from riskglass.web.gate import MEGABYTE, Access, new_token
@@ -79,7 +85,9 @@ def serve(
         if model is None:
             app, what = _workbench(folder or _FOLDER, access.most_bytes, jobs)
         else:
-            app, what = _service(model, watch, every or 24, min_events, jobs, trust)
+            given = {"min_events": min_events, "jobs": jobs, "map": options.mapping_in(map)}
+            tending = {name: value for name, value in given.items() if value}
+            app, what = _service(model, watch, every or 24, tending, trust)
         address = server.address_of(listener)
         _announce(what, address, None if own else access.token, server.is_private(listener))
         keep_logs_private()
@@ -103,12 +111,7 @@ def _workbench(folder: Path, most_bytes: int, jobs: int | None) -> tuple["ASGIAp
 
 
 def _service(
-    path: Path,
-    watch: Path | None,
-    hours: float,
-    min_events: int | None,
-    jobs: int | None,
-    trust: bool,
+    path: Path, watch: Path | None, hours: float, tending: dict[str, Any], trust: bool
 ) -> tuple["ASGIApp", str]:
     from riskglass.study.model import load
     from riskglass.study.upkeep.registry import Registry, is_registry
@@ -125,10 +128,9 @@ def _service(
         return model_app(load(path, trust=trust)), f"Serving {path}"
     if watch and not watch.is_file():
         raise InputError(f"There is no file {watch}. Give --watch the table of patients.")
-    registry, judging = Registry(path), {"min_events": min_events} if min_events else {}
-    upkeep = None
+    registry, upkeep = Registry(path), None
     if watch:
-        upkeep = Upkeep(registry.folder, watch, hours=hours, jobs=jobs, trust=trust, **judging)
+        upkeep = Upkeep(registry.folder, watch, hours=hours, trust=trust, **tending)
     following = Following(registry, upkeep=upkeep, trust=trust)
     return following, f"Serving version {following.number} of {path}"
 

@@ -8,10 +8,6 @@ class InputError(ValueError):
     """The user's input is at fault. The message names the file, column, value and fix."""
 
 
-class ColumnsMissingError(InputError):
-    """A table lacks columns that a model needs."""
-
-
 class ModelFileError(InputError):
     """A model file is damaged, is not a model, or comes from a newer version."""
 

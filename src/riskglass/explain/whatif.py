@@ -38,7 +38,9 @@ _NOTHING_TO_CHANGE = (
 )
 _NO_PROMISE = "That is an association, not a forecast of what making the change would do."
 
-Status = Literal["already-below", "found", "out-of-reach", "nothing-to-change", "unproven-model"]
+Status = Literal[
+    "already-below", "found", "out-of-reach", "nothing-to-change", "unproven-model", "no-risk"
+]
 # A predictor's place, its new value, and the size of that change.
 _Move = tuple[int, float, float]
 _Trial = tuple[_Move, ...]

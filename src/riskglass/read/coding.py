@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import Variable
+from riskglass.core.schema import Schema, Variable
+from riskglass.core.summary import CohortSummary
 from riskglass.read.cells import Cells, RawColumn, brief
 from riskglass.read.conventions import Conventions
 from riskglass.read.levels import LevelMatcher, yes_or_no
@@ -27,6 +29,12 @@ from riskglass.read.units import units_conflict
 
 # A value is far outside the training range when it is beyond it by this share of its width.
 FAR_OUTSIDE = 0.25
+# A column with more distinct cells than this is not a set of codes that a message could list.
+MOST_CODES = 12
+# The fault of a value that is outside the training range, but not far.
+JUST_OUTSIDE = "just-outside"
+# A stored range ends at most this many times the middle 90% of the cohort beyond that middle.
+_LONGEST_TAIL = 50
 
 # For each distinct text with something wrong: the finding's code and the row's flag.
 _Faults = dict[int, tuple[str, str]]
@@ -34,12 +42,43 @@ _Faults = dict[int, tuple[str, str]]
 
 @dataclass(frozen=True)
 class Coded:
-    """Each row's value; the rows that are `flagged`, and their `flags`; rows by finding's code."""
+    """Each row's value; the rows that are `flagged`, and their `flags`; rows by finding's code.
+
+    An `unusable` row had a cell, which was set aside. `numbers` are the values with the impossible
+    ones kept, since these may show another unit. `codes` counts the cells of a category.
+    """
 
     values: Floats
+    numbers: Floats
+    unusable: Flags
     flagged: Ints
     flags: NDArray[Any]
     counts: Counter[str]
+    codes: Counter[str]
+
+
+def two_codes(variable: Variable) -> tuple[str, ...]:
+    """The two values of a number that had no others, such as 0 and 1, or else nothing."""
+    coded = variable.observed in ((0, 1), (1, 2)) and not variable.decimals
+    return tuple(map(number_text, variable.observed or ())) if coded else ()
+
+
+def without_outliers(schema: Schema, cohort: CohortSummary) -> Schema:
+    """The schema with each training range cut back where a stray value has stretched it."""
+    centiles = {each.name: each.centiles or {} for each in cohort.predictors}
+
+    def trimmed(variable: Variable) -> Variable:
+        middle = sorted(centiles.get(variable.name, {}).values())
+        if variable.observed is None or not middle or middle[0] == middle[-1]:
+            return variable
+        reach = _LONGEST_TAIL * (middle[-1] - middle[0])
+        low, high = (float(f"{end:.3g}") for end in (middle[0] - reach, middle[-1] + reach))
+        if not low < middle[0] < middle[-1] < high:
+            return variable
+        observed = max(variable.observed[0], low), min(variable.observed[1], high)
+        return variable.model_copy(update={"observed": observed})
+
+    return schema.model_copy(update={"predictors": tuple(map(trimmed, schema.predictors))})
 
 
 def code_column(variable: Variable, column: RawColumn, file: Conventions) -> Coded:
@@ -47,8 +86,8 @@ def code_column(variable: Variable, column: RawColumn, file: Conventions) -> Cod
     stored = column.content
     if isinstance(stored, Cells) or column.value_labels or variable.kind == "categorical":
         return _code_cells(variable, column, file)
-    if stored.type == pa.float32():
-        # Its text is what it means: 5.1, not 5.0999999.
+    if stored.type == pa.float32() or two_codes(variable):
+        # A float32's text is what it means: 5.1, not 5.0999999.
         return _code_cells(variable, column, file)
     # Ordinary stored numbers need not be turned into text and back.
     values = np.array(stored.cast(pa.float64(), safe=False)) + 0.0
@@ -58,13 +97,19 @@ def code_column(variable: Variable, column: RawColumn, file: Conventions) -> Cod
     odd = np.flatnonzero(~(usual & (values >= low) & (values <= high)) | np.isin(values, codes))
     rest = replace(column, content=stored.take(odd))
     coded = _code_cells(variable, rest, Conventions(file.raw, file.reading, file.surveyed))
-    values[odd] = coded.values
-    return replace(coded, values=values, flagged=odd[coded.flagged])
+    numbers, unusable = values.copy(), np.zeros(len(values), dtype=bool)
+    values[odd], numbers[odd], unusable[odd] = coded.values, coded.numbers, coded.unusable
+    flagged = odd[coded.flagged]
+    return replace(coded, values=values, numbers=numbers, unusable=unusable, flagged=flagged)
 
 
 def _code_cells(variable: Variable, column: RawColumn, file: Conventions) -> Coded:
     read = _levels if variable.kind == "categorical" else _numbers
-    coded, faults = read(variable, column, file)
+    numbers, faults = read(variable, column, file)
+    low, high = variable.plausible or (-np.inf, np.inf)
+    impossible = ((numbers < low) | (numbers > high)) & (variable.kind != "categorical")
+    coded, given = np.where(impossible, np.nan, numbers), ~np.isnan(numbers)
+    given[list(faults)] = True
     for at in np.flatnonzero(np.isnan(coded)).tolist():
         faults.setdefault(at, ("predictor-imputed", "missing, imputed"))
     rows, counts = column.cells.rows, Counter[str]()
@@ -73,7 +118,12 @@ def _code_cells(variable: Variable, column: RawColumn, file: Conventions) -> Cod
         faulty[at], flags[at] = True, f"{variable.name}: {flag}"
         counts[code] += int(column.cells.counts[at])
     flagged = np.flatnonzero(faulty[rows])
-    return Coded(coded[rows], flagged, flags[rows[flagged]], counts)
+    codes = Counter[str]()
+    if variable.levels or two_codes(variable):
+        for at, text in islice(column.cells.picked(given).items(), MOST_CODES + 1):
+            codes[text] += int(column.cells.counts[at])
+    unusable = (given & np.isnan(coded))[rows]
+    return Coded(coded[rows], numbers[rows], unusable, flagged, flags[rows[flagged]], counts, codes)
 
 
 def _missing(variable: Variable, column: RawColumn, file: Conventions) -> Flags:
@@ -129,10 +179,11 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
         low, high = variable.plausible
         impossible = (coded < low) | (coded > high)
         fault(impossible, "impossible-predictor", f"is impossible ({_span(low, high)}), imputed")
-        coded[impossible] = np.nan
     if variable.observed:
-        problem = f"is far outside the training range ({_span(*variable.observed)}), used as it is"
-        fault(_far_outside(coded, variable), "outside-training-range", problem)
+        low, high = variable.observed
+        problem = f"outside the training range ({_span(low, high)}), used as it is"
+        fault(_far_outside(coded, variable), "outside-training-range", f"is far {problem}")
+        fault((coded < low) | (coded > high), JUST_OUTSIDE, f"is {problem}")
     return coded, faults
 
 
@@ -153,10 +204,10 @@ def _settle(
 
 
 def ordinary_range(variable: Variable) -> tuple[float, float]:
-    """The numbers that are neither impossible nor far outside the training range."""
-    lowest, highest = variable.plausible or (-np.inf, np.inf)
-    low, high = near_training_range(variable)
-    return max(lowest, low), min(highest, high)
+    """The numbers that get no flag."""
+    bounds = filter(None, (variable.plausible, variable.observed, near_training_range(variable)))
+    lows, highs = zip(*bounds, strict=True)
+    return max(lows), min(highs)
 
 
 def near_training_range(variable: Variable) -> tuple[float, float]:
@@ -179,4 +230,5 @@ def _far_outside(values: Floats, variable: Variable) -> Flags:
 
 
 def _span(low: float, high: float) -> str:
-    return f"expected {number_text(low)} to {number_text(high)}"
+    # A range that was converted to the file's unit has endless decimals.
+    return "expected " + " to ".join(number_text(float(f"{end:.6g}")) for end in (low, high))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from riskglass.core.errors import ColumnsMissingError, InputError, quoted, suggestion
+from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.schema import Schema
 from riskglass.core.wording import counted
@@ -14,10 +14,7 @@ from riskglass.read.units import split_unit, units_conflict
 
 def find_columns(schema: Schema, table: Batches, rename: Mapping[str, str]) -> list[str]:
     """Each predictor's heading. `rename` maps a name in the model to the table's."""
-    headings, known = table.names, (*schema.names, schema.outcome.name)
-    for name in rename:
-        if name not in known:
-            raise InputError(f"The model has no predictor '{name}'. {suggestion(name, known)}")
+    headings = table.names
     wanted = [rename.get(name, name) for name in schema.names]
     spare = [name for name in headings if name not in wanted]
     found = [
@@ -31,13 +28,17 @@ def find_columns(schema: Schema, table: Batches, rename: Mapping[str, str]) -> l
     ]
     if absent:
         hint = suggestion(absent[0], spare) if spare else ""
-        raise ColumnsMissingError(
+        raise InputError(
             f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: "
             f"{quoted(absent, most=len(absent))}. Add or rename "
             f"{'it' if len(absent) == 1 else 'them'}; cells may be empty."
             + (f" For '{absent[0]}': {hint}" if hint.startswith("Did") else "")
             + ("" if "".join(absent).isascii() else _encoding_doubt(table))
+            + " Or name the column with --map NAME=COLUMN."
         )
+    columns = [*found, rename.get(schema.outcome.name)]
+    if twice := sorted({name for name in found if name and columns.count(name) > 1}):
+        raise InputError(f"{quoted(twice)} would stand for two of the model's variables.")
     return [name for name in found if name is not None]
 
 

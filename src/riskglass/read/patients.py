@@ -4,31 +4,32 @@ The file is read twice. A survey finds all that depends on the whole of it, and 
 stops the reading. After that, each row can be coded by itself.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
-from riskglass.core.records import Floats, Ints
-from riskglass.core.schema import Schema
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.schema import Schema, Variable
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.batches import Batches
-from riskglass.read.coding import code_column
+from riskglass.read.cells import RawTable
+from riskglass.read.coding import JUST_OUTSIDE, MOST_CODES, Coded, code_column
 from riskglass.read.conventions import Conventions
+from riskglass.read.mapping import Translation, split_map, translation
 from riskglass.read.matching import find_columns, find_identifier
 from riskglass.read.sources import Source, read_raw
 from riskglass.read.survey import survey
 from riskglass.read.tables import as_written, assemble, type_or_keep_as_text
-from riskglass.read.units import units_conflict
+from riskglass.read.units import split_unit
 
 _AS_FOUND = Reading()
 _PROBLEMS = {
@@ -36,8 +37,18 @@ _PROBLEMS = {
     "unseen-level": "a level that the model has not seen, so it was imputed",
     "unreadable-predictor": "a value that could not be read, so it was imputed",
     "impossible-predictor": "an impossible value, so it was imputed",
-    "outside-training-range": "a value far outside the training range, which was used as it is",
+    "outside-training-range": "a value outside the training range, which was used as it is",
 }
+NO_RISK = "No predictor is known, so there is no risk."
+# A column's unit is judged from a random sample of its values, so that memory does not grow.
+_SAMPLED = 2000
+# Patients like those of the training cohort are just outside its range less often than this.
+_JUST_OUTSIDE_BY_CHANCE = 0.05
+
+
+def scorable(values: Floats) -> Flags:
+    """The rows that have a known predictor. The others get no risk."""
+    return np.asarray(~np.isnan(values).all(axis=1))
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,7 @@ class Batch:
     `values` is (rows, predictors), with level positions for categories and NaN for missing.
     A row's flag says what was wrong with it and what was done, or is "". Flags quote cells, so
     they are private; findings only count them. `identifiers` are the ID column as written.
+    `unusable` marks the values that were given and had to be set aside.
     """
 
     start: int
@@ -54,21 +66,53 @@ class Batch:
     values: Floats
     flags: NDArray[Any]
     identifiers: NDArray[Any] | None
+    unusable: Flags
 
     def in_parts(self, rows: int) -> Iterator["Batch"]:
         for first in range(0, len(self.lines), rows):
             some = slice(first, first + rows)
             named = None if self.identifiers is None else self.identifiers[some]
-            yield Batch(
-                self.start + first, self.lines[some], self.values[some], self.flags[some], named
-            )
+            arrays = self.lines[some], self.values[some], self.flags[some]
+            yield Batch(self.start + first, *arrays, named, self.unusable[some])
+
+
+@dataclass
+class Tally:
+    """What one column has held so far, whatever the size of the batches.
+
+    `numbers` is a random sample, in the model's unit. `faults` counts rows by finding's code.
+    """
+
+    how: Translation
+    rows: int = 0
+    usable: int = 0
+    unusable: int = 0
+    faults: Counter[str] = field(default_factory=Counter)
+    codes: Counter[str] = field(default_factory=Counter)
+    numbers: Floats = field(default_factory=lambda: np.empty(0))
+    _lots: Floats = field(default_factory=lambda: np.empty(0))
+
+    def add(self, coded: Coded, lots: Floats) -> None:
+        """The rows with the lowest `lots` are the sample."""
+        self.rows += len(lots)
+        self.usable += int((~np.isnan(coded.values)).sum())
+        self.unusable += int(coded.unusable.sum())
+        self.faults += coded.counts
+        if len(self.codes) <= MOST_CODES:
+            self.codes += coded.codes
+        drawn = ~np.isnan(coded.numbers)
+        drawn &= lots < (self._lots[-1] if len(self._lots) == _SAMPLED else 1)
+        lots = np.append(self._lots, lots[drawn])
+        kept = np.argsort(lots)[:_SAMPLED]
+        self.numbers = np.append(self.numbers, self.how.apply(coded.numbers[drawn]))[kept]
+        self._lots = lots[kept]
 
 
 class NewPatients:
     """A table's rows in batches, in memory that does not grow with the table.
 
-    `rename` maps a name in the model to the table's column. `identifier` becomes the table's
-    heading for it, or None. `dropped` predictors are not looked for, and are missing.
+    `map` is --map, by the model's names. `identifier` becomes the table's heading for it, or None.
+    `dropped` predictors are not looked for, and are missing.
     """
 
     def __init__(
@@ -77,56 +121,62 @@ class NewPatients:
         schema: Schema,
         reading: Reading,
         *,
-        rename: Mapping[str, str] = {},
+        map: Mapping[str, str] = {},
         identifier: str | None = None,
         dropped: Collection[str] = (),
         progress: Progress = silent,
     ) -> None:
-        self._table, self._schema, self._reading, self._rename = table, schema, reading, rename
-        needed = tuple(each for each in schema.predictors if each.name not in dropped)
-        asked = Schema(predictors=needed, outcome=schema.outcome)
-        found = find_columns(asked, table, rename)
+        self.source, self._table, self._schema, self._reading = table.source, table, schema, reading
+        asked = schema.only(set(schema.names) - set(dropped))
+        self.mapped = split_map(asked, map, table.names, table.source)
+        found = find_columns(asked, table, {name: said[0] for name, said in self.mapped.items()})
         self.headings = dict(zip(asked.names, found, strict=True))
         spare = [name for name in table.names if name == identifier or name not in found]
         self.identifier = find_identifier(identifier, spare)
         self.survey = survey(table, reading, progress)
-        for variable in needed:
-            heading = self.headings[variable.name]
-            unit = self.survey.units.get(heading, "")
-            if variable.kind != "categorical" and units_conflict(variable.unit, unit):
-                raise InputError(
-                    f"'{heading}' in {table.source} is in {unit}, and the model takes "
-                    f"{variable.unit}. Convert it."
-                )
-        self._faults: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.tallies = {each.name: Tally(self._translation(each)) for each in asked.predictors}
         self._unknown = 0
+
+    def _translation(self, variable: Variable) -> Translation:
+        heading = self.headings[variable.name]
+        in_heading = "" if heading == variable.name else split_unit(heading)[1]
+        _, detail = self.mapped.get(variable.name, ("", ""))
+        return translation(variable, heading, detail, self.survey.units.get(heading) or in_heading)
 
     def __len__(self) -> int:
         return self.survey.rows
 
     def __iter__(self) -> Iterator[Batch]:
-        self._faults, self._unknown, start = defaultdict(Counter), 0, 0
+        self.tallies = {name: Tally(each.how) for name, each in self.tallies.items()}
+        self._unknown, start, random = 0, 0, np.random.default_rng(0)
         for raw in self._table.read({*self.headings.values(), self.identifier or ""}):
             if len(raw.lines):
-                yield self._coded(Conventions(raw, self._reading, self.survey.habits), start)
+                file = Conventions(raw, self._reading, self.survey.habits)
+                yield self._coded(file, start, random.random(len(raw.lines)))
             start += len(raw.lines)
 
-    def _coded(self, file: Conventions, start: int) -> Batch:
+    def _coded(self, file: Conventions, start: int, lots: Floats) -> Batch:
         columns, lines = {column.name: column for column in file.raw.columns}, file.raw.lines
         values = np.full((len(lines), len(self._schema.names)), np.nan, order="F")
+        unusable = np.zeros_like(values, dtype=bool)
         flags, flagged = np.full(len(lines), "", dtype=object), np.zeros(len(lines), dtype=bool)
-        for place, variable in enumerate(self._schema.predictors):
-            if variable.name in self.headings:
-                coded = code_column(variable, columns[self.headings[variable.name]], file)
-                values[:, place], rows = coded.values, coded.flagged
+        for place, name in enumerate(self._schema.names):
+            if tally := self.tallies.get(name):
+                coded = code_column(tally.how.as_written, columns[tally.how.column], file)
+                tally.add(coded, lots)
+                values[:, place], unusable[:, place] = tally.how.apply(coded.values), coded.unusable
+                rows = coded.flagged
                 flags[rows[flagged[rows]]] += "; "
                 flags[rows] += coded.flags
                 flagged[rows] = True
-                self._faults[variable.name] += coded.counts
-        if len(self.headings) > 1:
-            self._unknown += int(np.isnan(values).all(axis=1).sum())
+        unknown = ~scorable(values)
+        self._unknown += int(unknown.sum())
+        for row in np.flatnonzero(unknown):
+            # Nothing was imputed after all, but a cell that was set aside still needs a look.
+            faults = flags[row].replace(", imputed", "") if unusable[row].any() else ""
+            flags[row] = f"{NO_RISK} {faults}".strip()
         identifiers = as_written(columns[self.identifier], file) if self.identifier else None
-        return Batch(start, lines, values, flags, identifiers)
+        return Batch(start, lines, values, flags, identifiers, unusable)
 
     def values(self) -> Floats:
         """Every row's values."""
@@ -136,13 +186,28 @@ class NewPatients:
     def findings(self) -> tuple[Finding, ...]:
         """What was found in the file, and in the rows of the last pass through it."""
         findings = list(self.survey.findings)
-        for name, heading in self.headings.items():
-            findings += _fault_findings(name, self._faults[name])
-            if heading != name and name not in self._rename:
-                findings.append(_matched(name, heading))
+        for name, tally in self.tallies.items():
+            findings += _fault_findings(name, tally)
+            if name in self.mapped or tally.how.stated:
+                findings += tally.how.findings
+            elif tally.how.column != name:
+                findings.append(_matched(name, tally.how.column))
         findings += [_nothing_known(self._unknown)] if self._unknown else []
         findings += [_gaps(self.survey.gaps)] if self.survey.gaps else []
         return tuple(findings)
+
+    def whole(self, raw: RawTable) -> "Patients":
+        """For a table that is held in memory as `raw`."""
+        (batch,) = self
+        outcome = self._schema.outcome
+        codes = {t.how.column: t.how.as_written.missing_codes for t in self.tallies.values()}
+        codes[outcome.name] = outcome.missing_codes
+        # A cell that would stop a fit must not stop a batch of predictions.
+        settings = (ColumnSettings(missing_codes=codes.get(each.name)) for each in raw.columns)
+        file = Conventions(raw, self._reading, self.survey.habits)
+        table = assemble(file, map(type_or_keep_as_text, raw.columns, repeat(file), settings))
+        values = np.ascontiguousarray(batch.values)
+        return Patients(values, tuple(batch.flags), table, self.findings)
 
 
 @dataclass(frozen=True)
@@ -155,37 +220,26 @@ class Patients:
     findings: tuple[Finding, ...]
 
 
-def match_patients(
-    source: Source,
-    schema: Schema,
-    *,
-    reading: Reading = _AS_FOUND,
-    rename: Mapping[str, str] = {},
-    dropped: Collection[str] = (),
-) -> Patients:
-    """Find a model's predictors by name in a cohort, and code them as the model expects."""
-    raw = read_raw(source, reading)
-    patients = NewPatients(Batches.of(raw), schema, reading, rename=rename, dropped=dropped)
-    (batch,) = patients
-    codes = {patients.headings.get(each.name): each.missing_codes for each in schema.predictors}
-    codes[rename.get(schema.outcome.name, schema.outcome.name)] = schema.outcome.missing_codes
-    # A cell that would stop a fit must not stop a batch of predictions.
-    settings = (ColumnSettings(missing_codes=codes.get(each.name)) for each in raw.columns)
-    file = Conventions(raw, reading, patients.survey.habits)
-    table = assemble(file, map(type_or_keep_as_text, raw.columns, repeat(file), settings))
-    values = np.ascontiguousarray(batch.values)
-    return Patients(values, tuple(batch.flags), table, patients.findings)
+def match_patients(source: Source, schema: Schema, *, map: Mapping[str, str] = {}) -> Patients:
+    """Code a table by a schema alone, with no training cohort to compare its columns with."""
+    raw = read_raw(source, _AS_FOUND)
+    return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map).whole(raw)
 
 
-def _fault_findings(name: str, rows: Counter[str]) -> list[Finding]:
+def _fault_findings(name: str, tally: Tally) -> list[Finding]:
+    rows, just_outside = tally.faults.copy(), tally.faults[JUST_OUTSIDE]
+    expected = {"predictor-imputed"}
+    if not rows["outside-training-range"] and just_outside <= _JUST_OUTSIDE_BY_CHANCE * tally.rows:
+        expected.add("outside-training-range")
+    rows["outside-training-range"] += just_outside
     return [
         Finding(
             code=code,
-            severity="note" if code == "predictor-imputed" else "warning",
+            severity="note" if code in expected else "warning",
             domain="predictors",
             columns=(name,),
             message=f"In {counted(rows[code], 'row')}, '{name}' had {problem}.",
-            remedy="" if code == "predictor-imputed" else "Check the flagged rows and their units.",
+            remedy="" if code in expected else "Check the flagged rows and their units.",
         )
         for code, problem in _PROBLEMS.items()
         if rows[code]
@@ -207,9 +261,8 @@ def _nothing_known(rows: int) -> Finding:
         code="no-predictor-known",
         severity="warning",
         domain="participants",
-        message=f"In {counted(rows, 'row')}, every predictor was imputed, so the result says "
-        "nothing about the patient.",
-        remedy="If these are empty rows and not patients, delete them or ignore their results.",
+        message=f"In {counted(rows, 'row')}, no predictor was known, so no risk was given.",
+        remedy="If these are empty rows and not patients, delete them.",
     )
 
 

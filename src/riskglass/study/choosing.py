@@ -6,7 +6,7 @@ import numpy as np
 
 from riskglass.core.errors import InputError
 from riskglass.core.records import Ints
-from riskglass.read.patients import NewPatients
+from riskglass.read.patients import NO_RISK, NewPatients, scorable
 from riskglass.study.displaying import telling_rows
 from riskglass.study.explained import Request
 from riskglass.study.model import Model
@@ -25,12 +25,19 @@ class Choice:
 
 
 def choose(model: Model, request: Request, patients: NewPatients, output: int | None) -> Choice:
-    count = len(patients)
-    drawn = np.random.default_rng(_SEED).choice(count, min(count, MOST_IN_A_GROUP), replace=False)
-    sample = np.sort(drawn)
-    return Choice(
-        _asked_for(request, patients) or _telling(model, patients, sample, output), sample
+    """Rows with no risk are never shown. The first pass is also the one that checks the columns."""
+    unknown = np.concatenate(
+        [batch.start + np.flatnonzero(~scorable(batch.values)) for batch in patients]
     )
+    if not (count := len(patients) - len(unknown)):
+        raise InputError(f"No row of {request.data} has a known predictor, so none has a risk.")
+    drawn = np.random.default_rng(_SEED).choice(count, min(count, MOST_IN_A_GROUP), replace=False)
+    # From a place among the rows with a risk to a row of the file.
+    sample = np.sort(drawn + np.searchsorted(unknown - np.arange(len(unknown)), drawn, "right"))
+    asked = _asked_for(request, patients)
+    if empty := np.intersect1d(asked, unknown).tolist():
+        raise InputError(f"{request.data}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows.")
+    return Choice(asked or _telling(model, patients, sample, output), sample)
 
 
 def _asked_for(request: Request, patients: NewPatients) -> list[int]:
@@ -67,8 +74,10 @@ def _telling(model: Model, patients: NewPatients, sample: Ints, output: int | No
     """The rows of the file's lowest and highest risk, and of the middle one in the sample."""
     rows, risks = np.empty(0, dtype=np.int64), np.empty((0, model.risk_model.outputs))
     for batch in patients:
-        rows = np.append(rows, batch.start + np.arange(len(batch.lines)))
-        risks = np.concatenate([risks, model.risk_model.risk(batch.values)])
+        if not len(known := np.flatnonzero(scorable(batch.values))):
+            continue
+        rows = np.append(rows, batch.start + known)
+        risks = np.concatenate([risks, model.risk_model.risk(batch.values[known])])
         kept = np.isin(rows, sample)
         kept[risks.argmin(axis=0)] = kept[::-1][risks[::-1].argmax(axis=0)] = True
         rows, risks = rows[kept], risks[kept]

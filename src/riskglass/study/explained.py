@@ -16,7 +16,7 @@ from riskglass.core.wording import counted, number
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.lime import Lime
 from riskglass.explain.whatif import WhatIf
-from riskglass.study.model import AS_FOUND
+from riskglass.study.model import AS_FOUND, Map
 
 _BY_ROW = ("patients", "contributions", "standard_errors", "prediction")
 
@@ -34,6 +34,8 @@ class Request:
     modifiable: Sequence[str] | None = None
     threshold: float | None = None
     figures: bool = True
+    map: Map = None
+    background_map: Map = None
     reading: Reading = AS_FOUND
     jobs: int | None = None
     scheduler: str | None = None

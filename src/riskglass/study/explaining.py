@@ -22,13 +22,13 @@ from riskglass.explain.shapley import Explainer
 from riskglass.explain.whatif import Question, question_for
 from riskglass.explain.words import patient_sentences
 from riskglass.model.riskmodel import Background
-from riskglass.read.patients import Batch, NewPatients
+from riskglass.read.patients import NO_RISK, Batch, NewPatients, scorable
 from riskglass.read.spreadsheet import csv_writer, write_csv
 from riskglass.search.cluster import Cluster, connected
 from riskglass.study.choosing import choose
 from riskglass.study.explained import Explained, Request, Rows, Totals
 from riskglass.study.explainpage import write_page
-from riskglass.study.model import Model
+from riskglass.study.model import Model, about_the_background, what_ifs, without_unknown
 
 PAGE = "explanations.html"
 _ERRORS = "shap_standard_errors.csv"
@@ -81,7 +81,9 @@ class _Work:
         self.cluster: Cluster | None = None
         self.output = None if request.level is None else output_of(model.schema, request.level)
         self.question = _question(model, request)
-        self.patients = model.stream(request.data, reading=request.reading, progress=progress)
+        self.patients = model.stream(
+            request.data, map=request.map, reading=request.reading, progress=progress
+        )
         self.background, self.about_background = _background(model, request)
         self.choice = choose(model, request, self.patients, self.output)
         # Only the risk itself is put into words, and only a trusted model's contributions.
@@ -143,10 +145,14 @@ class _Work:
             patient_sentences(
                 in_risk, at, trusted=trusted, output=self.output, compared_with=average
             )
-            for at in range(len(values))
+            if known
+            else (NO_RISK,)
+            for at, known in enumerate(scorable(values))
         )
         telling = self._telling("What if", batch)
-        answers = self.question and self.question.answers(values, trusted=trusted, progress=telling)
+        answers = self.question and what_ifs(
+            self.question, values, trusted=trusted, progress=telling
+        )
         who = _who(batch, self.patients)
         return Rows(who, explanation, tuple(batch.flags), sentences, answers or ())
 
@@ -163,8 +169,11 @@ class _Work:
 def _background(model: Model, request: Request) -> tuple[Background, tuple[Finding, ...]]:
     if not request.background:
         return model.stored_background, ()
-    others = model.stream(request.background, reading=request.reading, cohort=True)
-    background = Background.of(others.values())
+    with about_the_background():
+        others = model.stream(
+            request.background, map=request.background_map, reading=request.reading, cohort=True
+        )
+        background = Background.of(others.values())
     return background, tuple(
         finding.model_copy(update={"message": f"In the background: {finding.message}"})
         for finding in others.findings
@@ -192,7 +201,7 @@ def _who(batch: Batch, patients: NewPatients) -> pd.DataFrame:
 
 
 def _tables(rows: Rows, request: Request, question: Question | None) -> dict[str, pd.DataFrame]:
-    explanation = rows.explanation
+    explanation = without_unknown(rows.explanation)
     errors = replace(explanation, contributions=explanation.standard_errors).frame(request.level)
     tables = {
         "shap.csv": explanation.frame(request.level),

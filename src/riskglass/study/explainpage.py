@@ -15,6 +15,7 @@ from riskglass.figures.patient import Subject, force, waterfall
 from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
 from riskglass.report.page import page
 from riskglass.search.workers import Workers, default_jobs
+from riskglass.study import choosing
 from riskglass.study.displaying import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
 from riskglass.study.explained import Explained
 from riskglass.study.model import Model
@@ -119,7 +120,7 @@ def _group(model: Model, explained: Explained) -> Section:
     ):
         blocks.append(dependence.partial_dependence(curves))
         blocks.append(dependence.individual_curves(curves, output=output))
-    if (shown := len(explanation.patients)) < explained.totals.rows:
+    if explained.totals.rows > (shown := len(explanation.patients)) >= choosing.MOST_IN_A_GROUP:
         text = (
             f"These figures show a random sample of {shown:,} of the {explained.totals.rows:,} "
             "rows, drawn with a fixed seed. Every row is in shap.csv."

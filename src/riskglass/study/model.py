@@ -1,7 +1,8 @@
 """A fitted model as users hold it: tables in, risks and explanations out."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import pandas as pd
 
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.modelfile import read_model, write_model
+from riskglass.checks.arrivals import CheckedPatients
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
@@ -26,14 +28,14 @@ from riskglass.explain.grid import output_of
 from riskglass.explain.lime import DRAWS, Lime, lime
 from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.whatif import question_for
+from riskglass.explain.whatif import Question, WhatIf, question_for
 from riskglass.explain.words import beats_chance, patient_sentences
 from riskglass.model.riskmodel import BATCH, Background, RiskModel
 from riskglass.model.threads import default_threads
-from riskglass.read.batches import Purpose
+from riskglass.read.batches import Batches, Purpose
 from riskglass.read.outcomes import code_outcome
-from riskglass.read.patients import NewPatients, match_patients
-from riskglass.read.sources import Source, open_table
+from riskglass.read.patients import NO_RISK, NewPatients, scorable
+from riskglass.read.sources import Source, open_table, read_raw
 
 if TYPE_CHECKING:
     from riskglass.study.external.validation import Validation
@@ -41,10 +43,20 @@ if TYPE_CHECKING:
 
 AS_FOUND = Reading()
 MODEL_FILE = "model.riskglass"
+_CHANCE = Finding(
+    code="no-better-than-chance",
+    severity="serious",
+    domain="analysis",
+    message="This model did no better than chance on held-out patients, so its risks may be noise.",
+    remedy="Do not act on them.",
+)
+
+# As --map: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+Map = Mapping[str, str] | None
 
 
 class RiskglassWarning(UserWarning):
-    """Some rows had a value that the model could not take as it was."""
+    """Some rows had an odd value, or the model is no better than chance."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,11 @@ class Predictions:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """Methods take a DataFrame or the path of a table, and match its columns by name."""
+    """Methods take a DataFrame or the path of a table, and match its columns by name.
+
+    A column in another unit or coding raises `InputError`. `map` then says how to read it, by the
+    model's names: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+    """
 
     risk_model: RiskModel
     card: ModelCard
@@ -91,25 +107,34 @@ class Model:
         return beats_chance(self.card.validated)
 
     @property
+    def cautions(self) -> tuple[Finding, ...]:
+        """What goes with every risk that this model gives."""
+        return () if self.beats_chance else (_CHANCE,)
+
+    @property
     def stored_background(self) -> Background:
         if self.risk_model.background is None:
             raise InputError("This model stores no background. Give one: patients to compare with.")
         return self.risk_model.background
 
-    def risk(self, data: Source, *, reading: Reading = AS_FOUND) -> pd.Series | pd.DataFrame:
+    def risk(
+        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
+    ) -> pd.Series | pd.DataFrame:
         """The event's risk from 0 to 1, or a column risk_<level> per level of a multiclass outcome.
 
         Warns when a row has an unseen level or an unusable value; `predict` says which rows.
+        A row with no known predictor gets NaN.
         """
-        patients = self.stream(data, reading=reading)
+        patients = self.stream(data, map=map, reading=reading)
         risks = _as_one([self._risks(batch.values) for batch in patients], data)
-        _warn(patients.findings, stacklevel=3)
+        _warn((*self.cautions, *patients.findings), stacklevel=3)
         return risks["risk"] if self.schema.outcome.binary else risks
 
-    def predict(self, data: Source, *, reading: Reading = AS_FOUND) -> Predictions:
+    def predict(self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND) -> Predictions:
         """Risks, the decision with its threshold, and a flag on each row that needs a look."""
-        patients = self.stream(data, reading=reading)
-        return Predictions(_as_one(list(self.predictions(patients)), data), patients.findings)
+        patients = self.stream(data, map=map, reading=reading)
+        table = _as_one(list(self.predictions(patients)), data)
+        return Predictions(table, (*self.cautions, *patients.findings))
 
     def predictions(self, patients: NewPatients) -> Iterator[pd.DataFrame]:
         """The table of `predict`, a batch of rows at a time."""
@@ -118,11 +143,15 @@ class Model:
             table = self._risks(batch.values)
             risk = table.to_numpy()
             if threshold is None:
-                table["most_probable"] = _words(self.schema.outcome.levels, risk.argmax(axis=1))
+                levels = self.schema.outcome.levels
+                table["most_probable"] = _words(levels, risk.argmax(axis=1), risk)
             else:
                 table["threshold"] = threshold.risk
-                table["at_or_above_threshold"] = _words(("no", "yes"), risk[:, 0] >= threshold.risk)
+                positive = risk[:, 0] >= threshold.risk
+                table["at_or_above_threshold"] = _words(("no", "yes"), positive, risk)
             table["flags"] = batch.flags
+            for caution in self.cautions:
+                table["caution"] = caution.message
             if patients.survey.gaps:
                 table.insert(0, "line", batch.lines)
             if patients.identifier and patients.identifier not in table:
@@ -135,6 +164,8 @@ class Model:
         background: Source | None = None,
         *,
         scale: Scale = "risk",
+        map: Map = None,
+        background_map: Map = None,
         reading: Reading = AS_FOUND,
         jobs: int | None = None,
         progress: Progress = silent,
@@ -142,30 +173,36 @@ class Model:
         """Each predictor's share of each patient's risk; `.values` is rows by predictors.
 
         Every row of `background` is used. Without one, patients are compared with the
-        composites stored in the model.
+        composites stored in the model. `map` is for `data`, and `background_map` for `background`.
         """
-        explanation = shapley_values(
-            self.risk_model,
-            self.values(data, reading=reading),
-            background=None if background is None else self.background_of(background, reading),
-            scale=scale,
-            jobs=jobs,
-            progress=progress,
+        values = self.values(data, map=map, reading=reading)
+        own = (
+            None if background is None else self.background_of(background, reading, background_map)
         )
-        return replace(explanation, index=_index_of(data))
+        explanation = shapley_values(
+            self.risk_model, values, background=own, scale=scale, jobs=jobs, progress=progress
+        )
+        return replace(without_unknown(explanation), index=_index_of(data))
 
     def describe(
-        self, data: Source, *, level: str | None = None, reading: Reading = AS_FOUND
+        self,
+        data: Source,
+        *,
+        level: str | None = None,
+        map: Map = None,
+        reading: Reading = AS_FOUND,
     ) -> pd.Series:
         """Each patient's risk and its main reasons, in words.
 
         For a multiclass outcome this is about `level`, or else the patient's most probable one.
         """
         output = None if level is None else output_of(self.schema, level)
-        explanation = self.explain(data, reading=reading)
+        explanation = self.explain(data, map=map, reading=reading)
         texts = [
             " ".join(patient_sentences(explanation, row, trusted=self.beats_chance, output=output))
-            for row in range(len(explanation.patients))
+            if known
+            else NO_RISK
+            for row, known in enumerate(scorable(explanation.patients))
         ]
         return pd.Series(texts, index=explanation.index, name="explanation", dtype=str)
 
@@ -176,6 +213,7 @@ class Model:
         *,
         threshold: float | None = None,
         level: str | None = None,
+        map: Map = None,
         reading: Reading = AS_FOUND,
     ) -> pd.DataFrame:
         """The smallest plausible change at which each patient's risk is under the threshold.
@@ -189,8 +227,8 @@ class Model:
             threshold=threshold,
             level=level,
         )
-        values = self.values(data, reading=reading)
-        answers = question.answers(values, trusted=self.beats_chance)
+        values = self.values(data, map=map, reading=reading)
+        answers = what_ifs(question, values, trusted=self.beats_chance)
         return question.frame(answers, index=_index_of(data))
 
     def lime(
@@ -200,14 +238,21 @@ class Model:
         *,
         draws: int = DRAWS,
         seed: int = 0,
+        map: Map = None,
+        background_map: Map = None,
         reading: Reading = AS_FOUND,
         progress: Progress = silent,
     ) -> Lime:
         """Interval rules for each patient, with their fit and stability; `.frame()` lists them."""
-        own = None if background is None else self.background_of(background, reading)
+        own = (
+            None if background is None else self.background_of(background, reading, background_map)
+        )
+        values = self.values(data, map=map, reading=reading)
+        if not (known := scorable(values)).all():
+            raise InputError(f"Row {known.argmin() + 1}: {NO_RISK} Leave it out.")
         found = lime(
             self.risk_model,
-            self.values(data, reading=reading),
+            values,
             own or self.stored_background,
             cohort=None if own else self.card.cohort,
             draws=draws,
@@ -217,23 +262,38 @@ class Model:
         return replace(found, index=_index_of(data))
 
     def dependence(
-        self, data: Source, name: str, second: str | None = None, *, reading: Reading = AS_FOUND
+        self,
+        data: Source,
+        name: str,
+        second: str | None = None,
+        *,
+        map: Map = None,
+        reading: Reading = AS_FOUND,
     ) -> Dependence | Surface:
         """Risk along one predictor (partial dependence, ICE and ALE), or over two, in `data`."""
-        values = self.values(data, reading=reading, cohort=True)
+        values = self.values(data, map=map, reading=reading, cohort=True)
         if second is None:
             return dependence_on(self.risk_model, values, name)
         return surface_of(self.risk_model, values, (name, second))
 
     def permutation_importance(
-        self, data: Source, *, shuffles: int = 10, seed: int = 0, reading: Reading = AS_FOUND
+        self,
+        data: Source,
+        *,
+        shuffles: int = 10,
+        seed: int = 0,
+        map: Map = None,
+        reading: Reading = AS_FOUND,
     ) -> Permutation:
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
-        patients = match_patients(
-            data, self.schema, reading=reading, dropped=self.risk_model.dropped
-        )
+        raw = read_raw(data, reading)
+        gate = CheckedPatients(Batches.of(raw), self.risk_model, self.card, reading, map=map)
+        patients, name = gate.whole(raw), self.schema.outcome.name
         _warn(patients.findings, stacklevel=3)
-        outcome = code_outcome(patients.table, self.schema.outcome)
+        column, coding = gate.mapped.get(name, (name, ""))
+        if coding:
+            raise InputError(f"Here map can rename '{name}', but not recode it. Recode the column.")
+        outcome = code_outcome(patients.table, self.schema.outcome, column=column)
         if unknown := int(np.isnan(outcome).sum()):
             raise InputError(
                 f"'{self.schema.outcome.name}' is missing in {counted(unknown, 'row')}. "
@@ -269,6 +329,7 @@ class Model:
         self,
         data: Source,
         *,
+        map: Map = None,
         reading: Reading = AS_FOUND,
         cohort: bool = False,
         progress: Progress = silent,
@@ -279,26 +340,58 @@ class Model:
         held whole and gets no result by row, so there such a line is skipped, as in a fit.
         """
         table = open_table(data, reading, Purpose(streamed=not cohort, empty_rows=not cohort))
-        identifier, dropped = self.card.identifier, self.risk_model.dropped
-        return NewPatients(
-            table, self.schema, reading, identifier=identifier, dropped=dropped, progress=progress
+        return CheckedPatients(
+            table, self.risk_model, self.card, reading, map=map, progress=progress
         )
 
-    def values(self, data: Source, *, reading: Reading = AS_FOUND, cohort: bool = False) -> Floats:
+    def values(
+        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND, cohort: bool = False
+    ) -> Floats:
         """All the rows of `stream` at once. Warns as `risk` does."""
-        patients = self.stream(data, reading=reading, cohort=cohort)
+        patients = self.stream(data, map=map, reading=reading, cohort=cohort)
         values = patients.values()
-        _warn(patients.findings, stacklevel=4)
+        _warn((*self.cautions, *patients.findings), stacklevel=4)
         return values
 
-    def background_of(self, data: Source, reading: Reading = AS_FOUND) -> Background:
-        return Background.of(self.values(data, reading=reading, cohort=True))
+    def background_of(
+        self, data: Source, reading: Reading = AS_FOUND, map: Map = None
+    ) -> Background:
+        with about_the_background():
+            return Background.of(self.values(data, map=map, reading=reading, cohort=True))
 
     def _risks(self, values: Floats) -> pd.DataFrame:
         outcome = self.schema.outcome
         names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
         jobs = default_threads() if len(values) > BATCH and self.risk_model.portable else 1
-        return pd.DataFrame(self.risk_model.risk(values, jobs=jobs), columns=names)
+        risks = self.risk_model.risk(values, jobs=jobs)
+        return pd.DataFrame(np.where(scorable(values)[:, None], risks, np.nan), columns=names)
+
+
+@contextmanager
+def about_the_background() -> Iterator[None]:
+    """A background has a map of its own: it is often the training table, which needs none."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error).replace("--map", "--background-map")) from error
+
+
+def without_unknown(explanation: Explanation) -> Explanation:
+    """The explanation with NaN for each row that has no known predictor."""
+    unknown = ~scorable(explanation.patients)
+    contributions, prediction = explanation.contributions.copy(), explanation.prediction.copy()
+    contributions[unknown] = prediction[unknown] = np.nan
+    return replace(explanation, contributions=contributions, prediction=prediction)
+
+
+def what_ifs(
+    question: Question, values: Floats, *, trusted: bool, progress: Progress = silent
+) -> tuple[WhatIf, ...]:
+    """An answer for each row, which is empty if the row has no known predictor."""
+    answers = question.answers(values, trusted=trusted, progress=progress)
+    none = WhatIf("no-risk", np.nan, np.nan, {}, NO_RISK)
+    pairs = zip(answers, scorable(values), strict=True)
+    return tuple(answer if known else none for answer, known in pairs)
 
 
 def _warn(findings: Sequence[Finding], *, stacklevel: int) -> None:
@@ -307,8 +400,9 @@ def _warn(findings: Sequence[Finding], *, stacklevel: int) -> None:
             warnings.warn(finding.message, RiskglassWarning, stacklevel=stacklevel)
 
 
-def _words(words: Sequence[str], chosen: Flags | Ints) -> Any:
-    return pd.Series(words).array.take(chosen.astype(np.int64))
+def _words(words: Sequence[str], chosen: Flags | Ints, risk: Floats) -> Any:
+    """Empty where there is no risk."""
+    return pd.Series([*words, ""]).array.take(np.where(np.isnan(risk[:, 0]), len(words), chosen))
 
 
 def _as_one(tables: Sequence[pd.DataFrame], data: Source) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.settings.reading import Reading
 from riskglass.read.parquet import parquet_writer
 from riskglass.read.spreadsheet import csv_writer
-from riskglass.study.model import Model
+from riskglass.study.model import Map, Model
 
 FIRST_ROWS = 100
 _WRITERS = {".csv": csv_writer, ".txt": csv_writer, "": csv_writer, ".parquet": parquet_writer}
@@ -36,6 +36,7 @@ def write_predictions(
     *,
     overwrite: bool,
     reading: Reading,
+    map: Map = None,
     progress: Progress = silent,
 ) -> Written:
     """Write `Model.predict`'s table as CSV or Parquet, by the name of `out`."""
@@ -48,7 +49,7 @@ def write_predictions(
     rows = flagged = positive = 0
     first: list[pd.DataFrame] = []
     with staged(out, overwrite=overwrite) as draft, writer(draft) as write:
-        patients = model.stream(data, reading=reading, progress=progress)
+        patients = model.stream(data, map=map, reading=reading, progress=progress)
         for table in model.predictions(patients):
             write(table)
             if rows < FIRST_ROWS:
@@ -59,4 +60,5 @@ def write_predictions(
                 positive += int((table["at_or_above_threshold"] == "yes").sum())
             if len(table) < len(patients):
                 progress("Scoring the patients", rows, len(patients))
-    return Written(rows, flagged, positive, pd.concat(first, ignore_index=True), patients.findings)
+    findings = (*model.cautions, *patients.findings)
+    return Written(rows, flagged, positive, pd.concat(first, ignore_index=True), findings)

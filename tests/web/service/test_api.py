@@ -1,13 +1,14 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support.serving import client_of
 
-from riskglass.web.service import coding
+from riskglass.study.model import Model
 from riskglass.web.service.api import model_app
 
 PATIENT = {
@@ -37,14 +38,14 @@ def test_risks_and_flags_are_those_of_predict(model, client, patients):
     batch = client.post("/predict/batch", json={"patients": patients, **lenient}).json()
     singly = [client.post("/predict", json={"patient": p, **lenient}).json() for p in patients]
     assert singly == batch["predictions"]
-    assert [each["risk"] for each in singly] == table["risk"].tolist()
+    assert [each["risk"] for each in singly] == table["risk"].replace(np.nan, None).tolist()
     assert ["; ".join(each["flags"]) for each in singly] == table["flags"].tolist()
     called = [each["at_or_above_threshold"] for each in singly]
-    assert called == (table["at_or_above_threshold"] == "yes").tolist()
+    assert called == [{"yes": True, "no": False}.get(each) for each in table.at_or_above_threshold]
 
 
 def test_an_ordinary_patient_does_not_go_through_the_table_reader(client, monkeypatch):
-    monkeypatch.setattr(coding, "match_patients", None)
+    monkeypatch.setattr(Model, "stream", None)
     answer = client.post("/predict", json={"patient": PATIENT | {"age": None, "sex": "F"}})
     assert answer.json()["flags"] == ["age: missing, imputed"]
 

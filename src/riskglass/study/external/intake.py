@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from riskglass.checks import arrivals
 from riskglass.checks.identifiers import find_identifiers
@@ -15,7 +16,7 @@ from riskglass.checks.patients import Grouping
 from riskglass.checks.plausibility import screen_values
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.errors import ColumnsMissingError, InputError, quoted, suggestion
+from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats, Ints
@@ -25,13 +26,14 @@ from riskglass.core.settings.validation import validated
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.monitor.freshness import Roll, roll_of
+from riskglass.read.batches import Batches
+from riskglass.read.mapping import Translation, outcome_variable, translation
 from riskglass.read.matching import same_name
 from riskglass.read.outcomes import code_outcome
-from riskglass.read.patients import Patients, match_patients
-from riskglass.read.sources import Source
+from riskglass.read.patients import scorable
+from riskglass.read.sources import Source, read_raw
 from riskglass.study.derivation import add_derived
 from riskglass.study.eligibility import apply_criteria
-from riskglass.study.external.mapping import Translation, outcome_variable, translations
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.model import Model
 from riskglass.study.provenance import fingerprint
@@ -42,7 +44,8 @@ from riskglass.validate.describe import summarise
 class Arrival:
     """Every row of a table. `table` has the model's variables under the model's names.
 
-    `values` is coded as the model takes it. `outcome` is NaN where it is not known.
+    `values` is coded as the model takes it. `outcome` is NaN where it is not known. `headings`
+    gives the column that each of the model's variables was taken from.
     """
 
     schema: Schema
@@ -51,6 +54,7 @@ class Arrival:
     outcome: Floats
     patient: Ints
     identifier: str | None
+    headings: Mapping[str, str]
 
     @property
     def labelled(self) -> Flags:
@@ -62,9 +66,17 @@ class Arrival:
         return tuple(each for each in self.table.findings if each.code in arrivals.MISREAD)
 
     def refuse_if_misread(self) -> None:
-        if self.misread:
-            said = " ".join(f"{each.message} {each.remedy}" for each in self.misread)
-            raise InputError(f"In {self.table.source}: {said}")
+        arrivals.refuse_if_misread(self.table.source, self.table.findings)
+
+    @property
+    def with_a_risk(self) -> Self:
+        return self.only(scorable(self.values), reason="No predictor known")
+
+    def in_model_terms(self) -> pd.DataFrame:
+        """The table as if it had been written with the model's names, units and codes."""
+        replaced = set(self.headings.values()) - set(self.headings)
+        derived = {self.schema.outcome.name} - set(self.headings)
+        return self.table.frame.drop(columns=[*replaced, *derived])
 
     def only(self, rows: Flags, *, reason: str) -> Self:
         """The other rows enter the ledger."""
@@ -117,77 +129,33 @@ def receive(
     mapped = dict(map or {})
     if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
         raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
-    asked = model.schema.only(model.predictors)
-    how, patients, unbounded = _read(data, asked, mapped, reading)
-    target = how.pop(asked.outcome.name)
+    raw, name = read_raw(data, reading), model.schema.outcome.name
+    gate = arrivals.CheckedPatients(
+        Batches.of(raw), model.risk_model, model.card, reading, map=mapped, stop=False
+    )
+    patients, target = gate.whole(raw), outcome_variable(model.schema)
+    how = translation(target, *gate.mapped.get(name, (name, "")))
     level = None if event is None else str(event)
-    classes, notes = _outcome(model, patients.table, target, level, required=labelled)
+    classes, notes = _outcome(model, patients.table, how, level, required=labelled)
     notes += [*_eligibility(model, patients.table), *patients.findings]
-    table = replace(patients.table, findings=())
-    values = np.full((len(unbounded), len(model.schema.names)), np.nan)
-    for each, coded, raw in zip(how.values(), patients.values.T, unbounded.T, strict=True):
-        notes += [*each.findings, *_doubts(model, patients.table, each, coded, raw)]
-        values[:, model.schema.names.index(each.variable.name)] = coded
-        table = table.with_coded(each.variable, coded)
-    table = table.with_coded(outcome_variable(asked), classes)
-    grouping, identifier = _grouping(model, table, id, {target.column, asked.outcome.name})
+    table, headings = replace(patients.table, findings=()), dict(gate.headings)
+    if column := _column(table, how):
+        headings[name] = column
+    for variable, coded in zip(model.schema.predictors, patients.values.T, strict=True):
+        if variable.name in headings:
+            table = table.with_coded(variable, coded)
+    table = table.with_coded(target, classes)
+    grouping, identifier = _grouping(model, table, id, {how.column, name})
     table = table.noting(*notes, *grouping.findings)
-    return Arrival(model.schema, table, values, classes, grouping.patient, identifier)
-
-
-def _read(
-    data: Source, asked: Schema, mapped: Mapping[str, str], reading: Reading
-) -> tuple[dict[str, Translation], Patients, Floats]:
-    """How each column is read, the result, and the values with the impossible ones kept."""
-    plain = {each.name: Translation(each, each.name) for each in asked.predictors if not mapped}
-    patients = _matched(data, asked, plain, reading, bounded=True)
-    how = translations(asked, patients.table, mapped)
-    own = {name: how[name] for name in asked.names}
-    if mapped or any(each.as_written != each.variable for each in own.values()):
-        patients = _matched(data, asked, own, reading, bounded=True)
-    if any(each.code == "impossible-predictor" for each in patients.findings):
-        return how, patients, _matched(data, asked, own, reading, bounded=False).values
-    return how, patients, patients.values
-
-
-def _matched(
-    data: Source, asked: Schema, how: Mapping[str, Translation], reading: Reading, *, bounded: bool
-) -> Patients:
-    """Unless `bounded`, impossible values are kept, since they may show another unit."""
-    update = {} if bounded else {"plausible": None}
-    written = tuple(each.as_written.model_copy(update=update) for each in how.values())
-    rename = {name: each.column for name, each in how.items() if each.column != name}
-    try:
-        found = match_patients(
-            data, asked.model_copy(update={"predictors": written}), reading=reading, rename=rename
-        )
-    except ColumnsMissingError as error:
-        raise InputError(f"{error} Or name the column with --map NAME=COLUMN.") from error
-    pairs = zip(how.values(), found.values.T, strict=True)
-    values = np.array([each.apply(column) for each, column in pairs]).T
-    return replace(found, values=values.reshape(found.values.shape))
+    return Arrival(
+        model.schema, table, patients.values, classes, grouping.patient, identifier, headings
+    )
 
 
 def _column(table: Table, how: Translation) -> str | None:
     if how.column in table.variables:
         return how.column
     return same_name(how.column, how.variable.unit, list(table.variables))
-
-
-def _doubts(
-    model: Model, table: Table, how: Translation, coded: Floats, raw: Floats
-) -> list[Finding]:
-    variable, column = how.variable, _column(table, how) or how.column
-    stored = next(each for each in model.card.cohort.predictors if each.name == variable.name)
-    found: list[Finding] = []
-    if variable.kind == "numeric" and not how.coding:
-        found += arrivals.other_unit(variable, stored, raw, column=column, stated=how.stated)
-        if not found and not how.stated:
-            found += arrivals.mixed_units(variable, stored, raw, column=column)
-    if found or column not in table.variables:
-        return found
-    filled = int(table.frame[column].count())
-    return [*arrivals.other_coding(variable, stored, coded, column=column, filled=filled)]
 
 
 def _outcome(

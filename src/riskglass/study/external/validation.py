@@ -116,7 +116,7 @@ def validate(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Validation:
-    """Judge a model on patients that it never saw. Only rows with no outcome are left out.
+    """Judge a model on new patients. Rows with no outcome or no predictor are left out.
 
     `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
     `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
@@ -130,8 +130,9 @@ def validate(
     progress("Scoring the patients", 0, 1)
     arrival = receive(model, data, reading=reading, map=map, outcome=outcome, event=event, id=id)
     arrival.refuse_if_misread()
-    cohort = arrival.cohort
-    _require_external(model, data, cohort, reading)
+    cohort = arrival.with_a_risk.cohort
+    _require_outcomes(cohort)
+    _require_external(model, data, arrival.cohort, reading)
     chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
     plan = stored_plan(model, reading).model_copy(update=chosen)
     held_out = scored(model.risk_model, cohort.sample)
@@ -157,7 +158,7 @@ def validate(
     return found
 
 
-def _require_external(model: Model, data: Source, cohort: Cohort, reading: Reading) -> None:
+def _require_outcomes(cohort: Cohort) -> None:
     sample, source, outcome = cohort.sample, cohort.table.source, cohort.schema.outcome
     counts = patients_in(sample.outcome, sample.patient, cells=sample.classes)
     if (counts >= SMALLEST_GROUP).sum() < 2:
@@ -167,11 +168,14 @@ def _require_external(model: Model, data: Source, cohort: Cohort, reading: Readi
             f"In {source}, '{outcome.name}' is {have}. A validation needs at least "
             f"{SMALLEST_GROUP} with each of two outcomes. If a blank means 'no', write that in."
         )
+
+
+def _require_external(model: Model, data: Source, cohort: Cohort, reading: Reading) -> None:
     if origins_in(model, data, cohort, reading):
         raise InputError(
-            f"{source} holds the patients that this model was fitted or recalibrated on, so "
-            "scoring them would flatter it and would not be a validation. Give a table of other "
-            "patients. The honest figures for these are in the model's own report."
+            f"{cohort.table.source} holds the patients that this model was fitted or recalibrated "
+            "on, so scoring them would flatter it and would not be a validation. Give a table of "
+            "other patients. The honest figures for these are in the model's own report."
         )
 
 

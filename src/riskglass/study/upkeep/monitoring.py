@@ -12,7 +12,6 @@ from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.patients import count_patients, patients_in
-from riskglass.core.records import Floats
 from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
 from riskglass.explain.shapley import affordable_patients, shapley_values
@@ -119,7 +118,7 @@ def survey(
         )
     values, patient = arrival.values, arrival.patient
     risk = model.risk_model.risk(values)
-    performance, notes = _performance(model, arrival, risk, own_patients)
+    performance, notes = _performance(model, arrival.with_a_risk, own_patients)
     shifts = [
         *drift.input_shifts(model.schema, model.card, model.predictors, values, patient),
         *drift.risk_shifts(reference, risk, patient),
@@ -153,7 +152,7 @@ def _attribution_shifts(
 
 
 def _performance(
-    model: Model, arrival: Arrival, risk: Floats, own_patients: bool
+    model: Model, arrival: Arrival, own_patients: bool
 ) -> tuple[Performance | None, list[Finding]]:
     cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
     sample = cohort.sample
@@ -168,6 +167,6 @@ def _performance(
     if rarest < ENOUGH_TO_JUDGE:
         message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
         return None, [limit("outcomes-awaited", message)]
-    held_out = scored(model.risk_model, sample, risk=risk[arrival.labelled])
+    held_out = scored(model.risk_model, sample)
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
     return measure(held_out, model.schema.outcome), notes

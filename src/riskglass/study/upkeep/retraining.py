@@ -5,6 +5,7 @@ Nobody judges twice, so trying again and again does not turn luck into a promoti
 """
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -86,6 +87,7 @@ def retrain(
     registry: Registry | str | Path,
     data: Source,
     *,
+    map: Mapping[str, str] | None = None,
     min_events: int = FEWEST_EVENTS,
     promote: bool = False,
     reading: Reading = AS_FOUND,
@@ -96,7 +98,8 @@ def retrain(
     """Refit with the served model's settings, and propose the challenger if it proves better.
 
     `data` holds all that the challenger should learn from: old patients and new, or recent ones
-    alone. `promote` serves a better challenger without waiting for a person.
+    alone. `promote` serves a better challenger without waiting for a person. With `map`, as in
+    `validate`, the challenger still takes the served model's names, units and codes.
     """
     registry = registry if isinstance(registry, Registry) else Registry(registry)
     if min_events < FEWEST_PATIENTS:
@@ -104,7 +107,13 @@ def retrain(
     with registry.exclusively():
         number = registry.current().number
         served = registry.load(number, trust=trust)
-        started, panel = time.monotonic(), _panel(registry, number, served, data, reading)
+        started = time.monotonic()
+        arrival = receive(served, data, reading=reading, map=map, labelled=False)
+        arrival.refuse_if_misread()
+        if map:
+            data, reading = arrival.in_model_terms(), AS_FOUND
+            arrival = receive(served, data, reading=reading, labelled=False)
+        panel = _panel(registry, number, served, data, arrival, reading)
         if panel is None or panel.events < min_events:
             found = _waiting(panel.events if panel else 0, min_events)
         else:
@@ -120,11 +129,9 @@ def retrain(
 
 
 def _panel(
-    registry: Registry, number: int, served: Model, data: Source, reading: Reading
+    registry: Registry, number: int, served: Model, data: Source, arrival: Arrival, reading: Reading
 ) -> _Panel | None:
     """None while the table has no outcomes."""
-    arrival = receive(served, data, reading=reading, labelled=False)
-    arrival.refuse_if_misread()
     roll, known = arrival.roll(served, key=registry.secret), registry.trained_on(number)
     if (how := roll.recognised_by(known)) is None:
         raise InputError(_NO_ROLL.format(number))

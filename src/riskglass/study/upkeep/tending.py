@@ -13,6 +13,7 @@ if it could not do its work, as when another run is at work. A proposal then wai
 `Registry.proposal()` for a person.
 """
 
+from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def check(
     registry: Registry | str | Path,
     data: Source,
     *,
+    map: Mapping[str, str] | None = None,
     false_alarm: float = FALSE_ALARM,
     reading: Reading = AS_FOUND,
     trust: bool = False,
@@ -63,7 +65,7 @@ def check(
     with registry.exclusively():
         number = registry.current().number
         served, known = registry.load(number, trust=trust), registry.trained_on(number)
-        arrival = receive(served, data, reading=reading, labelled=False)
+        arrival = receive(served, data, reading=reading, map=map, labelled=False)
         roll = arrival.roll(served, key=registry.secret)
         old = roll.surely_in(known)
         doubtful = bool((roll.possibly_in(known) & ~old).any())
@@ -90,6 +92,7 @@ def keep_up(
     registry: Registry | str | Path,
     data: Source,
     *,
+    map: Mapping[str, str] | None = None,
     false_alarm: float = FALSE_ALARM,
     min_events: int = FEWEST_EVENTS,
     promote: bool = False,
@@ -99,11 +102,11 @@ def keep_up(
     progress: Progress = silent,
 ) -> Upkeep:
     """`check`, then `retrain`. What stops the retraining is returned, so the check is not lost."""
-    checked = check(registry, data, false_alarm=false_alarm, reading=reading, trust=trust)
+    checked = check(registry, data, map=map, false_alarm=false_alarm, reading=reading, trust=trust)
     try:
         retrained = retrain(
-            registry, data, min_events=min_events, promote=promote, reading=reading, jobs=jobs,
-            trust=trust, progress=progress,
+            registry, data, min_events=min_events, promote=promote, map=map, reading=reading,
+            jobs=jobs, trust=trust, progress=progress,
         )  # fmt: skip
     except InputError as error:
         retrained = Retraining(status="refused", message=str(error))

@@ -10,10 +10,10 @@ from fastapi.exceptions import RequestValidationError
 
 from riskglass.explain.shapley import Explainer
 from riskglass.explain.words import likeliest, patient_sentences
+from riskglass.read.patients import NO_RISK
 from riskglass.study.model import Model
-from riskglass.web.service.coding import Coded, Coder
+from riskglass.web.service.coding import CodedPatient, Coder
 from riskglass.web.service.shapes import Explained, Many, One, Prediction, expected
-from riskglass.web.service.single import SingleRisk
 
 
 class Answers:
@@ -23,7 +23,6 @@ class Answers:
         self.model = model
         self.version = version
         self._coder = Coder(model)
-        self._single = SingleRisk(model.risk_model) if model.risk_model.portable else None
         # Compiles the kernels, and shows that the model works, before any request depends on it.
         nobody = [math.nan] * len(model.schema.predictors)
         model.risk_model.risk(np.array([nobody]))
@@ -34,23 +33,30 @@ class Answers:
 
     def at_once(self, request: One) -> Prediction | None:
         """The usual case, quicker than handing it to a thread. None if it needs `predict`."""
-        coded = self._coder.look_up(request.patient)
-        if self._single is None or coded is None or coded.unusable:
+        if request.map or not self.model.risk_model.portable:
             return None
-        return Prediction(**self._told(self._single(coded.values)[0].tolist(), coded))
+        coded = self._coder.look_up(request.patient)
+        return coded and self._predicted([coded], [])[0]
 
     def predict(self, request: One | Many) -> list[Prediction]:
-        patients = self._coded(request)
+        return self._predicted(*self._coded(request))
+
+    def _predicted(self, patients: list[CodedPatient], doubts: list[str]) -> list[Prediction]:
         risks = self.model.risk_model.risk(np.array([each.values for each in patients]))
         pairs = zip(risks.tolist(), patients, strict=True)
-        return [Prediction(**self._told(risk, patient)) for risk, patient in pairs]
+        return [Prediction(**self._told(risk, patient, doubts)) for risk, patient in pairs]
 
     def explain(self, request: One | Many) -> list[Explained]:
-        patients, schema = self._coded(request), self.model.schema
+        (patients, doubts), schema = self._coded(request), self.model.schema
         found = self._explainer.explain(np.array([each.values for each in patients]), jobs=1)
         places = {name: schema.names.index(name) for name in self.model.predictors}
         explained = []
         for row, patient in enumerate(patients):
+            told = self._told(found.prediction[row].tolist(), patient, doubts)
+            if not patient.known:
+                nothing = {"contributions": {}, "standard_errors": {}, "sentences": (NO_RISK,)}
+                explained.append(Explained(**told | nothing, level=None, baseline=None))
+                continue
             output = likeliest(found, row)
             parts, errors = (
                 found.contributions[row, :, output],
@@ -58,7 +64,7 @@ class Answers:
             )
             explained.append(
                 Explained(
-                    **self._told(found.prediction[row].tolist(), patient),
+                    **told,
                     level=schema.outcome.risk_levels[output],
                     baseline=found.baseline[output],
                     contributions={name: parts[place] for name, place in places.items()},
@@ -68,10 +74,10 @@ class Answers:
             )
         return explained
 
-    def _coded(self, request: One | Many) -> list[Coded]:
+    def _coded(self, request: One | Many) -> tuple[list[CodedPatient], list[str]]:
         one = isinstance(request, One)
-        patients = self._coder.code(
-            [request.patient] if isinstance(request, One) else request.patients
+        patients, doubts = self._coder.code(
+            [request.patient] if isinstance(request, One) else request.patients, request.map
         )
         problems = [
             {
@@ -84,21 +90,27 @@ class Answers:
         ]
         if problems and request.if_unusable == "refuse":
             raise RequestValidationError(problems)
-        return patients
+        return patients, doubts
 
-    def _told(self, risk: Sequence[float], patient: Coded) -> dict[str, Any]:
+    def _told(
+        self, risk: Sequence[float], patient: CodedPatient, doubts: list[str]
+    ) -> dict[str, Any]:
         outcome, threshold = self.model.schema.outcome, self.model.risk_model.threshold
         if not all(map(math.isfinite, risk)):
             raise ArithmeticError("The risk is not a number.")
         binary = outcome.binary
         risks = dict(zip(outcome.levels, (1 - risk[0], risk[0]) if binary else risk, strict=True))
-        return {
+        result = {
             "risk": risk[0] if binary else None,
             "risks": risks,
-            "event": outcome.event,
-            "threshold": threshold and threshold.risk,
             "at_or_above_threshold": threshold and risk[0] >= threshold.risk,
             "most_probable": None if binary else max(risks, key=risks.__getitem__),
+        }
+        return {
+            **(result if patient.known else dict.fromkeys(result) | {"risks": {}}),
+            "event": outcome.event,
+            "threshold": threshold and threshold.risk,
             "flags": patient.flags,
+            "cautions": [*(each.message for each in self.model.cautions), *doubts],
             "version": self.version,
         }

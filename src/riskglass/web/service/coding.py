@@ -1,21 +1,22 @@
 """Patients in JSON, coded for the model.
 
-An ordinary number, a known level or a null is looked up. Any other value goes through the reader
-of `Model.predict`, which also filled the look-up, so the two cannot disagree.
+They pass the same gate as a file does. Only for one patient whose values are all ordinary are the
+gate's answers looked up, which is many times quicker.
 """
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pandas as pd
 
+from riskglass.core.errors import InputError
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.read.coding import ordinary_range
+from riskglass.read.coding import ordinary_range, without_outliers
 from riskglass.read.frames import cell_text
 from riskglass.read.patients import match_patients
-from riskglass.study.model import Model
+from riskglass.study.model import Map, Model
 
 Value = float | str | bool | None
 Patient = Mapping[str, Value]
@@ -23,93 +24,108 @@ Patient = Mapping[str, Value]
 _COMMON = (True, False, 0, 1, "M", "F", "Y", "N")
 
 
-class Cell(NamedTuple):
-    """An `unusable` value was given, and the model cannot take it."""
-
-    coded: float
-    flag: str = ""
-    unusable: bool = False
-
-
 @dataclass(frozen=True)
-class Coded:
-    """One patient. `unusable` lists the predictors whose given values were set aside."""
+class CodedPatient:
+    """`unusable` lists the predictors whose given values were set aside."""
 
     values: list[float]
     flags: list[str]
     unusable: list[Variable]
 
+    @property
+    def known(self) -> bool:
+        return not all(map(math.isnan, self.values))
+
+
+def _key(variable: Variable, value: Value) -> Value:
+    """Python takes True for 1, and a level's spelling must not."""
+    return cell_text(value) if variable.kind == "categorical" else value
+
+
+def _column(variable: Variable, values: Sequence[Value]) -> pd.Series:
+    kind = object if variable.kind == "categorical" else float
+    return pd.Series([_key(variable, value) for value in values], dtype=kind)
+
 
 class _Field:
+    """The coded value and the flag of a null, a known level or an ordinary number."""
+
     def __init__(self, variable: Variable, outcome: Outcome) -> None:
         self.variable = variable
-        self._schema = Schema(predictors=(variable,), outcome=outcome)
-        self._missing = self._read([None])[0][1]
-        known: list[Value] = [None]
-        self._lowest, self._highest = math.inf, -math.inf
+        self._lowest, self._highest = ordinary_range(variable)
+        usual: list[Value] = [*variable.missing_numbers]
         if variable.kind == "categorical":
-            known += [*variable.levels, *variable.spellings, *_COMMON]
-        else:
-            known += variable.missing_numbers
-            self._lowest, self._highest = ordinary_range(variable)
-        self._known = dict(zip(map(self._key, known), self.read(known), strict=True))
+            usual += [*variable.levels, *variable.spellings, *_COMMON]
+        frame = _column(variable, [None, *usual]).to_frame(variable.name)
+        # With a known value beside it, each cell is flagged as it is in a row that gets a risk.
+        other = Variable(name=f"{variable.name}+", kind="numeric")
+        frame[other.name] = 0.0
+        read = match_patients(frame, Schema(predictors=(variable, other), outcome=outcome))
+        cells = zip([None, *usual], read.values[:, 0].tolist(), read.flags, strict=True)
+        self._known = {
+            _key(variable, value): (coded, flag)
+            for value, coded, flag in cells
+            if flag in ("", read.flags[0])
+        }
 
-    def _key(self, value: Value) -> Value:
-        """Python takes True for 1, and a level's spelling must not."""
-        return cell_text(value) if self.variable.kind == "categorical" else value
-
-    def look_up(self, value: Value) -> Cell | None:
-        cell = self._known.get(self._key(value))
-        if cell is None and isinstance(value, float) and self._lowest <= value <= self._highest:
-            return Cell(value)
-        return cell
-
-    def read(self, values: Sequence[Value]) -> list[Cell]:
-        return [
-            Cell(coded, flag, unusable=math.isnan(coded) and flag != self._missing)
-            for coded, flag in self._read(values)
-        ]
-
-    def _read(self, values: Sequence[Value]) -> list[tuple[float, str]]:
-        kind = object if self.variable.kind == "categorical" else float
-        column = pd.Series([self._key(value) for value in values], dtype=kind)
-        patients = match_patients(column.to_frame(self.variable.name), self._schema)
-        return list(zip(patients.values[:, 0].tolist(), patients.flags, strict=True))
+    def look_up(self, value: Value) -> tuple[float, str] | None:
+        key = _key(self.variable, value)
+        if key not in self._known and isinstance(key, float):
+            return (key, "") if self._lowest <= key <= self._highest else None
+        return self._known.get(key)
 
 
 class Coder:
     def __init__(self, model: Model) -> None:
-        schema, needed = model.schema, set(model.predictors)
-        self._width = len(schema.predictors)
-        self._fields = [
-            (place, _Field(variable, schema.outcome))
+        self._model, needed = model, set(model.predictors)
+        schema = without_outliers(model.schema, model.card.cohort)
+        self._fields = {
+            place: _Field(variable, schema.outcome)
             for place, variable in enumerate(schema.predictors)
             if variable.name in needed
-        ]
+        }
+        self._between_flags = re.compile(f"; (?=(?:{'|'.join(map(re.escape, needed))}): )")
 
-    def look_up(self, patient: Patient) -> Coded | None:
+    def look_up(self, patient: Patient) -> CodedPatient | None:
         """Quick, but None if some value has to be read."""
-        cells = [field.look_up(patient[field.variable.name]) for _, field in self._fields]
-        return None if None in cells else self._joined(cells)
+        coded = CodedPatient([math.nan] * len(self._model.schema.predictors), [], [])
+        for place, field in self._fields.items():
+            if (cell := field.look_up(patient[field.variable.name])) is None:
+                return None
+            coded.values[place], flag = cell
+            if flag:
+                coded.flags.append(flag)
+        return coded if coded.known else None
 
-    def code(self, patients: Sequence[Patient]) -> list[Coded]:
-        columns = []
-        for _, field in self._fields:
-            values = [patient[field.variable.name] for patient in patients]
-            cells = list(map(field.look_up, values))
-            if odd := [row for row, cell in enumerate(cells) if cell is None]:
-                for row, cell in zip(odd, field.read([values[row] for row in odd]), strict=True):
-                    cells[row] = cell
-            columns.append(cells)
-        return [self._joined(cells) for cells in zip(*columns, strict=True)]
+    def code(self, patients: Sequence[Patient], map: Map) -> tuple[list[CodedPatient], list[str]]:
+        """The patients, and any doubt about a field as a whole."""
+        if len(patients) == 1 and not map and (usual := self.look_up(patients[0])):
+            return [usual], []
+        columns = {
+            each.name: _column(each, [patient[each.name] for patient in patients])
+            for each in (field.variable for field in self._fields.values())
+        }
+        try:
+            gate = self._model.stream(pd.DataFrame(columns), map=map)
+            (batch,) = gate
+        except InputError as error:
+            raise InputError(_for_a_request(str(error))) from error
+        predictors = self._model.schema.predictors
+        coded = [
+            CodedPatient(
+                values,
+                self._between_flags.split(flags) if flags else [],
+                [each for each, lost in zip(predictors, unusable, strict=True) if lost],
+            )
+            for values, flags, unusable in zip(
+                batch.values.tolist(), batch.flags, batch.unusable.tolist(), strict=True
+            )
+        ]
+        doubts = (each for each in gate.findings if each.code == "unit-doubtful")
+        return coded, [_for_a_request(f"{each.message} {each.remedy}") for each in doubts]
 
-    def _joined(self, cells: Sequence[Cell | None]) -> Coded:
-        coded = Coded([math.nan] * self._width, [], [])
-        for (place, field), cell in zip(self._fields, cells, strict=True):
-            assert cell is not None
-            coded.values[place] = cell.coded
-            if cell.flag:
-                coded.flags.append(cell.flag)
-            if cell.unusable:
-                coded.unusable.append(field.variable)
-        return coded
+
+def _for_a_request(message: str) -> str:
+    """The gate's message, with a request's `map` in place of the option."""
+    message = re.sub(r'--map "([^"=]*)=([^"]*)"', r'"map": {"\1": "\2"}', message)
+    return message.removeprefix("In The table: ").replace("--map", "The map")

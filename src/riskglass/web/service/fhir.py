@@ -22,8 +22,7 @@ def risk_assessment(
     title = card.title or f"Risk of {outcome.title}"
     version = "" if prediction.version is None else f", version {prediction.version}"
     notes = [*prediction.flags, *([f"Built on: {card.population}"] if card.population else [])]
-    if not model.beats_chance:
-        notes.append("The model was not shown to do better than chance on held-out patients.")
+    notes += prediction.cautions
     notes += [each.message for each in card.cautions if each.code != "no-better-than-chance"]
     resource = {
         "resourceType": "RiskAssessment",
@@ -34,10 +33,12 @@ def risk_assessment(
         "prediction": [
             _entry(risk_name(outcome, output), prediction.risks[level], prediction.threshold)
             for output, level in enumerate(outcome.risk_levels)
+            if level in prediction.risks
         ],
+        "note": [{"text": note} for note in notes],
     }
     # FHIR forbids an empty list.
-    return resource | ({"note": [{"text": note} for note in notes]} if notes else {})
+    return {key: value for key, value in resource.items() if value}
 
 
 def _entry(name: str, risk: float, threshold: float | None) -> dict[str, Any]:

@@ -28,10 +28,11 @@ from riskglass.web.service.coding import Patient, Value
 
 MOST_PREDICTED, MOST_EXPLAINED = 10_000, 100
 _LARGEST, _LONGEST = 1e15, 1_000
+_Text = Annotated[str, Field(max_length=_LONGEST)]
 
 
 class Prediction(Record):
-    """One patient's risk."""
+    """One patient's risk. With no known predictor there is none, and `risks` is empty."""
 
     risk: float | None = Field(description="The event's, from 0 to 1; null with over two classes.")
     risks: dict[str, float] = Field(description="From 0 to 1, for each level of the outcome.")
@@ -40,14 +41,15 @@ class Prediction(Record):
     at_or_above_threshold: bool | None = Field(description="Whether the risk reaches it.")
     most_probable: str | None = Field(description="The likeliest level, with over two classes.")
     flags: list[str] = Field(description="Values that were missing or odd, and what was done.")
+    cautions: list[str] = Field(description="A model no better than chance, or a doubtful unit.")
     version: int | None = Field(description="The registry's version that answered.")
 
 
 class Explained(Prediction):
     """Shapley values of the risk of `level`: `baseline` plus `contributions` is that risk."""
 
-    level: str = Field(description="What is explained: the event, or the likeliest level.")
-    baseline: float = Field(description="The average risk of that level in the cohort.")
+    level: str | None = Field(description="What is explained: the event, or the likeliest level.")
+    baseline: float | None = Field(description="The average risk of that level in the cohort.")
     contributions: dict[str, float] = Field(
         description="Each predictor's Shapley value. With the baseline, they add up to the risk."
     )
@@ -99,6 +101,11 @@ class _Request(BaseModel):
         default="refuse",
         description="For an impossible number or an unknown level: answer 422, or treat it as "
         "missing and flag it, as `riskglass predict` does.",
+    )
+    map: dict[_Text, _Text] = Field(
+        default={},
+        description="For a field in another unit or coding, as --map of `riskglass predict`: "
+        '{"waist": "waist:in", "sex": "sex:1=male,2=female"}.',
     )
 
 

@@ -101,11 +101,6 @@ def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: T
         raise InputError(f"Run {entry.number} has no finished model to use.")
     reading = validated(Reading, reading_in(form)).model_dump(exclude_unset=True)
     patients, settings = file_in(form), {"reading": reading, "map": map_in(form)}
-    if settings["map"] and task == "score":
-        raise InputError(
-            "Other names, units and codes are only for validating. To give risks, write the "
-            "columns in the file as the model has them."
-        )
     added = bench.store.add_use(entry, task, patients.filename or "", patients.file, settings)
     bench.runner.wake()
     return see(f"/runs/{added.number}")

@@ -41,10 +41,12 @@ def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress
     progress("Scoring the patients", 0, 1)
     loaded, reading = load(model, trust=True), Reading(**settings["reading"])
     written = write_predictions(
-        loaded, data, out / RISKS, overwrite=False, reading=reading, progress=progress
-    )
+        loaded, data, out / RISKS, overwrite=False, map=settings.get("map"), reading=reading,
+        progress=progress,
+    )  # fmt: skip
     threshold = loaded.risk_model.threshold
-    shown = written.first_rows.head(_ROWS_SHOWN).drop(columns="threshold", errors="ignore")
+    shown = written.first_rows.head(_ROWS_SHOWN).astype(object).fillna("")
+    shown = shown.drop(columns=["threshold", "caution"], errors="ignore")
     scored = Scored(
         rows=written.rows,
         flagged=written.flagged,

@@ -2,22 +2,27 @@
 
 import csv
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from riskglass.checks.arrivals import measurement_of
-from riskglass.checks.levels import find_level
-from riskglass.clinical.units import unit_called
+from riskglass.clinical.measurements import MEASUREMENTS
+from riskglass.clinical.units import Measurement
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema, Variable
-from riskglass.core.table import Table
-from riskglass.read.levels import level_key
+from riskglass.read.coding import two_codes
+from riskglass.read.levels import LevelMatcher, level_key
 from riskglass.read.missing import code_text
-from riskglass.read.units import unit_key
+from riskglass.read.units import units_conflict
+
+
+def measurement_of(variable: Variable) -> Measurement | None:
+    """What the variable measures, if its unit is one that can be converted."""
+    known = MEASUREMENTS.get(variable.role)
+    return known if known and variable.unit and variable.unit in known.unit_names else None
 
 
 @dataclass(frozen=True)
@@ -72,14 +77,16 @@ class Translation:
     def _codes(self) -> dict[str, float]:
         """The user's codes come first. A level that they leave alone still stands for itself."""
         recoded = {level_key(cell) for cell in self.coding}
-        levels = enumerate(self.variable.levels)
-        own = {level: float(at) for at, level in levels if level_key(level) not in recoded}
+        levels = {level: float(at) for at, level in enumerate(self.variable.levels)}
+        levels |= {code: float(code) for code in two_codes(self.variable)}
+        own = {level: to for level, to in levels.items() if level_key(level) not in recoded}
         return {cell: to for cell, to in self.coding.items() if not math.isnan(to)} | own
 
     def apply(self, values: Floats) -> Floats:
         """From values read with `as_written` to the model's."""
         if not self._recodes:
-            return self.offset + self.factor * values
+            same = (self.offset, self.factor) == (0, 1)
+            return values if same else self.offset + self.factor * values
         codes = np.array([*self._codes.values(), np.nan])
         coded: Floats = codes[np.nan_to_num(values, nan=-1).astype(int)]
         return coded
@@ -115,33 +122,31 @@ def outcome_variable(schema: Schema) -> Variable:
     return Variable(kind="categorical", **shared)
 
 
-def translations(schema: Schema, table: Table, mapped: Mapping[str, str]) -> dict[str, Translation]:
-    """One for each predictor, and one for the outcome.
+def split_map(
+    schema: Schema, mapped: Mapping[str, str], headings: Sequence[str], source: str
+) -> dict[str, tuple[str, str]]:
+    """Each mapped name's column, and what is said of it.
 
     A value of `mapped` is COLUMN, COLUMN:UNIT, COLUMN:*FACTOR or COLUMN:CELL=LEVEL,CELL=LEVEL.
     """
-    variables = {each.name: each for each in (*schema.predictors, outcome_variable(schema))}
-    for name in mapped:
-        if name not in variables:
+    known, found = (*schema.names, schema.outcome.name), {}
+    for name, text in mapped.items():
+        if name not in known:
             raise InputError(
                 f"--map names '{name}', which the model does not use. Write the model's name "
-                f"first, as NAME=COLUMN. {suggestion(name, variables)}"
+                f"first, as NAME=COLUMN. {suggestion(name, known)}"
             )
-    found = {name: _parsed(each, table, mapped.get(name)) for name, each in variables.items()}
-    columns = [each.column for each in found.values()]
-    if twice := sorted({column for column in columns if columns.count(column) > 1}):
-        raise InputError(f"{quoted(twice)} would stand for two of the model's variables.")
+        # A column's own name may hold a colon.
+        heads = [each for each in headings if f"{text}:".startswith(f"{each}:")]
+        column = max(heads, key=len, default=text.partition(":")[0].strip())
+        if column not in headings:
+            raise InputError(f"{source} has no column '{column}'. {suggestion(column, headings)}")
+        found[name] = column, text.strip()[len(column) :].partition(":")[2].strip()
     return found
 
 
-def _parsed(variable: Variable, table: Table, text: str | None) -> Translation:
-    column, detail = variable.name, ""
-    if text is not None:
-        # A column's own name may hold a colon.
-        heads = [name for name in table.variables if text.startswith(f"{name}:")]
-        column = text if text in table.variables else max(heads, key=len, default="")
-        column = column or table.variable(text.partition(":")[0].strip()).name
-        detail = text.strip()[len(column) :].partition(":")[2].strip()
+def translation(variable: Variable, column: str, detail: str, written: str = "") -> Translation:
+    """`detail` is what the user said of the column, and `written` the unit that the file gives."""
     found = Translation(variable, column)
     if "=" in detail:
         return replace(found, coding=_coding(variable, detail))
@@ -152,7 +157,6 @@ def _parsed(variable: Variable, table: Table, text: str | None) -> Translation:
                 f"value means, as in {column}:1={variable.levels[0]},2={variable.levels[-1]}."
             )
         return found
-    written = table.variables[column].unit if column in table.variables else ""
     if detail.startswith("*"):
         return replace(found, factor=_factor(detail), stated=True)
     if detail or (written and variable.unit):
@@ -174,7 +178,7 @@ def _factor(text: str) -> float:
 
 def _converted(found: Translation, unit: str) -> Translation:
     variable = found.variable
-    if unit_key(unit_called(unit) or unit) == unit_key(unit_called(variable.unit) or variable.unit):
+    if variable.unit and not units_conflict(unit, variable.unit):
         return replace(found, unit=unit)
     known = measurement_of(variable)
     if known is None:
@@ -206,8 +210,8 @@ def _coding(variable: Variable, text: str) -> dict[str, float]:
 
 
 def _coded(variable: Variable, text: str) -> float | None:
-    if variable.levels and (level := find_level(variable, text)) is not None:
-        return float(variable.levels.index(level))
+    if (position := LevelMatcher(variable.levels, variable.spellings).position(text)) is not None:
+        return float(position)
     if level_key(text) == "missing":
         return math.nan
     try:

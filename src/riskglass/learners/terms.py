@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 from scipy.interpolate import BSpline
 
-from riskglass.core.records import Floats
+from riskglass.core.patients import shared_quantiles
+from riskglass.core.records import Floats, Ints
 from riskglass.learners.training import Training
 from riskglass.model.parts import Curve
 
@@ -79,16 +80,18 @@ def lines(training: Training) -> list[Term]:
 def splines(training: Training, *, knots: int, bend: float) -> list[Term]:
     """A spline for each number with enough distinct values and no constraint; else a line."""
     terms = lines(training)
+    rows = np.arange(0, len(training), 1 + len(training) // _ROWS_FOR_KNOTS)
+    patient = rows if training.patient is None else training.patient[rows]
     for place, column in enumerate(training.inputs().columns):
-        x = training.columns[:: 1 + len(training) // _ROWS_FOR_KNOTS, column]
-        placed = _knots(x, knots)
+        x = training.columns[rows, column]
+        placed = _knots(x, patient, knots)
         if len(placed) >= _FEWEST_KNOTS and not terms[place].direction:
             terms[place] = _spline(int(column), x, placed, bend)
     return terms
 
 
-def _knots(x: Floats, count: int) -> Floats:
-    quantiles = np.quantile(x, np.linspace(0.01, 0.99, count))
+def _knots(x: Floats, patient: Ints, count: int) -> Floats:
+    quantiles = shared_quantiles(x, patient, np.linspace(0.01, 0.99, count))
     span = quantiles[-1] - quantiles[0]
     if span == 0 or len(np.unique(x)) < _FEWEST_KNOTS:
         return np.empty(0)

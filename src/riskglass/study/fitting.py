@@ -35,7 +35,7 @@ from riskglass.search.workers import Workers, default_jobs
 from riskglass.study.analyses.catalogue import check_analyses, run_analyses
 from riskglass.study.analysis import label_findings
 from riskglass.study.budget import FINISHES, depth_of, search_deadline
-from riskglass.study.folder import require_free, write_run
+from riskglass.study.folder import require_free, require_shareable, write_run
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import is_study_file, make_plan, read_study
 from riskglass.study.provenance import fingerprint
@@ -120,6 +120,8 @@ def carry_out(
     cohort = prepare_cohort(source, plan)
     arms = prepare_arms(source, plan, cohort, resolve)
     check_analyses(plan, cohort)
+    if out is not None:
+        require_shareable(cohort, plan)
     progress("Reading and checking the table", 1, 1)
     sample, learners = cohort.sample, _learners_named([plan, *(arm.plan for arm in arms)])
     with (

@@ -10,7 +10,7 @@ import numpy as np
 
 from riskglass.bundle.modelfile import read_model, write_model
 from riskglass.calculator.page import calculator_page
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
@@ -20,7 +20,7 @@ from riskglass.report.development import development_report
 from riskglass.report.document import Section
 from riskglass.report.results import results_json
 from riskglass.search.workers import Workers
-from riskglass.study.disclosure import refuse_identifiers_in
+from riskglass.study.disclosure import refuse_identifiers, refuse_identifiers_in
 from riskglass.study.interpretation import interpret
 from riskglass.study.model import MODEL_FILE
 from riskglass.study.planfile import plan_text
@@ -34,6 +34,12 @@ RUN_FOLDER = (*REPORT_FILES, "calculator.html", MODEL_FILE, "study.toml")
 def require_free(folder: Path, *, overwrite: bool) -> None:
     """Refuse at once what would be refused after the fit."""
     refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
+
+
+def require_shareable(cohort: Cohort, plan: Plan) -> None:
+    """Refuse before the fit an identifier that is already in the settings or the levels."""
+    files = {"study.toml": plan_text(plan), "model.json": cohort.schema.model_dump_json()}
+    refuse_identifiers({name: text.encode() for name, text in files.items()}, cohort, plan)
 
 
 def write_run(

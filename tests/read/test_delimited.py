@@ -10,6 +10,8 @@ from support.files import cells, codes, ledger, refusal, saved
 
 from riskglass.core.settings.reading import Reading
 from riskglass.read import delimited
+from riskglass.read.batches import Purpose
+from riskglass.read.sources import open_table
 from riskglass.read.tables import read_cells, read_table
 
 CLEAN = "id,age,sex,bmi\nP1,54,female,27.5\nP2,61,male,31.25\nP3,47,female,22\n"
@@ -96,9 +98,25 @@ def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word):
     ("heading", "encoding"),
     [("나이", "cp949"), ("年龄", "gbk"), ("Возраст", "cp1251"), ("Ηλικία", "cp1253")],
 )
-def test_another_script_is_refused_and_not_garbled(tmp_path, heading, encoding):
+def test_another_script_gets_a_warning_that_shows_the_guess(tmp_path, heading, encoding):
     path = saved(tmp_path, f"{heading},bmi\n54,27\n61,30\n", encoding=encoding)
-    assert "name its encoding under [reading]" in refusal(path)
+    (finding,) = read_table(path).findings
+    assert (finding.severity, "--encoding" in finding.remedy) == ("warning", True)
+    assert heading.encode(encoding).decode("cp1252") in finding.message
+    assert heading in read_table(path, reading=Reading(encoding=encoding)).variables
+
+
+def test_the_guess_is_shown_by_common_words_and_never_by_a_name(tmp_path):
+    rows = "Müller,Ulm\n" * 6 + "Weber,Ulm\n" * 50
+    for more, shown in (("", "'ü'"), ("Weber,Köln\n" * 50, "'Köln'")):
+        path = saved(tmp_path, f"name,town\n{rows}{more}\x1a", encoding="cp1252")
+        assert read_table(path).findings[0].message.endswith(f"which gives {shown}.")
+
+
+def test_bytes_that_are_not_western_are_refused_with_the_setting(tmp_path):
+    message = refusal(saved(tmp_path, "n,town\n1,Łódź\n2,Šťáhlavy\n", encoding="cp1250"))
+    assert "is not text in the encoding cp1252" in message
+    assert "--encoding" in message
 
 
 @pytest.mark.parametrize("word", ["Größe", "SÃO JOÃO", "päätös", "þýðing", "µg/m³", "x ———— y"])
@@ -209,17 +227,19 @@ def test_wide_text_is_recognised(tmp_path, encoding, word):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-@pytest.mark.parametrize("shift", range(4))
-def test_the_encoding_is_found_wherever_the_sample_ends(tmp_path, monkeypatch, encoding, shift):
-    monkeypatch.setattr(delimited, "_PIECE", 64)
-    towns = ["x" * (1 + shift), *["Übach", *["Ulm"] * 40, "서울🦷" * 30] * 8]
-    path = saved(tmp_path, "town,n\n" + "".join(f"{town},1\n" for town in towns), encoding=encoding)
-    assert read_cells(path)["town"].tolist() == towns
+@pytest.mark.parametrize("examined", range(200, 204))
+def test_a_character_cut_in_two_does_not_hide_the_encoding(
+    tmp_path, monkeypatch, encoding, examined
+):
+    monkeypatch.setattr(delimited, "_STREAMED_BYTES_EXAMINED", examined)
+    path = saved(tmp_path, f"town,n\n{'서울🦷' * 90},1\n", encoding=encoding)
+    raw = open_table(path, Reading(), Purpose(streamed=True)).whole()
+    assert raw.columns[0].cells.texts == ["서울🦷" * 90]
 
 
-def test_rows_in_another_encoding_do_not_garble_a_file_marked_as_utf8(tmp_path):
+def test_rows_in_two_encodings_get_a_warning_that_shows_it(tmp_path):
     content = "id,town\n1,Köln\n".encode("utf-8-sig") + "2,Köln\n".encode("cp1252")
-    assert "is marked as UTF-8, but would be read as cp1252" in refusal(saved(tmp_path, content))
+    assert "'ï»¿id'" in read_table(saved(tmp_path, content)).findings[0].message
 
 
 def test_a_nul_is_refused_with_its_line(tmp_path):

@@ -1,5 +1,6 @@
 """Reading a column as categories."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -7,14 +8,49 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import quoted
-from riskglass.read.draft import Draft
+from riskglass.read.draft import FEW_VALUES, Draft
 from riskglass.read.levels import LevelMatcher, find_levels, level_key
+
+_CODE = r"(?:\d{3,5}|[a-z]\d{2,4})(?:\.\d{1,2})?"
+_NAMES_A_CODE = re.compile(r"icd|code|zip|drg|cpt", re.IGNORECASE)
+
+
+def only_look_numeric(draft: Draft) -> bool:
+    """Whether a column's numbers are labels: codes, or a few answers such as "1 (low)"."""
+    few = draft.present.sum() <= FEW_VALUES
+    worded = draft.numbers.flagged and not (draft.present & draft.cells.plain).any()
+    return bool(few and worded and not np.nansum(draft.values % 1)) or _are_codes(draft)
+
+
+def _are_codes(draft: Draft) -> bool:
+    """Whether these are codes such as ICD-9's, in which 042 is not 0042, nor 250.0 250.00."""
+    shaped = draft.cells.matching(_CODE, among=draft.present)
+    rows = draft.rows(shaped)
+    if draft.labels or rows <= 0.9 * draft.rows(draft.present):
+        return False
+    numbers = shaped & draft.cells.plain
+    zeros = draft.cells.matching("0.*", among=numbers)
+    has_zeros, has_letters = (draft.rows(some) > 1 for some in (zeros, shaped & ~numbers))
+    if numbers.sum() < 2 or not (
+        has_zeros or has_letters or _NAMES_A_CODE.search(draft.column.name)
+    ):
+        return False
+    widths = {at: len(text.partition(".")[0]) for at, text in draft.cells.picked(numbers).items()}
+    # A quantity may be padded with zeros too, but then to one width.
+    if has_zeros and max(widths[at] for at in np.flatnonzero(zeros)) > min(widths.values()):
+        return True
+    # A quantity's values lie side by side, or seldom repeat. Codes are far apart, and repeat.
+    gaps = np.diff(np.unique(draft.values[numbers].astype(int)))
+    apart = gaps.size and np.median(gaps) > 2 * np.gcd.reduce(gaps)
+    return bool(apart and rows >= 3 * shaped.sum())
 
 
 def as_levels(draft: Draft) -> tuple[pd.Categorical, dict[str, Any]]:
     written = draft.cells.picked(draft.present)
     if draft.column.value_labels:
         level_of = _labelled_levels(draft, written)
+    elif _are_codes(draft):
+        level_of = {text: text.upper() for text in sorted(written.values())}
     else:
         level_of = find_levels({text: draft.cells.counts[at] for at, text in written.items()})
     order = [level_of[text] for text in draft.column.categories or () if text in level_of]

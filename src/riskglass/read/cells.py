@@ -130,6 +130,7 @@ class RawColumn:
     `place` counts a sheet's columns from 0. A column that is not `named` is called after it.
     `stored_numbers` says that the file held fractions as numbers, so a point is a decimal point.
     `categories` are declared levels in order, and `value_labels` maps a code's text to its label.
+    `day_counts` are the numbers behind the dates of a statistical package.
     """
 
     name: str
@@ -143,6 +144,7 @@ class RawColumn:
     value_labels: Mapping[str, str] = field(default_factory=dict)
     measure: str = ""
     missing_codes: tuple[float | str, ...] = ()
+    day_counts: Cells | None = None
 
     @property
     def textual(self) -> bool:

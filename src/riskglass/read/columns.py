@@ -1,6 +1,6 @@
 """From a column's cells to its variable and values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from riskglass.core.errors import InputError, quoted
 from riskglass.core.schema import Variable
 from riskglass.core.settings.reading import ColumnSettings
 from riskglass.core.wording import counted
-from riskglass.read.categories import as_levels
+from riskglass.read.categories import as_levels, only_look_numeric
 from riskglass.read.cells import Note, RawColumn
 from riskglass.read.conventions import Conventions
 from riskglass.read.draft import Draft
@@ -28,6 +28,8 @@ class TypedColumn:
 def type_column(column: RawColumn, file: Conventions, settings: ColumnSettings) -> TypedColumn:
     """Read a column as what the user declared or, failing that, as what it holds."""
     draft = Draft(column, file, settings)
+    if column.categories is None and not settings.kind and only_look_numeric(draft):
+        draft.column = replace(column, categories=())
     kind = settings.kind or ("categorical" if settings.levels else find_kind(draft))
     readers = {"numeric": as_numbers, "categorical": as_levels, "date": _as_dates, "text": _as_text}
     values, found = readers[kind](draft)

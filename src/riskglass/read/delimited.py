@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
@@ -13,53 +14,38 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.settings.reading import Reading
 from riskglass.read import batches, limits
 from riskglass.read.batches import Batches, Purpose
-from riskglass.read.cells import RawTable, matches
+from riskglass.read.cells import RawTable, brief, matches
 from riskglass.read.files import File
-from riskglass.read.layout import lay_out
+from riskglass.read.layout import lay_out, noting
 from riskglass.read.lines import Line, Lines
 from riskglass.read.separator import SAMPLE_CHARACTERS, find_separator
 
-# With any other on the list, a Western file that has only a few accents is often taken for it.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-# No Western word has four different accents or signs in a row, or UTF-8's own pairs.
-_GARBLED = re.compile(r"(?:([^\0-\x7f\xa0])(?!\1)){4,12}|Ã[¡-¿]")
-_PIECE = 65_536
-_PIECES_SAMPLED = 16
-_CHARACTERS_A_CELL = 5
-_WESTERN = Finding(
-    code="encoding-assumed",
-    severity="note",
-    domain="predictors",
-    message="The file is not Unicode, and was read as Windows-1252 (Western European).",
-    remedy='If names look garbled, save it as CSV UTF-8 or set encoding, such as "cp949", under '
-    "[reading].",
+# With any other on the list, some Western files that have only a few accents are taken for it.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_STREAMED_BYTES_EXAMINED = 16_000_000
+_NAME_THE_ENCODING = (
+    "Save it as CSV UTF-8, or name its encoding with --encoding (encoding under [reading]), such "
+    "as cp1250 (Central European), cp1251 (Cyrillic), cp949 (Korean), gbk (Chinese) or cp932 "
+    "(Japanese)."
 )
+_PIECE = 65_536
+_CHARACTERS_A_CELL = 5
 
 
 def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches:
     """The cells of a text file."""
     file.check_size(streamed=purpose.streamed)
-    encoding = reading.encoding or _encoding(file)
+    encoding = reading.encoding or _encoding(file, purpose)
     with _text(file, encoding) as text:
         start = text.read(SAMPLE_CHARACTERS)
         pieces = chain([start], iter(partial(text.read, _PIECE), ""))
         lines = _checked_lines(pieces, file.name, purpose)
-    assumed = encoding == "cp1252" and not reading.encoding
-    if start.startswith("ï»¿"):
-        raise InputError(
-            f"{file.name} is marked as UTF-8, but would be read as {encoding}. If rows from "
-            "another file were added to it, correct their accents and save it as CSV UTF-8."
-        )
-    if assumed and (garbled := _GARBLED.search(start)):
-        raise InputError(
-            f"{file.name} is not Unicode, and as Western European text it has '{garbled[0]}'. Save "
-            'it as CSV UTF-8, or name its encoding under [reading], such as encoding = "cp949".'
-        )
     separator = reading.separator or find_separator(start.removeprefix("\ufeff"))
 
     def blocks() -> Iterator[Lines]:
@@ -72,29 +58,46 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
         columns=(),
         lines=np.empty(0, dtype=np.int64),
         form={"format": "text", "encoding": shown, "separator": separator},
-        notes=(_WESTERN,) if assumed else (),
     )
     table = lay_out(blocks, blank, header_line=reading.header_line, purpose=purpose)
     columns = len(table.names)
     limits.check_shape(file.name, rows=lines - 1, columns=columns, streamed=purpose.streamed)
+    if encoding == "cp1252" and not reading.encoding:
+        return noting(table, _assumed_western(file, table.names))
     return table
 
 
-def _encoding(file: File) -> str:
-    # Stretches of ASCII say nothing, and the first accent may come on the last line.
+def _encoding(file: File, purpose: Purpose) -> str:
     with file.opened() as stream:
-        pieces = iter(partial(stream.read, _PIECE), b"")
-        telling = (piece for piece in pieces if not piece.isascii() or b"\0" in piece)
-        # One more than is looked at, so that a character cut in two there is known for that.
-        sample = b"".join(islice(telling, _PIECES_SAMPLED + 1))
+        # A byte more than is examined, so that a character cut in two there is known for that.
+        content = stream.read(_STREAMED_BYTES_EXAMINED + 1 if purpose.streamed else -1)
     found = chardet.detect(
-        sample.removesuffix(b"\x1a"),  # The end-of-file mark of old programs.
-        max_bytes=_PIECE * _PIECES_SAMPLED,
+        content.removesuffix(b"\x1a"),  # The end-of-file mark of old programs.
+        max_bytes=_STREAMED_BYTES_EXAMINED if purpose.streamed else limits.MOST_BYTES,
         include_encodings=_ENCODINGS,
-        no_match_encoding="utf-8",
         compat_names=False,
+    )["encoding"]
+    return found if found and found != "ascii" else "utf-8"
+
+
+def _assumed_western(file: File, headings: Sequence[str]) -> Finding:
+    """Reports print this, so a rare word, which may be a patient's name, shows only its accents."""
+    with _text(file, "cp1252") as text:
+        top = list(islice(text, 1000))
+        accented = "".join(islice((line for line in chain(top, text) if not line.isascii()), 50))
+    words = Counter(word for word in re.split(r'[\s,;|"]', "".join(top)) if not word.isascii())
+    often = max(4 * SMALLEST_GROUP, len(top) / 10)
+    shown = [name for name in headings if not name.isascii()]
+    shown += [word for word, count in words.most_common(3) if count >= often]
+    shown = shown or sorted(letter for letter in set(accented) if not letter.isascii())
+    return Finding(
+        code="encoding-assumed",
+        severity="warning",
+        domain="predictors",
+        message="The file is not Unicode, and was read as Windows-1252 (Western European), which "
+        f"gives {quoted(map(brief, shown))}.",
+        remedy=f"If that is garbled, the file is in another encoding. {_NAME_THE_ENCODING}",
     )
-    return found["encoding"] or "utf-8"
 
 
 @contextmanager
@@ -104,8 +107,7 @@ def _text(file: File, encoding: str) -> Iterator[io.TextIOBase]:
             yield text
     except UnicodeError as error:
         raise InputError(
-            f"{file.name} is not text in the encoding {encoding}. Save it as CSV UTF-8, or name "
-            'its encoding under [reading], such as encoding = "cp949".'
+            f"{file.name} is not text in the encoding {encoding}. {_NAME_THE_ENCODING}"
         ) from error
 
 
@@ -129,7 +131,11 @@ def _checked_lines(pieces: Iterator[str], source: str, purpose: Purpose) -> int:
 
 
 class _Splitter:
-    """Splits text into cells as the csv module does, but in bulk where a block's lines allow."""
+    """Splits text into cells as the csv module does, but in bulk where a block's lines allow.
+
+    pyarrow's CSV reader will not do: it numbers records and not lines, gives an empty line as a
+    row of empty cells, and lets an unclosed quotation mark swallow the rest of the file.
+    """
 
     def __init__(self, text: io.TextIOBase, separator: str, source: str) -> None:
         self._text, self._separator, self._source = text, separator, source

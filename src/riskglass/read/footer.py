@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from statistics import median
 
 from riskglass.core.records import Ints
 from riskglass.read.batches import NOTE, TOTALS
@@ -23,9 +24,29 @@ _SUMMARY = re.compile(
 def find_footer(last: Sequence[Line], header: Header, empty: Ints) -> dict[int, str]:
     """Those of a table's `last` filled lines that hold no patient, each with the reason."""
     tail, footer = list(last), {}
-    while len(tail) > 1 and (reason := _footer_reason(tail, header, empty)):
-        footer[tail.pop()[0]] = reason
+    while len(tail) > 1:
+        if reason := _footer_reason(tail, header, empty):
+            footer[tail.pop()[0]] = reason
+        elif notes := _notes_set_apart(tail, empty):
+            footer |= {tail.pop()[0]: NOTE for _ in range(notes)}
+        else:
+            break
     return footer
+
+
+def _notes_set_apart(tail: Sequence[Line], empty: Ints) -> int:
+    """How many lines follow the last empty one, if they hold only a little prose, in any column."""
+    gap = empty[empty < tail[-1][0]].max(initial=0)
+    above = [row for line, row in tail if line < gap]
+    notes = [[trimmed(cell) for cell in row] for _, row in tail[len(above) :]]
+    if not above:
+        return 0
+    usual = median(len(filled_in(row)) for row in above)
+    seen = {(at, trimmed(cell)) for row in above for at, cell in enumerate(row)}
+    written = [(at, row[at]) for row in notes for at in filled_in(row)]
+    sparse = all(len(filled_in(row)) <= min(2, usual / 2) and not has_number(row) for row in notes)
+    prose = any(" " in text or text.endswith(":") for _, text in written)
+    return len(notes) if sparse and prose and seen.isdisjoint(written) else 0
 
 
 def _footer_reason(tail: Sequence[Line], header: Header, empty: Ints) -> str:
@@ -38,8 +59,12 @@ def _footer_reason(tail: Sequence[Line], header: Header, empty: Ints) -> str:
     rest = [trimmed(cells[at]) for at in filled[1:]]
     if _SUMMARY.fullmatch(text) and all(map(_is_figure, rest)) and _stands_out(tail, header):
         return TOTALS
-    if filled[0] > filled_in(header.cells)[0] or " " not in text:
+    if " " not in text:
         return ""
+    if filled[0] > filled_in(header.cells)[0]:
+        # A sentence alone in a column of short values. In a column of remarks, it is a patient's.
+        short = sum(bool(cell) and " " not in cell for cell in above)
+        return NOTE if not rest and short > 0.9 * len(above) and not means_no_number(text) else ""
     is_short = len(cells) < len(header.cells) / 2 and not has_number(rest)
     is_apart = ((line - NEARBY <= empty) & (empty < line)).any()
     is_unlike = sum(" " in cell for cell in above) < len(above) / 10

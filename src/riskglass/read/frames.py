@@ -1,7 +1,7 @@
 """A DataFrame's columns as cells."""
 
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -59,6 +59,8 @@ def cell_text(value: object) -> str:
         return value.date().isoformat()
     if isinstance(value, datetime):
         return value.isoformat(sep=" ", timespec="microseconds").replace(".000000", "")
+    if isinstance(value, timedelta):
+        return f"{number_text(round(value.total_seconds() / 3600, 9))} hours"
     if isinstance(value, date):
         return value.isoformat()
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -95,4 +97,6 @@ def _array(series: pd.Series) -> pa.Array:
 
 
 def is_fraction(value: object) -> bool:
+    if isinstance(value, timedelta):
+        return value.total_seconds() % 3600 > 0
     return isinstance(value, float | np.floating) and float(value) % 1 > 0

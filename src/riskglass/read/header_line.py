@@ -16,6 +16,8 @@ from riskglass.read.units import is_unit
 _Rows = Sequence[list[str]]
 
 _NAMES_THE_PATIENT = re.compile(r"(patient|subject|participant|study)?[ _]?(id|name)?", re.I)
+_DATA_TYPE = re.compile(r"num(eric|ber)?|int(eger)?|float|double|continuous|scale", re.I)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ def find_header(top: Sequence[Line], *, source: str, header_line: int | None) ->
             f"header_line = {numbers[at]} under [reading]."
         )
     skipped = dict.fromkeys(numbers[:at], TITLE)
+    if len(below) > 1 and below[1][0].startswith('{"ImportId"'):
+        # Qualtrics writes the names, the questions, and a line for its own use.
+        skipped |= dict.fromkeys(numbers[at + 1 : at + 3], SECOND_HEADER)
+        questions = {place: " ".join(cell.split()) for place, cell in enumerate(below[0])}
+        return Header(numbers[at], cells, cells, numbers[at + 2], skipped, labels=questions)
     if not (below and len(below[0]) == len(cells) and _describes_columns(below[0], below[1:])):
         return Header(numbers[at], cells, cells, numbers[at], skipped)
     skipped[numbers[at + 1]] = SECOND_HEADER
@@ -113,10 +120,22 @@ def _describes_columns(row: list[str], below: _Rows) -> bool:
     over_numbers = [
         row[at]
         for at in filled_in(row)
-        if (column := _column(below, at)) and parse_number(column[0])
+        if (column := _column(below, at))
+        and (parse_number(column[0]) or _ISO_DATE.match(column[0]))
         if not means_no_number(row[at])
     ]
-    return any(map(_unit, over_numbers)) or len(set(over_numbers)) > 1
+    if any(map(_unit, over_numbers)):
+        return True
+    return len(set(over_numbers)) > 1 and not _is_absent_patient(row, over_numbers, below)
+
+
+def _is_absent_patient(row: list[str], over_numbers: list[str], below: _Rows) -> bool:
+    """Whether a line has one word, such as "withdrew", for most numbers, or an ID like the next."""
+    word = max(over_numbers, key=row.count)
+    if row.count(word) > max(1, (len(filled_in(row)) - 1) / 2) and not _DATA_TYPE.fullmatch(word):
+        return True
+    shapes = {re.sub(r"\d+", "0", cell) for cell in (row[0], *_column(below, 0))}
+    return len(shapes) == 1 and "0" in shapes.pop()
 
 
 def _with_second_line(

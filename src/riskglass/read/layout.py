@@ -16,10 +16,10 @@ from riskglass.core.errors import InputError
 from riskglass.core.records import Flags, Ints
 from riskglass.core.wording import counted
 from riskglass.read.batches import COMMENT, EMPTY, REPEATED_HEADER, Batches, Purpose
-from riskglass.read.cells import PADDING, Cells, RawColumn, RawTable, brief, trimmed
+from riskglass.read.cells import PADDING, Cells, Note, RawColumn, RawTable, brief, trimmed
 from riskglass.read.footer import NEARBY, find_footer
 from riskglass.read.header_line import Header, filled_in, find_header
-from riskglass.read.headers import column_names
+from riskglass.read.headers import column_names, repeated_headings
 from riskglass.read.limits import check_shape
 from riskglass.read.lines import Line, Lines
 from riskglass.read.spreadsheet import ESCAPED, unescaped
@@ -88,7 +88,17 @@ def lay_out(
                 blank_table, columns=columns, lines=rows.numbers, form=form, skipped=skipped
             )
 
-    return Batches(source, names, read, notes=blank_table.notes)
+    table = Batches(source, names, read)
+    return noting(table, *repeated_headings(header.names))
+
+
+def noting(table: Batches, *notes: Note) -> Batches:
+    """The same table, with more notes on every batch."""
+
+    def read(wanted: Collection[str]) -> Iterator[RawTable]:
+        return (replace(raw, notes=(*raw.notes, *notes)) for raw in table.read(wanted))
+
+    return replace(table, read=read, notes=(*table.notes, *notes))
 
 
 def _top(blocks: Iterable[Lines], header_line: int | None) -> list[Line]:

@@ -143,7 +143,7 @@ class LevelMatcher:
     def __init__(self, levels: Sequence[str], spellings: Mapping[str, str] = {}) -> None:
         positions = {level: position for position, level in enumerate(levels)}
         spelt = {text: positions[level] for text, level in spellings.items() if level in positions}
-        self._levels = positions
+        self._levels, self._names = positions, levels
         self._exact = spelt | positions
         self._by_key = _unique(spelt, level_key) | _unique(positions, level_key)
         self._synonyms = _synonyms_among({level_key(level) for level in levels})
@@ -159,7 +159,10 @@ class LevelMatcher:
             return self._exact[text]
         key = level_key(text)
         if key in self._by_key:
-            return self._by_key[key]
+            # A spreadsheet may turn the code 042 into 42, but 0042 is another code.
+            padded = (text, self._names[self._by_key[key]])
+            other_code = all(re.fullmatch(r"0[0-9]{2,}", each) for each in padded)
+            return None if other_code else self._by_key[key]
         return self._by_meaning.get(self._synonyms[key]) if key in self._synonyms else None
 
     def labelled(self, code: str, label: str) -> int | None:

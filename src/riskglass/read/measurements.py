@@ -92,7 +92,7 @@ def _unit(draft: Draft) -> str:
     """The column's one unit, from its heading or its cells."""
     column = draft.column
     named = split_unit(column.name)[1] or column.unit or split_unit(column.label)[1]
-    written = {at: unit for at, unit in draft.numbers.units.items() if draft.present[at]}
+    written = _units_without_flags(draft, draft.settings.unit or named)
     if not written:
         return named
     votes: Counter[str] = Counter()
@@ -118,6 +118,25 @@ def _unit(draft: Draft) -> str:
             "and put it in the header.",
         )
     return unit
+
+
+def _units_without_flags(draft: Draft, named: str) -> dict[int, str]:
+    """The unit of each text that has one. Laboratory flags enter the ledger."""
+    written = {at: unit for at, unit in draft.numbers.units.items() if draft.present[at]}
+    others = sorted(set(written.values()) - {"H", "L"})
+    units = draft.numbers.units_beside(named or (others[0] if others else ""))
+    if letters := [at for at in written if at not in units]:
+        rest = np.delete(np.where(draft.present, draft.values, np.nan), letters)
+        rest = np.abs(rest[~np.isnan(rest)])
+        one_letter = len({written[at] for at in letters}) == 1
+        # Litres: on every value, or on a few among millilitres.
+        far_below = rest.size and np.abs(draft.values[letters]).max() < rest.min() / 50
+        if one_letter and not named and (far_below or not rest.size):
+            letters = []
+    flagged = np.zeros_like(draft.present)
+    flagged[[*draft.numbers.flagged, *letters]] = True
+    draft.changed(flagged & draft.present, "Laboratory flag, such as H or L, removed")
+    return {at: written[at] for at in sorted(written.keys() - letters)}
 
 
 def _is_exception(draft: Draft, written: list[int], unit: str) -> bool:

@@ -14,14 +14,17 @@ SPREADSHEET_ERROR = (
     r"#(?:REF|DIV/0|VALUE|NUM|SPILL|CALC|FIELD|BLOCKED|WERT|BEZUG|VALEUR)!|#NAME\?|#GETTING_DATA"
     r"|#{3,}"
 )
+# HL7's null flavours, which are REDCap's missing data codes. With labels: "Not asked (NASK)".
+_NULL_FLAVOUR = "ni|inv|unk|nask|asku|nav|msk|na|navu|np|qs|qi|trc|unc|der|pinf|ninf|oth"
 _MISSING = (
     r"|n ?/ ?a|n\.? ?a\.?|nan|nat|null|<na>|\\n|#n/a|#nv|#null!|\.+|[-–—−]+|\?+|\(?missing\)?"
-    rf"|\(?blank\)?|not available|not recorded|no data|{SPREADSHEET_ERROR}"
+    rf"|\(?blank\)?|not available|not recorded|no data|nask|asku|navu|{SPREADSHEET_ERROR}"
 )
 # Among numbers these can only mean that there is no number; among words they may be answers.
 NO_NUMBER = (
-    r"unknown|unk|n/k|refused|declined|(?:do not|don['’]?t) know|no answer|pending|\.[a-z_]"
+    r"unknown|n/k|refused|declined|(?:do not|don['’]?t) know|no answer|pending|\.[a-z_]"
     r"|not (?:known|done|measured|tested|applicable|asked|answered|stated)|[+-]?inf(?:inity)?"
+    rf"|{_NULL_FLAVOUR}|[a-z][a-z ,]* \((?:{_NULL_FLAVOUR})\)|no information"
 )
 # A test is "+" or "-", and a tooth is "missing" or "not missing".
 _OPPOSITES = {"-": r"\++", "missing": r"(?:not|non)[ _-]?missing"}

@@ -17,12 +17,22 @@ from riskglass.read.units import is_unit
 SAS_ZERO = r"5\.3976\d*e-0?79"
 _WITH_COMMA = r"-?\d{1,30},\d{1,30}"
 _MAY_BE_THOUSANDS = r"-?[1-9]\d{0,2}[.,]\d{3}"
-_MAY_BE_A_NUMBER = r"[^a-z]{0,6}[0-9\x{FF10}-\x{FF19}].*"
+_MAY_BE_A_NUMBER = r"(?:\W?[hl]{1,2}\W)?[^a-z]{0,6}[0-9\x{FF10}-\x{FF19}].*"
 _DATE_OR_SPAN = r"\d+[-:]\d.*"
 _CELL = re.compile(
     r"'?(?P<bound><=|>=|=<|=>|[<>≤≥])? ?(?P<sign>[+-])?(?P<money>[$€£¥₩])? ?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '](?=[0-9]{3}))*)(?P<power>[eE][+-]?[0-9]{1,3})?"
     r"(?P<plus>\+)? ?(?P<unit>.*)"
+)
+# How a laboratory marks a result outside its reference range.
+_FLAG_WORD = (
+    r"(?:crit(?:ical)? )?(?:high|low)|hi|lo|hh|ll|crit(?:ical)?|abn(?:ormal)?|[*!↑↓▲▼高低]+"
+)
+_FLAG_IN_BRACKETS = rf"[(\[] ?(?:{_FLAG_WORD}|c?[hl][*!]?|[acn]|normal|\++|-+) ?[)\]]"
+_FLAG = re.compile(
+    rf"^(?:{_FLAG_IN_BRACKETS}|[*↑↓▲▼]+|(?-i:HH?|LL?) ) ?"
+    rf"| ?(?:{_FLAG_IN_BRACKETS}|(?<![a-z])(?:{_FLAG_WORD}|[hl][*!]))$|(?<=[a-z%]) (?-i:[HL])$",
+    re.IGNORECASE,
 )
 _LOOK_ALIKES = str.maketrans(
     "−–’\u00a0\u202f\u2009\uff1c\uff1e\uff0e\uff0c\uff0d\uff05"
@@ -51,17 +61,21 @@ class Number:
     with_comma: float
     bound: str = ""
     unit: str = ""
+    flagged: bool = False
 
 
 def parse_number(text: str) -> Number | None:
     """Read one cell, or None if it is not a number.
 
     >>> parse_number("1,234")
-    Number(with_point=1234.0, with_comma=1.234, bound='', unit='')
-    >>> parse_number("< 0,5 mg/L")
-    Number(with_point=nan, with_comma=0.5, bound='<', unit='mg/L')
+    Number(with_point=1234.0, with_comma=1.234, bound='', unit='', flagged=False)
+    >>> parse_number("< 0,5 mg/L (L)")
+    Number(with_point=nan, with_comma=0.5, bound='<', unit='mg/L', flagged=True)
     """
-    match = _CELL.fullmatch(text.translate(_LOOK_ALIKES)) if len(text) < 80 else None
+    if len(text) >= 80:
+        return None
+    bare, flags = _FLAG.subn("", text.translate(_LOOK_ALIKES))
+    match = _CELL.fullmatch(bare)
     if not match or (match["unit"] and not is_unit(match["unit"])):
         return None
     point, comma = (_value(match, mark) for mark in ".,")
@@ -69,7 +83,7 @@ def parse_number(text: str) -> Number | None:
         return None
     bound = match["bound"] or (">" if match["plus"] else "")
     side = "<" if set(bound) & set("<≤") else ">" if bound else ""
-    return Number(point, comma, side, match["money"] or match["unit"])
+    return Number(point, comma, side, match["money"] or match["unit"], flags > 0)
 
 
 def _value(match: re.Match[str], mark: str) -> float:
@@ -98,6 +112,13 @@ class Numbers:
     with_comma: Floats
     bounds: dict[int, str] = field(default_factory=dict)
     units: dict[int, str] = field(default_factory=dict)
+    flagged: set[int] = field(default_factory=set)
+
+    def units_beside(self, expected: str) -> dict[int, str]:
+        """`units`, less H and L for high and low. Only beside a time or a volume are they units."""
+        if re.fullmatch(r"(?i)[mcdµμu]?l|h|(hour|hr|min|minute|day|week)s?", expected):
+            return self.units
+        return {at: unit for at, unit in self.units.items() if unit not in ("H", "L")}
 
     @property
     def found(self) -> Flags:
@@ -163,6 +184,10 @@ def scan_numbers(column: RawColumn) -> Numbers:
                 numbers.bounds[position] = number.bound
             if number.unit:
                 numbers.units[position] = number.unit
+            if number.flagged:
+                numbers.flagged.add(position)
+            if column.stored_numbers and number.unit in ("%", "hours") and "." in text:
+                comma[position] = np.nan  # A formatted number, which nobody typed.
     return numbers
 
 

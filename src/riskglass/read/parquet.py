@@ -99,7 +99,11 @@ class _Table:
         with self._file.opened() if unpacked is None else io.BytesIO(unpacked) as stream:
             try:
                 yield ParquetFile(
-                    stream, pre_buffer=False, buffer_size=_BUFFER, page_checksum_verification=True
+                    stream,
+                    pre_buffer=False,
+                    buffer_size=_BUFFER,
+                    page_checksum_verification=True,
+                    coerce_int96_timestamp_unit="us",  # Nanoseconds overflow after the year 2262.
                 )
             except InputError:
                 raise

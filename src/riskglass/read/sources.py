@@ -4,6 +4,7 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
 import pandas as pd
@@ -106,7 +107,7 @@ def _workbook(file: File, reading: Reading, purpose: Purpose) -> Batches:
     content, held = file.content(), replace(purpose, streamed=False)
     try:
         return open_workbook(content, source=file.name, reading=reading, purpose=held)
-    except (CalamineError, BadZipFile, zlib.error) as error:
+    except (CalamineError, BadZipFile, ParseError, zlib.error) as error:
         raise file.unreadable("a workbook", error, "If it is a zip, unpack it.") from error
 
 

@@ -1,6 +1,7 @@
 """SPSS, Stata and SAS files, with their labels and declared missing values."""
 
 import io
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,12 +9,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
+from numpy.typing import NDArray
 
 from riskglass.core.errors import InputError
+from riskglass.core.records import Floats
 from riskglass.read.cells import RawColumn, RawTable, trimmed
 from riskglass.read.frames import cell_text, from_frame
 from riskglass.read.limits import check_shape
+from riskglass.read.missing import code_value
 
 _READERS: dict[str, Any] = {
     "SPSS": pyreadstat.read_sav,
@@ -23,6 +28,22 @@ _READERS: dict[str, Any] = {
 }
 _XPT_RECORD = 80
 
+_SECOND, _DAY, _YEAR = 1000, 86_400_000, 31_557_600_000
+# Families of display formats, without their widths, and the milliseconds in the stored unit.
+_SPSS_DATES = {r"[AEJS]?DATE|DATETIME|YMDHMS|(?:Q|MO|WK)YR": _SECOND}
+_STATA_DATES = {r"%-?t[cC].*": 1, r"%-?t?d.*": _DAY, r"%-?t[wmqh].*": _YEAR}
+_SAS_DATES = {
+    r"DATETIME|DATEAMPM|MDYAMPM|DT(?:DATE|MONYY|WKDATX|YEAR|YYQC)|NLDATM\w*|EURDFDT"
+    r"|(?:[BE]|IS)8601(?:D[NTXZ]|LX)": _SECOND,
+    r"DATE|(?:DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|(?:WEEK|WORD)DAT[EX]|MONYY|YYMON"
+    r"|JULIAN|JULDAY|DAY|DOWNAME|WEEKDAY|WEEK[UVW]|MONNAME|MONTH|QTRR?|YEAR|NLDATE\w*|EURDF\w+"
+    r"|MINGUO|NENGO|(?:[BE]|IS)8601DA": _DAY,
+}
+_DURATIONS = {
+    r"[DM]?TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|NLTIM\w+|(?:[BE]|IS)8601(?:T[MXZ]|LZ)": _SECOND,
+    r"%-?t[cC](?:[Hh][Hh]|MM|SS|[Aa]\.?[Mm]|[:._s])+": 1,
+}
+
 
 def read_statistical(content: bytes, *, kind: str, path: Path, encoding: str | None) -> RawTable:
     """The cells of a statistical package's file. A line is the case's number."""
@@ -31,14 +52,16 @@ def read_statistical(content: bytes, *, kind: str, path: Path, encoding: str | N
     _, meta = read(io.BytesIO(content), metadataonly=True, encoding=encoding)
     check_shape(source, rows=meta.number_rows or 0, columns=meta.number_columns)
     options = {} if is_xpt else {"user_missing": True}
-    frame, meta = read(io.BytesIO(content), encoding=encoding, **options)
+    frame, meta = read(
+        io.BytesIO(content), encoding=encoding, disable_datetime_conversion=True, **options
+    )
     specials = _xpt_specials(content, meta, len(frame), source) if is_xpt else {}
     for name in frame.columns:
         frame[name] = _as_stored(frame[name], meta, specials.get(name))
     labels = _catalog_labels(path, meta, encoding) if kind == "SAS" else meta.variable_value_labels
     raw = from_frame(frame, source=source)
     columns = tuple(
-        _described(column, name, meta, labels.get(name, {}))
+        _as_displayed(_described(column, name, meta, labels.get(name, {})), name, meta, kind)
         for name, column in zip(frame.columns, raw.columns, strict=True)
     )
     return replace(raw, columns=columns)
@@ -61,6 +84,42 @@ def _as_stored(values: pd.Series, meta: Any, specials: pd.Series | None) -> pd.S
         for cell in values
     ]
     return pd.Series(cells, dtype=object)
+
+
+def _as_displayed(column: RawColumn, name: str, meta: Any, kind: str) -> RawColumn:
+    """Numbers that the package displays as dates or times, as dates or as hours."""
+    if meta.readstat_variable_types.get(name) == "string":
+        return column
+    shown = (meta.original_variable_types.get(name) or "").rstrip("0123456789.")
+    shown = shown if kind == "Stata" else shown.upper()
+    dates = {"SPSS": _SPSS_DATES, "Stata": _STATA_DATES}.get(kind, _SAS_DATES)
+    family = next((each for each in (*_DURATIONS, *dates) if re.fullmatch(each, shown)), None)
+    if family is None:
+        return column
+    texts = np.array(column.cells.texts, dtype=object)
+    counts = pd.to_numeric(texts, errors="coerce").astype(float)
+    known = np.isfinite(counts) & ~np.isin(counts, list(map(code_value, column.missing_codes)))
+    unit = (_DURATIONS | dates)[family]
+    elapsed = np.round(counts[known] * unit).clip(-1e18, 1e18).astype("timedelta64[ms]")
+    # A format that shows only the time of day is also put on whole dates.
+    if family in _DURATIONS and not (np.abs(elapsed) > np.timedelta64(10 * _YEAR, "ms")).any():
+        texts[known] = list(map(cell_text, elapsed.tolist()))
+        return replace(column, content=column.cells.rewritten(pa.array(texts, pa.string())))
+    epoch = np.datetime64("1582-10-14" if kind == "SPSS" else "1960-01-01", "ms")
+    moments = _stata_periods(counts[known], shown) if unit == _YEAR else epoch + elapsed
+    texts[known] = list(map(cell_text, moments.tolist()))
+    cells = column.cells.rewritten(pa.array(texts, pa.string()))
+    return replace(column, content=cells, day_counts=column.cells)
+
+
+def _stata_periods(counts: Floats, shown: str) -> NDArray[Any]:
+    """The first day of each week, month, quarter or half-year since 1960."""
+    in_a_year = {"w": 52, "m": 12, "q": 4, "h": 2}[shown.lstrip("%-")[1]]
+    years, periods = np.divmod(counts.astype(int), in_a_year)
+    starts = (np.datetime64("1960") + years).astype("datetime64[M]")
+    if in_a_year == 52:
+        return starts.astype("datetime64[D]") + 7 * periods
+    return (starts + periods * 12 // in_a_year).astype("datetime64[D]")
 
 
 def _xpt_specials(content: bytes, meta: Any, rows: int, source: str) -> dict[str, pd.Series]:

@@ -26,9 +26,10 @@ from riskglass.core.wording import counted
 from riskglass.read.batches import BATCH_CELLS, Batches, Purpose
 from riskglass.read.cells import Note, RawTable
 from riskglass.read.frames import cell_text, is_fraction
-from riskglass.read.layout import lay_out
+from riskglass.read.layout import lay_out, noting
 from riskglass.read.limits import LONGEST_CELL, cell_too_long, check_bytes, check_shape
 from riskglass.read.lines import Lines
+from riskglass.read.sheet_display import sheet_display
 
 _ABOUT_THE_DATA = re.compile(
     r"(data ?)?(code ?book|codes|coding|dictionary|legend|key|labels|variables|metadata)"
@@ -50,6 +51,11 @@ def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Pur
     check_shape(source, rows=height - 1, columns=width)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     merged = _fill_merged(rows, sheet) if merges else set()
+    stored = {at for at in range(width) if any(is_fraction(row[at]) for row in rows)}
+    display = sheet_display(content, sheet.name)
+    for row, at in display.percentages:
+        if row < height and at < width and type(rows[row][at]) in (int, float):
+            rows[row][at] = f"{100 * rows[row][at]:.15g}%"
     blocks = list(_blocks(rows, source))
     form = {"format": "workbook", "sheet": sheet.name}
     table = lay_out(
@@ -57,9 +63,13 @@ def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Pur
         RawTable(source, columns=(), lines=np.empty(0, dtype=np.int64), form=form),
         header_line=reading.header_line,
         purpose=purpose,
-        stored_numbers={at for at in range(width) if any(is_fraction(row[at]) for row in rows)},
+        stored_numbers=stored,
     )
-    if filled := sorted(merged and merged & {n for b in table.read(()) for n in b.lines.tolist()}):
+    batches = table.read(()) if merged or display.hidden_lines else ()
+    lines = {line for batch in batches for line in batch.lines.tolist()}
+    if hidden := lines & display.hidden_lines:
+        notes.append(_hidden_rows(len(hidden)))
+    if filled := sorted(lines & merged):
         reason = "Merged cell given to each of its rows"
         notes.append(LedgerEntry("cells-changed", reason, lines=tuple(filled)))
     if passed_over:
@@ -67,9 +77,9 @@ def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Pur
     letters = {name: get_column_letter(at) for at, name in enumerate(table.names, start=1)}
 
     def read(names: Collection[str]) -> Iterator[RawTable]:
-        return (replace(each, notes=tuple(notes), letters=letters) for each in table.read(names))
+        return (replace(each, letters=letters) for each in table.read(names))
 
-    return replace(table, read=read)
+    return noting(replace(table, read=read), *notes)
 
 
 def _blocks(rows: Sequence[Sequence[object]], source: str) -> Iterator[Lines]:
@@ -171,6 +181,17 @@ def _sheet_chosen(name: str, others: Sequence[str]) -> Finding:
         message=f"The patients were read from the sheet '{name}', and "
         f"{counted(len(others), 'other sheet')} with content went unread.",
         remedy="To read another, set sheet under [reading].",
+    )
+
+
+def _hidden_rows(count: int) -> Finding:
+    return Finding(
+        code="hidden-rows",
+        severity="warning",
+        domain="participants",
+        message=f"The sheet hides {counted(count, 'row')}, by a filter or by hand. Hidden rows "
+        "were read like the others.",
+        remedy="To leave them out, delete them or set an eligibility criterion.",
     )
 
 

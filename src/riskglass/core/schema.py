@@ -16,6 +16,19 @@ Kind = Literal["numeric", "categorical", "date", "text"]
 SMALLEST_GROUP = 5
 
 
+class Part(Record):
+    """One `value` of a `column` whose cells hold several: "systolic" of "120/80", or an answer.
+
+    Answers to "tick all that apply" have `separators`. `answers` are all that became columns.
+    """
+
+    column: str
+    value: str
+    separators: str = ""
+    answers: tuple[str, ...] = ()
+    has_rare_answers: bool = False
+
+
 class Variable(Record):
     """One column of a patient table.
 
@@ -36,6 +49,7 @@ class Variable(Record):
     plausible: tuple[float, float] | None = None
     observed: tuple[float, float] | None = None
     decimals: int = 0
+    part: Part | None = None
     modifiable: bool = False
 
     @property

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from riskglass.core.findings import Finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.records import Flags, Ints
+from riskglass.core.schema import Part
 
 Note = Finding | LedgerEntry
 
@@ -145,6 +146,7 @@ class RawColumn:
     measure: str = ""
     missing_codes: tuple[float | str, ...] = ()
     day_counts: Cells | None = None
+    part: Part | None = None
 
     @property
     def textual(self) -> bool:

@@ -39,8 +39,9 @@ def type_column(column: RawColumn, file: Conventions, settings: ColumnSettings) 
         "kind": kind,
         "label": column.label,
         "missing_codes": tuple(draft.coded),
+        "part": column.part,
         **found,
-        **settings.model_dump(exclude_none=True, exclude={"missing_codes", "levels"}),
+        **settings.model_dump(exclude_none=True, exclude={"missing_codes", "levels", "tick_all"}),
     }
     return TypedColumn(Variable(**fields), values, tuple(draft.notes))
 

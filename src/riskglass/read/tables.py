@@ -1,6 +1,6 @@
 """A file or DataFrame in, a typed table out."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from riskglass.core.table import Table
 from riskglass.read.cells import RawColumn
 from riskglass.read.columns import TypedColumn, type_column
 from riskglass.read.conventions import Conventions
+from riskglass.read.parts import split_columns
 from riskglass.read.sources import Source, read_raw
 
 _AS_FOUND = Reading()
@@ -24,15 +25,19 @@ def read_table(
     reading: Reading = _AS_FOUND,
     columns: Mapping[str, ColumnSettings] = {},
     unused: Callable[[str], bool] = lambda name: False,
+    whole: Collection[str] = (),
 ) -> Table:
     """Read a patient table and work out what each column holds.
 
     `reading` and `columns` say what should not be left to be worked out. Whatever was skipped or
     changed is in the table's ledger. A DataFrame is typed as a file is, and is left unchanged.
-    An `unused` column that cannot be typed is kept as text, and stops nothing.
+    An `unused` column that cannot be typed is kept as text, and stops nothing. A column such as
+    "120/80" becomes one for each of its parts, unless it is unused or is to stay `whole`.
     """
     raw = read_raw(source, reading)
     names = [column.name for column in raw.columns]
+    raw = split_columns(raw, reading, columns, {*whole, *filter(unused, names)})
+    names += [column.name for column in raw.columns if column.part]
     for name in columns:
         if name not in names:
             raise InputError(

@@ -16,6 +16,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.settings.procedure import Effort
 from riskglass.learners.training import with_every_class
+from riskglass.read.frames import names_of
 from riskglass.read.patients import match_patients
 from riskglass.read.tables import read_table
 from riskglass.search.procedure import run_procedure
@@ -115,7 +116,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _typed(frame: pd.DataFrame) -> tuple[tuple[Variable, ...], Floats]:
-    table = read_table(frame)
+    table = read_table(frame, whole=names_of(frame, source="X"))
     for variable in table.variables.values():
         if variable.kind not in ("numeric", "categorical"):
             raise ValueError(f"Column '{variable.name}' holds {variable.kind}. Drop or encode it.")

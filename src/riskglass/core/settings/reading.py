@@ -48,6 +48,7 @@ class ColumnSettings(Section):
     missing_codes: tuple[float | str, ...] | None = None
     plausible: tuple[float, float] | None = None
     modifiable: bool = False
+    tick_all: bool | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

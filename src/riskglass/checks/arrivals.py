@@ -32,6 +32,7 @@ _COHORT = 20
 _OTHER_SCALE, _FAR_SCALE = 2.0, 8.0
 # Two units, or two ratios, that are closer than this cannot be told apart.
 _ALIKE = 1.5
+_IN_WORDS = {"in": "inches", "": "another unit"}
 
 _finding = partial(column_finding, severity="serious")
 
@@ -162,7 +163,7 @@ def _other_unit(how: Translation, stored: VariableSummary, values: Floats) -> It
     before = f"{then[50]:.3g} {variable.unit}".strip()
     message = (
         f"'{how.column}' has a median of {median:.3g}, against {before} when the model was made. "
-        f"It {'looks as if it is' if clear else 'may be'} in {unit or 'another unit'}."
+        f"It {'looks as if it is' if clear else 'may be'} in {_IN_WORDS.get(unit, unit)}."
     )
     fix, same = (unit, variable.unit) if unit else ("*FACTOR", "*1")
     remedy = f"To convert it, add {_option(how, fix)}."
@@ -190,7 +191,7 @@ def _mixed_units(how: Translation, values: Floats) -> Iterator[Finding]:
                 "units-mixed",
                 [variable.name],
                 f"'{how.column}' should be in {variable.unit}, but {percent(unmet / len(values))} "
-                f"of its values would be ordinary in {mix_up.unit}.",
+                f"of its values would be ordinary in {_IN_WORDS.get(mix_up.unit, mix_up.unit)}.",
                 f"Convert them in the file. If they are real, add {_option(how, variable.unit)}.",
             )
 

@@ -23,7 +23,7 @@ def with_parts(
     """
     held: dict[str, list[Variable]] = {}
     for each in predictors:
-        if each.part and each.name not in mapped and not same_name(each.name, "", table.names):
+        if each.part and not same_name(each.name, "", table.names):
             name = mapped.get(each.part.column, each.part.column)
             if heading := name if name in table.names else same_name(name, each.unit, table.names):
                 held.setdefault(heading, []).append(each)

@@ -37,7 +37,7 @@ def _are_codes(draft: Draft) -> bool:
         return False
     widths = {at: len(text.partition(".")[0]) for at, text in draft.cells.picked(numbers).items()}
     # A quantity may be padded with zeros too, but then to one width.
-    if has_zeros and max(widths[at] for at in np.flatnonzero(zeros)) > min(widths.values()):
+    if has_zeros and max(widths[at] for at in np.flatnonzero(zeros).tolist()) > min(widths.values()):
         return True
     # A quantity's values lie side by side, or seldom repeat. Codes are far apart, and repeat.
     gaps = np.diff(np.unique(draft.values[numbers].astype(int)))

@@ -94,7 +94,7 @@ def _name(part: Part) -> str:
 def _present(column: RawColumn) -> Flags:
     cells = column.cells
     coded = pc.is_in(cells.distinct, pa.array(map(code_text, column.missing_codes), pa.string()))
-    return ~(spelt_missing(cells) | np.array(coded, dtype=bool))
+    return np.logical_not(spelt_missing(cells) | np.array(coded, dtype=bool))
 
 
 def _pressures(column: RawColumn) -> list[Part]:
@@ -132,7 +132,7 @@ def _answers(column: RawColumn, raw: RawTable, reading: Reading, *, declared: bo
     separators = _separators(column, declared=declared)
     if not separators:
         return []
-    cells, lists, spellings = column.cells, Counter[tuple[str, ...]](), {}
+    cells, lists, spellings = column.cells, Counter[tuple[str, ...]](), dict[str, str]()
     written = cells.picked(_present(column))
     for at in sorted(written, key=lambda at: (cells.counts[at], written[at])):
         answers = _listed(written[at], separators)

@@ -118,8 +118,8 @@ def _stata_periods(counts: Floats, shown: str) -> NDArray[Any]:
     years, periods = np.divmod(counts.astype(int), in_a_year)
     starts = (np.datetime64("1960") + years).astype("datetime64[M]")
     if in_a_year == 52:
-        return starts.astype("datetime64[D]") + 7 * periods
-    return (starts + periods * 12 // in_a_year).astype("datetime64[D]")
+        return np.asarray(starts.astype("datetime64[D]") + 7 * periods)
+    return np.asarray(starts + periods * 12 // in_a_year, dtype="datetime64[D]")
 
 
 def _xpt_specials(content: bytes, meta: Any, rows: int, source: str) -> dict[str, pd.Series]:

@@ -25,7 +25,6 @@ from riskglass.explain.kernel.pairs import solve_pairs
 from riskglass.explain.shapley import (
     Explainer,
     affordable_patients,
-    agnostic_values,
     shapley_values,
 )
 from riskglass.model.member import Member
@@ -247,22 +246,15 @@ def test_trees_on_columns_of_six_variables_may_outgrow_the_first_trail():
 
 @pytest.mark.parametrize("exact_up_to", [None, 0])
 @pytest.mark.parametrize("kind", ["isotonic", "derived multiclass", "everything"])
-def test_the_agnostic_path_agrees_with_enumeration_and_with_the_kernel(kind, exact_up_to):
+def test_exact_and_sampled_values_agree_with_enumeration(kind, exact_up_to):
     model = random_model(**KINDS[kind])
     patients, options = patients_for(model), {"exact_up_to": exact_up_to, "orderings": 4000}
     truth = brute_force(model.risk, patients, model.background)
-    for explanation in (
-        agnostic_values(
-            model.risk, model.variables, patients, background=model.background, **options
-        ),
-        shapley_values(model, patients, **options),
-    ):
-        assert explanation.exact == (exact_up_to is None)
-        assert (
-            abs(explanation.contributions - truth) <= 5 * explanation.standard_errors + 1e-9
-        ).all()
-        assert explanation.standard_errors.max() < 0.01
-        assert explanation.additivity_error < 1e-12
+    explanation = shapley_values(model, patients, **options)
+    assert explanation.exact == (exact_up_to is None)
+    assert (abs(explanation.contributions - truth) <= 5 * explanation.standard_errors + 1e-9).all()
+    assert explanation.standard_errors.max() < 0.01
+    assert explanation.additivity_error < 1e-12
 
 
 def test_standard_errors_are_the_size_of_the_real_errors():
@@ -285,13 +277,17 @@ def test_four_times_the_orderings_halve_the_standard_errors():
     assert few.standard_errors.mean() / many.standard_errors.mean() == pytest.approx(2, rel=0.1)
 
 
-def test_sampling_a_wide_model_agrees_with_the_agnostic_path():
+def test_sampling_a_wide_model_agrees_with_predicting_along_random_orderings():
     model = random_model(variables=90, trees=30, depth=7, derived=True, forest=True, background=3)
     patients = random_patients(model.variables, 1)
     one = shapley_values(model, patients, orderings=4000)
-    other = agnostic_values(model.risk, model.variables, patients, background=model.background)
-    error = np.hypot(one.standard_errors, other.standard_errors)
-    assert (abs(one.contributions - other.contributions) <= 5 * error + 1e-12).all()
+    ranks = np.random.default_rng(0).permuted(np.tile(np.arange(90), (200, 1)), axis=1)
+    switched = ranks[:, None, None] < np.arange(91)[:, None, None]
+    mixtures = np.where(switched, patients[0], model.background.values)
+    worth = model.risk(mixtures.reshape(-1, 90)).reshape(200, 91, -1) @ model.background.weights
+    gains = np.take_along_axis(np.diff(worth), ranks, axis=1)
+    error = np.hypot(one.standard_errors.ravel(), gains.std(axis=0) / np.sqrt(200))
+    assert (abs(one.contributions.ravel() - gains.mean(axis=0)) <= 5 * error + 1e-12).all()
 
 
 @pytest.mark.parametrize("variables", [7, 20])
@@ -349,22 +345,6 @@ def test_the_calibrator_is_part_of_what_is_explained():
     calibrator = Calibrator(intercept=[-2.0], slope=0.5)
     model = model_of(numeric_schema(1), lines(2), calibrator=calibrator)
     assert shapley_values(model, **options).contributions == pytest.approx(expit(-1) - expit(-2))
-
-
-def test_a_predict_proba_sees_only_possible_patients():
-    schema = random_schema(16)
-    patients, entries = random_patients(schema, 4, missing=0).reshape(2, 2, -1)
-
-    def predict_proba(values):
-        assert ((values[:, None] == np.concatenate([patients, entries])).any(axis=1)).all()
-        event = expit(values[:, 0]).astype(np.float32)
-        return np.column_stack([1 - event, event])
-
-    explanation = agnostic_values(
-        predict_proba, schema, patients, background=equal_weights(entries)
-    )
-    expected = expit(patients[:, 0]) - expit(entries[:, 0]).mean()
-    assert explanation.values["v0"].to_numpy() == pytest.approx(expected, abs=1e-6)
 
 
 def test_contributions_that_do_not_add_up_are_never_returned(monkeypatch):
@@ -431,17 +411,3 @@ def test_a_model_needs_a_background_and_a_risk_for_every_row():
         shapley_values(model, [[1.0]])
     with pytest.raises(InputError, match="no risk for row 2 of the patients"):
         shapley_values(model, [[1.0], [np.nan]], background=Background(values=[[0]], weights=[1]))
-
-
-@pytest.mark.parametrize(
-    ("function", "message"),
-    [
-        (lambda values: values[:, 0] + 3, "returned 3, which is not a risk"),
-        (lambda values: np.zeros((len(values), 3)), r"returned shape \(1, 3\) for 1 rows"),
-        (lambda values: np.full(len(values), 1 / len(values)) * values[:, 0], "different risks"),
-    ],
-)
-def test_a_function_that_is_not_a_risk_is_refused(function, message):
-    background = equal_weights(np.zeros((1, 2)))
-    with pytest.raises(InputError, match=message):
-        agnostic_values(function, numeric_schema(2), np.ones((1, 2)), background=background)

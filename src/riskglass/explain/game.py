@@ -140,15 +140,6 @@ class _Mixer:
         return known[column]
 
 
-def function_game(
-    predict: Callable[[Floats], Floats], predictors: int, outputs: int, exact_up_to: int | None
-) -> Game:
-    """The game of a function about which nothing is known."""
-    link = Link(outputs, np.empty(0), False, np.empty((2, 0)), False)
-    layout, limit = Layout([], [], outputs, sifting=False), _limit(exact_up_to, predictors, True)
-    return Game(np.arange(predictors), link, layout, limit, outside=predict)
-
-
 def _limit(asked: int | None, players: int, outside: bool) -> int:
     """The most players that are solved exactly. Each one more doubles the work."""
     return min((12 if outside else 14) if asked is None else asked, players)

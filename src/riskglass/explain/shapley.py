@@ -15,9 +15,9 @@ from riskglass.core.errors import InputError, quoted
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
-from riskglass.explain.engine import Accuracy, Engine, Solution
+from riskglass.explain.engine import Accuracy, Solution
 from riskglass.explain.explanation import Explanation, Scale
-from riskglass.explain.game import function_game, score_is_log_odds
+from riskglass.explain.game import score_is_log_odds
 from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
 from riskglass.model.riskmodel import Background, RiskModel
@@ -25,7 +25,7 @@ from riskglass.model.threads import default_threads, in_threads
 from riskglass.search.cluster import Cluster
 
 ORDERINGS = 512
-# Far above rounding error; an outside function may work in single precision.
+# Far above rounding error; an outside engine may work in single precision.
 _TOLERANCE, _OUTSIDE_TOLERANCE = 1e-7, 1e-4
 _PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME, _ROWS_AT_A_TIME = 64, 16_384, 1024
 
@@ -82,12 +82,10 @@ class Explainer:
         if background is None:
             raise InputError("This model stores no background. Give one: patients to compare with.")
 
-        def predict(values: Floats) -> Floats:
-            if scale == "log-odds" and score_is_log_odds(model):
-                return model.calibrator.intercept + model.calibrator.slope * model.score(values)
-            return _on_scale(model.risk(values), scale)
-
-        self._question = _Question(model.variables, background, scale, predict)
+        if scale not in (scales := get_args(Scale)):
+            raise InputError(f"There is no scale '{scale}'. The choices are {quoted(scales)}.")
+        self._model, self._scale, self._entries = model, scale, len(background.weights)
+        self._baseline = background.weights @ self._predictions(background.values, "background")
         self._tolerance = _TOLERANCE if model.portable else _OUTSIDE_TOLERANCE
         self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
         self._anew = partial(
@@ -113,7 +111,7 @@ class Explainer:
         progress: Progress = silent,
     ) -> Explanation:
         solvers = _Threads(self._router.solve, jobs) if cluster is None else _Remote(cluster, self)
-        explanation = self._question.answer(patients, solvers, self._router.compiled, progress)
+        explanation = self._solved(np.array(patients, dtype=float), solvers, progress)
         if not explanation.additivity_error <= self._tolerance:
             raise ArithmeticError(
                 f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
@@ -128,41 +126,51 @@ class Explainer:
         """
         return max(int(seconds / self._router.seconds_per_patient()), 1)
 
+    def _predict(self, values: Floats) -> Floats:
+        model = self._model
+        if self._scale == "risk":
+            return model.risk(values)
+        if score_is_log_odds(model):
+            return model.calibrator.intercept + model.calibrator.slope * model.score(values)
+        return np.asarray(logit(np.clip(model.risk(values), RISK_FLOOR, 1 - RISK_FLOOR)))
 
-def agnostic_values(
-    risk: Callable[[Floats], Floats],
-    schema: Schema,
-    patients: Floats,
-    *,
-    background: Background,
-    scale: Scale = "risk",
-    seed: int = 0,
-    jobs: int | None = 1,
-    progress: Progress = silent,
-    orderings: int = ORDERINGS,
-    exact_up_to: int | None = None,
-) -> Explanation:
-    """As `shapley_values`, for any function from coded rows to risks; exact up to 12 variables.
+    def _predictions(self, values: Floats, what: str) -> Floats:
+        _check_rows(values, self._model.variables, what)
+        found = np.empty((len(values), len(self._model.variables.outcome.risk_levels)))
+        for start in range(0, len(values), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            found[rows] = self._predict(values[rows].copy())
+        if len(unknown := np.flatnonzero(~np.isfinite(found).all(axis=1))):
+            raise InputError(f"The model gives no risk for row {unknown[0] + 1} of the {what}.")
+        return found
 
-    `risk` returns one column for each of the outcome's levels, in the schema's order, or for a
-    binary outcome just the event's risk. Give more `jobs` only if threads can share it.
-    """
-
-    def predict(values: Floats) -> Floats:
-        return _on_scale(_as_risks(risk(values), len(values), schema), scale)
-
-    question = _Question(schema, background, scale, predict)
-    accuracy = Accuracy(seed, orderings, exact_up_to)
-    game = function_game(predict, len(schema.names), len(schema.outcome.risk_levels), exact_up_to)
-    engine = Engine(game, background.values, background.weights, accuracy)
-    explanation = question.answer(patients, _Threads(engine.solve, jobs), False, progress)
-    if not explanation.additivity_error <= _OUTSIDE_TOLERANCE:
-        raise InputError(
-            "The function gave different risks for the same patient, so the contributions miss "
-            f"the prediction by {explanation.additivity_error:.3g}. Turn off whatever is random "
-            "in it, such as dropout, or depends on the other rows."
+    def _solved(
+        self, patients: Floats, solvers: "_Threads | _Remote", progress: Progress
+    ) -> Explanation:
+        """Share the patients among the solvers, many at a time if the kernel does it all."""
+        prediction = self._predictions(patients, "patients")
+        count, quick = len(patients), self._router.compiled
+        most = min(_PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME // self._entries) if quick else 1
+        step = max(min(most, -(-count // solvers.count)), 1)
+        values, errors = np.zeros((2, *patients.shape, len(self._baseline)))
+        blocks = [patients[start : start + step] for start in range(0, count, step)]
+        exact, done = True, 0
+        for place, solution in solvers(blocks):
+            rows = slice(place * step, (place + 1) * step)
+            values[rows], errors[rows] = solution.values, np.sqrt(solution.variances)
+            exact, done = exact and solution.exact, done + len(solution.values)
+            progress("Explaining", done, count)
+        return Explanation(
+            schema=self._model.variables,
+            patients=patients,
+            contributions=values,
+            standard_errors=errors,
+            baseline=self._baseline,
+            prediction=prediction,
+            scale=self._scale,
+            exact=exact,
+            background_size=self._entries,
         )
-    return explanation
 
 
 def affordable_patients(
@@ -198,62 +206,6 @@ def _solve(explainer: Explainer, patients: Floats) -> Solution:
     return explainer._router.solve(patients)
 
 
-class _Question:
-    """What is explained: a prediction on some scale, against a background."""
-
-    def __init__(
-        self,
-        schema: Schema,
-        background: Background,
-        scale: Scale,
-        predict: Callable[[Floats], Floats],
-    ) -> None:
-        if scale not in (scales := get_args(Scale)):
-            raise InputError(f"There is no scale '{scale}'. The choices are {quoted(scales)}.")
-        self.schema, self.scale, self.predict = schema, scale, predict
-        self.entries = len(background.weights)
-        self.baseline = background.weights @ self._predictions(background.values, "background")
-
-    def _predictions(self, values: Floats, what: str) -> Floats:
-        _check_rows(values, self.schema, what)
-        found = np.empty((len(values), len(self.schema.outcome.risk_levels)))
-        for start in range(0, len(values), _ROWS_AT_A_TIME):
-            rows = slice(start, start + _ROWS_AT_A_TIME)
-            found[rows] = self.predict(values[rows].copy())
-        if len(unknown := np.flatnonzero(~np.isfinite(found).all(axis=1))):
-            raise InputError(f"The model gives no risk for row {unknown[0] + 1} of the {what}.")
-        return found
-
-    def answer(
-        self, patients: Floats, solvers: _Threads | _Remote, quick: bool, progress: Progress
-    ) -> Explanation:
-        """Share the patients among the solvers, many at a time if they are `quick`."""
-        patients = np.array(patients, dtype=float)
-        prediction = self._predictions(patients, "patients")
-        count = len(patients)
-        most = min(_PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME // self.entries) if quick else 1
-        step = max(min(most, -(-count // solvers.count)), 1)
-        values, errors = np.zeros((2, *patients.shape, len(self.baseline)))
-        blocks = [patients[start : start + step] for start in range(0, count, step)]
-        exact, done = True, 0
-        for place, solution in solvers(blocks):
-            rows = slice(place * step, (place + 1) * step)
-            values[rows], errors[rows] = solution.values, np.sqrt(solution.variances)
-            exact, done = exact and solution.exact, done + len(solution.values)
-            progress("Explaining", done, count)
-        return Explanation(
-            schema=self.schema,
-            patients=patients,
-            contributions=values,
-            standard_errors=errors,
-            baseline=self.baseline,
-            prediction=prediction,
-            scale=self.scale,
-            exact=exact,
-            background_size=self.entries,
-        )
-
-
 def _check_rows(values: Floats, schema: Schema, what: str) -> None:
     if values.ndim != 2 or values.shape[1] != len(schema.names):
         raise InputError(
@@ -266,21 +218,3 @@ def _check_rows(values: Floats, schema: Schema, what: str) -> None:
             f"'{schema.names[place]}' is infinite in row {row + 1} of the {what}. "
             "Correct it, or make it missing."
         )
-
-
-def _as_risks(answer: Floats, rows: int, schema: Schema) -> Floats:
-    risks, outcome = np.asarray(answer, dtype=float), schema.outcome
-    if outcome.binary and risks.shape in ((rows,), (rows, 1), (rows, 2)):
-        risks = risks.reshape(rows, -1)[:, -1:]
-    if risks.shape != (rows, len(outcome.risk_levels)):
-        raise InputError(
-            f"The function returned shape {risks.shape} for {rows} rows. It must give each row "
-            f"one risk for each of {quoted(outcome.risk_levels)}."
-        )
-    if len(strange := risks[~((risks >= -1e-6) & (risks <= 1 + 1e-6))]):
-        raise InputError(f"The function returned {strange[0]:g}, which is not a risk from 0 to 1.")
-    return risks
-
-
-def _on_scale(risks: Floats, scale: Scale) -> Floats:
-    return risks if scale == "risk" else logit(np.clip(risks, RISK_FLOOR, 1 - RISK_FLOOR))

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit
@@ -15,16 +15,21 @@ MODEL = Formula(lambda a, b: expit(np.nan_to_num(a) - 1), "a", "b")
 
 
 @settings(max_examples=30)
+@example(seed=0, patients=200, visits=3)
 @given(st.integers(0, 999), st.integers(6, 400), st.integers(1, 4))
 def test_no_cell_shown_has_under_five_patients(seed, patients, visits):
     values = normal(patients, 2, seed)
     values[0] = 50, np.nan
     sample = MODEL.sample(values, seed).take(np.repeat(np.arange(patients), visits))
-    for found in (histogram(sample, 0), joint(sample, 0, 1)):
-        assert found is None or np.nanmin(found.counts) >= 5 * visits
-    if found := histogram(sample, 0):
-        assert found.bins.edges[-1] < 50
-    if bands := outcome_bands(sample, 0, MODEL.risk(sample.values)):
+    alone, both = histogram(sample, 0), joint(sample, 0, 1)
+    bands = outcome_bands(sample, 0, MODEL.risk(sample.values))
+    if patients >= 200:
+        assert all([alone, both, bands])
+    for found in filter(None, (alone, both)):
+        assert np.nanmin(found.counts) >= 5 * visits
+    if alone:
+        assert alone.bins.edges[-1] < 50
+    if bands:
         assert bands.counts.min() >= 5 * visits
         assert (bands.counts.sum(), bands.edges[-1] < 50) == (len(sample), True)
 

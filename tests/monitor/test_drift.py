@@ -41,4 +41,10 @@ def test_every_stored_band_stands_for_five_patients(seed, rows, visits, decimals
     patient = np.arange(rows) // visits
     cuts = cuts_of(values, patient)
     band = np.digitize(values, cuts)
-    assert not cuts or min(len(set(patient[band == at])) for at in range(len(cuts) + 1)) >= 5
+    sizes = [len(set(patient[band == at])) for at in range(len(cuts) + 1)]
+    patients = patient[-1] + 1
+    assert min(sizes) >= min(patients, 5)
+    if patients < 10:
+        assert cuts == ()
+    if patients >= 30:
+        assert len(cuts) >= 2

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.oracles import from_r, reference_patients
 
 from riskglass.stats.confirmatory import confirm
 from riskglass.stats.factors import factor_analysis
@@ -23,6 +24,15 @@ def test_a_known_structure_is_recovered():
     assert found.correlations == pytest.approx(BETWEEN, abs=1e-4)
     assert (found.fit.df, found.cfi, found.rmsea) == (8, 1, 0)
     assert not found.heywood.any()
+
+
+def test_loadings_and_fit_match_lavaan():
+    columns = reference_patients().filter(regex=r"^q\d").to_numpy()
+    found, expected = confirm(columns, [range(4), range(4, 7)]), from_r("factors")["confirmed"]
+    np.testing.assert_allclose(found.loadings, expected["loadings"], atol=1e-4)
+    assert found.correlations[0, 1] == pytest.approx(expected["correlation"], abs=1e-4)
+    fit = [found.fit.chi_squared, found.fit.df, found.cfi, found.rmsea, found.srmr]
+    assert fit == pytest.approx(expected["fit"], abs=1e-4)
 
 
 def test_one_factor_is_the_exploratory_solution():

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support.oracles import oracle, oracle_input
+from support.oracles import from_r, reference_patients
 
 from riskglass.stats import differences
 from riskglass.stats.differences import moments
@@ -12,38 +12,30 @@ from riskglass.stats.differences import moments
 def assert_matches(found, expected):
     assert found.statistic == pytest.approx(expected["statistic"], abs=1e-6)
     assert found.p == pytest.approx(expected["p"], rel=1e-6)
-    assert found.df == pytest.approx(np.atleast_1d(expected.get("df", [])), abs=1e-6)
+    assert found.df == pytest.approx(expected["df"], abs=1e-6)
 
 
-def test_two_groups_match_r(shared):
-    data = oracle_input(shared, "pima")
-    for name, expected in oracle(shared, "table_one")["pima_by_y"].items():
-        groups = [data[name][data.y == level].to_numpy(float) for level in (1, 0)]
-        both = [moments(group) for group in groups]
-        assert both[0] == pytest.approx([expected["y1"][key] for key in ("mean", "sd", "n")])
-        assert_matches(differences.mean_test(groups), expected["welch"])
-        assert_matches(differences.rank_test(groups), expected["mann_whitney"])
-        assert_matches(differences.shapiro(groups[0]), expected["shapiro_y1"])
-        size = differences.mean_difference(*both)
-        assert size == pytest.approx(expected["standardised_difference"], abs=1e-6)
+@pytest.mark.parametrize("name", ["age", "glucose", "visits"])
+def test_two_groups_and_four_match_r(name):
+    data, expected = reference_patients(), from_r("differences")["numbers"][name]
+    groups = [data[name][data.y == level].to_numpy(float) for level in (1, 0)]
+    both = [moments(group) for group in groups]
+    assert both[0][:2] == pytest.approx([expected["means"][0], expected["sds"][0]])
+    assert_matches(differences.mean_test(groups), expected["welch"])
+    assert_matches(differences.rank_test(groups), expected["mann_whitney"])
+    assert_matches(differences.shapiro(groups[0]), expected["shapiro"])
+    assert differences.mean_difference(*both) == pytest.approx(expected["standardised"])
+    stages = [group.to_numpy() for _, group in data.groupby("stage")[name]]
+    assert_matches(differences.mean_test(stages), expected["anova"])
+    assert_matches(differences.rank_test(stages), expected["kruskal_wallis"])
 
 
-def test_several_groups_match_r(shared):
-    data = oracle_input(shared, "pbc")
-    for name, expected in oracle(shared, "table_one")["pbc_by_stage"].items():
-        groups = [group.to_numpy() for _, group in data.groupby("stage")[name]]
-        assert_matches(differences.mean_test(groups), expected["anova"])
-        assert_matches(differences.rank_test(groups), expected["kruskal_wallis"])
-
-
-@pytest.mark.parametrize(
-    "name", ["pbc_sex_by_ascites", "pbc_spiders_by_hepato", "pbc_sex_by_stage"]
-)
-def test_tables_match_r(shared, name):
-    expected = oracle(shared, "table_one")[name]
+@pytest.mark.parametrize("name", ["y", "ward", "stage"])
+def test_tables_match_r(name):
+    expected = from_r("differences")["counts"][name]
     table = np.array(expected["table"])
-    assert_matches(differences.chi_squared(table), expected["pearson"])
-    assert differences.fisher(table).p == pytest.approx(expected["fisher_p"], rel=1e-6)
+    assert_matches(differences.chi_squared(table), expected["chi_squared"])
+    assert differences.fisher(table).p == pytest.approx(expected["fisher"], rel=1e-6)
 
 
 @given(st.lists(st.integers(0, 40), min_size=4, max_size=4))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.oracles import oracle, oracle_input
+from support.oracles import from_r, reference_patients
 from support.samples import of_numbers
 
 from riskglass.core.settings.procedure import Steps
@@ -8,38 +8,35 @@ from riskglass.search.design import learn_design
 from riskglass.stats import factors
 
 
-@pytest.mark.parametrize("name", ["biopsy", "pima"])
-def test_everything_matches_r(shared, name):
-    expected = oracle(shared, "factor_analysis")[name]
-    names = np.array(expected["variables"])
-    columns = oracle_input(shared, name)[names].to_numpy(float)
+@pytest.mark.parametrize("name", ["ordinary", "heywood"])
+def test_everything_matches_r(name):
+    expected = from_r("factors")[name]
+    names = np.array(expected["columns"])
+    columns = reference_patients()[names].to_numpy(float)
     found = factors.factor_analysis(columns, factors=2)
     sphericity = factors.bartlett(columns)
     for ours, theirs in [
         (found.uniquenesses, expected["uniquenesses"]),
-        (found.unrotated, expected["loadings_unrotated"]),
-        (found.loadings, expected["loadings_varimax"]),
-        (
-            [found.fit.chi_squared, found.fit.df, found.fit.p],
-            [expected[k] for k in ("chisq", "df", "p")],
-        ),
+        (found.unrotated, expected["unrotated"]),
+        (found.loadings, expected["loadings"]),
+        ([found.fit.chi_squared, found.fit.df, found.fit.p], expected["fit"]),
         (factors.kmo(columns), expected["kmo"]),
-        ([sphericity.chi_squared, sphericity.df], list(expected["bartlett"].values())),
+        ([sphericity.chi_squared, sphericity.df], expected["bartlett"]),
     ]:
         np.testing.assert_allclose(ours, theirs, atol=1e-3, rtol=0)
-    assert names[found.heywood].tolist() == expected["at_lower_bound"]
+    assert found.heywood.tolist() == [each < 0.0051 for each in expected["uniquenesses"]]
+    assert found.heywood.any() == (name == "heywood")
 
 
-@pytest.mark.parametrize("name", ["biopsy", "pima"])
-def test_the_procedures_components_match_r(shared, name):
-    expected = oracle(shared, "factor_analysis")[name]
-    columns = oracle_input(shared, name)[expected["variables"]].to_numpy(float)
+def test_the_procedures_components_match_r():
+    expected = from_r("factors")["ordinary"]
+    columns = reference_patients()[expected["columns"]].to_numpy(float)
     count = columns.shape[1]
     sample = of_numbers(columns, np.arange(len(columns)) % 2)
     (basis,) = learn_design(sample, Steps(components=count)).bases
-    assert basis.shares * count == pytest.approx(expected["pca_eigenvalues"], abs=1e-3)
+    assert basis.shares * count == pytest.approx(expected["eigenvalues"], abs=1e-3)
     vectors = basis.weights[:, :2] * columns.std(axis=0)[:, None]
-    agreement = np.abs(vectors.T @ expected["pca_first_two_vectors"])
+    agreement = np.abs(vectors.T @ expected["components"])
     assert agreement == pytest.approx(np.eye(2), abs=1e-3)
 
 

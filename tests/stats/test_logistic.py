@@ -1,55 +1,39 @@
 import numpy as np
 import pytest
-from support.oracles import oracle, oracle_input
+from support.oracles import PREDICTORS, from_r, reference_patients
 
 from riskglass.stats.logistic import backward_wald, fit_logistic
-from riskglass.stats.optimism import plain_measures
-
-NAMES = ["npreg", "glu", "bp", "skin", "bmi", "ped", "age"]
+from riskglass.stats.uncertainty import Patients
 
 
 def assert_matches(fit, expected):
-    terms = expected["coefficients"]
-    assert fit.coefficients[:, 0] == pytest.approx([t["estimate"] for t in terms], abs=1e-6)
-    assert fit.standard_errors[:, 0] == pytest.approx([t["se"] for t in terms], abs=1e-6)
-    for column, term in enumerate(terms[1:]):
-        test = fit.wald([column])
-        assert [test.chi_squared, test.p] == pytest.approx(
-            [term["wald_chisq"], term["p"]], rel=1e-6, abs=1e-6
-        )
-    assert 2 * (len(terms) - fit.log_likelihood) == pytest.approx(expected["aic"], abs=1e-6)
+    assert fit.coefficients[:, 0] == pytest.approx(expected["coefficients"], abs=1e-6)
+    assert fit.standard_errors[:, 0] == pytest.approx(expected["errors"], abs=1e-6)
+    p = [fit.wald([column]).p for column in range(len(expected["terms"]))]
+    assert p == pytest.approx(expected["p"][1:], rel=1e-5)
     assert -2 * fit.log_likelihood == pytest.approx(expected["deviance"], abs=1e-6)
     assert -2 * fit.null_log_likelihood == pytest.approx(expected["null_deviance"], abs=1e-6)
 
 
-@pytest.mark.parametrize("part", ["all_rows", "train_rows"])
-def test_fit_and_backward_selection_match_r(shared, part):
-    data, expected = oracle_input(shared, "pima"), oracle(shared, "logistic")[part]
-    data = data if part == "all_rows" else data[data.part == "train"]
-    columns, outcome = data[NAMES].to_numpy(), data.y.to_numpy()
+def test_fit_and_backward_selection_match_r():
+    data, expected = reference_patients(), from_r("logistic")
+    columns, outcome = data[PREDICTORS].to_numpy(), data.y.to_numpy()
     assert_matches(fit_logistic(columns, outcome), expected["full"])
-    chosen, steps = backward_wald(columns, outcome, [[c] for c in range(7)]), expected["backward"]
-    assert [NAMES[group] for group in chosen.kept] == steps["kept"] == steps["fastbw_kept"]
-    assert [(NAMES[group], p) for group, p in chosen.removed] == [
-        (step["removed"], pytest.approx(step["p"], abs=1e-6)) for step in steps["steps"]
+    chosen = backward_wald(columns, outcome, [[column] for column in range(5)])
+    assert [PREDICTORS[group] for group in chosen.kept] == expected["backward"]["terms"]
+    assert [(PREDICTORS[group], p) for group, p in chosen.removed] == [
+        (name, pytest.approx(p, abs=1e-6)) for name, p in expected["removed"].items()
     ]
-    assert_matches(chosen.fit, steps["final"])
+    assert_matches(chosen.fit, expected["backward"])
 
 
-def test_joint_wald_test_and_model_statistics_match_rms(shared):
-    data, expected = oracle_input(shared, "pima"), oracle(shared, "logistic")["all_rows"]
+def test_joint_wald_test_and_clustered_errors_match_r():
+    data, expected = reference_patients(), from_r("logistic")
     outcome = data.y.to_numpy()
-    columns = np.c_[data.glu, data.bmi, data.age.between(30, 44), data.age >= 45]
-    test, wanted = fit_logistic(columns, outcome).wald([2, 3]), expected["factor_wald"]
-    assert [test.chi_squared, test.df, test.p] == pytest.approx(list(wanted.values()), abs=1e-6)
-    fit = fit_logistic(data[NAMES].to_numpy(), outcome)
-    found, wanted = plain_measures(outcome, fit.risk(data[NAMES].to_numpy())), expected["lrm_stats"]
-    ratio = 2 * (fit.log_likelihood - fit.null_log_likelihood)
-    assert [ratio, found["brier"]] == pytest.approx(
-        [wanted["Model L.R."], wanted["Brier"]], abs=1e-6
-    )
-    # rms rounds risks before it ranks them.
-    assert found["auroc"] == pytest.approx(wanted["C"], abs=1e-4)
+    test = fit_logistic(np.c_[data.age, data.ward == "b", data.ward == "c"], outcome).wald([1, 2])
+    assert [test.chi_squared, test.df, test.p] == pytest.approx(expected["wards"], abs=1e-6)
+    fit = fit_logistic(data[PREDICTORS].to_numpy(), outcome, Patients.of(data.cluster))
+    assert fit.standard_errors[:, 0] == pytest.approx(expected["clustered_errors"], rel=1e-6)
 
 
 @pytest.fixture
@@ -59,19 +43,12 @@ def data():
     return columns, (columns[:, 0] + generator.logistic(size=200) > 0).astype(int)
 
 
-def test_weights_count_rows(data):
-    columns, outcome = data
-    weight = np.arange(200) % 3
-    weighted = fit_logistic(columns, outcome, weight=weight * 1.0)
-    copied = fit_logistic(columns.repeat(weight, axis=0), outcome.repeat(weight))
-    assert weighted.coefficients == pytest.approx(copied.coefficients)
-    assert weighted.covariance == pytest.approx(copied.covariance)
-
-
 def test_copies_of_a_patient_do_not_narrow_robust_errors(data):
     columns, outcome = data
-    once = fit_logistic(columns, outcome, patient=np.arange(200))
-    often = fit_logistic(columns.repeat(4, axis=0), outcome.repeat(4), patient=np.arange(800) // 4)
+    once, often = (
+        fit_logistic(columns[rows], outcome[rows], Patients.of(rows))
+        for rows in (np.arange(200).repeat(2), np.arange(200).repeat(8))
+    )
     assert often.standard_errors == pytest.approx(once.standard_errors)
     assert once.standard_errors == pytest.approx(fit_logistic(*data).standard_errors, rel=0.2)
 

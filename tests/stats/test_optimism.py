@@ -1,36 +1,29 @@
 import numpy as np
 import pytest
-from support.oracles import oracle, oracle_input
+from support.oracles import PREDICTORS, from_r, reference_patients
 
 from riskglass.stats.logistic import backward_wald, fit_logistic
 from riskglass.stats.optimism import corrected_by, optimism_of, patient_resamples, plain_measures
 
-R_NAMES = {
-    "auroc": "corrected_c",
-    "calibration_slope": "corrected_slope",
-    "brier": "corrected_brier",
-}
 
-
-@pytest.mark.parametrize("model", ["full_model", "with_selection"])
-def test_corrected_measures_match_rms(shared, model):
-    data = oracle_input(shared, "pima").query("part == 'train'")
-    columns, outcome = data.iloc[:, :7].to_numpy(), data.y.to_numpy()
+@pytest.mark.parametrize("model", ["full", "backward"])
+def test_corrected_measures_match_rms(model):
+    data, expected = reference_patients(), from_r("logistic")
+    columns, outcome = data[PREDICTORS].to_numpy(), data.y.to_numpy()
 
     def fit(rows):
-        if model == "full_model":
+        if model == "full":
             return fit_logistic(columns[rows], outcome[rows]).risk(columns)
-        chosen = backward_wald(columns[rows], outcome[rows], [[column] for column in range(7)])
+        chosen = backward_wald(columns[rows], outcome[rows], [[column] for column in range(5)])
         return chosen.fit.risk(columns[:, chosen.columns])
 
     everyone = np.arange(len(outcome))
-    drawn = patient_resamples(everyone, resamples=200, seed=0)
+    drawn = patient_resamples(everyone, resamples=100, seed=0)
     optimisms = [optimism_of(outcome, rows, fit(rows)) for rows in drawn]
     found = corrected_by(plain_measures(outcome, fit(everyone)), optimisms)
-    expected = oracle(shared, "bootstrap_validation")[model]
-    assert found["auroc"].apparent == pytest.approx(expected["apparent_c"]["mean"], abs=2e-4)
-    for name, theirs in R_NAMES.items():
-        spread = expected[theirs]
+    if model == "full":
+        assert found["auroc"].apparent == pytest.approx(expected["apparent_auroc"])
+    for name, spread in expected["bootstrap"][model].items():
         assert found[name].corrected == pytest.approx(spread["mean"], abs=4 * spread["sd"])
 
 

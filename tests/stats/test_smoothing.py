@@ -1,28 +1,20 @@
 import numpy as np
 import pytest
-from support.oracles import calibrated, oracle, oracle_input
+from support.oracles import calibrated, from_r, reference_patients
 
 from riskglass.stats import smoothing
 from riskglass.stats.uncertainty import Patients
 
-SMOOTHERS = {
-    "e_lowess": {},
-    "e_lowess_delta0": {"delta": 0},
-    "e_grouped_by_distinct_value": {"delta": 0, "span": 0},
-}
 
-
-@pytest.mark.parametrize("smoother", SMOOTHERS)
-def test_gaps_match_r(shared, smoother):
-    data = oracle_input(shared, "binary_predictions")
-    patients = Patients.independent(len(data))
-    for name, model in oracle(shared, "binary_metrics")["models"].items():
-        if isinstance(model[smoother], dict):
-            risk = data[name].to_numpy()
-            curve = smoothing.smooth(data.y.to_numpy() == 1, risk, patients, **SMOOTHERS[smoother])
-            gaps = smoothing.gaps(curve, risk, patients, seed=0)
-            found = [gaps.ici.estimate, gaps.e50, gaps.e90, gaps.emax]
-            assert found == pytest.approx(list(model[smoother].values()), abs=1e-6)
+@pytest.mark.parametrize(("smoother", "delta"), [("lowess", 0.01), ("lowess_everywhere", 0)])
+@pytest.mark.parametrize("model", ["fair", "stepped", "bold"])
+def test_gaps_match_r(model, smoother, delta):
+    data, patients = reference_patients(), Patients.independent(300)
+    risk = data[model].to_numpy()
+    curve = smoothing.smooth(data.y.to_numpy() == 1, risk, patients, delta=delta)
+    gaps = smoothing.gaps(curve, risk, patients, seed=0)
+    found = [gaps.ici.estimate, gaps.e50, gaps.e90, gaps.emax]
+    assert found == pytest.approx(from_r("binary")[model][smoother], abs=1e-6)
 
 
 @pytest.mark.parametrize("centre", [0, -5])

@@ -3,44 +3,45 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, ndtri
-from support.oracles import BINARY, held, oracle
+from support.oracles import BINARY, from_r, held, oracle
 
 from riskglass.core.errors import InputError
 from riskglass.stats.samplesize import largest_r2
 from riskglass.study.samplesize import sample_size
 from riskglass.validate.performance import measure
 
-OURS = {
-    "csrsquared": "cox_snell",
-    "nagrsquared": "nagelkerke",
-    "cstatistic": "auroc",
-    "lpnormal": "logit_normal",
-    "lpbeta": "risk_beta",
-    "oeciwidth": "oe_width",
-}
 
-
-def planned(case, **more):
-    size = sample_size(
-        **{OURS.get(key, key): value for key, value in case["arguments"].items()}, **more
-    )
+def planned(**asked):
+    size = sample_size(**asked)
     return size, [*(need.patients for need in size.requirements), size.needed]
 
 
-def test_development_matches_pmsampsize(shared):
-    for case in oracle(shared, "sample_size")["development"]:
-        size, needs = planned(case)
-        tolerance = 0.01 if "cstatistic" in case["arguments"] else 0
-        wanted = [case[key] for key in ("n_shrinkage", "n_r2_optimism", "n_intercept", "n")]
-        assert needs == pytest.approx(wanted, rel=tolerance)
-        assert size.cox_snell_r2 == pytest.approx(case["cox_snell_r2"], rel=tolerance)
-        assert largest_r2(size.shares) == pytest.approx(case["max_r2"])
-        assert size.events == pytest.approx(np.ceil(case["events"]), rel=tolerance)
+@pytest.mark.parametrize("case", from_r("samplesize")["development"])
+def test_development_matches_pmsampsize(case):
+    size, needs = planned(**case["asked"])
+    # From an AUROC, pmsampsize simulates.
+    tolerance = 0.01 if "auroc" in case["asked"] else 0
+    assert needs == pytest.approx(case["needs"], rel=tolerance)
+    assert size.cox_snell_r2 == pytest.approx(case["cox_snell"], rel=tolerance)
+    assert largest_r2(size.shares) == pytest.approx(case["largest_r2"])
+    assert size.events == pytest.approx(np.ceil(case["events"]), rel=tolerance)
+
+
+@pytest.mark.parametrize("case", from_r("samplesize")["validation"])
+def test_validation_matches_the_published_criteria_solved_by_search(case):
+    assert planned(**case["asked"], validation=True)[1][:3] == pytest.approx(case["needs"], abs=1)
 
 
 def test_validation_matches_pmvalsampsize(shared):
+    ours = {
+        "cstatistic": "auroc",
+        "lpnormal": "logit_normal",
+        "lpbeta": "risk_beta",
+        "oeciwidth": "oe_width",
+    }
     for case in oracle(shared, "sample_size")["validation"]:
-        needs = planned(case, validation=True)[1]
+        asked = {ours.get(key, key): value for key, value in case["arguments"].items()}
+        needs = planned(**asked, validation=True)[1]
         assert needs == pytest.approx(
             [case[key] for key in ("n_oe", "n_slope", "n_c", "n")], rel=0.01
         )

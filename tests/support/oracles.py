@@ -1,10 +1,12 @@
 """R's reference values, and held-out risks with a known truth."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.heldout import HeldOut
@@ -15,12 +17,21 @@ BINARY = Outcome(name="ill", levels=("no", "yes"))
 STAGES = Outcome(name="stage", levels=("1", "2", "3", "4"), ordered=True)
 
 
+REFERENCE = Path(__file__).parents[1] / "reference"
+PREDICTORS = ["age", "glucose", "bmi", "visits", "height"]
+
+
+def from_r(name):
+    """What R computed for `reference_patients`; see tests/reference/make.R."""
+    return json.loads((REFERENCE / f"{name}.json").read_text())
+
+
+def reference_patients():
+    return pd.read_csv(REFERENCE / "patients.csv")
+
+
 def oracle(shared, name):
     return json.loads((shared / "reference" / "oracles" / f"{name}.json").read_text())
-
-
-def oracle_input(shared, name):
-    return pd.read_csv(shared / "reference" / "oracles" / f"{name}.csv")
 
 
 def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instability=0.0):
@@ -65,6 +76,13 @@ def calibrated(patients, *, seed, visits=1, folds=1, classes=2, centre=-1.0, spr
         risk = softmax(score + np.linspace(0, 1, classes), axis=1)
         outcome = (luck[:, None] > risk.cumsum(axis=1)[:, :-1]).sum(axis=1)
     return held(outcome, risk, fold=patient % folds, patient=patient, threshold=0.3)
+
+
+def logistic_line(score, outcome):
+    """The intercept and slope of an unpenalised regression, by scikit-learn."""
+    fit = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
+    fit.fit(np.c_[score], outcome)
+    return fit.intercept_[0], fit.coef_[0, 0]
 
 
 def bounds(estimate):

@@ -5,7 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
-from support.oracles import BINARY, STAGES, bounds, calibrated, held, oracle, oracle_input, repeated
+from support.oracles import (
+    BINARY,
+    STAGES,
+    bounds,
+    calibrated,
+    from_r,
+    held,
+    reference_patients,
+    repeated,
+)
 
 from riskglass.validate.calibrationcurve import calibration_curve
 from riskglass.validate.curves import curves
@@ -21,32 +30,27 @@ def area_under(curve):
     return np.trapezoid(curve.sensitivity, curve.false_positive_rate)
 
 
-def test_net_benefit_thresholds_and_calibration_match_r(shared):
-    data, models = (
-        oracle_input(shared, "binary_predictions"),
-        oracle(shared, "binary_metrics")["models"],
-    )
+def test_net_benefit_thresholds_and_calibration_match_r():
+    data, models = reference_patients(), from_r("binary")
     for name, model in models.items():
-        found = of_event(held(data.y, data[name]), baseline=held(data.y, data.p_tree))
+        found = of_event(held(data.y, data[name]), baseline=held(data.y, data.stepped))
         curve, expected = found.calibration, model["val_prob"]
         assert [curve.ici.estimate, curve.e90, curve.emax, curve.spiegelhalter_p] == pytest.approx(
             [expected[key] for key in ("Eavg", "E90", "Emax", "S:p")], abs=1e-6
         )
-        for at, tree in zip(model["at_threshold"], models["p_tree"]["at_threshold"], strict=True):
+        for at, tree in zip(model["thresholds"], models["stepped"]["thresholds"], strict=True):
             place, decision = found.decision.thresholds == at["threshold"], found.decision
             assert np.r_[
                 decision.model[place], decision.treat_all[place], decision.baseline[place]
-            ] == pytest.approx(
-                [at["net_benefit"], at["net_benefit_treat_all"], tree["net_benefit"]], abs=1e-6
-            )
+            ] == pytest.approx([at["net_benefit"], at["treat_all"], tree["net_benefit"]], abs=1e-6)
             (row,) = (row for row in found.thresholds if row.threshold == at["threshold"])
             cells = [
-                row.true_positives,
-                row.false_positives,
                 row.true_negatives,
+                row.false_positives,
                 row.false_negatives,
+                row.true_positives,
             ]
-            assert cells == pytest.approx([at[key] / 0.332 for key in ("tp", "fp", "tn", "fn")])
+            assert cells == pytest.approx(np.ravel(at["confusion"]) / 0.3)
             assert row.net_benefit == pytest.approx(1000 * at["net_benefit"])
 
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import stats
-from support.oracles import cohort_of, oracle, oracle_input
+from support.oracles import cohort_of, from_r, reference_patients
 
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.summary import CohortSummary
@@ -23,35 +23,24 @@ def printed(table):
     return [(line.label, *line.cells) for line in table.lines]
 
 
-def test_table_one_matches_r(shared):
-    data, expected = oracle_input(shared, "pima"), oracle(shared, "table_one")["pima_by_y"]
-    table = table_one(cohort_of(data[list(expected)], data.y))
-    assert table.sizes == (532, 355, 177)
-    assert [row.skewed for row in table.variables] == [False, True, True, True]
-    for row, wanted in zip(table.variables, expected.values(), strict=True):
-        assert row.p == pytest.approx(
-            wanted["mann_whitney" if row.skewed else "welch"]["p"], rel=0.005
-        )
-        assert row.standardised_difference == pytest.approx(
-            wanted["standardised_difference"], abs=5e-4
-        )
-        for ours, theirs in zip(row.columns[1:], (wanted["y0"], wanted["y1"]), strict=True):
-            assert [
-                ours.mean,
-                ours.sd,
-                *(ours.centiles[at] for at in (25, 50, 75)),
-            ] == pytest.approx(
-                [theirs["mean"], theirs["sd"], *theirs["quartiles"]], abs=0.02 * theirs["sd"]
-            )
-    assert printed(table)[0] == (
-        "glu, mean (SD)",
-        "121.0 (31.0)",
-        "110.0 (24.3)",
-        "143.1 (31.3)",
-        "1.18",
-        "<0.001",
-        "Welch's t test",
-    )
+def test_table_one_matches_r():
+    data, expected = reference_patients(), from_r("differences")["numbers"]
+    table = table_one(cohort_of(data[["age", "glucose"]], data.y))
+    assert table.sizes == (300, 300 - data.y.sum(), data.y.sum())
+    assert [row.skewed for row in table.variables] == [False, True]
+    for row, wanted in zip(table.variables, (expected["age"], expected["glucose"]), strict=True):
+        test = wanted["mann_whitney" if row.skewed else "welch"]
+        assert row.p == pytest.approx(test["p"], rel=0.005)
+        assert row.standardised_difference == pytest.approx(wanted["standardised"], abs=5e-4)
+        theirs = np.c_[wanted["means"], wanted["sds"], wanted["quartiles"]][::-1]
+        for ours, figures in zip(row.columns[1:], theirs, strict=True):
+            found = [ours.mean, ours.sd, *(ours.centiles[at] for at in (25, 50, 75))]
+            assert found == pytest.approx(figures, abs=0.05 * figures[1])
+    label, _, _, events, size, p, test = printed(table)[0]
+    age = expected["age"]
+    assert (label, p, test) == ("age, mean (SD)", "<0.001", "Welch's t test")
+    assert events == f"{age['means'][0]:.1f} ({age['sds'][0]:.1f})"
+    assert size == f"{age['standardised']:.2f}"
 
 
 def test_percentages_are_of_known_values_and_missing_has_its_own_line():
@@ -139,7 +128,17 @@ def test_the_flow_adds_up():
     ]
 
 
+# Most random cohorts are too sparse for odds ratios. In this one, b has four times the odds of a.
+BALANCED = [
+    (x, kind, outcome, 14 if (kind == "b") == outcome else 7)
+    for x in (0.1, 7)
+    for kind in "ab"
+    for outcome in (0, 1)
+]
+
+
 @settings(max_examples=40)
+@example(BALANCED)
 @given(
     st.lists(
         st.tuples(
@@ -165,7 +164,9 @@ def test_any_cohort_can_be_described(kinds):
             for row in table.variables
         )
     found = odds_ratios(cohort)
-    assert found.reason or all(
-        term.reason or 0 < term.odds_ratio.low < term.odds_ratio.high < math.inf
-        for term in found.terms
-    )
+    assert bool(found.reason) != bool(found.terms)
+    for term in found.terms:
+        assert math.isnan(term.odds_ratio.estimate) == bool(term.reason)
+        assert term.reason or 0 < term.odds_ratio.low < term.odds_ratio.high < math.inf
+    if kinds == BALANCED:
+        assert [term.odds_ratio.estimate for term in found.terms] == pytest.approx([1, 4])

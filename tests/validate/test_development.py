@@ -1,10 +1,9 @@
-import json
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
+from support.oracles import PREDICTORS, from_r, reference_patients
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
 from riskglass.core.errors import InputError
@@ -143,17 +142,14 @@ def test_instability_is_the_share_of_spread_that_comes_from_training(share):
 
 
 @pytest.mark.slow
-def test_bootstrap_correction_agrees_with_rms_validate(shared):
-    folder = shared / "reference" / "oracles"
-    pima = pd.read_csv(folder / "pima.csv").query("part == 'train'")
-    expected = json.loads((folder / "bootstrap_validation.json").read_text())["full_model"]
-    sample = of_numbers(pima.iloc[:, :7].to_numpy(float), pima.y)
+def test_bootstrap_correction_agrees_with_rms_validate():
+    data, expected = reference_patients(), from_r("logistic")
+    sample = of_numbers(data[PREDICTORS].to_numpy(float), data.y)
     validation = {"scheme": "bootstrap", "folds": 3}
     found = developed(sample, ["logistic"], steps={"calibration": "none"}, validation=validation)
-    assert found.apparent["auroc"] == pytest.approx(expected["apparent_c"]["mean"], abs=1e-4)
-    for ours, theirs in [("auroc", "c"), ("calibration_slope", "slope"), ("brier", "brier")]:
-        reference = expected[f"corrected_{theirs}"]
-        measured = found.performance.measures[ours].estimate
+    assert found.apparent["auroc"] == pytest.approx(expected["apparent_auroc"], abs=1e-4)
+    for name, reference in expected["bootstrap"]["full"].items():
+        measured = found.performance.measures[name].estimate
         assert measured == pytest.approx(reference["mean"], abs=4 * reference["sd"])
 
 

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from support.oracles import bounds, cohort_of, oracle, oracle_input
+from support.oracles import PREDICTORS, bounds, cohort_of, from_r, reference_patients
 
 from riskglass.validate.oddsratios import odds_ratios
 
@@ -17,18 +17,18 @@ def data():
     return frame, ((frame.age - 50) / 10 + generator.logistic(size=600) > 0).to_numpy() * 1
 
 
-def test_odds_ratios_match_r(shared):
-    data = oracle_input(shared, "pima")
-    expected = oracle(shared, "logistic")["all_rows"]["full"]["coefficients"][1:]
-    found = odds_ratios(cohort_of(data.iloc[:, :7], data.y))
-    assert found.terms[1].contrast == "per 10 units"
-    for term, wanted in zip(found.terms, expected, strict=True):
+def test_odds_ratios_match_r():
+    data, expected = reference_patients(), from_r("logistic")["full"]
+    # A fraction of a visit keeps the count from being read as a few codes.
+    found = odds_ratios(cohort_of(data[PREDICTORS].assign(visits=data.visits + 0.5), data.y))
+    assert found.terms[0].contrast == "per 10 units"
+    for term, wanted, p in zip(
+        found.terms, expected["odds_ratios"][1:], expected["p"][1:], strict=True
+    ):
         per_unit = np.array([term.odds_ratio.estimate, *bounds(term.odds_ratio)]) ** (
             1 / float(term.contrast.split()[1])
         )
-        assert [*per_unit, term.p] == pytest.approx(
-            [wanted[key] for key in ("odds_ratio", "or_low", "or_high", "p")], abs=1e-6
-        )
+        assert [*per_unit, term.p] == pytest.approx([*wanted, p], abs=1e-6)
 
 
 def test_a_level_without_events_gets_a_reason_and_spoils_no_other(data):

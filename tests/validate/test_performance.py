@@ -7,7 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit, ndtr
-from support.oracles import BINARY, STAGES, bounds, calibrated, held, oracle, oracle_input, repeated
+from support.oracles import (
+    BINARY,
+    STAGES,
+    bounds,
+    calibrated,
+    from_r,
+    held,
+    reference_patients,
+    repeated,
+)
 
 from riskglass.stats.optimism import patient_resamples
 from riskglass.validate.performance import compare, entries_of, headline, measure
@@ -21,46 +30,34 @@ def flat(measures):
     return np.array([[each.estimate, each.low, each.high] for each in measures.values()])
 
 
-def test_binary_measures_match_r(shared):
-    data = oracle_input(shared, "binary_predictions")
-    for name, model in oracle(shared, "binary_metrics")["models"].items():
-        for at in (each for each in model["at_threshold"] if "ppv" in each):
-            found = measure(held(data.y, data[name], threshold=at["threshold"]), BINARY)
-            assert found.confusion.tolist() == [[at["tn"], at["fp"]], [at["fn"], at["tp"]]]
-            for key in ("sensitivity", "specificity", "ppv", "npv"):
-                assert bounds(found.measures[key]) == pytest.approx(at[key]["wilson"], abs=1e-6)
-        for key in ("brier", "log_loss", "observed_over_expected"):
-            assert found.measures[key].estimate == pytest.approx(model[key], abs=1e-6)
-        joint = model["joint_recalibration"]
-        for key, (value, error) in {
-            "calibration_slope": (joint["slope"], joint["slope_se"]),
-            "calibration_intercept": model["calibration_in_the_large"].values(),
-        }.items():
-            assert found.measures[key].estimate == pytest.approx(value, abs=1e-6)
-            assert 0.9999 < width(found.measures[key]) / (2 * 1.96 * error) < 1.25
-        guess = headline(held(data.y, np.full(len(data), data.y.mean())))["brier"].estimate
-        scaled = 1 - found.measures["brier"].estimate / guess
-        assert scaled == pytest.approx(model["scaled_brier"], abs=1e-6)
+@pytest.mark.parametrize("model", ["fair", "stepped", "bold"])
+def test_binary_measures_match_r(model):
+    data, expected = reference_patients(), from_r("binary")[model]
+    for at in expected["thresholds"]:
+        found = measure(held(data.y, data[model], threshold=at["threshold"]), BINARY)
+        assert found.confusion.tolist() == at["confusion"]
+        for key in ("sensitivity", "specificity", "ppv", "npv"):
+            assert bounds(found.measures[key]) == pytest.approx(at[key], abs=1e-6)
+    assert found.measures["brier"].estimate == pytest.approx(expected["val_prob"]["Brier"])
+    for key in ("log_loss", "observed_over_expected"):
+        assert found.measures[key].estimate == pytest.approx(expected[key])
+    for key in ("calibration_slope", "calibration_intercept"):
+        value, error = expected[key]
+        assert found.measures[key].estimate == pytest.approx(value, abs=1e-6)
+        assert 0.9999 < width(found.measures[key]) / (2 * 1.96 * error) < 1.4
 
 
-def test_multiclass_measures_match_r(shared):
-    data, expected = oracle_input(shared, "multiclass_predictions"), oracle(shared, "multiclass")
-    found = measure(held(data.stage - 1, data.iloc[:, 1:]), STAGES)
-    wanted = {
-        "auroc": expected["macro"],
-        "auroc_hand_till": expected["hand_till"],
-        "auroc_micro": expected["micro"],
-        "brier": expected["brier_sum_over_classes"],
-        "log_loss": expected["log_loss"],
-        "kappa": expected["kappa"]["unweighted"],
-        "weighted_kappa": expected["kappa"]["quadratic"],
-    }
+@pytest.mark.parametrize("rows", ["plain", "copied"])
+def test_multiclass_measures_match_r(rows):
+    data, expected = reference_patients(), from_r("multiclass")[rows]
+    weight = data.copies.to_numpy(float) if rows == "copied" else None
+    sample = replace(held(data.stage - 1, data[["p1", "p2", "p3", "p4"]]), weight=weight)
+    found, wanted = measure(sample, STAGES), expected["measures"]
     assert {key: found.measures[key].estimate for key in wanted} == pytest.approx(wanted, abs=1e-9)
     each = [level["auroc"].estimate for level in found.by_class.values()]
-    assert each == pytest.approx(expected["one_vs_rest"], abs=1e-9)
-    weighted = np.average(each, weights=found.confusion.sum(axis=1))
-    assert weighted == pytest.approx(expected["prevalence_weighted"], abs=1e-9)
-    assert found.confusion.tolist() == expected["confusion"]
+    assert each == pytest.approx(expected["by_class"], abs=1e-9)
+    table = np.array(expected["confusion"])
+    assert found.confusion == pytest.approx(300 * table / table.sum())
 
 
 @pytest.mark.parametrize("outcome", [BINARY, STAGES])

@@ -2,11 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import brentq
 from scipy.special import expit, logit
 from support.arrivals import fitted, visits
+from support.oracles import logistic_line
 
 from riskglass import InputError
 from riskglass.core.settings.procedure import ThresholdRule
@@ -27,21 +28,27 @@ def sample():
 
 def test_the_update_is_logistic_regression_on_the_log_odds(sample):
     score = logit(fitted().risk_model.risk(sample.values)[:, 0])
-    both = sm.Logit(sample.outcome, sm.add_constant(score)).fit(disp=0)
-    level = sm.Logit(sample.outcome, np.ones(len(score)), offset=score).fit(disp=0)
+    intercept, slope = logistic_line(score, sample.outcome)
+    level = brentq(lambda shift: (expit(score + shift) - sample.outcome).sum(), -5, 5)
     found, alone = updated(sample), updated(sample, "intercept").update
-    assert [*found.update.intercept, found.update.slope] == pytest.approx(both.params, abs=1e-5)
-    assert [*alone.intercept, alone.slope] == pytest.approx([*level.params, 1], abs=1e-5)
-    np.testing.assert_allclose(found.model.risk(sample.values)[:, 0], both.predict(), atol=1e-5)
+    assert [*found.update.intercept, found.update.slope] == pytest.approx(
+        [intercept, slope], abs=1e-5
+    )
+    assert [*alone.intercept, alone.slope] == pytest.approx([level, 1], abs=1e-5)
+    np.testing.assert_allclose(
+        found.model.risk(sample.values)[:, 0], expit(intercept + slope * score), atol=1e-5
+    )
 
 
 def test_a_held_out_risk_comes_from_the_other_folds_and_patients_stay_together(sample):
     held_out = updated(replace(sample, patient=np.arange(300) // 2)).held_out
     assert (held_out.fold[::2] == held_out.fold[1::2]).all()
-    design = sm.add_constant(logit(fitted().risk_model.risk(sample.values)[:, 0]))
+    score = logit(fitted().risk_model.risk(sample.values)[:, 0])
     test = held_out.fold == 3
-    others = sm.Logit(sample.outcome[~test], design[~test]).fit(disp=0)
-    np.testing.assert_allclose(held_out.risk[test, 0], others.predict(design[test]), atol=1e-5)
+    intercept, slope = logistic_line(score[~test], sample.outcome[~test])
+    np.testing.assert_allclose(
+        held_out.risk[test, 0], expit(intercept + slope * score[test]), atol=1e-5
+    )
 
 
 def test_a_threshold_set_in_advance_stays(sample):

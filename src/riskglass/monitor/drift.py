@@ -12,7 +12,6 @@ from typing import Literal
 import numpy as np
 from scipy.special import ndtr, stdtr
 from scipy.stats import hypergeom
-from statsmodels.stats.multitest import multipletests
 
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.reference import Bands, Reference
@@ -25,6 +24,7 @@ from riskglass.core.wording import number, percent, with_interval
 from riskglass.explain.explanation import Explanation
 from riskglass.monitor.reference import worth
 from riskglass.stats.proportions import Z
+from riskglass.stats.uncertainty import holm
 from riskglass.validate.performance import Performance
 from riskglass.validate.smallcells import RARE_LEVELS
 
@@ -57,9 +57,9 @@ class Shift(Record):
 
 def judged(shifts: Sequence[Shift], *, false_alarm: float) -> tuple[Shift, ...]:
     """The same tests with Holm's p-values and their status."""
-    p = multipletests([shift.p for shift in shifts], method="holm")[1]
+    p = holm([shift.p for shift in shifts])
     found = []
-    for shift, adjusted in zip(shifts, p.tolist(), strict=True):
+    for shift, adjusted in zip(shifts, p, strict=True):
         real = "drift" if abs(shift.size) >= 1 else "small"
         update = {
             "status": real if adjusted <= false_alarm else "steady",

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.special import logit, logsumexp
+from scipy.special import expit, logit, logsumexp
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
@@ -31,51 +31,65 @@ def log_odds(risk: Floats) -> Floats:
 
 
 def recalibration(
-    event: Flags, risk: Floats, *, slope: bool = True, weight: Floats | None = None
+    event: Flags, risk: Floats, patients: Patients, *, slope: bool = True
 ) -> LogisticFit:
     """Regress the outcome on logit(risk); without `slope`, fit only an intercept beside it."""
     score, outcome = log_odds(risk)[:, None], event.astype(np.int64)
     if slope:
-        return fit_logistic(score, outcome, weight=weight)
-    return fit_logistic(score[:, :0], outcome, weight=weight, offset=score)
+        return fit_logistic(score, outcome, patients)
+    return fit_logistic(score[:, :0], outcome, patients, offset=score)
 
 
-def _cautious(value: float, model: float, influence: Floats, patients: Patients) -> Estimate:
-    """The robust variance runs small with few events, and the model's if patients repeat."""
-    return wald(value, max(model * patients.inflation, patients.variance(influence)))
+def _cautious(
+    value: float, observed: Flags, fitted: Floats, effects: Floats, patients: Patients
+) -> Estimate:
+    """A Wald interval, from the `effects` on `value` of each entry's having each class.
+
+    The robust variance runs small with few events, and the model's if patients repeat.
+    """
+    effects = effects - (fitted * effects).sum(axis=1, keepdims=True)
+    model = float(patients.weight @ (fitted * effects**2).sum(axis=1))
+    model *= patients.design_effect(effects[observed])
+    return wald(value, max(model, patients.variance(patients.weight * effects[observed])))
+
+
+def _binary(
+    value: float, event: Flags, score: Floats, effect: Floats, patients: Patients
+) -> Estimate:
+    """`_cautious`, from the fitted log odds and the effect of an event."""
+    fitted, effects = expit(np.c_[-score, score]), np.c_[np.zeros(len(event)), effect]
+    return _cautious(value, np.c_[~event, event], fitted, effects, patients)
 
 
 def calibration_intercept(event: Flags, risk: Floats, patients: Patients) -> Estimate:
     """Calibration in the large, with the slope fixed at 1. Below 0, risks are too high."""
-    if event.all() or not event.any():
+    if not (patients.count(event) and patients.count(~event)):
         return UNDETERMINED
-    fit = recalibration(event, risk, slope=False, weight=patients.weight)
+    fit = recalibration(event, risk, patients, slope=False)
     if not fit.converged:
         return UNDETERMINED
-    value, variance = float(fit.coefficients[0, 0]), float(fit.covariance[0, 0])
-    fitted = 1 / (1 + np.exp(-value - log_odds(risk)))
-    return _cautious(value, variance, patients.weight * (event - fitted) * variance, patients)
+    value, effect = fit.coefficients[0, 0], np.full(len(event), fit.inverse_information[0, 0])
+    return _binary(value, event, value + log_odds(risk), effect, patients)
 
 
 def calibration_slope(event: Flags, risk: Floats, patients: Patients) -> Estimate:
     """The slope on logit(risk). Below 1, risks are too extreme."""
-    if event.all() or not event.any():
+    if not (patients.count(event) and patients.count(~event)):
         return UNDETERMINED
-    fit = recalibration(event, risk, weight=patients.weight)
+    fit = recalibration(event, risk, patients)
     if not fit.converged or fit.aliased.any():
         return UNDETERMINED
-    score = log_odds(risk)
-    residual = patients.weight * (event - fit.risk(score[:, None])[:, 0])
-    influence = residual * (fit.covariance[1, 0] + fit.covariance[1, 1] * score)
-    return _cautious(fit.coefficients[1, 0], fit.covariance[1, 1], influence, patients)
+    terms, line = np.c_[np.ones(len(risk)), log_odds(risk)], fit.coefficients[:, 0]
+    return _binary(line[1], event, terms @ line, terms @ fit.inverse_information[1], patients)
 
 
 def common_slope(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
     """b in softmax(a + b log risk), over the classes that occur. For two, the usual slope."""
-    present = np.unique(outcome)
+    present = np.unique(outcome[patients.counted])
     if len(present) < 2:
         return UNDETERMINED
-    observed = outcome[:, None] == present
+    # A row of no weight may be of any other class; it is given the first.
+    observed = np.where(patients.counted, outcome, present[0])[:, None] == present
     logs = np.log(np.clip(risk[:, present], EDGE, 1))
     logs -= logs.mean(axis=0)
     weight = patients.weight
@@ -84,16 +98,11 @@ def common_slope(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
         score = np.r_[0.0, parameters[1:]] + parameters[0] * logs
         fitted_logs = score - logsumexp(score, axis=1, keepdims=True)
         fitted = np.exp(fitted_logs)
-        centred = logs - (fitted * logs).sum(axis=1, keepdims=True)
-        return (
-            fitted_logs,
-            centred,
-            np.column_stack([centred[observed], (observed - fitted)[:, 1:]]),
-        )
+        return fitted_logs, fitted, logs - (fitted * logs).sum(axis=1, keepdims=True)
 
     def likelihood(parameters: Floats) -> tuple[float, Floats, Floats]:
-        fitted_logs, centred, scores = parts(parameters)
-        fitted = np.exp(fitted_logs)
+        fitted_logs, fitted, centred = parts(parameters)
+        scores = np.column_stack([centred[observed], (observed - fitted)[:, 1:]])
         information = np.diag(weight @ fitted) - (fitted.T * weight) @ fitted
         # Class 0 has no intercept, so the slope takes its place.
         information[0] = information[:, 0] = weight @ (fitted * centred)
@@ -103,8 +112,8 @@ def common_slope(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
     best = maximise(likelihood, np.zeros(len(present)))
     if not best.converged:
         return UNDETERMINED
-    influence = weight * (parts(best.parameters)[2] @ best.covariance[0])
-    return _cautious(best.parameters[0], best.covariance[0, 0], influence, patients)
+    effects = best.covariance[0, 0] * logs + np.r_[0.0, best.covariance[0, 1:]]
+    return _cautious(best.parameters[0], observed, parts(best.parameters)[1], effects, patients)
 
 
 def observed_over_expected(event: Flags, risk: Floats, patients: Patients) -> Estimate:
@@ -122,13 +131,13 @@ def observed_over_expected(event: Flags, risk: Floats, patients: Patients) -> Es
 
 def spiegelhalter(event: Flags, risk: Floats, patients: Patients) -> float:
     """Spiegelhalter's z: is the Brier score what these risks, if right, would give?"""
-    terms = patients.weight * (event - risk) * (1 - 2 * risk)
-    variance = patients.inflation * float(
-        patients.weight @ ((1 - 2 * risk) ** 2 * risk * (1 - risk))
-    )
+    deviations = (event - risk) * (1 - 2 * risk)
+    terms = patients.weight * deviations
+    variance = float(patients.weight @ ((1 - 2 * risk) ** 2 * risk * (1 - risk)))
+    variance *= patients.design_effect(deviations)
     if variance <= NO_VARIANCE:
         return math.nan
-    if patients.totals(patients.weight).max() > 1 + 1e-9:
+    if patients.clustered:
         variance = max(
             variance,
             patients.variance(terms - patients.weight * terms.sum() / patients.weight.sum()),

@@ -13,7 +13,7 @@ from riskglass.stats.uncertainty import FEW, NO_VARIANCE, Patients, average, map
 
 
 def confusion(outcome: Ints, called: Ints, patients: Patients, *, classes: int) -> Floats:
-    """Rows of the table by true class (down) and called class (across)."""
+    """The total weight by true class (down) and called class (across)."""
     cells = np.bincount(outcome * classes + called, patients.weight, minlength=classes**2)
     return cells.reshape(classes, classes).astype(float)
 
@@ -52,6 +52,26 @@ def _gradient(measure: Callable[[Floats], float], table: Floats) -> Floats:
     return gradient
 
 
+def _padded_variance(
+    measure: Callable[[Floats], float],
+    table: Floats,
+    outcome: Ints,
+    called: Ints,
+    patients: Patients,
+) -> float:
+    """A cell that happens to be empty adds no variance, so four rows are spread over all cells.
+
+    They weigh what the rows of their true class do.
+    """
+    classes = [patients.counted & (outcome == level) for level in range(len(table))]
+    usual = np.c_[
+        [patients.row_weight[rows if rows.any() else patients.counted].mean() for rows in classes]
+    ]
+    gradient = _gradient(measure, table + 4 / table.size * usual)
+    seen = float((table * gradient**2).sum()) * patients.design_effect(gradient[outcome, called])
+    return seen + patients.inflation * 4 / table.size * float(np.square(usual * gradient).sum())
+
+
 def _of_table(
     measure: Callable[[Floats], float],
     outcome: Ints,
@@ -69,11 +89,9 @@ def _of_table(
     span = 1 - least
     part = (value - least) / span
     variance = patients.variance(patients.weight * _gradient(measure, table)[outcome, called])
-    if table.min() < FEW:
-        # A cell that happens to be empty adds no variance, so four rows are spread over all cells.
-        filled = table + 4 / table.size
-        padded = float((filled * _gradient(measure, filled) ** 2).sum())
-        variance = max(variance, patients.inflation * padded)
+    rows = np.bincount(outcome * classes + called, patients.counted / patients.repeats, classes**2)
+    if rows.min() < FEW:
+        variance = max(variance, _padded_variance(measure, table, outcome, called, patients))
     variance /= span**2
     size = part * (1 - part) / variance if variance > NO_VARIANCE else 0.0
     if size * min(part, 1 - part) < FEW:
@@ -112,7 +130,8 @@ def all_classes(
     of_table = partial(
         _of_table, outcome=outcome, called=called, patients=patients, classes=classes
     )
-    recalls = [share(right, outcome == level, patients) for level in np.unique(outcome)]
+    present = np.unique(outcome[patients.counted])
+    recalls = [share(right, outcome == level, patients) for level in present]
     found = {
         "accuracy": share(right, np.ones_like(right), patients),
         "balanced_accuracy": average(recalls),

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from riskglass.core.records import Flags, Floats
-from riskglass.stats.factors import LEAST_UNIQUENESS, bartlett
-from riskglass.stats.uncertainty import ChiSquared
+from riskglass.stats.factors import LEAST_UNIQUENESS, correlation_matrix
+from riskglass.stats.uncertainty import ChiSquared, Patients
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ def _start(seen: Floats, free: Flags) -> Floats:
     return np.concatenate([np.full(len(free), 0.5), loadings[free], between])
 
 
-def confirm(columns: Floats, members: Sequence[Sequence[int]]) -> Confirmed:
+def confirm(
+    columns: Floats, members: Sequence[Sequence[int]], patients: Patients | None = None
+) -> Confirmed:
     """`members` lists each factor's columns; it rises with the first. Other loadings are zero."""
-    (rows, count), factors = columns.shape, len(members)
+    count, factors = columns.shape[1], len(members)
     free, df = _pattern(members, count)
-    null_df = bartlett(columns).df  # It also refuses columns that are constant or collinear.
-    seen, below = np.asarray(np.corrcoef(columns.T)), np.tril_indices(factors, -1)
+    seen, rows = correlation_matrix(columns, patients)
+    null_df, below = math.comb(count, 2), np.tril_indices(factors, -1)
     log_seen = float(np.linalg.slogdet(seen)[1])
 
     def model(parameters: Floats) -> tuple[Floats, Floats, Floats]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from riskglass.core.records import Flags, Floats
-from riskglass.stats.uncertainty import ChiSquared
+from riskglass.stats.uncertainty import ChiSquared, Patients
 
 LEAST_UNIQUENESS = 0.005
 
@@ -27,30 +27,35 @@ class Factors:
     fit: ChiSquared
 
 
-def _correlations(columns: Floats) -> Floats:
+def correlation_matrix(columns: Floats, patients: Patients | None = None) -> tuple[Floats, float]:
+    """Pearson's correlations, and the effective number of patients behind them."""
+    patients = patients or Patients.independent(len(columns))
+    columns, weight = columns[patients.counted], patients.weight[patients.counted]
     if columns.shape[1] < 2 or len(columns) < 3:
         raise ValueError("at least two columns and three rows are needed")
     if not np.isfinite(columns).all() or not np.ptp(columns, axis=0).all():
         raise ValueError("every column must be complete and must vary")
-    correlations = np.asarray(np.corrcoef(columns, rowvar=False))
+    covariance = np.cov(columns, rowvar=False, aweights=weight)
+    spread = np.sqrt(np.diag(covariance))
+    correlations = covariance / spread[:, None] / spread
     if np.linalg.eigvalsh(correlations)[0] < 1e-10:
         raise ValueError("a column is determined by the others")
-    return correlations
+    return correlations, patients.effective(patients.counted)
 
 
-def kmo(columns: Floats) -> float:
+def kmo(columns: Floats, patients: Patients | None = None) -> float:
     """Kaiser, Meyer and Olkin's sampling adequacy. Below 0.5, factors are not worth seeking."""
-    correlations = _correlations(columns)
+    correlations = correlation_matrix(columns, patients)[0]
     inverse = np.linalg.inv(correlations)
     partial = inverse / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse)))
     plain, adjusted = (np.square(np.triu(each, 1)).sum() for each in (correlations, partial))
     return float(plain / (plain + adjusted)) if plain else math.nan
 
 
-def bartlett(columns: Floats) -> ChiSquared:
+def bartlett(columns: Floats, patients: Patients | None = None) -> ChiSquared:
     """Bartlett's test that the columns are uncorrelated."""
-    rows, count = columns.shape
-    log_determinant = float(np.linalg.slogdet(_correlations(columns))[1])
+    correlations, rows = correlation_matrix(columns, patients)
+    count, log_determinant = len(correlations), float(np.linalg.slogdet(correlations)[1])
     return ChiSquared.of(
         -(rows - 1 - (2 * count + 5) / 6) * log_determinant, count * (count - 1) // 2
     )
@@ -82,12 +87,12 @@ def most_factors(columns: int) -> int:
     return max(k for k in range(columns + 1) if (columns - k) ** 2 >= columns + k)
 
 
-def factor_analysis(columns: Floats, *, factors: int) -> Factors:
+def factor_analysis(columns: Floats, patients: Patients | None = None, *, factors: int) -> Factors:
     """Maximum likelihood on the correlations, then varimax."""
-    rows, count = columns.shape
+    count = columns.shape[1]
     if not 1 <= factors <= most_factors(count):
         raise ValueError(f"{count} columns can determine at most {most_factors(count)} factors")
-    correlations = _correlations(columns)
+    correlations, rows = correlation_matrix(columns, patients)
 
     def solved(unique: Floats) -> tuple[Floats, float]:
         root = np.sqrt(unique)

@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.newton import Likelihood, maximise
-from riskglass.stats.uncertainty import ChiSquared
+from riskglass.stats.uncertainty import ChiSquared, Patients
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,14 @@ class LogisticFit:
     """Log odds of each class against class 0.
 
     `coefficients` is (1 + columns, classes - 1) with the intercepts first, and `covariance`
-    follows `coefficients.ravel()`. An `aliased` column is constant or a combination of earlier
-    ones: its coefficients are 0. If the fit has not `converged`, the columns separate the
-    classes: coefficients are large and arbitrary, and the covariance is NaN.
+    and `inverse_information` follow `coefficients.ravel()`. An `aliased` column is constant or a
+    combination of earlier ones: its coefficients are 0. If the fit has not `converged`, the columns
+    separate the classes: coefficients are large and arbitrary, and the covariance is NaN.
     """
 
     coefficients: Floats
     covariance: Floats
+    inverse_information: Floats
     aliased: Flags
     converged: bool
     log_likelihood: float
@@ -90,34 +91,32 @@ def _repeats_earlier(products: Floats) -> Flags:
     return aliased
 
 
-def _robust(covariance: Floats, design: Floats, residuals: Floats, patient: Ints) -> Floats:
-    """The sandwich covariance, with patients as clusters."""
-    number = np.unique(patient, return_inverse=True)[1]
-    scores = np.column_stack(
-        [np.bincount(number, term * residual) for term in design.T for residual in residuals.T]
-    )
-    influence = scores @ covariance
-    return np.asarray(influence.T @ influence * len(scores) / max(len(scores) - 1, 1))
+def _sandwich(bread: Floats, design: Floats, residuals: Floats, patients: Patients) -> Floats:
+    """The robust covariance, with the usual correction for the number of patients."""
+    scores = design[:, :, None] * (patients.weight[:, None] * residuals)[:, None]
+    count = patients.count(patients.counted)
+    covariance = patients.covariance(scores.reshape(len(design), -1), linear_map=bread)
+    return covariance * count / max(count - 1, 1)
 
 
 def fit_logistic(
     columns: Floats,
     outcome: Ints,
+    patients: Patients | None = None,
     *,
-    weight: Floats | None = None,
     offset: Floats | None = None,
-    patient: Ints | None = None,
     classes: int | None = None,
 ) -> LogisticFit:
     """Maximum likelihood for complete `columns` (rows, columns); the intercept is added here.
 
-    `weight` counts rows. With `patient`, the covariance is robust to rows that share one.
+    If rows have weights or share a patient, the covariance is the robust (sandwich) one.
 
     >>> fit = fit_logistic(np.c_[[0.0, 0, 0, 1, 1, 1]], np.array([0, 0, 1, 0, 1, 1]))
     >>> round(math.exp(fit.coefficients[1, 0]), 6)
     4.0
     """
-    weight = np.ones(len(outcome)) if weight is None else weight
+    patients = patients or Patients.independent(len(outcome))
+    weight = patients.weight
     observed = outcome[:, None] == np.arange(classes or max(int(outcome.max()) + 1, 2))
     odds = observed.shape[1] - 1
     shift = np.zeros((1, 1)) if offset is None else offset.reshape(len(outcome), -1)
@@ -132,18 +131,19 @@ def fit_logistic(
     start = np.zeros((design.shape[1], odds))
     start[0] = np.log((counts[1:] + 0.5) / (counts[0] + 0.5)) - shift.mean(axis=0)
     best = maximise(_likelihood(design, observed, weight, shift), start.ravel())
-    found, covariance = best.parameters.reshape(-1, odds), best.covariance
-    if patient is not None:
-        residuals = observed[:, 1:] - np.exp(log_shares(design @ found + shift)[:, 1:])
-        covariance = _robust(covariance, design, weight[:, None] * residuals, patient)
+    found = best.parameters.reshape(-1, odds)
 
     back = np.diag(np.r_[1.0, 1 / scale])
     back[0, 1:] = -centre / scale
     back = back[:, np.r_[True, ~aliased]]
     each = np.kron(back, np.eye(odds))
+    covariance = inverse = each @ best.covariance @ each.T
+    if patients.clustered:
+        residuals = observed[:, 1:] - np.exp(log_shares(design @ found + shift)[:, 1:])
+        covariance = _sandwich(each @ best.covariance, design, residuals, patients)
     null = float(xlogy(counts, counts / counts.sum()).sum())
     return LogisticFit(
-        back @ found, each @ covariance @ each.T, aliased, best.converged, best.log_likelihood, null
+        back @ found, covariance, inverse, aliased, best.converged, best.log_likelihood, null
     )
 
 
@@ -164,27 +164,28 @@ def backward_wald(
     columns: Floats,
     outcome: Ints,
     groups: Sequence[Sequence[int] | Ints],
+    patients: Patients | None = None,
     *,
     alpha: float = 0.05,
-    weight: Floats | None = None,
-    patient: Ints | None = None,
 ) -> Selection:
     """Drop the group of columns with the largest Wald p and refit, while that p exceeds `alpha`.
 
     Under separation a Wald test would drop the strongest predictor, so such a step uses
-    likelihood-ratio tests.
+    likelihood-ratio tests, scaled to the effective number of patients.
     """
+    patients = patients or Patients.independent(len(outcome))
+    scale = patients.effective(patients.counted) / float(patients.weight.sum())
 
     def fitted(chosen: Sequence[int]) -> tuple[Ints, LogisticFit]:
         used = np.array([column for group in chosen for column in groups[group]], dtype=np.int64)
-        return used, fit_logistic(columns[:, used], outcome, weight=weight, patient=patient)
+        return used, fit_logistic(columns[:, used], outcome, patients)
 
     def p_value(group: int) -> float:
         test = fit.wald(np.flatnonzero(np.isin(used, groups[group])))
         if not math.isnan(test.p):
             return test.p
         without = fitted([other for other in kept if other != group])[1]
-        return ChiSquared.of(2 * (fit.log_likelihood - without.log_likelihood), test.df).p
+        return ChiSquared.of(2 * scale * (fit.log_likelihood - without.log_likelihood), test.df).p
 
     kept = list(range(len(groups)))
     removed: list[tuple[int, float]] = []

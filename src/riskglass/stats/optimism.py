@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
-from riskglass.stats.calibration import common_slope, recalibration
+from riskglass.stats.calibration import calibration_slope, common_slope
 from riskglass.stats.losses import log_losses, squared_errors
 from riskglass.stats.roc import area, mean_area
 from riskglass.stats.uncertainty import Patients
@@ -36,26 +36,31 @@ def patient_resamples(patient: Ints, *, resamples: int, seed: int) -> Iterator[I
         yield np.arange(len(patient)).repeat(times[number])
 
 
-def plain_measures(outcome: Ints, risk: Floats) -> dict[str, float]:
+def plain_measures(
+    outcome: Ints, risk: Floats, *, weight: Floats | None = None
+) -> dict[str, float]:
     """One model's measures without intervals."""
     risk = risk.reshape(len(outcome), -1)
-    rows = Patients.independent(len(outcome))
+    rows = Patients.independent(len(outcome), weight=weight)
     found = {
-        "log_loss": float(log_losses(outcome, risk).mean()),
-        "brier": float(squared_errors(outcome, risk).mean()),
+        "log_loss": float(np.average(log_losses(outcome, risk), weights=weight)),
+        "brier": float(np.average(squared_errors(outcome, risk), weights=weight)),
     }
     if risk.shape[1] > 1:
         areas = [area(outcome == level, column, rows) for level, column in enumerate(risk.T)]
         slope = common_slope(outcome, risk, rows).estimate
         return found | {"auroc": mean_area(areas).value, "calibration_slope": slope}
-    fit = recalibration(outcome == 1, risk[:, 0])
-    slope = float(fit.coefficients[1, 0]) if fit.converged and not fit.aliased.any() else math.nan
+    slope = calibration_slope(outcome == 1, risk[:, 0], rows).estimate
     return found | {"auroc": area(outcome == 1, risk[:, 0], rows).value, "calibration_slope": slope}
 
 
-def optimism_of(outcome: Ints, rows: Ints, risk: Floats) -> dict[str, float]:
+def optimism_of(
+    outcome: Ints, rows: Ints, risk: Floats, *, weight: Floats | None = None
+) -> dict[str, float]:
     """How much better a model trained on `rows` looks there than on all rows."""
-    trained, tested = plain_measures(outcome[rows], risk[rows]), plain_measures(outcome, risk)
+    drawn = None if weight is None else weight[rows]
+    trained = plain_measures(outcome[rows], risk[rows], weight=drawn)
+    tested = plain_measures(outcome, risk, weight=weight)
     return {name: trained[name] - tested[name] for name in tested}
 
 

@@ -20,22 +20,22 @@ class Area(Statistic):
     others: float
 
 
-def fold_weights(events: Floats, others: Floats) -> Floats:
+def _fold_weights(events: Floats, others: Floats) -> Floats:
     """Each fold's share of an average: its pairs per row (van Elteren), 0 with one class."""
-    weights = events * others / np.maximum(events + others, 1)
+    weights = events * others / np.where(events > 0, events + others, 1)
     return weights / weights.sum() if weights.any() else weights
 
 
-def _placements(event: Flags, score: Floats, fold: Ints) -> Floats:
+def _placements(event: Flags, score: Floats, fold: Ints, weight: Floats) -> Floats:
     """For each entry, the share of its fold's other class that it is rightly ranked against."""
     order = np.argsort(score)
     order = order[np.argsort(fold[order], kind="stable")]
-    event, score, fold = event[order], score[order], fold[order]
+    event, score, fold, weight = event[order], score[order], fold[order], weight[order]
     starts = np.r_[True, (score[1:] != score[:-1]) | (fold[1:] != fold[:-1])]
     tie = np.cumsum(starts) - 1
 
     def share_below(members: Flags) -> Floats:
-        in_tie, in_fold = np.bincount(tie, members), np.bincount(fold, members)
+        in_tie, in_fold = np.bincount(tie, weight * members), np.bincount(fold, weight * members)
         below = (np.cumsum(in_tie) - in_tie / 2)[tie] - (np.cumsum(in_fold) - in_fold)[fold]
         return np.asarray(below / np.maximum(in_fold, 1)[fold])
 
@@ -51,18 +51,38 @@ def area(event: Flags, score: Floats, patients: Patients, *, fold: Ints | None =
     0.75
     """
     fold = np.zeros(len(event), dtype=np.int64) if fold is None else fold
-    events, others = (np.bincount(fold, side).astype(float) for side in (event, ~event))
-    weights = fold_weights(events, others)
+    # A row comes once in a fold, so there it has its whole weight.
+    rows = patients.row_weight
+    events, others = (np.bincount(fold, rows * side).astype(float) for side in (event, ~event))
+    weights = _fold_weights(events, others)
     if not weights.any():
         return Area(math.nan, np.zeros(len(event)), 0.0, 0.0)
-    placements = _placements(event, score, fold)
-    weight = weights[fold] / np.where(event, events[fold], others[fold])
+    placements = _placements(event, score, fold, rows)
+    weight = weights[fold] * rows / np.maximum(np.where(event, events[fold], others[fold]), 1)
     value = float(weight[event] @ placements[event]) / float(weight[event].sum())
     sides = (event & (weight > 0), ~event & (weight > 0))
     unbiased = [math.sqrt(n / max(n - 1, 1)) for n in map(patients.count, sides)]
     # Centred on the overall value, so that a fold with a single event still adds variance.
     influence = weight * (placements - value) * np.where(event, *unbiased)
     return Area(min(max(value, 0.0), 1.0), influence, *map(patients.effective, sides))
+
+
+def sensitivities(
+    event: Flags, score: Floats, false_positive_rates: Floats, *, fold: Ints, weight: Floats
+) -> Floats:
+    """The ROC curve at these rates. Folds count as in `area`, which is the area under it."""
+    events, others = (np.bincount(fold, weight * side).astype(float) for side in (event, ~event))
+    folds = np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1])
+    total = np.zeros(len(false_positive_rates))
+    for share, rows in zip(_fold_weights(events, others), folds, strict=True):
+        if share:
+            tie = np.unique(-score[rows], return_inverse=True)[1]
+            found, false = (
+                np.r_[0, np.bincount(tie, weight[rows] * side).cumsum()]
+                for side in (event[rows], ~event[rows])
+            )
+            total += share * np.interp(false_positive_rates, false / false[-1], found / found[-1])
+    return total.clip(0, 1)
 
 
 def mean_area(areas: Sequence[Area]) -> Area:
@@ -83,8 +103,7 @@ def hand_till(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) ->
     total, influence, sizes = 0.0, np.zeros(len(outcome)), []
     for first, second in np.argwhere(~np.eye(risk.shape[1], dtype=bool)):
         rows = np.flatnonzero((outcome == first) | (outcome == second))
-        these = Patients(patients.number[rows], patients.weight[rows], patients.inflation)
-        pair = area(outcome[rows] == first, risk[rows, first], these, fold=fold[rows])
+        pair = area(outcome[rows] == first, risk[rows, first], patients.take(rows), fold=fold[rows])
         if not math.isnan(pair.value):
             total += pair.value
             influence[rows] += pair.influence
@@ -98,9 +117,7 @@ def hand_till(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) ->
 def micro_area(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) -> Area:
     """The AUROC of all classes' risks taken together. Unequal classes alone lift it above 0.5."""
     classes = risk.shape[1]
-    spread = Patients(
-        patients.number.repeat(classes), patients.weight.repeat(classes), patients.inflation
-    )
+    spread = patients.take(np.arange(len(outcome)).repeat(classes))
     event = (outcome[:, None] == np.arange(classes)).ravel()
     flat = area(event, risk.ravel(), spread, fold=fold.repeat(classes))
     return Area(flat.value, flat.influence.reshape(-1, classes).sum(1), flat.events, flat.others)
@@ -151,6 +168,7 @@ def youden_threshold(outcome: Ints | Flags, risk: Floats, *, weight: Floats | No
     0.5
     """
     weight = np.ones(len(risk)) if weight is None else weight
+    outcome, risk, weight = outcome[weight > 0], risk[weight > 0], weight[weight > 0]
     values, position = np.unique(risk, return_inverse=True)
     events = np.cumsum(np.bincount(position, weight * (outcome == 1)))
     others = np.cumsum(np.bincount(position, weight * (outcome != 1)))

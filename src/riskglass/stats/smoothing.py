@@ -13,7 +13,7 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.calibration import log_odds
 from riskglass.stats.proportions import Z, wilson
-from riskglass.stats.uncertainty import Patients
+from riskglass.stats.uncertainty import NO_VARIANCE, Patients, quantile
 
 # More distinct risks than this are first gathered into as many narrow bins.
 MOST_VALUES = 4000
@@ -86,16 +86,23 @@ def smooth(
     event: Flags, risk: Floats, patients: Patients, *, span: float = 2 / 3, delta: float = 0.01
 ) -> Smooth:
     """Lines through the nearest `span` of the rows, at steps of `delta` of the range of risks."""
-    values, position = _distinct(risk, patients.weight)
-    rows = patients.weight
+    counted = np.flatnonzero(patients.counted)
+    event, rows = event[counted], patients.weight[counted]
+    values, position = _distinct(risk[counted], rows)
     totals = np.bincount(position, rows).astype(float)
     anchors = _anchors(values, delta)
     smoother = np.array([_local_line(anchor, values, totals, span) for anchor in anchors]) / totals
     rates = smoother @ np.bincount(position, rows * event)
-    residuals = rows * (event - np.interp(values, anchors, rates)[position])
-    by_patient = sparse.csr_array((residuals, (patients.number, position)))
-    covariance = patients.inflation * smoother @ ((by_patient.T @ by_patient) @ smoother.T)
-    sizes = 1 / (patients.inflation * smoother**2 @ totals)
+    residuals = event - np.interp(values, anchors, rates)[position]
+    influence = sparse.csr_array((rows * residuals, (counted, position)), (len(risk), len(values)))
+    covariance = patients.covariance(influence, linear_map=smoother)
+    # As `Patients.design_effect`, at each anchor. Where no row deviates, all count alike.
+    squares = rows * (residuals**2 + NO_VARIANCE)
+    heavy, plain = (
+        smoother**2 @ np.bincount(position, each)
+        for each in (squares * patients.row_weight[counted], squares)
+    )
+    sizes = plain / heavy / (patients.inflation * smoother**2 @ totals)
     place = np.interp(values, anchors, np.arange(len(anchors)))
     left, onward = place.astype(np.int64), place % 1
     mass = np.bincount(np.r_[left, left + 1], np.r_[totals * (1 - onward), totals * onward])
@@ -124,9 +131,9 @@ def gaps(curve: Smooth, risk: Floats, patients: Patients, *, seed: int) -> Gaps:
     root = (axes * np.sqrt(variances.clip(0))) @ axes.T
     noise = np.random.default_rng(seed).normal(size=(2000, len(root))) @ root
     half = max(float(np.quantile(np.abs(noise) @ curve.mass, 0.95)), patients.unseen)
-    if np.ptp(patients.weight) == 0:
-        e50, e90 = np.quantile(gap, [0.5, 0.9])
+    if np.ptp(patients.repeats) == 0:
+        e50, e90 = quantile(gap, [0.5, 0.9], weight=patients.row_weight)
     else:
         e50, e90 = np.quantile(gap, [0.5, 0.9], weights=patients.weight, method="inverted_cdf")
     interval = Estimate(estimate=ici, low=max(ici - half, 0), high=max(min(ici + half, 1), ici))
-    return Gaps(interval, float(e50), float(e90), float(gap.max()))
+    return Gaps(interval, float(e50), float(e90), float(gap[patients.counted].max()))

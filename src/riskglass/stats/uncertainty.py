@@ -2,15 +2,19 @@
 
 A statistic's influence says how far each entry moves it. Summed within patients, its sum of
 squares is the variance that a bootstrap of patients would find (the infinitesimal jackknife),
-without the resampling.
+without the resampling. `Patients.covariance` is the one place where that sum is taken. An entry's
+influence is also the statistic's derivative by the log of its weight, so strata, sampling units
+and the error in estimated weights all belong there.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtrc, expit, logit, ndtr
 
 from riskglass.core.estimate import Estimate
@@ -23,48 +27,109 @@ FEW = 5
 NO_VARIANCE = 1e-24
 
 
+def _as_counts(weight: Floats) -> Floats:
+    """Weights in a unit in which no row stands for less than one."""
+    return np.asarray(weight / weight.min(where=weight > 0, initial=1), dtype=float)
+
+
 @dataclass(frozen=True)
 class Patients:
-    """Whose each entry is, and how much it counts: a row's entries have a total `weight` of 1.
+    """Whose each entry is, and how much it counts.
 
-    Every variance is multiplied by `inflation`.
+    An entry is one prediction for a row. A row that was predicted in several `repeats` of a
+    validation shares its `row_weight` among them. Every variance is multiplied by `inflation`.
     """
 
     number: Ints
-    weight: Floats
+    row_weight: Floats
+    repeats: Ints
     inflation: float = 1.0
 
     @classmethod
-    def of(cls, patient: Ints, *, row: Ints | None = None, inflation: float = 1.0) -> Self:
+    def of(
+        cls,
+        patient: Ints,
+        *,
+        row: Ints | None = None,
+        weight: Floats | None = None,
+        inflation: float = 1.0,
+    ) -> Self:
+        """For each entry: its patient, its row and that row's sampling or censoring weight."""
         number = np.unique(patient, return_inverse=True)[1]
-        weight = np.ones(len(patient)) if row is None else 1 / np.bincount(row)[row]
-        return cls(number, weight, inflation)
+        row_weight = np.ones(len(patient)) if weight is None else _as_counts(weight)
+        repeats = np.ones_like(number) if row is None else np.bincount(row)[row]
+        return cls(number, row_weight, repeats, inflation)
 
     @classmethod
-    def independent(cls, rows: int) -> Self:
-        return cls(np.arange(rows), np.ones(rows))
+    def independent(cls, rows: int, *, weight: Floats | None = None) -> Self:
+        return cls.of(np.arange(rows), weight=weight)
+
+    def take(self, entries: Ints | Flags) -> "Patients":
+        return Patients(
+            self.number[entries], self.row_weight[entries], self.repeats[entries], self.inflation
+        )
+
+    @cached_property
+    def weight(self) -> Floats:
+        """How much each entry counts."""
+        return self.row_weight / self.repeats
+
+    @cached_property
+    def counted(self) -> Flags:
+        return self.row_weight > 0
+
+    @property
+    def clustered(self) -> bool:
+        """Whether any patient counts as more than one row."""
+        return bool(self.totals(self.weight).max() > 1 + 1e-9)
 
     def totals(self, values: Floats) -> Floats:
         """The sum over each patient's entries."""
         return np.asarray(np.bincount(self.number, values), dtype=float)
 
+    @cached_property
+    def _membership(self) -> sparse.csr_array:
+        entries = np.arange(len(self.number))
+        return sparse.csr_array((np.ones(len(entries)), (self.number, entries)))
+
+    def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
+        """The covariance of `linear_map` @ statistics, from their (entries, statistics) influence.
+
+        The map is applied last, so that a sparse influence never becomes a large dense one.
+        """
+        totals = self._membership @ influence
+        return np.asarray(self.inflation * linear_map @ ((totals.T @ totals) @ linear_map.T))
+
     def variance(self, influence: Floats) -> float:
-        return self.inflation * float(np.square(self.totals(influence)).sum())
+        return float(self.covariance(influence[:, None], linear_map=np.eye(1))[0, 0])
+
+    def design_effect(self, deviations: Floats) -> float:
+        """What a variance must be multiplied by, if it was found by counting weights as rows.
+
+        It is the weight of the rows that these deviations come from, times the inflation. So cases
+        that were oversampled, and weigh little, keep their precision.
+        """
+        squares = self.weight * deviations**2
+        usual = np.average(self.row_weight, weights=squares) if squares.any() else 1.0
+        return self.inflation * float(usual)
 
     def count(self, among: Flags) -> int:
-        """How many patients have one of these entries."""
-        return int(np.count_nonzero(np.bincount(self.number[among])))
+        """How many patients have one of these entries, with some weight."""
+        return int(np.count_nonzero(np.bincount(self.number[among & self.counted])))
 
     def effective(self, among: Flags) -> float:
         """How many patients these entries are worth if each patient's are all alike (Kish)."""
         totals = self.totals(self.weight * among)
-        rows = float(totals.sum())
-        return min(rows, rows**2 / float(totals @ totals)) / self.inflation if rows else 0.0
+        total = float(totals.sum())
+        if not total:
+            return 0.0
+        alike = total**2 / float(totals @ totals) / self.inflation
+        return min(alike, total / self.design_effect(among * 1.0))
 
     @property
     def unseen(self) -> float:
         """The largest share of patients of some kind that could have been missed by chance."""
-        return wilson(0.0, self.effective(self.weight > 0)).high
+        return wilson(0.0, self.effective(self.counted)).high
 
 
 @dataclass(frozen=True)
@@ -91,6 +156,22 @@ def mean(values: Floats | Flags, patients: Patients) -> Statistic:
     return ratio(values, np.ones(len(values)), patients)
 
 
+def quantile(values: Floats, shares: Sequence[float], *, weight: Floats) -> Floats:
+    """Quantiles as R and NumPy interpolate them by default, of the rows that the weights stand for.
+
+    >>> quantile(np.array([1.0, 2.0, 9.0]), [0.5], weight=np.array([2.0, 1.0, 1.0])).tolist()
+    [1.5]
+    """
+    order = np.argsort(values)
+    order = order[weight[order] > 0]
+    counts = _as_counts(weight[order])
+    last = counts.cumsum()
+    ranks = np.column_stack([last - counts + 1, last]).ravel()
+    return np.asarray(
+        np.interp(1 + np.array(shares) * (last[-1] - 1), ranks, values[order].repeat(2))
+    )
+
+
 def wald(value: float, variance: float) -> Estimate:
     half = Z * math.sqrt(variance)
     return Estimate(estimate=value, low=value - half, high=value + half)
@@ -98,6 +179,17 @@ def wald(value: float, variance: float) -> Estimate:
 
 def two_sided_p(z: float) -> float:
     return float(2 * ndtr(-abs(z)))
+
+
+def holm(p: Sequence[float]) -> list[float]:
+    """Holm's p-values, which allow for the number of tests. NaN counts as a test and stays NaN.
+
+    >>> holm([0.04, 0.01, 0.03])
+    [0.06, 0.03, 0.06]
+    """
+    order = np.argsort(p)
+    adjusted = np.maximum.accumulate(np.sort(p) * np.arange(len(p), 0, -1)).clip(max=1)
+    return [float(each) for each in adjusted[np.argsort(order)]]
 
 
 @dataclass(frozen=True)
@@ -146,14 +238,15 @@ def share(
 ) -> Estimate:
     """The share of hits among some entries, with an interval for their effective number.
 
-    That number is the count itself for independent patients, and never more than the rows.
+    That number is the count itself for independent patients, and never more than it would be if
+    a patient's rows were independent.
     """
     found = ratio(hit & among, among, patients)
     if math.isnan(found.value):
         return UNDETERMINED
     variance = patients.variance(found.influence)
     rarer = min(patients.count(hit & among), patients.count(~hit & among))
-    size = float(patients.weight @ among) / patients.inflation
+    size = float(patients.weight @ among) / patients.design_effect(among * (hit - found.value))
     if variance > NO_VARIANCE:
         size = min(size, found.value * (1 - found.value) / variance)
     if rarer < FEW or variance <= NO_VARIANCE:

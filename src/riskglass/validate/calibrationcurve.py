@@ -59,9 +59,9 @@ def _patient_shares(number: Ints) -> Floats:
 
 
 def _groups(event: Flags, risk: Floats, patients: Patients) -> tuple[RiskGroup, ...]:
-    """Up to ten groups of like size. Equal risks stay together."""
-    position = np.unique(risk, return_inverse=True)[1]
-    reached = np.bincount(position, _patient_shares(patients.number)).cumsum()
+    """Up to ten groups of as many patients, whatever they weigh. Equal risks stay together."""
+    position, counted = np.unique(risk, return_inverse=True)[1], patients.counted
+    reached = np.bincount(position[counted], _patient_shares(patients.number[counted])).cumsum()
     total = reached[-1]
     if total < SMALLEST_GROUP - 1e-6:
         return ()
@@ -74,7 +74,7 @@ def _groups(event: Flags, risk: Floats, patients: Patients) -> tuple[RiskGroup, 
     group = np.searchsorted(ends, position)
     return tuple(
         RiskGroup(
-            rows=round(patients.weight @ among),
+            rows=round((patients.counted / patients.repeats) @ among),
             risk=ratio(risk * among, among, patients).value,
             observed=share(event, among, patients, interval=clopper_pearson),
         )
@@ -82,10 +82,11 @@ def _groups(event: Flags, risk: Floats, patients: Patients) -> tuple[RiskGroup, 
     )
 
 
-def _composites(risk: Floats, weight: Floats, number: Ints) -> tuple[Floats, Floats]:
+def _composites(risk: Floats, among: Flags, patients: Patients) -> tuple[Floats, Floats]:
     """The mean risks and weights of runs of five or more patients, in order of risk."""
-    order = np.argsort(risk)
-    shares = _patient_shares(number)[order]
+    order = np.flatnonzero(among & patients.counted)
+    order = order[np.argsort(risk[order])]
+    shares, weight = _patient_shares(patients.number[order]), patients.weight
     count = round(shares.sum()) // SMALLEST_GROUP
     if not count:
         return np.empty(0), np.empty(0)
@@ -95,7 +96,7 @@ def _composites(risk: Floats, weight: Floats, number: Ints) -> tuple[Floats, Flo
 
 
 def _shown_risks(risk: Floats, patients: Patients) -> Floats:
-    means = _composites(risk, patients.weight, patients.number)[0]
+    means = _composites(risk, patients.counted, patients)[0]
     ends = [float(f"{mean:.3g}") for mean in (*means[:1], *means[-1:])]
     if not ends or ends[0] == ends[1]:
         return np.empty(0)
@@ -127,10 +128,7 @@ def calibration_curve(
 
 def risk_distribution(event: Flags, risk: Floats, patients: Patients) -> RiskDistribution:
     """Twenty even bins from 0 to 1, or to a lower round figure if all risks are small."""
-    sides = [
-        _composites(risk[side], patients.weight[side], patients.number[side])
-        for side in (event, ~event)
-    ]
+    sides = [_composites(risk, side, patients) for side in (event, ~event)]
     highest = max(means.max(initial=0) for means, _ in sides)
     top = next((top for top in (0.02, 0.05, 0.1, 0.2, 0.5) if 0 < highest <= top), 1.0)
     edges = np.linspace(0, top, BINS + 1)

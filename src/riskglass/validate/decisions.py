@@ -57,7 +57,7 @@ def net_benefit(event: Flags, risk: Floats, patients: Patients, thresholds: Floa
 
 def _shareable(event: Flags, risk: Floats, patients: Patients, thresholds: Floats) -> Floats:
     highest = np.zeros(patients.number.max() + 1)
-    np.maximum.at(highest, patients.number, risk)
+    np.maximum.at(highest, patients.number, risk * patients.counted)
     positive = len(highest) - np.searchsorted(np.sort(highest), thresholds)
     few = (positive > 0) & (positive < SMALLEST_GROUP)
     return np.where(few, np.nan, net_benefit(event, risk, patients, thresholds))

@@ -16,7 +16,7 @@ from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, percent
 from riskglass.stats.logistic import LogisticFit, fit_logistic
 from riskglass.stats.proportions import UNDETERMINED
-from riskglass.stats.uncertainty import mapped, two_sided_p, wald
+from riskglass.stats.uncertainty import Patients, mapped, two_sided_p, wald
 from riskglass.validate.smallcells import masked
 
 # Patients in the smallest class for each term: the least that is fitted, and the usual advice.
@@ -208,8 +208,7 @@ def _fitted(
     terms.sort(key=lambda term: bool(term.contrast))
     design = np.array([term.column for term in terms if term.column is not None])
     design = design.reshape(-1, used.sum()).T
-    patient = sample.patient[used] if _repeats(sample, used) else None
-    fit = fit_logistic(design, sample.outcome[used], patient=patient)
+    fit = fit_logistic(design, sample.outcome[used], Patients.of(sample.patient[used]))
     risk, uncertain = fit.risk(design), used.copy()
     uncertain[used] = np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
     return terms, fit, uncertain

@@ -1,14 +1,12 @@
 """Learners against one another on the same held-out patients."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import combinations
-
-import numpy as np
-from statsmodels.stats.multitest import multipletests
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.heldout import HeldOut
 from riskglass.core.records import Record
+from riskglass.stats.uncertainty import holm
 from riskglass.validate.performance import against_the_rest, compare, patients_of
 from riskglass.validate.roccurve import RocCurve, roc_curve
 
@@ -30,18 +28,13 @@ class Pairwise(Record):
     curves: dict[str, RocCurve]
 
 
-def _holm(p: Sequence[float]) -> list[float]:
-    adjusted = multipletests(np.nan_to_num(p, nan=1.0), method="holm")[1]
-    return [float(each) for each in np.where(np.isnan(p), np.nan, adjusted)]
-
-
 def pairwise(held_out: Mapping[str, HeldOut]) -> Pairwise:
     names = list(combinations(held_out, 2))
     found = [compare(held_out[first], held_out[second]) for first, second in names]
-    holm = _holm([each.delong_p for each in found]) if found else []
+    adjusted = holm([each.delong_p for each in found])
     pairs = (
         Pair(first=a, second=b, difference=c.differences["auroc"], delong_p=c.delong_p, holm_p=p)
-        for (a, b), c, p in zip(names, found, holm, strict=True)
+        for (a, b), c, p in zip(names, found, adjusted, strict=True)
     )
     curves = {
         name: roc_curve(*next(against_the_rest(each)), each.fold, patients_of(each))

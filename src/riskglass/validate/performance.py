@@ -32,7 +32,8 @@ class Performance(Record):
     """Measures by name. For a multiclass outcome, `by_class` has each level against the rest.
 
     `confusion` counts rows by true level (down) and called level (across), averaged over
-    repeats, so it adds up to `rows`. `threshold` is the mean of the fold models' thresholds.
+    repeats, so it adds up to `rows`. With weights it is the population's table, scaled to that sum.
+    `threshold` is the mean of the fold models' thresholds.
     `auroc_average` says in words what a multiclass `auroc` is.
     """
 
@@ -54,7 +55,9 @@ class Comparison(Record):
 
 
 def patients_of(held_out: HeldOut) -> Patients:
-    return Patients.of(held_out.patient, row=held_out.row, inflation=held_out.inflation)
+    return Patients.of(
+        held_out.patient, row=held_out.row, weight=held_out.weight, inflation=held_out.inflation
+    )
 
 
 def entries_of(held_out: HeldOut, chosen: Flags | Ints) -> HeldOut:
@@ -67,6 +70,7 @@ def entries_of(held_out: HeldOut, chosen: Flags | Ints) -> HeldOut:
         risk=held_out.risk[chosen],
         fold=held_out.fold[chosen],
         threshold=held_out.threshold[chosen],
+        weight=None if held_out.weight is None else held_out.weight[chosen],
     )
 
 
@@ -171,14 +175,16 @@ def measure(held_out: HeldOut, outcome: Outcome) -> Performance:
         known = sum(not math.isnan(area.value) for area in areas)
         which = "each class" if known == len(areas) else f"the {known} classes that occur, each"
         averaged = f"unweighted (macro) mean of {which} against the rest"
+    rows = float((1 / patients.repeats).sum())
+    table = classification.confusion(
+        held_out.outcome, called, patients, classes=len(outcome.levels)
+    )
     return Performance(
         levels=outcome.levels,
-        rows=round(patients.weight.sum()),
+        rows=round(rows),
         patients=int(patients.number.max()) + 1,
         measures=measures,
-        confusion=classification.confusion(
-            held_out.outcome, called, patients, classes=len(outcome.levels)
-        ),
+        confusion=table * (rows / patients.weight.sum()),
         threshold=threshold,
         auroc_average=averaged,
         by_class=by_class,

@@ -25,22 +25,6 @@ class RocCurve(Record):
     auroc: Estimate
 
 
-def _one_model(event: Flags, score: Floats) -> Floats:
-    tie = np.unique(-score, return_inverse=True)[1]
-    found, false = (np.r_[0, np.bincount(tie, side).cumsum()] for side in (event, ~event))
-    return np.asarray(np.interp(GRID, false / false[-1], found / found[-1]))
-
-
-def _sensitivity(event: Flags, score: Floats, fold: Ints) -> Floats:
-    events, others = (np.bincount(fold, side).astype(float) for side in (event, ~event))
-    folds = np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1])
-    total = np.zeros(len(GRID))
-    for weight, rows in zip(roc.fold_weights(events, others), folds, strict=True):
-        if weight:
-            total += weight * _one_model(event[rows], score[rows])
-    return total.clip(0, 1)
-
-
 def _limits(shares: Floats, size: float) -> Floats:
     intervals = [wilson(share, size) for share in shares]
     return np.array([[each.low, each.high] for each in intervals]).T
@@ -70,14 +54,16 @@ def _curve(sensitivity: Floats, area: roc.Area, patients: Patients) -> RocCurve:
 def roc_curve(event: Flags, risk: Floats, fold: Ints, patients: Patients) -> RocCurve:
     """Folds are weighted as in the AUROC, so that is the area under this curve."""
     area = roc.area(event, risk, patients, fold=fold)
-    return _curve(_sensitivity(event, risk, fold), area, patients)
+    sensitivity = roc.sensitivities(event, risk, GRID, fold=fold, weight=patients.row_weight)
+    return _curve(sensitivity, area, patients)
 
 
 def micro_curve(held_out: HeldOut, patients: Patients) -> RocCurve:
     """Every class's risks taken together."""
     classes = held_out.risk.shape[1]
     event = (held_out.outcome[:, None] == np.arange(classes)).ravel()
-    sensitivity = _sensitivity(event, held_out.risk.ravel(), held_out.fold.repeat(classes))
+    fold, weight = held_out.fold.repeat(classes), patients.row_weight.repeat(classes)
+    sensitivity = roc.sensitivities(event, held_out.risk.ravel(), GRID, fold=fold, weight=weight)
     area = roc.micro_area(held_out.outcome, held_out.risk, patients, fold=held_out.fold)
     return _curve(sensitivity, area, patients)
 

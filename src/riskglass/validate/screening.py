@@ -51,7 +51,7 @@ def by_run(held_out: HeldOut) -> dict[str, Floats]:
     classes = held_out.risk.shape[1]
     cell = (held_out.fold * classes + held_out.outcome) * classes + held_out.risk.argmax(axis=1)
     shape = (int(held_out.fold.max()) + 1, classes, classes)
-    tables = np.bincount(cell, minlength=np.prod(shape)).reshape(shape)
+    tables = np.bincount(cell, held_out.weight, minlength=np.prod(shape)).reshape(shape)
     found, true, called = np.einsum("rkk->rk", tables), tables.sum(axis=2), tables.sum(axis=1)
     rows = true.sum(axis=1, keepdims=True)
     cleared = rows - true - called + found

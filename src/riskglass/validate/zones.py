@@ -79,7 +79,7 @@ def false_positives(
     median = np.quantile(score[among], 0.5, weights=weight, method="inverted_cdf")
     return FalsePositives(
         colour=name,
-        rows=round(weight.sum()),
+        rows=round((1 / patients.repeats[among]).sum()),
         median=round(float(median), 2),
         early=_rate(score >= EARLY_RMRS, among, patients),
         shares=np.bincount(bars[among], weight, minlength=20) * shown / weight.sum(),

@@ -4,7 +4,6 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 import pytest
-import statsmodels.api as sm
 from scipy.special import logit
 from sklearn.metrics import log_loss, roc_auc_score
 from support.arrivals import (
@@ -17,6 +16,7 @@ from support.arrivals import (
     true_risk,
     visits,
 )
+from support.oracles import logistic_line
 
 import riskglass
 from riskglass import InputError
@@ -31,7 +31,7 @@ def arrival(frame, model=None, **options):
 def test_the_measures_are_those_of_the_risks_that_predict_gives():
     new = visits(intercept=1)
     found, risk, event = fitted().validate(new), fitted().risk(new), new.ill == "yes"
-    slope = sm.Logit(event, sm.add_constant(logit(risk))).fit(disp=0).params.iloc[1]
+    slope = logistic_line(logit(risk), event)[1]
     assert found.validated["auroc"].estimate == pytest.approx(roc_auc_score(event, risk))
     assert found.validated["log_loss"].estimate == pytest.approx(log_loss(event, risk))
     assert found.validated["calibration_slope"].estimate == pytest.approx(slope)

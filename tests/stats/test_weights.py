@@ -1,0 +1,325 @@
+"""A whole-number weight is that many rows of the same patient, in every estimator."""
+
+import importlib
+import inspect
+import pkgutil
+from dataclasses import dataclass, fields, is_dataclass, replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel
+from scipy.special import expit
+from support.oracles import BINARY, STAGES, calibrated, repeated
+
+import riskglass.stats
+from riskglass.core.estimate import Estimate
+from riskglass.stats import (
+    calibration,
+    classification,
+    confirmatory,
+    factors,
+    logistic,
+    losses,
+    optimism,
+    roc,
+    smoothing,
+    uncertainty,
+)
+from riskglass.stats.uncertainty import Patients, Statistic
+from riskglass.validate.curves import curves
+from riskglass.validate.performance import compare, entries_of, measure, patients_of
+from riskglass.validate.screening import by_run, trade_off
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Simulated rows, with a yes/no outcome and one of four classes."""
+
+    patient: np.ndarray
+    fold: np.ndarray
+    event: np.ndarray
+    risk: np.ndarray
+    stage: np.ndarray
+    risks: np.ndarray
+    columns: np.ndarray
+    weight: np.ndarray
+
+    @property
+    def patients(self):
+        return Patients.of(self.patient, weight=self.weight)
+
+    @property
+    def outcome(self):
+        return self.event.astype(int)
+
+    @property
+    def called(self):
+        return self.risks.argmax(axis=1)
+
+    def copied(self):
+        copies = self.weight.astype(int)
+        arrays = {f.name: getattr(self, f.name).repeat(copies, axis=0) for f in fields(self)}
+        return Rows(**arrays | {"weight": np.ones(copies.sum())})
+
+
+def simulated(seed, *, visits):
+    """Events weigh more, so an estimator that ignores weights is far off. Some rows weigh 0."""
+    two, four = (calibrated(200, seed=seed, visits=visits, folds=3, classes=k) for k in (2, 4))
+    rng = np.random.default_rng(seed + 1)
+    rows, risk = len(two.row), two.risk[:, 0].round(2).clip(0.01, 0.99)
+    columns = np.log(risk)[:, None] + rng.normal(size=(rows, 4))
+    weight = rng.integers(0, 3 + 3 * two.outcome) * 1.0
+    return Rows(
+        two.patient, two.fold, two.outcome == 1, risk, four.outcome, four.risk, columns, weight
+    )
+
+
+def of_risks(estimator):
+    return lambda r: estimator(r.event, r.risk, r.patients)
+
+
+def of_classes(estimator):
+    return lambda r: estimator(r.stage, r.risks, r.patients)
+
+
+def area(r):
+    return roc.area(r.event, r.risk, r.patients, fold=r.fold)
+
+
+def fitted(r):
+    return logistic.fit_logistic(r.columns, r.stage, r.patients)
+
+
+def smooth(r):
+    curve = smoothing.smooth(r.event, r.risk, r.patients)
+    return curve.anchors, curve.rates, curve.covariance, curve.mass
+
+
+def optimism_of(r):
+    drawn = np.flatnonzero(r.patient % 3).repeat(2)
+    return optimism.optimism_of(r.outcome, drawn, r.risk, weight=r.weight)
+
+
+CASES = {
+    calibration.calibration_intercept: of_risks(calibration.calibration_intercept),
+    calibration.calibration_slope: of_risks(calibration.calibration_slope),
+    calibration.common_slope: of_classes(calibration.common_slope),
+    calibration.isotonic_points: lambda r: calibration.isotonic_points(
+        r.event, r.risk, weight=r.weight
+    ),
+    calibration.observed_over_expected: of_risks(calibration.observed_over_expected),
+    calibration.recalibration: of_risks(calibration.recalibration),
+    calibration.spiegelhalter: of_risks(calibration.spiegelhalter),
+    classification.all_classes: lambda r: classification.all_classes(
+        r.stage, r.called, r.patients, classes=4, ordered=True
+    ),
+    classification.confusion: lambda r: classification.confusion(
+        r.stage, r.called, r.patients, classes=4
+    ),
+    classification.one_class: lambda r: classification.one_class(r.event, r.risk > 0.3, r.patients),
+    confirmatory.confirm: lambda r: confirmatory.confirm(r.columns, [range(4)], r.patients),
+    factors.bartlett: lambda r: factors.bartlett(r.columns, r.patients),
+    factors.correlation_matrix: lambda r: factors.correlation_matrix(r.columns, r.patients),
+    factors.factor_analysis: lambda r: factors.factor_analysis(r.columns, r.patients, factors=1),
+    factors.kmo: lambda r: factors.kmo(r.columns, r.patients),
+    logistic.backward_wald: lambda r: logistic.backward_wald(
+        r.columns, r.outcome, [[0], [1], [2, 3]], r.patients
+    ),
+    logistic.fit_logistic: fitted,
+    losses.brier: of_classes(losses.brier),
+    losses.log_loss: of_classes(losses.log_loss),
+    optimism.optimism_of: optimism_of,
+    optimism.plain_measures: lambda r: optimism.plain_measures(r.stage, r.risks, weight=r.weight),
+    roc.area: area,
+    roc.area_interval: lambda r: roc.area_interval(area(r), r.patients),
+    roc.hand_till: lambda r: roc.hand_till(r.stage, r.risks, r.patients, fold=r.fold),
+    roc.micro_area: lambda r: roc.micro_area(r.stage, r.risks, r.patients, fold=r.fold),
+    roc.sensitivities: lambda r: roc.sensitivities(
+        r.event, r.risk, np.arange(9) / 8.1, fold=r.fold, weight=r.weight
+    ),
+    roc.youden_threshold: lambda r: roc.youden_threshold(r.event, r.risk, weight=r.weight),
+    smoothing.gaps: lambda r: smoothing.gaps(
+        smoothing.smooth(r.event, r.risk, r.patients), r.risk, r.patients, seed=0
+    ),
+    smoothing.smooth: smooth,
+    uncertainty.mean: lambda r: uncertainty.mean(r.risk, r.patients),
+    uncertainty.quantile: lambda r: uncertainty.quantile(
+        r.columns[:, 0], [0, 0.1, 0.5, 0.77, 1], weight=r.weight
+    ),
+    uncertainty.ratio: of_risks(uncertainty.ratio),
+    uncertainty.share: lambda r: uncertainty.share(r.event, r.risk > 0.3, r.patients),
+}
+
+# These work on each row alone or on summaries, so they have no rows to weigh.
+NOT_ESTIMATORS = {
+    "calibration": "log_odds",
+    "classification": "kappa macro_f1 matthews",
+    "factors": "most_factors varimax",
+    "logistic": "log_shares",
+    "losses": "log_losses squared_errors",
+    "newton": "maximise",
+    "optimism": "corrected_by patient_resamples",
+    "proportions": "clopper_pearson wilson",
+    "roc": "expected_variance mean_area",
+    "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
+    "for_overfitting for_overfitting_of_pairs for_slope largest_r2 normal_scores r2_from_auroc "
+    "r2_from_nagelkerke scores_from_auroc",
+    "uncertainty": "average difference holm mapped on_log_scale on_logit_scale two_sided_p wald",
+}
+# The tests of a Table 1 hold only for independent rows of equal weight.
+UNWEIGHTED = "differences"
+
+
+def test_every_function_in_stats_has_a_case_or_is_no_estimator():
+    for found in pkgutil.iter_modules(riskglass.stats.__path__):
+        module = importlib.import_module(f"riskglass.stats.{found.name}")
+        without_case = {
+            name: function
+            for name, function in inspect.getmembers(module, inspect.isfunction)
+            if function.__module__ == module.__name__ and name[0] != "_" and function not in CASES
+        }
+        if found.name != UNWEIGHTED:
+            assert sorted(without_case) == NOT_ESTIMATORS.get(found.name, "").split()
+        for function in without_case.values():
+            assert not {"patients", "weight"} & set(inspect.signature(function).parameters)
+
+
+def leaves(found, patients):
+    """Every number and interval in a result. Influence values give way to their variance."""
+    if isinstance(found, Statistic):
+        found = vars(found) | {"influence": patients.variance(found.influence)}
+    elif isinstance(found, Estimate):
+        return [found]
+    elif is_dataclass(found) or isinstance(found, BaseModel):
+        found = vars(found)
+    if isinstance(found, dict | tuple | list):
+        parts = found.values() if isinstance(found, dict) else found
+        return [leaf for part in parts for leaf in leaves(part, patients)]
+    return [] if found is None or isinstance(found, str) else np.ravel(found).astype(float).tolist()
+
+
+def numbers(found, patients=None):
+    """Rows of estimate, low and high; a plain number is all three."""
+    return np.array(
+        [
+            list(vars(leaf).values()) if isinstance(leaf, Estimate) else [leaf] * 3
+            for leaf in leaves(found, patients)
+        ]
+    )
+
+
+def results(estimator, rows):
+    return numbers(CASES[estimator](rows), rows.patients)
+
+
+def assert_same(found, expected, *, tolerance=1e-7):
+    assert np.isfinite(expected).all()
+    np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+
+
+every_estimator = pytest.mark.parametrize("estimator", CASES, ids=lambda each: each.__name__)
+# These stop at a numerical optimum.
+TOLERANCE = {confirmatory.confirm: 1e-4, factors.factor_analysis: 1e-5}
+
+
+@every_estimator
+@settings(max_examples=3)
+@given(seed=st.integers(0, 9999))
+def test_weights_give_the_estimates_variances_and_intervals_of_repeated_rows(estimator, seed):
+    rows = simulated(seed, visits=6)
+    weighted, copied = results(estimator, rows), results(estimator, rows.copied())
+    assert_same(weighted, copied, tolerance=TOLERANCE.get(estimator, 1e-7))
+
+
+@every_estimator
+def test_each_case_would_notice_weights_being_ignored(estimator):
+    rows = simulated(3, visits=1)
+    ignored = results(estimator, replace(rows, weight=np.ones(len(rows.weight))))
+    weighted = results(estimator, rows)
+    assert ignored.shape != weighted.shape or not np.allclose(ignored[:, 0], weighted[:, 0])
+
+
+@every_estimator
+@settings(max_examples=3)
+@given(seed=st.integers(0, 9999))
+def test_with_one_row_each_an_interval_is_never_narrower_than_that_of_copies(estimator, seed):
+    """An interval is also kept as wide as independent rows imply, and copies pass for more rows."""
+    rows = simulated(seed, visits=1)
+    weighted, copied = results(estimator, rows), results(estimator, rows.copied())
+    if estimator is calibration.spiegelhalter:
+        assert abs(weighted[0, 0]) <= abs(copied[0, 0]) + 1e-9
+        return
+    assert_same(weighted[:, 0], copied[:, 0], tolerance=TOLERANCE.get(estimator, 1e-7))
+    widening = np.diff(weighted[:, 1:]) - np.diff(copied[:, 1:])
+    assert widening.min() > -1e-7
+
+
+def weighted_and_copied(seed, classes):
+    once = calibrated(200, seed=seed, visits=6, folds=3, classes=classes)
+    copies = np.random.default_rng(seed).integers(0, 3 + 3 * (once.outcome == 1))
+    copied = entries_of(once, once.row.repeat(copies))
+    copied = replace(copied, row=np.arange(copies.sum()))
+    twice = replace(repeated(once, 2), weight=np.tile(copies * 1.0, 2))
+    return twice, repeated(copied, 2)
+
+
+def measured(held_out, outcome):
+    """All that validation reports, but for counts of rows and groups of equally many patients."""
+    found, drawn = measure(held_out, outcome), curves(held_out, outcome, seed=0)
+    other = replace(held_out, risk=expit(np.log(held_out.risk) + np.sin(held_out.patient)[:, None]))
+    first = drawn.classes[0]
+    return numbers(
+        [
+            [found.measures, found.by_class, found.confusion / found.rows],
+            [first.roc, first.decision.model[:40], first.decision.treat_all, first.thresholds[:4]],
+            [drawn.micro_roc, drawn.macro_roc, compare(held_out, other)],
+            None if outcome.binary else [trade_off(held_out, 2), by_run(held_out)],
+        ]
+    )
+
+
+@pytest.mark.parametrize("outcome", [BINARY, STAGES], ids=["binary", "stages"])
+def test_validation_takes_the_weights_of_held_out_rows(outcome):
+    weighted, copied = weighted_and_copied(0, len(outcome.levels))
+    ours, theirs = measured(weighted, outcome), measured(copied, outcome)
+    assert_same(ours[:, 0], theirs[:, 0])
+    assert_same(ours, theirs, tolerance=1e-3)
+    assert measure(weighted, outcome).rows == 1200
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1e4])
+@pytest.mark.parametrize("outcome", [BINARY, STAGES], ids=["binary", "stages"])
+def test_equal_weights_of_any_size_change_nothing_in_a_small_study(outcome, unit):
+    plain = calibrated(40, seed=1, folds=2, classes=len(outcome.levels))
+    weighted = replace(plain, weight=np.full(40, unit))
+    assert_same(numbers(measure(weighted, outcome)), numbers(measure(plain, outcome)))
+    ours, theirs = (curves(each, outcome, seed=0).classes[0] for each in (weighted, plain))
+    # Lowess rounds its span down to whole rows, and a quantile lies between two.
+    assert_same(numbers(ours.calibration.low), numbers(theirs.calibration.low), tolerance=0.03)
+    assert_same(numbers(ours.calibration.groups), numbers(theirs.calibration.groups))
+    assert_same(numbers(ours.roc), numbers(theirs.roc))
+
+
+def test_weighting_cases_down_costs_sensitivity_no_precision():
+    plain = calibrated(300, seed=2)
+    weighted = replace(plain, weight=np.where(plain.outcome, 0.02, 1))
+    ours, theirs = (measure(each, BINARY).measures for each in (weighted, plain))
+    for name in ("sensitivity", "specificity", "auroc"):
+        assert_same(numbers(ours[name]), numbers(theirs[name]))
+    assert ours["ppv"].high < 0.1 < theirs["ppv"].low
+    # The odds of a positive call's being right are a ratio of two counts.
+    right, wrong = measure(plain, BINARY).confusion[::-1, 1]
+    spread = np.log(ours["ppv"].high / ours["ppv"].low)
+    assert spread == pytest.approx(2 * 1.96 * np.sqrt(1 / right + 1 / wrong), rel=0.05)
+
+
+def test_a_heavy_patient_is_still_one_patient_in_what_is_shared():
+    sample = calibrated(12, seed=0)
+    heavy = replace(sample, weight=np.r_[np.full(4, 1000.0), np.zeros(8)])
+    found = curves(heavy, BINARY, seed=0).classes[0]
+    assert patients_of(heavy).count(np.ones(12, dtype=bool)) == 4
+    assert (found.calibration.groups, len(found.calibration.risk)) == ((), 0)
+    assert not np.r_[found.distribution.events, found.distribution.others].any()
+    assert np.isnan(found.decision.model[0])

@@ -30,7 +30,7 @@ def test_any_other_event_must_be_named(event, other):
 
 @pytest.mark.parametrize(
     ("event", "other", "typed"),
-    [("Case", "Control", " case"), (1.0, 2.0, "1"), (2, 1, 2.0), ("no", "yes", "NO"), (0, 1, 0)],
+    [("Case", "Well", " case"), (1.0, 2.0, "1"), (2, 1, 2.0), ("no", "yes", "NO"), (0, 1, 0)],
 )
 def test_the_named_event_wins_over_sort_order(event, other, typed):
     assert (cohort_of(with_outcome(event, other), event=typed).sample.outcome == ILL).all()

@@ -1,13 +1,20 @@
-"""A category's levels: finding the one that the user means, and keeping those that are used."""
+"""A category's levels: numbers that are levels, the one that the user means, and those in use."""
 
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
-from riskglass.core.schema import Variable
+from riskglass.core.errors import quoted
+from riskglass.core.findings import column_finding
+from riskglass.core.plan import Plan
+from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.table import Table
 from riskglass.read.levels import LevelMatcher
 from riskglass.read.numbers import number_text
+
+# More different whole numbers than this are a count or a measurement.
+_MOST_CODES = 9
 
 
 def find_level(variable: Variable, text: str) -> str | None:
@@ -34,6 +41,62 @@ def as_categorical(table: Table, name: str) -> Table:
     update = {"kind": "categorical", "levels": levels, "plausible": None, "observed": None}
     column = pd.Categorical.from_codes(codes, levels)
     return table.with_column(variable.model_copy(update=update), column)
+
+
+def two_values_as_levels(table: Table, plan: Plan) -> Table:
+    """Every column of two different numbers, such as 0 and 1, as a category."""
+    for name in _free_numbers(table, plan):
+        if table.frame[name].nunique() == 2:
+            table = as_categorical(table, name)
+    return table
+
+
+def whole_numbers_as_levels(table: Table, plan: Plan, names: Collection[str]) -> Table:
+    """Those of these columns that hold a few whole numbers, as ethnicity 1 to 5 does."""
+    coded = [
+        name
+        for name in _free_numbers(table, plan)
+        if name in names
+        and not table.variable(name).unit
+        and _are_codes(table.frame[name].value_counts().sort_index())
+    ]
+    if not coded:
+        return table
+    for name in coded:
+        table = as_categorical(table, name)
+    message = (
+        f"The few whole numbers in {quoted(coded)} were taken as categories, so risk need not "
+        "follow them in a straight line. The model can still use their order."
+    )
+    remedy = 'If a column is a quantity, give it kind = "numeric" in study.toml.'
+    return table.noting(column_finding("coded-category", coded, message, remedy, severity="note"))
+
+
+def _free_numbers(table: Table, plan: Plan) -> list[str]:
+    """The numeric columns that no setting needs as numbers."""
+    points = (name for curve in plan.steps.curves.values() for name in curve)
+    declared = (name for name, settings in plan.columns.items() if settings.kind)
+    parts = (plan.outcome, plan.id, plan.site, plan.time)
+    needed = {*parts, *declared, *plan.derive.add, *plan.steps.monotone, *points}
+    if plan.factors is not None:
+        confirmed = (name for factor in plan.factors.confirm.values() for name in factor)
+        explored = (plan.factors.columns or table.variables) if plan.factors.explore else ()
+        needed |= {*confirmed, *explored}
+    return [n for n, each in table.variables.items() if each.kind == "numeric" and n not in needed]
+
+
+def _are_codes(counts: pd.Series) -> bool:
+    """Whether these are a few whole numbers, and not a count that tails off."""
+    values, rows = counts.index.to_numpy(), counts.to_numpy()
+    if not 2 < len(values) <= _MOST_CODES or (values % 1 != 0).any():
+        return False
+    if values[0] > 1 and np.median(np.diff(values)) == 1:
+        return False  # A stretch of a scale, such as ages 12 to 17 or a few calendar years.
+    common = rows >= max(SMALLEST_GROUP, 0.01 * rows.sum())
+    falls = (np.diff(np.maximum(rows[rows.argmax() :], SMALLEST_GROUP)) <= 0).all()
+    thin = not common[-1] or (values[0] == 0 and rows[-1] < 0.02 * rows.sum())
+    # The next patient's count may be higher still, and would be no level.
+    return bool(common.mean() > 0.5 and not (falls and thin))
 
 
 def with_levels(table: Table, name: str, kept: Collection[str]) -> Table:

@@ -1,7 +1,9 @@
 """Numbers such as 999 and −9 that stand for "not known"."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
 import numpy as np
@@ -10,12 +12,14 @@ from pydantic import Field
 from riskglass.clinical.fit import MISSING_CODES
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.wording import counted
 
 _FEWEST_VALUES = 8
 # A long stay of 88 days is no code, unless the column also uses 99.
 _BESIDE_99 = (77, 88, 97, 98)
+# Nines and one more digit (95, 990, 9998), one digit repeated (77, 666), or -2 to -9.
+_CODE = re.compile(r"-?(9+\d|(\d)\2+)|-[2-9]")
 
 
 @dataclass(frozen=True)
@@ -70,23 +74,53 @@ class CodesFound(Finding):
 def likely_codes(column: Floats) -> Codes:
     """The conventional codes that stand apart from a column's other values, or pile up in them."""
     values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    block = _in_a_block(values, counts)
+    verdicts: dict[float, bool | None] = dict.fromkeys(values[block].tolist(), True)
+    values, counts = values[~block], counts[~block]
     listed = np.isin(values, MISSING_CODES)
     if not listed.any() or (~listed).sum() < 2 or counts[~listed].sum() < _FEWEST_VALUES:
-        return Codes()
-    verdicts: dict[float, bool | None] = {}
+        return Codes(clear=tuple(verdicts))
     # Working outwards, each number that proves ordinary widens the range that the next must clear.
     ordinary = ~listed
     for place in sorted(np.flatnonzero(listed), key=lambda place: abs(values[place])):
         code = float(values[place])
         count = int(counts[place])
         verdicts[code] = _is_code(code, count, values[ordinary], counts[ordinary])
-        if verdicts[code] and code in _BESIDE_99 and count < 3 and 99 not in values:
+        if verdicts[code] and code in _BESIDE_99 and count < 3 and 99 not in column:
             verdicts[code] = None
         ordinary[place] = verdicts[code] is False
     return Codes(
         clear=tuple(code for code, verdict in verdicts.items() if verdict),
         doubtful=tuple(code for code, verdict in verdicts.items() if verdict is None),
     )
+
+
+def _in_a_block(values: Floats, counts: Ints) -> Flags:
+    """Several codes together, such as -95 to -99 or 990, 998 and 999, far beyond all the rest."""
+    block = np.zeros(len(values), dtype=bool)
+    for outwards in (np.arange(len(values)), np.arange(len(values))[::-1]):
+        shaped = takewhile(lambda at: _CODE.fullmatch(f"{values[at]:.10g}"), outwards[::-1])
+        run = list(shaped)
+        # The innermost of them may be real, as an age of 90 is beside 998 and 999.
+        for size in range(len(run), 1, -1):
+            codes, rest = run[:size], np.setdiff1d(np.flatnonzero(~block), run[:size])
+            enough = len(rest) > 1 and counts[rest].sum() >= _FEWEST_VALUES
+            if enough and _stands_apart(values[codes], counts[codes], values[rest], counts[rest]):
+                block[codes] = True
+                break
+    return block
+
+
+def _stands_apart(codes: Floats, cells: Ints, rest: Floats, counts: Ints) -> bool:
+    """`codes` run inwards, so the last is the nearest to the other values."""
+    nearest = codes[-1]
+    beyond = max(nearest - rest[-1], rest[0] - nearest)
+    if nearest < 0 <= rest[0]:
+        return bool(nearest <= -3 and cells.sum() >= 3) or bool(nearest < -10)
+    # A long tail, as of days in hospital, thins out: it has gaps, but no pile beyond them.
+    needed = 0.5 if cells.max() >= 3 else 1 if cells.sum() >= 4 else 4
+    far = beyond > max(needed * np.ptp(rest), 0.2 * abs(nearest))
+    return bool(far and abs(nearest) > 10 and cells.sum() < counts.sum())
 
 
 def _is_code(code: float, count: int, rest: Floats, counts: Ints) -> bool | None:

@@ -1,5 +1,7 @@
 """What a column's name says about it."""
 
+import re
+
 from riskglass.clinical.naming import words
 from riskglass.core.schema import Variable
 
@@ -24,6 +26,9 @@ _FOLLOW_UP_NAMES = vocabulary(
     "time futime fuptime survtime stime lenfol tte followup followuptime survival survivaltime "
     "pyears pyrs personyears persontime permthint permthexm rfstime ostime eventtime"
 )
+_DATES = vocabulary("date dates dt dob dod datum fecha birthdate birthday")
+_WEIGHTS = vocabulary("weight weights wt wgt pweight")
+_SAMPLES = vocabulary("sample sampling survey svy design")
 _STATUSES = vocabulary("event status censor censored")
 _ENDPOINTS = vocabulary(
     "event death died outcome relapse recurrence progression failure censor censoring censored "
@@ -57,9 +62,46 @@ def names_a_code(name: str) -> bool:
     return words(name)[-1:] == ("id",)
 
 
+def names_a_date(variable: Variable) -> bool:
+    return any(_DATES.intersection(said) for said in _said(variable))
+
+
+def names_a_weight(variable: Variable) -> bool:
+    """Whether the heading could be that of a sampling weight. A body's weight passes too."""
+    return any(
+        (said and set(said) <= _WEIGHTS | _SAMPLES and not set(said) <= _SAMPLES)
+        or re.fullmatch(r"(?i)wt[a-z]{3}\w*|[a-z_]*wg?t\d*", variable.name)
+        for said in _said(variable)
+    )
+
+
+def names_a_sample(variable: Variable) -> bool:
+    """Whether the heading speaks of sampling, as survey_weight and pweight do."""
+    return any(_SAMPLES.intersection(said) or "pweight" in said for said in _said(variable))
+
+
+def survey_part_named(variable: Variable) -> str | None:
+    """Either "stratum" or "psu", if the heading says so."""
+    heading = " ".join(word for said in _said(variable) for word in said)
+    if re.search(r"stra(t|ta|tum|to)?\b", heading):
+        return "stratum"
+    return "psu" if re.search(r"psu\b|\bcluster\b", heading) else None
+
+
+def names_a_bare_time(variable: Variable) -> bool:
+    """Whether the heading is a time and no more, as years or rtime is, and diabetes_years not."""
+    said = words(variable.name)
+    bare = bool(said) and set(said) <= _TIME_UNITS | _SPANS and len("".join(said)) > 2
+    return bare or bool(re.fullmatch(r"\w{1,3}time|time\w{1,3}", "".join(said)))
+
+
+def _said(variable: Variable) -> tuple[tuple[str, ...], ...]:
+    return words(variable.name), words(variable.label)
+
+
 def names_follow_up(variable: Variable, outcome: str = "") -> bool:
     """Whether the name or label is that of a time until the outcome or the end of follow-up."""
-    return any(_says_follow_up(words(text), outcome) for text in (variable.name, variable.label))
+    return any(_says_follow_up(said, outcome) for said in _said(variable))
 
 
 def _says_follow_up(said: tuple[str, ...], outcome: str) -> bool:

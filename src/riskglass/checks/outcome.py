@@ -24,9 +24,9 @@ MOST_CLASSES = 20
 MOST_INTEGER_CLASSES = 10
 
 _YES_OR_NO = "Make a yes/no column from it, with a cut-off chosen beforehand."
-_BY_A_HORIZON = (
-    "riskglass does not model time to an event. Use a yes/no column that says whether the event "
-    "happened within a fixed time, among patients who were followed for that long."
+_NOT_A_TIME = (
+    "riskglass does not model time to an event. Give --outcome the column that says whether the "
+    "event happened."
 )
 
 
@@ -102,13 +102,13 @@ def _refuse_unless_classes(table: Table, plan: Plan) -> None:
     if distinct == 0:
         raise InputError(f"{subject} is empty in every row. Choose another column.")
     if variable.kind == "date":
-        raise InputError(f"{subject} holds dates. {_BY_A_HORIZON}")
+        raise InputError(f"{subject} holds dates. {_NOT_A_TIME}")
     if distinct <= 2:
         return
     if variable.kind == "numeric":
         declared = plan.order is not None
         if names_follow_up(variable) and not declared:
-            raise InputError(f"{subject} is a follow-up time. {_BY_A_HORIZON}")
+            raise InputError(f"{subject} is a follow-up time. {_NOT_A_TIME}")
         if not declared and (distinct > MOST_INTEGER_CLASSES or (column % 1 != 0).any()):
             raise InputError(
                 f"{subject} is continuous: it has {distinct:,} different values, from "
@@ -116,7 +116,7 @@ def _refuse_unless_classes(table: Table, plan: Plan) -> None:
                 f"{_YES_OR_NO}"
             )
     elif column.astype(str).str.fullmatch(r"[\d.,]+ ?\+?").all() and distinct > MOST_CLASSES:
-        raise InputError(f"{subject} holds censored times, such as 12+. {_BY_A_HORIZON}")
+        raise InputError(f"{subject} holds censored times, such as 12+. {_NOT_A_TIME}")
     if distinct > MOST_CLASSES:
         raise InputError(
             f"{subject} has {distinct:,} different values, and riskglass predicts at most "

@@ -27,10 +27,13 @@ from riskglass.core.findings import Finding, column_finding
 from riskglass.core.ledger import LedgerEntry
 from riskglass.core.plan import Plan
 from riskglass.core.records import Flags, Floats
-from riskglass.core.schema import Variable
+from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.settings.reading import ColumnSettings
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+
+_EXTREME = 10
+_FEWEST_TO_JUDGE = 15
 
 
 @dataclass
@@ -87,6 +90,7 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
         _blank_zeros(column, zero_is_blank)
         findings += _blank_mix_ups(column, age)
         findings += _blank_impossible(column)
+        findings += _extremes(column)
         columns.append(column)
     return _rebuilt(table, columns).noting(*findings, *_code_findings(columns), *_units(columns))
 
@@ -234,6 +238,36 @@ def _blank_impossible(column: _Column) -> Iterator[Finding]:
         f"range of {bounds}, now treated as missing.",
         f"Correct the file. If the range is wrong, {_setting(column.name, 'plausible')}.",
     )
+
+
+def _extremes(column: _Column) -> Iterator[Finding]:
+    """The odd value that lies far beyond all the others, in a column with no known range."""
+    if column.variable.plausible is None:
+        count = int((_far_above(column.values) | _far_above(-column.values)).sum())
+        if count:
+            yield column_finding(
+                "extreme-values",
+                [column.name],
+                f"'{column.name}' has {counted(count, 'value')} beyond the others by over "
+                f"{_EXTREME} times their whole range, as a typing error or another unit would be.",
+                f"Correct the file, or {_setting(column.name, 'plausible')} to its range.",
+            )
+
+
+def _far_above(values: Floats) -> Flags:
+    """Up to four values past a gap that even a skewed measurement, such as a viral load, lacks."""
+    distinct = np.unique(values[~np.isnan(values)])
+    for count in range(SMALLEST_GROUP - 1, 0, -1):
+        rest = distinct[:-count]
+        if len(rest) < _FEWEST_TO_JUDGE:
+            continue
+        rows, span = values > rest[-1], np.ptp(rest)
+        # The further the rest already reach beyond their middle half, the wider the gap must be.
+        reach = span / np.ptp(np.quantile(rest, [0.25, 0.75]))
+        far = distinct[-count] - rest[-1] > max(_EXTREME, reach) * span
+        if far and rows.sum() < SMALLEST_GROUP:
+            return np.asarray(rows)
+    return np.zeros(len(values), dtype=bool)
 
 
 def _code_findings(columns: Sequence[_Column]) -> Iterator[Finding]:

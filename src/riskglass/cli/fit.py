@@ -36,6 +36,8 @@ def fit(
     id: options.Identifier = None,
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
+    ordinary: options.Ordinary = None,
+    sampling: options.Sampling = None,
     subgroups: Annotated[
         list[str] | None,
         typer.Option(
@@ -93,6 +95,8 @@ def fit(
             id=id,
             predictors=options.names_in(predictors),
             exclude=options.names_in(exclude),
+            ordinary=options.names_in(ordinary),
+            sampling=sampling,
             subgroups=options.names_in(subgroups),
             effort=effort.value if effort else None,
             learners=options.names_in(learners),

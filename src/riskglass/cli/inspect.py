@@ -26,6 +26,8 @@ def inspect(
     id: options.Identifier = None,
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
+    ordinary: options.Ordinary = None,
+    sampling: options.Sampling = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="STUDY.toml", help="Write a commented study file to edit and fit."),
@@ -49,6 +51,8 @@ def inspect(
         id=id,
         predictors=options.names_in(predictors),
         exclude=options.names_in(exclude),
+        ordinary=options.names_in(ordinary),
+        sampling=sampling,
         out=out,
         overwrite=overwrite,
         reading=reading,
@@ -75,6 +79,8 @@ def _show(found: "Inspection") -> None:
     show_findings(found.findings)
     if found.findings:
         console.print()
+    for line in found.asked:
+        console.print(_printable(line), soft_wrap=True)
 
 
 def _columns(found: "Inspection") -> "Table":

@@ -25,6 +25,14 @@ Predictors = Annotated[
     typer.Option(metavar="A,B", help="Use exactly these columns. By default, all that are safe."),
 ]
 Exclude = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Leave these columns out.")]
+Ordinary = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help="Predictors that only look like follow-up or a weight."),
+]
+Sampling = Annotated[
+    str | None,
+    typer.Option(metavar="HOW", help="cohort, or case-control if chosen by their outcome."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model.riskglass file, or its run folder.")]

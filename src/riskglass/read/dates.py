@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from riskglass.core.records import Flags
+from riskglass.core.records import Flags, Floats
 from riskglass.read.cells import Cells
 
 Moments = NDArray[np.datetime64]
@@ -25,6 +25,13 @@ _DATE = (
     r"\.?(?:(?:t|,? )(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)? ?(?:z|utc|gmt)?)?"
 )
 _SAS_DATE = r"(\d\d?)([a-z]{3})(\d{4}|\d\d)(?::(\d.*))?"
+_FEWEST_DATES = 10
+_LAYOUTS = (
+    *((8, layout) for layout in ("%Y%m%d", "%d%m%Y", "%m%d%Y")),
+    *((6, layout) for layout in ("%Y%m", "%y%m%d", "%d%m%y", "%m%d%y")),
+    (12, "%Y%m%d%H%M"),
+    (14, "%Y%m%d%H%M%S"),
+)
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,33 @@ def scan_dates(cells: Cells, *, compact: bool = False) -> Dates:
         day[position] = parse_date(text, day_first=True)
         month[position] = parse_date(text, day_first=False)
     return Dates(day, month)
+
+
+def calendar_dates(numbers: Floats) -> Moments | None:
+    """Numbers such as 19550520, 20051955 or 550520 as dates, or None if they are no dates.
+
+    Few numbers spell a day of the calendar, so a column in which nearly all do holds dates.
+    """
+    distinct, rows = np.unique(numbers, return_inverse=True)
+    known = distinct[~np.isnan(distinct)]
+    if len(known) < _FEWEST_DATES or (known % 1 != 0).any() or not 1e4 < np.median(known) < 1e14:
+        return None
+    for width, layout in _LAYOUTS:
+        # A spreadsheet drops the zero from 01051955.
+        if not width - 2 < np.log10(np.median(known)) < width:
+            continue
+        texts = pd.Index([f"{number:0{width}.0f}" for number in distinct])
+        dates = pd.to_datetime(
+            texts.where(texts.str.len() == width), format=layout, errors="coerce"
+        )
+        valid = dates[(dates.year >= 1880) & (dates.year <= 2100)]
+        # Codes such as 10203 spell dates too, but only early in the month or the year.
+        varied = valid.day.nunique() >= 8 and valid.day.max() > 20 if "%d" in layout else True
+        varied &= "%Y" in layout or (valid.month.nunique() > 5 and valid.day.nunique() > 15)
+        if len(valid) >= 0.95 * len(known) and varied:
+            moments: Moments = dates.as_unit("us").to_numpy()[rows]
+            return moments
+    return None
 
 
 def parse_date(text: str, *, day_first: bool) -> datetime | None:

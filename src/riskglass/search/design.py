@@ -59,7 +59,9 @@ def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None =
         else:
             # Where missing has a flag of its own, it is no level at all.
             level = -1.0 if flagged else fills[raw]
-            features.append(replace(feature, columns=_indicators(graph, raw, variable, level)))
+            indicators = _indicators(graph, raw, variable, level)
+            trend = _trend(graph, indicators, variable, x)
+            features.append(replace(feature, columns=(*indicators, *trend)))
     return _with_components(Design(graph.steps, tuple(features)), graph, sample, steps)
 
 
@@ -110,6 +112,19 @@ def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -
     count = len(variable.levels)
     levels = [1] if count == 2 else range(count)
     return tuple(graph.add("equal", [filled], [level]) for level in levels)
+
+
+def _trend(
+    graph: Graph, indicators: tuple[int, ...], variable: Variable, x: Floats
+) -> tuple[int, ...]:
+    """Levels that are whole numbers also enter as one scaled number, so a grade keeps its order."""
+    seen = x[~np.isnan(x)].astype(int)
+    numbered = all(level.removeprefix("-").isdecimal() for level in variable.levels)
+    if not numbered or len(np.unique(seen)) < 3:
+        return ()
+    scores = np.array([float(level) for level in variable.levels])
+    scaled = (scores - scores[seen].mean()) / (scores[seen].std() or 1.0)
+    return (graph.add("linear", indicators, [0.0, *scaled.tolist()]),)
 
 
 def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) -> dict[int, int]:

@@ -16,6 +16,7 @@ from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.ledger import Action
 from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
+from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Record
 from riskglass.core.schema import Kind
 from riskglass.core.wording import counted
@@ -111,6 +112,7 @@ class Inspection(Record):
     columns: tuple[ColumnSummary, ...]
     ledger: tuple[Change, ...]
     findings: tuple[Finding, ...]
+    question: Question | None = None
     plan: Plan = Field(exclude=True, repr=False)
 
     @property
@@ -146,6 +148,13 @@ class Inspection(Record):
                 alike.setdefault((entry.action, entry.reason), []).append(entry)
         return tuple(sentence for entries in alike.values() for sentence in _told(entries))
 
+    @property
+    def asked(self) -> tuple[str, ...]:
+        """The question at which a fit would stop, and its answers, line by line."""
+        if self.question is None:
+            return ()
+        return f"A fit would stop to ask: {self.question.text}", *self.question.choices.splitlines()
+
     def to_frame(self) -> pd.DataFrame:
         """One row for each column of the file."""
         shown = ("label", "kind", "role", "values", "missing", "use", "reason")
@@ -154,13 +163,15 @@ class Inspection(Record):
 
     def __str__(self) -> str:
         findings = (f"{found.severity}: {found.message}" for found in self.findings)
-        return "\n".join((*self.summary, self.to_frame().to_string(), *self.changes, *findings))
+        table = self.to_frame().to_string()
+        return "\n".join((*self.summary, table, *self.changes, *findings, *self.asked))
 
     def _repr_html_(self) -> str:
         findings = [f"{f.severity} ({f.code}): {f.message} {f.remedy}" for f in self.findings]
         with pd.option_context("display.max_colwidth", None):
             page = f"<p>{escape(' '.join(self.summary))}</p>{self.to_frame().to_html()}"
-        for title, items in (("Ledger", self.changes), ("Findings", findings)):
+        lists = {"Ledger": self.changes, "Findings": findings, "Question": self.asked}
+        for title, items in lists.items():
             listed = "".join(f"<li>{escape(item)}</li>" for item in items)
             page += f"<h4>{title}</h4><ul>{listed}</ul>" if items else ""
         return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
@@ -189,7 +200,7 @@ def inspect(
     if out is not None:
         target = Path(out)
         with staged(target, overwrite=overwrite) as draft:
-            text = study_template(plan, intake.guarded, folder=target.resolve().parent)
+            text = study_template(plan, intake, folder=target.resolve().parent)
             draft.write_text(text, encoding="utf-8")
     return _inspection(intake, plan, obstacles)
 
@@ -209,6 +220,8 @@ def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, lis
             intake = guard(derivation, plan)
             size = sample_size_findings(build_cohort(intake, plan).sample)
             obstacles += [finding for finding in size if finding.severity != "note"]
+    except QuestionError:
+        pass  # It is shown as a question.
     except InputError as error:
         obstacles.append(
             Finding(code="cannot-fit", severity="serious", domain="analysis", message=str(error))
@@ -230,6 +243,7 @@ def _inspection(intake: Intake, plan: Plan, obstacles: list[Finding]) -> Inspect
         columns=tuple(_summary(name, intake, plan) for name in table.variables),
         ledger=tuple(Change(**vars(entry)) for entry in table.ledger),
         findings=gravest_first((*obstacles, *table.findings)),
+        question=intake.question,
         plan=plan,
     )
 

@@ -2,28 +2,45 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from riskglass.checks.categories import shareable_groups
+from riskglass.checks.daycounts import numeric_dates
+from riskglass.checks.design import study_design
 from riskglass.checks.extremes import rounded_range, shareable_values
 from riskglass.checks.identifiers import MOST_CATEGORIES
-from riskglass.checks.levels import as_categorical, without_unused_levels
+from riskglass.checks.levels import (
+    as_categorical,
+    two_values_as_levels,
+    whole_numbers_as_levels,
+    without_unused_levels,
+)
+from riskglass.checks.objections import DATE
 from riskglass.checks.outcome import Labelled, require_enough_patients, settle_outcome
 from riskglass.checks.plausibility import screen_values
 from riskglass.checks.predictors import Guarded, guard_columns
 from riskglass.core.cohort import Cohort, Sample
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.plan import Plan
+from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.read.dates import calendar_dates
 from riskglass.read.tables import read_table
 from riskglass.study.derivation import Derivation, add_derived
 from riskglass.study.eligibility import apply_criteria
 from riskglass.study.unused import quietened, unused_columns
+
+_NUMERIC_DATE = replace(
+    DATE,
+    says="holds dates written as numbers",
+    remedy=f'{DATE.remedy} If it is a measurement, give it kind = "numeric" in study.toml.',
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +51,7 @@ class Intake:
     labelled: Labelled | None
     guarded: Guarded
     unused: frozenset[str]
+    question: Question | None = None
 
 
 def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
@@ -56,17 +74,65 @@ def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
 def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> Intake:
     """Settle the outcome, choose the predictors and group the rows."""
     labelled = settle_outcome(derivation.table, plan) if with_outcome else None
-    guarded = guard_columns(
-        labelled.table if labelled else derivation.table,
+    table = labelled.table if labelled else derivation.table
+    guarded = _guarded(two_values_as_levels(table, plan), derivation, labelled, plan)
+    question = None
+    if labelled is not None:
+        guarded, question = _with_design(guarded, derivation, labelled, plan)
+    _refuse_listed_patients(guarded, plan)
+    unused = unused_columns(derivation, guarded, plan)
+    # After the guards, to which a grade that defines the outcome is still a measurement.
+    table = whole_numbers_as_levels(guarded.table, plan, {*guarded.predictors} - derivation.sources)
+    table = quietened(table, derivation.table.findings, unused)
+    return Intake(derivation, labelled, replace(guarded, table=table), unused, question)
+
+
+def _guarded(
+    table: Table, derivation: Derivation, labelled: Labelled | None, plan: Plan
+) -> Guarded:
+    """The guards' verdicts, with dates that are written as numbers left out as other dates are."""
+    run = partial(
+        guard_columns,
+        table,
         plan,
         labellings=_labellings(labelled) if labelled else (),
         components=derivation.components,
-        left_out=derivation.left_out,
     )
-    _refuse_listed_patients(guarded, plan)
-    unused = unused_columns(derivation, guarded, plan)
-    table = quietened(guarded.table, derivation.table.findings, unused)
-    return Intake(derivation, labelled, replace(guarded, table=table), unused)
+    guarded = run(left_out=derivation.left_out)
+    # Identifiers are found first: a chart number can look like a count of days.
+    declared = {name for name, settings in plan.columns.items() if settings.kind}
+    names = plan.predictors or _offered(table, derivation, plan)
+    dates = numeric_dates(table, [n for n in names if n not in {*guarded.identifiers, *declared}])
+    if not dates:
+        return guarded
+    if plan.predictors:
+        return replace(guarded, table=guarded.table.noting(*map(_NUMERIC_DATE.overruled, dates)))
+    guarded = run(left_out={**derivation.left_out, **dict.fromkeys(dates, _NUMERIC_DATE.reason)})
+    return replace(guarded, table=guarded.table.noting(_NUMERIC_DATE.upheld(dates)))
+
+
+def _offered(table: Table, derivation: Derivation, plan: Plan) -> list[str]:
+    """The columns that would be predictors for want of any setting that says otherwise."""
+    settled = {plan.outcome, plan.id, plan.site, plan.time, *plan.exclude, *derivation.left_out}
+    return [] if plan.predictors else [name for name in table.variables if name not in settled]
+
+
+def _with_design(
+    guarded: Guarded, derivation: Derivation, labelled: Labelled, plan: Plan
+) -> tuple[Guarded, Question | None]:
+    table = guarded.table
+    dates = [entry.column for entry in table.ledger if entry.reason == _NUMERIC_DATE.reason]
+    design = study_design(
+        table,
+        labelled.outcome,
+        _labellings(labelled),
+        guarded.patient,
+        ignored={*dates, *derivation.components, *plan.derive.add},
+        identifiers=guarded.identifiers,
+    )
+    question = design.question(plan, _offered(table, derivation, plan))
+    findings = () if question else design.findings(plan, guarded.predictors)
+    return replace(guarded, table=table.noting(*findings)), question
 
 
 def _refuse_listed_patients(guarded: Guarded, plan: Plan) -> None:
@@ -89,6 +155,8 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     labelled, guarded = intake.labelled, intake.guarded
     assert labelled is not None
     require_enough_patients(labelled, guarded.patient)
+    if intake.question is not None:
+        raise QuestionError(intake.question)
     _require_predictors(guarded)
     table = _described(
         shareable_groups(guarded.table, plan, guarded.patient), plan, guarded.patient
@@ -113,8 +181,9 @@ def check_names(table: Table, plan: Plan) -> None:
     single = [(setting, name) for setting, name in parts.items() if name is not None]
     named = [("predictors", name) for name in plan.predictors or ()]
     excluded = [("exclude", name) for name in plan.exclude]
+    ordinary = [("ordinary", name) for name in plan.ordinary]
     criteria = [("eligibility", criterion.column) for criterion in plan.eligibility]
-    for setting, name in (*single, *named, *excluded, *criteria):
+    for setting, name in (*single, *named, *excluded, *ordinary, *criteria):
         if name not in table.variables:
             raise InputError(
                 f"{table.source} has no column '{name}' (given as {setting}). "
@@ -181,7 +250,10 @@ def _times(table: Table, name: str) -> Floats:
     if column.nunique() < 2:
         raise InputError(f"The time column '{name}' has one value only. Leave time out.")
     if kind == "numeric":
-        return table.coded(name)
+        # Written with the day first, a later date can be a smaller number.
+        if (dates := calendar_dates(table.coded(name))) is None or np.isnat(dates).any():
+            return table.coded(name)
+        column = pd.Series(dates)
     since = column - pd.Timestamp(0, tz=column.dt.tz)
     return np.asarray(since / pd.Timedelta(days=1), dtype=float)
 

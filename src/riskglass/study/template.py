@@ -1,15 +1,17 @@
 """A study.toml to edit: the settings so far, and the others as comments."""
 
 import os
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from riskglass.checks.predictors import Guarded
 from riskglass.core.plan import Plan
+from riskglass.core.questions import Question
 from riskglass.core.table import Table
+from riskglass.study.intake import Intake
 
 _OPENING = """\
 # The settings of one study. Take the "# " from the start of a line to use it.
@@ -30,6 +32,8 @@ _QUESTION: dict[str, tuple[str, Any]] = {
     "time": ("The column with the date or year at which each patient was seen.", "COLUMN"),
     "exclude": ("Columns to keep from the model, such as those known only afterwards.", ["COLUMN"]),
     "predictors": ("Or exactly the columns to use, even if a guard would leave one out.", []),
+    "ordinary": ("Predictors that only look like a follow-up time or a weight.", ["COLUMN"]),
+    "sampling": ('"case-control" if patients were chosen by their outcome.', "cohort"),
     "seed": ("The same data, settings and seed give the same model.", 0),
 }
 
@@ -67,14 +71,16 @@ _COLUMNS = """\
 """
 
 
-def study_template(plan: Plan, guarded: Guarded, *, folder: Path) -> str:
+def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
     """The text of a study.toml in `folder`. It holds no value from the table."""
+    guarded = intake.guarded
     settings = plan.model_dump(exclude_defaults=True, exclude_none=True)
     if plan.data is not None:
         settings["data"] = _relative(plan.data, folder)
     if not plan.outcome:
         del settings["outcome"]
     blocks = [_OPENING, f"format = {plan.format}\n"]
+    blocks += [_asked(intake.question)] if intake.question else []
     for key, (purpose, example) in _QUESTION.items():
         shown = list(guarded.predictors) if key == "predictors" else example
         line = _line(key, settings.pop(key)) if key in settings else f"# {_line(key, shown)}"
@@ -82,6 +88,13 @@ def study_template(plan: Plan, guarded: Guarded, *, folder: Path) -> str:
     blocks += [tomlkit.dumps(settings)] if settings else []
     blocks += [text for section, text in _SECTIONS.items() if section not in settings]
     return "\n".join([*blocks, _COLUMNS, *_columns(plan, guarded.table)])
+
+
+def _asked(question: Question) -> str:
+    lines = textwrap.wrap(f"{question.text} Use one answer, in place of that setting below.", 96)
+    for answer in question.answers:
+        lines += [*textwrap.wrap(answer.label, 96), *tomlkit.dumps(answer.settings).splitlines()]
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def _columns(plan: Plan, table: Table) -> Iterator[str]:

@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -7,6 +10,12 @@ from support.browser import chromium, page  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Figures are drawn in matplotlib's own DejaVu Sans, the widest font that users meet, whatever is
+# installed or set here. Processes that the tests start inherit this.
+if "MPL_IGNORE_SYSTEM_FONTS" not in os.environ or "MPLCONFIGDIR" not in os.environ:
+    os.environ |= {"MPL_IGNORE_SYSTEM_FONTS": "1", "MPLCONFIGDIR": tempfile.mkdtemp()}
+    atexit.register(shutil.rmtree, os.environ["MPLCONFIGDIR"], ignore_errors=True)
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

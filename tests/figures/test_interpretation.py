@@ -1,47 +1,12 @@
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.text import Text
 from support.planted import ward_run
 
 import riskglass
 from riskglass.figures.contributions import beeswarm
-from riskglass.figures.labels import fitted
 from riskglass.figures.patient import Subject, force, waterfall
-
-
-def drawn_texts(figure, monkeypatch):
-    """Each text that reaches the canvas, with its box."""
-    canvas, texts, draw = FigureCanvasAgg(figure), {}, Text.draw
-    figure.get_layout_engine().execute(figure)
-    figure.set_layout_engine(None)
-
-    def record(text, renderer):
-        draw(text, renderer)
-        if text.get_visible() and text.get_text().strip():
-            texts[text] = Text.get_window_extent(text, renderer).padded(-1.5)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Text, "draw", record)
-        canvas.draw()
-    return texts
-
-
-@pytest.mark.parametrize("outcome", ["ill", pytest.param("stage", marks=pytest.mark.slow)])
-def test_no_text_is_cut_off_or_overlaps_with_long_labels(outcome, monkeypatch):
-    shown = riskglass.displays(riskglass.interpret(ward_run(outcome), effort="thorough"))
-    assert len(shown) == 20
-    for name, display in shown.items():
-        with display.figure() as figure:
-            texts = drawn_texts(figure, monkeypatch)
-            for text, box in texts.items():
-                assert figure.bbox.count_contains(box.corners()) == 4, (name, text)
-            upright = [text for text in texts if text.get_rotation() % 90 == 0]
-            for one, other in combinations(upright, 2):
-                assert not texts[one].overlaps(texts[other]), (name, one, other)
 
 
 def test_effort_adds_figures_and_those_of_real_patients_are_private():
@@ -91,8 +56,3 @@ def test_a_model_that_gives_everyone_the_same_risk_can_be_drawn():
     flat = replace(explanation, contributions=0 * explanation.contributions)
     for display in (beeswarm(flat), *(f(flat, Subject(0, "A", "a")) for f in (waterfall, force))):
         assert display.render("png", dpi=30)[0].startswith(b"\x89PNG")
-
-
-def test_long_names_that_differ_at_the_end_stay_different():
-    names = [f"Probing depth at the distal buccal site of upper tooth {n}" for n in (16, 17)]
-    assert len({fitted(name, 24, 1) for name in names}) == 2

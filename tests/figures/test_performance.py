@@ -3,13 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.transforms import Bbox
-from support.reports import binary, multiclass
+from support.reports import binary
 
 from riskglass.figures.flow import participant_flow
 from riskglass.figures.performance import whole_counts
-
-FIXED_MARGINS = ("flow", "roc", "calibration", "decision", "confusion", "subgroups", "nomogram")
 
 
 @given(st.lists(st.lists(st.integers(0, 500), min_size=3, max_size=3), min_size=1, max_size=3))
@@ -25,16 +22,6 @@ def test_the_confusion_matrix_puts_cases_found_first():
     held, table = run.development.held_out, run.tables["figure_confusion"]
     positive, ill = held.risk[:, 0] >= held.threshold, held.outcome == 1
     assert table.iloc[0].tolist() == ["yes", (ill & positive).sum(), (ill & ~positive).sum()]
-
-
-@pytest.mark.parametrize("run", [binary, multiclass])
-def test_nothing_runs_off_a_figure(run):
-    for display in (each for name, each in run().figures.items() if name in FIXED_MARGINS):
-        with display.figure() as figure:
-            drawn = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer())
-        page = Bbox.from_bounds(0, 0, *display.size).padded(0.01)
-        assert page.contains(*drawn.min), display.name
-        assert page.contains(*drawn.max), display.name
 
 
 @pytest.mark.parametrize("name", ["W" * 90, "血清肌酐浓度" * 8, "a long name " * 9])

@@ -29,7 +29,7 @@ from riskglass.figures.display import (
     Display,
     level_colour,
 )
-from riskglass.figures.panels import rows_height
+from riskglass.figures.panels import legend_across, rows_height
 
 _UNORDERED = "#7A5195"
 _MOST_DOTS = 1000
@@ -44,16 +44,14 @@ def importance_bars(explanation: Explanation) -> Display:
         axes, height, key = figure.subplots(), 0.72 / len(outputs), {}
         for turn, output in enumerate(outputs):
             at = np.arange(len(places)) + (turn - (len(outputs) - 1) / 2) * height
-            name = labels.fitted(schema.outcome.risk_levels[output], 24, 1)
+            name = labels.fitted(schema.outcome.risk_levels[output], 1.6, 1)
             bars = axes.barh(at, size[places, output], height, color=level_colour(output))
             key[name + " " * turn] = bars
         if schema.outcome.binary:
             digits = 1 if factor > 1 and size.max() >= 1 else 2
             axes.bar_label(bars, [number(s, digits) for s in size[places, 0]], padding=3, size=8)
         else:
-            axes.legend(
-                key.values(), key, loc="lower right", title=labels.fitted(schema.outcome.title, 24)
-            )
+            legend_across(figure, list(key.values()), list(key))
         labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
         axes.set_xlim(0, 1.1 * size.max() or 1)
         axes.set_xlabel(f"Average size of contribution ({unit})")
@@ -187,13 +185,11 @@ def _by_row(
                 MaxNLocator(8 if len(outputs) == 1 else 4, steps=[1, 2, 5, 10])
             )
             if not schema.outcome.binary:
-                axes.set_title(
-                    labels.fitted(schema.outcome.levels[output], 54 // len(outputs)), loc="center"
-                )
+                axes.set_title(schema.outcome.levels[output], loc="center")
         if len(outputs) == 1:
             panels[0].set_xlabel(f"Contribution to predicted risk ({unit})")
         else:
-            figure.supxlabel(f"Contribution to each level's risk ({unit})", size=9, x=0.6)
+            figure.supxlabel(f"Contribution to each level's risk ({unit})", size=9)
         _key(figure, variables, shades)
 
     caption += (
@@ -212,7 +208,7 @@ def _key(figure: Figure, variables: list[Variable], shades: list[Floats]) -> Non
     if len(ordered) < len(variables):
         key["Several categories"] = _UNORDERED
     marks = [Line2D([], [], color=colour, marker="o", ls="") for colour in key.values()]
-    figure.legend(marks, list(key), loc="outside upper right", ncols=5, handletextpad=0.1)
+    legend_across(figure, marks, list(key))
 
 
 def _has_order(variable: Variable) -> bool:
@@ -222,8 +218,8 @@ def _has_order(variable: Variable) -> bool:
 def _row_name(variable: Variable) -> str:
     if variable.kind != "categorical" or len(variable.levels) != 2:
         return labels.fitted(variable.title)
-    high = labels.fitted(variable.levels[1], 22, 1)
-    return f"{labels.fitted(variable.title, 32, 1)}\n(orange: {high})"
+    high = labels.fitted(variable.levels[1], 1.5, 1)
+    return f"{labels.fitted(variable.title, lines=1)}\n(orange: {high})"
 
 
 def _shade(variable: Variable, column: Floats) -> Floats:

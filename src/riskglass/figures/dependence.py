@@ -1,7 +1,6 @@
 """Risk along predictors: partial dependence with ALE, ICE, two-way maps and Shapley dependence."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from riskglass.explain.words import main_output, risk_of
 from riskglass.figures import focus, labels
 from riskglass.figures.contributions import trimmed
 from riskglass.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display
-from riskglass.figures.panels import small_panels, small_panels_size
+from riskglass.figures.panels import legend_across, small_panels, small_panels_size
 
 _MOST_LINES = 80
 
@@ -145,19 +144,17 @@ def two_way_dependence(surface: Surface, *, output: int | None = None) -> Displa
             axes.text(column, row, text, color=colour, ha="center", va="center", size=8)
         rows, columns = surface.variables
         first, second = map(_ticks, surface.variables, surface.grids)
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-        crowded = max(map(len, second)) * across > 55
-        axes.set_xticks(range(across), second, fontsize=8, **(slant if crowded else {}))
-        axes.set_yticks(range(down), first, fontsize=8)
-        axes.set(ylabel=labels.axis_title(rows, 30), xlabel=labels.axis_title(columns, 60))
-        axes.set_title(labels.fitted(f"Average {name} (%)", 6 * across + 18), size=8.5)
+        labels.name_columns(axes, second)
+        axes.set_yticks(range(down), [labels.fitted(name, 1.3, 1) for name in first], fontsize=8)
+        axes.set(ylabel=rows.title_with_unit, xlabel=columns.title_with_unit)
+        axes.set_title(f"Average {name} (%)", size=8.5)
 
     caption = (
         f"Each cell is the model's average {name} if every patient had both values "
         f"(two-way partial dependence). Fewer than {SMALLEST_GROUP} patients are near a cell in "
         "brackets, so that figure is the model's guess."
     )
-    size = min(WIDE, 3.2 + 0.4 * across), 1.9 + 0.24 * max(down, 4)
+    size = min(WIDE, 3.2 + 0.4 * across), 2.1 + 0.24 * max(down, 4)
     title = "Risk by two predictors together"
     return Display("two-way-dependence", title, caption, draw, size, surface.frame())
 
@@ -179,7 +176,7 @@ def _dependence_caption(outcome: Outcome, local: bool) -> str:
 
 def _ticks(variable: Variable, grid: Floats) -> list[str]:
     if variable.kind == "categorical":
-        return labels.level_names(variable, grid, 20, 1)
+        return [variable.levels[int(code)] for code in grid]
     return [figures(value) for value in grid]
 
 
@@ -191,10 +188,8 @@ def _key(figure: Figure, outcome: Outcome, outputs: list[int], local: bool) -> N
     marks, names, ink = [], [], BLUE if outcome.binary else INK
     if not outcome.binary:
         marks = [Line2D([], [], color=colour, lw=4) for colour in PALETTE[: len(outputs)]]
-        names = [labels.fitted(outcome.levels[output], 16, 1) for output in outputs]
+        names = [labels.fitted(outcome.levels[output], 1.3, 1) for output in outputs]
     if local:
         marks += [Line2D([], [], color=ink), Line2D([], [], color=ink, ls="--", lw=1)]
         names += ["All patients", "Patients near that value"]
-    if marks:
-        columns = 5 if figure.get_figwidth() >= WIDE else 3
-        figure.legend(marks, names, loc="outside upper right", ncols=columns, columnspacing=1.2)
+    legend_across(figure, marks, names)

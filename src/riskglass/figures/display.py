@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from riskglass.figures.fonts import families
+from riskglass.figures.layout import lay_out
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -39,6 +40,9 @@ _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.color": INK,
     "text.parse_math": False,  # A column called $x_1$ is a name, not a formula.
+    "text.hinting": "no_hinting",  # Text is then as wide at any resolution as it was measured.
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.06,
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
     "axes.titlesize": 9.5,
@@ -98,7 +102,9 @@ class Display:
             # A letter that no font has is reported once, as a finding.
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             figure = Figure(figsize=self.size, layout="constrained")
+            FigureCanvasAgg(figure)
             self.draw(figure)
+            lay_out(figure)
             yield figure
 
     def render(self, *formats: Literal["svg", "png"], dpi: int = 300) -> list[bytes]:
@@ -106,10 +112,7 @@ class Display:
         with self.figure() as figure:
             canvas = FigureCanvasAgg(figure)
             figure.set_dpi(dpi)
-            if engine := figure.get_layout_engine():
-                # Laid out once here; saving would do it again for each format.
-                engine.execute(figure)
-                figure.set_layout_engine(None)
+            figure.set_layout_engine(None)  # Saving would lay it out again for each format.
             return [_png(canvas, dpi) if kind == "png" else _svg(figure, dpi) for kind in formats]
 
     def _repr_png_(self) -> bytes:

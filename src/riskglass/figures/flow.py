@@ -9,12 +9,13 @@ from matplotlib.patches import FancyBboxPatch
 
 from riskglass.core.wording import counted, percent
 from riskglass.figures.display import BLUE, GREY, Display
-from riskglass.figures.labels import within
-from riskglass.figures.panels import add_panel
+from riskglass.figures.labels import fitted, text_width
+from riskglass.figures.panels import add_diagram
 from riskglass.validate.flow import Flow
 
 # Inches.
 _WIDTH, _LINE, _PAD, _GAP = 5.6, 0.16, 0.09, 0.2
+_SIZE = 8.5  # Points.
 _ARROW: dict[str, Any] = {
     "arrowstyle": "-|>", "color": GREY, "linewidth": 0.9, "shrinkA": 0, "shrinkB": 0,
 }  # fmt: skip
@@ -31,35 +32,39 @@ def _box(axes: Axes, left: float, top: float, width: float, title: str, text: st
     shape.set(facecolor=fill, edgecolor=edge, linewidth=0.8)
     axes.add_patch(shape)
     axes.text(left + 0.12, top + _PAD, title, weight="bold", va="top")
-    axes.text(left + 0.12, top + _PAD + _LINE + 0.02, text, va="top", size=8.5, linespacing=1.3)
+    axes.text(left + 0.12, top + _PAD + _LINE + 0.02, text, va="top", size=_SIZE, linespacing=1.3)
 
 
 def participant_flow(flow: Flow, outcome: str) -> Display:
     """`outcome` is the outcome's title."""
     skipped = sum(flow.lines_skipped.values())
     read = f"after {counted(skipped, 'line')} with no patient" if skipped else "from the table"
-    reasons = "\n".join(within(f"{e.reason}: {e.rows:,}", 52, lines=4) for e in flow.exclusions)
+    reasons = "\n".join(
+        fitted(f"{e.reason}: {e.rows:,}", 3.2, 4, size=_SIZE) for e in flow.exclusions
+    )
     shares = [
-        f"{within(level, 22, lines=1)}: {rows:,} ({percent(rows / flow.rows_used)})"
+        f"{fitted(level, 1.8, 1, size=_SIZE)}: {rows:,} ({percent(rows / flow.rows_used)})"
         for level, rows in flow.outcome.items()
     ]
-    used = "\n".join([within(outcome, 38), *shares])
+    used = "\n".join([fitted(outcome, 2.55, size=_SIZE), *shares])
     analysed = counted(flow.rows_used, "patient") + " analysed"
     if flow.patients != flow.rows_used:
         analysed = f"{flow.rows_used:,} rows of {counted(flow.patients, 'patient')} analysed"
     aside = 0.05 + _height(read) + _GAP / 2
     reasons = reasons or "Every row was analysed"
     last = aside + _height(reasons) + _GAP / 2
+    width = 0.24 + max(
+        2.56, text_width(analysed, 9, bold=True), text_width(f"{read}\n{used}", _SIZE)
+    )
     height = last + _height(used) + 0.05
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=0, right=0, top=0, bottom=0)
+        axes = add_diagram(figure)
         axes.set(xlim=(0, _WIDTH), ylim=(height, 0))
-        axes.set_axis_off()
         excluded = flow.rows_read - flow.rows_used
-        _box(axes, 0.05, 0.05, 2.8, f"{counted(flow.rows_read, 'row')} read", read)
+        _box(axes, 0.05, 0.05, width, f"{counted(flow.rows_read, 'row')} read", read)
         _box(axes, 2.1, aside, 3.45, f"{f'{excluded:,}' if excluded else 'None'} excluded", reasons)
-        _box(axes, 0.05, last, 2.8, analysed, used)
+        _box(axes, 0.05, last, width, analysed, used)
         fork = aside + _height(reasons) / 2
         axes.annotate("", (1.45, last), (1.45, aside - _GAP / 2), arrowprops=_ARROW)
         axes.annotate("", (2.1, fork), (1.45, fork), arrowprops=_ARROW)

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import blended_transform_factory
 
 from riskglass.core.estimate import Estimate
 from riskglass.core.wording import interval_digits, with_interval
 from riskglass.figures.display import BLUE, GREY, GUIDE, INK, WIDE, Display
-from riskglass.figures.labels import letters_wide, within
-from riskglass.figures.panels import add_panel
+from riskglass.figures.labels import fitted, text_width
 
 # More lines than this would not fit a page, and are left to the table.
 MOST_LINES = 36
@@ -29,6 +28,24 @@ class Entry:
     doubtful: bool = False
     indented: bool = False
 
+    @property
+    def bold(self) -> bool:
+        return self.strong or (self.value is None and not self.remark)
+
+
+def _columns(axes: Axes, entries: Sequence[Entry], digits: int) -> None:
+    """Names to the left of the panel, and estimates to its right."""
+    names = ["   " * e.indented + fitted(e.label, 2.8, 1, size=9, bold=e.bold) for e in entries]
+    widest = max(text_width(name, 9, bold=e.bold) for name, e in zip(names, entries, strict=True))
+    for line, (name, entry) in enumerate(zip(names, entries, strict=True)):
+        remark = fitted(entry.remark, 2.0, 1, size=9, bold=entry.bold)
+        shown = with_interval(entry.value, digits) if entry.value else remark
+        for text, side, points in ((name, 0, -72 * widest - 8), (shown, 1, 8)):
+            axes.annotate(
+                text, (side, line), (points, 0), axes.get_yaxis_transform(), "offset points",
+                va="center", weight="bold" if entry.bold else "normal",
+            )  # fmt: skip
+
 
 def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) -> Display:
     """AUROCs against chance, with a guide through the first `strong` entry."""
@@ -36,23 +53,13 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
     ends = np.array([[0.5, 0.5], *([value.low, value.high] for value in known)])
     limits = (max(np.nanmin(ends) - 0.03, 0), min(np.nanmax(ends) + 0.03, 1.005))
 
-    labels = ["   " * entry.indented + within(entry.label, 40, 1) for entry in entries]
-    left = 0.35 + 0.066 * min(max(20, *map(letters_wide, labels)), 60)
     digits = max(map(interval_digits, known), default=2)
-    right = max([1.35, *(0.2 + 0.06 * len(with_interval(value, digits)) for value in known)])
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=left, right=right, top=0.05)
-        beside = axes.get_yaxis_transform()
-        edge = blended_transform_factory(figure.transFigure, axes.transData)
+        axes = figure.subplots()
         axes.axvline(0.5, **GUIDE)
+        _columns(axes, entries, digits)
         for line, entry in enumerate(entries):
-            heading = entry.value is None and not entry.remark
-            weight = "bold" if heading or entry.strong else "normal"
-            axes.text(0.01, line, labels[line], transform=edge, va="center", weight=weight)
-            if not heading:
-                shown = with_interval(entry.value, digits) if entry.value else entry.remark
-                axes.text(1.04, line, shown, transform=beside, va="center", weight=weight)
             if entry.value:
                 colour = BLUE if entry.strong else GREY if entry.doubtful else INK
                 axes.plot(
@@ -67,4 +74,4 @@ def auroc_forest(name: str, title: str, caption: str, entries: Sequence[Entry]) 
         axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
         axes.spines["left"].set_visible(False)
 
-    return Display(name, title, caption, draw, (WIDE, 0.6 + 0.225 * len(entries)))
+    return Display(name, title, caption, draw, (WIDE, 0.7 + 0.225 * len(entries)))

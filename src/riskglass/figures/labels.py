@@ -1,56 +1,73 @@
-"""Users' names and values, fitted into figures."""
+"""Users' names and values, measured in the figures' font and fitted to their room."""
 
 import re
-import textwrap
-from collections.abc import Sequence
-from unicodedata import east_asian_width
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
 from riskglass.explain.words import risk_name
+from riskglass.figures.fonts import families
+
+# Inches, for a name beside a row and for one under a column.
+ROW_NAME, COLUMN_NAME = 2.2, 1.0
 
 
-def fitted(text: str, width: int = 32, lines: int = 2) -> str:
-    """Text on a few lines. What does not fit goes from the middle, where names differ least.
+def text_width(text: str, size: float = 8, *, bold: bool = False) -> float:
+    """The inches that the longest line takes at `size` points."""
+    lines = text.split("\n")
+    return size / 72 * max(sum(_advance(letter, bold) for letter in line) for line in lines)
 
-    >>> fitted("Probing depth at the distal site of tooth 16", 24, 1)
-    'Probing depth…tooth 16'
-    """
-    text = " ".join(text.split())
-    for kept in range(min(len(text), width * lines), 0, -1):
+
+@cache
+def _advance(letter: str, bold: bool) -> float:
+    """A letter's width as a share of the font's size. The bars make its side bearings count."""
+    font = FontProperties(family=list(families()), weight="bold" if bold else "normal", size=1)
+    with warnings.catch_warnings():
+        # A letter that no font has is reported once, as a finding.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        full, empty = (
+            text_to_path.get_text_width_height_descent(f"|{each}|", font, ismath=False)[0]
+            for each in (letter, "")
+        )
+    return float(full - empty)
+
+
+def fitted(
+    text: str, inches: float = ROW_NAME, lines: int = 2, *, size: float = 8, bold: bool = False
+) -> str:
+    """Text on a few lines. What does not fit goes from the middle, where names differ least."""
+    text, width = " ".join(text.split()), partial(text_width, size=size, bold=bold)
+    most = int(1.5 * len(text) * lines * inches / (width(text) or 1))
+    for kept in range(min(len(text), most), 0, -1):
         tail = kept // 3 + 1
         start, end = text[: max(kept - tail, 1)], text[-tail - 1 :]
         # Whole words, where that loses only a few letters.
-        cut = re.sub(r" \S{0,7}$", "", start) + "…" + re.sub(r"^\S{0,7} ", "", end)
-        wrapped = textwrap.wrap(text if kept == len(text) else cut, width)
+        start, end = re.sub(r" \S{0,7}$", "", start), re.sub(r"^\S{0,7} ", "", end)
+        cut = f"{start.rstrip('…')}…{end.lstrip('…')}"
+        wrapped = _wrapped(text if kept == len(text) else cut, inches, width)
         if len(wrapped) <= lines:
             return "\n".join(wrapped)
-    return text[:width]
+    return "…" if text else ""
 
 
-def letters_wide(text: str) -> float:
-    """The rough width in small Latin letters; a Chinese or Korean letter takes two."""
-    return sum(map(_letter_width, text))
-
-
-def _letter_width(letter: str) -> float:
-    if east_asian_width(letter) in "WF" or letter in "WM%":
-        return 2
-    return 1.35 if letter.isupper() else 1
-
-
-def within(text: str, width: int, lines: int = 2) -> str:
-    """A label fitted to the room of `width` small letters, for margins that do not give."""
-    return fitted(text, max(3, round(width * len(text) / max(letters_wide(text), 1))), lines)
-
-
-def axis_title(variable: Variable, width: int = 32, lines: int = 2) -> str:
-    return fitted(variable.title_with_unit, width, lines)
+def _wrapped(text: str, inches: float, width: Callable[[str], float]) -> list[str]:
+    lines = []
+    while text:
+        end = max(int(np.searchsorted(np.cumsum([*map(width, text)]), inches, "right")), 1)
+        if end < len(text) and " " in text[: end + 1]:
+            end = text.rindex(" ", 0, end + 1)
+        lines.append(text[:end])
+        text = text[end:].lstrip()
+    return lines
 
 
 def name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -61,24 +78,23 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def level_names(variable: Variable, grid: Floats, width: int = 14, lines: int = 2) -> list[str]:
-    return [fitted(variable.levels[int(code)], width, lines) for code in grid]
+def name_columns(axes: Axes, names: Sequence[str], size: float = 8) -> None:
+    """One column for each name. The layout wraps or slants those that would touch."""
+    shown = [fitted(name, COLUMN_NAME, size=size) for name in names]
+    axes.set_xticks(range(len(names)), shown, fontsize=size)
 
 
 def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
     """Label the horizontal axis of a small panel, and say where each point of the grid lies."""
-    axes.set_xlabel(axis_title(variable), fontsize=8)
+    axes.set_xlabel(variable.title_with_unit, fontsize=8)
     if variable.kind != "categorical":
         axes.xaxis.set_major_locator(
             MaxNLocator(5, steps=[1, 2, 5, 10], integer=variable.decimals == 0)
         )
         return grid
-    if any(len(word) > 28 // len(grid) for c in grid for word in variable.levels[int(c)].split()):
-        names = level_names(variable, grid, 16, 1)
-        axes.set_xticks(range(len(grid)), names, rotation=40, ha="right", rotation_mode="anchor")
-    else:
-        axes.set_xticks(range(len(grid)), level_names(variable, grid, 28 // len(grid), 3))
-    axes.tick_params(axis="x", labelsize=7.5 if len(grid) <= 8 else 6.5)
+    name_columns(
+        axes, [variable.levels[int(code)] for code in grid], 7.5 if len(grid) <= 8 else 6.5
+    )
     axes.set_xlim(-0.6, len(grid) - 0.4)
     return np.arange(len(grid), dtype=float)
 
@@ -86,4 +102,4 @@ def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
 def name_level(figure: Figure, outcome: Outcome, output: int) -> None:
     """Head a figure that shows one level of several."""
     if not outcome.binary:
-        figure.suptitle(fitted(risk_name(outcome, output), 56, 1), size=9.5, weight="bold")
+        figure.suptitle(risk_name(outcome, output), size=9.5, weight="bold")

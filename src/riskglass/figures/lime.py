@@ -17,6 +17,7 @@ from riskglass.stats.proportions import Z
 
 _MOST_BARS, _MOST_RULES = 10, 24
 MOST_COLUMNS = 12
+_RULE = 2.6  # Inches.
 
 
 def lime_bars(lime: Lime, subject: Subject) -> Display:
@@ -36,7 +37,7 @@ def lime_bars(lime: Lime, subject: Subject) -> Display:
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.use_sticky_edges = False
         labels.name_rows(axes, [_rule(lime, row, place, 2) for place in places])
-        axes.set_xlabel(f"Difference in the {labels.fitted(name, 52, 1)}\n(percentage points)")
+        axes.set_xlabel(f"Difference in the {name} (percentage points)")
 
     risk, digits = lime.risk[row, output], digits_for(lime.risk[row, output])
     caption = (
@@ -79,7 +80,7 @@ def lime_heat_map(
         axes.hlines(
             np.flatnonzero(np.diff([p for p, _ in rules])) + 0.5, *axes.get_xlim(), GREY, lw=0.5
         )
-        who = [f"{labels.fitted(names[row], 14, 1)}: " if names else "" for row in rows]
+        who = [f"{labels.fitted(names[row], 0.8, 1)}: " if names else "" for row in rows]
         ticks = [f"{w}{percent(r)}" for w, r in zip(who, lime.risk[rows, output], strict=True)]
         axes.set_xticks(range(len(rows)), ticks, rotation=90, fontsize=8)
         labels.name_level(figure, lime.schema.outcome, output)
@@ -117,5 +118,7 @@ def _cells(
 def _rule(lime: Lime, row: int, place: int, lines: int) -> str:
     """A rule in which only the title is ever cut short."""
     rule, title = lime.rules[row][place], lime.schema.predictors[place].title
-    room = max(38 * lines - 6 * (lines - 1) - len(rule) + len(title), 12)
-    return labels.fitted(rule.replace(title, labels.fitted(title, room, 1), 1), 40, lines)
+    room = max(
+        _RULE * lines - 0.5 * (lines - 1) - labels.text_width(rule.replace(title, "", 1)), 0.8
+    )
+    return labels.fitted(rule.replace(title, labels.fitted(title, room, 1), 1), _RULE, lines)

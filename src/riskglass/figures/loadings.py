@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent
 from riskglass.figures.display import GREY, INK, LOW_TO_HIGH, WIDE, Display, line_style
-from riskglass.figures.labels import fitted, name_rows
+from riskglass.figures.labels import fitted, name_columns, name_rows
+from riskglass.figures.panels import legend_across
 
 _MOST_ROWS, _MOST_COLUMNS = 30, 10
 
@@ -25,8 +26,8 @@ def loadings(name: str, title: str, caption: str, table: pd.DataFrame) -> Displa
             text = "" if np.isnan(value) else number(value)
             weight = "bold" if abs(value) >= 0.4 else "normal"
             axes.text(column, row, text, ha="center", va="center", size=8, weight=weight)
-        name_rows(axes, [fitted(label, 36, 1) for label in shown.index])
-        axes.set_xticks(range(shown.shape[1]), [fitted(label, 12) for label in shown], size=8)
+        name_rows(axes, [fitted(label, lines=1) for label in shown.index])
+        name_columns(axes, list(shown))
         axes.tick_params(length=0, labeltop=True, labelbottom=False)
         axes.spines["bottom"].set_visible(False)
 
@@ -50,8 +51,8 @@ def curve_shapes(
             axes.set(title=f"Component {at + 1}: {percent(shares[at])}", xlabel="Time")
             axes.set_xticks(times[:: -(-len(times) // 6)])
             axes.grid(axis="y", color=GREY, alpha=0.2)
-        panels[0].set_ylabel(fitted(curve, 28))
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+        panels[0].set_ylabel(curve)
+        legend_across(figure, *panels[0].get_legend_handles_labels(), below=True)
 
     columns = {f"component_{at + 1}": shape for at, shape in enumerate(shapes.T)}
     table = pd.DataFrame({"time": times, "mean": mean, **columns})

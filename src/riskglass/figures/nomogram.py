@@ -10,14 +10,17 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import expit, logit
 
 from riskglass.figures.display import BLUE, INK, WIDE, Display
-from riskglass.figures.labels import letters_wide, within
-from riskglass.figures.panels import add_panel
+from riskglass.figures.labels import fitted, text_width
+from riskglass.figures.panels import add_diagram
 from riskglass.model.equation import Equation, Term
 
 MOST_RULERS = 16
 _RISKS = (0.5, 0.1, 0.9, 0.3, 0.7, 0.01, 0.99, 0.05, 0.95, 0.2, 0.8, 0.4, 0.6, 0.02, 0.005, 0.001)
-# The width of a letter, and of the space between two labels, where a ruler is 100 long.
-_LETTER, _SPACE = 1.15, 1.2
+# Inches: the room for a title, for a mark's label and between two labels.
+_TITLE, _LABEL, _SPACE = 1.7, 1.0, 0.06
+_LEFT, _RIGHT = _TITLE + _LABEL / 2 + 2 * _SPACE, _LABEL / 2 + _SPACE
+_POINTS_PER_INCH = 100 / (WIDE - _LEFT - _RIGHT)
+_SIZE = 7.5
 
 
 @dataclass(frozen=True)
@@ -83,11 +86,11 @@ def _placed(ruler: _Ruler) -> list[tuple[str, float, int]]:
     """
 
     def half(label: str) -> float:
-        return (_LETTER * letters_wide(label) + _SPACE) / 2
+        return _POINTS_PER_INCH * (text_width(label, _SIZE) + _SPACE) / 2
 
     placed: list[tuple[str, float, int]] = []
     for name, points in ruler.marks:
-        label, at = within(name, 18, 1), points * ruler.stretch
+        label, at = fitted(name, _LABEL, 1, size=_SIZE), points * ruler.stretch
         sides = (-1,) if ruler.numeric and len(placed) > 1 else (-1, 1)
         crowded = {side for other, x, side in placed if abs(at - x) < half(label) + half(other)}
         if free := [side for side in sides if side not in crowded]:
@@ -98,7 +101,7 @@ def _placed(ruler: _Ruler) -> list[tuple[str, float, int]]:
             rest = [each for each in placed if each[2] == side and each is not placed[nearest]]
             joined = f"{other}, {label}"
             room = all(abs(x - y) >= half(joined) + half(text) for text, y, _ in rest)
-            if abs(x - at) <= 2 and room and half(joined) < 12:
+            if abs(x - at) <= 2 and room and text_width(joined, _SIZE) <= _LABEL:
                 placed[nearest] = (joined, x, side)
     return placed
 
@@ -110,10 +113,11 @@ def _draw_ruler(axes: Axes, line: int, ruler: _Ruler, *, scale: bool) -> None:
     for label, at, side in _placed(ruler):
         xs, ys = [*xs, np.nan, at, at], [*ys, np.nan, line, line + 0.09 * side]
         upright = "bottom" if side < 0 else "top"
-        axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=7.5)
+        axes.text(at, line + 0.11 * side, label, ha="center", va=upright, size=_SIZE)
     axes.plot(xs, ys, color=colour, linewidth=0.9, clip_on=False, solid_capstyle="projecting")
     weight = "bold" if scale else "normal"
-    axes.text(-43, line, within(ruler.title, 27), va="center", weight=weight, size=8.5)
+    title, start = fitted(ruler.title, _TITLE, size=8.5, bold=scale), _SPACE - _LEFT
+    axes.text(start * _POINTS_PER_INCH, line, title, va="center", weight=weight, size=8.5)
 
 
 def nomogram(equation: Equation) -> Display | None:
@@ -126,9 +130,8 @@ def nomogram(equation: Equation) -> Display | None:
     rulers = _rulers(equation)
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=2.0, right=0.45, top=0, bottom=0)
+        axes = add_diagram(figure, left=_LEFT, right=_RIGHT)
         axes.set(xlim=(0, 100), ylim=(len(rulers) - 0.6, -0.6))
-        axes.set_axis_off()
         for line, ruler in enumerate(rulers):
             _draw_ruler(axes, line, ruler, scale=not 0 < line <= len(terms))
 

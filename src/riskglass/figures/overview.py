@@ -32,7 +32,7 @@ def correlation_matrix(correlations: Correlations) -> Display:
             value = below[row, column]
             colour = "white" if abs(value) > 0.6 else INK
             axes.text(column, row, number(value), color=colour, ha="center", va="center", size=7)
-        labels.name_rows(axes, [f"{labels.fitted(t, 30)} ({n + 1})" for n, t in enumerate(titles)])
+        labels.name_rows(axes, [f"{labels.fitted(t, 1.8)} ({n + 1})" for n, t in enumerate(titles)])
         axes.set_xticks(at[:-1], [f"({n + 1})" for n in at[:-1]], fontsize=8)
         axes.set_xlim(-0.5, count - 1.5)
         axes.tick_params(length=0)
@@ -96,11 +96,14 @@ def outcome_joint_plot(bands: Bands, outcome: Outcome) -> Display:
             axes.plot(middles, share, "o", color=colour, markersize=4)
             axes.plot(middles, 100 * bands.predicted[:, output], color=colour, linewidth=1.2)
         axes.set(ylim=(0, None), ylabel="Share of patients (%)")
-        axes.set_xlabel(labels.axis_title(bands.variable, 70))
+        axes.set_xlabel(bands.variable.title_with_unit)
         marks = [Line2D([], [], color=colour, linewidth=4) for colour in colours]
-        names = [labels.fitted(level, 16) for level in outcome.levels]
+        names = [labels.fitted(level, 1.1) for level in outcome.levels]
         figure.legend(
-            marks, names, loc="outside right upper", title=labels.fitted(outcome.title, 18, 3)
+            marks,
+            names,
+            loc="outside right upper",
+            title=labels.fitted(outcome.title, 1.4, 3, size=9),
         )
 
     subject = risk_name(outcome) if outcome.binary else f"each level of {outcome.title}"
@@ -128,9 +131,7 @@ def predictor_joint_plot(joint: Joint) -> Display:
         top.bar(across.middles, np.nan_to_num(joint.across.counts), 0.94 * across.width, color=BLUE)
         side.barh(up.middles, np.nan_to_num(joint.up.counts), 0.94 * up.width, color=BLUE)
         axes.set(xlim=across.edges[[0, -1]], ylim=up.edges[[0, -1]])
-        axes.set(
-            xlabel=labels.axis_title(across.variable, 48), ylabel=labels.axis_title(up.variable, 42)
-        )
+        axes.set(xlabel=across.variable.title_with_unit, ylabel=up.variable.title_with_unit)
         _bare(top, "left")
         _bare(side, "bottom")
 

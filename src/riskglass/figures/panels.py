@@ -1,36 +1,57 @@
 """Where the panels of a figure go, and how large the figure is."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.transforms import offset_copy
 
 from riskglass.figures.display import GUIDE, NARROW, WIDE
+from riskglass.figures.labels import text_width
 
 
-def add_panel(
-    figure: Figure,
-    *,
-    left: float = 0.62,
-    right: float = 0.18,
-    bottom: float = 0.5,
-    top: float = 0.12,
-) -> Axes:
-    """One panel, so many inches from each edge: figures line up, and need no layout pass."""
+def add_diagram(figure: Figure, *, left: float = 0, right: float = 0) -> Axes:
+    """A bare panel so many inches from each side, for a drawing that places its own text."""
     figure.set_layout_engine(None)
-    width, height = figure.get_size_inches()
-    inner = (width - left - right) / width, (height - bottom - top) / height
-    return figure.add_axes((left / width, bottom / height, *inner))
+    width = figure.get_figwidth()
+    axes = figure.add_axes((left / width, 0, 1 - (left + right) / width, 1))
+    axes.set_axis_off()
+    return axes
 
 
-def square_panel(figure: Figure) -> Axes:
-    """A panel one column wide, on the left. The rest is for `legend_beside`."""
-    return add_panel(figure, right=figure.get_figwidth() - NARROW + 0.18)
+def legend_beside(axes: Axes) -> None:
+    axes.figure.legend(loc="outside center right", labelspacing=0.9)
 
 
-def legend_beside(axes: Axes, *, columns: int = 1) -> None:
-    axes.legend(loc="center left", bbox_to_anchor=(1.04, 0.5), labelspacing=0.9, ncols=columns)
+def size_with_legend(names: Sequence[str]) -> tuple[float, float]:
+    """The size of a figure with a square panel, and these names in `legend_beside`."""
+    height = max(NARROW, 0.2 + 0.38 * len(names))
+    return min(WIDE, height + 0.65 + max(map(text_width, names), default=0)), height
+
+
+def legend_under(axes: Axes, **options: Any) -> None:
+    """One panel's legend, clear of its tick labels and axis label."""
+    below = offset_copy(axes.transAxes, axes.get_figure(root=True), y=-0.45)
+    axes.legend(
+        loc="upper left", bbox_to_anchor=(0, 0), bbox_transform=below, borderaxespad=0, **options
+    )
+
+
+def legend_across(
+    figure: Figure, marks: Sequence[Any], names: Sequence[str], *, below: bool = False
+) -> None:
+    """A legend above or below the panels, on as few lines as the figure's width allows."""
+    place: Any = "outside lower center" if below else "outside upper right"
+    for columns in range(len(names), 0, -1):
+        legend = figure.legend(
+            marks, names, loc=place, ncols=columns, columnspacing=1.2, handletextpad=0.5
+        )
+        if columns == 1 or legend.get_window_extent().width < 0.97 * figure.bbox.width:
+            return
+        legend.remove()
 
 
 def _columns(count: int) -> int:
@@ -42,24 +63,8 @@ def grid_size(count: int, *, height: float = 2.6) -> tuple[float, float]:
     return (NARROW, NARROW) if count == 1 else (WIDE, height * math.ceil(count / _columns(count)))
 
 
-def grid_margins(figure: Figure, count: int, foot: float = 0.0) -> list[dict[str, float]]:
-    """The margins for `add_panel`: room for titles, and `foot` inches for a legend."""
-    width, height = figure.get_size_inches()
-    height, columns = height - foot, _columns(count)
-    rows = math.ceil(count / columns)
-    return [
-        {
-            "left": (panel % columns) * width / columns + 0.62,
-            "right": (columns - 1 - panel % columns) * width / columns + 0.18,
-            "top": (panel // columns) * height / rows + (0.12 if count == 1 else 0.3),
-            "bottom": (rows - 1 - panel // columns) * height / rows + 0.5 + foot,
-        }
-        for panel in range(count)
-    ]
-
-
 def small_panels(figure: Figure, count: int, *, sharey: bool = True) -> list[Axes]:
-    """Up to three panels to a row, with margins that give way to their labels."""
+    """Up to three panels to a row."""
     columns = _columns(count)
     grid = figure.subplots(math.ceil(count / columns), columns, sharey=sharey, squeeze=False)
     for spare in grid.ravel()[count:]:

@@ -16,6 +16,7 @@ from riskglass.figures.display import BLUE, GREY, INK, RED, WIDE, Display
 from riskglass.figures.panels import rows_height
 
 _MOST_STEPS = 10
+_KEY = 0.46 * WIDE  # Each column of the force plot's key.
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,10 @@ def force(explanation: Explanation, subject: Subject) -> Display:
             for line, step in enumerate(side, start=1):
                 _arrow(axes, tip, steps.sizes[step], span, colour, chr(ord("A") + step))
                 tip -= steps.sizes[step]
-                name = _named(steps.titles[step], steps.values[step], 44, joint=": ")
-                text = f"{chr(ord('A') + step)}  {name} ({steps.change(steps.sizes[step])})"
+                letter, change = chr(ord("A") + step), steps.change(steps.sizes[step])
+                room = _KEY - labels.text_width(f"{letter}   ({change})")
+                name = _named(steps.titles[step], steps.values[step], room, joint=": ")
+                text = f"{letter}  {name} ({change})"
                 key.text(x, line, text, size=8).set_in_layout(False)
         axes.plot([steps.end] * 2, [-0.5, 0.75], color=INK, linewidth=1.4)
         axes.plot([steps.start] * 2, [-0.75, -0.5], color=GREY, linewidth=1.4)
@@ -148,19 +151,21 @@ def _steps(explanation: Explanation, subject: Subject) -> _Steps:
     if rest := len(order) - len(shown):
         titles, values = [*titles, f"{rest} other predictors"], [*values, ""]
         sizes = np.append(sizes, parts.sum() - sizes.sum())
-    name = labels.fitted(risk_of(schema.outcome, output), 62, 1)
+    name = risk_of(schema.outcome, output)
     axis = f"Predicted {name} ({'%' if in_risk else 'log-odds'})"
     baseline = float(explanation.baseline[output])
     return _Steps(titles, values, sizes, factor * baseline, digits_for(baseline), in_risk, axis)
 
 
-def _named(title: str, value: str, width: int = 38, joint: str = "\n") -> str:
+def _named(title: str, value: str, inches: float = 2.4, joint: str = "\n") -> str:
     """A title and value on one line if they fit, else each cut to its own."""
-    if not value or len(title) + len(value) + 2 <= width:
-        return " ".join((f"{title}: {value}" if value else title).split())
-    value = labels.fitted(value, width if joint == "\n" else width // 2, 1)
-    title = labels.fitted(title, width if joint == "\n" else width - len(value) - 2, 1)
-    return f"{title}{joint}{value}"
+    whole = " ".join((f"{title}: {value}" if value else title).split())
+    if not value or labels.text_width(whole) <= inches:
+        return whole
+    if joint == "\n":
+        return f"{labels.fitted(title, inches, 1)}\n{labels.fitted(value, inches, 1)}"
+    value = joint + labels.fitted(value, inches / 2, 1)
+    return labels.fitted(title, inches - labels.text_width(value), 1) + value
 
 
 def _note(axes: Axes, text: str, x: float, y: float, **style: object) -> None:

@@ -23,15 +23,15 @@ from riskglass.figures.display import (
     Display,
     line_style,
 )
-from riskglass.figures.labels import letters_wide, within
+from riskglass.figures.labels import COLUMN_NAME, fitted, name_columns
 from riskglass.figures.panels import (
-    add_panel,
     against_diagonal,
-    grid_margins,
     grid_size,
     in_percent,
+    legend_across,
     legend_beside,
-    square_panel,
+    size_with_legend,
+    small_panels,
 )
 from riskglass.validate.curves import ClassCurves, Curves
 from riskglass.validate.decisions import DecisionCurve
@@ -40,7 +40,8 @@ from riskglass.validate.roccurve import RocCurve
 
 _OTHER: dict[str, Any] = {"color": RED, "linewidth": 1.1, "linestyle": (0, (5, 1.5))}
 _SHADES = LinearSegmentedColormap.from_list("shades", ["#F7FAFC", "#56B4E9"])
-_STRIP = 0.42
+_MEAN = "Mean of the classes"
+_STRIP = 0.16  # Of the height of a calibration plot.
 
 
 def _stacked(key: str, parts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
@@ -48,9 +49,12 @@ def _stacked(key: str, parts: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
+def _roc_label(name: str, curve: RocCurve) -> str:
+    return f"{fitted(name, 1.8, 1)}\nAUROC {with_interval(curve.auroc)}"
+
+
 def _roc_line(axes: Axes, curve: RocCurve, name: str, **style: Any) -> None:
-    label = f"{name}\nAUROC {with_interval(curve.auroc)}"
-    axes.plot(curve.false_positive_rate, curve.sensitivity, label=label, **style)
+    axes.plot(curve.false_positive_rate, curve.sensitivity, label=_roc_label(name, curve), **style)
 
 
 def roc(curves: Curves, *, comparator: str = "") -> Display:
@@ -61,20 +65,20 @@ def roc(curves: Curves, *, comparator: str = "") -> Display:
     others = {comparator: first.baseline_roc} if binary else averages
 
     def draw(figure: Figure) -> None:
-        axes = square_panel(figure)
+        axes = figure.subplots()
         against_diagonal(axes, "1 − specificity", "Sensitivity")
         for at, (name, curve) in enumerate(lines.items()):
-            _roc_line(axes, curve, within(name, 26, lines=1), zorder=3, **line_style(at))
+            _roc_line(axes, curve, name, zorder=3, **line_style(at))
         if binary:
             band = first.roc.false_positive_rate, first.roc.low, first.roc.high
             axes.fill_between(*band, color=BLUE, **BAND)
             if first.baseline_roc:
-                _roc_line(axes, first.baseline_roc, within(comparator, 28, lines=1), **_OTHER)
+                _roc_line(axes, first.baseline_roc, comparator, **_OTHER)
             axes.legend(loc="lower right", borderaxespad=0.1, fontsize=7.5)
             return
         if curves.macro_roc:
-            _roc_line(axes, curves.macro_roc, "Mean of the classes", color=INK, linewidth=0.8)
-        legend_beside(axes, columns=1 + (len(lines) > 7))
+            _roc_line(axes, curves.macro_roc, _MEAN, color=INK, linewidth=0.8)
+        legend_beside(axes)
 
     caption = (
         "The further the curve bows towards the top left, the better patients are told apart. "
@@ -83,7 +87,8 @@ def roc(curves: Curves, *, comparator: str = "") -> Display:
     caption += "Shading is the 95% band." if binary else "Each class is set against all the rest."
     drawn = {name: curve for name, curve in {**lines, **others}.items() if curve}
     table = _stacked("curve", {n: c.model_dump(exclude={"auroc"}) for n, c in drawn.items()})
-    size = (NARROW if binary else WIDE if len(lines) > 7 else 5.6, NARROW)
+    names = [_roc_label(name, curve) for name, curve in lines.items()]
+    size = (NARROW, NARROW) if binary else size_with_legend([*names, _MEAN])
     return Display("roc", "ROC curve" if binary else "ROC curves", caption, draw, size, table)
 
 
@@ -110,17 +115,17 @@ def _calibration_panel(axes: Axes, strip: Axes, each: ClassCurves, *, alone: boo
     strip.spines["left"].set_visible(False)
     in_percent(strip, "x", most=6 if alone else 4)
     if not alone:
-        axes.set_title(within(each.level, 22, lines=1))
+        axes.set_title(each.level)
 
 
 def calibration(curves: Curves, *, name: str = "calibration") -> Display:
     count = len(curves.classes)
 
     def draw(figure: Figure) -> None:
-        for each, margins in zip(curves.classes, grid_margins(figure, count), strict=True):
-            floor = margins["bottom"] + _STRIP
-            axes = add_panel(figure, **margins | {"bottom": floor + 0.08})
-            strip = add_panel(figure, **margins | {"top": figure.get_figheight() - floor})
+        for each, axes in zip(
+            curves.classes, small_panels(figure, count, sharey=False), strict=True
+        ):
+            strip = axes.inset_axes((0, -1.2 * _STRIP, 1, _STRIP))
             _calibration_panel(axes, strip, each, alone=count == 1)
 
     what = "the outcome" if count == 1 else "that class"
@@ -142,7 +147,7 @@ def _decision_panel(axes: Axes, curve: DecisionCurve, comparator: str) -> None:
     end = min(1.0, max(1.15 * useful.max(initial=0), 2 * curve.prevalence, 0.02))
     axes.plot(at, 100 * curve.model, color=BLUE, label="Model", zorder=3)
     if curve.baseline is not None:
-        axes.plot(at, 100 * curve.baseline, label=within(comparator, 28, lines=1), **_OTHER)
+        axes.plot(at, 100 * curve.baseline, label=fitted(comparator, 1.8, 1), **_OTHER)
     axes.plot(at, 100 * curve.treat_all, color=GREY, linewidth=1.1, label="Treat all")
     axes.plot(at, curve.treat_none, color=INK, linewidth=0.9, linestyle=":", label="Treat none")
     axes.set(xlim=(0, end), ylim=(-0.12 * top, 1.12 * top), xlabel="Risk threshold")
@@ -155,16 +160,17 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
     (width, height), foot = grid_size(count), 0.3 * (count > 1)
 
     def draw(figure: Figure) -> None:
-        for each, margins in zip(curves.classes, grid_margins(figure, count, foot), strict=True):
-            axes = add_panel(figure, **margins)
+        for each, axes in zip(
+            curves.classes, small_panels(figure, count, sharey=False), strict=True
+        ):
             _decision_panel(axes, each.decision, comparator)
             in_percent(axes, "x", most=6 if count == 1 else 4)
             if count > 1:
-                axes.set_title(within(each.level, 22, lines=1))
+                axes.set_title(each.level)
         if count == 1:
             axes.legend(loc="best", borderaxespad=0.1, fontsize=7.5)
         else:
-            figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=4)
+            legend_across(figure, *axes.get_legend_handles_labels(), below=True)
 
     caption = (
         "Net benefit counts the cases found, less the false alarms weighted by the odds of the "
@@ -194,21 +200,19 @@ def confusion(performance: Performance) -> Display:
     true = [levels[at] for at in order]
     called = ["Positive", "Negative"] if binary else true
     meanings = [["cases found", "cases missed"], ["false alarms", "rightly cleared"]]
-    side = min(WIDE, max(NARROW, 1.2 + 0.6 * len(levels)))
-
-    letters = int(16 * (side - 1.2) / len(true))
-    slanted = any(letters_wide(word) > letters for name in called for word in name.split())
+    side = NARROW if binary else min(WIDE, 2.0 + 0.65 * len(levels))
 
     def draw(figure: Figure) -> None:
-        bottom = 0.5 if binary else 1.05 if slanted else 0.62
-        axes = add_panel(figure, left=0.62 if binary else 1.05, bottom=bottom)
-        axes.pcolormesh(shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2)
-        for (down, across), count in np.ndenumerate(counts):
-            share, x, y = shares[down, across], across + 0.5, down + 0.5
-            axes.text(x, y, f"{count:,}", size=15 if binary else 10, weight="bold", ha="center")
-            words = f"{percent(share)}\n{meanings[down][across]}" if binary else percent(share)
-            axes.text(x, y + 0.06, words, size=8, va="top", ha="center")
-        _name_axes(axes, true, called, letters=letters, slanted=slanted)
+        axes, cells = figure.subplots(), range(len(levels))
+        axes.pcolormesh(
+            cells, cells, shares, cmap=_SHADES, vmin=0, vmax=1, edgecolors="white", linewidth=2
+        )
+        for (y, x), count in np.ndenumerate(counts):
+            size = 15 if binary else 10 if len(levels) < 8 else 7
+            axes.text(x, y, f"{count:,}", size=size, weight="bold", ha="center")
+            words = percent(shares[y, x]) + (f"\n{meanings[y][x]}" if binary else "")
+            axes.text(x, y + 0.06, words, size=min(size, 8), va="top", ha="center")
+        _name_axes(axes, true, called)
 
     caption = "Percentages are of each true outcome, so each row adds up to 100%."
     if binary and performance.threshold is not None:
@@ -221,16 +225,12 @@ def confusion(performance: Performance) -> Display:
     return Display("confusion", "Confusion matrix", caption, draw, (side, side), table)
 
 
-def _name_axes(
-    axes: Axes, true: list[str], called: list[str], *, letters: int, slanted: bool
-) -> None:
-    binary, middles = len(true) == 2, np.arange(len(true)) + 0.5
-    slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if slanted else {}
-    across = [within(name, 16, 1) if slanted else within(name, letters) for name in called]
-    axes.set_xticks(middles, across, fontsize=8, **slant)
-    down = [within(name, 20, lines=1) if binary else within(name, 12) for name in true]
-    axes.set_yticks(middles, down, fontsize=8, rotation=90 * binary, va="center")
-    axes.set(ylim=(len(true), 0), ylabel="True outcome")
+def _name_axes(axes: Axes, true: list[str], called: list[str]) -> None:
+    binary = len(true) == 2
+    name_columns(axes, called)
+    down = [fitted(name, 1.25 if binary else COLUMN_NAME) for name in true]
+    axes.set_yticks(range(len(true)), down, fontsize=8, rotation=90 * binary, va="center")
+    axes.set(ylim=(len(true) - 0.5, -0.5), ylabel="True outcome")
     axes.set_xlabel("The model’s call" if binary else "Most probable class")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -11,7 +11,7 @@ from riskglass.explain.permutation import Permutation
 from riskglass.explain.ranks import SHAPLEY, Ranking
 from riskglass.figures import focus, labels
 from riskglass.figures.display import BLUE, GREEN, GREY, RED, WIDE, Display
-from riskglass.figures.panels import rows_height
+from riskglass.figures.panels import legend_across, rows_height
 
 _INTERVAL = "#BFDCEC"
 _MARKS = (("o", BLUE, 0.0), ("s", RED, -0.22), ("^", GREEN, 0.22))
@@ -69,7 +69,7 @@ def rank_plot(ranking: Ranking) -> Display:
         ticks = np.array(MaxNLocator(14, integer=True, steps=[1, 2, 5]).tick_values(1, last))
         axes.set_xticks([1, *ticks[(ticks > 1) & (ticks <= min(last, len(schema.names)))]])
         axes.set(xlim=(0.5, last + 0.2), xlabel="Rank (1 = most important)")
-        figure.legend(key.values(), key, loc="outside upper right", ncols=4, handletextpad=0.5)
+        legend_across(figure, list(key.values()), list(key))
 
     caption = _rank_caption(ranking)
     caption += focus.left_out(len(places), len(schema.names))

@@ -17,7 +17,7 @@ from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent
 from riskglass.explain.riskmap import AT_RISK_FROM, RED_FROM, SAFE_BELOW, Region, RiskMap
 from riskglass.figures.display import GREY, INK, WIDE, Display
-from riskglass.figures.panels import add_panel, in_percent
+from riskglass.figures.panels import in_percent, legend_under
 from riskglass.validate.zones import EARLY_RMRS, RMRS_EDGES, FalsePositives
 
 _SHADES = LinearSegmentedColormap.from_list("map", ["#7DB8DE", "#F4F1EA", "#E8793B"])
@@ -65,7 +65,7 @@ def risk_map(found: RiskMap, visits: tuple[Floats, Floats] | None = None) -> Dis
     scale = TwoSlopeNorm(1, 0, most)
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, right=0.95, top=0.7)
+        axes = figure.subplots()
         _plane(axes, found, lambda region: _SHADES(scale(region.multiple)))
         _in_clinical_units(axes, found)
         for line in (axes.axhline, axes.axvline):
@@ -105,15 +105,14 @@ def zones(found: RiskMap) -> Display:
     by_colour = ("Green: under 1×", "Yellow: in between", f"Red: {percent(RED_FROM)} or more")
 
     def draw(figure: Figure) -> None:
-        left = add_panel(figure, right=WIDE / 2 + 0.12, bottom=1.5)
-        right = add_panel(figure, left=WIDE / 2 + 0.62, right=0.12, bottom=1.5)
+        left, right = figure.subplots(1, 2)
         keys = _zone_panel(left, found, "zone", _ZONES, by_zone)
         wc = np.linspace(RISK_PRODUCT, 1)
         left.plot([0, SAFETY_SUM], [SAFETY_SUM, 0], wc, RISK_PRODUCT / wc, **_DASHED)
         keys.append(Line2D([], [], label="The published map’s two boundaries", **_DASHED))
         others = _zone_panel(right, found, "colour", _COLOURS, by_colour)
         for axes, handles in ((left, keys), (right, others)):
-            axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(-0.02, -0.17))
+            legend_under(axes, handles=handles)
 
     caption = (
         "The same regions, grouped for prevention (left) and by how far to trust a call (right)."

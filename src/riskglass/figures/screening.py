@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from riskglass.core.records import Floats
 from riskglass.figures.display import BAND, BLUE, INK, RED, WIDE, Display, line_style
 from riskglass.figures.labels import fitted, name_rows
-from riskglass.figures.panels import in_percent, rows_height
+from riskglass.figures.panels import in_percent, legend_under, rows_height
 from riskglass.validate.screening import TradeOff
 
 
@@ -23,7 +23,7 @@ def runs(name: str, measures: Mapping[str, Floats], levels: Sequence[str]) -> Di
             axes.set(title=title, xlim=(-0.05, 1.05))
             axes.grid(axis="x")
             in_percent(axes, "x", most=3)
-            name_rows(axes, [fitted(level, 24) for level in levels])
+            name_rows(axes, [fitted(level, 1.6) for level in levels])
 
     caption = (
         "Each dot is one model on its own held-out patients, and the bar is their mean. Runs share "
@@ -45,12 +45,13 @@ def severity_weights(name: str, found: Sequence[TradeOff], levels: Sequence[str]
             errors.fill_between(weights, *band, color=colour, **BAND)
         for at, level in enumerate(levels):
             shares = [each.sensitivity[at].estimate for each in found]
-            classes.plot(weights, shares, marker=".", label=fitted(level, 22, 1), **line_style(at))
+            classes.plot(weights, shares, marker=".", label=fitted(level, 1.0, 1), **line_style(at))
         for axes, title in ((errors, "The trade-off"), (classes, "Sensitivity for each class")):
             axes.set(title=title, xlabel="Weight of each step in severity", ylim=(-0.03, 1.03))
             axes.set_xticks(weights, [f"{weight:g}" for weight in weights])
-            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
+            legend_under(axes, ncols=2, columnspacing=1)
             in_percent(axes, "y")
 
     caption = "On held-out patients, with 95% bands. A weight of 1 calls the most probable class."
-    return Display(name, "Fewer missed cases, more false alarms", caption, draw, (WIDE, 3.4))
+    size = WIDE, 3.1 + 0.1 * len(levels)
+    return Display(name, "Fewer missed cases, more false alarms", caption, draw, size)

@@ -9,8 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from riskglass.figures.display import BAND, BLUE, GUIDE, NARROW, RED, WIDE, Display
-from riskglass.figures.labels import fitted
-from riskglass.figures.panels import add_panel, grid_margins, in_percent
+from riskglass.figures.panels import in_percent, small_panels
 from riskglass.search.selection import Selection
 from riskglass.validate.stability import Instability, LearningPoint, Stability
 
@@ -43,7 +42,7 @@ def _instability_panels(panels: Sequence[Axes], each: Instability) -> None:
 
 def _instability(each: Instability, *, name: str, title: str, resamples: int) -> Display:
     def draw(figure: Figure) -> None:
-        _instability_panels([add_panel(figure, **m) for m in grid_margins(figure, 4)], each)
+        _instability_panels(small_panels(figure, 4, sharey=False), each)
 
     caption = (
         f"The model was rebuilt on {resamples:,} resamples of the patients, and each rebuilt model "
@@ -60,9 +59,7 @@ def instability(stability: Stability) -> list[Display]:
         _instability(
             each,
             name=f"instability_{at}" if several else "instability",
-            title=f"Instability of the risk of {fitted(each.level, 60, 1)}"
-            if several
-            else "Instability",
+            title=f"Instability of the risk of {each.level}" if several else "Instability",
             resamples=stability.resamples,
         )
         for at, each in enumerate(stability.instability, start=1)
@@ -77,8 +74,8 @@ def learning_curve(points: Sequence[LearningPoint]) -> Display:
     )
 
     def draw(figure: Figure) -> None:
-        for name, margins in zip(("auroc", "log_loss"), grid_margins(figure, 2), strict=True):
-            axes, own = add_panel(figure, **margins), table[table["measure"] == name]
+        for name, axes in zip(("auroc", "log_loss"), figure.subplots(1, 2), strict=True):
+            own = table[table["measure"] == name]
             band = own["patients"], own["low"], own["high"]
             axes.fill_between(*band, color=BLUE, **BAND)
             axes.plot(own["patients"], own["estimate"], "o-", color=BLUE, markersize=3.5)
@@ -98,7 +95,7 @@ def elimination_curve(selection: Selection) -> Display:
     table = pd.DataFrame(sorted(selection.curve.items()), columns=["predictors", selection.metric])
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=0.72)
+        axes = figure.subplots()
         axes.plot(table["predictors"], table[selection.metric], "o-", color=BLUE, markersize=3)
         axes.axvline(len(selection.kept), color=RED, linewidth=0.9, linestyle=(0, (3, 3)))
         axes.set(xlabel="Predictors kept", ylabel=f"{METRICS[selection.metric]} while selecting")

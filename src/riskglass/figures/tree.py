@@ -11,10 +11,11 @@ from riskglass.core.schema import Outcome
 from riskglass.core.wording import percent
 from riskglass.explain.tree import Branch
 from riskglass.figures.display import GREY, LOW_TO_HIGH, WIDE, Display, level_colour
-from riskglass.figures.labels import fitted
-from riskglass.figures.panels import add_panel
+from riskglass.figures.labels import fitted, text_width
+from riskglass.figures.panels import add_diagram
 
 MOST_LEAVES = 40
+_LEVEL = 0.8  # Inches.
 
 
 def _leaf(axes: Axes, x: float, line: int, risk: Sequence[float], outcome: Outcome) -> None:
@@ -23,7 +24,7 @@ def _leaf(axes: Axes, x: float, line: int, risk: Sequence[float], outcome: Outco
     else:
         top = int(np.argmax(risk))
         colour = level_colour(top)
-        text = f"{percent(risk[top])} {fitted(outcome.levels[top], 12, 1)}"
+        text = f"{percent(risk[top])} {fitted(outcome.levels[top], _LEVEL, 1)}"
     axes.plot(x, line, "s", color=colour, markersize=9, clip_on=False, zorder=3)
     axes.annotate(
         f"{text}  (leaf {line + 1})", (x, line), (9, 0), textcoords="offset points", va="center",
@@ -35,8 +36,8 @@ def tree_drawing(root: Branch, outcome: Outcome, titles: Mapping[str, str]) -> D
     """`titles` may give predictors shorter names."""
     lines = {leaf.node: line for line, leaf in enumerate(root.leaves)}
     depth = max(len(leaf.path) for leaf in root.leaves)
-    right = 1.1 if outcome.binary else 1.9
-    letters = int((WIDE - right) / depth / 0.057)
+    right = 0.25 + text_width(f">99.9%   (leaf {len(lines)})") + (0 if outcome.binary else _LEVEL)
+    room = (WIDE - right) / depth - 0.1
 
     def draw_branch(axes: Axes, branch: Branch) -> float:
         level = len(branch.path)
@@ -50,15 +51,14 @@ def tree_drawing(root: Branch, outcome: Outcome, titles: Mapping[str, str]) -> D
         axes.plot(across, np.repeat(heights, 2), color=GREY, linewidth=0.8, clip_on=False)
         for child, height in zip(branch.children, heights, strict=True):
             condition = child.path[-1]
-            text = fitted(condition.text(titles.get(condition.variable.name)), letters, 2)
+            text = fitted(condition.text(titles.get(condition.variable.name)), room, size=7)
             axes.annotate(text, (level, height), (3, 2), textcoords="offset points", fontsize=7)
         return float(np.mean(heights))
 
     def draw(figure: Figure) -> None:
-        axes = add_panel(figure, left=0.05, right=right, top=0.05, bottom=0.05)
+        axes = add_diagram(figure, left=0.05, right=right)
         draw_branch(axes, root)
         axes.set(xlim=(0, depth), ylim=(len(lines) - 0.5, -1))
-        axes.set_axis_off()
 
     ends = "the risk" if outcome.binary else "the most probable class and its risk"
     caption = f"Start on the left and follow the branch that fits. Each leaf gives {ends}."

@@ -60,8 +60,9 @@ class Censoring:
     def likely(self) -> bool:
         """A protective measurement starts above zero, piles up there or has a long tail."""
         closes = self.tail < 1.1 and self.late < 0.05
-        soon = self.onset < 0.4 if closes else self.onset < 0.2 and self.first < 0.07
-        starts = soon and self.floor < 0.05
+        # Under a rising hazard events begin later, but nearly all short times are still events.
+        soon = self.first < 0.07 and self.onset < (0.3 if self.early < 0.2 else 0.2)
+        starts = (soon or (closes and self.onset < 0.4)) and self.floor < 0.05
         thins = self.late < 1 / 3 or (self.early < 0.2 and self.late < 0.7)
         return self.p < 1e-4 and self.concordance > 0.62 and starts and thins and self.tail < 2
 

@@ -145,7 +145,7 @@ def _variance_ratio(values: Floats, stratum: Ints, unit: Ints, alpha: float) -> 
     between = np.square(within(unit, rest) if crossed else rest).sum() - error
     steady = np.square(rest).sum() - error - between
     freedom = (cells - strata - (units - 1 if crossed else 0), len(cell) - cells)
-    if not error or steady > between:
+    if not error or steady > 3 * between:
         return 0.0
     ratio = between / freedom[0] / (error / freedom[1])
     return float(ratio) if f_distribution.sf(ratio, *freedom) < alpha else 0.0

@@ -11,6 +11,9 @@ from support.reports import quickly
 from riskglass.checks.extremes import rounded_range
 from riskglass.core.patients import reached_by, winsorised
 from riskglass.core.plan import Plan
+from riskglass.core.settings.procedure import Steps
+from riskglass.learners.terms import splines
+from riskglass.search.design import learn_design
 from riskglass.study.intake import prepare_cohort
 from riskglass.validate.describe import table_one
 
@@ -93,3 +96,27 @@ def test_no_shared_file_changes_with_one_patients_outlier(tmp_path):
         shared.append({name: data for name, data in files.items() if not name.startswith(timed)})
     assert [name for name in shared[0] if shared[0][name] != shared[1][name]] == []
     assert b"winsorised" in shared[0]["results.json"]
+
+
+@pytest.mark.parametrize("imputation", ["indicator", "chained"])
+def test_learners_see_no_level_or_gap_of_one_patient(imputation):
+    patient = ROW.repeat(12)
+    age = np.random.default_rng(0).normal(60, 10, 200)[patient]
+
+    def learned(transplant, gap):
+        frame = pd.DataFrame({"age": age, "bmi": np.where(gap, np.nan, 25.0), "t": transplant})
+        sample = cohort_of(frame, patient % 2, patient=patient).sample
+        design = learn_design(sample, Steps(imputation=imputation))
+        assert all(feature.flag is None for feature in design.features)
+        return design.steps, design.training(sample).columns
+
+    first, second = (learned(np.where(patient == at, "yes", "no"), patient == 9) for at in (0, 1))
+    assert first[0] == second[0]
+    np.testing.assert_array_equal(first[1], second[1])
+
+
+def test_no_knot_lies_beyond_the_fifth_patient():
+    patient = np.arange(40).repeat(5)
+    sample = cohort_of(pd.DataFrame({"x": patient * 1.0}), patient % 2, patient=patient).sample
+    (term,) = splines(learn_design(sample, Steps()).training(sample), knots=6, bend=1)
+    assert term.knots[[0, -1]].tolist() == [4, 35]

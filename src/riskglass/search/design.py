@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riskglass.core.cohort import Sample
-from riskglass.core.records import Floats
-from riskglass.core.schema import Variable
+from riskglass.core.patients import count_patients, patients_in, shared_quantiles
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import Graph, Step, apply_step, compute_columns
 from riskglass.learners.training import Feature, Training
@@ -29,21 +30,24 @@ class Design:
     bases: tuple[Basis, ...] = ()
 
     def training(self, sample: Sample) -> Training:
-        columns = compute_columns(sample.values, self.steps)
+        columns = compute_columns(_without_rare_levels(sample).values, self.steps)
         return Training(columns, sample.outcome, sample.classes, self.features, sample.patient)
 
 
 def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None = None) -> Design:
     """For all of the modelled predictors, or `only` some."""
+    sample = _without_rare_levels(sample)
     graph = Graph(len(sample.schema.predictors), sample.schema.steps)
     columns = compute_columns(sample.values, graph.steps)
     modelled = [pair for pair in sample.schema.modelled if only is None or pair[1].name in only]
-    fills = {raw: _typical(columns[:, raw], variable) for raw, variable in modelled}
+    fills = {raw: _typical(columns[:, raw], sample.patient, variable) for raw, variable in modelled}
     imputed = _chain(graph, sample, fills, steps) if steps.imputation == "chained" else {}
     features = []
     for raw, variable in modelled:
         x = columns[:, raw]
-        flagged = steps.imputation == "indicator" and np.isnan(x).sum() >= _FEWEST_MISSING
+        missing = sample.patient[np.isnan(x)]
+        enough = len(missing) >= _FEWEST_MISSING and count_patients(missing) >= SMALLEST_GROUP
+        flagged = steps.imputation == "indicator" and enough
         feature = Feature(
             name=variable.name,
             numeric=variable.kind == "numeric",
@@ -65,6 +69,23 @@ def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None =
     return _with_components(Design(graph.steps, tuple(features)), graph, sample, steps)
 
 
+def _without_rare_levels(sample: Sample) -> Sample:
+    """A level of under five patients is learned as the commonest. Its own coefficient would
+    give away their outcome."""
+    values, surely = sample.values, SMALLEST_GROUP * np.bincount(sample.patient).max(initial=0)
+    for raw, variable in enumerate(sample.schema.predictors):
+        if variable.kind != "categorical":
+            continue
+        known = np.flatnonzero(~np.isnan(values[:, raw]))
+        level = values[known, raw].astype(np.int64)
+        rows = np.bincount(level)
+        if ((rows > 0) & (rows < surely)).any():
+            patients = patients_in(level, sample.patient[known], cells=len(rows))
+            values = values.copy() if values is sample.values else values
+            values[known[patients[level] < SMALLEST_GROUP], raw] = patients.argmax()
+    return replace(sample, values=values)
+
+
 def _with_components(design: Design, graph: Graph, sample: Sample, steps: Steps) -> Design:
     """Each curve's scores in place of its points, and then components in place of everything."""
     for name, times in steps.curves.items():
@@ -79,13 +100,13 @@ def _with_components(design: Design, graph: Graph, sample: Sample, steps: Steps)
     return design
 
 
-def _typical(x: Floats, variable: Variable) -> float:
+def _typical(x: Floats, patient: Ints, variable: Variable) -> float:
     """The median, or the commonest level."""
     seen = x[~np.isnan(x)]
     if not len(seen):
         return 0.0
     if variable.kind == "numeric":
-        return _rounded(float(np.median(seen)), seen)
+        return _rounded(float(shared_quantiles(seen, patient[~np.isnan(x)], [0.5])[0]), seen)
     return float(np.bincount(seen.astype(int)).argmax())
 
 
@@ -153,9 +174,8 @@ def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) 
             known = np.column_stack([columns[column][seen] for column in inputs])
             guess = graph.add("linear", inputs, _regress(known, columns[raw][seen]))
             values = columns[raw][seen]
-            low, high = (
-                _rounded(float(end), values) for end in np.quantile(values, [0.025, 0.975])
-            )
+            ends = shared_quantiles(values, sample.patient[seen], [0.025, 0.975])
+            low, high = (_rounded(float(end), values) for end in ends)
             guess = graph.add("minimum", [graph.add("maximum", [guess], [low])], [high])
             current[raw] = graph.add("fill", [raw, guess])
             for step in graph.steps[len(columns) - graph.variables :]:

@@ -1,15 +1,21 @@
 """How often the guards miss a planted fault, and how often they fire on a clean table.
 
-Usage: python benchmarks/guards.py FOLDER, where FOLDER holds the *_train.csv bench tables.
+Usage: python benchmarks/guards.py [FOLDER]. FOLDER holds the *_train.csv bench tables. Without it,
+patients with several rows each are simulated.
 """
 
 import sys
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedGroupKFold
 
+from riskglass.core.cohort import Sample
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan
 
@@ -40,6 +46,82 @@ def trial(frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, float]:
     return found | {f"copied rows joined, {'3 to 7' if width < 8 else '8 or more'} columns": joined}
 
 
+def visits(
+    rng: np.random.Generator,
+    *,
+    each: int,
+    code: str,
+    sex: bool,
+    shuffled: bool,
+    patients: int = 150,
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Yearly visits under opaque headings, and each row's patient. Outcome y is a coin toss.
+
+    `code` is the form of the identifier, column k: "numbers", "text" or "none".
+    """
+    who = np.repeat(np.arange(patients), each)
+
+    def measured(mean: float, between: float, within: float, digits: int) -> np.ndarray:
+        usual = rng.normal(mean, between, patients)[who]
+        return (usual + rng.normal(0, within, len(who))).round(digits)
+
+    columns = {
+        "a": rng.integers(30, 70, patients)[who] + np.tile(np.arange(each), patients),
+        "b": measured(27, 4, 0.4, 1),
+        "c": measured(135, 16, 6, 0),
+        "d": measured(1.1, 0.22, 0.05, 2),
+        "e": measured(200, 35, 12, 0),
+        "y": rng.integers(0, 2, patients)[who],
+    }
+    if sex:
+        columns["f"] = rng.choice(["F", "M"], patients)[who]
+    if code != "none":
+        numbers = rng.choice(np.arange(1, 10_000), patients, replace=False)[who]
+        columns["k"] = numbers if code == "numbers" else [f"Q{number:x}" for number in numbers]
+    order = rng.permutation(len(who)) if shuffled else np.arange(len(who))
+    return pd.DataFrame(columns).iloc[order].reset_index(drop=True), who[order]
+
+
+def validated(sample: Sample, groups: np.ndarray) -> tuple[float, float]:
+    """A forest's cross-validated AUROC, and the low end of a 95% bootstrap interval by groups."""
+    risk, outcome = np.empty(len(sample)), sample.outcome
+    for train, test in StratifiedGroupKFold(5).split(risk, outcome, groups):
+        forest = ExtraTreesClassifier(20, random_state=0).fit(sample.values[train], outcome[train])
+        risk[test] = forest.predict_proba(sample.values[test])[:, 1]
+    count, rng = groups.max() + 1, np.random.default_rng(0)
+    draws = rng.multinomial(count, np.full(count, 1 / count), size=60)
+    spread = np.std([roc_auc_score(outcome, risk, sample_weight=draw[groups]) for draw in draws])
+    auroc = roc_auc_score(outcome, risk)
+    return auroc, auroc - 1.96 * spread
+
+
+def repeated_patients(sizes: tuple[int, ...] = (2, 3, 6, 10, 20), draws: int = 2) -> pd.DataFrame:
+    """A row for each simulated table: what the guards made of it, and how noise then validates."""
+    results = []
+    designs = product(
+        ("numbers", "text", "none"), (False, True), (False, True), sizes, range(draws)
+    )
+    for seed, (code, shuffled, sex, each, _) in enumerate(designs):
+        rng = np.random.default_rng(seed)
+        frame, who = visits(rng, each=each, code=code, sex=sex, shuffled=shuffled)
+        sample = prepare_cohort(frame, make_plan(outcome="y")).sample
+        auroc, low = validated(sample, sample.patient)
+        results.append(
+            {
+                "identifier": code,
+                "shuffled": shuffled,
+                "rows each": each,
+                "groups": sample.patient.max() + 1,
+                "patients whole": (pd.Series(sample.patient).groupby(who).nunique() == 1).mean(),
+                "predictors right": set(sample.schema.names) == set(frame) - {"k", "y"},
+                "AUROC": auroc,
+                "above chance": low > 0.5,
+                "AUROC by rows": validated(sample, np.arange(len(who)))[0],
+            }
+        )
+    return pd.DataFrame(results)
+
+
 def main(folder: Path) -> None:
     rng = np.random.default_rng(0)
     totals: Counter[str] = Counter()
@@ -55,4 +137,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if sys.argv[1:]:
+        main(Path(sys.argv[1]))
+    else:
+        print(repeated_patients().groupby(["identifier", "shuffled"]).mean().round(3).to_string())

@@ -38,7 +38,7 @@ def duplicate_groups(values: Floats, patient: Ints) -> Ints:
     holders = np.bincount(record[np.unique(joint(np.c_[record, patient]), return_index=True)[1]])
     if holders.max() == 1:
         return alone
-    twins = (holders.sum() - 1) * _probability(codes[first], holders)
+    twins = (holders.sum() - 1) * _probability(codes[first], holders, ~np.isnan(values[first]))
     copied = _beyond_chance(twins, holders > 1)
     return np.where(copied[record], first[record], alone)
 
@@ -93,10 +93,11 @@ def _beyond_chance(twins: Floats, repeated: Flags) -> Flags:
     return repeated & (twins <= max(0.01, 20 * rate))
 
 
-def _probability(records: Ints, holders: Ints) -> Floats:
-    """How likely a new patient is to have each of the distinct records."""
+def _probability(records: Ints, holders: Ints, known: Flags) -> Floats:
+    """How likely a new patient is to have each distinct record's known values."""
     sample = np.random.default_rng(0).permutation(len(records))[:_SAMPLE]
-    columns = [records[:, place] for place in _informative(records[sample])]
+    places = _informative(records[sample])
+    columns, counts = [records[:, place] for place in places], known.T[places]
     bins = [_binned(column) for column in columns]
 
     def log_share(values: Ints, given: Ints) -> Floats:
@@ -106,13 +107,17 @@ def _probability(records: Ints, holders: Ints) -> Floats:
 
     nothing = np.zeros_like(holders)
     tree = _tree([binned[sample] for binned in bins], holders[sample])
-    by_tree = sum(log_share(bins[c], nothing if p is None else bins[p]) for c, p in tree)
+    by_tree = sum(
+        counts[c] * log_share(bins[c], nothing if p is None else bins[p]) for c, p in tree
+    )
     severity = _severity(bins, sample)
-    by_severity = log_share(severity, nothing) + sum(log_share(b, severity) for b in bins)
+    by_severity = log_share(severity, nothing) + sum(
+        counted * log_share(binned, severity) for binned, counted in zip(bins, counts, strict=True)
+    )
     # Within a bin each record counts once, so that copies do not make themselves likely.
     within = sum(
-        np.log(np.bincount(column)[column] / np.bincount(binned)[binned])
-        for column, binned in zip(columns, bins, strict=True)
+        counted * np.log(np.bincount(column)[column] / np.bincount(binned)[binned])
+        for column, binned, counted in zip(columns, bins, counts, strict=True)
     )
     return np.asarray(np.exp(np.maximum(by_tree, by_severity) + within))
 

@@ -1,19 +1,21 @@
 """Columns that name a record instead of describing it, and which of them name patients."""
 
-import math
+import re
+import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from riskglass.checks.names import names_a_site, vocabulary
+from riskglass.checks.likeness import Ranks, intraclass_correlations, pairs_within
+from riskglass.checks.names import names_a_site, names_a_source, vocabulary
 from riskglass.clinical.naming import words
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.table import Table
 
-Naming = Literal["patient", "record", "row", "personal", "site", "code"]
+Naming = Literal["patient", "record", "set", "row", "personal", "site", "code"]
 
 # A column with no more values than this is a category, unless its name says "patient".
 MOST_CATEGORIES = 20
@@ -43,24 +45,36 @@ _PERSONAL = vocabulary(
     "surname firstname lastname forename givenname familyname initials email emailaddress phone "
     "phonenumber telephone mobilenumber address streetaddress homeaddress postcode zipcode"
 )
+_TITLE = re.compile(r"(dr|dra|prof|mr|mrs|ms|miss|mme|herr|frau|sr|sra)\.? \w", re.IGNORECASE)
+# What diagnoses, treatments and places of care are called, and people are not.
+_TERM = re.compile(
+    r"(itis|osis|a?emia|noma|phoma|pathy|pathie|ectomy|plasty|ology|algia|tension|pneumoni\w|"
+    r"diabetes|asthma|cancer|disease|disorder|syndrome|failure|infection|fracture|injury|pain|"
+    r"mab|statin|pril|olol|cillin|mycin|azole|hospital|clinic|centre|center|klinik|klinikum)\b",
+    re.IGNORECASE,
+)
+_PARTICLES = vocabulary("al bin binti da de del den der di do dos du el la le ten ter van von y")
 
 
 @dataclass(frozen=True)
 class Identifier:
-    """`names` says what the column's values stand for. Only patients and records group rows."""
+    """`names` says what the column's values stand for. A set is of patients who were matched."""
 
     column: str
     names: Naming
 
     @property
     def groups_rows(self) -> bool:
-        return self.names in ("patient", "record")
+        return self.names in ("patient", "record", "set")
 
 
-def find_identifiers(table: Table, columns: Collection[str]) -> list[Identifier]:
-    """The identifiers among `columns`, judged by name and values together."""
+def find_identifiers(
+    table: Table, columns: Collection[str], *, given: str | None = None
+) -> list[Identifier]:
+    """The identifiers among `columns`. `given` is the column that the user says names patients."""
     unrepeated = ~table.frame.duplicated().to_numpy()
-    found = []
+    ranks = Ranks.of(table, table.variables)
+    found, alike = [], {}
     for name in columns:
         variable, column = table.variable(name), table.frame[name].dropna()
         if variable.kind == "date" or column.nunique() < 3:
@@ -68,16 +82,18 @@ def find_identifiers(table: Table, columns: Collection[str]) -> list[Identifier]
         if variable.kind == "numeric" and (variable.role or variable.unit):
             continue
         naming = _by_name(name, column) or _by_name(variable.label, column)
-        if naming in (None, "code") and _follows_people(table, name, named=naming is not None):
-            naming = "patient"
-        if naming in (None, "code", "site") and _has_one_sex_each(table, name, named=bool(naming)):
-            naming = "patient"
+        if naming is not None or _may_be_a_code(column):
+            alike[name] = _likeness(table, ranks, name, unrepeated)
+            if naming != "record" and _are_people(table, name, alike[name], named=naming):
+                naming = "patient"
         if naming is None and variable.kind == "numeric":
             numbers = table.coded(name)[unrepeated]
             naming = "row" if _is_serial(numbers[~np.isnan(numbers)]) else None
+        elif naming is None and not variable.role and _holds_names(name, column):
+            naming = "personal"
         if naming is not None:
             found.append(Identifier(name, naming))
-    return found
+    return _beside_each_other(table, found, alike, given)
 
 
 def row_groups(column: pd.Series) -> Ints:
@@ -120,64 +136,142 @@ def _by_name(name: str, column: pd.Series) -> Naming | None:
     return "code" if has_id else None
 
 
-def _follows_people(table: Table, name: str, *, named: bool) -> bool:
-    """Whether a code's rows agree on several other columns, as one person's age and sex do."""
-    column = table.frame[name].dropna()
-    distinct = column.nunique()
-    if names_a_site(name) or distinct <= MOST_CATEGORIES:
+def _may_be_a_code(column: pd.Series) -> bool:
+    """Text, or whole numbers that are not spread as a measurement is."""
+    if column.nunique() < 10:
         return False
-    if not 1.1 <= len(column) / distinct <= 30:
-        return False
-    if not named and not _is_serial_code(column):
-        return False
-    traits = _traits(table, name)
-    # A diagnosis also fixes its description and its chapter, but no number and nobody's sex.
-    personal = any(
-        v.kind in ("numeric", "date") or v.role == "sex" for v in map(table.variable, traits)
-    )
-    return personal and len(traits) >= 2 and math.prod(traits.values()) < 0.05
-
-
-def _has_one_sex_each(table: Table, name: str, *, named: bool) -> bool:
-    """Whether each code has one sex and another trait, which no site or measurement has."""
-    column = table.frame[name].dropna()
-    distinct = column.nunique()
-    sexes = [other for other, variable in table.variables.items() if variable.role == "sex"]
-    if not sexes or distinct <= MOST_CATEGORIES or len(column) < 1.5 * distinct:
-        return False
-    if not (named or _is_long_number(column)) or not _traits(table, name, among=sexes):
-        return False
-    return len(_traits(table, name)) >= 2
-
-
-def _is_long_number(column: pd.Series) -> bool:
-    """Whole numbers of one length, five digits or more, as record systems hand out."""
-    if not pd.api.types.is_float_dtype(column) or (column % 1 != 0).any() or column.min() < 1e4:
-        return False
-    return len(f"{column.min():.0f}") == len(f"{column.max():.0f}")
-
-
-def _traits(table: Table, name: str, *, among: Sequence[str] | None = None) -> dict[str, float]:
-    """The columns on which a code's rows agree, each with the chance that two rows would."""
-    groups = row_groups(table.frame[name])
-    order = np.argsort(groups, kind="stable")
-    paired = groups[order][1:] == groups[order][:-1]
-    traits = {}
-    for other in among or table.frame.columns.drop(name):
-        codes = pd.factorize(table.frame[other], use_na_sentinel=False)[0][order]
-        by_chance = float(((np.bincount(codes) / len(codes)) ** 2).sum())
-        if by_chance < 0.7 and (codes[1:] == codes[:-1])[paired].mean() >= 0.95:
-            traits[other] = by_chance
-    return traits
-
-
-def _is_serial_code(column: pd.Series) -> bool:
-    """Codes such as P001, or whole numbers that count up through the file a few rows at a time."""
     if not pd.api.types.is_float_dtype(column):
-        written = pd.Series(column.unique()).astype(str)
-        return bool(written.str.fullmatch(r"\S*\d{2}\S*").all())
-    steps = np.diff(column.to_numpy())
-    return bool(column.iloc[0] in (0, 1) and np.isin(steps, (0, 1)).all())
+        return True
+    values = np.sort(column.unique())
+    if values[0] < 0 or (values % 1 != 0).any():
+        return False
+    if _is_long_number(values) or column.is_monotonic_increasing:
+        return True
+    if values[-1] < 1000 and values[0] > 10 and len(values) < 50:
+        return bool(values[0] > 100 and np.median(np.diff(values)) == 1)
+    if np.mean(np.diff(values) == 1) > 0.8:
+        return True
+    # Log likelihoods for each value: codes are spread evenly, and measurements have tails.
+    logs = np.log(values + 1)
+    spread = min(values.std(), logs.std() * np.exp(logs.mean()))
+    bell = -np.log(spread * np.sqrt(2 * np.pi * np.e))
+    return bool(bell < -np.log(np.ptp(values)) + 1 / len(values))
+
+
+def _is_long_number(values: Floats) -> bool:
+    """Numbers of one length, five digits or more, as record systems hand out."""
+    return bool(values.min() >= 1e4 and len(f"{values.min():.0f}") == len(f"{values.max():.0f}"))
+
+
+def _likeness(table: Table, ranks: Ranks, name: str, unrepeated: Flags) -> pd.DataFrame:
+    """For each other column, how `alike` the rows of one value are, and if it is `measured`."""
+    codes = np.where(unrepeated, pd.factorize(table.frame[name], sort=True)[0], -1)
+    (first, second), neighbours = pairs_within(codes), None
+    if table.variable(name).kind == "numeric" and len(first):
+        steps = np.diff(codes)
+        if np.isin(steps, (0, 1)).mean() > 0.95 and (steps == 1).sum() > 1.5 * codes.max():
+            # The numbering starts again, so only a run of one number can be one patient's.
+            runs = pairs_within(np.append(0, np.cumsum(steps != 0)))
+            first, second = runs if len(runs[0]) else (first, second)
+        # Rows with the same weight are alike, but so are rows with the next weight up.
+        holder = np.zeros(codes.max() + 2, dtype=np.int64)
+        holder[codes] = np.arange(len(codes))
+        neighbours = holder[np.where(codes[first] > 0, codes[first] - 1, 1)]
+    alike = intraclass_correlations(ranks, first, second, neighbours)
+    found = pd.DataFrame({"alike": alike, "measured": ranks.measured}, index=ranks.names)
+    return found.drop(index=name, errors="ignore").dropna()
+
+
+def _are_people(table: Table, name: str, likeness: pd.DataFrame, *, named: Naming | None) -> bool:
+    """Whether the rows of each value agree as one person's do, and as no site's or diagnosis's."""
+    roles = [table.variable(other).role for other in likeness.index]
+    sex, age = (likeness.alike[[role == each for role in roles]].max() for each in ("sex", "age"))
+    sizes = table.frame[name].value_counts().loc[lambda counts: counts > 0]
+    if sex < 0.8 or age < 0.3 or sizes.max() > 50 * sizes.median():
+        return False
+    traits = likeness[likeness.alike >= 0.4]
+    # A diagnosis also fixes its description and its chapter, but no number and nobody's sex.
+    personal = bool(traits.measured.any() or sex >= 0.8)
+    if len(sizes) <= MOST_CATEGORIES or sizes.median() > 30 or named == "site":
+        # A site has its own size and region, and a stratum its own age and sex.
+        most = traits.measured.sum() >= max(2, likeness.measured.sum() / 2)
+        personal = most or (len(sizes) > MOST_CATEGORIES and sex >= 0.8 and age >= 0.8)
+    # The log of the factor by which the traits narrow a row down. One alone is never enough.
+    information = -np.log1p(-traits.alike.clip(upper=0.9)).sum()
+    return bool(personal and (information >= 2.5 or age >= 0.95) and traits.alike.max() >= 0.7)
+
+
+def _beside_each_other(
+    table: Table, found: Sequence[Identifier], alike: dict[str, pd.DataFrame], given: str | None
+) -> list[Identifier]:
+    """Where several columns group the rows, tell the patient from sets and from measurements."""
+    names = [*filter(None, [given]), *(each.column for each in found)]
+    distinct = {name: table.frame[name].nunique() for name in names}
+    said = {name: _by_name(name, table.frame[name].dropna()) for name in names}
+    people = [*filter(None, [given]), *(e.column for e in found if e.names == "patient")]
+    repeating = [name for name in people if distinct[name] < table.frame[name].count()]
+    surest = max(
+        repeating,
+        key=lambda n: (
+            n == given,
+            said[n] == "patient",
+            _is_handed_out(table.frame[n]),
+            distinct[n],
+        ),
+        default=None,
+    )
+    settled = []
+    for each in found:
+        name, column = each.column, table.frame[each.column]
+        if name in repeating and name != surest and not (said[name] or _is_handed_out(column)):
+            continue  # A number that was measured once for each patient.
+        finer = [other for other in names if distinct[other] > 1.05 * distinct[name]]
+        if each.groups_rows and said[name] != "patient" and finer:
+            measured = alike[name].drop(index=names, errors="ignore").query("measured").alike
+            # Matched patients share an age, but few other measurements.
+            strangers = (measured > 0.65).sum() <= len(measured) / 2
+            shown = any(said[o] == "patient" or _refers_to(column, table.frame[o]) for o in finer)
+            if given in finer or (strangers and shown):
+                settled.append(replace(each, names="set"))
+                continue
+        settled.append(each)
+    return settled
+
+
+def _is_handed_out(column: pd.Series) -> bool:
+    if not pd.api.types.is_float_dtype(column):
+        return True
+    values = np.sort(column.dropna().unique())
+    return _is_long_number(values) or bool(np.mean(np.diff(values) == 1) > 0.9)
+
+
+def _refers_to(column: pd.Series, other: pd.Series) -> bool:
+    """Whether groups carry the number of one of their rows, as controls carry their case's."""
+    return bool((column.astype(object) == other.astype(object)).sum() >= column.nunique() / 10 + 5)
+
+
+def _holds_names(name: str, column: pd.Series) -> bool:
+    """Whether text is written as people's names are. In doubt, many proper nouns are names."""
+    said = words(name)
+    texts = pd.Series(column.unique()[:2000]).astype(str)
+    if texts.str.match(_TITLE).mean() > 0.5 or set(said) & (_PERSONAL - {"address", "phone"}):
+        return True
+    if names_a_source(name) or sum(bool(_TERM.search(text)) for text in texts) > len(texts) / 10:
+        return False
+    parts = [
+        [w for w in re.split(r"[\s,.'\u2019-]+", t) if w and w not in _PARTICLES] for t in texts
+    ]
+    lengths = [len(p) for p in parts if len(p) <= 4 and all(map(_is_proper_noun, p))]
+    if len(texts) > 50 and texts.str.islower().all() and texts.str.isalpha().all():
+        return True
+    fewest = 8 if lengths and min(lengths) >= 2 else MOST_CATEGORIES + 1
+    return len(lengths) >= max(fewest, 0.9 * len(texts))
+
+
+def _is_proper_noun(word: str) -> bool:
+    """Letters with a capital first, or of a script that has none."""
+    letters = all(unicodedata.category(letter)[0] in "LM" for letter in word)
+    return letters and not word[0].islower()
 
 
 def _is_serial(numbers: Floats) -> bool:
@@ -190,9 +284,10 @@ def _is_serial(numbers: Floats) -> bool:
         return True
     ties = int((counts * (counts - 1) // 2).sum())
     # A measurement has half as many tied pairs as it has pairs one apart, two apart, and so on.
-    near = np.searchsorted(values, values + 5, side="right") - np.arange(len(values)) - 1
-    expected = near.sum() / 10
-    if expected >= 12 and ties <= expected / 50:
-        return True
+    for reach in (5, 50) if _is_long_number(values) else (5,):
+        near = np.searchsorted(values, values + reach, side="right") - np.arange(len(values)) - 1
+        expected = near.sum() / (2 * reach)
+        if expected >= 12 and ties <= expected / 50:
+            return True
     same_width = values[0] >= 1e7 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
     return bool(same_width and ties == 0 and (values % 10 != 0).any())

@@ -83,10 +83,18 @@ RARE = Objection(
     "List its levels under [columns] in study.toml if they identify nobody.",
     final=True,
 )
+COPY_NUMBER = Objection(
+    "identifier",
+    "Copy number",
+    "numbers copies of the same patients, as in a file of several imputations",
+    "Fit the original rows, gaps included: values imputed beforehand may carry the outcome.",
+    severity="warning",
+)
 
 _IDENTIFIERS = {
     "patient": ("Patient identifier", "identifies patients"),
     "record": ("Record identifier", "identifies records"),
+    "set": ("Matched set", "identifies sets of patients"),
     "row": ("Row number", "is a row number or a serial number"),
     "personal": ("Personal details", "holds names or contact details"),
     "site": ("Site identifier", "identifies sites"),
@@ -99,6 +107,8 @@ def to_identifier(identifier: Identifier) -> Objection:
     remedy = f"If it is a measurement, {_KEEP}."
     if identifier.names == "site":
         remedy = "Set it as site in study.toml to report by site."
+    elif identifier.names == "personal":
+        remedy = f"If its values name nobody, {_KEEP}."
     elif identifier.names == "code":
         remedy = "If it names patients, give it as --id, so that their rows stay together."
     return Objection("identifier", reason, says, remedy)

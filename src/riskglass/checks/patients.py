@@ -10,6 +10,8 @@ import pandas as pd
 
 from riskglass.checks.duplicates import duplicate_groups, joined, joint
 from riskglass.checks.identifiers import row_groups
+from riskglass.checks.likeness import Ranks, mean_known, pairs_within
+from riskglass.checks.nearcopies import near_copies
 from riskglass.checks.restarts import Conflict, conflict_in, groups_within
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
@@ -22,7 +24,8 @@ from riskglass.core.wording import counted, listed
 class Grouping:
     """Rows joined by any of `identifiers`, or by being copies on a set of columns.
 
-    An identifier in `within` names a patient only together with that other column.
+    An identifier in `within` names a patient only together with that other column. The columns
+    in `sets`, and the patients and groups that `near` copies make, join rows as well.
     """
 
     table: Table
@@ -30,6 +33,8 @@ class Grouping:
     copies: Mapping[tuple[str, ...], Ints] = field(default_factory=dict)
     within: Mapping[str, str] = field(default_factory=dict)
     conflicts: Sequence[Conflict] = ()
+    sets: Sequence[str] = ()
+    near: tuple[Ints, Ints] | None = None
 
     @classmethod
     def checked(
@@ -56,10 +61,41 @@ class Grouping:
         values = np.column_stack([self.table.coded(name) for name in names])
         return replace(self, copies={**self.copies, names: duplicate_groups(values, self._named)})
 
+    def with_near_copies(self, columns: Collection[str]) -> Self:
+        """The same, with rows joined that seem to be one patient's, unless a column says whose."""
+        if self._repeating:
+            return self
+        return replace(self, near=near_copies(Ranks.of(self.table, columns), self.patient))
+
+    def copy_numbers(self, columns: Collection[str], outcome: str) -> list[str]:
+        """Those columns that only count copies of each patient, as an imputation's number does."""
+        frame, patient = self.table.frame, self._likely
+        if 2 * (patient.max(initial=0) + 1) > 1.1 * len(patient):
+            return []
+        ranks = Ranks.of(self.table, [*columns, *({outcome} & set(frame))])
+        same = 1 - mean_known(np.sign(ranks.gaps(*pairs_within(patient))))
+        tags = [
+            name
+            for name, share in zip(ranks.names, same, strict=True)
+            if share < 0.05
+            and name != outcome
+            and frame[name].value_counts().min() > 0.8 * patient.max()
+        ]
+        others = ranks.measured & ~np.isin(ranks.names, tags)
+        # At visits, the outcome or some measurement is new each time.
+        steady = outcome not in ranks.names or same[-1] > 0.9
+        copies = others.any() and same[others].min() > 0.15 and np.median(same[others]) > 0.5
+        return tags if steady and copies else []
+
     @cached_property
     def patient(self) -> Ints:
         """A number from 0 for each row, shared by the rows that must stay together."""
-        return joined(self._named, *self.copies.values())
+        sets = (row_groups(self.table.frame[name]) for name in self.sets)
+        return joined(self._named, *self.copies.values(), *sets, *(self.near or ()))
+
+    def persons(self, *, named: bool) -> Ints:
+        """A number for each patient. Neither a set nor a copy makes two identified patients one."""
+        return self._named if named or self.sets else self._likely
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -72,9 +108,15 @@ class Grouping:
         return (
             *(each.finding(parted=each.column in self.within) for each in self.conflicts),
             *_repeated([*dict.fromkeys([*repeating, *self.within.values()])], self._named),
+            *_matched(self.sets),
             *_duplicated(copied),
+            *([] if self.near is None else [_nearly_duplicated(self._likely, self.patient)]),
             *_unnamed(self.table, repeating or self.identifiers),
         )
+
+    @cached_property
+    def _likely(self) -> Ints:
+        return joined(self._named, *self.copies.values(), *(self.near or ())[:1])
 
     @cached_property
     def _repeating(self) -> list[str]:
@@ -108,6 +150,35 @@ def _repeated(columns: Sequence[str], named: Ints) -> list[Finding]:
             "give --id a column that differs for every patient.",
         )
     ]
+
+
+def _matched(sets: Sequence[str]) -> list[Finding]:
+    if not sets:
+        return []
+    return [
+        Finding(
+            code="matched-sets",
+            severity="note",
+            domain="participants",
+            columns=tuple(sets),
+            message=f"{quoted(sets)} groups different patients, as matching does. Each set stays "
+            "together in validation, and intervals allow for that.",
+            remedy="If it names the patients themselves, give it as --id.",
+        )
+    ]
+
+
+def _nearly_duplicated(person: Ints, group: Ints) -> Finding:
+    return Finding(
+        code="near-copies",
+        severity="warning",
+        domain="participants",
+        message="Many rows resemble another row more than different patients do, as one patient's "
+        f"visits would. The {len(person):,} rows seem to be those of about {person.max() + 1:,} "
+        f"patients, and were put in {group.max() + 1:,} groups that stay together in validation. "
+        "A patient whose rows were not all found still flatters the model.",
+        remedy="Add a column that names the patient, and give it as --id.",
+    )
 
 
 def _duplicated(copied: Ints) -> list[Finding]:

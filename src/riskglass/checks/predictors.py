@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from riskglass.checks import objections
 from riskglass.checks.categories import codes_as_levels, shareable_levels
@@ -53,13 +54,8 @@ def guard_columns(
     offered = [name for name in plan.predictors or others if name not in set_aside]
     objected = {name: _objection(table, plan, name, identifiers.get(name)) for name in others}
     record = [name for name in others if objected[name] is None]
-    # Copies may differ in a tag, such as a batch or a visit, so the measurements count alone too.
-    measured = [name for name in record if table.frame[name].nunique() > MOST_CATEGORIES]
-    naming = [name for name, found in identifiers.items() if found.groups_rows]
-    grouping = Grouping.checked(
-        table, naming, given=plan.id, site=plan.site, outcomes=[plan.outcome]
-    )
-    grouping = grouping.with_copies(record).with_copies(measured if len(measured) > 2 else ())
+    grouping = _grouping(table, plan, identifiers, record)
+    objected |= dict.fromkeys(grouping.copy_numbers(record, plan.outcome), objections.COPY_NUMBER)
     suspects = [name for name in offered if name not in components]
     evidence = _weigh(table, suspects, labellings, grouping.patient)
     for name, found in evidence.items():
@@ -81,20 +77,42 @@ def guard_columns(
         *grouping.findings,
     )
     identifier = _patient_column(plan, identifiers)
+    named = plan.id is not None or any(found.names == "patient" for found in identifiers.values())
+    table = replace(table, person=pd.Series(grouping.persons(named=named), index=table.frame.index))
     return Guarded(
         table.noting(*notes), tuple(kept), grouping.patient, identifier, frozenset(identifiers)
     )
 
 
+def _grouping(
+    table: Table, plan: Plan, identifiers: Mapping[str, Identifier], record: Sequence[str]
+) -> Grouping:
+    """Rows joined by identifiers, and by being copies on the columns of `record`."""
+    sets = [name for name, found in identifiers.items() if found.names == "set"]
+    naming = [name for name, found in identifiers.items() if found.groups_rows and name not in sets]
+    grouping = Grouping.checked(
+        table, naming, given=plan.id, site=plan.site, outcomes=[plan.outcome]
+    )
+    # Copies may differ in a tag, such as a batch or a visit, so the measurements count alone too.
+    measured = [name for name in record if table.frame[name].nunique() > MOST_CATEGORIES]
+    grouping = replace(grouping, sets=sets).with_copies(record)
+    grouping = grouping.with_copies(measured if len(measured) > 2 else ())
+    return grouping if plan.id else grouping.with_near_copies(record)
+
+
 def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, Identifier]:
     unassigned = [name for name in columns if name not in (plan.id, plan.site, plan.time)]
     given = [] if plan.id is None else [Identifier(plan.id, "patient")]
-    return {found.column: found for found in (*given, *find_identifiers(table, unassigned))}
+    found = find_identifiers(table, unassigned, given=plan.id)
+    # Someone who has listed a column's levels has seen that they name nobody.
+    listed = {name for name, column in plan.columns.items() if column.levels}
+    found = [each for each in found if each.names != "personal" or each.column not in listed]
+    return {each.column: each for each in (*given, *found)}
 
 
 def _patient_column(plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:
     """For private output: a patient's identifier before a record's, and a code before a name."""
-    naming = [found for found in identifiers.values() if found.groups_rows]
+    naming = [found for found in identifiers.values() if found.names in ("patient", "record")]
     naming.sort(key=lambda found: (found.names != "patient", "name" in found.column.casefold()))
     return plan.id or (naming[0].column if naming else None)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.ledger import BEYOND_A_LIMIT, LedgerEntry
-from riskglass.core.records import Flags, Floats
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Variable
 
 
@@ -21,7 +21,8 @@ class Table:
     DataFrame). A numeric column is float64, a categorical one a pandas category with the
     variable's levels, a date datetime64 and text str. `source` is the file's name without its
     folder. `form` says how the file was read, such as {"encoding": "cp1252"}. `identifiers` are
-    the columns that the guards found to identify people.
+    the columns that the guards found to identify people, and `person` numbers the patient on each
+    line, who may share a fold with others.
     """
 
     frame: pd.DataFrame
@@ -31,6 +32,11 @@ class Table:
     ledger: tuple[LedgerEntry, ...] = ()
     findings: tuple[Finding, ...] = ()
     identifiers: frozenset[str] = frozenset()
+    person: pd.Series | None = None
+
+    def count_patients(self, groups: Ints) -> int:
+        """The number to report. `groups` are the rows that validation keeps together."""
+        return len(np.unique(groups if self.person is None else self.person[self.frame.index]))
 
     @property
     def rows_read(self) -> int:

@@ -30,7 +30,15 @@ def text_of(*rows):
     "form",
     [
         *("{} ({})", "{}({})", "{} [{}]", "{} {}", "{}{}", "{1} {0}", "({1}) {0}", "{} {}*"),
-        *("{0} {1}{1}", "{0}*", "{0} ↑", "{0} High", "{0} (critical low)"),
+        *(
+            "{0} {1}{1}",
+            "{0}*",
+            "{0} ↑",
+            "{0} High",
+            "{0} (critical low)",
+            "{0} --",
+            "{0} (erhöht)",
+        ),
     ],
 )
 @pytest.mark.parametrize("name", ["K", "K (mmol/L)"])
@@ -67,6 +75,7 @@ def test_a_short_code_among_words_is_a_level():
     [
         ("x", ["0042", "0389", "042", "41401", "486"]),
         ("x", ["038.9", "042", "250.0", "250.00", "428.0", "486"]),
+        ("x", ["01", "010", "0100", "1"]),
         ("x", ["02139", "10027", "60637", "94305"]),
         ("x", [*(str(4019 + 7 * n**2) for n in range(20)), "V4581"]),
         ("icd9", ["4280", "431", "486", "5849"]),
@@ -85,7 +94,7 @@ def test_codes_that_differ_in_zeros_are_not_matched():
 @pytest.mark.parametrize(
     "written",
     [
-        [f"{n:03}" for n in range(70, 130)],
+        [*(f"{n:03}" for n in range(70, 130)), "85"],
         [f"{n:03}" for n in range(80, 190, 10)],
         [f"{n / 10:05.1f}" for n in range(700, 1300, 7)],
         [f"{n:02}" for n in range(1, 13)],

@@ -32,7 +32,7 @@ def table_of(values, **options):
     ("answers", "separator"),
     [
         *(("12345", each) for each in (",", ", ", ";", "|", " ")),
-        *((CONDITIONS, each) for each in (",", "; ", "|")),
+        *((CONDITIONS, each) for each in (",", "; ", "|", "\u3001")),
         (["Ache, dull", "Ache, sharp", "Cough", "Fever", "Rash"], ";"),
     ],
 )
@@ -89,8 +89,13 @@ def test_where_both_are_possible_the_user_is_asked():
     assert "x_3" in read_table(pd.DataFrame({"x": values, "bmi": "27.5"})).variables
 
 
+def test_two_answers_are_too_few_to_tell_from_a_decimal():
+    frame = pd.DataFrame({"x": ["1", "2", "1,2"] * 9, "bmi": "27.5"})
+    assert "is '1,2' a number with a decimal comma" in refusal(frame)
+
+
 def test_a_pressure_becomes_two_numbers():
-    written = ["120/80", "135 / 85 mmHg", "98\\60", "150/95"] * 3 + ["", "not done", "130"]
+    written = ["120/80", "135 / 85 mmHg", "98\\60", "150/95 (H)"] * 3 + ["", "not done", "130"]
     table = read_table(pd.DataFrame({"RR (mmHg)": written}))
     assert cells(table, "RR_systolic") == [120, 135, 98, 150] * 3 + [None] * 3
     assert cells(table, "RR_diastolic") == [80, 85, 60, 95] * 3 + [None] * 3

@@ -11,7 +11,7 @@ from riskglass.core.errors import quoted
 from riskglass.read.draft import FEW_VALUES, Draft
 from riskglass.read.levels import LevelMatcher, find_levels, level_key
 
-_CODE = r"(?:\d{3,5}|[a-z]\d{2,4})(?:\.\d{1,2})?"
+_CODE = r"(?:\d{1,5}|[a-z]\d{2,4})(?:\.\d{1,2})?"
 _NAMES_A_CODE = re.compile(r"icd|code|zip|drg|cpt", re.IGNORECASE)
 
 
@@ -29,20 +29,22 @@ def _are_codes(draft: Draft) -> bool:
     if draft.labels or rows <= 0.9 * draft.rows(draft.present):
         return False
     numbers = shaped & draft.cells.plain
-    zeros = draft.cells.matching("0.*", among=numbers)
+    zeros = draft.cells.matching(r"0\d\d.*", among=numbers)
     has_zeros, has_letters = (draft.rows(some) > 1 for some in (zeros, shaped & ~numbers))
     if numbers.sum() < 2 or not (
         has_zeros or has_letters or _NAMES_A_CODE.search(draft.column.name)
     ):
         return False
-    widths = {at: len(text.partition(".")[0]) for at, text in draft.cells.picked(numbers).items()}
-    # A quantity may be padded with zeros too, but then to one width.
-    if has_zeros and max(widths[at] for at in np.flatnonzero(zeros).tolist()) > min(widths.values()):
+    widths = np.zeros(len(numbers), dtype=int)
+    widths[numbers] = [len(text.partition(".")[0]) for text in draft.cells.picked(numbers).values()]
+    # A quantity may be padded with zeros too, but then to one width, give or take a slip.
+    shorter = numbers & (widths < widths[zeros].max(initial=0))
+    if min(draft.rows(zeros), draft.rows(shorter)) > max(1, rows / 20):
         return True
     # A quantity's values lie side by side, or seldom repeat. Codes are far apart, and repeat.
     gaps = np.diff(np.unique(draft.values[numbers].astype(int)))
     apart = gaps.size and np.median(gaps) > 2 * np.gcd.reduce(gaps)
-    return bool(apart and rows >= 3 * shaped.sum())
+    return bool(apart and np.median(widths[numbers]) >= 3 and rows >= 3 * shaped.sum())
 
 
 def as_levels(draft: Draft) -> tuple[pd.Categorical, dict[str, Any]]:

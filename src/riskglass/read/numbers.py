@@ -28,10 +28,12 @@ _CELL = re.compile(
 _FLAG_WORD = (
     r"(?:crit(?:ical)? )?(?:high|low)|hi|lo|hh|ll|crit(?:ical)?|abn(?:ormal)?|[*!↑↓▲▼高低]+"
 )
-_FLAG_IN_BRACKETS = rf"[(\[] ?(?:{_FLAG_WORD}|c?[hl][*!]?|[acn]|normal|\++|-+) ?[)\]]"
+_TRANSLATED = r"hoch|erhöht|niedrig|haut|élevé|bas|alt[oa]|ba(?:j|ix|ss)[oa]|hoog|laag"
+_FLAG_IN_BRACKETS = rf"[(\[] ?(?:{_FLAG_WORD}|c?[hl][*!]?|[acn]|normal|\++|-+|{_TRANSLATED}) ?[)\]]"
 _FLAG = re.compile(
     rf"^(?:{_FLAG_IN_BRACKETS}|[*↑↓▲▼]+|(?-i:HH?|LL?) ) ?"
-    rf"| ?(?:{_FLAG_IN_BRACKETS}|(?<![a-z])(?:{_FLAG_WORD}|[hl][*!]))$|(?<=[a-z%]) (?-i:[HL])$",
+    rf"| ?(?:{_FLAG_IN_BRACKETS}|(?<![a-z])(?:{_FLAG_WORD}|[hl][*!]))$|(?<=[a-z%]) (?-i:[HL])$"
+    r"|(?<=\d) (?:\+\+|--?)$",
     re.IGNORECASE,
 )
 _LOOK_ALIKES = str.maketrans(

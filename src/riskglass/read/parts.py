@@ -27,7 +27,9 @@ from riskglass.read.numbers import parse_number
 from riskglass.read.units import split_unit
 
 _PRESSURES = ("systolic", "diastolic")
-_PAIR = r"(\d{2,3}) ?[/\\-] ?(\d{2,3}) ?(?:mm ?hg)?"
+_FLAG = r"(?: ?\(?[hl!*]\)? ?)?"
+_PAIR = rf"{_FLAG}(\d{{2,3}}) ?[/\\-] ?(\d{{2,3}}) ?(?:mm ?hg)?{_FLAG}"
+_SEPARATORS = ";|\uff1b\uff0c\u3001,"  # With those of Chinese and Japanese.
 _CODES = r"\d{1,2}(?:[,;| ] ?\d{1,2})*[,;|]?"
 # No list has an answer twice, or ends with answer 0.
 _ONLY_A_DECIMAL = "|".join([r"\d+,0", *(f"{digit},{digit}" for digit in range(1, 10))])
@@ -145,9 +147,14 @@ def _answers(column: RawColumn, raw: RawTable, reading: Reading, *, declared: bo
     common = sorted(answer for answer, rows in ticks.items() if rows >= SMALLEST_GROUP)
     if not declared:
         covered = sum(ticks[answer] for answer in common) >= 0.8 * ticks.total()
-        if not (covered and len(common) <= _MOST_ANSWERS and _combine_freely(lists, common)):
+        if not covered or len(common) > _MOST_ANSWERS:
             return []
-        if _may_be_numbers(written.values()) and not _are_not_decimals(lists, column, raw, reading):
+        free = _combine_freely(lists, common)
+        if _may_be_numbers(written.values()):
+            free = (free or _are_few_pairs(lists)) and _are_not_decimals(
+                lists, column, raw, reading
+            )
+        if not free:
             return []
     common.sort(key=lambda answer: answer.zfill(9) if answer.isdigit() else answer)
     shared = Part(column=column.name, value="", separators=separators, answers=tuple(common))
@@ -158,15 +165,15 @@ def _answers(column: RawColumn, raw: RawTable, reading: Reading, *, declared: bo
 def _separators(column: RawColumn, *, declared: bool) -> str:
     """What may part the answers, or "" if a first look shows that these are no lists."""
     cells = column.cells
-    marked = cells.saying(r"(?s).*[,;| ].*")
+    marked = cells.saying(f"(?s).*[{_SEPARATORS} ].*")
     if not declared:
-        if not 3 <= marked.sum() <= _MOST_COMBINATIONS:
+        if not 1 <= marked.sum() <= _MOST_COMBINATIONS:
             return ""
         if cells.counts[cells.matching(_ONLY_A_DECIMAL, among=marked)].sum() > 1:
             return ""
     if cells.matching(_CODES, among=marked)[marked].all():
         return ",;| "
-    rows = {mark: cells.counts[cells.saying(rf"(?s).*\{mark}.*")].sum() for mark in ";|,"}
+    rows = {mark: cells.counts[cells.saying(f"(?s).*[{mark}].*")].sum() for mark in _SEPARATORS}
     # Answers that are parted by semicolons may have commas of their own.
     return next((mark for mark, count in rows.items() if count > rows[","] / 10), ";" * declared)
 
@@ -188,8 +195,19 @@ def _combine_freely(lists: _Lists, common: Sequence[str]) -> bool:
     )
 
 
+def _are_few_pairs(lists: _Lists) -> bool:
+    """Whether a column is like 1, 2 and "1,2", and not whole numbers with a slip or some halves."""
+    pairs = [each for each in lists if len(each) == 2]
+    return 0 < len(pairs) < 3 and all(
+        lists[first, second] >= SMALLEST_GROUP
+        and second != "5"
+        and {(first,), (second,)} <= {*lists}
+        for first, second in pairs
+    )
+
+
 def _may_be_numbers(texts: Collection[str]) -> bool:
-    marked = [text for text in texts if re.search("[,;| ]", text)]
+    marked = [text for text in texts if re.search(f"[{_SEPARATORS} ]", text)]
     return sum(parse_number(text) is not None for text in marked) > 0.9 * len(marked)
 
 
@@ -201,7 +219,7 @@ def _are_not_decimals(lists: _Lists, column: RawColumn, raw: RawTable, reading: 
         return True
     others = tuple(other for other in raw.columns if other.name != column.name)
     marks = Conventions(replace(raw, columns=others), reading).marks
-    if rising and (reading.decimal == "." or marks["."] > marks[","]):
+    if rising and len(pairs) > 2 and (reading.decimal == "." or marks["."] > marks[","]):
         return True
     if reading.decimal == "," or not pairs or (not rising and marks[","] > marks["."]):
         return False

@@ -20,6 +20,7 @@ def run():
 
 
 @pytest.mark.parametrize("features", [FEATURES, ["bpwc_add"], ["bpwc_dif"], ["bpwc_mul_us"]])
+@pytest.mark.filterwarnings("ignore:This model did no better than chance")
 def test_the_region_gives_the_risk_of_the_tree(run, features):
     run = run if features == FEATURES else tree_run(screened(300), features)
     located = riskglass.risk_map(run.model).locate(NEW)

@@ -10,7 +10,7 @@ from riskglass.core.records import Floats
 from riskglass.core.settings.reading import Reading
 from riskglass.explain.riskmap import RiskMap, map_of
 from riskglass.read.sources import Source
-from riskglass.study.model import AS_FOUND, Model
+from riskglass.study.model import AS_FOUND, Map, Model
 
 if TYPE_CHECKING:
     from riskglass.figures.display import Display
@@ -29,22 +29,24 @@ class MappedModel:
         rows = {each.number: [getattr(each, name) for name in _FIELDS] for each in self.map.regions}
         return pd.DataFrame.from_dict(rows, "index", columns=_FIELDS).rename_axis("region")
 
-    def locate(self, data: Source, *, reading: Reading = AS_FOUND) -> pd.DataFrame:
+    def locate(self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND) -> pd.DataFrame:
         """Each patient's WC, BP and region. One who lacks a measurement is not on the map."""
-        wc, bp = self._coordinates(data, reading)
+        wc, bp = self._coordinates(data, map, reading)
         number = pd.Series(self.map.region_at(wc, bp) + 1, dtype="Int64")
         table = pd.DataFrame({"wc": wc, "bp": bp, "region": number.mask(number == 0)})
         table = table.join(self.regions.drop(columns="rule"), on="region")
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
 
-    def figure(self, visits: Source | None = None, *, reading: Reading = AS_FOUND) -> "Display":
+    def figure(
+        self, visits: Source | None = None, *, map: Map = None, reading: Reading = AS_FOUND
+    ) -> "Display":
         """The map, with one patient's `visits` as a path: a row for each, the earliest first."""
         from riskglass.figures.riskmap import risk_map as drawn
 
-        return drawn(self.map, None if visits is None else self._coordinates(visits, reading))
+        return drawn(self.map, None if visits is None else self._coordinates(visits, map, reading))
 
-    def _coordinates(self, data: Source, reading: Reading) -> tuple[Floats, Floats]:
-        values = self.model.values(data, reading=reading)
+    def _coordinates(self, data: Source, map: Map, reading: Reading) -> tuple[Floats, Floats]:
+        values = self.model.values(data, map=map, reading=reading)
         return self.map.coordinates(self.model.risk_model, values)
 
     def _repr_png_(self) -> bytes:

@@ -68,6 +68,16 @@ def test_a_challenger_that_is_no_better_is_kept_but_not_served(registry, challen
     assert challengers[0].card.settings["search"] == fitted().card.settings["search"]
 
 
+def test_a_mapped_table_trains_a_challenger_in_the_served_models_terms(registry, challengers):
+    table = export(changed())
+    foreign = table.assign(WC=table.waist / 2.54).drop(columns="waist")
+    found = keep_up(registry, foreign, map={"waist": "WC:in"}, jobs=1)
+    assert found.retraining.status == "proposed"
+    learned = challengers[0].cohort.table.frame
+    waists = table.set_index("patient_id").waist[learned.patient_id.astype(str)]
+    assert learned.waist.tolist() == pytest.approx(waists.tolist())
+
+
 def test_old_patients_under_new_identifiers_are_not_fresh(registry, challengers):
     renamed = training().assign(patient_id=visits(600, 7).patient_id)
     found = retrain(registry, renamed, jobs=1)

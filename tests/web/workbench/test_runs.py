@@ -124,7 +124,8 @@ def test_a_kill_during_a_fit_loses_nothing_and_the_fit_can_start_again(tmp_path)
         assert not saved.exists()
         assert "These runs are comparable" in client.get("/compare?run=1&run=2").text
 
-        client.post("/runs/2/use/score", files=as_file(new))
+        tenths = as_file(new.assign(bmi=new.bmi * 10))
+        client.post("/runs/2/use/score", files=tenths, data={"map": "bmi=bmi:*0.1"})
         assert "Download the risks" in ended(client, 3)
         risks = pd.read_csv(BytesIO(client.get("/runs/3/files/risks.csv").content))["risk"]
         model = riskglass.load(tmp_path / "runs/1/output/results")

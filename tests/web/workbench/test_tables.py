@@ -1,5 +1,7 @@
+import re
 from html import unescape
 
+import numpy as np
 import pytest
 from support.clinic import clinic
 from support.workbench import QUICK, start_fit, upload
@@ -41,7 +43,7 @@ def test_a_guessed_missing_code_can_be_declared_real(bench):
     client, _ = bench
     assert (
         "Every value is real”"
-        in upload(client, clinic(80).assign(teeth=[20, 24, 27, 28, 99] * 16)).text
+        in upload(client, clinic(80).assign(teeth=[*range(20, 29), 99] * 8)).text
     )
     page = client.post("/tables/1/columns", data={"column": "teeth", "real.0": "on"})
     assert "20 to 99" in page.text
@@ -49,7 +51,7 @@ def test_a_guessed_missing_code_can_be_declared_real(bench):
 
 def test_a_file_that_cannot_be_read_says_which_option_settles_it(bench):
     client, _ = bench
-    page = upload(client, "dose;ill\n" + "1,250;yes\n2,500;no\n" * 10).text
+    page = upload(client, "dose;ill\n" + "1,250;yes\n1,750;no\n2,500;no\n" * 10).text
     assert "could not be read yet" in page
     assert "under “Reading options”" in page
     assert "1.25 to 2.5" in client.post("/tables/1/columns", data={"reading.decimal": ","}).text
@@ -166,3 +168,88 @@ def test_deleting_a_table_leaves_no_trace_of_it_or_its_runs(bench):
     ]
     for path in ("/tables/1/columns", "/runs/1", f"/runs/{10**30}"):
         assert client.get(path).status_code == 404
+
+
+def as_shown(page):
+    """The fields that a browser would send from a review page, with no box ticked."""
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page.text)
+    return QUICK | {name: [v for n, v in hidden if n == name] for name, _ in hidden}
+
+
+def test_the_predictors_are_the_boxes_that_were_ticked(bench):
+    client, store = bench
+    base = clinic(120)
+    patients = base[["age", "sex"]].assign(
+        waist=base.bmi * 3.4, sbp=base.age + 75, dbp=base.age // 2 + 50,
+        glucose=base.marker * 9 + 9, triglycerides=base.marker * 14, hdl=base.bmi + 20,
+    )  # fmt: skip
+    upload(client, patients)
+    page = client.post("/tables/1/outcome", data={"outcome": "mets_korean", "then": "next"})
+    client.post("/tables/1/review", data=as_shown(page) | {"used": ["age", "sex", "waist"]})
+    assert queued(store).predictors == ("age", "sex", "waist")
+    # With every component back, the checks leave the blood values out again.
+    form = as_shown(client.get("/tables/1/review")) | {"used": list(patients)}
+    assert (
+        "leave out a predictor that was ticked" in client.post("/tables/1/review", data=form).text
+    )
+    assert len(store.runs()) == 1
+
+
+def test_a_page_left_open_does_not_build_another_tabs_outcome(bench):
+    client, store = bench
+    upload(client, clinic(120))
+    form = as_shown(client.post("/tables/1/outcome", data={"outcome": "ill", "then": "next"}))
+    client.post("/tables/1/outcome", data={"outcome": "smoking"})
+    page = client.post("/tables/1/review", data=form | {"used": form["was_used"], "title": "Kept"})
+    assert "perhaps in another tab" in page.text
+    assert 'value="Kept"' in page.text
+    assert not store.runs()
+    client.post("/tables/1/review", data=as_shown(page) | {"used": "age"})
+    assert (queued(store).outcome, queued(store).predictors) == ("smoking", ("age",))
+
+
+@pytest.mark.parametrize(
+    ("typed", "held", "codes"),
+    [
+        ("-9,9", ["-9,9", "9"], [-9.9]),
+        ("-9,9; -8,8, refused", ["-9,9", "-8,8"], [-9.9, -8.8, "refused"]),
+        ("98,99", ["98", "99"], [98, 99]),
+        ("97,98,99", ["98"], [97, 98, 99]),
+        ("98, 99", [], [98, 99]),
+        ("-9,9", ["-9,9", "-9", "9"], None),
+        ("-9,9", ["9"], None),
+    ],
+)
+def test_a_comma_in_a_missing_code_is_read_as_the_column_has_it(bench, typed, held, codes):
+    client, store = bench
+    upload(client, "dose;ill\n" + "".join(f"{cell};yes\n" for cell in [*held, "1,5", "2,5"] * 5))
+    form = {"column": "dose", "missing.0": typed, "then": "next"}
+    page = client.post("/tables/1/columns", data=form).text
+    assert ("could be one number or several" in page) == (codes is None)
+    assert store.table(1).choices["columns"]["dose"]["missing_codes"] == (codes or [typed])
+
+
+@pytest.mark.parametrize(("answer", "kept"), [(0, False), (1, True)])
+def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kept):
+    client, store = bench
+    rng = np.random.default_rng(0)
+    event, end = rng.exponential(900, 400), rng.uniform(900, 1100, 400)
+    ill = np.where(event < end, "yes", "no")
+    days = np.minimum(event, end).round()
+    upload(client, clinic(400)[["age"]].assign(follow_up_days=days, ill=ill, treated=ill))
+    page = client.post("/tables/1/outcome", data={"outcome": "ill", "then": "next"})
+
+    def send(then, *more):
+        form = as_shown(page)
+        form |= {"used": [*form["was_used"], *more], "then": then}
+        return client.post("/tables/1/review", data=form)
+
+    page = send("next", "treated")
+    assert ("A question first" in page.text, store.runs()) == (True, [])
+    page = send(f"answer.{answer}")
+    assert "Ready to build" in page.text
+    send("next")
+    assert ("follow_up_days" in queued(store).predictors, queued(store).question) == (kept, None)
+    assert "follow_up_days" in store.runs()[0].settings["ordinary" if kept else "exclude"]
+    if kept:
+        assert "A question first" in send("ask").text

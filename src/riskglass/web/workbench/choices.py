@@ -3,10 +3,12 @@
 import math
 import tomllib
 from collections.abc import Collection, Mapping
+from hashlib import sha256
 from typing import Any, Self
 
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.questions import Answer
 from riskglass.core.records import Record
 
 _ONLY_IN_WORDS = (
@@ -20,6 +22,7 @@ class Choices(Record):
 
     `roles` gives a role its column and its unit or coding. `use` overrules the guards, column by
     column. `more` is study.toml text, for the settings that have no control of their own.
+    `answers` are those given to questions about the study's design.
     """
 
     reading: dict[str, str] = {}
@@ -37,9 +40,23 @@ class Choices(Record):
     learners: tuple[str, ...] = ()
     threshold: str = ""
     more: str = ""
+    answers: tuple[Answer, ...] = ()
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+    @property
+    def stamp(self) -> str:
+        """Stands for all that a review page rests on, and that its own fields do not send."""
+        typed = {"title", "population", "effort", "learners", "threshold", "more"}
+        return sha256(self.model_dump_json(exclude=typed).encode()).hexdigest()
+
+    def answered(self, answer: Answer) -> Self:
+        """Columns that an answer leaves out are unticked, where they can be ticked again."""
+        use = self.use | dict.fromkeys(answer.settings.get("exclude", ()), False)
+        rest = {key: value for key, value in answer.settings.items() if key != "exclude"}
+        kept = [Answer(label=answer.label, settings=rest)] if rest else []
+        return self.but(use=use, answers=(*self.answers, *kept))
 
     def for_reading(self) -> dict[str, Any]:
         return {"reading": self.reading, "columns": self.columns}
@@ -65,6 +82,8 @@ class Choices(Record):
         }
         if self.threshold:
             settings["threshold"] = {"rule": "fixed", "value": _share(self.threshold)}
+        for answer in self.answers:
+            settings |= answer.settings
         return _joined(settings, _written_out(self.more))
 
     def among(self, names: Collection[str]) -> Self:
@@ -76,6 +95,7 @@ class Choices(Record):
             outcome=self.outcome if self.outcome in known else "",
             event=self.event if self.outcome in known else "",
             id=self.id if self.id in names else "",
+            answers=self.answers if self.outcome in known else (),
         )
 
 

@@ -1,7 +1,8 @@
 """What a page's form sent, as changes to the choices."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
 from typing import Any
 
 from starlette.datastructures import FormData, UploadFile
@@ -11,6 +12,7 @@ from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError
 from riskglass.core.settings.reading import Reading
+from riskglass.read.missing import code_value
 from riskglass.web.workbench.choices import Choices, number_or_text
 
 _COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")
@@ -59,7 +61,8 @@ def _column(form: FormData, place: int) -> dict[str, Any]:
     def typed(key: str) -> str:
         return text_in(form, f"{key}.{place}")
 
-    codes = filter(None, map(str.strip, re.split(r"[,;]", typed("missing"))))
+    # A comma between digits may be a decimal mark, which `with_codes_settled` decides.
+    codes = filter(None, map(str.strip, re.split(r";|(?<!\d),|,(?!\d)", typed("missing"))))
     limits = [typed("lowest"), typed("highest")]
     said = {key: typed(key) for key in ("kind", "label", "unit", "role")} | {
         "modifiable": bool(typed("modifiable")),
@@ -68,6 +71,43 @@ def _column(form: FormData, place: int) -> dict[str, Any]:
     }
     no_codes: dict[str, Any] = {"missing_codes": []} if typed("real") else {}
     return no_codes | {key: value for key, value in said.items() if value}
+
+
+def with_codes_settled(
+    choices: Choices, cells_of: Callable[[str], Collection[str]]
+) -> tuple[Choices, list[str]]:
+    """Read a missing code such as -9,9 as one number or as several, by what its column holds.
+
+    Also gives the codes that the columns do not settle. They stay as they were typed.
+    """
+    columns, unclear = dict(choices.columns), []
+    for name, said in choices.columns.items():
+        codes: list[float | str] = []
+        for code in said.get("missing_codes", ()):
+            found = [[code]]
+            if isinstance(code, str) and re.fullmatch(r"[-−+]?[\d.]+(,[\d.]+)+", code):
+                found = [*_readings(code, cells_of(name))]
+            if len(found) != 1:
+                unclear.append(code)
+            codes += found[0] if len(found) == 1 else [code]
+        if codes:
+            columns[name] = said | {"missing_codes": codes}
+    return choices.but(columns=columns), unclear
+
+
+def _readings(code: str, cells: Collection[str]) -> Iterator[list[float | str]]:
+    """The meanings of digits with commas between them that a column's cells bear out."""
+    held, parts = {code_value(cell) for cell in cells}, code.split(",")
+    several = [number_or_text(part) for part in parts]
+    fractions = [number_or_text(f"{whole}.{rest}") for whole, rest in pairwise(parts)]
+    if len(parts) > 2:
+        if held.isdisjoint(fractions):
+            yield several
+        return
+    if held.issuperset(fractions):
+        yield fractions
+    if held.issuperset(several):
+        yield several
 
 
 def with_outcome(choices: Choices, form: FormData) -> Choices:
@@ -84,6 +124,7 @@ def with_outcome(choices: Choices, form: FormData) -> Choices:
         outcome=outcome,
         event=text_in(form, "event") if same else "",
         id=text_in(form, "id"),
+        answers=choices.answers if same else (),
         add=add,
         roles={role: source for role, source in roles.items() if any(source)},
         deriving={key: value for key, value in deriving.items() if value},
@@ -108,8 +149,15 @@ def settings_of(names: Collection[str]) -> list[str]:
     return [key for key, taken in takes.items() if taken]
 
 
-def with_review(choices: Choices, form: FormData) -> Choices:
-    """After the third page. Only a box that was changed overrules the guards, or stops doing so."""
+def with_study(choices: Choices, form: FormData) -> Choices:
+    """After the third page: all but its predictors."""
+    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
+    effort = text_in(form, "effort") or choices.effort
+    return choices.but(effort=effort, learners=texts_in(form, "learner"), **words)
+
+
+def with_ticks(choices: Choices, form: FormData) -> Choices:
+    """Only a box that was changed overrules the guards, or stops doing so."""
     before, after = set(texts_in(form, "was_used")), set(texts_in(form, "used"))
     use = dict(choices.use)
     for name in sorted(before ^ after):
@@ -117,9 +165,7 @@ def with_review(choices: Choices, form: FormData) -> Choices:
             del use[name]
         else:
             use[name] = name in after
-    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
-    effort = text_in(form, "effort") or choices.effort
-    return choices.but(use=use, effort=effort, learners=texts_in(form, "learner"), **words)
+    return choices.but(use=use)
 
 
 def file_in(form: FormData) -> UploadFile:

@@ -1,6 +1,7 @@
 """What riskglass makes of a table under the choices so far."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from riskglass.checks.outcome import MOST_CLASSES
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.errors import InputError
+from riskglass.core.questions import Question
 from riskglass.core.settings.reading import Reading
 from riskglass.core.settings.validation import validated
 from riskglass.read.sources import read_raw
@@ -28,6 +30,21 @@ class Look:
     @property
     def columns(self) -> dict[str, ColumnSummary]:
         return {column.name: column for column in self.found.columns} if self.found else {}
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.found.predictors if self.found else ()
+
+    @property
+    def question(self) -> Question | None:
+        return self.found.question if self.found else None
+
+    def ticked(self, choices: Choices) -> set[str]:
+        """The boxes that the review page shows ticked."""
+        offered = (each for each in self.columns.values() if each.use != "outcome")
+        return {
+            each.name for each in offered if choices.use.get(each.name, each.use == "predictor")
+        }
 
 
 def look(file: Path, settings: dict[str, Any]) -> Look:
@@ -60,6 +77,15 @@ def column_names(file: Path, choices: Choices) -> list[str] | None:
         return None
 
 
+def cells_of(file: Path, choices: Choices, name: str) -> Collection[str]:
+    """A column's distinct cells, as written. There are none if the file cannot be read."""
+    try:
+        columns = read_raw(file, validated(Reading, choices.reading)).columns
+    except InputError:
+        return ()
+    return {cell for each in columns if each.name == name for cell in each.cells.written()}
+
+
 def levels_of_outcome(file: Path, choices: Choices, read: Look) -> dict[str, int | None]:
     """The values that could be the event, with their rows where these are known."""
     name = choices.outcome
@@ -82,9 +108,25 @@ def look_at_study(file: Path, choices: Choices) -> Look:
     use = {name: used for name, used in choices.use.items() if name != choices.outcome}
     settings["exclude"] = [name for name, used in use.items() if not used]
     final = guarded = look(file, settings)
-    chosen = guarded.found.predictors if guarded.found else ()
-    if guarded.found and (kept := [name for name in use if use[name] and name not in chosen]):
+    chosen = guarded.predictors
+    kept = [name for name in use if use[name] and name not in chosen]
+    # A list of predictors would pass for the answer to a question that nobody has seen.
+    if guarded.found and kept and not guarded.question:
         names = [name for name in guarded.columns if name in (*chosen, *kept)]
         final = look(file, settings | {"predictors": names})
     found = final.found or guarded.found or look(file, choices.for_outcome()).found
     return Look(final.settings, found, final.error)
+
+
+def held_to(file: Path, choices: Choices, ticked: Collection[str]) -> tuple[Choices, Look]:
+    """The study with no predictor but these.
+
+    The guards leave some columns out only for the company that they are in. Such a column would
+    come back when the others are unticked, although its box was empty.
+    """
+    while True:
+        study = look_at_study(file, choices)
+        strays = [name for name in study.predictors if name not in ticked]
+        if all(choices.use.get(name) is False for name in strays):
+            return choices, study
+        choices = choices.but(use=choices.use | dict.fromkeys(strays, False))

@@ -1,7 +1,8 @@
 """From an upload to a fit, in three pages: the columns, the outcome and the review."""
 
 import tomllib
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
@@ -20,13 +21,18 @@ from riskglass.web.workbench.forms import (
     roles_of,
     settings_of,
     text_in,
+    texts_in,
+    with_codes_settled,
     with_columns,
     with_outcome,
-    with_review,
+    with_study,
+    with_ticks,
 )
 from riskglass.web.workbench.looking import (
+    cells_of,
     column_names,
     forget,
+    held_to,
     levels_of_outcome,
     look,
     look_at_study,
@@ -59,6 +65,7 @@ def columns(
 ) -> Response:
     file, choices = bench.store.file_of(table), Choices(**table.choices)
     read = look(file, choices.for_reading())
+    _, unclear = with_codes_settled(choices, partial(cells_of, file, choices))
     names = list(read.columns) or column_names(file, choices) or []
     return show(
         "columns",
@@ -70,20 +77,23 @@ def columns(
         start=start,
         pages=range(0, len(names), COLUMNS_A_PAGE),
         reset=reset,
+        unclear=unclear,
     )
 
 
 @router.post("/{number}/columns")
 def save_columns(bench: Bench, table: TheTable, form: TheForm) -> Response:
     file, before = bench.store.file_of(table), Choices(**table.choices)
-    choices = typed = with_columns(before, form)
+    typed = with_columns(before, form)
+    typed, unclear = with_codes_settled(typed, partial(cells_of, file, typed))
+    choices = typed
     if choices.reading != before.reading and (names := column_names(file, choices)):
         choices = choices.among(names)
     bench.store.choose(table, choices.model_dump())
     here, then = f"/tables/{table.number}/columns", text_in(form, "then")
     if choices != typed:
         return see(f"{here}?reset=1")
-    if then == "next" and not look(file, choices.for_reading()).error:
+    if then == "next" and not unclear and not look(file, choices.for_reading()).error:
         return see(f"/tables/{table.number}/outcome")
     return see(f"{here}?start={then}" if then.isascii() and then.isdecimal() else here)
 
@@ -134,26 +144,46 @@ def save_outcome(bench: Bench, table: TheTable, form: TheForm) -> Response:
 
 
 @router.get("/{number}/review")
-def review(bench: Bench, table: TheTable) -> Response:
+def review(
+    bench: Bench, table: TheTable, changed: Literal["", "elsewhere", "predictors"] = ""
+) -> Response:
     choices = Choices(**table.choices)
     study = look_at_study(bench.store.file_of(table), choices) if choices.outcome else None
     if study is None or study.found is None:
         return see(f"/tables/{table.number}/outcome")
     learners = {name: each.title for name, each in LEARNERS.items() if not each.optional}
-    return show("review", table=table, choices=choices, look=study, learners=learners)
+    return show(
+        "review", table=table, choices=choices, look=study, learners=learners, changed=changed
+    )
 
 
 @router.post("/{number}/review")
 def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
-    choices = with_review(Choices(**table.choices), form)
+    """A model is built only of the outcome and the predictors that the page showed."""
+    file, before = bench.store.file_of(table), Choices(**table.choices)
+    here, then = f"/tables/{table.number}/review", text_in(form, "then")
+    choices = with_study(before, form)
+    if not before.outcome or text_in(form, "stamp") not in ("", before.stamp):
+        bench.store.choose(table, choices.model_dump())
+        return see(f"{here}?changed=elsewhere")
+    shown = look_at_study(file, before)
+    ticked = shown.ticked(before) - {*texts_in(form, "was_used")} | {*texts_in(form, "used")}
+    choices = with_ticks(choices, form)
+    for place, answer in enumerate(shown.question.answers if shown.question else ()):
+        if then == f"answer.{place}":
+            choices = choices.answered(answer)
+    if then == "ask":
+        choices = choices.but(answers=())
+    if choices.answers == before.answers:
+        choices, study = held_to(file, choices, ticked)
+        if then == "next" and not (study.error or study.question):
+            if {*study.predictors} == ticked:
+                here = f"/runs/{bench.store.add_fit(table, study.settings).number}"
+                bench.runner.wake()
+            else:
+                here += "?changed=predictors"
     bench.store.choose(table, choices.model_dump())
-    if text_in(form, "then") == "next" and choices.outcome:
-        study = look_at_study(bench.store.file_of(table), choices)
-        if not study.error:
-            entry = bench.store.add_fit(table, study.settings)
-            bench.runner.wake()
-            return see(f"/runs/{entry.number}")
-    return see(f"/tables/{table.number}/review")
+    return see(here)
 
 
 @router.get("/{number}/delete")

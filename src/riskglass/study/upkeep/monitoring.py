@@ -21,6 +21,7 @@ from riskglass.read.sources import Source
 from riskglass.report.document import Document
 from riskglass.report.monitoring import monitoring_json, monitoring_report
 from riskglass.report.page import notebook_html
+from riskglass.study.disclosure import refuse_identifiers
 from riskglass.study.external.intake import Arrival, origins_in, receive
 from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.publishing import REPORT_FILES, draw, write_report
@@ -94,6 +95,8 @@ def monitor(
     own = bool(origins_in(model, data, arrival.cohort, reading))
     found = Monitoring(model, survey(model, arrival, false_alarm=false_alarm, own_patients=own))
     if out is not None:
+        shared = {"results.json": monitoring_json(found.results, model.schema)}
+        refuse_identifiers(shared, arrival.cohort)
         found.write(out, overwrite=overwrite)
     return found
 

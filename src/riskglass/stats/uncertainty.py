@@ -124,7 +124,7 @@ class Patients:
         if not total:
             return 0.0
         alike = total**2 / float(totals @ totals) / self.inflation
-        return min(alike, total / self.design_effect(among * 1.0))
+        return min(alike, total / self.design_effect(among.astype(float)))
 
     @property
     def unseen(self) -> float:

@@ -1,7 +1,9 @@
 import atexit
+import locale
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,13 @@ settings.load_profile("seeded")
 if "MPL_IGNORE_SYSTEM_FONTS" not in os.environ or "MPLCONFIGDIR" not in os.environ:
     os.environ |= {"MPL_IGNORE_SYSTEM_FONTS": "1", "MPLCONFIGDIR": tempfile.mkdtemp()}
     atexit.register(shutil.rmtree, os.environ["MPLCONFIGDIR"], ignore_errors=True)
+
+# Messages are compared as plain text of one width, and files are read as UTF-8.
+for name in ("FORCE_COLOR", "PY_COLORS", "TTY_COMPATIBLE", "TERMINAL_WIDTH"):
+    os.environ.pop(name, None)
+os.environ |= {"COLUMNS": "80", "_TYPER_FORCE_DISABLE_TERMINAL": "1"}
+with suppress(locale.Error):
+    os.environ["LC_ALL"] = locale.setlocale(locale.LC_CTYPE, "C.UTF-8")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.font_manager import FontProperties
 from support.figures import text_faults
+from support.maps import screened, tree_run
 from support.planted import LONG, ward, ward_run
 from support.reports import binary, estimate, multiclass, quickly
 
@@ -99,6 +100,12 @@ def test_figures_are_legible_when_every_name_is_long(outcome, learner):
     shown = run.figures | riskglass.displays(riskglass.interpret(run, effort="thorough"))
     assert {"subgroups", "lime-heat-map", "tree" if learner == "cart" else "nomogram"} <= {*shown}
     assert not faults(shown.values())
+
+
+@pytest.mark.slow
+def test_the_risk_map_is_legible():
+    shown = tree_run(screened()).figures
+    assert not faults(shown[name] for name in ("tree", "risk_map", "risk_map_zones"))
 
 
 def of_further_analyses():

@@ -108,3 +108,10 @@ def test_each_code_has_its_own_odds_ratio():
     terms = odds_ratios(coded([-1, 1, -1], 3001)).terms[:2]
     assert [term.contrast for term in terms] == ["2 vs 1", "3 vs 1"]
     np.testing.assert_allclose([np.log(t.odds_ratio.estimate) for t in terms], [2, 0], atol=0.3)
+
+
+def test_a_grade_that_acts_in_a_straight_line_costs_one_coefficient():
+    model = built(coded([-1, -0.5, 0, 0.5, 1], 601).sample, ("logistic",)).model
+    steps = np.diff(equation_of(model).terms[0].coefficients[:, 0])
+    np.testing.assert_allclose(steps, steps[0])
+    assert steps[0] == pytest.approx(0.5, abs=0.15)

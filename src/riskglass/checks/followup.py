@@ -25,6 +25,7 @@ class Censoring:
 
     concordance: float  # The chance that an event has a shorter time than a patient without one.
     p: float
+    distinct: int
     onset: float  # The events' tenth centile, as a share of the longest times.
     first: float  # The shortest time, as a share of the longest.
     floor: float  # The share of events at the lowest value, beyond that at the next.
@@ -44,6 +45,7 @@ class Censoring:
         return cls(
             concordance=test.statistic / event.sum() / (~event).sum(),
             p=test.pvalue,
+            distinct=len(np.unique(times)),
             onset=np.quantile(times[event], 0.1) / longest if longest else 1.0,
             first=times.min() / longest if longest else 1.0,
             floor=lowest[0] - 2 * lowest[1:].sum(),
@@ -64,7 +66,9 @@ class Censoring:
         soon = self.first < 0.07 and self.onset < (0.3 if self.early < 0.2 else 0.2)
         starts = (soon or (closes and self.onset < 0.4)) and self.floor < 0.05
         thins = self.late < 1 / 3 or (self.early < 0.2 and self.late < 0.7)
-        return self.p < 1e-4 and self.concordance > 0.62 and starts and thins and self.tail < 2
+        # Answers such as hours of sitting are coarse too, so a coarse time must say more.
+        shorter = self.p < 1e-4 and self.concordance > (0.62 if self.distinct > 30 else 0.75)
+        return shorter and starts and thins and self.tail < 2
 
     @property
     def plain(self) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import chi2
+from scipy.stats.contingency import chi2_contingency, crosstab
 
 from riskglass.core.cohort import Sample
 from riskglass.core.patients import count_patients, patients_in, shared_quantiles
@@ -18,6 +20,7 @@ from riskglass.search.components import Basis, features_of, of_curve, of_predict
 # With fewer missing values than this, being missing is too rare to learn anything from.
 _FEWEST_MISSING = 10
 _CHAINED_PASSES = 3
+_P_TO_BEND = 0.1
 _DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
 
 
@@ -64,8 +67,8 @@ def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None =
             # Where missing has a flag of its own, it is no level at all.
             level = -1.0 if flagged else fills[raw]
             indicators = _indicators(graph, raw, variable, level)
-            trend = _trend(graph, indicators, variable, x)
-            features.append(replace(feature, columns=(*indicators, *trend)))
+            own = _with_order(graph, indicators, variable, x, sample.outcome)
+            features.append(replace(feature, columns=own))
     return _with_components(Design(graph.steps, tuple(features)), graph, sample, steps)
 
 
@@ -135,17 +138,34 @@ def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -
     return tuple(graph.add("equal", [filled], [level]) for level in levels)
 
 
-def _trend(
-    graph: Graph, indicators: tuple[int, ...], variable: Variable, x: Floats
+def _with_order(
+    graph: Graph, indicators: tuple[int, ...], variable: Variable, x: Floats, outcome: Ints
 ) -> tuple[int, ...]:
-    """Levels that are whole numbers also enter as one scaled number, so a grade keeps its order."""
-    seen = x[~np.isnan(x)].astype(int)
+    """Levels that are whole numbers also enter as one scaled number, so a grade keeps its order.
+
+    Indicators only add noise to a straight line, so they stay where the rows hint at another shape.
+    """
+    known = ~np.isnan(x)
+    seen = x[known].astype(int)
     numbered = all(level.removeprefix("-").isdecimal() for level in variable.levels)
     if not numbered or len(np.unique(seen)) < 3:
-        return ()
+        return indicators
     scores = np.array([float(level) for level in variable.levels])
     scaled = (scores - scores[seen].mean()) / (scores[seen].std() or 1.0)
-    return (graph.add("linear", indicators, [0.0, *scaled.tolist()]),)
+    trend = graph.add("linear", indicators, [0.0, *scaled.tolist()])
+    straight = _departure_from_trend(scaled[seen], outcome[known]) > _P_TO_BEND
+    return (trend,) if straight else (*indicators, trend)
+
+
+def _departure_from_trend(scaled: Floats, outcome: Ints) -> float:
+    """The P value of Pearson's chi-square less Cochran and Armitage's, for standardised scores."""
+    table = crosstab(scaled, outcome).count
+    levels, classes = table.shape
+    if levels < 3 or classes < 2:
+        return 1.0
+    trend = (np.square(np.unique(scaled) @ table) / table.sum(axis=0)).sum()
+    rest = chi2_contingency(table).statistic - trend
+    return float(chi2.sf(rest, (levels - 2) * (classes - 1)))
 
 
 def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) -> dict[int, int]:

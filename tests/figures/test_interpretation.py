@@ -5,7 +5,7 @@ import pytest
 from support.planted import ward_run
 
 import riskglass
-from riskglass.figures.contributions import beeswarm
+from riskglass.figures.contributions import beeswarm, importance_bars
 from riskglass.figures.patient import Subject, force, waterfall
 
 
@@ -56,3 +56,11 @@ def test_a_model_that_gives_everyone_the_same_risk_can_be_drawn():
     flat = replace(explanation, contributions=0 * explanation.contributions)
     for display in (beeswarm(flat), *(f(flat, Subject(0, "A", "a")) for f in (waterfall, force))):
         assert display.render("png", dpi=30)[0].startswith(b"\x89PNG")
+
+
+def test_importance_bars_carry_their_intervals():
+    explanation = ward_run().explanation
+    first = max((row[0] for row in explanation.importance_estimates), key=lambda e: e.estimate)
+    with importance_bars(explanation).figure() as figure:
+        line = figure.axes[0].collections[0].get_segments()[0]
+    assert line[:, 0] == pytest.approx([100 * first.low, 100 * first.high])

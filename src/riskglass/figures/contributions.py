@@ -39,6 +39,9 @@ def importance_bars(explanation: Explanation) -> Display:
     schema, places = explanation.schema, focus.ranked(explanation)
     factor, unit = focus.unit_of(explanation)
     outputs, size = focus.featured(explanation), factor * explanation.importance
+    limits = [[(each.low, each.high) for each in row] for row in explanation.importance_estimates]
+    low, high = factor * np.moveaxis(np.array(limits), -1, 0)
+    ends = np.fmax(size, high)
 
     def draw(figure: Figure) -> None:
         axes, height, key = figure.subplots(), 0.72 / len(outputs), {}
@@ -46,14 +49,17 @@ def importance_bars(explanation: Explanation) -> Display:
             at = np.arange(len(places)) + (turn - (len(outputs) - 1) / 2) * height
             name = labels.fitted(schema.outcome.risk_levels[output], 1.6, 1)
             bars = axes.barh(at, size[places, output], height, color=level_colour(output))
+            axes.hlines(at, low[places, output], high[places, output], INK, linewidth=0.8)
             key[name + " " * turn] = bars
         if schema.outcome.binary:
             digits = 1 if factor > 1 and size.max() >= 1 else 2
-            axes.bar_label(bars, [number(s, digits) for s in size[places, 0]], padding=3, size=8)
+            for row, place in enumerate(places):
+                text = f" {number(size[place, 0], digits)}"
+                axes.text(ends[place, 0], row, text, va="center", size=8)
         else:
             legend_across(figure, list(key.values()), list(key))
         labels.name_rows(axes, [labels.fitted(schema.predictors[p].title) for p in places])
-        axes.set_xlim(0, 1.1 * size.max() or 1)
+        axes.set_xlim(0, 1.1 * ends.max() or 1)
         axes.set_xlabel(f"Average size of contribution ({unit})")
 
     table = pd.DataFrame(explanation.importance, columns=list(schema.outcome.risk_levels))
@@ -62,6 +68,7 @@ def importance_bars(explanation: Explanation) -> Display:
     caption = (
         f"Each bar is how far a predictor moves a patient's predicted risk, up or down, averaged "
         f"over {counted(len(explanation.patients), 'patient')} (the mean absolute Shapley value). "
+        "Lines are 95% intervals for the choice of patients, with the model taken as fixed. "
         "A long bar means that the model leans on the predictor, not that it is a cause. "
         "A rare finding can matter greatly to those who have it and still have a short bar."
     ) + _omissions(explanation, places)

@@ -167,7 +167,7 @@ def study_design(
 
 def _seeming(parts: dict[str, str]) -> str:
     """One sentence on what each column seems to be."""
-    clauses = []
+    clauses: list[str] = []
     for part, meaning in _PARTS.items():
         if names := [name for name in parts if parts[name] == part]:
             verb = "" if clauses else "looks " if len(names) == 1 else "look "

@@ -31,7 +31,7 @@ Ordinary = Annotated[
 ]
 Sampling = Annotated[
     str | None,
-    typer.Option(metavar="HOW", help="cohort, or case-control if chosen by their outcome."),
+    typer.Option(metavar="cohort|case-control", help="How the patients were chosen."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]

@@ -9,6 +9,7 @@ from support.reports import multiclass, quickly
 
 from riskglass.checks.samplesize import development_size
 from riskglass.cli.fit import show_run
+from riskglass.core.findings import Finding
 from riskglass.report.verdict import verdict
 from riskglass.web.workbench.digest import digest_of
 
@@ -51,11 +52,22 @@ def test_the_verdict_says_how_much_is_missing_and_never_that_all_is_well(run):
 def test_the_verdict_states_the_design_that_it_assumed():
     own, other = (answers(run().verdict)["What was assumed?"] for run in (developed, validated))
     assert "Each row is a different patient" in own
-    assert "the same chart belong together, and the 300 patients" in other
+    assert "the same chart belong together" in other
     assert "helped to build the model" in other
     for words in ("is the population’s", "one fixed time", "known before it"):
         assert words in own
         assert words in other
+
+
+@pytest.mark.parametrize(
+    ("code", "words"), [("matched-sets", "the same pair"), ("near-copies", "nearly the same")]
+)
+def test_any_grouping_of_rows_is_stated(code, words):
+    grouped = Finding(
+        code=code, severity="note", domain="participants", columns=("pair",), message="Grouped."
+    )
+    found = verdict(developed().results.model_copy(update={"findings": (grouped,)}))
+    assert words in answers(found)["What was assumed?"]
 
 
 def test_a_complete_table_is_said_to_be_complete():

@@ -42,19 +42,15 @@ def _missing(results: Results) -> Iterator[str]:
 
 
 def _who(results: Results) -> str:
-    flow = results.flow
-    if flow.patients == flow.rows_used:
-        return "Each row is a different patient, unrelated to the others."
     found = {each.code: each.columns for each in results.findings}
-    ways = (
-        [f"the same {listed(found['repeated-patients'])}"] if "repeated-patients" in found else []
-    )
-    if "duplicate-rows" in found or not ways:
-        ways.append("matching values")
-    return (
-        f"Rows with {' or '.join(ways)} belong together, and the {flow.patients:,} patients that "
-        "this gives are unrelated."
-    )
+    by = [*found.get("repeated-patients", ()), *found.get("matched-sets", ())]
+    ways = [f"the same {listed(by)}"] if by else []
+    if found.keys() & {"duplicate-rows", "near-copies"}:
+        ways.append("the same or nearly the same values")
+    if not ways and results.flow.patients == results.flow.rows_used:
+        return "Each row is a different patient, unrelated to the others."
+    how = " or ".join(ways) or "the same patient"
+    return f"Rows with {how} belong together, and are unrelated to the others."
 
 
 def _assumed(results: Results) -> Iterator[str]:
@@ -64,8 +60,8 @@ def _assumed(results: Results) -> Iterator[str]:
     if event is not None:
         share = f"the share with the outcome ({percent(flow.outcome[event] / flow.rows_used)})"
     yield (
-        f"They form a cohort in which {share} is the population’s, not a case-control or "
-        "weighted sample."
+        f"The patients are a cohort in which {share} is the population’s, not a case-control "
+        "or weighted sample."
     )
     yield "The outcome is known for all at one fixed time, and every predictor is known before it."
     if results.making is None:

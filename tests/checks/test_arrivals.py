@@ -186,6 +186,7 @@ def test_a_row_with_no_known_predictor_gets_no_call_and_is_not_validated_on():
     new.loc[:2, PREDICTORS] = np.nan
     row = fitted().predict(new).table.iloc[0]
     assert (row.at_or_above_threshold, row["flags"]) == ("", NO_RISK)
+    assert "predictor-imputed" not in codes(fitted().predict(new))
     assert fitted().describe(new[:4])[0] == NO_RISK
     exclusions = fitted().validate(new).results.flow.exclusions
     assert [(each.reason, each.rows) for each in exclusions] == [("No predictor known", 3)]

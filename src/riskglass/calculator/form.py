@@ -23,7 +23,7 @@ class UnitChoice(Record):
     factor: float = 1.0
 
 
-class Question(Record):
+class FormField(Record):
     """Asks for the predictor at `place`: one of `levels`, or else a number in one of `units`.
 
     The first unit is the model's, and the ranges are in it. A question is not `needed` if its
@@ -43,10 +43,10 @@ class Question(Record):
     below: int | None
 
 
-def questions_of(model: RiskModel) -> tuple[Question, ...]:
+def questions_of(model: RiskModel) -> tuple[FormField, ...]:
     used = model.used_predictors
     return tuple(
-        Question(
+        FormField(
             place=place,
             title=variable.title,
             levels=_levels(variable),

@@ -91,7 +91,7 @@ class WhatIf:
 
 
 @dataclass(frozen=True)
-class Question:
+class WhatIfQuery:
     """What brings the risk in column `output` under `threshold`, with these levers?"""
 
     model: RiskModel
@@ -150,7 +150,7 @@ def question_for(
     threshold: float | None = None,
     level: str | None = None,
     background: Background | None = None,
-) -> Question:
+) -> WhatIfQuery:
     """The levers for the named predictors. What is not given is the model's own."""
     schema, background = model.variables, background or model.background
     if not modifiable:
@@ -173,7 +173,7 @@ def question_for(
     names = [modifiable] if isinstance(modifiable, str) else modifiable
     places = sorted({place_of(schema, name) for name in names})
     levers = filter(None, (_lever(model, background, place, output) for place in places))
-    return Question(model, tuple(levers), threshold, output)
+    return WhatIfQuery(model, tuple(levers), threshold, output)
 
 
 def _lever(model: RiskModel, background: Background, place: int, output: int) -> Lever | None:

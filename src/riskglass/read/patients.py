@@ -171,6 +171,9 @@ class NewPatients:
                 flagged[rows] = True
         unknown = ~scorable(values)
         self._unknown += int(unknown.sum())
+        for name, lost in zip(self._schema.names, unusable[unknown].T, strict=True):
+            if name in self.tallies:
+                self.tallies[name].faults["predictor-imputed"] -= int((~lost).sum())
         for row in np.flatnonzero(unknown):
             # Nothing was imputed after all, but a cell that was set aside still needs a look.
             faults = flags[row].replace(", imputed", "") if unusable[row].any() else ""

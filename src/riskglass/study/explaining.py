@@ -19,7 +19,7 @@ from riskglass.explain.explanation import Scale
 from riskglass.explain.grid import output_of
 from riskglass.explain.lime import lime
 from riskglass.explain.shapley import Explainer
-from riskglass.explain.whatif import Question, question_for
+from riskglass.explain.whatif import WhatIfQuery, question_for
 from riskglass.explain.words import patient_sentences
 from riskglass.model.riskmodel import Background
 from riskglass.read.patients import NO_RISK, Batch, NewPatients, scorable
@@ -180,7 +180,7 @@ def _background(model: Model, request: Request) -> tuple[Background, tuple[Findi
     )
 
 
-def _question(model: Model, request: Request) -> Question | None:
+def _question(model: Model, request: Request) -> WhatIfQuery | None:
     """The what-if that was asked for, or that the model has all the settings for."""
     asked = request.modifiable is not None or request.threshold is not None
     if not asked and not (model.modifiable and model.risk_model.threshold):
@@ -200,7 +200,7 @@ def _who(batch: Batch, patients: NewPatients) -> pd.DataFrame:
     return who
 
 
-def _tables(rows: Rows, request: Request, question: Question | None) -> dict[str, pd.DataFrame]:
+def _tables(rows: Rows, request: Request, question: WhatIfQuery | None) -> dict[str, pd.DataFrame]:
     explanation = without_unknown(rows.explanation)
     errors = replace(explanation, contributions=explanation.standard_errors).frame(request.level)
     tables = {

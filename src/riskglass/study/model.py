@@ -28,7 +28,7 @@ from riskglass.explain.grid import output_of
 from riskglass.explain.lime import DRAWS, Lime, lime
 from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.whatif import Question, WhatIf, question_for
+from riskglass.explain.whatif import WhatIf, WhatIfQuery, question_for
 from riskglass.explain.words import beats_chance, patient_sentences
 from riskglass.model.riskmodel import BATCH, Background, RiskModel
 from riskglass.model.threads import default_threads
@@ -385,7 +385,7 @@ def without_unknown(explanation: Explanation) -> Explanation:
 
 
 def what_ifs(
-    question: Question, values: Floats, *, trusted: bool, progress: Progress = silent
+    question: WhatIfQuery, values: Floats, *, trusted: bool, progress: Progress = silent
 ) -> tuple[WhatIf, ...]:
     """An answer for each row, which is empty if the row has no known predictor."""
     answers = question.answers(values, trusted=trusted, progress=progress)

@@ -36,7 +36,7 @@ class Answers:
         if request.map or not self.model.risk_model.portable:
             return None
         coded = self._coder.look_up(request.patient)
-        return coded and self._predicted([coded], [])[0]
+        return self._predicted([coded], [])[0] if coded else None
 
     def predict(self, request: One | Many) -> list[Prediction]:
         return self._predicted(*self._coded(request))

@@ -23,7 +23,7 @@ def add_diagram(figure: Figure, *, left: float = 0, right: float = 0) -> Axes:
 
 
 def legend_beside(axes: Axes) -> None:
-    axes.figure.legend(loc="outside center right", labelspacing=0.9)
+    axes.figure.legend(loc="outside right center", labelspacing=0.9)
 
 
 def size_with_legend(names: Sequence[str]) -> tuple[float, float]:

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from support.clinic import GENUINE, clinic, cohort_of, flagged, left_out, patients
 
+from riskglass.validate.flow import participant_flow
+
 BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "guards.py"))
 
 
@@ -84,6 +86,7 @@ def test_matched_patients_are_counted_singly_and_kept_together(names):
     assert (counted(cohort), patients(cohort), whole(cohort, case)) == (600, 200, 1)
     assert flagged(cohort, "matched-sets") == {names[1]}
     assert cohort.schema.names == GENUINE
+    assert participant_flow(cohort).patients == 600
 
 
 def test_a_number_for_each_visit_does_not_make_patients_a_set():
@@ -104,6 +107,12 @@ def test_stacked_imputations_are_one_set_of_patients(missing, named):
     cohort = cohort_of(pd.concat(copies).sample(frac=1, random_state=0))
     assert counted(cohort) == 200
     assert cohort.schema.names == (*GENUINE, *"uvw")
+
+
+def test_a_shared_surname_beside_a_chart_number_leaves_the_count_right():
+    frame, who = visits(code="numbers")
+    cohort = cohort_of(frame.assign(s=[f"Name{'x' * (n % 145)}" for n in who]), "y")
+    assert (cohort.identifier, counted(cohort), set(left_out(cohort))) == ("k", 150, {"k", "s"})
 
 
 def test_a_visits_number_is_a_predictor():

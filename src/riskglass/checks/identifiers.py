@@ -45,7 +45,9 @@ _PERSONAL = vocabulary(
     "surname firstname lastname forename givenname familyname initials email emailaddress phone "
     "phonenumber telephone mobilenumber address streetaddress homeaddress postcode zipcode"
 )
-_TITLE = re.compile(r"(dr|dra|prof|mr|mrs|ms|miss|mme|herr|frau|sr|sra)\.? \w", re.IGNORECASE)
+_TITLE_OR_EMAIL = re.compile(
+    r"(dr|dra|prof|mr|mrs|ms|miss|mme|herr|frau|sr|sra)\.? \w|\S+@\S+\.", re.IGNORECASE
+)
 # What diagnoses, treatments and places of care are called, and people are not.
 _TERM = re.compile(
     r"(itis|osis|a?emia|noma|phoma|pathy|pathie|ectomy|plasty|ology|algia|tension|pneumoni\w|"
@@ -145,12 +147,13 @@ def _may_be_a_code(column: pd.Series) -> bool:
     values = np.sort(column.unique())
     if values[0] < 0 or (values % 1 != 0).any():
         return False
-    if _is_long_number(values) or column.is_monotonic_increasing:
+    # Few measurements have five significant digits.
+    if (np.median(values) >= 1e4 and (values % 10 != 0).any()) or column.is_monotonic_increasing:
         return True
-    if values[-1] < 1000 and values[0] > 10 and len(values) < 50:
-        return bool(values[0] > 100 and np.median(np.diff(values)) == 1)
     if np.mean(np.diff(values) == 1) > 0.8:
         return True
+    if values[0] > 10 and values[-1] < 120:
+        return False  # The ages of a few patients differ as codes do.
     # Log likelihoods for each value: codes are spread evenly, and measurements have tails.
     logs = np.log(values + 1)
     spread = min(values.std(), logs.std() * np.exp(logs.mean()))
@@ -160,7 +163,8 @@ def _may_be_a_code(column: pd.Series) -> bool:
 
 def _is_long_number(values: Floats) -> bool:
     """Numbers of one length, five digits or more, as record systems hand out."""
-    return bool(values.min() >= 1e4 and len(f"{values.min():.0f}") == len(f"{values.max():.0f}"))
+    same_width = len(f"{values.min():.0f}") == len(f"{values.max():.0f}")
+    return bool(values.min() >= 1e4 and same_width and (values % 10 != 0).any())
 
 
 def _likeness(table: Table, ranks: Ranks, name: str, unrepeated: Flags) -> pd.DataFrame:
@@ -191,7 +195,8 @@ def _are_people(table: Table, name: str, likeness: pd.DataFrame, *, named: Namin
         return False
     traits = likeness[likeness.alike >= 0.4]
     # A diagnosis also fixes its description and its chapter, but no number and nobody's sex.
-    personal = bool(traits.measured.any() or sex >= 0.8)
+    answers = len(traits) >= max(4, 2 * len(likeness) / 3) and sizes.max() <= 5 * sizes.median()
+    personal = bool(traits.measured.any() or sex >= 0.8 or answers)
     if len(sizes) <= MOST_CATEGORIES or sizes.median() > 30 or named == "site":
         # A site has its own size and region, and a stratum its own age and sex.
         most = traits.measured.sum() >= max(2, likeness.measured.sum() / 2)
@@ -205,43 +210,39 @@ def _beside_each_other(
     table: Table, found: Sequence[Identifier], alike: dict[str, pd.DataFrame], given: str | None
 ) -> list[Identifier]:
     """Where several columns group the rows, tell the patient from sets and from measurements."""
-    names = [*filter(None, [given]), *(each.column for each in found)]
+    columns = {name: table.frame[name].dropna() for name in (given, *alike) if name is not None}
+    names = [name for name in (given, *(each.column for each in found)) if name is not None]
     distinct = {name: table.frame[name].nunique() for name in names}
-    said = {name: _by_name(name, table.frame[name].dropna()) for name in names}
-    people = [*filter(None, [given]), *(e.column for e in found if e.names == "patient")]
-    repeating = [name for name in people if distinct[name] < table.frame[name].count()]
-    surest = max(
-        repeating,
-        key=lambda n: (
-            n == given,
-            said[n] == "patient",
-            _is_handed_out(table.frame[n]),
-            distinct[n],
-        ),
-        default=None,
-    )
+    said = {name: _by_name(name, column) for name, column in columns.items()}
+    people = [each.column for each in found if each.names == "patient"]
+    repeating = [name for name in people if distinct[name] < len(columns[name])]
     settled = []
     for each in found:
-        name, column = each.column, table.frame[each.column]
-        if name in repeating and name != surest and not (said[name] or _is_handed_out(column)):
-            continue  # A number that was measured once for each patient.
-        finer = [other for other in names if distinct[other] > 1.05 * distinct[name]]
-        if each.groups_rows and said[name] != "patient" and finer:
+        name = each.column
+        finer = [other for other in names if distinct[other] > distinct[name]]
+        if not (each.groups_rows and finer) or said[name] == "patient":
+            settled.append(each)
+        elif given in finer or (each.names == "patient" and set(finer) & set(repeating)):
+            # Several patients share each value: a surname, or a number measured once for each.
+            visits = any(distinct[other] < table.frame[other].count() for other in finer)
+            if said[name] or _is_handed_out(columns[name]) or not visits:
+                settled.append(replace(each, names="set"))
+        else:
             measured = alike[name].drop(index=names, errors="ignore").query("measured").alike
             # Matched patients share an age, but few other measurements.
             strangers = (measured > 0.65).sum() <= len(measured) / 2
-            shown = any(said[o] == "patient" or _refers_to(column, table.frame[o]) for o in finer)
-            if given in finer or (strangers and shown):
-                settled.append(replace(each, names="set"))
-                continue
-        settled.append(each)
+            shown = any(
+                said.get(other) == "patient" or _refers_to(table.frame[name], table.frame[other])
+                for other in finer
+            )
+            settled.append(replace(each, names="set") if strangers and shown else each)
     return settled
 
 
 def _is_handed_out(column: pd.Series) -> bool:
     if not pd.api.types.is_float_dtype(column):
         return True
-    values = np.sort(column.dropna().unique())
+    values = np.sort(column.unique())
     return _is_long_number(values) or bool(np.mean(np.diff(values) == 1) > 0.9)
 
 
@@ -254,7 +255,9 @@ def _holds_names(name: str, column: pd.Series) -> bool:
     """Whether text is written as people's names are. In doubt, many proper nouns are names."""
     said = words(name)
     texts = pd.Series(column.unique()[:2000]).astype(str)
-    if texts.str.match(_TITLE).mean() > 0.5 or set(said) & (_PERSONAL - {"address", "phone"}):
+    if texts.str.match(_TITLE_OR_EMAIL).mean() > 0.5 or set(said) & (
+        _PERSONAL - {"address", "phone"}
+    ):
         return True
     if names_a_source(name) or sum(bool(_TERM.search(text)) for text in texts) > len(texts) / 10:
         return False
@@ -280,7 +283,9 @@ def _is_serial(numbers: Floats) -> bool:
         return False
     values, counts = np.unique(numbers, return_counts=True)
     steps = np.diff(numbers)
-    if (steps > 0).all() or ((steps == 1).mean() > 0.9 and len(values) >= len(numbers) / 4):
+    # A count may start again. Ages at yearly visits count up too, but from far above 1.
+    counts_up = (steps == 1).mean() > 0.9 and (values[0] <= 1 or values[-1] > 120)
+    if (steps > 0).all() or (counts_up and len(values) >= len(numbers) / 4):
         return True
     ties = int((counts * (counts - 1) // 2).sum())
     # A measurement has half as many tied pairs as it has pairs one apart, two apart, and so on.
@@ -289,5 +294,4 @@ def _is_serial(numbers: Floats) -> bool:
         expected = near.sum() / (2 * reach)
         if expected >= 12 and ties <= expected / 50:
             return True
-    same_width = values[0] >= 1e7 and len(f"{values[0]:.0f}") == len(f"{values[-1]:.0f}")
-    return bool(same_width and ties == 0 and (values % 10 != 0).any())
+    return bool(values[0] >= 1e7 and ties == 0 and _is_long_number(values))

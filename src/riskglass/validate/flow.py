@@ -5,7 +5,6 @@ from collections import Counter
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.patients import count_patients
 from riskglass.core.records import Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.summary import Count
@@ -67,7 +66,7 @@ def participant_flow(cohort: Cohort) -> Flow:
             for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
         ),
         rows_used=len(cohort.sample),
-        patients=count_patients(cohort.sample.patient),
+        patients=cohort.table.count_patients(cohort.sample.patient),
         outcome=outcome_counts(cohort.sample),
         incomplete=_incomplete(cohort.sample),
     )

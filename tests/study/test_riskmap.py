@@ -12,6 +12,8 @@ from riskglass.study.planfile import read_plan
 from riskglass.study.published.catalogue import study_file
 
 NEW = screened(2000, seed=1)
+# Waist and pressure both raise the risk, so their difference alone tells little.
+DIFFERENCE = pytest.param(["bpwc_dif"], marks=pytest.mark.filterwarnings("ignore:.*than chance"))
 
 
 @pytest.fixture(scope="module")
@@ -19,8 +21,7 @@ def run():
     return tree_run(screened())
 
 
-@pytest.mark.parametrize("features", [FEATURES, ["bpwc_add"], ["bpwc_dif"], ["bpwc_mul_us"]])
-@pytest.mark.filterwarnings("ignore:This model did no better than chance")
+@pytest.mark.parametrize("features", [FEATURES, ["bpwc_add"], DIFFERENCE, ["bpwc_mul_us"]])
 def test_the_region_gives_the_risk_of_the_tree(run, features):
     run = run if features == FEATURES else tree_run(screened(300), features)
     located = riskglass.risk_map(run.model).locate(NEW)

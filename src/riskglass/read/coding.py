@@ -165,9 +165,8 @@ def _numbers(variable: Variable, column: RawColumn, file: Conventions) -> tuple[
 
     _settle(coded, ~missing, variable, column, file)
     other_unit = np.zeros_like(missing)
-    other_unit[
-        [at for at, unit in numbers.units.items() if units_conflict(variable.unit, unit)]
-    ] = True
+    units = numbers.units_beside(variable.unit)
+    other_unit[[at for at, unit in units.items() if units_conflict(variable.unit, unit)]] = True
     fault(other_unit & ~missing, "unreadable-predictor", f"is not in {variable.unit}, imputed")
     coded[other_unit] = np.nan
     unread = ~missing & np.isnan(coded)

@@ -20,8 +20,8 @@ from riskglass.core.schema import Schema, Variable
 from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.read.as_trained import unformatted, with_parts
 from riskglass.read.batches import Batches
-from riskglass.read.cells import RawTable
 from riskglass.read.coding import JUST_OUTSIDE, MOST_CODES, Coded, code_column
 from riskglass.read.conventions import Conventions
 from riskglass.read.mapping import Translation, split_map, translation
@@ -126,9 +126,12 @@ class NewPatients:
         dropped: Collection[str] = (),
         progress: Progress = silent,
     ) -> None:
-        self.source, self._table, self._schema, self._reading = table.source, table, schema, reading
         asked = schema.only(set(schema.names) - set(dropped))
-        self.mapped = split_map(asked, map, table.names, table.source)
+        table = with_parts(table, asked.predictors, map)
+        self.source, self._table, self._schema, self._reading = table.source, table, schema, reading
+        were_split = {each.part.column for each in asked.predictors if each.part}
+        others = {name: text for name, text in map.items() if name not in were_split}
+        self.mapped = split_map(asked, others, table.names, table.source)
         found = find_columns(asked, table, {name: said[0] for name, said in self.mapped.items()})
         self.headings = dict(zip(asked.names, found, strict=True))
         spare = [name for name in table.names if name == identifier or name not in found]
@@ -162,7 +165,9 @@ class NewPatients:
         flags, flagged = np.full(len(lines), "", dtype=object), np.zeros(len(lines), dtype=bool)
         for place, name in enumerate(self._schema.names):
             if tally := self.tallies.get(name):
-                coded = code_column(tally.how.as_written, columns[tally.how.column], file)
+                variable = tally.how.as_written
+                column = unformatted(columns[tally.how.column], variable, file.raw)
+                coded = code_column(variable, column, file)
                 tally.add(coded, lots)
                 values[:, place], unusable[:, place] = tally.how.apply(coded.values), coded.unusable
                 rows = coded.flagged
@@ -199,8 +204,9 @@ class NewPatients:
         findings += [_gaps(self.survey.gaps)] if self.survey.gaps else []
         return tuple(findings)
 
-    def whole(self, raw: RawTable) -> "Patients":
-        """For a table that is held in memory as `raw`."""
+    def whole(self) -> "Patients":
+        """For a table that is held in memory."""
+        (raw,) = self._table.read(self._table.names)
         (batch,) = self
         outcome = self._schema.outcome
         codes = {t.how.column: t.how.as_written.missing_codes for t in self.tallies.values()}
@@ -226,7 +232,7 @@ class Patients:
 def match_patients(source: Source, schema: Schema, *, map: Mapping[str, str] = {}) -> Patients:
     """Code a table by a schema alone, with no training cohort to compare its columns with."""
     raw = read_raw(source, _AS_FOUND)
-    return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map).whole(raw)
+    return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map).whole()
 
 
 def _fault_findings(name: str, tally: Tally) -> list[Finding]:

@@ -288,7 +288,7 @@ class Model:
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
         raw = read_raw(data, reading)
         gate = CheckedPatients(Batches.of(raw), self.risk_model, self.card, reading, map=map)
-        patients, name = gate.whole(raw), self.schema.outcome.name
+        patients, name = gate.whole(), self.schema.outcome.name
         _warn(patients.findings, stacklevel=3)
         column, coding = gate.mapped.get(name, (name, ""))
         if coding:

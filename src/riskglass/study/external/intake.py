@@ -133,7 +133,7 @@ def receive(
     gate = arrivals.CheckedPatients(
         Batches.of(raw), model.risk_model, model.card, reading, map=mapped, stop=False
     )
-    patients, target = gate.whole(raw), outcome_variable(model.schema)
+    patients, target = gate.whole(), outcome_variable(model.schema)
     how = translation(target, *gate.mapped.get(name, (name, "")))
     level = None if event is None else str(event)
     classes, notes = _outcome(model, patients.table, how, level, required=labelled)

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.tree import ExtraTreeRegressor
 
 from riskglass.core.cohort import Sample
+from riskglass.core.heldout import HeldOut
 from riskglass.study.intake import prepare_cohort
 from riskglass.study.planfile import make_plan
+from riskglass.validate.development import instability
+from riskglass.validate.performance import headline
 
 DRAWS = 12
 ERRORS = (0.0, 0.02, 0.05, 0.10)
@@ -83,16 +84,24 @@ def visits(
 
 
 def validated(sample: Sample, groups: np.ndarray) -> tuple[float, float]:
-    """A forest's cross-validated AUROC, and the low end of a 95% bootstrap interval by groups."""
-    risk, outcome = np.empty(len(sample)), sample.outcome
-    for train, test in StratifiedGroupKFold(5).split(risk, outcome, groups):
-        forest = ExtraTreesClassifier(20, random_state=0).fit(sample.values[train], outcome[train])
-        risk[test] = forest.predict_proba(sample.values[test])[:, 1]
-    count, rng = groups.max() + 1, np.random.default_rng(0)
-    draws = rng.multinomial(count, np.full(count, 1 / count), size=60)
-    spread = np.std([roc_auc_score(outcome, risk, sample_weight=draw[groups]) for draw in draws])
-    auroc = roc_auc_score(outcome, risk)
-    return auroc, auroc - 1.96 * spread
+    """A small forest's cross-validated AUROC, and the low end of riskglass's 95% interval."""
+    values, outcome = sample.values, sample.outcome
+    place = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+    fold, inner = place % 5, place // 5 % 3
+
+    def forest(train: np.ndarray, test: np.ndarray) -> np.ndarray:
+        trees = (ExtraTreeRegressor(random_state=seed) for seed in range(5))
+        risks = [tree.fit(values[train], outcome[train]).predict(values[test]) for tree in trees]
+        return np.mean(risks, axis=0).clip(0.01, 0.99)[:, None]
+
+    risk, refits, rows = np.empty((len(sample), 1)), [], np.arange(len(sample))
+    for test in (fold == k for k in range(5)):
+        risk[test] = forest(~test, test)
+        refits.append(np.array([forest(~test & (inner != k), test) for k in range(3)]))
+    unstable = instability(refits, [outcome[fold == k] for k in range(5)])
+    held_out = HeldOut(rows, outcome, groups, risk, fold, np.full(len(rows), 0.5), unstable)
+    auroc = headline(held_out)["auroc"]
+    return auroc.estimate, auroc.low
 
 
 def repeated_patients(sizes: tuple[int, ...] = (2, 3, 6, 10, 20), draws: int = 2) -> pd.DataFrame:

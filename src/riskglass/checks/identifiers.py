@@ -151,14 +151,17 @@ def _may_be_a_code(column: pd.Series) -> bool:
     if (np.median(values) >= 1e4 and (values % 10 != 0).any()) or column.is_monotonic_increasing:
         return True
     if np.mean(np.diff(values) == 1) > 0.8:
-        return True
+        return bool(np.ptp(values) > 2 * len(values) or _bell_shape(column.to_numpy()) < 0.3)
     if values[0] > 10 and values[-1] < 120:
         return False  # The ages of a few patients differ as codes do.
-    # Log likelihoods for each value: codes are spread evenly, and measurements have tails.
+    return _bell_shape(values) < 1 / len(values)
+
+
+def _bell_shape(values: Floats) -> float:
+    """The mean log likelihood of a normal or log-normal spread, less that of an even one."""
     logs = np.log(values + 1)
     spread = min(values.std(), logs.std() * np.exp(logs.mean()))
-    bell = -np.log(spread * np.sqrt(2 * np.pi * np.e))
-    return bool(bell < -np.log(np.ptp(values)) + 1 / len(values))
+    return float(np.log(np.ptp(values) / (spread * np.sqrt(2 * np.pi * np.e))))
 
 
 def _is_long_number(values: Floats) -> bool:

@@ -71,7 +71,7 @@ def _distinct_columns(ranks: Ranks, rows: Ints) -> list[int]:
     known = ~np.isnan(values)
     commonest = [max(pd.Series(each).value_counts(normalize=True), default=1) for each in values.T]
     kept: list[int] = []
-    for place in np.lexsort((commonest, ~ranks.measured)).tolist():
+    for place in np.lexsort((np.array(commonest), ~ranks.measured)).tolist():
         if known[:, place].mean() < 0.5 or commonest[place] > (
             0.3 if ranks.measured[place] else 0.9
         ):
@@ -185,7 +185,7 @@ def _levels(ranks: Ranks, first: Ints, second: Ints) -> Ints:
     """(pairs, columns + 1): how closely each column agrees, and the rows' places in the file."""
     gaps = np.c_[ranks.gaps(first, second), np.abs(first - second) / 100 - 0.005]
     # NaN sorts last, and so has a level of its own.
-    return np.searchsorted(np.append(_STEPS, np.inf), gaps).astype(np.int8)
+    return np.asarray(np.searchsorted(np.append(_STEPS, np.inf), gaps))
 
 
 def _shares(levels: Ints, weights: Floats | None = None) -> Floats:
@@ -210,7 +210,8 @@ def _linked(ranks: Ranks, first: Ints, second: Ints) -> tuple[Ints, Ints]:
             odds += np.log(matches / (rows * (rows - 1) / 2))
             matched = expit(odds)
             same, matches = _shares(levels, matched), max(1.0, matched.sum())
-    first, second, matched = (each[matched > 0.005] for each in (first, second, matched))
+    possible = matched > 0.005
+    first, second, matched = first[possible], second[possible], matched[possible]
     person = _merged(
         np.arange(rows),
         first,

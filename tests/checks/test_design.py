@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from support.clinic import GENUINE, clinic, cohort_of, findings, flagged
 
+import riskglass
 from riskglass.checks.names import names_follow_up
 from riskglass.core.questions import QuestionError
 from riskglass.core.schema import Variable
@@ -139,6 +140,15 @@ def test_inspect_shows_the_question_and_writes_its_answers(tmp_path):
     study.write_text(study.read_text().replace('# ordinary = ["q1"]', 'ordinary = ["q1"]'))
     assert read_plan(study).ordinary == ("q1",)
     assert inspect(study).question is None
+
+
+@pytest.mark.slow
+def test_a_saved_model_is_judged_on_a_followed_cohort_with_a_warning():
+    frame = followed(1, rows=200).drop(columns="q1")
+    model = riskglass.fit(frame, "ill", learners=["ridge"], effort="quick", jobs=1)
+    other = followed(2, rows=700)
+    for judge in (model.validate, model.monitor):
+        assert "follow-up-time" in {found.code for found in judge(other).findings}
 
 
 def test_a_question_survives_being_sent_between_processes():

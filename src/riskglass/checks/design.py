@@ -8,6 +8,7 @@ import numpy as np
 from riskglass.checks.followup import follow_up_parts
 from riskglass.checks.names import names_follow_up
 from riskglass.checks.sampling import case_control_sign, survey_parts
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.plan import Plan
@@ -163,6 +164,22 @@ def study_design(
         survey=survey,
         case_control=case_control_sign(table, outcome, labellings[0], names),
     )
+
+
+def unmodelled_design(cohort: Cohort) -> list[Finding]:
+    """What follow-up or weights mean for a cohort on which a saved model is judged.
+
+    Nothing is asked, since the model reads only its own predictors.
+    """
+    schema, sample = cohort.schema, cohort.sample
+    design = study_design(
+        cohort.table,
+        schema.outcome,
+        [sample.outcome],
+        sample.patient,
+        ignored={*schema.names, cohort.identifier or ""},
+    )
+    return list(design.findings(Plan(outcome=schema.outcome.name), ()))
 
 
 def _seeming(parts: dict[str, str]) -> str:

@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 
 from riskglass.calculator.page import calculator_page
+from riskglass.checks.design import unmodelled_design
 from riskglass.checks.outcome import FEWEST_PATIENTS
 from riskglass.checks.performance import performance_findings
 from riskglass.checks.samplesize import validation_size, validation_size_findings
@@ -132,6 +133,7 @@ def validate(
     arrival.refuse_if_misread()
     cohort = arrival.with_a_risk.cohort
     _require_outcomes(cohort)
+    cohort = replace(cohort, table=cohort.table.noting(*unmodelled_design(cohort)))
     _require_external(model, data, arrival.cohort, reading)
     chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
     plan = stored_plan(model, reading).model_copy(update=chosen)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from riskglass.bundle.reference import Reference
+from riskglass.checks.design import unmodelled_design
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
@@ -172,4 +173,4 @@ def _performance(
         return None, [limit("outcomes-awaited", message)]
     held_out = scored(model.risk_model, sample)
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
-    return measure(held_out, model.schema.outcome), notes
+    return measure(held_out, model.schema.outcome), notes + unmodelled_design(cohort)

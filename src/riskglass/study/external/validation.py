@@ -33,6 +33,7 @@ from riskglass.report.results import Results, results_json
 from riskglass.report.validation import External, validation_report, validation_verdict
 from riskglass.search.software import versions
 from riskglass.study.analysis import label_findings
+from riskglass.study.disclosure import refuse_identifiers_in
 from riskglass.study.external.intake import origins_in, receive, stored_plan
 from riskglass.study.external.updating import updated_model
 from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
@@ -96,6 +97,9 @@ class Validation(Reported):
                 self.updated.save(draft / MODEL_FILE)
                 page = calculator_page(self.updated.risk_model, self.updated.card)
                 (draft / "calculator.html").write_bytes(page.encode())
+            outcome, external = self.cohort.schema.outcome.name, self.external
+            stated = Plan(outcome=outcome, population=external.population, seed=external.seed)
+            refuse_identifiers_in(draft, self.cohort, stated)
 
 
 def validate(

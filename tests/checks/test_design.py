@@ -81,7 +81,7 @@ def test_each_answer_lets_the_fit_go_on_and_says_what_the_risks_mean(make, means
     assert means in findings(leave, question.code)[0].message
     assert keep.schema.names == (*GENUINE, *question.columns)
     named = cohort_of(frame, predictors=["age", "q1"])
-    assert "serious" in {found.severity for found in findings(named, question.code)}
+    assert "serious" in {found.severity for found in findings(named, "design-column-kept")}
 
 
 def test_an_answer_keeps_what_was_excluded_before():
@@ -147,6 +147,7 @@ def test_a_saved_model_is_judged_on_a_followed_cohort_with_a_warning():
     frame = followed(1, rows=200).drop(columns="q1")
     model = riskglass.fit(frame, "ill", learners=["ridge"], effort="quick", jobs=1)
     other = followed(2, rows=700)
+    assert "own follow-up, and every" in str(model.validate(other).verdict.answers)
     for judge in (model.validate, model.monitor):
         assert "follow-up-time" in {found.code for found in judge(other).findings}
 

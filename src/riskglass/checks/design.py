@@ -87,7 +87,7 @@ class StudyDesign:
             declared = (*(plan.predictors or ()), *plan.ordinary)
             if kept := {n: p for n, p in parts.items() if n in predictors and n in declared}:
                 yield column_finding(
-                    topic.code,
+                    "design-column-kept",
                     kept,
                     f"{_seeming(kept)} The settings keep that among the predictors.",
                     f"{topic.harm} Unless a new patient has such a value, exclude it.",

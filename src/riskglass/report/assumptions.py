@@ -59,11 +59,18 @@ def _assumed(results: Results) -> Iterator[str]:
     share = "each class’s share"
     if event is not None:
         share = f"the share with the outcome ({percent(flow.outcome[event] / flow.rows_used)})"
-    yield (
-        f"The patients are a cohort in which {share} is the population’s, not a case-control "
-        "or weighted sample."
-    )
-    yield "The outcome is known for all at one fixed time, and every predictor is known before it."
+    found = {each.code for each in results.findings}
+    if found & {"case-control", "survey-design"}:
+        yield f"The risks are for patients sampled as these were: {share} is not the population’s."
+    else:
+        yield (
+            f"The patients are a cohort in which {share} is the population’s, not a case-control "
+            "or weighted sample."
+        )
+    when = "known for all at one fixed time"
+    if "follow-up-time" in found:
+        when = "whatever was recorded during each patient’s own follow-up"
+    yield f"The outcome is {when}, and every predictor is known before it."
     if results.making is None:
         yield "None of these patients helped to build the model."
 

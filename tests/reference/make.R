@@ -207,6 +207,12 @@ pairs_in_order <- function(weight, d) {
   sum(pairs * (sign(outer(d$stepped, d$stepped, "-")) + 1) / 2) / sum(pairs)
 }
 weighted <- survey_fit(reformulate(predictors, "y"))
+by_stage <- function(values) {
+  test <- regTermTest(svyglm(values ~ factor(stage), update(design, values = values)), ~ factor(stage))
+  c(test$Ftest, test$df, test$ddf, test$p)
+}
+f_test <- function(test) unname(c(test$statistic, test$parameter, test$p.value))
+midranks <- sapply(d$visits, function(x) sum(d$weight * (sign(x - d$visits) + 1) / 2))
 
 save_values("weighted", list(
   prevalence = with_error(svymean(~y, design)),
@@ -222,6 +228,11 @@ save_values("weighted", list(
   net_benefit = coef(svymean(~ I((stepped >= 0.2) * (y - (1 - y) / 4)), design))[[1]],
   coefficients = unname(coef(weighted)), errors = unname(SE(weighted)),
   kmo = psych::KMO(cov2cor(cov.wt(d[items], d$weight)$cov))$MSA,
+  sd = sqrt(svyvar(~bmi, svydesign(~1, weights = ~weight, data = d))[1]),
+  means_by_stage = by_stage(d$bmi), ranks_by_stage = by_stage(midranks),
+  t_test_p = svyttest(bmi ~ y, design)$p.value[[1]],
+  rank_test_p = svyranktest(bmi ~ y, design)$p.value[[1]],
+  rao_scott = f_test(svychisq(~ stage + ward, design)),
   quartiles_of_copies = unname(Hmisc::wtd.quantile(d$bmi, d$copies, 1:3 / 4)),
   lowess_of_copies = lowess_gaps(copied$y, copied$fair),
   youden_of_copies = coords(curve_of(copied$y, copied$fair), "best")$threshold[1]

@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from support.oracles import BINARY, PREDICTORS, from_r, held, reference_patients
 
-from riskglass.stats import calibration, factors, roc, smoothing
+from riskglass.stats import calibration, differences, factors, roc, smoothing
 from riskglass.stats.logistic import fit_logistic
 from riskglass.stats.losses import log_losses
 from riskglass.stats.proportions import Z
@@ -66,6 +67,31 @@ def test_a_weighted_validation_reports_these_values():
         assert 0.9999 < error / EXPECTED[name][1] < 1.4
     decision = curves(sample, BINARY, seed=0).classes[0].decision
     assert decision.model[decision.thresholds == 0.2] == pytest.approx([EXPECTED["net_benefit"]])
+
+
+def test_the_tests_of_a_table_one_match():
+    bmi, stage = DATA.bmi.to_numpy(), DATA.stage.to_numpy()
+    for name, found in {
+        "means_by_stage": differences.design_mean_test(bmi, stage, CLUSTERS),
+        "ranks_by_stage": differences.design_rank_test(DATA.visits.to_numpy(), stage, CLUSTERS),
+        "rao_scott": differences.design_count_test(DATA.ward.factorize()[0], stage, CLUSTERS),
+    }.items():
+        assert [found.statistic, *found.df, found.p] == pytest.approx(EXPECTED[name], rel=1e-6)
+    means = differences.design_mean_test(bmi, EVENT * 1, CLUSTERS)
+    assert means.p == pytest.approx(EXPECTED["t_test_p"], rel=1e-6)
+    # R gives tied rows the unweighted mean of their ranks, and corrects by the number of rows.
+    ranks = differences.design_rank_test(bmi, EVENT * 1, CLUSTERS)
+    assert ranks.p == pytest.approx(EXPECTED["rank_test_p"], rel=0.02)
+    sd = differences.moments(bmi, Patients.independent(300, weight=WEIGHT))[1]
+    assert sd == pytest.approx(EXPECTED["sd"], rel=0.002)
+
+
+def test_groups_that_cannot_be_compared_get_no_test():
+    same, stage = np.full(300, 0.1), DATA.stage.to_numpy()
+    assert differences.design_mean_test(same, stage, CLUSTERS) is None
+    assert differences.design_rank_test(same, stage, CLUSTERS) is None
+    assert differences.design_mean_test(RISK, stage * 0, CLUSTERS) is None
+    assert differences.design_count_test(stage, stage * 0, CLUSTERS) is None
 
 
 def test_factors_quantiles_lowess_and_the_threshold_take_weights_as_r_does():

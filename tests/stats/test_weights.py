@@ -19,6 +19,7 @@ from riskglass.stats import (
     calibration,
     classification,
     confirmatory,
+    differences,
     factors,
     logistic,
     losses,
@@ -120,6 +121,16 @@ CASES = {
     ),
     classification.one_class: lambda r: classification.one_class(r.event, r.risk > 0.3, r.patients),
     confirmatory.confirm: lambda r: confirmatory.confirm(r.columns, [range(4)], r.patients),
+    differences.design_count_test: lambda r: differences.design_count_test(
+        r.stage, r.outcome, r.patients
+    ),
+    differences.design_mean_test: lambda r: differences.design_mean_test(
+        r.risk, r.stage, r.patients
+    ),
+    differences.design_rank_test: lambda r: differences.design_rank_test(
+        r.risk, r.stage, r.patients
+    ),
+    differences.moments: lambda r: differences.moments(r.risk, r.patients),
     factors.bartlett: lambda r: factors.bartlett(r.columns, r.patients),
     factors.correlation_matrix: lambda r: factors.correlation_matrix(r.columns, r.patients),
     factors.factor_analysis: lambda r: factors.factor_analysis(r.columns, r.patients, factors=1),
@@ -156,6 +167,7 @@ CASES = {
 NOT_ESTIMATORS = {
     "calibration": "log_odds",
     "classification": "kappa macro_f1 matthews",
+    "differences": "largest mean_difference pairs share_difference t_test",
     "factors": "most_factors varimax",
     "logistic": "log_shares",
     "losses": "log_losses squared_errors",
@@ -168,8 +180,11 @@ NOT_ESTIMATORS = {
     "r2_from_nagelkerke scores_from_auroc",
     "uncertainty": "average difference holm mapped on_log_scale on_logit_scale two_sided_p wald",
 }
-# The tests of a Table 1 hold only for independent rows of equal weight.
-UNWEIGHTED = "differences"
+# Classical tests, for independent rows of equal weight. The design-based tests stand in for them.
+UNWEIGHTED = {
+    differences.chi_squared, differences.count_test, differences.fisher, differences.is_skewed,
+    differences.mean_test, differences.rank_test, differences.shapiro,
+}  # fmt: skip
 
 
 def test_every_function_in_stats_has_a_case_or_is_no_estimator():
@@ -178,10 +193,11 @@ def test_every_function_in_stats_has_a_case_or_is_no_estimator():
         without_case = {
             name: function
             for name, function in inspect.getmembers(module, inspect.isfunction)
-            if function.__module__ == module.__name__ and name[0] != "_" and function not in CASES
+            if function.__module__ == module.__name__
+            and name[0] != "_"
+            and function not in {*CASES, *UNWEIGHTED}
         }
-        if found.name != UNWEIGHTED:
-            assert sorted(without_case) == NOT_ESTIMATORS.get(found.name, "").split()
+        assert sorted(without_case) == NOT_ESTIMATORS.get(found.name, "").split()
         for function in without_case.values():
             assert not {"patients", "weight"} & set(inspect.signature(function).parameters)
 

@@ -1,8 +1,11 @@
-"""Do groups differ? The tests and standardised differences of a Table 1."""
+"""Do groups differ? The tests and standardised differences of a Table 1.
+
+The classical tests hold for independent rows of equal weight. Otherwise use the `design_` tests.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +13,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 from riskglass.core.records import Floats, Ints
+from riskglass.stats.uncertainty import NO_VARIANCE, Patients, ratio
 
 # Fisher's test lists up to this many tables; beyond that it draws `SIMULATED` of them.
 MOST_TABLES, SIMULATED = 200_000, 20_000
@@ -28,9 +32,13 @@ class Difference:
 Moments = tuple[float, float, float]
 
 
-def moments(values: Floats) -> Moments:
-    """Mean, standard deviation and number."""
-    return float(values.mean()), float(values.std(ddof=1)), len(values)
+def moments(values: Floats, patients: Patients | None = None) -> Moments:
+    """Mean, standard deviation and effective number."""
+    if patients is None:
+        return float(values.mean()), float(values.std(ddof=1)), len(values)
+    centre, size = np.average(values, weights=patients.weight), patients.effective(patients.counted)
+    spread = np.average((values - centre) ** 2, weights=patients.weight)
+    return float(centre), math.sqrt(spread * size / (size - 1)) if size > 1 else math.nan, size
 
 
 def t_test(first: Moments, second: Moments) -> Difference:
@@ -119,6 +127,55 @@ def count_test(table: Ints) -> Difference | None:
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
     sparse = expected.min() < 1 or (expected < 5).mean() > 0.2
     return fisher(table) if sparse else chi_squared(table)
+
+
+def _f_test(name: str, statistic: float, df: tuple[float, float]) -> Difference:
+    return Difference(name, statistic, float(stats.f.sf(statistic, *df)), df)
+
+
+def design_mean_test(values: Floats, group: Ints, patients: Patients) -> Difference | None:
+    """Wald's test that the weighted means are equal. None if the groups cannot be compared."""
+    levels, count = np.unique(group[patients.counted]), patients.count(patients.counted)
+    means = [ratio(values * (group == level), group == level, patients) for level in levels]
+    contrasts = np.diff(np.eye(len(levels)), axis=0)
+    influence = np.column_stack([each.influence for each in means])
+    covariance = patients.covariance(influence, linear_map=contrasts)
+    df = len(levels) - 1, count - len(levels)
+    noise = (1e-12 * np.abs(values).max()) ** 2
+    if min(df) < 1 or np.linalg.eigvalsh(covariance)[0] <= noise:
+        return None
+    gaps = contrasts @ [each.value for each in means]
+    wald = float(gaps @ np.linalg.solve(covariance, gaps)) * (count - 1) / count
+    return _f_test("Design-based Wald test", wald / df[0], df)
+
+
+def design_rank_test(values: Floats, group: Ints, patients: Patients) -> Difference | None:
+    """The same test on the population's midranks (Lumley and Scott)."""
+    tie = np.unique(values, return_inverse=True)[1]
+    shares = np.bincount(tie, patients.weight) / patients.weight.sum()
+    found = design_mean_test((shares.cumsum() - shares / 2)[tie], group, patients)
+    return found and replace(found, name="Design-based rank test")
+
+
+def design_count_test(level: Ints, group: Ints, patients: Patients) -> Difference | None:
+    """Pearson's test with Rao and Scott's second-order correction. None without two by two."""
+    down, across = (each[:, None] == np.unique(each[patients.counted]) for each in (group, level))
+    if min(down.shape[1], across.shape[1]) < 2:
+        return None
+    cells = (down[:, :, None] & across[:, None]).reshape(len(group), -1)
+    weight = patients.weight / patients.weight.sum()
+    shares = weight @ cells
+    expected = np.kron(weight @ down, weight @ across)
+    interactions = np.kron(*(np.diff(np.eye(each.shape[1]), axis=0) for each in (down, across)))
+    scaled = interactions / np.where(shares > 0, shares, np.inf)
+    design = patients.covariance(weight[:, None] * (cells - shares), linear_map=scaled)
+    count = patients.count(patients.counted)
+    effects = np.linalg.pinv(scaled @ interactions.T) @ design * count / max(count - 1, 1)
+    if not np.trace(effects) > NO_VARIANCE:
+        return None
+    df = float(np.trace(effects) ** 2 / np.trace(effects @ effects))
+    statistic = float(((shares - expected) ** 2 / expected).sum() / np.trace(effects))
+    return _f_test("Rao–Scott test", statistic, (df, df * (count - 1)))
 
 
 def mean_difference(first: Moments, second: Moments) -> float:

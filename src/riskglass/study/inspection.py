@@ -14,7 +14,6 @@ from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.ledger import Action
-from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Record
@@ -237,7 +236,7 @@ def _inspection(intake: Intake, plan: Plan, obstacles: list[Finding]) -> Inspect
         form=table.form,
         rows_read=table.rows_read,
         rows_used=len(table.frame),
-        patients=count_patients(intake.guarded.patient),
+        patients=intake.guarded.table.count_patients(intake.guarded.patient),
         outcome=outcome.name if outcome else None,
         event=outcome.event if outcome else None,
         columns=tuple(_summary(name, intake, plan) for name in table.variables),

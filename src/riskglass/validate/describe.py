@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.patients import count_patients, patients_in
+from riskglass.core.patients import patients_in
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import CohortSummary, Count, VariableSummary
@@ -169,7 +169,7 @@ def summarise(cohort: Cohort) -> CohortSummary:
     sample = cohort.sample
     return CohortSummary(
         rows=len(sample),
-        patients=count_patients(sample.patient),
+        patients=cohort.table.count_patients(sample.patient),
         outcome=outcome_counts(sample),
         predictors=tuple(
             summaries(variable, values, sample, smallest=SMALLEST_GROUP)[0]

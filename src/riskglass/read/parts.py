@@ -96,7 +96,7 @@ def _name(part: Part) -> str:
 def _present(column: RawColumn) -> Flags:
     cells = column.cells
     coded = pc.is_in(cells.distinct, pa.array(map(code_text, column.missing_codes), pa.string()))
-    return np.logical_not(spelt_missing(cells) | np.array(coded, dtype=bool))
+    return np.asarray(~(spelt_missing(cells) | np.array(coded, dtype=bool)))
 
 
 def _pressures(column: RawColumn) -> list[Part]:

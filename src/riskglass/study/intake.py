@@ -63,16 +63,37 @@ def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
 
 def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
     """The eligible rows, with impossible values made missing and derived columns added."""
+    named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups]
+    named += [criterion.column for criterion in plan.eligibility]
     table = read_table(
-        source, reading=plan.reading, columns=plan.columns, unused=plan.exclude.__contains__
+        source,
+        reading=plan.reading,
+        columns=plan.columns,
+        unused=plan.exclude.__contains__,
+        whole=[name for name in named if name],
     )
+    plan = _naming_parts(plan, table)
     derivation = add_derived(screen_values(table, plan), plan)
     check_names(derivation.table, plan)
     return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
 
 
+def _naming_parts(plan: Plan, table: Table) -> Plan:
+    """A predictor that was split, such as "120/80", stands for each of its parts."""
+    if not plan.predictors:
+        return plan
+    parts = [(each.part.column, each.name) for each in table.variables.values() if each.part]
+    names = (
+        name
+        for given in plan.predictors
+        for name in [part for column, part in parts if column == given] or [given]
+    )
+    return plan.model_copy(update={"predictors": tuple(names)})
+
+
 def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> Intake:
     """Settle the outcome, choose the predictors and group the rows."""
+    plan = _naming_parts(plan, derivation.table)
     labelled = settle_outcome(derivation.table, plan) if with_outcome else None
     table = labelled.table if labelled else derivation.table
     guarded = _guarded(two_values_as_levels(table, plan), derivation, labelled, plan)

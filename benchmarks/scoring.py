@@ -65,7 +65,7 @@ def trained(depth: int) -> tuple[xgboost.Booster, RiskModel]:
         steps=(),
         members=(Member(name="xgboost", intercept=[0.0], trees=trees),),
         weights=[1.0],
-        calibrator=Calibrator(intercept=[0.0]),
+        calibrator=Calibrator(link="logit", intercept=[0.0]),
         prevalence=[0.3],
     )
 

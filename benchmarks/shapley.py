@@ -36,9 +36,10 @@ from riskglass.core.transforms import Graph
 from riskglass.explain.background import composite_background
 from riskglass.explain.shapley import Explainer, shapley_values
 from riskglass.learners.export import lightgbm_trees, sklearn_trees, xgboost_trees
-from riskglass.model.member import Member, to_score
+from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.model.riskmodel import Background, Calibrator, RiskModel
+from riskglass.outcomes.links import Link
 
 ENTRIES = 100
 INTERCEPT, SLOPE = -0.1, 0.9
@@ -125,10 +126,10 @@ class Bench:
             return Fitted(member, fit.decision_function, fit)
         if kind.startswith("forest"):
             fit = RandomForestClassifier(min_samples_leaf=10, n_jobs=self.threads, random_state=0)
-            trees = sklearn_trees(fit.fit(inputs(x), y).estimators_, columns)
-            member = Member(name=kind, link="probability", intercept=[0], trees=trees)
+            trees = sklearn_trees(fit.fit(inputs(x), y).estimators_, columns, 1)
+            member = Member(name=kind, vote="logit", intercept=[0], trees=trees)
             return Fitted(
-                member, lambda x: to_score(fit.predict_proba(inputs(x))[:, 1:])[:, 0], fit
+                member, lambda x: Link.LOGIT.score(fit.predict_proba(inputs(x))[:, 1:])[:, 0], fit
             )
         if kind == "lightgbm":
             options = {"objective": "binary", "num_leaves": 16, "eta": 0.03, "verbose": -1}
@@ -153,7 +154,7 @@ class Bench:
             steps=graph.steps,
             members=[fitted.member for fitted in members],
             weights=np.full(len(members), 1 / len(members)),
-            calibrator=Calibrator(intercept=[INTERCEPT], slope=SLOPE),
+            calibrator=Calibrator(link="logit", intercept=[INTERCEPT], slope=SLOPE),
             prevalence=[self.event.mean()],
             background=equal_weights(values[:ENTRIES]),
         )

@@ -19,7 +19,7 @@ SLOPE = 0.123456789
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    member = Member(name="H2O", link="probability", intercept=[0.0], engine=saved_slope(SLOPE))
+    member = Member(name="H2O", vote="logit", intercept=[0.0], engine=saved_slope(SLOPE))
     with stand_in(tmp_path_factory.mktemp("engine")):
         yield built(planted(60)).model.model_copy(update={"members": (member,)})
 

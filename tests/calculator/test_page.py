@@ -79,7 +79,7 @@ def test_the_page_names_no_address_and_none_of_the_settings():
 
 def test_a_model_of_an_outside_engine_says_why_it_has_no_calculator():
     engine = EngineModel(name="h2o", version="1", columns=[0], outputs=1, sha256="0" * 64)
-    member = Member(name="H2O", link="probability", intercept=np.zeros(1), engine=engine)
+    member = Member(name="H2O", vote="logit", intercept=np.zeros(1), engine=engine)
     model = MODEL.model_copy(update={"members": (member,)})
     assert "needs that engine to predict" in text_of(model)
     assert "<script" not in calculator_page(model, card_for(model))

@@ -21,7 +21,9 @@ def test_it_approaches_the_loss_over_every_pair_of_different_rows():
     values = random_patients(model.variables, 30)
     outcome = model.risk(values).argmax(axis=1)
     found = on_all_rows(
-        model, Sample(model.variables, values, outcome, np.arange(30)), shuffles=600
+        model,
+        Sample(schema=model.variables, values=values, outcome=outcome, patient=np.arange(30)),
+        shuffles=600,
     )
     plain = log_loss(outcome, model.risk(values), labels=[0, 1, 2])
     assert found.loss == pytest.approx(plain)

@@ -342,7 +342,7 @@ def test_reversing_the_outcome_levels_changes_no_sign():
 
 def test_the_calibrator_is_part_of_what_is_explained():
     options = {"patients": [[1.0]], "background": equal_weights(np.zeros((1, 1)))}
-    calibrator = Calibrator(intercept=[-2.0], slope=0.5)
+    calibrator = Calibrator(link="logit", intercept=[-2.0], slope=0.5)
     model = model_of(numeric_schema(1), lines(2), calibrator=calibrator)
     assert shapley_values(model, **options).contributions == pytest.approx(expit(-1) - expit(-2))
 

@@ -31,7 +31,7 @@ def test_every_number_in_a_trend_is_the_models_or_the_cohorts(seed, classes, pla
     model = random_model(seed=seed, classes=classes, variables=3, trees=3)
     values = random_patients(model.variables, 150, seed=seed)
     outcome = np.random.default_rng(seed).integers(classes, size=150)
-    sample = Sample(model.variables, values, outcome, np.arange(150))
+    sample = Sample(schema=model.variables, values=values, outcome=outcome, patient=np.arange(150))
     text = trend_of(dependence_on(model, values, f"v{place}"), sample, [model]).replace("−", "-")
     if "not consistent" in text:
         assert "%" not in text

@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 import pytest
 from support.engines import marks_of, need
+from support.kinds import kind_with, to_risk
 from support.samples import planted
 
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import compute_columns
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.learners.training import with_every_class
-from riskglass.model.member import Member, to_risk
+from riskglass.model.member import Member
 from riskglass.search.design import learn_design
 
 LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12, "models": 2}
@@ -58,7 +58,7 @@ def trained(case):
 
 def probabilities(member, columns):
     margin = member.margin(columns)
-    return with_every_class(margin if member.link == "probability" else to_risk(margin))
+    return kind_with(member.outputs).class_risks(margin if member.vote else to_risk(margin))
 
 
 def awkward_columns(design, member):
@@ -138,6 +138,54 @@ def test_a_monotone_constraint_is_kept_even_against_the_data(name):
     assert steps_along(0, [70, 120]).mean() > 0.5
     assert steps_along(1, np.linspace(0.3, 2.5, 60)).min() >= -1e-9
     assert steps_along(4, np.linspace(0, 12, 60)).max() <= 1e-9
+
+
+# With these settings, no learner draws rows or columns at random, and no leaf is so small that its
+# count of rows decides a split.
+_WHOLE = {"row_share": 1.0, "column_share": 1.0}
+DRAWING_NO_ROWS = {
+    "cart": {"min_leaf": 40},
+    "gradient_boosting": {**_WHOLE, "min_leaf": 40},
+    "xgboost": {**_WHOLE, "bins": 1023},
+    "lightgbm": {**_WHOLE, "bins": 1023, "min_leaf": 0, "leaves": 3},
+    "additive": {**_WHOLE, "bins": 1023, "min_leaf": 0, "leaves": 3},
+    **{name: {} for name, learner in LEARNERS.items() if learner.regression},
+}
+STEPS = [Steps(), Steps(imputation="chained"), Steps(components=4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "steps"),
+    [(name, 2, Steps()) for name in DRAWING_NO_ROWS]
+    + [(name, 3, Steps()) for name in ("ridge", "lasso", "xgboost")]
+    + [("spline", 2, steps) for steps in STEPS[1:]],
+)
+def test_whole_weights_fit_as_repeated_rows(name, classes, steps):
+    sample = planted(300, classes=classes, missing=0.1)
+    # Heavy where the waist is large and nobody is ill, so that ignoring them would show.
+    heavy = (sample.values[:, 0] > 95) & (sample.outcome == 0)
+    copies = np.random.default_rng(0).integers(1, 3, 300) + 2 * heavy
+
+    def risks(of):
+        design, _, member = train(name, of, settings=DRAWING_NO_ROWS[name], steps=steps)
+        return to_risk(member.score(compute_columns(sample.values, design.steps)))
+
+    weighted = risks(replace(sample, weight=copies.astype(float)))
+    assert weighted == pytest.approx(risks(sample.take(np.arange(300).repeat(copies))), abs=2e-3)
+    assert np.abs(weighted - risks(sample)).max() > 0.05
+
+
+@pytest.mark.parametrize("name", learners_where(lambda learner: not learner.engine))
+def test_a_learner_follows_weights_or_refuses_them(name):
+    sample = planted(400)
+    sample = replace(sample, weight=np.where(sample.outcome == 1, 1.6, 0.4))
+    if not LEARNERS[name].weighted:
+        with pytest.raises(ValueError, match="takes no weights"):
+            train(name, sample)
+        return
+    design, _, member = train(name, sample)
+    risk = to_risk(member.score(compute_columns(sample.values, design.steps)))
+    assert abs(sample.mean(risk[:, 0] - sample.outcome)) < 0.06
 
 
 def test_additive_boosting_is_stored_as_one_curve_per_column():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from support.kinds import to_risk
 from support.samples import planted
 
 from riskglass.core.settings.procedure import Steps
@@ -10,7 +11,6 @@ from riskglass.learners import regression
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import lines
-from riskglass.model.member import to_risk
 from riskglass.search.design import learn_design
 
 

@@ -1,14 +1,10 @@
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from support.kinds import judge_of
 
 from riskglass.core.settings.procedure import ThresholdRule
 from riskglass.search.calibration import choose_threshold, learn_calibrator
-from riskglass.search.metric import Judge
-
-
-def judge_of(outcome, outputs=1):
-    return Judge(outcome.astype(int), np.zeros(len(outcome), dtype=int), outputs, len(outcome))
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +47,9 @@ def test_each_threshold_rule_does_what_it_says(truth):
     risk, event = expit(log_odds[:, 0]), judge.outcome == 1
 
     def chosen(rule, value=None):
-        return choose_threshold(risk, judge, ThresholdRule(rule=rule, value=value)).risk
+        return choose_threshold(
+            *judge.kind.views(judge, risk[:, None]), ThresholdRule(rule=rule, value=value)
+        ).risk
 
     def youden(threshold):
         return (risk[event] >= threshold).mean() - (risk[~event] >= threshold).mean()

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from support.kinds import judge_of
 
 from riskglass.core.settings.procedure import Search
 from riskglass.search.ensemble import Trial, combine
-from riskglass.search.metric import Judge
 
 
 def contest(rows, seed=0):
@@ -11,7 +11,7 @@ def contest(rows, seed=0):
     rng = np.random.default_rng(seed)
     scores = rng.normal(0, 2, (3, 1, rows, 1))
     outcome = rng.logistic(size=rows) < (0.7 * scores[0] + 0.3 * scores[1]).ravel()
-    judge = Judge(outcome.astype(int), np.zeros(rows, dtype=int), 1, rows)
+    judge = judge_of(outcome)
     trials = [
         Trial("xgboost", each, np.array([judge.loss(each[0], "log_loss")]), np.ones(1))
         for each in scores

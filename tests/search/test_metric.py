@@ -2,10 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
 from sklearn.metrics import log_loss, roc_auc_score
-
-from riskglass.learners.training import with_every_class
-from riskglass.model.member import to_risk
-from riskglass.search.metric import Judge
+from support.kinds import judge_of, to_risk
 
 
 @pytest.fixture(params=[1, 3])
@@ -13,15 +10,17 @@ def judged(request):
     rng = np.random.default_rng(0)
     outcome = rng.integers(max(2, request.param), size=60)
     scores = rng.normal(size=(60, request.param)).round(1)
-    return Judge(outcome, np.zeros(60, dtype=int), request.param, 60), scores
+    return judge_of(outcome, request.param, weight=rng.uniform(0.2, 3, 60)), scores
 
 
 def test_losses_agree_with_scikit_learn(judged):
     judge, scores = judged
     risk = to_risk(scores)
-    expected = log_loss(judge.outcome, with_every_class(risk))
+    expected = log_loss(judge.outcome, judge.kind.class_risks(risk), sample_weight=judge.weight)
     assert judge.loss(scores, "log_loss") == pytest.approx(expected)
-    expected = roc_auc_score(judge.outcome, risk.squeeze(), multi_class="ovr")
+    expected = roc_auc_score(
+        judge.outcome, risk.squeeze(), multi_class="ovr", sample_weight=judge.weight
+    )
     assert judge.loss(scores, "auroc") == pytest.approx(1 - expected)
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 from support.clinic import clinic
+from support.kinds import judge_of
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
 import riskglass
 from riskglass.core.errors import InputError
 from riskglass.search import race
-from riskglass.search.metric import Judge
 from riskglass.search.procedure import run_procedure
 from riskglass.search.workers import Workers
 from riskglass.validate.schemes import plan_courses
@@ -59,7 +59,7 @@ def test_the_only_candidate_that_can_see_the_signal_goes_on():
 def test_a_flexible_learner_keeps_a_place_though_regressions_lead():
     rng = np.random.default_rng(0)
     truth = rng.normal(size=(2000, 1))
-    judge = Judge((rng.logistic(size=2000) < truth[:, 0]) * 1, np.zeros(2000, int), 1, 2000)
+    judge = judge_of(rng.logistic(size=2000) < truth[:, 0])
     scores = {"a": truth, "b": truth * 0.9, "c": truth * 1.1, "tree": truth * 0, "worse": -truth}
     team = race._best_team(scores, {"a", "b", "c"}, 3, judge, "log_loss")
     assert team[2] == "tree"

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from support.kinds import kind_with
 from support.oracles import calibrated, from_r, reference_patients
 
 from riskglass.core.settings.procedure import Steps
@@ -37,7 +38,14 @@ def test_recalibration_and_spiegelhalters_test_match_r(model):
 
 def test_the_correction_for_undersampling_restores_the_share_of_events():
     outcome = reference_patients().y.to_numpy()
-    training = Training(np.zeros((len(outcome), 0)), outcome, 2, ())
+    rows = np.arange(len(outcome))
+    training = Training(
+        outcome=outcome,
+        patient=rows,
+        kind=kind_with(1),
+        columns=np.zeros((len(rows), 0)),
+        features=(),
+    )
     balanced, offset = rows_to_learn_from(training, Steps(undersample=True), 0)
     assert balanced.outcome.mean() == 0.5
     assert expit(offset) == pytest.approx(outcome.mean())

@@ -11,7 +11,8 @@ from riskglass.stats import calibration, differences, factors, roc, smoothing
 from riskglass.stats.logistic import fit_logistic
 from riskglass.stats.losses import log_losses
 from riskglass.stats.proportions import Z
-from riskglass.stats.uncertainty import Patients, mean, quantile, ratio
+from riskglass.stats.summaries import quantile
+from riskglass.stats.uncertainty import Patients, mean, ratio
 from riskglass.validate.curves import curves
 from riskglass.validate.performance import measure
 

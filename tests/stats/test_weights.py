@@ -26,11 +26,12 @@ from riskglass.stats import (
     optimism,
     roc,
     smoothing,
+    summaries,
     uncertainty,
 )
 from riskglass.stats.uncertainty import Patients, Statistic
 from riskglass.validate.curves import curves
-from riskglass.validate.performance import compare, entries_of, measure, patients_of
+from riskglass.validate.performance import compare, measure, patients_of
 from riskglass.validate.screening import by_run, trade_off
 
 
@@ -156,8 +157,12 @@ CASES = {
     ),
     smoothing.smooth: smooth,
     uncertainty.mean: lambda r: uncertainty.mean(r.risk, r.patients),
-    uncertainty.quantile: lambda r: uncertainty.quantile(
+    summaries.quantile: lambda r: summaries.quantile(
         r.columns[:, 0], [0, 0.1, 0.5, 0.77, 1], weight=r.weight
+    ),
+    summaries.mean_and_variance: lambda r: summaries.mean_and_variance(r.columns, weight=r.weight),
+    summaries.shared_quantiles: lambda r: summaries.shared_quantiles(
+        r.columns[:, 0], r.patients.number, [0.3, 0.5], weight=r.weight
     ),
     uncertainty.ratio: of_risks(uncertainty.ratio),
     uncertainty.share: lambda r: uncertainty.share(r.event, r.risk > 0.3, r.patients),
@@ -178,7 +183,8 @@ NOT_ESTIMATORS = {
     "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
     "for_overfitting for_overfitting_of_pairs for_slope largest_r2 normal_scores r2_from_auroc "
     "r2_from_nagelkerke scores_from_auroc",
-    "uncertainty": "average difference holm mapped on_log_scale on_logit_scale two_sided_p wald",
+    "uncertainty": "as_counts average difference holm mapped on_log_scale on_logit_scale "
+    "two_sided_p wald",
 }
 # Classical tests, for independent rows of equal weight. The design-based tests stand in for them.
 UNWEIGHTED = {
@@ -275,7 +281,7 @@ def test_with_one_row_each_an_interval_is_never_narrower_than_that_of_copies(est
 def weighted_and_copied(seed, classes):
     once = calibrated(200, seed=seed, visits=6, folds=3, classes=classes)
     copies = np.random.default_rng(seed).integers(0, 3 + 3 * (once.outcome == 1))
-    copied = entries_of(once, once.row.repeat(copies))
+    copied = once.take(once.row.repeat(copies))
     copied = replace(copied, row=np.arange(copies.sum()))
     twice = replace(repeated(once, 2), weight=np.tile(copies * 1.0, 2))
     return twice, repeated(copied, 2)

@@ -7,6 +7,7 @@ Variables are v0, v1, ...; every third, from v2, is categorical with three level
 """
 
 import numpy as np
+from support.kinds import kind_with
 
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.transforms import Graph, compute_columns
@@ -94,7 +95,8 @@ def model_of(schema, *members, steps=(), weights=None, calibrator=None, backgrou
         steps=steps,
         members=members,
         weights=np.full(len(members), 1 / len(members)) if weights is None else weights,
-        calibrator=calibrator or Calibrator(intercept=np.zeros(outputs)),
+        calibrator=calibrator
+        or Calibrator(link=kind_with(outputs).link, intercept=np.zeros(outputs)),
         prevalence=np.full(outputs, 1 / max(outputs, 2)),
         background=background,
     )
@@ -158,7 +160,13 @@ def random_model(
         votes = random_trees(rng, sample, split, votes=True, **shape)
         zero, offset = np.zeros(outputs), rng.normal(0, 0.3, outputs)
         members.append(
-            Member(name="forest", link="probability", intercept=zero, trees=votes, offset=offset)
+            Member(
+                name="forest",
+                vote=kind_with(outputs).link,
+                intercept=zero,
+                trees=votes,
+                offset=offset,
+            )
         )
     points = np.sort(rng.random((2, 8)), axis=1) if isotonic else None
     entries = random_patients(schema, background, seed=seed + 1000)
@@ -167,6 +175,11 @@ def random_model(
         *members,
         steps=steps,
         weights=rng.uniform(0.4, 0.9, len(members)),
-        calibrator=Calibrator(intercept=rng.normal(0, 0.3, outputs), slope=1.2, isotonic=points),
+        calibrator=Calibrator(
+            link=kind_with(outputs).link,
+            intercept=rng.normal(0, 0.3, outputs),
+            slope=1.2,
+            isotonic=points,
+        ),
         background=Background(values=entries, weights=rng.dirichlet(np.full(background, 5))),
     )

@@ -112,9 +112,9 @@ def cohort_of(frame, outcome, *, patient=None, others=(), variables=(), levels=N
         outcome=Outcome(name="ill", levels=levels),
     )
     sample = Sample(
-        schema,
-        np.column_stack([table.coded(name) for name in names]),
-        np.asarray(outcome, dtype=np.int64),
-        np.arange(len(frame)) if patient is None else np.asarray(patient),
+        schema=schema,
+        values=np.column_stack([table.coded(name) for name in names]),
+        outcome=np.asarray(outcome, dtype=np.int64),
+        patient=np.arange(len(frame)) if patient is None else np.asarray(patient),
     )
     return Cohort(sample, table)

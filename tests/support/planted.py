@@ -33,7 +33,12 @@ class Formula:
 
     def sample(self, values, seed=0):
         ill = np.random.default_rng(seed).random(len(values)) < self.risk(values)[:, 0]
-        return Sample(self.variables, values, ill.astype(np.int64), np.arange(len(values)))
+        return Sample(
+            schema=self.variables,
+            values=values,
+            outcome=ill.astype(np.int64),
+            patient=np.arange(len(values)),
+        )
 
 
 def category(name, *levels):

@@ -51,13 +51,20 @@ def planted(rows=400, *, classes=2, missing=0.0, seed=0):
     values[:, 1:4][rng.random((rows, 3)) < missing] = np.nan
     levels = ("no", "yes") if classes == 2 else ("none", "mild", "severe")
     schema = Schema(predictors=PREDICTORS, outcome=Outcome(name="ill", levels=levels))
-    return Sample(schema, values, outcome.astype(np.int64), np.arange(rows))
+    return Sample(
+        schema=schema, values=values, outcome=outcome.astype(np.int64), patient=np.arange(rows)
+    )
 
 
 def of_numbers(values, outcome):
     predictors = tuple(Variable(name=f"x{i}", kind="numeric") for i in range(values.shape[1]))
     schema = Schema(predictors=predictors, outcome=Outcome(name="ill", levels=("no", "yes")))
-    return Sample(schema, values, np.asarray(outcome, dtype=np.int64), np.arange(len(values)))
+    return Sample(
+        schema=schema,
+        values=values,
+        outcome=np.asarray(outcome, dtype=np.int64),
+        patient=np.arange(len(values)),
+    )
 
 
 def shuffled(sample, seed=0):

@@ -7,6 +7,7 @@ from support.oracles import PREDICTORS, from_r, reference_patients
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
 from riskglass.core.errors import InputError
+from riskglass.outcomes.links import Link
 from riskglass.search.procedure import run_procedure
 from riskglass.search.workers import Workers
 from riskglass.validate.development import instability
@@ -137,7 +138,7 @@ def test_instability_is_the_share_of_spread_that_comes_from_training(share):
     refits = (noise.sum(axis=0) - noise) / 3 + rng.normal(0, np.sqrt(1 - share), (20_000, 1))
     outcome = rng.integers(2, size=20_000)
     expected = (4 / 3 * share) / (4 / 3 * share + 1 - share)
-    found = instability([refits + 5.0 * outcome[:, None]], [outcome])
+    found = instability([refits + 5.0 * outcome[:, None]], [outcome], Link.LOGIT)
     assert found == pytest.approx(expected, abs=0.02)
 
 

@@ -19,7 +19,7 @@ from support.oracles import (
 )
 
 from riskglass.stats.optimism import patient_resamples
-from riskglass.validate.performance import compare, entries_of, headline, measure
+from riskglass.validate.performance import compare, headline, measure
 
 
 def width(estimate):
@@ -89,7 +89,7 @@ def test_repeats_are_not_new_patients(outcome):
 
 def test_copies_of_a_patients_row_are_not_new_patients():
     once = calibrated(300, seed=2)
-    copied = replace(entries_of(once, np.arange(1500) // 5), row=np.arange(1500))
+    copied = replace(once.take(np.arange(1500) // 5), row=np.arange(1500))
     first, again = measure(once, BINARY).measures, measure(copied, BINARY).measures
     assert flat(again) == pytest.approx(flat(first), abs=0.03)
 
@@ -187,7 +187,7 @@ def test_any_sample_gives_ordered_limits_in_range(data, outcome, rows):
 def test_comparison_pairs_entries_in_any_order_and_refuses_other_folds():
     first = calibrated(200, seed=4, folds=4)
     second = replace(first, risk=calibrated(200, seed=5).risk)
-    shuffled = entries_of(second, np.random.default_rng(0).permutation(200))
+    shuffled = second.take(np.random.default_rng(0).permutation(200))
     found = compare(first, second)
     assert compare(first, shuffled) == found
     assert found.differences["auroc"].low > 0 > found.differences["log_loss"].high
@@ -202,7 +202,7 @@ def test_comparison_pairs_entries_in_any_order_and_refuses_other_folds():
 def test_intervals_are_as_wide_as_a_bootstrap_of_patients():
     sample = calibrated(400, seed=6, visits=3, folds=5)
     drawn = [
-        flat(measure(replace(entries_of(sample, rows), row=np.arange(len(rows))), BINARY).measures)
+        flat(measure(replace(sample.take(rows), row=np.arange(len(rows))), BINARY).measures)
         for rows in patient_resamples(sample.patient, resamples=400, seed=0)
     ]
     _, low, high = flat(measure(sample, BINARY).measures).T

@@ -67,8 +67,10 @@ def test_a_model_that_ranks_backwards_gets_no_slope(sample):
 @given(st.floats(-3, 3), st.floats(0.1, 3), st.booleans())
 def test_two_calibrators_compose(intercept, slope, isotonic):
     points = np.array([[0.1, 0.5, 0.9], [0.2, 0.3, 0.8]])
-    first = Calibrator(intercept=[0.3], slope=0.8, isotonic=points if isotonic else None)
+    first = Calibrator(
+        link="logit", intercept=[0.3], slope=0.8, isotonic=points if isotonic else None
+    )
     scores = (logit(points[:1].T) - 0.3) / 0.8
-    both = followed_by(first, Calibrator(intercept=[intercept], slope=slope))
+    both = followed_by(first, Calibrator(link="logit", intercept=[intercept], slope=slope))
     expected = expit(intercept + slope * logit(first.risk(scores)))
     np.testing.assert_allclose(both.risk(scores), expected)

@@ -7,15 +7,17 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from pydantic import BaseModel, PositiveInt, ValidationError
+from pydantic_core import from_json, to_json
 
 from riskglass.bundle.card import ModelCard
 from riskglass.bundle.enginefiles import with_engine_files, write_engine_files
 from riskglass.core.errors import ModelFileError
 from riskglass.core.records import FloatArray, Floats
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.links import Link
 from riskglass.version import __version__
 
-FORMAT = 1
+FORMAT = 2
 LARGEST_DOCUMENT = 1_000_000_000
 
 
@@ -54,10 +56,12 @@ def write_model(
 def read_model(path: Path, *, trust: bool = False) -> tuple[RiskModel, ModelCard]:
     try:
         with ZipFile(path) as archive:
-            _require_known_format(
-                _Manifest.model_validate_json(_read(archive, "manifest.json")), path
-            )
-            model = RiskModel.model_validate_json(_read(archive, "model.json"))
+            manifest = _Manifest.model_validate_json(_read(archive, "manifest.json"))
+            _require_known_format(manifest, path)
+            stored_model = _read(archive, "model.json")
+            if manifest.format == 1:
+                stored_model = _from_format_1(stored_model)
+            model = RiskModel.model_validate_json(stored_model)
             card = ModelCard.model_validate_json(_read(archive, "card.json"))
             stored = _Check.model_validate_json(_read(archive, "check.json")).risks
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
@@ -81,6 +85,19 @@ def read_model(path: Path, *, trust: bool = False) -> tuple[RiskModel, ModelCard
     if risks.shape != stored.shape or not np.allclose(risks, stored, rtol=0, atol=tolerance):
         raise _damaged(path, "it no longer gives the risks that it was saved with")
     return model, card
+
+
+def _from_format_1(document: bytes) -> bytes:
+    """Format 1 named no link: it followed from the number of outputs."""
+    try:
+        model = from_json(document)
+        link = Link.LOGIT if len(model["calibrator"]["intercept"]) == 1 else Link.SOFTMAX
+        model["calibrator"]["link"] = link
+        for member in model["members"]:
+            member["vote"] = link if member.pop("link") == "probability" else None
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise BadZipFile("model.json is not a model of format 1") from error
+    return to_json(model)
 
 
 def _check_risks(model: RiskModel) -> Floats:

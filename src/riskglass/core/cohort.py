@@ -1,46 +1,26 @@
 """The patients of a study, ready to model."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
-from riskglass.core.records import Floats, Ints
+from riskglass.core.observations import Observations
+from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
 from riskglass.core.table import Table
 
 
-@dataclass(frozen=True)
-class Sample:
+@dataclass(frozen=True, kw_only=True)
+class Sample(Observations):
     """What a procedure learns from: arrays and their schema, cheap to send to a worker.
 
     `values` is (rows, predictors), with level positions for categories and NaN for missing.
-    `outcome` is each row's position in the outcome's levels, so 1 is a binary outcome's event.
-    Rows with the same `patient` number (one person, or duplicate records) are never parted.
-    `site` numbers the sites from 0, and `time` orders the rows.
     """
 
     schema: Schema
     values: Floats
-    outcome: Ints
-    patient: Ints
-    site: Ints | None = None
-    time: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.outcome)
 
     @property
     def classes(self) -> int:
         return len(self.schema.outcome.levels)
-
-    def take(self, rows: Ints) -> Self:
-        return replace(
-            self,
-            values=self.values[rows],
-            outcome=self.outcome[rows],
-            patient=self.patient[rows],
-            site=None if self.site is None else self.site[rows],
-            time=None if self.time is None else self.time[rows],
-        )
 
 
 @dataclass(frozen=True)

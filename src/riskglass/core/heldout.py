@@ -2,31 +2,29 @@
 
 from dataclasses import dataclass
 
+from riskglass.core.observations import Observations
 from riskglass.core.records import Floats, Ints
 
 
-@dataclass(frozen=True)
-class HeldOut:
+@dataclass(frozen=True, kw_only=True)
+class HeldOut(Observations):
     """Out-of-sample risks, one entry per prediction: a row appears once in each repeat.
 
-    `row` is the position in the sample; `outcome` and `patient` are that row's.
+    `row` is the position in the sample, and the observations are that row's.
     `risk` is (entries, 1) for a binary outcome, else (entries, classes).
     `fold` numbers the model that predicted, across repeats; risks of different models are
     never ranked against one another. `threshold` is the one that this model chose (NaN for a
     multiclass outcome, where the most probable class is called).
 
     `instability`, from 0 to 1, is the share of the spread in predictions that comes from the
-    training sample. It is 0 for one fixed model. A `weight` of 3 counts as three such rows.
+    training sample. It is 0 for one fixed model.
     """
 
     row: Ints
-    outcome: Ints
-    patient: Ints
     risk: Floats
     fold: Ints
     threshold: Floats
     instability: float = 0.0
-    weight: Floats | None = None
 
     @property
     def inflation(self) -> float:

@@ -1,7 +1,5 @@
 """Counting patients, where several rows may have one patient's number."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
@@ -52,16 +50,6 @@ def _reached(values: Floats, patient: Ints, count: int) -> float:
             return float(values[lowest[firsts[count - 1]]])
         rows *= 8
     return np.inf
-
-
-def shared_quantiles(values: Floats, patient: Ints, shares: Sequence[float] | Floats) -> Floats:
-    """Quantiles of rows, none further out than five patients reach.
-
-    >>> shared_quantiles(np.arange(21.0), np.arange(21), [0.01, 0.5])
-    array([ 4., 10.])
-    """
-    low, high = sorted(reached_by(values, patient, min(SMALLEST_GROUP, count_patients(patient))))
-    return np.asarray(np.quantile(values, shares)).clip(low, high)
 
 
 def winsorised(values: Floats, patient: Ints) -> Floats:

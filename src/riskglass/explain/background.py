@@ -17,8 +17,8 @@ from riskglass.core.errors import InputError
 from riskglass.core.patients import count_patients, patients_in
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
-from riskglass.model.member import to_risk, to_score
 from riskglass.model.riskmodel import Background, RiskModel
+from riskglass.outcomes.links import Link
 
 SIZE = 64
 # The mean risk is promised to 0.01; this leaves room.
@@ -154,7 +154,7 @@ def _standardised(columns: Floats) -> Floats:
 
 def _likeness(model: RiskModel, banded: Floats, risk: Floats) -> Floats:
     """Coordinates in which nearby rows are alike, above all in risk."""
-    parts = [_standardised(to_score(risk)) * np.sqrt(banded.shape[1] / 2)]
+    parts = [_standardised(model.kind.link.score(risk)) * np.sqrt(banded.shape[1] / 2)]
     for variable, column in zip(model.variables.predictors, banded.T, strict=True):
         if variable.kind == "categorical":
             levels, counts = np.unique(column, return_counts=True)
@@ -221,6 +221,7 @@ class _Traits:
     def __init__(
         self, model: RiskModel, banded: Floats, risk: Floats, rng: np.random.Generator
     ) -> None:
+        self._link = model.kind.link
         self._probes = np.quantile(risk, [0.1, 0.5, 0.9], axis=0)
         self._grids = [np.unique(column) for column in banded.T]
         self._effects = []
@@ -240,18 +241,18 @@ class _Traits:
         columns = zip(self._effects, self._grids, banded.T, strict=True)
         effects = [effect[np.searchsorted(grid, x)] for effect, grid, x in columns]
         stacked = np.stack([*effects, np.broadcast_to(self._spread, risk.shape)], axis=1)
-        traits = [4 * risk]
+        traits, link = [4 * risk], self._link
         for probe in self._probes:
             slope = sum(
-                _slope(to_score(probe) * share + to_score(risk) * (1 - share))
+                _slope(link, link.score(probe) * share + link.score(risk) * (1 - share))
                 for share in (0.11, 0.5, 0.89)
             )
             traits.append((stacked * np.asarray(slope / 3)[:, None]).reshape(len(risk), -1))
         return np.hstack(traits)
 
 
-def _slope(score: Floats) -> Floats:
-    risk = to_risk(score)
+def _slope(link: Link, score: Floats) -> Floats:
+    risk = link.risk(score)
     return risk * (1 - risk)
 
 

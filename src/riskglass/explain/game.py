@@ -209,7 +209,7 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, Link]:
             continue
         if member.offset is not None:
             constants[0] += weight * member.offset
-        if member.link == "probability":
+        if member.vote:
             factor, channel = 1.0, len(constants) * model.outputs
             constants.append(member.intercept)
             forest_weights.append(weight)

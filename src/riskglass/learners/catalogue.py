@@ -13,9 +13,10 @@ from riskglass.model.engines.installation import TITLES, EngineName, interpreter
 class Learner:
     """`adapter` is "module.function" in this package, and `defaults` lists every setting.
 
-    `regression` marks the models that bootstrap validation does not flatter. `monotone` and
-    `multiclass` say what the learner can honour. An optional learner names its `extra` with the
-    module that this brings, or is an outside `engine`, whose own search grows `at_effort`.
+    `regression` marks the models that bootstrap validation does not flatter. `monotone`,
+    `multiclass` and `weighted` say what the learner can honour. An optional learner names its
+    `extra` with the module that this brings, or is an outside `engine`, whose own search grows
+    `at_effort`.
     """
 
     title: str
@@ -24,6 +25,7 @@ class Learner:
     regression: bool = False
     monotone: bool = True
     multiclass: bool = True
+    weighted: bool = True
     extra: tuple[str, str] | None = None
     engine: EngineName | None = None
     at_effort: dict[Effort, dict[str, Setting]] = field(default_factory=dict)
@@ -40,6 +42,8 @@ class Learner:
             interpreter(self.engine)
 
     def fit(self, training: Training, settings: Settings, seed: int) -> Fitted:
+        if training.weight is not None and not self.weighted:
+            raise ValueError("it takes no weights")
         module, function = self.adapter.rsplit(".", 1)
         adapter = getattr(import_module(f"{__package__}.{module}"), function)
         fitted: Fitted = adapter(training, {**self.defaults, **settings}, seed)
@@ -129,6 +133,7 @@ LEARNERS = {
             "epochs": 40,
         },
         monotone=False,
+        weighted=False,
         extra=("tabnet", "pytorch_tabnet"),
     ),
     "h2o": Learner(
@@ -136,6 +141,7 @@ LEARNERS = {
         "engines.fit_h2o",
         {"models": 6, "folds": 3, "deep_learning": False},
         monotone=False,
+        weighted=False,
         engine="h2o",
         at_effort={"quick": {"models": 2}, "thorough": {"models": 20}},
     ),
@@ -144,6 +150,7 @@ LEARNERS = {
         "engines.fit_autosklearn",
         {"models": 10, "folds": 3},
         monotone=False,
+        weighted=False,
         engine="autosklearn",
         at_effort={"quick": {"models": 4}, "thorough": {"models": 40}},
     ),

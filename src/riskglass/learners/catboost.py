@@ -12,9 +12,11 @@ from riskglass.core.records import Floats, Ints
 from riskglass.learners.export import Tree, for_output, joined
 from riskglass.learners.rounds import Rounds
 from riskglass.learners.starts import starting_point
-from riskglass.learners.training import Fitted, Settings, Training, with_every_class
-from riskglass.model.member import to_risk
+from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.model.parts import LEAF, Trees
+from riskglass.outcomes.links import Link
+
+_LOSSES = {Link.LOGIT: "Logloss", Link.SOFTMAX: "MultiClass"}
 
 
 def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -25,7 +27,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
             "monotone_constraints": inputs.direction.tolist() if inputs.direction.any() else {},
             # Constraints would otherwise turn on a shrinking of the starting point.
             "model_shrink_rate": 0,
-            "loss_function": "Logloss" if training.classes == 2 else "MultiClass",
+            "loss_function": _LOSSES[training.kind.link],
             "iterations": settings["rounds"],
             "learning_rate": settings["learning_rate"],
             "depth": settings["depth"],
@@ -47,13 +49,17 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
         flat = _written_out({"splits": [], "leaf_values": [0.0] * training.outputs}, {})
         return Fitted(
             Rounds(start, joined(flat, inputs.columns, single_precision=True), settings["rounds"]),
-            lambda columns: with_every_class(to_risk(start.margin(columns))),
+            lambda columns: training.class_risks(start.margin(columns)),
         )
-    booster.fit(catboost.Pool(plain, training.outcome, baseline=baseline, thread_count=1))
+    booster.fit(
+        catboost.Pool(
+            plain, training.outcome, weight=training.weight, baseline=baseline, thread_count=1
+        )
+    )
 
     def original(columns: Floats) -> Floats:
         gain = booster.predict(inputs.plain(columns), "RawFormulaVal", thread_count=1)
-        return with_every_class(to_risk(start.margin(columns) + gain.reshape(len(columns), -1)))
+        return training.class_risks(start.margin(columns) + gain.reshape(len(columns), -1))
 
     trees = catboost_trees(booster, inputs.columns)
     return Fitted(Rounds(start, trees, settings["rounds"]), original)

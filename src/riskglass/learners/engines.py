@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from riskglass.core.records import Ints
-from riskglass.learners.training import Alternatives, Fitted, Settings, Training, with_every_class
+from riskglass.learners.training import Alternatives, Fitted, Settings, Training
 from riskglass.model.engines.installation import EngineName
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.engines.session import running
@@ -23,10 +23,10 @@ def fit_autosklearn(training: Training, settings: Settings, seed: int) -> Fitted
 
 def engine_folds(training: Training, folds: int, seed: int) -> Ints:
     """The folds by which an engine ranks its models. Its own would part a patient's rows."""
-    patient = np.arange(len(training)) if training.patient is None else training.patient
+    patient, strata = training.patient, training.kind.strata(training)
     splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
     fold = np.empty(len(training), dtype=np.int64)
-    for number, (_, rows) in enumerate(splitter.split(patient, training.outcome, patient)):
+    for number, (_, rows) in enumerate(splitter.split(patient, strata, patient)):
         fold[rows] = number
     return fold
 
@@ -50,8 +50,9 @@ def _search(engine: EngineName, training: Training, settings: Settings, seed: in
             saved=saved,
         )
     member = Member(
-        name=engine, link="probability", intercept=np.zeros(training.outputs), engine=model
+        name=engine, vote=training.kind.link, intercept=np.zeros(training.outputs), engine=model
     )
     return Fitted(
-        Alternatives((chosen,), (member,)), lambda columns: with_every_class(model.total(columns))
+        Alternatives((chosen,), (member,)),
+        lambda columns: training.kind.class_risks(model.total(columns)),
     )

@@ -76,12 +76,11 @@ def _sklearn_tree(estimator: Any, value: Floats) -> Tree:
     )
 
 
-def sklearn_trees(estimators: Sequence[Any], columns: Ints) -> Trees:
+def sklearn_trees(estimators: Sequence[Any], columns: Ints, outputs: int) -> Trees:
     """Classification trees whose sum is their average vote. `columns` are those they were given."""
     trees = []
     for estimator in estimators:
-        shares = estimator.tree_.value[:, 0, :]
-        votes = shares[:, 1:] if shares.shape[1] == 2 else shares
+        votes = estimator.tree_.value[:, 0, -outputs:]
         trees.append(_sklearn_tree(estimator, votes / len(estimators)))
     return joined(trees, columns, single_precision=True)
 

@@ -8,8 +8,10 @@ from riskglass.core.records import Floats
 from riskglass.learners.export import lightgbm_trees
 from riskglass.learners.rounds import Rounds
 from riskglass.learners.starts import starting_point
-from riskglass.learners.training import Fitted, Settings, Training, with_every_class
-from riskglass.model.member import to_risk
+from riskglass.learners.training import Fitted, Settings, Training
+from riskglass.outcomes.links import Link
+
+_OBJECTIVES = {Link.LOGIT: "binary", Link.SOFTMAX: "multiclass"}
 
 
 def fit_lightgbm(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -24,7 +26,7 @@ def fit_additive(training: Training, settings: Settings, seed: int) -> Fitted:
 def _boost(training: Training, settings: Settings, seed: int, *, additive: bool) -> Fitted:
     inputs = training.inputs(missing_allowed=not additive)
     start = starting_point(training, settings["start"])
-    parameters = _parameters(settings, training.classes, seed)
+    parameters = _parameters(settings, training, seed)
     if additive:
         parameters["interaction_constraints"] = [[place] for place in range(len(inputs.columns))]
     if inputs.direction.any():
@@ -33,22 +35,23 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
         # Column by column, as they are: LightGBM needs no second copy by rows.
         training.columns[:, inputs.columns],
         training.outcome,
+        weight=training.weight,
         init_score=start.margin(training.columns).ravel(order="F"),
     )
     booster = lightgbm.train(parameters, rows, settings["rounds"], keep_training_booster=True)
 
     def original(columns: Floats) -> Floats:
         gain: Any = booster.predict(inputs.plain(columns), raw_score=True, num_threads=1)
-        return with_every_class(to_risk(start.margin(columns) + gain.reshape(len(columns), -1)))
+        return training.class_risks(start.margin(columns) + gain.reshape(len(columns), -1))
 
     trees = lightgbm_trees(booster, inputs.columns)
     return Fitted(Rounds(start, trees, settings["rounds"], additive), original)
 
 
-def _parameters(settings: Settings, classes: int, seed: int) -> dict[str, Any]:
+def _parameters(settings: Settings, training: Training, seed: int) -> dict[str, Any]:
     return {
-        "objective": "binary" if classes == 2 else "multiclass",
-        "num_class": 1 if classes == 2 else classes,
+        "objective": _OBJECTIVES[training.kind.link],
+        "num_class": training.outputs,
         "learning_rate": settings["learning_rate"],
         "num_leaves": settings["leaves"],
         "min_data_in_leaf": settings["min_leaf"],

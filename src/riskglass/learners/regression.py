@@ -1,7 +1,7 @@
 """Logistic regression: plain, ridge, lasso and spline."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from riskglass.core.records import Floats
 from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import Term, lines, splines
-from riskglass.learners.training import Alternatives, Fitted, Settings, Training, with_every_class
-from riskglass.model.member import Member, to_risk
+from riskglass.learners.training import Alternatives, Fitted, Settings, Training
+from riskglass.model.member import Member
 
 # Penalties are on the summed log-likelihood, so each is one prior whatever the number of rows.
 _RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
@@ -40,12 +40,12 @@ def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
 
 
 def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
-    shares = np.bincount(training.outcome) / len(training)
-    standard_error = float(np.sqrt(len(training) * np.mean(shares * (1 - shares))))
+    shares = np.bincount(training.outcome, training.weight) / training.total_weight
+    standard_error = float(np.sqrt(training.total_weight * np.mean(shares * (1 - shares))))
     penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
     labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
     terms = lines(training)
-    return _fitted(terms, tabulated_path(training, terms, penalties, lasso=True), penalties, labels)
+    return _tabulated(training, terms, penalties, labels, lasso=True)
 
 
 def ridge_path(
@@ -57,10 +57,36 @@ def ridge_path(
 ) -> Fitted:
     """One model per penalty, each started from the last."""
     if len(training) * sum(term.width for term in terms) > MOST_DESIGN_CELLS:
-        path = tabulated_path(training, terms, penalties, lasso=False)
-    else:
-        path = _sklearn_path(training, terms, penalties)
-    return _fitted(terms, path, penalties, labels)
+        return _tabulated(training, terms, penalties, labels, lasso=False)
+    design = _design(terms, training.columns)
+    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
+    estimator = LogisticRegression(
+        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
+    )
+    path = [_fit_signed(penalised(estimator, p), design, training, direction) for p in penalties]
+    free = path[-1][1].any(axis=1)
+    return Fitted(
+        _stages(terms, path, penalties, labels),
+        lambda columns: estimator.predict_proba(_design(terms, columns) * free),
+    )
+
+
+def _tabulated(
+    training: Training,
+    terms: Sequence[Term],
+    penalties: Sequence[float],
+    labels: tuple[str, ...] | None,
+    *,
+    lasso: bool,
+) -> Fitted:
+    """No library is behind this fit, so its original is the design matrix times the slopes."""
+    path = list(tabulated_path(training, terms, penalties, lasso=lasso))
+    intercept, slopes = path[-1]
+    return Fitted(
+        _stages(terms, path, penalties, labels),
+        lambda columns: training.class_risks(_design(terms, columns) @ slopes + intercept),
+    )
 
 
 def _chosen(settings: Settings) -> tuple[float, ...]:
@@ -71,12 +97,12 @@ def _design(terms: Sequence[Term], columns: Floats) -> Floats:
     return np.hstack([term.block(columns) for term in terms])
 
 
-def _fitted(
+def _stages(
     terms: Sequence[Term],
     path: Iterable[tuple[Floats, Floats]],
     penalties: Sequence[float],
     labels: tuple[str, ...] | None,
-) -> Fitted:
+) -> Alternatives:
     members = []
     for intercept, slopes in path:
         blocks = np.split(slopes, np.cumsum([term.width for term in terms])[:-1])
@@ -86,23 +112,7 @@ def _fitted(
             Member.model_construct(name="regression", intercept=intercept, curves=tuple(curves))
         )
     labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
-    return Fitted(
-        Alternatives(labels, tuple(members)),
-        lambda columns: with_every_class(to_risk(_design(terms, columns) @ slopes + intercept)),
-    )
-
-
-def _sklearn_path(
-    training: Training, terms: Sequence[Term], penalties: Sequence[float]
-) -> Iterator[tuple[Floats, Floats]]:
-    design = _design(terms, training.columns)
-    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
-    few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
-    estimator = LogisticRegression(
-        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
-    )
-    for penalty in penalties:
-        yield _fit_signed(penalised(estimator, penalty), design, training, direction)
+    return Alternatives(labels, tuple(members))
 
 
 def penalised(estimator: Any, penalty: float) -> Any:
@@ -122,7 +132,9 @@ def _fit_signed(
             # A fit that stops short is still a model, and validation judges it as it is.
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.simplefilter("ignore", LinAlgWarning)
-            estimator.fit(design if free.all() else design * free, training.outcome)
+            estimator.fit(
+                design if free.all() else design * free, training.outcome, training.weight
+            )
         against = estimator.coef_[0] * direction * free
         if against.min() >= 0:
             return estimator.intercept_.copy(), estimator.coef_.T * free[:, None]

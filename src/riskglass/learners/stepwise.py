@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from riskglass.learners.training import Alternatives, Fitted, Settings, Training, with_every_class
+from riskglass.learners.training import Alternatives, Fitted, Settings, Training
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.stats.logistic import backward_wald
+from riskglass.stats.uncertainty import Patients
 
 
 def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -13,7 +14,11 @@ def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
     inputs = training.inputs()
     groups = [np.flatnonzero(inputs.feature == place) for place in range(len(training.features))]
     selection = backward_wald(
-        inputs.plain(training.columns), training.outcome, groups, alpha=settings["p_to_stay"]
+        inputs.plain(training.columns),
+        training.outcome,
+        groups,
+        Patients.independent(len(training), weight=training.weight),
+        alpha=settings["p_to_stay"],
     )
     kept = inputs.columns[selection.columns]
     intercept, *slopes = selection.fit.coefficients
@@ -23,5 +28,5 @@ def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
     member = Member(name="regression", intercept=intercept, curves=tuple(curves))
     return Fitted(
         Alternatives((f"p to stay {settings['p_to_stay']:g}",), (member,)),
-        lambda columns: with_every_class(selection.fit.risk(columns[:, kept])),
+        lambda columns: training.kind.class_risks(selection.fit.risk(columns[:, kept])),
     )

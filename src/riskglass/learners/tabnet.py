@@ -17,9 +17,8 @@ from riskglass.learners.training import (
     Inputs,
     Settings,
     Training,
-    with_every_class,
 )
-from riskglass.model.member import Member, to_risk
+from riskglass.model.member import Member
 from riskglass.model.tabnet import DecisionStep, Dense, TabNet
 
 _STAGES = 8
@@ -36,7 +35,7 @@ def fit_tabnet(training: Training, settings: Settings, seed: int) -> Fitted:
         flat = Member(name="tabnet", intercept=training.prior)
         return Fitted(
             Alternatives(labels, (flat,) * len(kept)),
-            lambda columns: with_every_class(to_risk(flat.score(columns))),
+            lambda columns: training.class_risks(flat.score(columns)),
         )
     classifier, members = _train(training, inputs, settings, seed, kept)
     stages = Alternatives(labels, tuple(members))

@@ -12,7 +12,6 @@ from typing import Any, Self, cast
 
 import numpy as np
 from scipy.optimize import Bounds, minimize
-from scipy.special import expit, softmax
 
 from riskglass.core.records import Floats
 from riskglass.learners.terms import Spline, Term
@@ -33,23 +32,26 @@ class _Block:
     gram: Floats
 
     @classmethod
-    def of_lines(cls, terms: Sequence[Term], columns: Floats) -> Self:
+    def of_lines(cls, terms: Sequence[Term], training: Training) -> Self:
         """Only the diagonal of `gram`, so that scaling by it keeps each coefficient's sign."""
-        table = np.empty((len(columns), len(terms)), order="F")
+        table = np.empty((len(training), len(terms)), order="F")
         for place, term in enumerate(terms):
-            table[:, [place]] = term.block(columns)
-        mean = table.mean(axis=0)
+            table[:, [place]] = term.block(training.columns)
+        mean = training.mean(table)
         table -= mean
-        return cls(table, None, mean, np.diag(np.einsum("ij,ij->j", table, table)))
+        return cls(
+            table, None, mean, np.diag(np.einsum("ij,ij,i->j", table, table, training.counts))
+        )
 
     @classmethod
-    def of_spline(cls, term: Spline, columns: Floats) -> Self:
+    def of_spline(cls, term: Spline, training: Training) -> Self:
         # As many points between each pair of knots, since skewed values crowd the first few.
         at_knots = np.linspace(0, _GRID - 1, len(term.knots))
-        place = np.rint(np.interp(columns[:, term.column], term.knots, at_knots)).astype(np.int16)
+        x = training.columns[:, term.column]
+        place = np.rint(np.interp(x, term.knots, at_knots)).astype(np.int16)
         table = term.shapes(np.interp(np.arange(_GRID), at_knots, term.knots))
-        count = np.bincount(place, minlength=_GRID)
-        mean = count @ table / len(place)
+        count = np.bincount(place, training.weight, _GRID)
+        mean = count @ table / count.sum()
         table -= mean
         return cls(table, place, mean, table.T @ (table * count[:, None]))
 
@@ -70,9 +72,9 @@ def tabulated_path(
     blocks = []
     for kind, run in groupby(terms, type):
         if kind is Spline:
-            blocks += [_Block.of_spline(cast(Spline, term), training.columns) for term in run]
+            blocks += [_Block.of_spline(cast(Spline, term), training) for term in run]
         else:
-            blocks.append(_Block.of_lines(list(run), training.columns))
+            blocks.append(_Block.of_lines(list(run), training))
     means = np.concatenate([block.mean for block in blocks])
     direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
     # The first row is the intercept.
@@ -87,12 +89,11 @@ class _Problem:
     """Solved in units of each block's standard errors, where L-BFGS needs few steps."""
 
     def __init__(self, training: Training, blocks: Sequence[_Block], *, ridge: float) -> None:
-        self.blocks, self.ridge = blocks, ridge
-        levels = np.arange(training.classes)[-training.outputs :]
-        self.observed = training.outcome[:, None] == levels
-        shares = self.observed.mean(axis=0)
+        self.training, self.blocks, self.ridge = training, blocks, ridge
+        self.events, self.counts = training.kind.events(training), training.counts
+        shares = training.kind.prevalence(training)
         variance = float(np.mean(shares * (1 - shares)))
-        grams = [np.array([[len(training)]]), *(block.gram for block in blocks)]
+        grams = [np.array([[training.total_weight]]), *(block.gram for block in blocks)]
         self.cuts = np.cumsum([len(gram) for gram in grams])[:-1]
         self.scales = [
             np.linalg.inv(np.linalg.cholesky(variance * gram + (1 + ridge) * np.eye(len(gram)))).T
@@ -104,18 +105,15 @@ class _Problem:
 
     def _loss(self, coefficients: Floats) -> tuple[float, Floats]:
         intercept, *own = np.split(coefficients, self.cuts)
-        scores = np.tile(intercept, (len(self.observed), 1))
+        scores = np.tile(intercept, (len(self.events), 1))
         for block, slopes in zip(self.blocks, own, strict=True):
             scores += block.times(slopes)
-        if scores.shape[1] == 1:
-            risk, total = expit(scores), np.logaddexp(0, scores).sum()
-        else:
-            risk, total = softmax(scores, axis=1), np.logaddexp.reduce(scores, axis=1).sum()
-        errors = risk - self.observed
+        kind = self.training.kind
+        errors = (kind.link.risk(scores) - self.events) * self.counts[:, None]
         gradient = np.vstack([errors.sum(axis=0), *(b.against(errors) for b in self.blocks)])
         gradient[1:] += self.ridge * coefficients[1:]
         penalty = self.ridge * np.square(coefficients[1:]).sum() / 2
-        return float(total - scores[self.observed].sum() + penalty), gradient
+        return float(self.counts @ kind.log_losses(self.training, scores) + penalty), gradient
 
     def solve(self, start: Floats, direction: Floats, *, lasso: float) -> Floats:
         """Each coefficient is a rise less a fall, which makes the lasso and a sign into bounds."""

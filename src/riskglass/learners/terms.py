@@ -6,10 +6,11 @@ from typing import Protocol
 import numpy as np
 from scipy.interpolate import BSpline
 
-from riskglass.core.patients import shared_quantiles
-from riskglass.core.records import Floats, Ints
+from riskglass.core.observations import Observations
+from riskglass.core.records import Floats
 from riskglass.learners.training import Training
 from riskglass.model.parts import Curve
+from riskglass.stats.summaries import mean_and_variance, shared_quantiles
 
 _DEGREE = 3
 _FEWEST_KNOTS = 4
@@ -81,17 +82,19 @@ def splines(training: Training, *, knots: int, bend: float) -> list[Term]:
     """A spline for each number with enough distinct values and no constraint; else a line."""
     terms = lines(training)
     rows = np.arange(0, len(training), 1 + len(training) // _ROWS_FOR_KNOTS)
-    patient = rows if training.patient is None else training.patient[rows]
+    observed = Observations(**training.observed(rows))
     for place, column in enumerate(training.inputs().columns):
         x = training.columns[rows, column]
-        placed = _knots(x, patient, knots)
+        placed = _knots(x, observed, knots)
         if len(placed) >= _FEWEST_KNOTS and not terms[place].direction:
-            terms[place] = _spline(int(column), x, placed, bend)
+            terms[place] = _spline(int(column), x, observed.weight, placed, bend)
     return terms
 
 
-def _knots(x: Floats, patient: Ints, count: int) -> Floats:
-    quantiles = shared_quantiles(x, patient, np.linspace(0.01, 0.99, count))
+def _knots(x: Floats, observed: Observations, count: int) -> Floats:
+    quantiles = shared_quantiles(
+        x, observed.patient, np.linspace(0.01, 0.99, count), weight=observed.weight
+    )
     span = quantiles[-1] - quantiles[0]
     if span == 0 or len(np.unique(x)) < _FEWEST_KNOTS:
         return np.empty(0)
@@ -99,7 +102,7 @@ def _knots(x: Floats, patient: Ints, count: int) -> Floats:
     return np.unique(quantiles.round(2 - int(np.floor(np.log10(span)))))
 
 
-def _spline(column: int, x: Floats, knots: Floats, bend: float) -> Spline:
+def _spline(column: int, x: Floats, weight: Floats | None, knots: Floats, bend: float) -> Spline:
     """A P-spline in mixed-model form: a ridge penalty on these shapes penalises curvature.
 
     The first shape is the trend, which is penalised like a line. `bend` is the size of all the
@@ -110,9 +113,9 @@ def _spline(column: int, x: Floats, knots: Floats, bend: float) -> Spline:
     differences = np.diff(np.eye(size), n=2, axis=0)
     shapes = np.column_stack([np.arange(size), np.linalg.pinv(differences)])
     at_rows = BSpline(padded, shapes, _DEGREE)(np.clip(x, knots[0], knots[-1]))
-    variance = at_rows.var(axis=0)
+    mean, variance = mean_and_variance(at_rows, weight=weight)
     scale = np.concatenate(
         [[variance[0] ** -0.5], [bend * variance[1:].sum() ** -0.5] * (size - 2)]
     )
-    shapes = (shapes - at_rows.mean(axis=0)) * scale
+    shapes = (shapes - mean) * scale
     return Spline(column, knots, BSpline(padded, shapes, _DEGREE), width=size - 1)

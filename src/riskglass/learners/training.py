@@ -1,13 +1,15 @@
 """What a learner is given, and what it gives back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
+from riskglass.core.observations import Observations
 from riskglass.core.records import Floats, Ints
-from riskglass.model.member import Member, to_score
+from riskglass.model.member import Member
+from riskglass.outcomes.base import OutcomeKind
 
 Settings = Mapping[str, Any]
 
@@ -57,37 +59,33 @@ class Inputs:
         return (self.plain(columns) - self.centre) / self.spread
 
 
-@dataclass(frozen=True)
-class Training:
+@dataclass(frozen=True, kw_only=True)
+class Training(Observations):
     """Training rows as columns. Learners see no names, so no name can upset them.
 
     A learner that makes folds of its own keeps the rows of each `patient` together.
     """
 
+    kind: OutcomeKind
     columns: Floats
-    outcome: Ints
-    classes: int
     features: tuple[Feature, ...]
-    patient: Ints | None = None
 
-    def __len__(self) -> int:
-        return len(self.outcome)
+    @property
+    def classes(self) -> int:
+        return self.kind.classes
 
     @property
     def outputs(self) -> int:
-        return 1 if self.classes == 2 else self.classes
+        return self.kind.outputs
 
     @property
     def prior(self) -> Floats:
         """The score of a patient about whom nothing is known."""
-        shares = np.bincount(self.outcome, minlength=self.classes) / len(self)
-        return to_score(shares[-self.outputs :], floor=1e-9)
+        return self.kind.link.score(self.kind.prevalence(self), floor=1e-9)
 
-    def take(self, rows: Ints) -> Self:
-        patient = None if self.patient is None else self.patient[rows]
-        return replace(
-            self, columns=self.columns[rows], outcome=self.outcome[rows], patient=patient
-        )
+    def class_risks(self, scores: Floats) -> Floats:
+        """The probability of every class, as a library gives it."""
+        return self.kind.class_risks(self.kind.link.risk(scores))
 
     def inputs(self, *, missing_allowed: bool = False) -> Inputs:
         described = [
@@ -139,8 +137,3 @@ class Fitted:
 
     stages: Stages
     original: Callable[[Floats], Floats]
-
-
-def with_every_class(risk: Floats) -> Floats:
-    """Risks with a column for each class, including the non-event of a binary outcome."""
-    return np.hstack([1 - risk, risk]) if risk.shape[1] == 1 else risk

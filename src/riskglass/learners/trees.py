@@ -28,7 +28,7 @@ def fit_cart(training: Training, settings: Settings, seed: int) -> Fitted:
             criterion=settings["criterion"],
             max_depth=depth,
             **_shared(training, inputs, settings, seed),
-        ).fit(inputs.plain(training.columns), training.outcome)
+        ).fit(inputs.plain(training.columns), training.outcome, training.weight)
         members.append(_vote([tree], training, inputs))
     stages = Alternatives(tuple(f"depth {depth}" for depth in depths), tuple(members))
     return Fitted(stages, lambda columns: tree.predict_proba(inputs.plain(columns)))
@@ -48,11 +48,11 @@ def fit_gradient_boosting(training: Training, settings: Settings, seed: int) -> 
         n_estimators=settings["rounds"],
         learning_rate=settings["learning_rate"],
         max_depth=settings["depth"],
-        min_samples_leaf=_leaf_rows(settings, training),
+        **_leaf_size(settings, training),
         subsample=settings["row_share"],
         max_features=float(settings["column_share"]),
         random_state=seed,
-    ).fit(inputs.plain(training.columns), training.outcome)
+    ).fit(inputs.plain(training.columns), training.outcome, training.weight)
     start = Member(name="booster", intercept=training.prior)
     stages = Rounds(start, sklearn_boosted_trees(booster, inputs.columns), settings["rounds"])
     return Fitted(stages, lambda columns: booster.predict_proba(inputs.plain(columns)))
@@ -68,7 +68,7 @@ def _grow(kind: Any, training: Training, settings: Settings, seed: int) -> Fitte
         bootstrap=True,
         max_samples=max(1, round(share * len(training))),
         **_shared(training, inputs, settings, seed),
-    ).fit(inputs.plain(training.columns), training.outcome)
+    ).fit(inputs.plain(training.columns), training.outcome, training.weight)
     member = _vote(forest.estimators_, training, inputs)
     stages = Alternatives((f"{settings['trees']} trees",), (member,))
     return Fitted(stages, lambda columns: forest.predict_proba(inputs.plain(columns)))
@@ -82,26 +82,29 @@ def _inputs(training: Training) -> Inputs:
 
 def _shared(training: Training, inputs: Inputs, settings: Settings, seed: int) -> dict[str, Any]:
     return {
-        "min_samples_leaf": _leaf_rows(settings, training),
+        **_leaf_size(settings, training),
         "monotonic_cst": inputs.direction if inputs.direction.any() else None,
         "random_state": seed,
     }
 
 
-def _leaf_rows(settings: Settings, training: Training) -> int:
+def _leaf_size(settings: Settings, training: Training) -> dict[str, float]:
     """`min_leaf` is a number of rows or, below 1, a share. A leaf never describes one patient."""
-    least = settings["min_leaf"]
-    if least < 1:
-        return max(SMALLEST_GROUP, round(least * len(training)))
-    if least < SMALLEST_GROUP:
+    least, total = settings["min_leaf"], training.total_weight
+    if 1 <= least < SMALLEST_GROUP:
         raise ValueError(f"min_leaf must be at least {SMALLEST_GROUP}, as leaves are shared")
-    return int(least)
+    rows = max(SMALLEST_GROUP, round(least * total)) if least < 1 else int(least)
+    if training.weight is None:
+        return {"min_samples_leaf": rows}
+    # The size counts weight, and privacy counts rows. Half a row less allows for rounding.
+    share = min((rows - 0.5) / total, 0.5)
+    return {"min_samples_leaf": SMALLEST_GROUP, "min_weight_fraction_leaf": share}
 
 
 def _vote(trees: list[Any], training: Training, inputs: Inputs) -> Member:
     return Member(
         name="trees",
-        link="probability",
+        vote=training.kind.link,
         intercept=np.zeros(training.outputs),
-        trees=sklearn_trees(trees, inputs.columns),
+        trees=sklearn_trees(trees, inputs.columns, training.outputs),
     )

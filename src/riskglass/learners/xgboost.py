@@ -6,7 +6,10 @@ from riskglass.core.records import Floats
 from riskglass.learners.export import xgboost_trees
 from riskglass.learners.rounds import Rounds
 from riskglass.learners.starts import starting_point
-from riskglass.learners.training import Fitted, Settings, Training, with_every_class
+from riskglass.learners.training import Fitted, Settings, Training
+from riskglass.outcomes.links import Link
+
+_OBJECTIVES = {Link.LOGIT: "binary:logistic", Link.SOFTMAX: "multi:softprob"}
 
 
 def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -17,8 +20,8 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
         return xgboost.DMatrix(inputs.plain(columns), base_margin=start.margin(columns), nthread=1)
 
     parameters = {
-        "objective": "binary:logistic" if training.classes == 2 else "multi:softprob",
-        "num_class": 0 if training.classes == 2 else training.classes,
+        "objective": _OBJECTIVES[training.kind.link],
+        "num_class": training.outputs,
         "tree_method": "hist",
         "learning_rate": settings["learning_rate"],
         "max_depth": settings["depth"],
@@ -33,11 +36,11 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
     if inputs.direction.any():
         parameters["monotone_constraints"] = tuple(inputs.direction.tolist())
     rows = matrix(training.columns)
-    rows.set_label(training.outcome)
+    rows.set_info(label=training.outcome, weight=training.weight)
     booster = xgboost.train(parameters, rows, settings["rounds"])
     return Fitted(
         Rounds(start, xgboost_trees(booster, inputs.columns), settings["rounds"]),
-        lambda columns: with_every_class(
+        lambda columns: training.kind.class_risks(
             booster.predict(matrix(columns)).reshape(len(columns), -1)
         ),
     )

@@ -46,7 +46,7 @@ def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
     for weight, member in zip(model.weights * model.calibrator.slope, model.members, strict=True):
         straight = all(curve.coefficients.shape[:2] == (1, 2) for curve in member.curves)
         others = member.trees or member.network or member.engine
-        if member.link != "logit" or others or not straight:
+        if member.vote or others or not straight:
             return None
         intercept += weight * (member.intercept + (0 if member.offset is None else member.offset))
         for curve in member.curves:
@@ -62,9 +62,7 @@ def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
             for source, share in zip(step.inputs, step.constants[1:], strict=True):
                 slopes[source] += slope * share
 
-    def against_first(scores: Floats) -> Floats:
-        return scores if model.outputs == 1 else scores[1:] - scores[0]
-
+    against_first = model.calibrator.link.against_first
     return against_first(intercept), {at: against_first(each) for at, each in slopes.items()}
 
 

@@ -1,43 +1,26 @@
 """One fitted learner, as plain data."""
 
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from pydantic import model_validator
-from scipy.special import expit, logit, softmax
 
 from riskglass.core.records import FloatArray, Floats, Ints, Record
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import Curve, Network, Trees, columns_read
 from riskglass.model.tabnet import TabNet
-
-# A forest can vote unanimously; its log-odds must stay finite.
-VOTE_FLOOR = 1e-3
-
-
-def to_risk(scores: Floats) -> Floats:
-    """Turn scores into risks along the last axis: log-odds if there is one output, else softmax."""
-    risk: Floats = expit(scores) if scores.shape[-1] == 1 else softmax(scores, axis=-1)
-    return risk
-
-
-def to_score(risk: Floats, *, floor: float = VOTE_FLOOR) -> Floats:
-    """The inverse of `to_risk`, after keeping risks at least `floor` from 0 and 1."""
-    risk = np.clip(risk, floor, 1 - floor)
-    score: Floats = logit(risk) if risk.shape[-1] == 1 else np.log(risk)
-    return score
+from riskglass.outcomes.links import Link
 
 
 class Member(Record):
     """margin = intercept + curves + trees + network + engine.
 
-    With the "logit" link the margin is already a score (log-odds). With "probability" it is a
-    forest's averaged vote, and `to_score` follows. `offset` is then added; it holds the
-    correction for undersampling.
+    The margin is already a score, unless it is a risk, such as a forest's averaged vote: the link
+    in `vote` then makes it one. `offset` is added last; it holds the correction for undersampling.
     """
 
     name: str
-    link: Literal["logit", "probability"] = "logit"
+    vote: Link | None = None
     intercept: FloatArray
     curves: tuple[Curve, ...] = ()
     trees: Trees | None = None
@@ -78,5 +61,5 @@ class Member(Record):
     def score(self, columns: Floats) -> Floats:
         """Log-odds (log-probabilities, up to a constant, if multiclass): (rows, outputs)."""
         margin = self.margin(columns)
-        score = to_score(margin) if self.link == "probability" else margin
+        score = margin if self.vote is None else self.vote.score(margin)
         return score if self.offset is None else score + self.offset

@@ -5,24 +5,28 @@ from typing import Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from riskglass.core.records import FloatArray, Floats, Record
+from riskglass.core.records import FloatArray, Floats, Ints, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.model.engines.saved import EngineModel
-from riskglass.model.member import Member, to_risk
+from riskglass.model.member import Member
 from riskglass.model.threads import in_threads
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.links import Link
 
 # Rows scored at a time, which bounds the memory taken by computed columns.
 BATCH = 16_384
 
 
 class Calibrator(Record):
-    """risk = to_risk(intercept + slope * score).
+    """risk = link(intercept + slope * score).
 
     With isotonic calibration, that risk is then interpolated through the points in `isotonic`,
     of shape (2, points): risks before, and risks after.
     """
 
+    link: Link
     intercept: FloatArray
     slope: FiniteFloat = 1.0
     isotonic: FloatArray | None = None
@@ -43,7 +47,7 @@ class Calibrator(Record):
         return self
 
     def risk(self, scores: Floats) -> Floats:
-        risk = to_risk(self.intercept + self.slope * scores)
+        risk = self.link.risk(self.intercept + self.slope * scores)
         if self.isotonic is None:
             return risk
         mapped: Floats = np.interp(risk, self.isotonic[0], self.isotonic[1])
@@ -106,6 +110,8 @@ class RiskModel(Record):
         outputs |= {len(self.calibrator.intercept), len(self.prevalence)}
         if outputs != {self.outputs}:
             raise ValueError("the members do not predict the outcome's levels")
+        if self.calibrator.link is not self.kind.link:
+            raise ValueError("the link does not suit the outcome")
         if self.weights.shape != (len(self.members),) or not np.isfinite(self.weights).all():
             raise ValueError("each member needs one weight")
         if any((member.columns >= columns).any() for member in self.members):
@@ -113,6 +119,10 @@ class RiskModel(Record):
         if self.background is not None and self.background.values.shape[1] != predictors:
             raise ValueError("the background does not have the model's predictors")
         return self
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return kind_of(self.variables.outcome)
 
     @property
     def outputs(self) -> int:
@@ -152,3 +162,12 @@ class RiskModel(Record):
     def risk(self, values: Floats, *, jobs: int = 1) -> Floats:
         """Risks from 0 to 1 for coded values (see `Sample`): (rows, outputs)."""
         return self.calibrator.risk(self.score(values, jobs=jobs))
+
+    @property
+    def threshold_risk(self) -> float:
+        """NaN for a model that has no threshold."""
+        return np.nan if self.threshold is None else self.threshold.risk
+
+    def calls(self, risk: Floats) -> Ints:
+        """The level that each of these risks is called, by the outcome's decision rule."""
+        return self.kind.calls(risk, self.threshold_risk)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.core.cohort import Sample
+from riskglass.core.observations import Observations
 from riskglass.core.plan import Plan
 from riskglass.core.records import Floats, Record
 from riskglass.core.settings.procedure import Setting
@@ -62,12 +63,12 @@ def assemble(
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
     one_split = len(course.inner) == 1
     calibrator = learn_calibrator(blend, judge, plan.steps.calibration, one_split=one_split)
-    counts = np.bincount(sample.outcome[course.rows], minlength=sample.classes)
-    prevalence, threshold = counts[-judge.outputs :] / counts.sum(), None
-    if sample.classes == 2:
+    prevalence = judge.kind.prevalence(Observations(**sample.observed(course.rows)))
+    threshold = None
+    if judge.kind.has_threshold:
         where = "in the tuning set" if one_split else "in cross-validation"
-        risk = calibrator.risk(blend)[:, 0]
-        threshold = choose_threshold(risk, judge, plan.threshold, where=where)
+        (view,) = judge.kind.views(judge, calibrator.risk(blend))
+        threshold = choose_threshold(view, plan.threshold, where=where)
     model = RiskModel(
         variables=sample.schema,
         steps=fits[0].prepared.design.steps,

@@ -9,6 +9,7 @@ from riskglass.core.records import Floats
 from riskglass.core.settings.procedure import ThresholdRule
 from riskglass.core.wording import percent
 from riskglass.model.riskmodel import Calibrator, Threshold
+from riskglass.outcomes.base import BinaryView
 from riskglass.search.metric import Judge
 from riskglass.stats.calibration import isotonic_points
 from riskglass.stats.roc import youden_threshold
@@ -24,16 +25,16 @@ _NOISE = 2.0
 def learn_calibrator(
     scores: Floats, judge: Judge, method: str, *, one_split: bool = False
 ) -> Calibrator:
-    unchanged = Calibrator(intercept=np.zeros(judge.outputs))
+    unchanged = Calibrator(link=judge.kind.link, intercept=np.zeros(judge.kind.outputs))
     if method == "none":
         return unchanged
     if method == "platt":
         return _platt(scores, judge, one_split=one_split)
-    points = isotonic_points(judge.outcome, unchanged.risk(scores)[:, 0])
+    points = isotonic_points(judge.outcome, unchanged.risk(scores)[:, 0], weight=judge.weight)
     # The end steps of an isotonic fit are 0 and 1, which no number of patients can show.
     floor = 1 / (judge.patients + 2)
     points[1] = np.clip(points[1], floor, 1 - floor)
-    return Calibrator(intercept=unchanged.intercept, isotonic=points)
+    return Calibrator(link=unchanged.link, intercept=unchanged.intercept, isotonic=points)
 
 
 def _platt(scores: Floats, judge: Judge, *, one_split: bool) -> Calibrator:
@@ -55,7 +56,7 @@ def logistic_map(
     scores: Floats, judge: Judge, *, slopes: tuple[float, float], spread: float = math.inf
 ) -> Calibrator:
     """An intercept per output, and one slope within `slopes` whose prior is normal about 1."""
-    centre = scores.mean(axis=0)
+    centre = judge.mean(scores)
     centred = scores - centre
     precision = 1 / (spread**2 * judge.patients)
 
@@ -67,16 +68,16 @@ def logistic_map(
             np.r_[(gradient * centred).sum() + precision * (slope - 1), gradient.sum(axis=0)],
         )
 
-    bounds = [slopes, *[(None, None)] * judge.outputs]
+    bounds = [slopes, *[(None, None)] * judge.kind.outputs]
     options = {"ftol": 1e-15, "gtol": 1e-10}
     slope, *level = minimize(
         objective, np.r_[1.0, centre], jac=True, bounds=bounds, options=options
     ).x
-    return Calibrator(intercept=np.array(level) - slope * centre, slope=slope)
+    return Calibrator(link=judge.kind.link, intercept=np.array(level) - slope * centre, slope=slope)
 
 
 def choose_threshold(
-    risk: Floats, judge: Judge, rule: ThresholdRule, *, where: str = "in cross-validation"
+    view: BinaryView, rule: ThresholdRule, *, where: str = "in cross-validation"
 ) -> Threshold:
     """From calibrated out-of-fold risks. A learned threshold is rounded to be quotable."""
     value = rule.value or math.nan
@@ -86,17 +87,24 @@ def choose_threshold(
         words = f"one missed case is worth {value:g} false alarms"
         return Threshold(risk=1 / (1 + value), rule=words)
     if rule.rule == "sensitivity":
-        cases = np.sort(risk[judge.outcome == 1])[::-1]
-        found = cases[math.ceil(round(value * len(cases), 9)) - 1]
+        found = _finding(view, value)
         words = f"the highest that finds {percent(value)} of cases {where}"
     elif rule.rule == "youden":
-        found = youden_threshold(judge.outcome, risk)
+        found = youden_threshold(view.event, view.risk, weight=view.weight)
         words = f"the highest sensitivity plus specificity (Youden) {where}"
     else:
-        found = judge.outcome.mean()
+        found = np.average(view.event, weights=view.weight)
         words = "the share of patients with the outcome"
     found = float(np.clip(found, 1e-6, 1 - 1e-3))
     scale = 10 ** max(3, 1 - math.floor(math.log10(found)))
     # Rounding up could lose the last case that a target sensitivity needs.
     rounding = math.floor if rule.rule == "sensitivity" else round
     return Threshold(risk=rounding(found * scale) / scale, rule=words)
+
+
+def _finding(view: BinaryView, share: float) -> float:
+    """The highest risk that this share of the cases reach."""
+    cases = np.flatnonzero(view.event)
+    cases = cases[np.argsort(-view.risk[cases])]
+    reached = np.cumsum(np.ones(len(cases)) if view.weight is None else view.weight[cases])
+    return float(view.risk[cases[np.searchsorted(reached, share * reached[-1] - 1e-9)]])

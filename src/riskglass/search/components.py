@@ -48,8 +48,8 @@ def _basis(
 ) -> Basis:
     """The SVD of the centred columns times `scale`. `keep` is a count or, below 1, a share."""
     values = training.columns[:, inputs]
-    mean = values.mean(axis=0)
-    _, sizes, vectors = np.linalg.svd((values - mean) * scale, full_matrices=False)
+    mean, root = training.mean(values), np.sqrt(training.counts)[:, None]
+    _, sizes, vectors = np.linalg.svd((values - mean) * scale * root, full_matrices=False)
     shares = sizes**2 / max(float(sizes @ sizes), 1e-300)
     count = int(keep) if keep >= 1 else int(np.searchsorted(np.cumsum(shares), keep - 1e-12)) + 1
     # Beyond the rank there is only rounding error.
@@ -57,7 +57,7 @@ def _basis(
     kept = vectors[:count].T * np.where(vectors[:count].sum(axis=1) < 0, -1, 1)
     weights = kept * scale[:, None]
     columns = (graph.add("linear", inputs.tolist(), [-mean @ w, *w]) for w in weights.T)
-    shapes = kept / scale[:, None] * sizes[:count] / np.sqrt(len(values))
+    shapes = kept / scale[:, None] * sizes[:count] / np.sqrt(training.total_weight)
     return Basis(curve, inputs, mean, weights, shapes, shares[:count], tuple(columns))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from riskglass.core.cohort import Sample
 from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
-from riskglass.search.folds import assign_folds
+from riskglass.search.folds import assign_folds, strata_of
 
 ALWAYS_TRAINED = -1
 
@@ -75,9 +75,9 @@ def plan_course(
     sample: Sample, rows: Ints, *, folds: int, repeats: int = 1, split: bool = False, seed: int
 ) -> Course:
     """A course over these rows, with nothing held out. With `split`, one fold serves alone."""
-    outcome, patient = sample.outcome[rows], sample.patient[rows]
+    strata, patient = strata_of(sample)[rows], sample.patient[rows]
     dealt = [
-        assign_folds(outcome, patient, folds=folds, seed=seed_for(seed, "folds", repeat))
+        assign_folds(strata, patient, folds=folds, seed=seed_for(seed, "folds", repeat))
         for repeat in range(repeats)
     ]
     return split_course(rows, dealt[0] == 0) if split else Course(rows, np.array(dealt))

@@ -1,21 +1,25 @@
 """Filling in, scaling and indicators, learned from training rows alone."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.stats import chi2
-from scipy.stats.contingency import chi2_contingency, crosstab
+from scipy.stats.contingency import chi2_contingency
 
 from riskglass.core.cohort import Sample
-from riskglass.core.patients import count_patients, patients_in, shared_quantiles
-from riskglass.core.records import Floats, Ints
+from riskglass.core.observations import Observations
+from riskglass.core.patients import count_patients, patients_in
+from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import Graph, Step, apply_step, compute_columns
 from riskglass.learners.training import Feature, Training
+from riskglass.outcomes.kinds import kind_of
 from riskglass.search.components import Basis, features_of, of_curve, of_predictors
+from riskglass.stats.summaries import mean_and_variance, shared_quantiles
 
 # With fewer missing values than this, being missing is too rare to learn anything from.
 _FEWEST_MISSING = 10
@@ -34,7 +38,12 @@ class Design:
 
     def training(self, sample: Sample) -> Training:
         columns = compute_columns(_without_rare_levels(sample).values, self.steps)
-        return Training(columns, sample.outcome, sample.classes, self.features, sample.patient)
+        return Training(
+            **sample.observed(),
+            kind=kind_of(sample.schema.outcome),
+            columns=columns,
+            features=self.features,
+        )
 
 
 def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None = None) -> Design:
@@ -43,7 +52,9 @@ def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None =
     graph = Graph(len(sample.schema.predictors), sample.schema.steps)
     columns = compute_columns(sample.values, graph.steps)
     modelled = [pair for pair in sample.schema.modelled if only is None or pair[1].name in only]
-    fills = {raw: _typical(columns[:, raw], sample.patient, variable) for raw, variable in modelled}
+    fills = {
+        raw: _typical(*_known(columns[:, raw], sample), variable) for raw, variable in modelled
+    }
     imputed = _chain(graph, sample, fills, steps) if steps.imputation == "chained" else {}
     features = []
     for raw, variable in modelled:
@@ -61,13 +72,13 @@ def learn_design(sample: Sample, steps: Steps, *, only: Collection[str] | None =
         )
         if feature.numeric:
             filled = imputed.get(raw) or graph.add("fill", [raw], [fills[raw]])
-            centre, spread = _scale(x, steps.scaling)
+            centre, spread = _scale(*_known(x, sample), steps.scaling)
             features.append(replace(feature, columns=(filled,), centre=centre, spread=spread))
         else:
             # Where missing has a flag of its own, it is no level at all.
             level = -1.0 if flagged else fills[raw]
             indicators = _indicators(graph, raw, variable, level)
-            own = _with_order(graph, indicators, variable, x, sample.outcome)
+            own = _with_order(graph, indicators, variable, *_known(x, sample))
             features.append(replace(feature, columns=own))
     return _with_components(Design(graph.steps, tuple(features)), graph, sample, steps)
 
@@ -94,7 +105,8 @@ def _with_components(design: Design, graph: Graph, sample: Sample, steps: Steps)
     for name, times in steps.curves.items():
         training = design.training(sample)
         basis = of_curve(graph, training, name, times)
-        _, spread = _scale(training.columns[:, basis.inputs] @ basis.weights[:, 0], steps.scaling)
+        first = training.columns[:, basis.inputs] @ basis.weights[:, 0]
+        _, spread = _scale(first, sample, steps.scaling)
         others = (feature for feature in design.features if feature.name not in times)
         design = Design(graph.steps, (*others, *features_of(basis, spread)), (*design.bases, basis))
     if steps.components is not None:
@@ -103,32 +115,40 @@ def _with_components(design: Design, graph: Graph, sample: Sample, steps: Steps)
     return design
 
 
-def _typical(x: Floats, patient: Ints, variable: Variable) -> float:
+def _known(x: Floats, sample: Sample) -> tuple[Floats, Observations]:
+    """The values that are not missing, and their rows."""
+    known = ~np.isnan(x)
+    return x[known], sample if known.all() else Observations(**sample.observed(known))
+
+
+def _typical(seen: Floats, rows: Observations, variable: Variable) -> float:
     """The median, or the commonest level."""
-    seen = x[~np.isnan(x)]
     if not len(seen):
         return 0.0
     if variable.kind == "numeric":
-        return _rounded(float(shared_quantiles(seen, patient[~np.isnan(x)], [0.5])[0]), seen)
-    return float(np.bincount(seen.astype(int)).argmax())
+        return _centiles(seen, rows, [0.5])[0]
+    return float(np.bincount(seen.astype(int), rows.weight).argmax())
 
 
-def _rounded(value: float, among: Floats) -> float:
+def _centiles(seen: Floats, rows: Observations, shares: Sequence[float]) -> list[float]:
     """A centile can be one patient's measurement, so it is stored to about a tenth of an SD."""
-    spread = float(among.std())
-    return round(value, 1 - math.floor(math.log10(spread))) if np.ptp(among) > 0 else value
+    found: list[float] = shared_quantiles(seen, rows.patient, shares, weight=rows.weight).tolist()
+    if np.ptp(seen) == 0:
+        return found
+    spread = math.sqrt(mean_and_variance(seen, weight=rows.weight)[1])
+    return [round(value, 1 - math.floor(math.log10(spread))) for value in found]
 
 
-def _scale(x: Floats, scaling: str) -> tuple[float, float]:
-    seen = x[~np.isnan(x)]
+def _scale(seen: Floats, rows: Observations, scaling: str) -> tuple[float, float]:
     if not len(seen) or np.ptp(seen) == 0:
         return float(seen[0]) if len(seen) else 0.0, 1.0
+    mean, variance = mean_and_variance(seen, weight=rows.weight)
     # The centre is the mean either way: it changes no fit, and a minimum is one patient's value.
     if scaling == "minmax":
-        return float(seen.mean()), float(np.ptp(seen))
+        return float(mean), float(np.ptp(seen))
     # A 0/1 column keeps its scale, so that it is penalised just as yes/no would be.
     two_valued = np.isin(seen, (seen.min(), seen.max())).all()
-    return float(seen.mean()), float(np.ptp(seen) if two_valued else seen.std())
+    return float(mean), float(np.ptp(seen) if two_valued else math.sqrt(variance))
 
 
 def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -> tuple[int, ...]:
@@ -139,27 +159,28 @@ def _indicators(graph: Graph, raw: int, variable: Variable, missing_as: float) -
 
 
 def _with_order(
-    graph: Graph, indicators: tuple[int, ...], variable: Variable, x: Floats, outcome: Ints
+    graph: Graph, indicators: tuple[int, ...], variable: Variable, x: Floats, rows: Observations
 ) -> tuple[int, ...]:
     """Levels that are whole numbers also enter as one scaled number, so a grade keeps its order.
 
     Indicators only add noise to a straight line, so they stay where the rows hint at another shape.
     """
-    known = ~np.isnan(x)
-    seen = x[known].astype(int)
+    seen = x.astype(int)
     numbered = all(level.removeprefix("-").isdecimal() for level in variable.levels)
     if not numbered or len(np.unique(seen)) < 3:
         return indicators
     scores = np.array([float(level) for level in variable.levels])
-    scaled = (scores - scores[seen].mean()) / (scores[seen].std() or 1.0)
+    mean, variance = mean_and_variance(scores[seen], weight=rows.weight)
+    scaled = (scores - mean) / (math.sqrt(variance) or 1.0)
     trend = graph.add("linear", indicators, [0.0, *scaled.tolist()])
-    straight = _departure_from_trend(scaled[seen], outcome[known]) > _P_TO_BEND
+    straight = _departure_from_trend(scaled[seen], rows) > _P_TO_BEND
     return (trend,) if straight else (*indicators, trend)
 
 
-def _departure_from_trend(scaled: Floats, outcome: Ints) -> float:
+def _departure_from_trend(scaled: Floats, rows: Observations) -> float:
     """The P value of Pearson's chi-square less Cochran and Armitage's, for standardised scores."""
-    table = crosstab(scaled, outcome).count
+    row, column = (np.unique(each, return_inverse=True)[1] for each in (scaled, rows.outcome))
+    table = coo_array((rows.counts, (row, column))).toarray()
     levels, classes = table.shape
     if levels < 3 or classes < 2:
         return 1.0
@@ -192,10 +213,9 @@ def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) 
             if not inputs or seen.sum() < 2:
                 continue
             known = np.column_stack([columns[column][seen] for column in inputs])
-            guess = graph.add("linear", inputs, _regress(known, columns[raw][seen]))
-            values = columns[raw][seen]
-            ends = shared_quantiles(values, sample.patient[seen], [0.025, 0.975])
-            low, high = (_rounded(float(end), values) for end in ends)
+            values, rows = _known(columns[raw], sample)
+            guess = graph.add("linear", inputs, _regress(known, values, rows))
+            low, high = _centiles(values, rows, [0.025, 0.975])
             guess = graph.add("minimum", [graph.add("maximum", [guess], [low])], [high])
             current[raw] = graph.add("fill", [raw, guess])
             for step in graph.steps[len(columns) - graph.variables :]:
@@ -203,10 +223,12 @@ def _chain(graph: Graph, sample: Sample, fills: dict[int, float], steps: Steps) 
     return current
 
 
-def _regress(x: Floats, y: Floats) -> list[float]:
+def _regress(x: Floats, y: Floats, rows: Observations) -> list[float]:
     """Intercept and slopes, with a slight ridge so that collinear inputs do no harm."""
-    centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1.0)
-    scaled = (x - centre) / spread
+    centre, variance = mean_and_variance(x, weight=rows.weight)
+    spread, level = np.where(np.ptp(x, axis=0) > 0, np.sqrt(variance), 1.0), rows.mean(y)
+    root = np.sqrt(rows.counts)
+    scaled = (x - centre) / spread * root[:, None]
     gram = scaled.T @ scaled + np.eye(x.shape[1])
-    slopes = np.linalg.solve(gram, scaled.T @ (y - y.mean())) / spread
-    return [float(y.mean() - centre @ slopes), *slopes.tolist()]
+    slopes = np.linalg.solve(gram, scaled.T @ ((y - level) * root)) / spread
+    return [float(level - centre @ slopes), *slopes.tolist()]

@@ -5,68 +5,66 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax
-from scipy.stats import rankdata
 
 from riskglass.core.cohort import Sample
+from riskglass.core.observations import Observations
 from riskglass.core.patients import count_patients
 from riskglass.core.records import Floats, Ints
 from riskglass.core.settings.procedure import Metric
-from riskglass.model.member import to_risk
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.kinds import kind_of
 from riskglass.search.course import Split
 
 
-@dataclass(frozen=True)
-class Judge:
-    """The outcomes behind out-of-fold scores, laid end to end over `fold`s.
+@dataclass(frozen=True, kw_only=True)
+class Judge(Observations):
+    """The observations behind out-of-fold scores, laid end to end over `fold`s."""
 
-    `patients` is how many independent patients those entries amount to.
-    """
-
-    outcome: Ints
+    kind: OutcomeKind
     fold: Ints
-    outputs: int
-    patients: int
 
     @classmethod
     def of(cls, sample: Sample, splits: tuple[Split, ...]) -> Self:
         rows = np.concatenate([split.test for split in splits])
         fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-        outputs = len(sample.schema.outcome.risk_levels)
-        return cls(sample.outcome[rows], fold, outputs, count_patients(sample.patient[rows]))
+        return cls(**sample.observed(rows), kind=kind_of(sample.schema.outcome), fold=fold)
 
     @cached_property
-    def observed(self) -> Floats:
-        """1 where an entry has that column's level: (entries, outputs)."""
-        levels = np.arange(self.outputs) + (self.outputs == 1)
-        observed: Floats = (self.outcome[:, None] == levels).astype(float)
-        return observed
+    def patients(self) -> int:
+        """How many independent patients the entries amount to."""
+        return count_patients(self.patient)
+
+    @cached_property
+    def events(self) -> Floats:
+        return self.kind.events(self).astype(float)
 
     def loss(self, scores: Floats, metric: Metric) -> float:
         """Lower is better, so AUROC is counted down from 1."""
+        if metric == "log_loss":
+            return float(self.mean(self.kind.log_losses(self, scores)))
+        risk = self.kind.link.risk(scores)
         if metric == "auroc":
-            return 1 - self._auroc(to_risk(scores))
-        if metric == "brier":
-            return float(((to_risk(scores) - self.observed) ** 2).sum(axis=1).mean())
-        if self.outputs == 1:
-            return float(np.logaddexp(0, scores * (1 - 2 * self.observed)).mean())
-        return float(-(log_softmax(scores, axis=1) * self.observed).sum(axis=1).mean())
+            return 1 - self._auroc(risk)
+        return float(self.mean(((risk - self.events) ** 2).sum(axis=1)))
 
     def gradient(self, scores: Floats, metric: Metric) -> Floats:
         """Of the log loss or the Brier score, with respect to each score."""
-        risk = to_risk(scores)
-        error = (risk - self.observed) / len(risk)
+        risk = self.kind.link.risk(scores)
+        error = (risk - self.events) * self.counts[:, None] / self.total_weight
         if metric == "log_loss":
             return error
         gradient: Floats = 2 * risk * (error - (error * risk).sum(axis=1, keepdims=True))
         return gradient
 
     def _auroc(self, risk: Floats) -> float:
-        wins, pairs = np.zeros(self.outputs), np.zeros(self.outputs)
-        for fold in np.unique(self.fold):
-            observed = self.observed[self.fold == fold]
-            events = observed.sum(axis=0)
-            ranks = rankdata(risk[self.fold == fold], axis=0)
-            wins += (ranks * observed).sum(axis=0) - events * (events + 1) / 2
-            pairs += events * (len(observed) - events)
+        wins, pairs = np.zeros((2, self.kind.outputs))
+        for fold in (self.fold == number for number in np.unique(self.fold)):
+            part = self.take(fold)
+            for output, view in enumerate(self.kind.views(part, risk[fold])):
+                rank = np.unique(view.risk, return_inverse=True)[1]
+                cases, others = (
+                    np.bincount(rank, part.counts * x) for x in (view.event, ~view.event)
+                )
+                wins[output] += cases @ (others.cumsum() - others / 2)
+                pairs[output] += cases.sum() * others.sum()
         return float((wins[pairs > 0] / pairs[pairs > 0]).mean()) if pairs.any() else 0.5

@@ -4,6 +4,7 @@ import numpy as np
 
 from riskglass.core.records import Flags
 from riskglass.learners.training import Training
+from riskglass.stats.summaries import mean_and_variance
 
 
 def outlying(training: Training, deviations: float) -> Flags:
@@ -14,9 +15,12 @@ def outlying(training: Training, deviations: float) -> Flags:
     far = np.zeros((len(training), len(training.features)), dtype=bool)
     for place, feature in enumerate(training.features):
         values = training.columns[:, feature.raw]
-        seen = values[~np.isnan(values)]
-        if feature.numeric and len(np.unique(seen)) > 2:
-            far[:, place] = np.abs(values - seen.mean()) > deviations * seen.std(ddof=1)
+        known = ~np.isnan(values)
+        if feature.numeric and len(np.unique(values[known])) > 2:
+            counts = training.counts[known]
+            mean, variance = mean_and_variance(values[known], weight=counts)
+            spread = np.sqrt(variance * counts.sum() / (counts.sum() - 1))
+            far[:, place] = np.abs(values - mean) > deviations * spread
     return far
 
 

@@ -16,7 +16,7 @@ from riskglass.core.settings.procedure import Metric
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.search.candidates import Candidate, Failure
 from riskglass.search.course import Course, Split, whole_course
-from riskglass.search.folds import deal_patients
+from riskglass.search.folds import deal_patients, strata_of
 from riskglass.search.metric import Judge
 from riskglass.search.portfolio import candidates_for
 from riskglass.search.trials import Trainer
@@ -69,7 +69,7 @@ def race(
 
 def _heats(sample: Sample, course: Course, seed: int) -> Iterator[tuple[Split, int]]:
     def one_in(count: int, rows: Ints) -> Ints:
-        place = deal_patients(sample.outcome[rows], sample.patient[rows], seed=seed)
+        place = deal_patients(strata_of(sample)[rows], sample.patient[rows], seed=seed)
         return rows[np.flatnonzero(place % count == 0)]
 
     (tuning,) = course.inner

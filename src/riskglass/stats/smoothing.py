@@ -13,7 +13,8 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.calibration import log_odds
 from riskglass.stats.proportions import Z, wilson
-from riskglass.stats.uncertainty import NO_VARIANCE, Patients, quantile
+from riskglass.stats.summaries import quantile
+from riskglass.stats.uncertainty import NO_VARIANCE, Patients
 
 # More distinct risks than this are first gathered into as many narrow bins.
 MOST_VALUES = 4000

@@ -27,9 +27,9 @@ FEW = 5
 NO_VARIANCE = 1e-24
 
 
-def _as_counts(weight: Floats) -> Floats:
+def as_counts(weights: Floats) -> Floats:
     """Weights in a unit in which no row stands for less than one."""
-    return np.asarray(weight / weight.min(where=weight > 0, initial=1), dtype=float)
+    return np.asarray(weights / weights.min(where=weights > 0, initial=1), dtype=float)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Patients:
     ) -> Self:
         """For each entry: its patient, its row and that row's sampling or censoring weight."""
         number = np.unique(patient, return_inverse=True)[1]
-        row_weight = np.ones(len(patient)) if weight is None else _as_counts(weight)
+        row_weight = np.ones(len(patient)) if weight is None else as_counts(weight)
         repeats = np.ones_like(number) if row is None else np.bincount(row)[row]
         return cls(number, row_weight, repeats, inflation)
 
@@ -154,22 +154,6 @@ def ratio(above: Floats | Flags, below: Floats | Flags, patients: Patients) -> S
 
 def mean(values: Floats | Flags, patients: Patients) -> Statistic:
     return ratio(values, np.ones(len(values)), patients)
-
-
-def quantile(values: Floats, shares: Sequence[float], *, weight: Floats) -> Floats:
-    """Quantiles as R and NumPy interpolate them by default, of the rows that the weights stand for.
-
-    >>> quantile(np.array([1.0, 2.0, 9.0]), [0.5], weight=np.array([2.0, 1.0, 1.0])).tolist()
-    [1.5]
-    """
-    order = np.argsort(values)
-    order = order[weight[order] > 0]
-    counts = _as_counts(weight[order])
-    last = counts.cumsum()
-    ranks = np.column_stack([last - counts + 1, last]).ravel()
-    return np.asarray(
-        np.interp(1 + np.array(shares) * (last[-1] - 1), ranks, values[order].repeat(2))
-    )
 
 
 def wald(value: float, variance: float) -> Estimate:

@@ -15,7 +15,6 @@ from riskglass.core.cohort import Sample
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.settings.procedure import Effort
-from riskglass.learners.training import with_every_class
 from riskglass.read.frames import names_of
 from riskglass.read.patients import match_patients
 from riskglass.read.tables import read_table
@@ -82,7 +81,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values = match_patients(frame, schema).values
         else:
             values = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
-        return with_every_class(self.model_.risk(values))
+        return self.model_.kind.class_risks(self.model_.risk(values))
 
     def predict(self, X: Any) -> NDArray[Any]:
         most_probable = self.predict_proba(X).argmax(axis=1)
@@ -112,7 +111,12 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         levels = tuple(str(level) for level in self.classes_)
         schema = Schema(predictors=predictors, outcome=Outcome(name="y", levels=levels))
         patient = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        return Sample(schema, values, outcome.astype(np.int64), patient.astype(np.int64))
+        return Sample(
+            schema=schema,
+            values=values,
+            outcome=outcome.astype(np.int64),
+            patient=patient.astype(np.int64),
+        )
 
 
 def _typed(frame: pd.DataFrame) -> tuple[tuple[Variable, ...], Floats]:

@@ -304,7 +304,12 @@ class Model:
         if identifier in patients.table.variables:
             owner = patients.table.frame[identifier].factorize()[0]
             owner = np.where(owner < 0, len(rows) + rows, owner)
-        sample = Sample(self.schema, patients.values, outcome.astype(np.int64), owner)
+        sample = Sample(
+            schema=self.schema,
+            values=patients.values,
+            outcome=outcome.astype(np.int64),
+            patient=owner,
+        )
         return permutation_importance(
             [(self.risk_model, rows)], sample, shuffles=shuffles, seed=seed
         )

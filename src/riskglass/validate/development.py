@@ -13,8 +13,8 @@ from riskglass.core.heldout import HeldOut
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Ints, Record
-from riskglass.model.member import to_risk
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.links import Link
 from riskglass.search.assembly import Built, Choice, Contender
 from riskglass.search.course import Course
 from riskglass.search.procedure import Searched, run_procedure
@@ -90,7 +90,7 @@ def develop(
     held_out = held_out_of(sample, outer)
     baseline = _held_out_by(sample, outer, lambda each: each.baseline)
     own_risk = final.model.risk(sample.values, jobs=workers.jobs)
-    apparent = plain_measures(sample.outcome, own_risk)
+    apparent = plain_measures(sample.outcome, own_risk, weight=sample.weight)
     performance = measure(held_out, sample.schema.outcome)
     if bootstrap:
         performance = _optimism_corrected(performance, apparent, sample, resampled)
@@ -127,7 +127,7 @@ def _held_out_by(
     sample: Sample, outer: Sequence[Built], pick: Callable[[Built], Contender]
 ) -> HeldOut:
     picked = [pick(each) for each in outer]
-    risks = [to_risk(each.scores) for each in picked]
+    risks = [outer[0].model.calibrator.link.risk(each.scores) for each in picked]
     return _held_out(sample, outer, risks, [each.without_a_fold for each in picked])
 
 
@@ -136,20 +136,19 @@ def _held_out(
 ) -> HeldOut:
     rows = [each.course.held_out for each in outer]
     row, sizes = np.concatenate(rows), [len(part) for part in rows]
-    thresholds = [each.model.threshold.risk if each.model.threshold else np.nan for each in outer]
-    outcomes = [sample.outcome[part] for part in rows]
+    thresholds = [each.model.threshold_risk for each in outer]
+    outcomes, link = [sample.outcome[part] for part in rows], outer[0].model.calibrator.link
     return HeldOut(
+        **sample.observed(row),
         row=row,
-        outcome=sample.outcome[row],
-        patient=sample.patient[row],
         risk=np.concatenate(risks),
         fold=np.repeat(np.arange(len(outer)), sizes),
         threshold=np.repeat(thresholds, sizes),
-        instability=instability(refits, outcomes) if len(outer) > 1 else 0.0,
+        instability=instability(refits, outcomes, link) if len(outer) > 1 else 0.0,
     )
 
 
-def instability(refits: Sequence[Floats], outcomes: Sequence[Ints]) -> float:
+def instability(refits: Sequence[Floats], outcomes: Sequence[Ints], link: Link) -> float:
     """The share of the spread in held-out scores, within a class, that the training sample causes.
 
     Each of `refits` is (inner folds, rows, outputs): one outer fold's rows, scored by models that
@@ -158,9 +157,7 @@ def instability(refits: Sequence[Floats], outcomes: Sequence[Ints]) -> float:
     """
     shares = []
     for scores, outcome in zip(refits, outcomes, strict=True):
-        centred = (
-            scores - scores.mean(axis=2, keepdims=True) if scores.shape[2] > 1 else scores.copy()
-        )
+        centred = link.centred(scores)
         for level in np.unique(outcome):
             centred[:, outcome == level] -= centred[:, outcome == level].mean(axis=1, keepdims=True)
         jackknife = len(scores) * centred.var(axis=0).sum()
@@ -174,7 +171,9 @@ def _optimism_corrected(
 ) -> Performance:
     """Harrell's estimates in place of the out-of-bag ones, with their intervals moved along."""
     optimisms = [
-        optimism_of(sample.outcome, each.course.rows, each.model.risk(sample.values))
+        optimism_of(
+            sample.outcome, each.course.rows, each.model.risk(sample.values), weight=sample.weight
+        )
         for each in resampled
     ]
     corrected = corrected_by(apparent, optimisms)

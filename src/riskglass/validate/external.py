@@ -1,6 +1,5 @@
 """A fixed model on a cohort that it never saw, and an existing score beside it."""
 
-import math
 from dataclasses import replace
 from typing import Literal
 
@@ -13,7 +12,7 @@ from riskglass.core.heldout import HeldOut
 from riskglass.core.records import Floats, Record
 from riskglass.model.riskmodel import RiskModel
 from riskglass.validate.curves import Curves, curves
-from riskglass.validate.performance import Comparison, compare, entries_of, headline, measure
+from riskglass.validate.performance import Comparison, compare, headline, measure
 
 ScoreKind = Literal["probability", "points"]
 
@@ -37,14 +36,12 @@ class ScoreComparison(Record):
 
 def scored(model: RiskModel, sample: Sample, *, risk: Floats | None = None) -> HeldOut:
     """The model's risks and threshold on every row. `risk` saves computing them again."""
-    threshold = math.nan if model.threshold is None else model.threshold.risk
     return HeldOut(
+        **sample.observed(),
         row=np.arange(len(sample)),
-        outcome=sample.outcome,
-        patient=sample.patient,
         risk=model.risk(sample.values) if risk is None else risk,
         fold=np.zeros(len(sample), dtype=np.int64),
-        threshold=np.full(len(sample), threshold),
+        threshold=np.full(len(sample), model.threshold_risk),
     )
 
 
@@ -53,7 +50,7 @@ def compare_score(
 ) -> ScoreComparison:
     """Paired, for a binary outcome. `score` is NaN where a row has none."""
     known, outcome = ~np.isnan(score), sample.schema.outcome
-    own, score = entries_of(held_out, known), score[known]
+    own, score = held_out.take(known), score[known]
     if kind == "probability":
         other = replace(own, risk=score[:, None])
         return ScoreComparison(

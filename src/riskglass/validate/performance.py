@@ -60,20 +60,6 @@ def patients_of(held_out: HeldOut) -> Patients:
     )
 
 
-def entries_of(held_out: HeldOut, chosen: Flags | Ints) -> HeldOut:
-    """Some of the entries."""
-    return replace(
-        held_out,
-        row=held_out.row[chosen],
-        outcome=held_out.outcome[chosen],
-        patient=held_out.patient[chosen],
-        risk=held_out.risk[chosen],
-        fold=held_out.fold[chosen],
-        threshold=held_out.threshold[chosen],
-        weight=None if held_out.weight is None else held_out.weight[chosen],
-    )
-
-
 def against_the_rest(held_out: HeldOut) -> Iterator[tuple[Flags, Floats]]:
     """For each column of risks, who has that level, and its risk."""
     binary = held_out.risk.shape[1] == 1
@@ -201,7 +187,7 @@ def paired_with(first: HeldOut, second: HeldOut) -> HeldOut:
         and np.array_equal(first.fold[one], second.fold[other])
     ):
         raise ValueError("a paired comparison needs the same rows in the same folds")
-    return entries_of(second, other[np.argsort(one)])
+    return second.take(other[np.argsort(one)])
 
 
 def _rank_disagreement(first: HeldOut, second: HeldOut) -> float:

@@ -13,7 +13,7 @@ from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
 from riskglass.core.settings.procedure import Effort, Validation
 from riskglass.search.course import Course, plan_course, split_course
-from riskglass.search.folds import deal_patients
+from riskglass.search.folds import deal_patients, strata_of
 from riskglass.stats.optimism import patient_resamples
 
 # Nested folds are repeated until about this many patients have been scored, if effort allows.
@@ -155,7 +155,7 @@ def _parts(sample: Sample, validation: Validation, seed: int) -> Iterator[tuple[
 
 
 def _at_random(sample: Sample, share: float, seed: int) -> Flags:
-    place = deal_patients(sample.outcome, sample.patient, seed=seed)
+    place = deal_patients(strata_of(sample), sample.patient, seed=seed)
     held: Flags = np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)
     if not held.any():
         raise InputError(f"A holdout of {share:g} leaves no patient to validate on. Raise it.")

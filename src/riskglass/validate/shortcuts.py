@@ -14,7 +14,6 @@ from riskglass.core.plan import Plan
 from riskglass.core.records import Floats, Ints, Record
 from riskglass.core.settings.comparisons import AsPublished
 from riskglass.core.settings.procedure import Steps, Validation
-from riskglass.model.member import to_risk
 from riskglass.search.assembly import Built, assemble
 from riskglass.search.candidates import Failure
 from riskglass.search.course import Course, whole_course
@@ -105,11 +104,15 @@ def _reported(sample: Sample, built: Built, way: AsPublished) -> Split:
     rows, model = built.course.held_out, built.model
     risks: Sequence[tuple[str, Floats]] = [("Final model", model.risk(sample.values[rows]))]
     if way.pick_on_test:
-        risks = [(each.choice.name, to_risk(each.scores)) for each in built.contenders]
-    threshold = np.full(len(rows), model.threshold.risk if model.threshold else np.nan)
+        risks = [
+            (each.choice.name, model.calibrator.link.risk(each.scores)) for each in built.contenders
+        ]
+    threshold = np.full(len(rows), model.threshold_risk)
     splits = []
     for name, risk in risks:
-        held = HeldOut(rows, sample.outcome[rows], sample.patient[rows], risk, rows * 0, threshold)
+        held = HeldOut(
+            **sample.observed(rows), row=rows, risk=risk, fold=rows * 0, threshold=threshold
+        )
         found = measure(held, sample.schema.outcome).measures
         measures = {key: found[key].estimate for key in MEASURES if key in found}
         splits.append(Split(model=name, rows=len(rows), measures=measures))

@@ -16,14 +16,14 @@ from riskglass.core.estimate import Estimate
 from riskglass.core.patients import count_patients
 from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
-from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
+from riskglass.core.records import FloatArray, Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.seeds import seed_for
 from riskglass.model.riskmodel import RiskModel
 from riskglass.search.assembly import Built
 from riskglass.search.candidates import Candidate
 from riskglass.search.course import Course, plan_course
-from riskglass.search.folds import deal_patients
+from riskglass.search.folds import deal_patients, strata_of
 from riskglass.search.procedure import run_procedure
 from riskglass.search.workers import Workers
 from riskglass.stats.optimism import patient_resamples
@@ -117,7 +117,7 @@ def _smaller_courses(sample: Sample, plan: Plan) -> Iterator[tuple[int, list[Cou
         courses = []
         for split in outer:
             place = deal_patients(
-                sample.outcome[split.train], sample.patient[split.train], seed=seed
+                strata_of(sample)[split.train], sample.patient[split.train], seed=seed
             )
             course = plan_course(sample, split.train[place % 8 < eighths], folds=folds, seed=seed)
             courses.append(replace(course, held_out=split.test))
@@ -136,25 +136,20 @@ def _point(sample: Sample, built: Sequence[Built]) -> LearningPoint:
 def _instability(
     sample: Sample, final: RiskModel, rebuilt: Sequence[RiskModel]
 ) -> Iterator[Instability]:
-    def calls(risk: Floats) -> Flags | Ints:
-        return risk[..., 0] >= final.threshold.risk if final.threshold else risk.argmax(axis=-1)
-
     original = final.risk(sample.values)
     again = np.stack([model.risk(sample.values) for model in rebuilt])
-    changed = (calls(again) != calls(original)).mean(axis=0)
+    changed = (final.calls(again) != final.calls(original)).mean(axis=0)
     most = max(1, count_patients(sample.patient) // (2 * SMALLEST_GROUP))
-    outcome = sample.schema.outcome
-    for output, level in enumerate(outcome.risk_levels):
-        risk, risks = original[:, output], again[:, :, output]
+    for output, view in enumerate(final.kind.views(sample, original)):
+        risk, risks = view.risk, again[:, :, output]
         gap = np.abs(risks - risk).mean(axis=0)
         bands = np.array_split(np.argsort(risk, kind="stable"), min(most, _MOST_BANDS))
         groups = np.array_split(
             np.argsort(risks, kind="stable"), min(most, _MOST_CALIBRATION_GROUPS), 1
         )
-        event = sample.outcome == outcome.levels.index(level)
         low, high = np.array([np.quantile(risks[:, band], [0.025, 0.975]) for band in bands]).T
         yield Instability(
-            level=level,
+            level=view.level,
             risk=np.array([risk[band].mean() for band in bands]),
             low=low,
             high=high,
@@ -165,5 +160,5 @@ def _instability(
             predicted=np.column_stack(
                 [np.take_along_axis(risks, g, 1).mean(axis=1) for g in groups]
             ),
-            observed=np.column_stack([event[group].mean(axis=1) for group in groups]),
+            observed=np.column_stack([view.event[group].mean(axis=1) for group in groups]),
         )

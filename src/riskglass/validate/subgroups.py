@@ -17,7 +17,7 @@ from riskglass.core.records import Floats, Record
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.core.summary import Count
 from riskglass.stats.uncertainty import mapped
-from riskglass.validate.performance import entries_of, measure
+from riskglass.validate.performance import measure
 from riskglass.validate.smallcells import grouped, masked_table, total
 
 # With fewer patients than this in a class, an AUROC's interval is about 0.25 wide or more.
@@ -127,7 +127,7 @@ def _subgroups(
         if sizes[-2] >= SMALLEST_GROUP:
             status = "judged" if sizes[0] >= ENOUGH_TO_JUDGE else "too-small"
             exact = all(count.exact for count in counts)
-            measures = _measures(entries_of(held_out, entry_group == place), outcome, exact=exact)
+            measures = _measures(held_out.take(entry_group == place), outcome, exact=exact)
         yield Subgroup(
             label=names[place],
             rows=total(counts),

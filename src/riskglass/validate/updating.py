@@ -8,12 +8,11 @@ import numpy as np
 from riskglass.core.cohort import Sample
 from riskglass.core.errors import InputError
 from riskglass.core.heldout import HeldOut
-from riskglass.core.patients import count_patients
-from riskglass.core.records import FloatArray, Floats, Ints, Record
+from riskglass.core.records import FloatArray, Floats, Record
 from riskglass.core.seeds import seed_for
 from riskglass.core.settings.procedure import ThresholdRule
-from riskglass.model.member import to_risk, to_score
 from riskglass.model.riskmodel import Calibrator, RiskModel, Threshold
+from riskglass.outcomes.links import Link
 from riskglass.search.calibration import LEAST_SLOPE, choose_threshold, logistic_map
 from riskglass.search.folds import assign_folds
 from riskglass.search.metric import Judge
@@ -58,25 +57,22 @@ class Recalibrated:
     update: Update
 
 
-def _judge(outcome: Ints, patient: Ints, outputs: int) -> Judge:
-    return Judge(outcome, np.zeros_like(outcome), outputs, count_patients(patient))
-
-
 def correction(risk: Floats, judge: Judge, method: Method) -> Calibrator:
     """The maximum-likelihood map from the log-odds of `risk` to the outcomes."""
     slopes = _SLOPES if method == "slope" else (1.0, 1.0)
-    found = logistic_map(to_score(risk, floor=EDGE), judge, slopes=slopes)
-    reference = found.intercept[0] * (judge.outputs > 1)
-    return Calibrator(intercept=found.intercept - reference, slope=found.slope)
+    link = judge.kind.link
+    found = logistic_map(link.score(risk, floor=EDGE), judge, slopes=slopes)
+    reference = found.intercept[0] if link is Link.SOFTMAX else 0.0
+    return Calibrator(link=link, intercept=found.intercept - reference, slope=found.slope)
 
 
 def followed_by(first: Calibrator, second: Calibrator) -> Calibrator:
     """One calibrator that does the work of both."""
     if first.isotonic is None:
         intercept = second.intercept + second.slope * first.intercept
-        return Calibrator(intercept=intercept, slope=second.slope * first.slope)
+        return Calibrator(link=first.link, intercept=intercept, slope=second.slope * first.slope)
     before, after = first.isotonic
-    after = to_risk(second.intercept + second.slope * to_score(after[:, None], floor=EDGE))[:, 0]
+    after = second.risk(second.link.score(after[:, None], floor=EDGE))[:, 0]
     return first.model_copy(update={"isotonic": np.array([before, after])})
 
 
@@ -86,12 +82,12 @@ def _fitted(
     change = correction(model.calibrator.risk(scores), judge, method)
     calibrator, threshold = followed_by(model.calibrator, change), None
     if model.threshold is not None:
-        risk = calibrator.risk(scores)[:, 0]
-        threshold = choose_threshold(risk, judge, rule, where="after recalibration")
+        (view,) = judge.kind.views(judge, calibrator.risk(scores))
+        threshold = choose_threshold(view, rule, where="after recalibration")
     update = {
         "calibrator": calibrator,
         "threshold": threshold,
-        "prevalence": judge.observed.mean(axis=0),
+        "prevalence": judge.kind.prevalence(judge),
         "background": None,
     }
     return model.model_copy(update=update), change
@@ -101,22 +97,24 @@ def recalibrate(
     model: RiskModel, sample: Sample, method: Method, *, rule: ThresholdRule, seed: int
 ) -> Recalibrated:
     """The threshold is chosen again by the model's own `rule`, within each fold as well."""
-    scores, outcome, patient = model.score(sample.values), sample.outcome, sample.patient
-    final, change = _fitted(model, scores, _judge(outcome, patient, model.outputs), method, rule)
+    scores = model.score(sample.values)
+    judge = Judge(**sample.observed(), kind=model.kind, fold=np.zeros(len(sample), dtype=np.int64))
+    final, change = _fitted(model, scores, judge, method, rule)
     if not _SLOPES[0] < change.slope < _SLOPES[1]:
         raise InputError(
             "No calibration slope can be fitted: in this cohort the model's risks either do not "
             "rise with the outcome, or separate it perfectly. Use --update intercept, or fit a "
             "new model."
         )
-    fold = assign_folds(outcome, patient, folds=FOLDS, seed=seed_for(seed, "updating"))
+    fold = assign_folds(
+        model.kind.strata(sample), sample.patient, folds=FOLDS, seed=seed_for(seed, "updating")
+    )
     original = scored(model, sample, risk=model.calibrator.risk(scores))
     risk, threshold = np.empty_like(scores), np.full(len(sample), np.nan)
     for test in (fold == each for each in np.unique(fold)):
-        judge = _judge(outcome[~test], patient[~test], model.outputs)
-        part = _fitted(model, scores[~test], judge, method, rule)[0]
+        part = _fitted(model, scores[~test], judge.take(~test), method, rule)[0]
         risk[test] = part.calibrator.risk(scores[test])
-        threshold[test] = part.threshold.risk if part.threshold else np.nan
+        threshold[test] = part.threshold_risk
     held_out = replace(original, risk=risk, fold=fold, threshold=threshold)
     performance = measure(held_out, sample.schema.outcome)
     if sample.classes == 2:

@@ -18,7 +18,6 @@ from riskglass.validate.performance import (
     Performance,
     against_the_rest,
     compare,
-    entries_of,
     headline,
     patients_of,
 )
@@ -45,14 +44,14 @@ def renumbered(held_out: HeldOut, rows: Ints) -> HeldOut:
 
 def restricted(held_out: HeldOut, rows: Ints) -> HeldOut:
     """The entries of these rows."""
-    return entries_of(held_out, np.isin(held_out.row, rows))
+    return held_out.take(np.isin(held_out.row, rows))
 
 
 def joined(parts: Sequence[HeldOut]) -> HeldOut:
     """Models for separate groups of rows as one: each patient is scored by their group's model."""
-    fields = ("row", "outcome", "patient", "risk", "fold", "threshold")
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in fields}
-    return HeldOut(**arrays, instability=max(part.instability for part in parts))
+    names = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
+    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return replace(parts[0], **arrays, instability=max(part.instability for part in parts))
 
 
 class Calibration(Record):

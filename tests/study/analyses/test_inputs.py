@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from support.clinic import clinic
+from support.kinds import to_risk
 from support.reports import quickly
 from support.samples import developed, planted
 
 from riskglass.core.errors import InputError
-from riskglass.model.member import to_risk
 from riskglass.search.design import learn_design
 
 NUMBERS = ["age", "bmi", "marker"]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from riskglass.core.records import Floats
 from riskglass.explain.kernel.simd import at, exp_ratio, inner_kernel, log
-from riskglass.model.member import VOTE_FLOOR
+from riskglass.outcomes.links import VOTE_FLOOR
 
 # A risk of 0 or 1 has no log-odds, so risks are first kept this far from both.
 RISK_FLOOR = 1e-6

@@ -74,7 +74,9 @@ def alone(run: Run, choice: Choice, workers: Workers[Sample]) -> RiskModel:
         "steps": fit.prepared.design.steps,
         "members": (fit.whole.member(stage, choice.name),),
         "weights": fit.whole.slopes[[stage]],
-        "calibrator": Calibrator(intercept=np.zeros(run.risk_model.outputs)),
+        "calibrator": Calibrator(
+            link=run.risk_model.kind.link, intercept=np.zeros(run.risk_model.outputs)
+        ),
         "dropped": (),
     }
     return RiskModel(**dict(run.risk_model) | own)

@@ -93,7 +93,12 @@ class Arrival:
         """The rows with an outcome. The others enter the ledger."""
         known = self.only(self.labelled, reason="Outcome missing")
         notes = missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
-        sample = Sample(self.schema, known.values, known.outcome.astype(np.int64), known.patient)
+        sample = Sample(
+            schema=self.schema,
+            values=known.values,
+            outcome=known.outcome.astype(np.int64),
+            patient=known.patient,
+        )
         return Cohort(sample, known.table.noting(*notes), self.identifier)
 
     def roll(self, model: Model, *, key: bytes) -> Roll:

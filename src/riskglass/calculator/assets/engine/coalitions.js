@@ -138,7 +138,7 @@ const Coalitions = (() => {
     const shared = new Table(players.length, model.outputs);
     for (const [place, member] of model.members.entries()) {
       const weight = model.weights[place];
-      if (member.link === "logit") {
+      if (!member.vote) {
         yield* addMember(shared, member, column, weight);
         if (member.offset) shared.add(0, 0, weight, member.offset);
       } else {

@@ -17,9 +17,9 @@ const Model = (() => {
   /** One output's score, from a member's margin. */
   function linked(member, margin, output) {
     let score = margin;
-    if (member.link === "probability") {
+    if (member.vote) {
       const vote = Math.min(Math.max(margin, VOTE_FLOOR), 1 - VOTE_FLOOR);
-      score = Math.log(member.intercept.length === 1 ? vote / (1 - vote) : vote);
+      score = Math.log(member.vote === "logit" ? vote / (1 - vote) : vote);
     }
     return member.offset ? score + member.offset[output] : score;
   }
@@ -36,15 +36,15 @@ const Model = (() => {
   }
 
   /** Turn the scores of one patient, which begin at `start`, into risks in place. */
-  function calibrate({ intercept, slope, isotonic }, scores, start = 0) {
+  function calibrate({ link, intercept, slope, isotonic }, scores, start = 0) {
     const end = start + intercept.length;
     let [top, sum] = [-Infinity, 0];
     for (let i = start; i < end; i++) {
       scores[i] = intercept[i - start] + slope * scores[i];
       top = Math.max(top, scores[i]);
     }
-    if (intercept.length === 1) {
-      scores[start] = Parts.expit(scores[start]);
+    if (link === "logit") {
+      for (let i = start; i < end; i++) scores[i] = Parts.expit(scores[i]);
     } else {
       for (let i = start; i < end; i++) sum += scores[i] = Math.exp(scores[i] - top);
       for (let i = start; i < end; i++) scores[i] /= sum;

@@ -1,0 +1,12 @@
+"""Which kind an outcome is."""
+
+from riskglass.core.schema import Outcome
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.binary import Binary
+from riskglass.outcomes.nominal import Nominal, Ordinal
+
+
+def kind_of(outcome: Outcome) -> OutcomeKind:
+    if outcome.binary:
+        return Binary(outcome)
+    return Ordinal(outcome) if outcome.ordered else Nominal(outcome)

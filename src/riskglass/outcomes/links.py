@@ -1,0 +1,41 @@
+"""From scores to risks and back. A model stores the name of its link."""
+
+from enum import StrEnum
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from riskglass.core.records import Floats
+
+# A forest can vote unanimously; its log-odds must stay finite.
+VOTE_FLOOR = 1e-3
+
+
+class Link(StrEnum):
+    """Scores and risks have one entry for each risk along their last axis.
+
+    >>> Link.LOGIT.risk(np.array([0.0])).tolist(), Link.SOFTMAX.risk(np.zeros(4)).tolist()
+    ([0.5], [0.25, 0.25, 0.25, 0.25])
+    """
+
+    LOGIT = "logit"
+    SOFTMAX = "softmax"
+
+    def risk(self, scores: Floats) -> Floats:
+        risk: Floats = softmax(scores, axis=-1) if self is Link.SOFTMAX else expit(scores)
+        return risk
+
+    def score(self, risk: Floats, *, floor: float = VOTE_FLOOR) -> Floats:
+        """The inverse of `risk`, after keeping risks at least `floor` from 0 and 1."""
+        risk = np.clip(risk, floor, 1 - floor)
+        score: Floats = np.log(risk) if self is Link.SOFTMAX else logit(risk)
+        return score
+
+    def against_first(self, scores: Floats) -> Floats:
+        """Scores on the first axis, less the first, where only their differences count."""
+        return scores[1:] - scores[0] if self is Link.SOFTMAX else scores
+
+    def centred(self, scores: Floats) -> Floats:
+        """A copy of the scores without any shift that changes no risk."""
+        shift = scores.mean(axis=-1, keepdims=True) if self is Link.SOFTMAX else 0.0
+        return scores - shift

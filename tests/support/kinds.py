@@ -1,0 +1,27 @@
+"""Outcomes of so many outputs, for tests that have arrays and no table."""
+
+import numpy as np
+
+from riskglass.core.schema import Outcome
+from riskglass.outcomes.kinds import kind_of
+from riskglass.search.metric import Judge
+
+
+def kind_with(outputs):
+    return kind_of(Outcome(name="ill", levels=tuple("abcdefghij"[: max(outputs, 2)])))
+
+
+def to_risk(scores):
+    return kind_with(scores.shape[-1]).link.risk(scores)
+
+
+def judge_of(response, outputs=1, *, weight=None):
+    """Independent patients in one fold."""
+    rows = np.arange(len(response))
+    return Judge(
+        outcome=response.astype(int),
+        patient=rows,
+        weight=weight,
+        kind=kind_with(outputs),
+        fold=0 * rows,
+    )

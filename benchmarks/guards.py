@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import ExtraTreeRegressor
 
-from riskglass.core.cohort import Sample
-from riskglass.core.heldout import HeldOut
-from riskglass.study.intake import prepare_cohort
-from riskglass.study.planfile import make_plan
-from riskglass.validate.development import instability
-from riskglass.validate.performance import headline
+from riskglass.cohort.build import prepare_cohort
+from riskglass.core.cohort import Dataset
+from riskglass.core.observations import HeldOut
+from riskglass.evaluation.development import instability
+from riskglass.evaluation.performance import headline
+from riskglass.spec.file import make_plan
 
 DRAWS = 12
 ERRORS = (0.0, 0.02, 0.05, 0.10)
@@ -35,14 +35,14 @@ def trial(frame: pd.DataFrame, rng: np.random.Generator) -> dict[str, float]:
     cohort = prepare_cohort(clean, plan)
     found = {
         "clean: a column left out": float(len(cohort.schema.names) < width),
-        "clean: rows joined": float(len(set(cohort.sample.patient)) < rows),
+        "clean: rows joined": float(len(set(cohort.dataset.patient)) < rows),
     }
-    case = cohort.sample.outcome == 1
+    case = cohort.dataset.response == 1
     leaks = {f"copy with {share:.0%} errors": case ^ (rng.random(rows) < share) for share in ERRORS}
     kept = prepare_cohort(clean.assign(**leaks), plan).schema.names
     found |= {f"{name}: left out": float(name not in kept) for name in leaks}
     copies = rows // 10
-    patient = prepare_cohort(pd.concat([clean, clean.head(copies)]), plan).sample.patient
+    patient = prepare_cohort(pd.concat([clean, clean.head(copies)]), plan).dataset.patient
     joined = float(np.mean(patient[rows:] == patient[:copies]))
     return found | {f"copied rows joined, {'3 to 7' if width < 8 else '8 or more'} columns": joined}
 
@@ -83,9 +83,9 @@ def visits(
     return pd.DataFrame(columns).iloc[order].reset_index(drop=True), who[order]
 
 
-def validated(sample: Sample, groups: np.ndarray) -> tuple[float, float]:
+def validated(sample: Dataset, groups: np.ndarray) -> tuple[float, float]:
     """A small forest's cross-validated AUROC, and the low end of riskglass's 95% interval."""
-    values, outcome = sample.values, sample.outcome
+    values, outcome = sample.values, sample.response
     place = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
     fold, inner = place % 5, place // 5 % 3
 
@@ -113,7 +113,7 @@ def repeated_patients(sizes: tuple[int, ...] = (2, 3, 6, 10, 20), draws: int = 2
     for seed, (code, shuffled, sex, each, _) in enumerate(designs):
         rng = np.random.default_rng(seed)
         frame, who = visits(rng, each=each, code=code, sex=sex, shuffled=shuffled)
-        sample = prepare_cohort(frame, make_plan(outcome="y")).sample
+        sample = prepare_cohort(frame, make_plan(outcome="y")).dataset
         auroc, low = validated(sample, sample.patient)
         results.append(
             {

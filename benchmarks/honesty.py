@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
-from riskglass.search.workers import Workers
-from riskglass.study.fitting import resolve
-from riskglass.study.intake import prepare_cohort
-from riskglass.study.planfile import make_plan
-from riskglass.validate.development import develop
+from riskglass.cohort.build import prepare_cohort
+from riskglass.evaluation.development import develop
+from riskglass.execution.workers import Workers
+from riskglass.spec.file import make_plan
+from riskglass.study.fit import resolve
 
 # Name: rows, columns, and the standard deviation of the true log-odds.
 SETTINGS = {
@@ -46,7 +46,7 @@ def replicate(name, effort, seed):
     rng = np.random.default_rng([seed, rows, columns, round(100 * strength)])
     x, y = simulate(rng, rows, columns, strength)
     plan = make_plan(outcome="ill", seed=seed, search={"effort": effort})
-    sample = prepare_cohort(pd.DataFrame(x).add_prefix("x").assign(ill=y), plan).sample
+    sample = prepare_cohort(pd.DataFrame(x).add_prefix("x").assign(ill=y), plan).dataset
     development = develop(Workers(sample), resolve(plan, sample))
     x, y = simulate(rng, NEW_PATIENTS, columns, strength)
     truth = roc_auc_score(y, development.model.risk(x)[:, 0])

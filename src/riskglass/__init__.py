@@ -13,33 +13,33 @@ from riskglass.core.errors import InputError, ModelFileError
 from riskglass.version import __version__
 
 if TYPE_CHECKING:
+    from riskglass.papers.catalogue import run_study
+    from riskglass.report.figures.catalogue import displays
     from riskglass.study.classifier import RiskClassifier
     from riskglass.study.derive import derive
-    from riskglass.study.displaying import displays
-    from riskglass.study.fitting import fit
-    from riskglass.study.inspection import inspect
+    from riskglass.study.fit import fit
+    from riskglass.study.inspect import inspect
     from riskglass.study.interpretation import interpret
     from riskglass.study.model import Model, RiskglassWarning, load
-    from riskglass.study.published.catalogue import run_study
     from riskglass.study.riskmap import risk_map
     from riskglass.study.run import Run
     from riskglass.study.samplesize import sample_size
 
 # Imported on first use, so that the command line starts at once.
 _MODULES = {
-    "Model": "model",
-    "RiskClassifier": "classifier",
-    "RiskglassWarning": "model",
-    "Run": "run",
-    "derive": "derive",
-    "displays": "displaying",
-    "fit": "fitting",
-    "inspect": "inspection",
-    "interpret": "interpretation",
-    "load": "model",
-    "risk_map": "riskmap",
-    "run_study": "published.catalogue",
-    "sample_size": "samplesize",
+    "Model": "study.model",
+    "RiskClassifier": "study.classifier",
+    "RiskglassWarning": "study.model",
+    "Run": "study.run",
+    "derive": "study.derive",
+    "displays": "report.figures.catalogue",
+    "fit": "study.fit",
+    "inspect": "study.inspect",
+    "interpret": "study.interpretation",
+    "load": "study.model",
+    "risk_map": "study.riskmap",
+    "run_study": "papers.catalogue",
+    "sample_size": "study.samplesize",
 }
 
 __all__ = [
@@ -65,7 +65,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'riskglass' has no attribute '{name}'")
-    return getattr(import_module(f"riskglass.study.{_MODULES[name]}"), name)
+    return getattr(import_module(f"riskglass.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -17,11 +17,11 @@ from riskglass.calculator.packing import packed, packed_model
 from riskglass.core import wording
 from riskglass.core.errors import InputError
 from riskglass.core.schema import DerivedPredictor, Variable
-from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import _OPERATIONS, Graph, Operation, column_sources, compute_columns
 from riskglass.explain.shapley import shapley_values
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.search.design import learn_design
+from riskglass.spec.procedure import Steps
+from riskglass.training.design import learn_design
 
 pytestmark = pytest.mark.browser
 

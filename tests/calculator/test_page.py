@@ -26,12 +26,12 @@ def text_of(model=MODEL, **card):
 @pytest.mark.parametrize(
     ("record", "fields"),
     [
-        (Member, "name link intercept curves trees network engine offset"),
+        (Member, "name vote intercept curves trees network engine offset"),
         (Curve, "column breaks origins coefficients"),
         (Trees, "starts column threshold left right missing_left value"),
         (Network, "columns weights biases"),
         (TabNet, "columns scale shift splitter steps relaxation final"),
-        (Calibrator, "intercept slope isotonic"),
+        (Calibrator, "link intercept slope isotonic"),
         (
             RiskModel,
             "variables steps members weights calibrator prevalence threshold background dropped",

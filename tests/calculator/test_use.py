@@ -11,7 +11,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.wording import percent
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.whatif import Lever, Question
+from riskglass.explain.whatif import ModifiableRange, WhatIfQuery
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, patient_sentences
 
 pytestmark = pytest.mark.browser
@@ -134,8 +134,8 @@ def test_answers_are_checked_together_and_unused_ones_are_optional(page, tmp_pat
 
 def test_what_if_speaks_as_python_does_and_leaves_the_risk_alone(page, tmp_path):
     coded = np.array([[50.0, 140, 0]])
-    lever = Lever(place=1, goal=90, spread=20)
-    (expected,) = Question(MODEL, (lever,), 0.4).answers(coded, trusted=True)
+    lever = ModifiableRange(place=1, goal=90, spread=20)
+    (expected,) = WhatIfQuery(MODEL, (lever,), 0.4).answers(coded, trusted=True)
     assert expected.status == "found"
     visit(page, tmp_path, MODEL)
     answer(page, Age="50", Glucose="140", Smoking="never")

@@ -4,9 +4,9 @@ from typer.testing import CliRunner
 
 from riskglass import InputError
 from riskglass.cli.app import app
-from riskglass.study import fitting
-from riskglass.study.planfile import read_plan
-from riskglass.study.published import catalogue
+from riskglass.papers import catalogue
+from riskglass.spec.file import read_plan
+from riskglass.study import fit as fitting
 
 
 def study(*arguments):
@@ -55,7 +55,7 @@ def test_engines_join_the_searches_among_several_learners():
 
 @pytest.mark.parametrize("further", [[], ["bleeding.csv"]])
 def test_skipped_variants_take_their_levels_out_of_care(further, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "carry_out", lambda _, plan, **__: plan)
+    monkeypatch.setattr(fitting, "fit_plan", lambda _, plan, **__: plan)
     tables = dict.fromkeys(["questionnaire.csv", *further], pd.DataFrame({"id": [1]}))
     plan = catalogue.run_study("perio-screen", out=tmp_path / "run", tables=tables)
     assert len(plan.variants) == 3 * len(further)

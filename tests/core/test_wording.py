@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.wording import figures, with_interval
 
 

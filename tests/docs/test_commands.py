@@ -21,7 +21,7 @@ from support.manual import (
 from typer.testing import CliRunner
 
 from riskglass.cli.app import app
-from riskglass.study.planfile import make_plan
+from riskglass.spec.file import make_plan
 
 REFERENCE = "docs/commands.md"
 OPTION = r"--[a-z][a-z-]*"

@@ -24,7 +24,7 @@ from typer.testing import CliRunner
 
 import riskglass
 from riskglass.cli.app import app
-from riskglass.study import fitting
+from riskglass.study import fit as fitting
 from riskglass.web.service.api import model_app
 
 # Commands that block, install or download are not run here. test_commands.py still parses those of
@@ -32,11 +32,11 @@ from riskglass.web.service.api import model_app
 ONLY_PARSED = {
     r"riskglass serve$": "tests/web/workbench",
     r"riskglass serve ": "tests/web/service",
-    r"riskglass study \S+ --out": "tests/study/published",
+    r"riskglass study \S+ --out": "tests/papers",
     r"riskglass fit .*--learners h2o": "tests/learners/test_engines.py",
-    r"riskglass .*--scheduler ": "tests/search/test_cluster.py",
+    r"riskglass .*--scheduler ": "tests/execution/test_cluster.py",
     r"dask (scheduler|worker) ": "tests/support/cluster.py",
-    r"openssl req ": "tests/search/test_cluster.py",
+    r"openssl req ": "tests/execution/test_cluster.py",
     r"riskglass setup ": ".ci/engines",
     r"python3 -m venv \.venv ": ".ci/run",
     # Run by hand, for the figures on that page. Their scripts and options are checked below.
@@ -142,7 +142,7 @@ def test_the_tutorial_works_as_written_and_prints_what_it_quotes(tmp_path, monke
 @pytest.fixture(scope="module")
 def cheap_search():
     """Ridge on three folds, where an example leaves that open."""
-    carry_out = fitting.carry_out
+    fit_plan = fitting.fit_plan
 
     def cheaply(source, plan, **how):
         search = {"effort": "quick", "learners": plan.search.learners or ("ridge",)}
@@ -150,10 +150,10 @@ def cheap_search():
             "search": plan.search.model_copy(update=search),
             "validation": plan.validation.model_copy(update={"folds": 3}),
         }
-        return carry_out(source, plan.model_copy(update=cheaper), **how | {"jobs": 1})
+        return fit_plan(source, plan.model_copy(update=cheaper), **how | {"jobs": 1})
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "carry_out", cheaply)
+        patch.setattr(fitting, "fit_plan", cheaply)
         yield
 
 

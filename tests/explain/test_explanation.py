@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.reports import binary
 
-from riskglass.study import fitting
+from riskglass.study import fit as fitting
 
 
 def explained(contributions, patient=None):
@@ -31,7 +31,7 @@ def test_a_predictor_that_is_never_used_has_no_importance():
 def test_a_slow_model_is_still_explained_for_a_hundred_patients(monkeypatch):
     run = binary()
     monkeypatch.setattr(fitting, "affordable_patients", lambda *_, **__: 1)
-    found = fitting.explain_cohort(run.risk_model, run.cohort.sample, run.plan, 1, lambda *_: None)
+    found = fitting.explain_cohort(run.risk_model, run.cohort.dataset, run.plan, 1, lambda *_: None)
     assert len(found.patients) == 100
 
 

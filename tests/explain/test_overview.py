@@ -42,11 +42,11 @@ def test_counts_lines_and_correlations_match_other_libraries():
     np.testing.assert_array_equal(found.counts, np.where(counts < 5, np.nan, counts))
     line = stats.linregress(a, b)
     assert (found.slope, found.intercept, found.correlation) == pytest.approx(line[:3])
-    expected = stats.spearmanr(np.column_stack([b, a, sample.outcome])).statistic
+    expected = stats.spearmanr(np.column_stack([b, a, sample.response])).statistic
     np.testing.assert_allclose(correlations(sample, [1, 0], most=5).coefficients, expected)
     bands = outcome_bands(sample, 0, MODEL.risk(sample.values))
     top = a > bands.edges[-2]
-    assert bands.observed[-1][0].estimate == pytest.approx(sample.outcome[top].mean())
+    assert bands.observed[-1][0].estimate == pytest.approx(sample.response[top].mean())
     assert bands.predicted[-1, 0] == pytest.approx(expit(a[top] - 1).mean())
 
 
@@ -62,5 +62,5 @@ def test_each_pair_is_ranked_among_the_rows_that_have_both():
     values = rng.normal(size=(200, 1)) + rng.normal(size=(200, 3))
     values = np.where(rng.random((200, 3)) < 0.3, np.nan, values.round(0))
     sample = of_numbers(values, rng.integers(2, size=200))
-    expected = stats.spearmanr(np.c_[values, sample.outcome], nan_policy="omit").statistic
+    expected = stats.spearmanr(np.c_[values, sample.response], nan_policy="omit").statistic
     np.testing.assert_allclose(correlations(sample, [0, 1, 2], most=5).coefficients, expected)

@@ -5,7 +5,7 @@ from sklearn.metrics import log_loss
 from support.models import random_model, random_patients
 from support.planted import Formula, normal
 
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.explain.permutation import permutation_importance
 
@@ -22,7 +22,7 @@ def test_it_approaches_the_loss_over_every_pair_of_different_rows():
     outcome = model.risk(values).argmax(axis=1)
     found = on_all_rows(
         model,
-        Sample(schema=model.variables, values=values, outcome=outcome, patient=np.arange(30)),
+        Dataset(schema=model.variables, values=values, response=outcome, patient=np.arange(30)),
         shuffles=600,
     )
     plain = log_loss(outcome, model.risk(values), labels=[0, 1, 2])
@@ -57,7 +57,7 @@ def test_weights_on_noise_are_rarely_confirmed():
 def test_a_model_is_judged_on_its_own_held_out_rows_only():
     sample = TRUTH.sample(normal(400, 3))
     backward = Formula(lambda a, b, c: expit(-1.5 * a), "a", "b", "c")
-    sample.outcome[200:] = backward.sample(sample.values).outcome[200:]
+    sample.response[200:] = backward.sample(sample.values).response[200:]
     folds = [(TRUTH, np.arange(200)), (backward, np.arange(200, 400))]
     assert permutation_importance(folds, sample).difference[0].low > 0.15
 

@@ -7,7 +7,7 @@ from scipy.special import expit
 from support.models import random_model, random_patients
 from support.planted import Formula, category
 
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.explain.dependence import dependence_on
 from riskglass.explain.trends import trend_of
 
@@ -31,7 +31,9 @@ def test_every_number_in_a_trend_is_the_models_or_the_cohorts(seed, classes, pla
     model = random_model(seed=seed, classes=classes, variables=3, trees=3)
     values = random_patients(model.variables, 150, seed=seed)
     outcome = np.random.default_rng(seed).integers(classes, size=150)
-    sample = Sample(schema=model.variables, values=values, outcome=outcome, patient=np.arange(150))
+    sample = Dataset(
+        schema=model.variables, values=values, response=outcome, patient=np.arange(150)
+    )
     text = trend_of(dependence_on(model, values, f"v{place}"), sample, [model]).replace("−", "-")
     if "not consistent" in text:
         assert "%" not in text

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.models import random_model, random_patients, random_schema
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.schema import Outcome
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import shapley_values

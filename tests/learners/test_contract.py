@@ -9,11 +9,11 @@ from support.engines import marks_of, need
 from support.kinds import kind_with, to_risk
 from support.samples import planted
 
-from riskglass.core.settings.procedure import Steps
 from riskglass.core.transforms import compute_columns
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.model.member import Member
-from riskglass.search.design import learn_design
+from riskglass.spec.procedure import Steps
+from riskglass.training.design import learn_design
 
 LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12, "models": 2}
 VARIANTS = [(name, {}) for name in LEARNERS] + [
@@ -120,7 +120,7 @@ def test_a_table_with_nothing_to_learn_gives_the_prevalence(name):
     sample = replace(sample, values=np.ones_like(sample.values))
     design, _, member = train(name, sample)
     risk = to_risk(member.score(compute_columns(sample.values, design.steps)))
-    assert risk == pytest.approx(sample.outcome.mean(), abs=0.06)
+    assert risk == pytest.approx(sample.response.mean(), abs=0.06)
 
 
 @pytest.mark.parametrize("name", learners_where(lambda learner: learner.monotone))
@@ -163,7 +163,7 @@ STEPS = [Steps(), Steps(imputation="chained"), Steps(components=4)]
 def test_whole_weights_fit_as_repeated_rows(name, classes, steps):
     sample = planted(300, classes=classes, missing=0.1)
     # Heavy where the waist is large and nobody is ill, so that ignoring them would show.
-    heavy = (sample.values[:, 0] > 95) & (sample.outcome == 0)
+    heavy = (sample.values[:, 0] > 95) & (sample.response == 0)
     copies = np.random.default_rng(0).integers(1, 3, 300) + 2 * heavy
 
     def risks(of):
@@ -178,14 +178,14 @@ def test_whole_weights_fit_as_repeated_rows(name, classes, steps):
 @pytest.mark.parametrize("name", learners_where(lambda learner: not learner.engine))
 def test_a_learner_follows_weights_or_refuses_them(name):
     sample = planted(400)
-    sample = replace(sample, weight=np.where(sample.outcome == 1, 1.6, 0.4))
+    sample = replace(sample, weight=np.where(sample.response == 1, 1.6, 0.4))
     if not LEARNERS[name].weighted:
         with pytest.raises(ValueError, match="takes no weights"):
             train(name, sample)
         return
     design, _, member = train(name, sample)
     risk = to_risk(member.score(compute_columns(sample.values, design.steps)))
-    assert abs(sample.mean(risk[:, 0] - sample.outcome)) < 0.06
+    assert abs(sample.mean(risk[:, 0] - sample.response)) < 0.06
 
 
 def test_additive_boosting_is_stored_as_one_curve_per_column():
@@ -198,7 +198,7 @@ def test_a_spline_follows_a_bend_that_a_line_cannot():
     sample = planted(3000)
     rng = np.random.default_rng(0)
     bend = ((sample.values[:, 0] - 95) / 12) ** 2 - 1
-    sample = replace(sample, outcome=(rng.logistic(size=3000) < bend).astype(np.int64))
+    sample = replace(sample, response=(rng.logistic(size=3000) < bend).astype(np.int64))
     design, _, member = train("spline", sample)
     values = np.tile(np.nanmedian(sample.values, axis=0), (5, 1))
     values[:, 0] = [77, 95, 113, 300, 3000]

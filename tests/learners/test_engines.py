@@ -15,13 +15,13 @@ from support.samples import plan_for, planted
 
 import riskglass
 from riskglass.core.errors import InputError
-from riskglass.core.settings.procedure import Steps
+from riskglass.execution.workers import Workers
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.engines import engine_folds
 from riskglass.model.engines import installation
 from riskglass.model.engines.session import running, shut_down
-from riskglass.search.design import learn_design
-from riskglass.search.workers import Workers
+from riskglass.spec.procedure import Steps
+from riskglass.training.design import learn_design
 
 
 def training_of(sample):
@@ -33,7 +33,7 @@ def test_an_engines_folds_keep_each_patient_whole_even_after_rows_are_dropped():
     kept = np.flatnonzero(np.arange(120) % 7)
     fold = engine_folds(training_of(sample).take(kept), 3, 0)
     assert (pd.Series(fold).groupby(sample.patient[kept]).nunique() == 1).all()
-    assert (pd.crosstab(fold, sample.outcome[kept]).to_numpy() > 5).sum() == 6
+    assert (pd.crosstab(fold, sample.response[kept]).to_numpy() > 5).sum() == 6
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_saved_autosklearn_model_predicts_the_same_in_a_new_interpreter():
     risks = member.margin(training.columns)
     shut_down()
     np.testing.assert_array_equal(member.margin(training.columns), risks)
-    assert risks[sample.outcome == 1].mean() > risks[sample.outcome == 0].mean() + 0.2
+    assert risks[sample.response == 1].mean() > risks[sample.response == 0].mean() + 0.2
     shut_down()
 
 

@@ -3,9 +3,9 @@ import pytest
 from support.oracles import PREDICTORS, from_r, reference_patients
 from support.samples import of_numbers
 
-from riskglass.core.settings.procedure import Steps
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.search.design import learn_design
+from riskglass.spec.procedure import Steps
+from riskglass.training.design import learn_design
 
 
 @pytest.mark.parametrize(("learner", "model"), [("logistic", "full"), ("backward", "backward")])

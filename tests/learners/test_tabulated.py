@@ -6,12 +6,12 @@ from sklearn.linear_model import LogisticRegression
 from support.kinds import to_risk
 from support.samples import planted
 
-from riskglass.core.settings.procedure import Steps
 from riskglass.learners import regression
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import lines
-from riskglass.search.design import learn_design
+from riskglass.spec.procedure import Steps
+from riskglass.training.design import learn_design
 
 
 def training_for(classes=2, rows=1500, **steps):
@@ -43,7 +43,7 @@ def test_the_lasso_keeps_and_drops_the_same_columns(classes):
     terms = lines(training)
     design = np.hstack([term.block(training.columns) for term in terms])
     truth = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
-    expected = regression.penalised(truth, 25).fit(design, training.outcome).coef_.T
+    expected = regression.penalised(truth, 25).fit(design, training.response).coef_.T
     ((_, slopes),) = tabulated_path(training, terms, [25], lasso=True)
     assert 0 < np.count_nonzero(expected) < expected.size
     assert (slopes != 0).tolist() == (expected != 0).tolist()

@@ -6,8 +6,7 @@ from support.models import random_model, random_patients, random_schema, random_
 
 from riskglass.model import riskmodel
 from riskglass.model.kernel import BLOCK, FEW_ROWS
-from riskglass.model.layers import affine
-from riskglass.model.parts import LEAF, Curve, Trees
+from riskglass.model.parts import LEAF, Curve, Trees, affine
 
 
 def by_hand(trees, columns, starts):

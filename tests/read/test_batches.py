@@ -13,16 +13,16 @@ import pytest
 from support.files import cells, ledger, refusal, saved
 from support.messy import SCHEMA, messy_file
 
+from riskglass.cohort.new.patients import NewPatients, match_patients
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Schema
-from riskglass.core.settings.reading import Reading
 from riskglass.read import batches, delimited, layout, limits
-from riskglass.read.batches import Purpose
-from riskglass.read.patients import NewPatients, match_patients
+from riskglass.read.batches import ReadMode
 from riskglass.read.sources import open_table, read_raw
 from riskglass.read.tables import read_table
+from riskglass.spec.data import Reading
 
-SCORING = Purpose(streamed=True, empty_rows=True)
+SCORING = ReadMode(streamed=True, empty_rows=True)
 
 
 def streamed(source, schema=SCHEMA):
@@ -218,7 +218,7 @@ def test_too_many_cells_are_refused_before_the_rows_are_read(tmp_path, monkeypat
     monkeypatch.setattr(limits, "MOST_CELLS", 1000)
     path = saved(tmp_path, "a,b,c\n" + "1,2,3\n" * 400)
     with pytest.raises(InputError, match="more than 1,000 cells"):
-        open_table(path, Reading(), Purpose())
+        open_table(path, Reading(), ReadMode())
 
 
 @pytest.mark.parametrize("damage", [b'"kind"? ', b'"kind": \xff', b'"mind": '])

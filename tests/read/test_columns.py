@@ -3,8 +3,8 @@ import pytest
 from pydantic import ValidationError
 from support.files import cells, codes, ledger, refusal, saved
 
-from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.read.tables import read_table
+from riskglass.spec.data import ColumnSettings, Reading
 
 
 def column(*texts, name="x", **settings):

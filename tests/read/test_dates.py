@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.files import cells, codes, refusal, saved
 
-from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.read.dates import parse_date
 from riskglass.read.tables import read_table
+from riskglass.spec.data import ColumnSettings, Reading
 
 FORMS = ["%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%d-%b-%Y", "%B %d, %Y", "%d%b%Y", "%a, %d %b %Y"]
 

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.files import cells, codes, ledger, refusal, saved
 
-from riskglass.core.settings.reading import Reading
 from riskglass.read import delimited
-from riskglass.read.batches import Purpose
+from riskglass.read.batches import ReadMode
 from riskglass.read.sources import open_table
 from riskglass.read.tables import read_cells, read_table
+from riskglass.spec.data import Reading
 
 CLEAN = "id,age,sex,bmi\nP1,54,female,27.5\nP2,61,male,31.25\nP3,47,female,22\n"
 HEADER, *ROWS = CLEAN.splitlines(keepends=True)
@@ -233,7 +233,7 @@ def test_a_character_cut_in_two_does_not_hide_the_encoding(
 ):
     monkeypatch.setattr(delimited, "_STREAMED_BYTES_EXAMINED", examined)
     path = saved(tmp_path, f"town,n\n{'서울🦷' * 90},1\n", encoding=encoding)
-    raw = open_table(path, Reading(), Purpose(streamed=True)).whole()
+    raw = open_table(path, Reading(), ReadMode(streamed=True)).whole()
     assert raw.columns[0].cells.texts == ["서울🦷" * 90]
 
 

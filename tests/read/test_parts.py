@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from support.files import cells, codes, refusal
 
-from riskglass.core.plan import Plan
-from riskglass.core.settings.reading import ColumnSettings, Reading
+from riskglass.cohort.build import admit, prepare_cohort
 from riskglass.read.tables import read_table
-from riskglass.study.intake import admit, prepare_cohort
+from riskglass.spec.data import ColumnSettings, Reading
+from riskglass.spec.plan import Plan
 
 CONDITIONS = ["Asthma", "Cancer (lung, skin)", "Diabetes", "Heart failure", "Stroke"]
 
@@ -121,8 +121,8 @@ def test_settings_may_name_the_column_that_was_split():
     frame = pd.DataFrame({"x": listed(ticks()), "age": np.arange(120) % 47 + 30})
     frame["died"] = np.random.default_rng(1).integers(2, size=120)
     cohort = prepare_cohort(frame, Plan(outcome="died", predictors=("x",)))
-    assert cohort.sample.schema.names == ("x_1", "x_2", "x_3", "x_4", "x_5")
-    assert prepare_cohort(frame, Plan(outcome="died", exclude=("x",))).sample.schema.names == (
+    assert cohort.dataset.schema.names == ("x_1", "x_2", "x_3", "x_4", "x_5")
+    assert prepare_cohort(frame, Plan(outcome="died", exclude=("x",))).dataset.schema.names == (
         "age",
     )
     assert "x" in admit(frame, Plan(outcome="x")).table.variables

@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 from support.files import cells, refusal, saved
 
-from riskglass.core.settings.reading import Reading
 from riskglass.read import limits
 from riskglass.read.tables import read_table
+from riskglass.spec.data import Reading
 
 TEXT = "a,b,c\n" + "1,2,3\n" * 50
 

@@ -7,8 +7,8 @@ import pyreadstat
 import pytest
 from support.files import cells, codes, ledger, refusal, sas7bdat, saved
 
-from riskglass.core.settings.reading import ColumnSettings
 from riskglass.read.tables import read_cells, read_table
+from riskglass.spec.data import ColumnSettings
 
 
 def spss(folder, columns, **metadata):

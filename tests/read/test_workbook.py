@@ -4,8 +4,8 @@ import pytest
 from openpyxl import load_workbook
 from support.files import cells, codes, ledger, refusal, saved, workbook
 
-from riskglass.core.settings.reading import Reading
 from riskglass.read.tables import read_cells, read_table
+from riskglass.spec.data import Reading
 
 PATIENTS = [["id", "age"], *([n, 40 + n] for n in range(1, 20))]
 

@@ -7,11 +7,11 @@ import pytest
 from support.clinic import clinic
 from support.reports import multiclass, quickly
 
-from riskglass.checks.samplesize import development_size
 from riskglass.cli.fit import show_run
 from riskglass.core.findings import Finding
+from riskglass.evaluation.sample_size import development_size
 from riskglass.report.verdict import verdict
-from riskglass.web.workbench.digest import digest_of
+from riskglass.web.workbench.summary import digest_of
 
 
 def with_gaps(frame):
@@ -76,7 +76,7 @@ def test_a_complete_table_is_said_to_be_complete():
 
 def test_enough_patients_for_a_regression_is_not_enough_for_a_blend():
     run = developed()
-    blend = run.results.model_copy(update={"sample_size": development_size(run.cohort.sample)})
+    blend = run.results.model_copy(update={"sample_size": development_size(run.cohort.dataset)})
     assert "no formula says" in str(verdict(blend))
     assert "no formula says" not in str(run.verdict)
 

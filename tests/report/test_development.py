@@ -7,8 +7,8 @@ from support.clinic import clinic
 from support.reports import estimate, quickly
 
 from riskglass.report.cells import measured_alike
-from riskglass.report.document import Findings, Paragraph, Table
-from riskglass.search import race
+from riskglass.report.document import Findings, Paragraph, ReportTable
+from riskglass.training import race
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def words_of(run):
     """All but the findings, one of which says that nested folds were not used."""
     said = [str(run.verdict), *(each.detail for each in run.verdict.figures)]
     for block in (block for section in run.report.sections for block in section.blocks):
-        if isinstance(block, Table):
+        if isinstance(block, ReportTable):
             said += [*block.notes, *(text for row in block.rows for text in row.texts)]
         elif isinstance(block, Paragraph):
             said.append(block.text)

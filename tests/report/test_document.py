@@ -8,9 +8,17 @@ from lxml import html
 from support.reports import estimate
 
 from riskglass.core.findings import column_finding
-from riskglass.figures.display import Display, xml_safe
 from riskglass.report.cells import interval
-from riskglass.report.document import Document, Findings, Link, Paragraph, Row, Section, Table
+from riskglass.report.document import (
+    CrossReference,
+    Document,
+    Findings,
+    Paragraph,
+    ReportTable,
+    Row,
+    Section,
+)
+from riskglass.report.figures.display import Display, xml_safe
 from riskglass.report.page import page
 from riskglass.report.word import word_file
 
@@ -25,7 +33,7 @@ def test_a_table_keeps_its_exact_numbers_for_csv():
         Row(["female", interval(estimate(0.71234, 0.6, 0.8))]),
         Row(["male", ""]),
     ]
-    frame = Table("t", "T", ["Subgroup", "AUROC (95% CI)"], rows).frame
+    frame = ReportTable("t", "T", ["Subgroup", "AUROC (95% CI)"], rows).frame
     assert list(frame) == ["Group", "Subgroup", "AUROC", "AUROC, low", "AUROC, high"]
     assert frame.iloc[0].tolist() == ["Sex", "female", 0.71234, 0.6, 0.8]
     assert frame.iloc[1, 2:].isna().all()
@@ -39,7 +47,7 @@ def test_a_command_in_a_finding_is_set_as_code_and_a_name_stays_text():
 
 
 def test_in_word_prose_keeps_clear_of_figures_and_no_row_is_stranded():
-    table = Table("t", "T", ["a", "b", "c"], [Row(["x", "1", "y"])] * 30, prose=(0, 2))
+    table = ReportTable("t", "T", ["a", "b", "c"], [Row(["x", "1", "y"])] * 30, prose=(0, 2))
     rows = docx.Document(BytesIO(word_file(document_of(table), {}))).tables[0].rows
     formats = [[cell.paragraphs[0].paragraph_format for cell in row.cells] for row in rows]
     assert [bool(each.left_indent) for each in formats[1]] == [False, False, True]
@@ -54,14 +62,14 @@ def test_a_private_figure_cannot_enter_a_report():
 
 def test_two_tables_cannot_share_a_file():
     with pytest.raises(ValueError, match="needs a name of its own"):
-        document_of(Table("t", "A", [], []), Table("t", "B", [], []))
+        document_of(ReportTable("t", "A", [], []), ReportTable("t", "B", [], []))
 
 
 @settings(max_examples=12)
 @example("</td><script>x</script>&amp; \x00\x0b\ufffe ]]> {{ 7*7 }}")
 @given(st.text(st.characters(exclude_characters="\r\n\t"), min_size=1, max_size=40))
 def test_any_text_stays_text_in_both_formats(text):
-    table = Table("t", text, [text, "b"], [Row([text, Link(text, "only")])], [text])
+    table = ReportTable("t", text, [text, "b"], [Row([text, CrossReference(text, "only")])], [text])
     document = document_of(Paragraph(text), table, title=text)
     tree = html.fromstring(page(document, {}))
     assert [cell.text_content() for cell in tree.iter("td")] == [xml_safe(text)] * 2

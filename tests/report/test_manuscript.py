@@ -2,11 +2,11 @@ import pytest
 from support.clinic import clinic
 from support.reports import binary, multiclass, noise, quickly, text_of
 
-from riskglass.core.settings.procedure import Search, Steps, Validation
 from riskglass.core.wording import number
+from riskglass.evaluation.development import LeaderboardRow
 from riskglass.report.manuscript import results_text
 from riskglass.report.methods import methods
-from riskglass.validate.development import LeaderboardRow
+from riskglass.spec.procedure import Search, Steps, ValidationSettings
 
 
 def written(rows=(), **sections):
@@ -37,12 +37,18 @@ RIVAL = LeaderboardRow(name="Random forest", status="candidate")
         ),
         ({"search": Search(ensemble="simplest")}, "within 0.01 of the best"),
         ({"search": Search(grids={"ridge": {"penalty": (1, 5)}})}, "penalty (1, 5)"),
-        ({"validation": Validation(folds=4, repeats=3)}, "4-fold cross-validation, repeated 3"),
-        ({"validation": Validation(scheme="holdout", holdout=0.25)}, "a random 25% of patients"),
-        ({"validation": Validation(scheme="bootstrap", repeats=50)}, "Harrell"),
-        ({"validation": Validation(scheme="site"), "site": "ward"}, "sites (ward) in turn"),
         (
-            {"validation": Validation(scheme="time", holdout=0.3), "time": "day"},
+            {"validation": ValidationSettings(folds=4, repeats=3)},
+            "4-fold cross-validation, repeated 3",
+        ),
+        (
+            {"validation": ValidationSettings(scheme="holdout", holdout=0.25)},
+            "a random 25% of patients",
+        ),
+        ({"validation": ValidationSettings(scheme="bootstrap", repeats=50)}, "Harrell"),
+        ({"validation": ValidationSettings(scheme="site"), "site": "ward"}, "sites (ward) in turn"),
+        (
+            {"validation": ValidationSettings(scheme="time", holdout=0.3), "time": "day"},
             "30% of rows by day",
         ),
     ],

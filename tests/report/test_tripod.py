@@ -1,7 +1,7 @@
 import pytest
 from support.reports import binary
 
-from riskglass.report.document import Link
+from riskglass.report.document import CrossReference
 from riskglass.report.tripod import items
 
 PARTS = {3: 3, 5: 2, 6: 3, 8: 3, 9: 3, 12: 7, 18: 6, 20: 3, 23: 2, 27: 3}
@@ -24,7 +24,7 @@ def test_every_reported_item_links_to_a_section_of_the_report():
     report = binary().report
     rows = [row for row in report.tables["tripod"].rows if row.style != "heading"]
     for _, _, status, where, left in (row.cells for row in rows):
-        assert isinstance(where, Link) == (status in ("Reported", "Partly reported"))
+        assert isinstance(where, CrossReference) == (status in ("Reported", "Partly reported"))
         assert bool(left) == (status in ("Partly reported", "Author to supply"))
         assert where == "" or where.target in {section.name for section in report.sections}
 

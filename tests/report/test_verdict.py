@@ -6,9 +6,9 @@ from support.reports import binary, estimate, multiclass, noise, with_measures
 import riskglass
 from riskglass.cli.fit import show_run
 from riskglass.core.findings import Finding
-from riskglass.report.results import Comparator
+from riskglass.evaluation.performance import Comparison
+from riskglass.evaluation.results import Comparator
 from riskglass.report.verdict import against, grade, verdict
-from riskglass.validate.performance import Comparison
 
 
 def judged(findings=(), subgroups=(), **measures):

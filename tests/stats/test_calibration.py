@@ -4,12 +4,12 @@ from scipy.special import expit
 from support.kinds import kind_with
 from support.oracles import calibrated, from_r, reference_patients
 
-from riskglass.core.settings.procedure import Steps
 from riskglass.learners.training import Training
-from riskglass.search.fitting import rows_to_learn_from
+from riskglass.spec.procedure import Steps
 from riskglass.stats import calibration
 from riskglass.stats.losses import log_losses
-from riskglass.stats.uncertainty import Patients, two_sided_p
+from riskglass.stats.uncertainty import Clusters, two_sided_p
+from riskglass.training.fitting import rows_to_learn_from
 
 
 @pytest.mark.parametrize("model", ["fair", "stepped", "bold"])
@@ -18,7 +18,7 @@ def test_recalibration_and_spiegelhalters_test_match_r(model):
     event, risk, patients = (
         data.y.to_numpy() == 1,
         data[model].to_numpy(),
-        Patients.independent(300),
+        Clusters.independent(300),
     )
     for slope, name in [(False, "calibration_intercept"), (True, "calibration_slope")]:
         fit = calibration.recalibration(event, risk, patients, slope=slope)
@@ -40,14 +40,14 @@ def test_the_correction_for_undersampling_restores_the_share_of_events():
     outcome = reference_patients().y.to_numpy()
     rows = np.arange(len(outcome))
     training = Training(
-        outcome=outcome,
+        response=outcome,
         patient=rows,
         kind=kind_with(1),
         columns=np.zeros((len(rows), 0)),
         features=(),
     )
     balanced, offset = rows_to_learn_from(training, Steps(undersample=True), 0)
-    assert balanced.outcome.mean() == 0.5
+    assert balanced.response.mean() == 0.5
     assert expit(offset) == pytest.approx(outcome.mean())
 
 
@@ -58,9 +58,11 @@ def test_isotonic_fit_matches_r():
 
 
 def test_common_slope_of_two_classes_is_the_usual_slope():
-    sample, patients = calibrated(300, seed=1), Patients.independent(300)
-    usual = calibration.calibration_slope(sample.outcome == 1, sample.risk[:, 0], patients)
-    common = calibration.common_slope(sample.outcome, np.c_[1 - sample.risk, sample.risk], patients)
+    sample, patients = calibrated(300, seed=1), Clusters.independent(300)
+    usual = calibration.calibration_slope(sample.response == 1, sample.risk[:, 0], patients)
+    common = calibration.common_slope(
+        sample.response, np.c_[1 - sample.risk, sample.risk], patients
+    )
     assert common.model_dump() == pytest.approx(usual.model_dump())
 
 
@@ -68,5 +70,5 @@ def test_common_slope_recovers_overconfidence():
     sample = calibrated(5000, seed=2, classes=4)
     sharp = sample.risk**2 * [1, 3, 1, 2]
     risk = sharp / sharp.sum(axis=1, keepdims=True)
-    slope = calibration.common_slope(sample.outcome, risk, Patients.independent(5000))
+    slope = calibration.common_slope(sample.response, risk, Clusters.independent(5000))
     assert 0.45 < slope.low < 0.5 < slope.high < 0.55

@@ -3,7 +3,7 @@ import pytest
 from support.oracles import PREDICTORS, from_r, reference_patients
 
 from riskglass.stats.logistic import backward_wald, fit_logistic
-from riskglass.stats.uncertainty import Patients
+from riskglass.stats.uncertainty import Clusters
 
 
 def assert_matches(fit, expected):
@@ -32,7 +32,7 @@ def test_joint_wald_test_and_clustered_errors_match_r():
     outcome = data.y.to_numpy()
     test = fit_logistic(np.c_[data.age, data.ward == "b", data.ward == "c"], outcome).wald([1, 2])
     assert [test.chi_squared, test.df, test.p] == pytest.approx(expected["wards"], abs=1e-6)
-    fit = fit_logistic(data[PREDICTORS].to_numpy(), outcome, Patients.of(data.cluster))
+    fit = fit_logistic(data[PREDICTORS].to_numpy(), outcome, Clusters.of(data.cluster))
     assert fit.standard_errors[:, 0] == pytest.approx(expected["clustered_errors"], rel=1e-6)
 
 
@@ -46,7 +46,7 @@ def data():
 def test_copies_of_a_patient_do_not_narrow_robust_errors(data):
     columns, outcome = data
     once, often = (
-        fit_logistic(columns[rows], outcome[rows], Patients.of(rows))
+        fit_logistic(columns[rows], outcome[rows], Clusters.of(rows))
         for rows in (np.arange(200).repeat(2), np.arange(200).repeat(8))
     )
     assert often.standard_errors == pytest.approx(once.standard_errors)

@@ -4,9 +4,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.oracles import bounds, from_r, held, reference_patients
 
+from riskglass.evaluation.performance import compare
 from riskglass.stats.roc import area, area_interval, youden_threshold
-from riskglass.stats.uncertainty import Patients, wald
-from riskglass.validate.performance import compare
+from riskglass.stats.uncertainty import Clusters, wald
 
 
 @pytest.mark.parametrize("model", ["fair", "stepped", "bold"])
@@ -15,7 +15,7 @@ def test_area_variance_and_threshold_match_proc(model):
     event, score, patients = (
         data.y.to_numpy() == 1,
         data[model].to_numpy(),
-        Patients.independent(300),
+        Clusters.independent(300),
     )
     found = area(event, score, patients)
     variance = patients.variance(found.influence)
@@ -42,7 +42,7 @@ def test_area_counts_only_pairs_within_a_fold(entries):
     pairs = (event[:, None] & ~event) * (fold[:, None] == fold) / np.bincount(fold)[fold]
     assume(pairs.any())
     wins = (np.sign(score[:, None] - score) + 1) / 2
-    found = area(event, score * 1.0, Patients.independent(len(event)), fold=fold)
+    found = area(event, score * 1.0, Clusters.independent(len(event)), fold=fold)
     assert found.value == pytest.approx((pairs * wins).sum() / pairs.sum())
 
 

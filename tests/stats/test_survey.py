@@ -7,18 +7,19 @@ import numpy as np
 import pytest
 from support.oracles import BINARY, PREDICTORS, from_r, held, reference_patients
 
-from riskglass.stats import calibration, differences, factors, roc, smoothing
+from riskglass.analyses.factor_analysis import kmo
+from riskglass.evaluation.curves import curves
+from riskglass.evaluation.performance import measure
+from riskglass.stats import calibration, differences, roc, smoothing
 from riskglass.stats.logistic import fit_logistic
 from riskglass.stats.losses import log_losses
 from riskglass.stats.proportions import Z
 from riskglass.stats.summaries import quantile
-from riskglass.stats.uncertainty import Patients, mean, ratio
-from riskglass.validate.curves import curves
-from riskglass.validate.performance import measure
+from riskglass.stats.uncertainty import Clusters, mean, ratio
 
 DATA, EXPECTED = reference_patients(), from_r("weighted")
 EVENT, RISK, WEIGHT = DATA.y.to_numpy() == 1, DATA.stepped.to_numpy(), DATA.weight.to_numpy()
-CLUSTERS = Patients.of(DATA.cluster, weight=WEIGHT)
+CLUSTERS = Clusters.of(DATA.cluster, weight=WEIGHT)
 # R multiplies every variance by clusters / (clusters - 1).
 CORRECTION = math.sqrt(60 / 59)
 
@@ -83,7 +84,7 @@ def test_the_tests_of_a_table_one_match():
     # R gives tied rows the unweighted mean of their ranks, and corrects by the number of rows.
     ranks = differences.design_rank_test(bmi, EVENT * 1, CLUSTERS)
     assert ranks.p == pytest.approx(EXPECTED["rank_test_p"], rel=0.02)
-    sd = differences.moments(bmi, Patients.independent(300, weight=WEIGHT))[1]
+    sd = differences.moments(bmi, Clusters.independent(300, weight=WEIGHT))[1]
     assert sd == pytest.approx(EXPECTED["sd"], rel=0.002)
 
 
@@ -97,13 +98,13 @@ def test_groups_that_cannot_be_compared_get_no_test():
 
 def test_factors_quantiles_lowess_and_the_threshold_take_weights_as_r_does():
     columns = DATA.filter(regex=r"^q\d").to_numpy()
-    assert factors.kmo(columns, CLUSTERS) == pytest.approx(EXPECTED["kmo"])
+    assert kmo(columns, CLUSTERS) == pytest.approx(EXPECTED["kmo"])
     risk, copies = DATA.fair.to_numpy(), DATA.copies.to_numpy(float)
     quartiles = quantile(DATA.bmi.to_numpy(), [0.25, 0.5, 0.75], weight=copies)
     assert quartiles == pytest.approx(EXPECTED["quartiles_of_copies"])
     threshold = roc.youden_threshold(EVENT, risk, weight=copies)
     assert threshold == pytest.approx(EXPECTED["youden_of_copies"])
-    patients = Patients.independent(300, weight=copies)
+    patients = Clusters.independent(300, weight=copies)
     gaps = smoothing.gaps(smoothing.smooth(EVENT, risk, patients), risk, patients, seed=0)
     found = [gaps.ici.estimate, gaps.e50, gaps.e90, gaps.emax]
     assert found == pytest.approx(EXPECTED["lowess_of_copies"], abs=1e-6)

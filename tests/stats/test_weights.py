@@ -14,13 +14,15 @@ from scipy.special import expit
 from support.oracles import BINARY, STAGES, calibrated, repeated
 
 import riskglass.stats
-from riskglass.core.estimate import Estimate
+from riskglass.analyses import factor_analysis as factors
+from riskglass.analyses.screening import by_run, trade_off
+from riskglass.core.records import Estimate
+from riskglass.evaluation.curves import curves
+from riskglass.evaluation.performance import compare, measure, patients_of
 from riskglass.stats import (
     calibration,
     classification,
-    confirmatory,
     differences,
-    factors,
     logistic,
     losses,
     optimism,
@@ -29,10 +31,7 @@ from riskglass.stats import (
     summaries,
     uncertainty,
 )
-from riskglass.stats.uncertainty import Patients, Statistic
-from riskglass.validate.curves import curves
-from riskglass.validate.performance import compare, measure, patients_of
-from riskglass.validate.screening import by_run, trade_off
+from riskglass.stats.uncertainty import Clusters, Statistic
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Rows:
 
     @property
     def patients(self):
-        return Patients.of(self.patient, weight=self.weight)
+        return Clusters.of(self.patient, weight=self.weight)
 
     @property
     def outcome(self):
@@ -72,9 +71,9 @@ def simulated(seed, *, visits):
     rng = np.random.default_rng(seed + 1)
     rows, risk = len(two.row), two.risk[:, 0].round(2).clip(0.01, 0.99)
     columns = np.log(risk)[:, None] + rng.normal(size=(rows, 4))
-    weight = rng.integers(0, 3 + 3 * two.outcome) * 1.0
+    weight = rng.integers(0, 3 + 3 * two.response) * 1.0
     return Rows(
-        two.patient, two.fold, two.outcome == 1, risk, four.outcome, four.risk, columns, weight
+        two.patient, two.fold, two.response == 1, risk, four.response, four.risk, columns, weight
     )
 
 
@@ -121,7 +120,7 @@ CASES = {
         r.stage, r.called, r.patients, classes=4
     ),
     classification.one_class: lambda r: classification.one_class(r.event, r.risk > 0.3, r.patients),
-    confirmatory.confirm: lambda r: confirmatory.confirm(r.columns, [range(4)], r.patients),
+    factors.confirm: lambda r: factors.confirm(r.columns, [range(4)], r.patients),
     differences.design_count_test: lambda r: differences.design_count_test(
         r.stage, r.outcome, r.patients
     ),
@@ -173,10 +172,8 @@ NOT_ESTIMATORS = {
     "calibration": "log_odds",
     "classification": "kappa macro_f1 matthews",
     "differences": "largest mean_difference pairs share_difference t_test",
-    "factors": "most_factors varimax",
-    "logistic": "log_shares",
+    "logistic": "log_shares maximise",
     "losses": "log_losses squared_errors",
-    "newton": "maximise",
     "optimism": "corrected_by patient_resamples",
     "proportions": "clopper_pearson wilson",
     "roc": "expected_variance mean_area",
@@ -243,7 +240,7 @@ def assert_same(found, expected, *, tolerance=1e-7):
 
 every_estimator = pytest.mark.parametrize("estimator", CASES, ids=lambda each: each.__name__)
 # These stop at a numerical optimum.
-TOLERANCE = {confirmatory.confirm: 1e-4, factors.factor_analysis: 1e-5}
+TOLERANCE = {factors.confirm: 1e-4, factors.factor_analysis: 1e-5}
 
 
 @every_estimator
@@ -280,7 +277,7 @@ def test_with_one_row_each_an_interval_is_never_narrower_than_that_of_copies(est
 
 def weighted_and_copied(seed, classes):
     once = calibrated(200, seed=seed, visits=6, folds=3, classes=classes)
-    copies = np.random.default_rng(seed).integers(0, 3 + 3 * (once.outcome == 1))
+    copies = np.random.default_rng(seed).integers(0, 3 + 3 * (once.response == 1))
     copied = once.take(once.row.repeat(copies))
     copied = replace(copied, row=np.arange(copies.sum()))
     twice = replace(repeated(once, 2), weight=np.tile(copies * 1.0, 2))
@@ -326,7 +323,7 @@ def test_equal_weights_of_any_size_change_nothing_in_a_small_study(outcome, unit
 
 def test_weighting_cases_down_costs_sensitivity_no_precision():
     plain = calibrated(300, seed=2)
-    weighted = replace(plain, weight=np.where(plain.outcome, 0.02, 1))
+    weighted = replace(plain, weight=np.where(plain.response, 0.02, 1))
     ours, theirs = (measure(each, BINARY).measures for each in (weighted, plain))
     for name in ("sensitivity", "specificity", "auroc"):
         assert_same(numbers(ours[name]), numbers(theirs[name]))

@@ -12,10 +12,10 @@ from support.clinic import clinic
 from support.faults import contents
 from support.reports import quickly
 
+from riskglass.cohort.build import prepare_cohort
 from riskglass.core.errors import InputError
-from riskglass.core.plan import Plan
+from riskglass.spec.plan import Plan
 from riskglass.study.disclosure import refuse_identifiers
-from riskglass.study.intake import prepare_cohort
 
 NAMES = ["Okonjo", "O'Hara & Müller", "김민준", "White", "Brier", "Young", "Patient 3", "F1"]
 

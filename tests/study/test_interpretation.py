@@ -63,7 +63,7 @@ def test_example_patients_are_nobody():
     run = ward_run()
     examples = riskglass.interpret(run).examples.explanation
     assert (np.diff(examples.prediction[:, 0]) > 0).all()
-    assert not (run.cohort.sample.values[:, None] == examples.patients).all(axis=2).any()
+    assert not (run.cohort.dataset.values[:, None] == examples.patients).all(axis=2).any()
 
 
 def test_results_for_python_users_carry_the_frames_index():

@@ -8,8 +8,8 @@ from support.maps import FEATURES, screened, tree_run
 import riskglass
 from riskglass.clinical.riskmap import pressures_at, waist_at
 from riskglass.explain.tree import tree_of
-from riskglass.study.planfile import read_plan
-from riskglass.study.published.catalogue import study_file
+from riskglass.papers.catalogue import study_file
+from riskglass.spec.file import read_plan
 
 NEW = screened(2000, seed=1)
 # Waist and pressure both raise the risk, so their difference alone tells little.
@@ -63,7 +63,7 @@ def test_predictive_values_come_from_held_out_patients(run):
     held, frame = run.development.held_out, screened()
     rates = {(r.colour, r.group): r for r in run.addenda["risk_map"].results["held_out"]}
     red_men = (held.risk[:, 0] >= 0.5) & (frame.sex.to_numpy()[held.row] == "male")
-    assert rates["red", "sex: male"].rate.estimate == pytest.approx(held.outcome[red_men].mean())
+    assert rates["red", "sex: male"].rate.estimate == pytest.approx(held.response[red_men].mean())
     blocks = run.addenda["risk_map"].section.blocks
     assert "It needs fasting glucose, triglycerides and HDL" in blocks[-1].text
 

@@ -6,9 +6,9 @@ from scipy.special import expit, ndtri
 from support.oracles import BINARY, from_r, held, oracle
 
 from riskglass.core.errors import InputError
+from riskglass.evaluation.performance import measure
 from riskglass.stats.samplesize import largest_r2
 from riskglass.study.samplesize import sample_size
-from riskglass.validate.performance import measure
 
 
 def planned(**asked):

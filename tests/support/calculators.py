@@ -3,12 +3,12 @@
 import numpy as np
 from support.models import equal_weights, model_of
 
-from riskglass.bundle.card import ModelCard
 from riskglass.calculator.page import calculator_page
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.summary import CohortSummary
 from riskglass.core.transforms import Graph
+from riskglass.model.card import ModelCard
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.model.riskmodel import Threshold

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from riskglass.study.intake import prepare_cohort
-from riskglass.study.planfile import make_plan
+from riskglass.cohort.build import prepare_cohort
+from riskglass.spec.file import make_plan
 
 GENUINE = ("age", "sex", "bmi", "marker", "smoking")
 
@@ -45,4 +45,4 @@ def flow(cohort):
 
 
 def patients(cohort):
-    return len(set(cohort.sample.patient))
+    return len(set(cohort.dataset.patient))

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from riskglass.checks.plausibility import screen_values
-from riskglass.core.plan import Plan
+from riskglass.cohort.plausibility import screen_values
 from riskglass.read.tables import read_table
+from riskglass.spec.plan import Plan
 from riskglass.study.derive import derive
 
 HEALTHY = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskglass.core.schema import Outcome
 from riskglass.outcomes.kinds import kind_of
-from riskglass.search.metric import Judge
+from riskglass.training.scorer import Scorer
 
 
 def kind_with(outputs):
@@ -15,11 +15,11 @@ def to_risk(scores):
     return kind_with(scores.shape[-1]).link.risk(scores)
 
 
-def judge_of(response, outputs=1, *, weight=None):
+def scorer_of(response, outputs=1, *, weight=None):
     """Independent patients in one fold."""
     rows = np.arange(len(response))
-    return Judge(
-        outcome=response.astype(int),
+    return Scorer(
+        response=response.astype(int),
         patient=rows,
         weight=weight,
         kind=kind_with(outputs),

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 
-from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.heldout import HeldOut
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.observations import HeldOut
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.table import Table
 
@@ -40,7 +40,7 @@ def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instab
     row = np.arange(entries) if row is None else np.asarray(row)
     return HeldOut(
         row=row,
-        outcome=np.asarray(outcome, dtype=np.int64),
+        response=np.asarray(outcome, dtype=np.int64),
         patient=row if patient is None else np.asarray(patient),
         risk=np.asarray(risk, dtype=float).reshape(entries, -1),
         fold=np.broadcast_to(fold, entries).astype(np.int64),
@@ -52,7 +52,7 @@ def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instab
 def repeated(once, times):
     """The same predictions again, as if from further repeats."""
     return held(
-        np.tile(once.outcome, times),
+        np.tile(once.response, times),
         np.tile(once.risk, (times, 1)),
         fold=np.concatenate([once.fold + each * (once.fold.max() + 1) for each in range(times)]),
         patient=np.tile(once.patient, times),
@@ -111,10 +111,10 @@ def cohort_of(frame, outcome, *, patient=None, others=(), variables=(), levels=N
         predictors=tuple(described[name] for name in names),
         outcome=Outcome(name="ill", levels=levels),
     )
-    sample = Sample(
+    sample = Dataset(
         schema=schema,
         values=np.column_stack([table.coded(name) for name in names]),
-        outcome=np.asarray(outcome, dtype=np.int64),
+        response=np.asarray(outcome, dtype=np.int64),
         patient=np.arange(len(frame)) if patient is None else np.asarray(patient),
     )
     return Cohort(sample, table)

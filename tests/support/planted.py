@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 import riskglass
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.core.schema import Outcome, Schema, Variable
 
 LONG = "Do you think that you might have had $gum$ disease <b>now</b>, or in the last 12 months?"
@@ -33,10 +33,10 @@ class Formula:
 
     def sample(self, values, seed=0):
         ill = np.random.default_rng(seed).random(len(values)) < self.risk(values)[:, 0]
-        return Sample(
+        return Dataset(
             schema=self.variables,
             values=values,
-            outcome=ill.astype(np.int64),
+            response=ill.astype(np.int64),
             patient=np.arange(len(values)),
         )
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from support.arrivals import fitted
 
-from riskglass.core.estimate import Estimate
-from riskglass.monitor.history import Contest
+from riskglass.core.records import Estimate
+from riskglass.monitor.history import ChallengerComparison
 
 
 def challenge(registry, *, better=True):
@@ -14,7 +14,7 @@ def challenge(registry, *, better=True):
     card = fitted().card.model_copy(update={"title": f"Version {len(registry.versions()) + 1}"})
     replace(fitted(), card=card).save(folder / "model.riskglass")
     gap = Estimate(estimate=-0.1, low=-0.2, high=-0.01 if better else 0.01)
-    contest = Contest(
+    contest = ChallengerComparison(
         patients=200,
         events=60,
         served={},

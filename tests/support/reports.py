@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from support.clinic import clinic
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.report.document import Paragraph
-from riskglass.study.fitting import fit
+from riskglass.study.fit import fit
 
 SCRIPT, FORMULA, MATHS = "<script>alert(1)</script>", "=cmd|x", "$x_1$ & \\frac{"
 

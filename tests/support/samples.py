@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.search.course import plan_course
-from riskglass.search.procedure import run_procedure
-from riskglass.search.workers import Workers
-from riskglass.study.fitting import resolve
-from riskglass.study.planfile import make_plan
-from riskglass.validate.development import develop
+from riskglass.evaluation.development import develop
+from riskglass.execution.workers import Workers
+from riskglass.spec.file import make_plan
+from riskglass.study.fit import resolve
+from riskglass.training.procedure import run_procedure
+from riskglass.training.splits import with_folds
 
 PREDICTORS = (
     Variable(name="waist", kind="numeric"),
@@ -51,24 +51,24 @@ def planted(rows=400, *, classes=2, missing=0.0, seed=0):
     values[:, 1:4][rng.random((rows, 3)) < missing] = np.nan
     levels = ("no", "yes") if classes == 2 else ("none", "mild", "severe")
     schema = Schema(predictors=PREDICTORS, outcome=Outcome(name="ill", levels=levels))
-    return Sample(
-        schema=schema, values=values, outcome=outcome.astype(np.int64), patient=np.arange(rows)
+    return Dataset(
+        schema=schema, values=values, response=outcome.astype(np.int64), patient=np.arange(rows)
     )
 
 
 def of_numbers(values, outcome):
     predictors = tuple(Variable(name=f"x{i}", kind="numeric") for i in range(values.shape[1]))
     schema = Schema(predictors=predictors, outcome=Outcome(name="ill", levels=("no", "yes")))
-    return Sample(
+    return Dataset(
         schema=schema,
         values=values,
-        outcome=np.asarray(outcome, dtype=np.int64),
+        response=np.asarray(outcome, dtype=np.int64),
         patient=np.arange(len(values)),
     )
 
 
 def shuffled(sample, seed=0):
-    return replace(sample, outcome=np.random.default_rng(seed).permutation(sample.outcome))
+    return replace(sample, response=np.random.default_rng(seed).permutation(sample.response))
 
 
 def plan_for(sample, learners=("ridge",), *, search=None, **sections):
@@ -79,8 +79,8 @@ def plan_for(sample, learners=("ridge",), *, search=None, **sections):
 def built(sample, learners=("ridge",), **sections):
     """The procedure on every row, without validation."""
     plan = plan_for(sample, learners, **sections)
-    course = plan_course(sample, np.arange(len(sample)), folds=3, seed=plan.seed)
-    return run_procedure(Workers(sample), plan, [course]).built[0]
+    outer = with_folds(sample, np.arange(len(sample)), folds=3, seed=plan.seed)
+    return run_procedure(Workers(sample), plan, [outer]).built[0]
 
 
 def developed(sample, learners=("ridge",), *, jobs=1, **sections):

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from riskglass.bundle.card import ModelCard
 from riskglass.core.schema import SMALLEST_GROUP, Outcome
 from riskglass.core.wording import counted, listed, percent, with_interval
 from riskglass.explain.words import beats_chance, risk_name
+from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
 
 _SCHEMES = {

@@ -5,16 +5,40 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from riskglass.bundle.card import ModelCard
 from riskglass.calculator.about import about_model
 from riskglass.calculator.form import questions_of
-from riskglass.calculator.packing import packed_model
-from riskglass.calculator.riskmap import packed_map
+from riskglass.calculator.packing import packed, packed_model
+from riskglass.clinical.riskmap import pressures_at, waist_at
+from riskglass.cohort.new.coding import FAR_OUTSIDE, without_outliers
 from riskglass.core.templating import templates_of
 from riskglass.explain import words
+from riskglass.explain.riskmap import map_of
+from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
-from riskglass.read.coding import FAR_OUTSIDE, without_outliers
 from riskglass.version import __version__
+
+_TICKS = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+def packed_map(model: RiskModel) -> dict[str, Any] | None:
+    found = map_of(model)
+    if found is None:
+        return None
+    ticks = [
+        {
+            "at": at,
+            "waists": [round(waist_at(at, cut_off)) for cut_off in found.waists],
+            "pressures": [round(pressure) for pressure in pressures_at(at)],
+        }
+        for at in _TICKS
+    ]
+    return {
+        "wc": packed(found.wc),
+        "bp": packed(found.bp),
+        "regions": [region.model_dump(mode="json") for region in found.regions],
+        "ticks": ticks,
+    }
+
 
 # Each script may use those before it. Panels appear on the page in this order.
 SCRIPTS = (

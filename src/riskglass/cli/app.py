@@ -6,7 +6,6 @@ import typer
 
 from riskglass.cli.demo import demo
 from riskglass.cli.derive import derive
-from riskglass.cli.endings import one_clear_message
 from riskglass.cli.explain import explain
 from riskglass.cli.fit import fit
 from riskglass.cli.help import Commands
@@ -18,7 +17,7 @@ from riskglass.cli.samplesize import samplesize
 from riskglass.cli.serve import serve
 from riskglass.cli.setup import setup
 from riskglass.cli.study import study
-from riskglass.cli.terminal import console
+from riskglass.cli.terminal import console, one_clear_message
 from riskglass.cli.validate import validate
 from riskglass.version import __version__
 

@@ -27,7 +27,7 @@ def demo(
         console.print(f"Wrote {', '.join(PRACTICE_TABLES)} to {out}.", soft_wrap=True)
         console.print("Next, in that folder: riskglass inspect patients.csv --outcome raised_hba1c")
         return
-    from riskglass.study import fitting
+    from riskglass.study import fit as fitting
 
     with progress_bars() as progress:
         run = fitting.fit(DEMO_STUDY, out=out, overwrite=overwrite, progress=progress)

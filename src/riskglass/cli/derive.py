@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, show_findings
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_to_replace, staged
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
 
 
 def _list_names(asked: bool) -> None:
@@ -84,8 +84,8 @@ def derive(
     Writes the table as it is, plus one column for each name, and says which column and unit it
     took for each role.
     """
-    from riskglass.core.plan import Plan
     from riskglass.read.spreadsheet import write_csv
+    from riskglass.spec.plan import Plan
     from riskglass.study.derive import derive_settings, extend
 
     settings = derive_settings(

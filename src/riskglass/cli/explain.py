@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
 
 _FIGURES, _WHAT_IF = "Figures", "What if"
 
@@ -88,9 +88,9 @@ def explain(
     The folder shows single patients, so keep it as you keep the patient table.
     """
     from riskglass.core.wording import counted
+    from riskglass.report.explanations import PRIVATE
+    from riskglass.study.explain import PAGE, write_explanations
     from riskglass.study.explained import Request
-    from riskglass.study.explaining import PAGE, write_explanations
-    from riskglass.study.explainpage import PRIVATE
     from riskglass.study.model import load
 
     if background_map and not background:

@@ -9,11 +9,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
     from riskglass.study.reported import Reported
 
 _SEARCH = "The search"
@@ -84,7 +84,7 @@ def fit(
 
     Example: riskglass fit patients.csv --outcome diabetes --out results
     """
-    from riskglass.study import fitting
+    from riskglass.study import fit as fitting
 
     with progress_bars() as progress:
         run = fitting.fit(

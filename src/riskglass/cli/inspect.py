@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, errors, show_findings
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from riskglass.core.settings.reading import Reading
-    from riskglass.study.inspection import Inspection
+    from riskglass.spec.data import Reading
+    from riskglass.study.inspect import Inspection
 
 _USE_STYLES = {"outcome": "bold", "predictor": "", "left out": "yellow"}
 
@@ -41,8 +41,8 @@ def inspect(
 
     Nothing is fitted. Name the outcome to have each column checked for giving it away.
     """
-    from riskglass.study import inspection
-    from riskglass.study.planfile import is_study_file
+    from riskglass.spec.file import is_study_file
+    from riskglass.study import inspect as inspection
 
     found = inspection.inspect(
         data,

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, show_findings
 from riskglass.core.files import refuse_to_replace
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
 
 DRIFT_STATUS = 3
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
 
 
 @reads_a_table
@@ -32,7 +32,7 @@ def predict(
     """
     from riskglass.core.wording import counted, percent
     from riskglass.study.model import load
-    from riskglass.study.predicting import write_predictions
+    from riskglass.study.predict import write_predictions
 
     loaded = load(model, trust=trust)
     with progress_bars() as progress:

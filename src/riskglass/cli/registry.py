@@ -9,12 +9,12 @@ import typer
 from riskglass.cli import options
 from riskglass.cli.help import Commands
 from riskglass.cli.monitor import DRIFT_STATUS, FalseAlarm
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, progress_bars
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
     from riskglass.study.upkeep.registry import Registry
     from riskglass.study.upkeep.retraining import Retraining
 

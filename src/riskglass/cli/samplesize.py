@@ -10,7 +10,7 @@ from riskglass.cli.terminal import console
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
-    from riskglass.checks.samplesize import SampleSize
+    from riskglass.evaluation.sample_size import SampleSize
 
 _CAUTIONS = {
     "development": "These are minima for regression: forests and boosting need more. ",

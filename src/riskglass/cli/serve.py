@@ -116,8 +116,8 @@ def _service(
     from riskglass.study.model import load
     from riskglass.study.upkeep.registry import Registry, is_registry
     from riskglass.web.service.api import model_app
-    from riskglass.web.service.following import Following
-    from riskglass.web.service.upkeep import Upkeep
+    from riskglass.web.service.registry import RegistryService
+    from riskglass.web.service.upkeep import UpkeepSchedule
 
     if not is_registry(path):
         if watch:
@@ -130,8 +130,8 @@ def _service(
         raise InputError(f"There is no file {watch}. Give --watch the table of patients.")
     registry, upkeep = Registry(path), None
     if watch:
-        upkeep = Upkeep(registry.folder, watch, hours=hours, trust=trust, **tending)
-    following = Following(registry, upkeep=upkeep, trust=trust)
+        upkeep = UpkeepSchedule(registry.folder, watch, hours=hours, trust=trust, **tending)
+    following = RegistryService(registry, upkeep=upkeep, trust=trust)
     return following, f"Serving version {following.number} of {path}"
 
 

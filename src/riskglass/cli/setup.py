@@ -8,12 +8,12 @@ import typer
 from riskglass.cli.terminal import console, progress_bars
 
 
-class Engine(StrEnum):
+class EngineChoice(StrEnum):
     autosklearn = "autosklearn"
 
 
 def setup(
-    engine: Annotated[Engine, typer.Argument(help="The engine to install.")],
+    engine: Annotated[EngineChoice, typer.Argument(help="The engine to install.")],
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Install it afresh even if it is there.")
     ] = False,

@@ -53,7 +53,7 @@ def study(
 
     Example: riskglass study mets-riskmap --out results
     """
-    from riskglass.study.published import catalogue
+    from riskglass.papers import catalogue
 
     for_a_run = out or data or more or engines or effort or jobs or scheduler
     if name is None:

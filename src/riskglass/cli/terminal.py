@@ -1,13 +1,17 @@
-"""What the terminal shows: findings and progress bars."""
+"""What the terminal shows: findings, progress bars, and how a stopped command ends."""
 
+import errno
+import signal
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
+from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress
 
 if TYPE_CHECKING:
@@ -53,3 +57,47 @@ def progress_bars() -> Iterator[Progress]:
             bars.update(stages[stage], completed=done, total=total)
 
         yield report
+
+
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# What Typer makes of a KeyboardInterrupt.
+_INTERRUPTED = 130
+
+
+@contextmanager
+def one_clear_message() -> Iterator[None]:
+    """Exit with 2 for a fault that the user can put right, or with 128 plus a signal's number."""
+    stops: list[tuple[int, KeyboardInterrupt]] = []
+
+    def stop(number: int, frame: object) -> None:
+        # Every signal unwinds as Ctrl-C does, which ends the workers and deletes the drafts.
+        stops.append((number, KeyboardInterrupt()))
+        raise stops[-1][1]
+
+    heeded = [each for each in _SIGNALS if signal.getsignal(each) is not signal.SIG_IGN]
+    before = {each: signal.signal(each, stop) for each in heeded}
+    try:
+        yield
+    except SystemExit as leaving:
+        if stops and leaving.code == _INTERRUPTED:
+            # A second signal replaces the first error, and gets the notes on the way out.
+            _leave("Interrupted. No result was left half written.", stops[-1][1], 128 + stops[0][0])
+        raise
+    except InputError as error:
+        _leave(f"Error: {error}", error)
+    except MemoryError as error:
+        advice = "Close other programs, or use fewer rows, columns or --jobs."
+        _leave(f"Error: The computer ran out of memory. {advice}", error)
+    except OSError as error:
+        # Outside the output, as in the folder for temporary files.
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+            raise
+        _leave(f"Error: Could not write {error.filename or 'a file'}: {error.strerror}.", error)
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+
+
+def _leave(message: str, error: BaseException, status: int = 2) -> NoReturn:
+    errors.print(" ".join([message, *getattr(error, "__notes__", ())]), soft_wrap=True)
+    sys.exit(status)

@@ -8,15 +8,15 @@ import typer
 
 from riskglass.cli import options
 from riskglass.cli.fit import show_run
-from riskglass.cli.reading import reads_a_table
+from riskglass.cli.options import reads_a_table
 from riskglass.cli.terminal import console, progress_bars
 from riskglass.core.files import refuse_to_replace
 
 if TYPE_CHECKING:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
 
 
-class Update(StrEnum):
+class UpdateChoice(StrEnum):
     intercept = "intercept"
     slope = "slope"
 
@@ -31,7 +31,7 @@ def validate(
     event: options.EventLevel = None,
     id: options.Identifier = None,
     update: Annotated[
-        Update | None,
+        UpdateChoice | None,
         typer.Option(help="Also save a model recalibrated to this cohort: slope refits both."),
     ] = None,
     compare: Annotated[
@@ -60,7 +60,7 @@ def validate(
 
     Example: riskglass validate results other_hospital.csv --out validation --update intercept
     """
-    from riskglass.study.external import validation
+    from riskglass.study import validate as validation
     from riskglass.study.model import MODEL_FILE, load
 
     refuse_to_replace([model], out)

@@ -10,7 +10,7 @@ YesOrNo = Callable[[str], bool | None]
 
 
 @dataclass(frozen=True)
-class Question:
+class AnswerRole:
     """A role with two answers, which formulas see as 0 and 1.
 
     `words` gives the levels that mean each answer, besides the ordinary words for yes and no.
@@ -23,16 +23,16 @@ class Question:
     words: tuple[str, str] = ("", "")
 
 
-def _treatment(role: str, title: str, conditions: str, drugs: str) -> Question:
+def _treatment(role: str, title: str, conditions: str, drugs: str) -> AnswerRole:
     taking = ("treated", "treatment", "med", "meds", "medication", "drug", "drugs", "rx", "therapy")
     names = [a + b for c in conditions.split() for t in taking for a, b in ((c, t), (t, c))]
     names += [drug + ending for drug in drugs.split() for ending in ("", "s", "use", *taking)]
     spelt = " ".join(prefix + name for name in names for prefix in ("", "on"))
-    return Question(role, title, spelt, words=("untreated nottreated none", "treated"))
+    return AnswerRole(role, title, spelt, words=("untreated nottreated none", "treated"))
 
 
 _QUESTIONS = (
-    Question(
+    AnswerRole(
         "sex",
         "sex",
         "sex gender genderf riagendr sexo sexe geschlecht jantina male female ismale isfemale",
@@ -60,7 +60,7 @@ _QUESTIONS = (
         "lipid lipids dyslipidemia dyslipidaemia",
         "fibrate",
     ),
-    Question(
+    AnswerRole(
         "smoker",
         "current smoking",
         "smoker smoking smoke smokes currentsmoker currentsmoking smokingstatus",
@@ -70,15 +70,17 @@ _QUESTIONS = (
             "current smoker currentsmoker daily occasional",
         ),
     ),
-    Question(
+    AnswerRole(
         "diabetes",
         "known diabetes",
         "diabetes diabetic dm t2dm t2d diabeteshistory diabetesmellitus type2diabetes",
         words=("borderline prediabetes nodiabetes none", "diabetes diabetic type1 type2"),
     ),
-    Question("cvd", "earlier cardiovascular disease", "cvdhistory priorcvd previouscvd"),
-    Question("insulin_resistant", "insulin resistance by clamp", "insulinresistant"),
-    Question("complex_rehabilitation", "need for complex rehabilitation", "complexrehabilitation"),
+    AnswerRole("cvd", "earlier cardiovascular disease", "cvdhistory priorcvd previouscvd"),
+    AnswerRole("insulin_resistant", "insulin resistance by clamp", "insulinresistant"),
+    AnswerRole(
+        "complex_rehabilitation", "need for complex rehabilitation", "complexrehabilitation"
+    ),
 )
 QUESTIONS = {question.role: question for question in _QUESTIONS}
 
@@ -92,7 +94,7 @@ _NEITHER = frozenset({
 
 
 def meanings(
-    question: Question, column: str, levels: Sequence[str], yes_or_no: YesOrNo
+    question: AnswerRole, column: str, levels: Sequence[str], yes_or_no: YesOrNo
 ) -> Mapping[str, bool | None]:
     """The answer that each level gives, or None for neither. Unclear levels are left out.
 

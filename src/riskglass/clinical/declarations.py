@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-from riskglass.clinical.answers import QUESTIONS, Question
+from riskglass.clinical.answers import QUESTIONS, AnswerRole
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.settings.reading import ColumnSettings
 from riskglass.core.table import Table
+from riskglass.spec.data import ColumnSettings
 
 # Stands for an empty cell in a coding.
 BLANK = "blank"
@@ -82,7 +82,7 @@ def _parsed(table: Table, role: str, text: str) -> Source:
     return Source(role, columns, unit=MEASUREMENTS[role].unit(detail.strip()).name)
 
 
-def _coding(question: Question, text: str) -> dict[str, bool | None]:
+def _coding(question: AnswerRole, text: str) -> dict[str, bool | None]:
     no, yes = question.answers
     answers = {no: False, yes: True, "unknown": None}
     coding: dict[str, bool | None] = {}

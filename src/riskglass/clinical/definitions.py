@@ -2,7 +2,6 @@
 
 from riskglass.clinical import (
     cardiovascular,
-    diet,
     eq5d,
     indices,
     mets,
@@ -11,6 +10,7 @@ from riskglass.clinical import (
     riskmap,
 )
 from riskglass.clinical.definition import Definition
+from riskglass.clinical.indices import DII
 from riskglass.core.errors import InputError, quoted, suggestion
 
 DEFINITIONS = {
@@ -21,7 +21,7 @@ DEFINITIONS = {
         *riskmap.DEFINITIONS,
         *cardiovascular.DEFINITIONS,
         *eq5d.DEFINITIONS,
-        diet.DII,
+        DII,
         *periodontal.DEFINITIONS,
         *oral_surveys.DEFINITIONS,
     )

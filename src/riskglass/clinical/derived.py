@@ -1,6 +1,6 @@
-"""A definition applied to a table."""
+"""A definition applied to a table, and what the user is told about the new column."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,19 +8,22 @@ import numpy as np
 from riskglass.clinical import mets
 from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.chart import EXAMPLES, Chart, read_chart
-from riskglass.clinical.declarations import Source
+from riskglass.clinical.declarations import BLANK, Source
 from riskglass.clinical.definition import ChartRule, Definition
-from riskglass.clinical.diet import DII
 from riskglass.clinical.formula import Column
+from riskglass.clinical.indices import DII
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.patient import Patient
+from riskglass.clinical.recognition import ADULT, years_of_age
 from riskglass.clinical.sources import Sources
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.findings import Finding, Severity
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable
-from riskglass.core.settings.clinical import Derive
 from riskglass.core.table import Table
 from riskglass.core.transforms import Graph, compute_columns
+from riskglass.core.wording import counted
+from riskglass.spec.data import Derive
 
 _BATCH = 16_384
 _FEWEST_FOR_QUARTILE = 20
@@ -143,3 +146,91 @@ def _upper_quartile(derived: Derived, table: Table) -> float:
             "insulin_cutoff under [derive]."
         )
     return float(f"{np.quantile(insulin, 0.75):.6g}")
+
+
+def account_of(derived: Derived, values: Floats, sources: Sources) -> Iterator[Finding]:
+    def finding(code: str, severity: Severity, message: str, remedy: str = "") -> Finding:
+        return Finding(
+            code=code,
+            severity=severity,
+            domain="predictors",
+            columns=(derived.name,),
+            message=message,
+            remedy=remedy,
+        )
+
+    definition, table = derived.definition, sources.table
+    yield finding("derived", "note", " ".join(filter(None, _inputs(derived))))
+    if absent := [role for role in definition.optional if role not in derived.sources]:
+        message = f"'{derived.name}' was derived without {', '.join(absent)}: no column was found."
+        if definition is DII:
+            message = f"'{derived.name}' rests on {len(derived.sources)} of 45 food parameters."
+        elif any(role in QUESTIONS for role in absent):
+            message += " A treatment or condition with no column counts as no."
+        remedy = f"If the file has them, name them as in --map {absent[0]}=COLUMN."
+        yield finding("roles-absent", "note", message, remedy)
+    if empty := int(np.isnan(values).sum()):
+        outside = int((derived.in_population(table) == 0).sum())
+        message = f"'{derived.name}' is empty in {empty:,} of {counted(len(values), 'row')}"
+        message += ", where inputs are missing or it does not apply."
+        if outside:
+            message += f" Of these, {outside:,} are outside the ages that it covers."
+        severity: Severity = "warning" if empty > 0.1 * len(values) else "note"
+        yield finding("derived-empty", severity, message, _about_blanks(derived, values, sources))
+    minors = (years_of_age(table, sources.found) < ADULT) & ~np.isnan(values)
+    if definition.for_adults and minors.any():
+        message = f"'{derived.name}' has adult cut-offs, and was given to "
+        message += f"{counted(int(minors.sum()), 'row')} with an age under {ADULT}."
+        remedy = "Leave them out, or use mets_idf_children."
+        yield finding("adult-definition", "warning", message, remedy)
+
+
+def _inputs(derived: Derived) -> Iterator[str]:
+    inputs = [_described(source) for source in derived.sources.values()]
+    if chart := derived.chart:
+        system = "FDI" if chart.numbering == "fdi" else "Universal"
+        columns = counted(len(chart.columns), "chart column")
+        inputs.insert(0, f"{columns} in {system} numbering ({', '.join(chart.values)})")
+    yield f"'{derived.name}': {derived.definition.title}. Inputs: {'; '.join(inputs)}."
+    if chart and chart.unassessed:
+        yield f"Codes such as 99 in {counted(chart.unassessed, 'cell')} were read as not assessed."
+    if derived.insulin_cutoff is not None:
+        unit = derived.sources["insulin"].unit
+        yield f"Insulin is high above {derived.insulin_cutoff:g} {unit}."
+    if unused := [role for role in derived.definition.on_request if role not in derived.sources]:
+        yield f"Used only when mapped: {', '.join(unused)}."
+    yield derived.definition.caveat
+
+
+def _described(source: Source) -> str:
+    if not source.columns:
+        return f"{source.role} = none"
+    joined = "any of " if source.role in QUESTIONS else "mean of "
+    text = f"{source.role} = {joined * (len(source.columns) > 1)}{quoted(source.columns)}"
+    if source.role not in QUESTIONS:
+        return f"{text} in {source.unit}" if source.unit else text
+    answers = QUESTIONS[source.role].answers
+    readings = [
+        f"{cell} is {'unknown' if said is None else answers[said]}"
+        for cell, said in source.coding.items()
+        if said is None
+        or cell.casefold() not in (answers[said], str(int(said)) * (answers[0] == "no"))
+    ]
+    return f"{text} ({', '.join(readings)})" if readings else text
+
+
+def _about_blanks(derived: Derived, values: Floats, sources: Sources) -> str:
+    """Questionnaires skip the question about treatment for those without the condition."""
+    for role, source in derived.sources.items():
+        if role in QUESTIONS and role != "sex" and source.columns and BLANK not in source.coding:
+            blank = sources.table.frame[list(source.columns)].isna().any(axis="columns")
+            if (blank.to_numpy() & np.isnan(values)).any():
+                words = {True: "yes", False: "no", None: "unknown"}
+                coding = [f"{cell}={words[said]}" for cell, said in source.coding.items()]
+                stated = coding if any(map(str.isdecimal, source.coding)) else []
+                mapped = f"{'+'.join(source.columns)}:{','.join([*stated, 'blank=no'])}"
+                return (
+                    f"An empty cell of {quoted(source.columns)} counts as not known. "
+                    f"If it means no, say so: --map {role}={mapped}"
+                )
+    return ""

@@ -1,12 +1,13 @@
-"""Indices of body shape, lipids and insulin."""
+"""Indices of body shape, lipids, insulin and diet."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from riskglass.clinical.constants import rows_of
 from riskglass.clinical.definition import YES_NO, Definition
 from riskglass.clinical.formula import Column, Truth, log, total
-from riskglass.clinical.measurements import OGTT_MINUTES
+from riskglass.clinical.measurements import INTAKES, OGTT_MINUTES, diet_role
 from riskglass.clinical.patient import Patient
 
 _GLUCOSE_CURVE = ("glucose", *(f"glucose_{minutes}" for minutes in OGTT_MINUTES))
@@ -152,4 +153,22 @@ DEFINITIONS = (
         needs=("insulin",),
         levels=YES_NO,
     ),
+)
+
+
+def _effects(p: Patient) -> Iterator[Column]:
+    for row in rows_of("dii_constants"):
+        role = diet_role(row["parameter"])
+        if p.has(role):
+            intake = p.measure(role, INTAKES[role].units[0].name)
+            z = (intake - float(row["global_mean"])) / float(row["global_sd"])
+            yield (2 * z.step("normal_cdf") - 1) * float(row["effect_score"])
+
+
+DII = Definition(
+    "dii",
+    "Dietary inflammatory index",
+    lambda p: total(_effects(p)),
+    optional=tuple(INTAKES),
+    caveat="Scores made from different food parameters cannot be compared.",
 )

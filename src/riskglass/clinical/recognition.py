@@ -1,28 +1,126 @@
-"""Which measurement each column holds, from its name and its values together."""
+"""Which measurement each column holds, and in which unit, from its name and its values."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.declarations import Source
-from riskglass.clinical.fit import (
-    Ages,
-    contradicts,
-    fitting_units,
-    has_its_shape,
-    look_like_codes,
-    measured,
-)
 from riskglass.clinical.measurements import MEASUREMENTS
-from riskglass.clinical.naming import is_called, unit_written
+from riskglass.clinical.mixups import mix_ups
+from riskglass.clinical.naming import is_called, unit_written, words_of
 from riskglass.clinical.units import Measurement, Range
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable
-from riskglass.core.settings.reading import ColumnSettings
 from riskglass.core.table import Table
+from riskglass.spec.data import ColumnSettings
+
+# Who the patients are, as far as their ages tell.
+Ages = Literal["adults", "children", "unknown"]
+
+# fmt: off
+MISSING_CODES = (
+    -99999, -9999, -999, -888, -777, -99, -98, -97, -88, -77, -9, -8, -7, -1, 7, 8, 9, 77, 88, 97,
+    98, 99, 99.9, 99.99, 777, 888, 997, 998, 999, 999.9, 999.99, 7777, 8888, 9997, 9998, 9999,
+    9999.9, 77777, 88888, 99999, 777777, 888888, 999999, 9999999,
+)
+# fmt: on
+# The median of fewer values than this says little about a cohort.
+_FEW = 10
+_SMALL_COUNTS = ("teeth_lost", "progression")
+
+
+def measured(values: Floats, measurement: Measurement) -> Floats:
+    """The values less blanks, and less the zeros and codes that may stand for blanks."""
+    present = values[~np.isnan(values)]
+    codes = [code for code in MISSING_CODES if code < 0 or code > 900]
+    if measurement.typical[0] > 0:
+        codes.append(0)
+    rest = present[~np.isin(present, codes)]
+    return rest if len(rest) else present
+
+
+def _holds(measurement: Measurement, bounds: Range, unit: str, values: Floats) -> bool:
+    low, high = measurement.expressed(bounds, unit)
+    return bool(low <= np.quantile(values, 0.5, method="lower") <= high)
+
+
+def _with_children(measurement: Measurement, bounds: Range) -> Range:
+    return bounds if measurement.smallest is None else (measurement.smallest, bounds[1])
+
+
+def fitting_units(
+    values: Floats, measurement: Measurement, *, ages: Ages = "unknown", also: str = ""
+) -> tuple[str, ...]:
+    """The units in which the median is that of a real cohort. `also` admits one rare unit."""
+    values = measured(values, measurement)
+    units = [unit.name for unit in measurement.units if not unit.rare or unit.name == also]
+    tiers = [] if ages == "children" else [measurement.typical]
+    if ages != "adults":
+        tiers.append(_with_children(measurement, measurement.typical))
+    if len(values) < _FEW:
+        tiers.append(measurement.usual)
+    for bounds in tiers if len(values) else ():
+        if fitting := tuple(unit for unit in units if _holds(measurement, bounds, unit, values)):
+            return fitting
+    return ()
+
+
+def contradicts(values: Floats, measurement: Measurement, unit: str, *, ages: Ages) -> bool:
+    """Whether the values cannot be in the unit that is stated for them."""
+    values = measured(values, measurement)
+    if not len(values):
+        return False
+    if not _holds(measurement, _with_children(measurement, measurement.usual), unit, values):
+        return True
+    expected = measurement.usual if len(values) < _FEW else measurement.typical
+    if ages == "children":
+        expected = _with_children(measurement, expected)
+    if measurement.role == "age" or _holds(measurement, expected, unit, values):
+        return False
+    # An unusual cohort is believed, unless another unit would make it an ordinary one.
+    return bool(fitting_units(values, measurement, ages="adults" if ages == "unknown" else ages))
+
+
+def look_like_codes(values: Floats, measurement: Measurement, *, has_unit: bool) -> bool:
+    """Whether a column holds yes and no, grades, or values rescaled to run from 0 to 1."""
+    present = values[~np.isnan(values)]
+    if not len(present) or measurement.is_scale or measurement.role in _SMALL_COUNTS:
+        return False
+    if present.min() == 0 and present.max() == 1:
+        return True
+    graded = np.isin(present, range(6)).all() and len(np.unique(present)) > 1
+    return bool(graded and len(present) >= _FEW and not has_unit and measurement.role != "age")
+
+
+def has_its_shape(values: Floats, measurement: Measurement, unit: str) -> bool:
+    """Whether the whole column looks like the measurement, not just its median.
+
+    A mistake stands apart from real values. A tail that runs on into the impossible, as ages in
+    months and survey weights do, belongs to something else.
+    """
+    lowest, highest = measurement.expressed(measurement.plausible, unit)
+    low, high = measurement.expressed(_with_children(measurement, measurement.usual), unit)
+    has_zeros = lowest > 0 and bool((values == 0).any())
+    values = measured(values, measurement)
+    for mix_up in mix_ups(values, measurement, unit):
+        values = np.where(mix_up.rows & mix_up.clear, np.nan, values)
+    values = values[~np.isnan(values) & ~(np.isin(values, MISSING_CODES) & (values > high))]
+    if len(np.unique(values[(values < low) | (values > high)])) > max(2, 0.1 * len(values)):
+        return False
+    rare = max(1, 0.005 * len(values))
+    possible = values[(values >= lowest) & (values <= highest)]
+    if (has_zeros or (values < lowest).any()) and np.count_nonzero(possible < low) > rare:
+        return False
+    if not (values > highest).any() or not len(possible):
+        return bool(len(possible))
+    gap = values[values > highest].min() - possible.max()
+    quartiles = np.quantile(possible, (0.25, 0.75))
+    return bool(np.count_nonzero(possible > high) <= rare and gap > np.ptp(quartiles) / 2)
+
 
 ADULT = 18
 _GOES_WITH = {"cm": ("kg", "cm"), "m": ("kg", "cm"), "in": ("lb", "in"), "ft": ("lb", "in")}
@@ -208,3 +306,24 @@ def explained(found: Recognition, values: Floats) -> str:
         f"'{found.column}' is said to be {known.title} in {found.stated}, "
         f"but its values ({median}) contradict that.{hint}"
     )
+
+
+# Beside the names that formulas accept, those that are good enough for comparing groups.
+_NAMES = {
+    "sex": f"{QUESTIONS['sex'].names} sexatbirth genderatbirth 성별 性别 性別",
+    "age": f"{MEASUREMENTS['age'].names} agegroup ageband alter 나이 연령 年龄 年齢",
+}
+
+
+def columns_of(role: Literal["sex", "age"], variables: Iterable[Variable]) -> Iterator[str]:
+    """The columns that have the role, then those with no role that are named for it.
+
+    >>> list(columns_of("age", [Variable(name="Age at onset", kind="numeric")]))
+    ['Age at onset']
+    """
+    usable = [variable for variable in variables if variable.kind in ("numeric", "categorical")]
+    yield from (variable.name for variable in usable if variable.role == role)
+    for variable in (variable for variable in usable if not variable.role):
+        said = words_of(variable.name)
+        if is_called(variable, _NAMES[role]) or (said[:2] == (role, "at") and len(said) == 3):
+            yield variable.name

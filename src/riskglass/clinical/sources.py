@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riskglass.clinical.answers import QUESTIONS, Question, YesOrNo, meanings
+from riskglass.clinical.answers import QUESTIONS, AnswerRole, YesOrNo, meanings
 from riskglass.clinical.declarations import BLANK, Source, declared_sources
 from riskglass.clinical.definition import Definition
 from riskglass.clinical.intakes import intakes_among
@@ -14,8 +14,8 @@ from riskglass.clinical.naming import is_called, words_of
 from riskglass.clinical.recognition import Recognition, explained, numbers_in, recognise
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Floats
-from riskglass.core.settings.reading import ColumnSettings
 from riskglass.core.table import Table
+from riskglass.spec.data import ColumnSettings
 
 # A role that other roles can replace.
 STAND_INS = {"bmi": ("weight", "height")} | dict.fromkeys(EQ5D_DIMENSIONS.values(), ("eq5d_state",))
@@ -171,7 +171,7 @@ class Sources:
         return replace(source, coding=coding)
 
     def _coding(
-        self, question: Question, name: str, stated: Mapping[str, bool | None]
+        self, question: AnswerRole, name: str, stated: Mapping[str, bool | None]
     ) -> dict[str, bool | None]:
         variable, column = self.table.variable(name), self.table.frame[name]
         cells = [

@@ -9,7 +9,7 @@ from riskglass.core.table import Table
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample(Observations):
+class Dataset(Observations):
     """What a procedure learns from: arrays and their schema, cheap to send to a worker.
 
     `values` is (rows, predictors), with level positions for categories and NaN for missing.
@@ -25,18 +25,18 @@ class Sample(Observations):
 
 @dataclass(frozen=True)
 class Cohort:
-    """A sample and the table that it came from, row for row.
+    """A dataset and the table that it came from, row for row.
 
     The table keeps every column (for subgroups and private output), the ledger and the findings.
     `identifier` is the column that names patients, given or recognised. `unused` columns play no
     part in the study.
     """
 
-    sample: Sample
+    dataset: Dataset
     table: Table
     identifier: str | None = None
     unused: frozenset[str] = frozenset()
 
     @property
     def schema(self) -> Schema:
-        return self.sample.schema
+        return self.dataset.schema

@@ -16,7 +16,7 @@ Kind = Literal["numeric", "categorical", "date", "text"]
 SMALLEST_GROUP = 5
 
 
-class Part(Record):
+class ColumnPart(Record):
     """One `value` of a `column` whose cells hold several: "systolic" of "120/80", or an answer.
 
     Answers to "tick all that apply" have `separators`. `answers` are all that became columns.
@@ -49,7 +49,7 @@ class Variable(Record):
     plausible: tuple[float, float] | None = None
     observed: tuple[float, float] | None = None
     decimals: int = 0
-    part: Part | None = None
+    part: ColumnPart | None = None
     modifiable: bool = False
 
     @property

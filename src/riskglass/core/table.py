@@ -1,16 +1,35 @@
-"""A file as it was understood, before any column is given a part in the study."""
+"""A file as it was understood, and the ledger of all that was changed or left out."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
-from riskglass.core.ledger import BEYOND_A_LIMIT, LedgerEntry
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Variable
+
+Action = Literal["line-skipped", "row-excluded", "column-excluded", "cells-changed"]
+
+# The reasons under which a cell such as "<5" is entered, by its sign.
+BEYOND_A_LIMIT = {"<": "Value below a limit read as it", ">": "Value above a limit read as it"}
+
+
+@dataclass(frozen=True)
+class LedgerEntry:
+    """One reason, and the lines of the user's file that it applied to.
+
+    A skipped line held no patient (a title, an empty row); an excluded row did. `reason` is a
+    short phrase fit for the participant flow, such as "Outcome missing". `lines` are private:
+    what is shared shows only their number.
+    """
+
+    action: Action
+    reason: str
+    column: str = ""
+    lines: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.schema import Variable
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import linprog
 
 from riskglass.core.errors import InputError
-from riskglass.core.patients import count_patients, patients_in
+from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.model.riskmodel import Background, RiskModel

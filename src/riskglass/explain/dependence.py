@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError
-from riskglass.core.patients import count_patients
+from riskglass.core.observations import count_patients
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
 from riskglass.explain.grid import grid_of, place_of, some_rows

@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.core.schema import Schema
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ import numpy as np
 from riskglass.core.records import Floats, Ints
 from riskglass.core.transforms import Step, apply_step, column_sources, compute_columns
 from riskglass.explain.explanation import Scale
-from riskglass.explain.kernel.link import Link
+from riskglass.explain.kernel.link import KernelLink
 from riskglass.explain.kernel.sieve import MOST_SIFTED
 from riskglass.explain.kernel.solvers import MOST_SETTLED
 from riskglass.explain.layout import Layout, Players
@@ -63,7 +63,7 @@ class Game:
     """`players` are predictors' places. `outside` maps rows of values to (rows, channels)."""
 
     players: Ints
-    link: Link
+    link: KernelLink
     layout: Layout
     exact_up_to: int
     steps: tuple[Step, ...] = ()
@@ -200,7 +200,7 @@ def _sorted_parts(
     return single, mixed, trees, outside
 
 
-def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, Link]:
+def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, KernelLink]:
     """The members' pieces, each channel's constant, and the link that joins the channels."""
     calibrator = model.calibrator
     parts, constants, forest_weights = [], [calibrator.intercept.copy()], []
@@ -220,7 +220,9 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, Link]:
         parts += [Part(piece, factor, channel) for piece in pieces if piece is not None]
     isotonic = np.empty((2, 0)) if calibrator.isotonic is None else calibrator.isotonic.copy()
     to_risk = scale == "risk" or not score_is_log_odds(model)
-    link = Link(model.outputs, np.array(forest_weights), to_risk, isotonic, scale == "log-odds")
+    link = KernelLink(
+        model.outputs, np.array(forest_weights), to_risk, isotonic, scale == "log-odds"
+    )
     return parts, np.concatenate(constants), link
 
 

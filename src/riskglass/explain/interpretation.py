@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from riskglass.core.settings.procedure import Effort
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.lime import Lime
-from riskglass.explain.overview import Bands, Correlations, Histogram, Joint
+from riskglass.explain.overview import Correlations, Histogram, Joint, OutcomeBands
 from riskglass.explain.permutation import Permutation
 from riskglass.explain.ranks import Ranking
+from riskglass.spec.procedure import Effort
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Overview:
 
     correlations: Correlations | None = None
     histograms: tuple[Histogram, ...] = ()
-    bands: Bands | None = None
+    bands: OutcomeBands | None = None
     joint: Joint | None = None
 
 

@@ -16,7 +16,7 @@ from riskglass.model.parts import LEAF, Trees
 Players = tuple[int, ...]
 
 
-class _Table:
+class _NodeTable:
     """Nodes and leaves, as in `Branches`, while they are collected."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class Layout:
         self._bits = {player: bit for bit, player in enumerate(reserved)}
         self._mixed: list[list[int]] = []
         self._mixture_cells = 0
-        self._walked, self._sifted = _Table(), _Table()
+        self._walked, self._sifted = _NodeTable(), _NodeTable()
 
     @property
     def sifts(self) -> bool:

@@ -8,14 +8,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from riskglass.core.cohort import Sample
-from riskglass.core.estimate import Estimate
-from riskglass.core.patients import count_patients, patients_in
-from riskglass.core.records import Floats, Ints
+from riskglass.core.cohort import Dataset
+from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.explain.grid import central_range, grid_of, round_step
 from riskglass.explain.words import risk_name
-from riskglass.stats.uncertainty import Patients, share
+from riskglass.stats.uncertainty import Clusters, share
 
 # A correlation of fewer patients says more about them than about the cohort.
 _FEWEST_PAIRS = 20
@@ -64,7 +63,7 @@ class Joint:
 
 
 @dataclass(frozen=True)
-class Bands:
+class OutcomeBands:
     """The outcome along one numeric predictor.
 
     Each band between `edges` has five patients or more of every level. `counts` is (bands,
@@ -86,14 +85,14 @@ class Correlations:
     coefficients: Floats
 
 
-def histogram(sample: Sample, place: int, *, most: int = 20) -> Histogram | None:
+def histogram(dataset: Dataset, place: int, *, most: int = 20) -> Histogram | None:
     """The central range of one predictor, or None if there is too little of it to show."""
-    variable, column = sample.schema.predictors[place], sample.values[:, place]
+    variable, column = dataset.schema.predictors[place], dataset.values[:, place]
     if variable.kind == "categorical":
-        bins = Bins(variable, grid_of(variable, column, sample.patient), 1.0)
-    elif (ends := central_range(column, sample.patient)) and ends[0] < ends[1]:
+        bins = Bins(variable, grid_of(variable, column, dataset.patient), 1.0)
+    elif (ends := central_range(column, dataset.patient)) and ends[0] < ends[1]:
         unit = 10.0**-variable.decimals
-        count = min(most, max(math.isqrt(len(sample)) // 2, 4))
+        count = min(most, max(math.isqrt(len(dataset)) // 2, 4))
         width = max(round_step((ends[1] - ends[0]) / count), unit)
         steps = np.arange(
             math.floor(ends[0] / width + 1e-9), math.floor(ends[1] / width + 1e-9) + 1
@@ -101,19 +100,19 @@ def histogram(sample: Sample, place: int, *, most: int = 20) -> Histogram | None
         bins = Bins(variable, (steps + (0 if width == unit else 0.5)) * width, width)
     else:
         return None
-    counts = _counts(bins.of(column), sample.patient, len(bins.middles))
+    counts = _counts(bins.of(column), dataset.patient, len(bins.middles))
     return Histogram(bins, counts) if np.nansum(counts) else None
 
 
-def joint(sample: Sample, first: int, second: int) -> Joint | None:
-    across, up = histogram(sample, first, most=14), histogram(sample, second, most=14)
-    x, y = sample.values[:, first], sample.values[:, second]
+def joint(dataset: Dataset, first: int, second: int) -> Joint | None:
+    across, up = histogram(dataset, first, most=14), histogram(dataset, second, most=14)
+    x, y = dataset.values[:, first], dataset.values[:, second]
     both = ~np.isnan(x + y)
-    if not across or not up or count_patients(sample.patient[both]) < _FEWEST_PAIRS:
+    if not across or not up or count_patients(dataset.patient[both]) < _FEWEST_PAIRS:
         return None
     column, row, rows = across.bins.of(x), up.bins.of(y), len(up.counts)
     cell = np.where((column < 0) | (row < 0), -1, column * rows + row)
-    counts = _counts(cell, sample.patient, len(across.counts) * rows).reshape(-1, rows)
+    counts = _counts(cell, dataset.patient, len(across.counts) * rows).reshape(-1, rows)
     (xx, xy), (_, yy) = np.cov(x[both], y[both])
     if not np.nansum(counts) or xx * yy == 0:
         return None
@@ -121,16 +120,16 @@ def joint(sample: Sample, first: int, second: int) -> Joint | None:
     return Joint(across, up, counts, xy / xx, intercept, xy / math.sqrt(xx * yy))
 
 
-def outcome_bands(sample: Sample, place: int, risk: Floats) -> Bands | None:
+def outcome_bands(dataset: Dataset, place: int, risk: Floats) -> OutcomeBands | None:
     """Up to ten bands; the outer two also take the values beyond them. `risk` is each row's."""
-    variable, column = sample.schema.predictors[place], sample.values[:, place]
-    grid = grid_of(variable, column, sample.patient, points=11)
+    variable, column = dataset.schema.predictors[place], dataset.values[:, place]
+    grid = grid_of(variable, column, dataset.patient, points=11)
     if variable.kind == "categorical" or len(grid) < 3:
         return None
 
     def enough(low: float, high: float) -> bool:
         rows = (column > low) & (column <= high)
-        sizes = (sample.patient[rows & (sample.outcome == k)] for k in range(sample.classes))
+        sizes = (dataset.patient[rows & (dataset.response == k)] for k in range(dataset.classes))
         return min(map(count_patients, sizes)) >= SMALLEST_GROUP
 
     cuts = [-math.inf]
@@ -140,30 +139,34 @@ def outcome_bands(sample: Sample, place: int, risk: Floats) -> Bands | None:
     if len(cuts) < 2:
         return None
     bands = [np.digitize(column, [*cuts, math.inf], right=True) == b + 1 for b in range(len(cuts))]
-    patients = Patients.of(sample.patient)
-    levels = range(sample.schema.outcome.binary, sample.classes)
-    return Bands(
+    patients = Clusters.of(dataset.patient)
+    levels = range(dataset.schema.outcome.binary, dataset.classes)
+    return OutcomeBands(
         variable,
         np.array([grid[0], *cuts[1:], grid[-1]]),
-        np.array([np.bincount(sample.outcome[rows], minlength=sample.classes) for rows in bands]),
-        tuple(tuple(share(sample.outcome == k, rows, patients) for k in levels) for rows in bands),
+        np.array(
+            [np.bincount(dataset.response[rows], minlength=dataset.classes) for rows in bands]
+        ),
+        tuple(
+            tuple(share(dataset.response == k, rows, patients) for k in levels) for rows in bands
+        ),
         np.array([risk[rows].mean(axis=0) for rows in bands]),
     )
 
 
-def correlations(sample: Sample, places: Sequence[int], *, most: int) -> Correlations | None:
+def correlations(dataset: Dataset, places: Sequence[int], *, most: int) -> Correlations | None:
     """The first `most` of these predictors that have an order, and the outcome if it has one."""
-    outcome, named = sample.schema.outcome, []
+    outcome, named = dataset.schema.outcome, []
     for place in places:
-        variable, column = sample.schema.predictors[place], sample.values[:, place]
+        variable, column = dataset.schema.predictors[place], dataset.values[:, place]
         if variable.kind != "categorical":
             named.append((variable.title, column))
-        elif len(variable.levels) == 2 and len(grid_of(variable, column, sample.patient)) == 2:
+        elif len(variable.levels) == 2 and len(grid_of(variable, column, dataset.patient)) == 2:
             named.append((f"{variable.title} = {variable.levels[1]}", column))
     named = named[:most]
     if outcome.binary or outcome.ordered:
         title = risk_name(outcome) if outcome.binary else outcome.title
-        named.append((f"Outcome: {title}", sample.outcome.astype(float)))
+        named.append((f"Outcome: {title}", dataset.response.astype(float)))
     if len(named) < 2:
         return None
     titles, columns = zip(*named, strict=True)

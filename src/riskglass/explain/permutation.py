@@ -7,16 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.seeds import seed_for
 from riskglass.model.riskmodel import BATCH, RiskModel
 from riskglass.stats.losses import log_losses
 from riskglass.stats.proportions import Z
-from riskglass.stats.uncertainty import Patients, mean, on_log_scale, wald
+from riskglass.stats.uncertainty import Clusters, mean, on_log_scale, wald
 
 
 @dataclass(frozen=True)
@@ -57,13 +56,13 @@ class Permutation:
 
 def permutation_importance(
     folds: Sequence[tuple[RiskModel, Ints]],
-    sample: Sample,
+    dataset: Dataset,
     *,
     shuffles: int = 5,
     inflation: float = 1.0,
     seed: int = 0,
 ) -> Permutation:
-    """Each fold is a model and rows of `sample` that it never saw; values move among those rows.
+    """Each fold is a model and rows of `dataset` that it never saw; values move among those rows.
 
     Intervals treat patients as the unit. A row counts twice in them, as it receives a value and
     gives one. `inflation` widens them as it does those of performance (see `HeldOut`).
@@ -73,12 +72,12 @@ def permutation_importance(
     if sum(len(rows) for _, rows in folds) < 2:
         raise InputError("Shuffling needs two rows or more.")
     parts = [
-        _shuffled(model, sample.take(rows), shuffles, seed_for(seed, "shuffle", number))
+        _shuffled(model, dataset.take(rows), shuffles, seed_for(seed, "shuffle", number))
         for number, (model, rows) in enumerate(folds)
     ]
     plain, received, given = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     row = np.concatenate([rows for _, rows in folds])
-    patients = Patients.of(sample.patient[row], row=row, inflation=inflation)
+    patients = Clusters.of(dataset.patient[row], row=row, inflation=inflation)
     loss, differences, ratios = mean(plain, patients), [], []
     for own, others in zip(received, given, strict=True):
         rise = mean(own, patients)
@@ -88,15 +87,17 @@ def permutation_importance(
         relative = (influence - share * loss.influence) / max(loss.value, 1e-12)
         ratios.append(on_log_scale(1 + share, patients.variance(relative)))
     rows = len(np.unique(row))
-    return Permutation(sample.schema, loss.value, tuple(differences), tuple(ratios), rows, shuffles)
+    return Permutation(
+        dataset.schema, loss.value, tuple(differences), tuple(ratios), rows, shuffles
+    )
 
 
 def _shuffled(
-    model: RiskModel, held: Sample, shuffles: int, seed: int
+    model: RiskModel, held: Dataset, shuffles: int, seed: int
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's loss, and by predictor the mean rise where the row receives and where it gives."""
     rows, predictors = held.values.shape
-    plain = log_losses(held.outcome, model.risk(held.values))
+    plain = log_losses(held.response, model.risk(held.values))
     received, given = np.zeros((2, predictors, rows))
     rng = np.random.default_rng(seed)
     # Each row takes from the next in a random ring, so none keeps its own value.
@@ -113,7 +114,7 @@ def _shuffled(
         for table, (place, donor) in zip(values, batch, strict=True):
             table[:, place] = held.values[donor, place]
         risks = model.risk(values.reshape(-1, predictors))
-        losses = log_losses(np.tile(held.outcome, len(batch)), risks).reshape(len(batch), rows)
+        losses = log_losses(np.tile(held.response, len(batch)), risks).reshape(len(batch), rows)
         for rise, (place, donor) in zip((losses - plain) / shuffles, batch, strict=True):
             received[place] += rise
             given[place, donor] += rise

@@ -15,6 +15,7 @@ from riskglass.core.errors import InputError, quoted
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
+from riskglass.execution.cluster import Cluster
 from riskglass.explain.engine import Accuracy, Solution
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import score_is_log_odds
@@ -22,7 +23,6 @@ from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
-from riskglass.search.cluster import Cluster
 
 ORDERINGS = 512
 # Far above rounding error; an outside engine may work in single precision.

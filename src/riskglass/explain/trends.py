@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskglass.core.cohort import Sample
-from riskglass.core.patients import count_patients
+from riskglass.core.cohort import Dataset
+from riskglass.core.observations import count_patients
 from riskglass.core.records import Flags, Floats
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import counted, listed, number, percent, stated
@@ -47,11 +47,11 @@ def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
     )
 
 
-def trend_of(dependence: Dependence, sample: Sample, folds: Sequence[RiskModel]) -> str:
+def trend_of(dependence: Dependence, dataset: Dataset, folds: Sequence[RiskModel]) -> str:
     """One predictor's association with risk, in up to four sentences."""
     partial = dependence.partial
     output = main_output(dependence.outcome, np.ptp(partial, axis=0), partial.mean(axis=0))
-    curve = _Curve(dependence, output, sample, folds)
+    curve = _Curve(dependence, output, dataset, folds)
     low, high = int(curve.risk.argmin()), int(curve.risk.argmax())
     title = dependence.variable.title
     lead = f"For {title}," if title[:1].islower() else f"{title}:"
@@ -68,7 +68,7 @@ class _Curve:
 
     dependence: Dependence
     output: int
-    sample: Sample
+    dataset: Dataset
     folds: Sequence[RiskModel]
 
     @property
@@ -77,7 +77,7 @@ class _Curve:
 
     @property
     def place(self) -> int:
-        return self.sample.schema.names.index(self.dependence.variable.name)
+        return self.dataset.schema.names.index(self.dependence.variable.name)
 
     @property
     def name(self) -> str:
@@ -103,16 +103,16 @@ class _Curve:
         local = self.dependence.accumulated
         if local is not None and (local[end] - local[start])[self.output] * change <= 0:
             return False
-        rows = self.sample.values[some_rows(len(self.sample), _CHECKED_ROWS, 0)]
+        rows = self.dataset.values[some_rows(len(self.dataset), _CHECKED_ROWS, 0)]
         ends = self.dependence.grid[[start, end]]
         means = (risks_at(model, rows, [self.place], ends).mean(axis=0) for model in self.folds)
         return all((mean[1] - mean[0])[self.output] * change > 0 for mean in means)
 
     def observed(self, groups: Sequence[tuple[str, Flags]], *, rising: bool) -> str:
         """The outcome's share in two groups, unless a cell of that table is too small to show."""
-        event = self.sample.outcome == self.output + self.dependence.outcome.binary
+        event = self.dataset.response == self.output + self.dependence.outcome.binary
         cells = [group & side for _, group in groups for side in (event, ~event)]
-        if min(count_patients(self.sample.patient[cell]) for cell in cells) < SMALLEST_GROUP:
+        if min(count_patients(self.dataset.patient[cell]) for cell in cells) < SMALLEST_GROUP:
             return ""
         first, second = (event[group].mean() for _, group in groups)
         digits = digits_for(event.mean())
@@ -125,7 +125,7 @@ class _Curve:
 
 
 def _contrast(curve: _Curve, low: int, high: int) -> str:
-    column, grid = curve.sample.values[:, curve.place], curve.dependence.grid
+    column, grid = curve.dataset.values[:, curve.place], curve.dependence.grid
     groups = [(f"with “{curve.value(point)}”", column == grid[point]) for point in (high, low)]
     return (
         f"“{curve.value(high)}” is associated with a higher {curve.name} than "
@@ -155,7 +155,7 @@ def _course(curve: _Curve, start: int, end: int) -> str:
         sentences.append(f"Above that range it turns, to {curve.at(last)} at {curve.value(last)}.")
     if steady:
         shape, cut = _shape(curve, (risk - risk[0]) / (risk[-1] - risk[0]), rising)
-        column, limit = curve.sample.values[:, curve.place], curve.dependence.grid[cut]
+        column, limit = curve.dataset.values[:, curve.place], curve.dependence.grid[cut]
         groups = [(f"above {curve.value(cut)}", column > limit), ("at or below", column <= limit)]
         sentences += [shape, curve.observed(groups, rising=rising)]
     return " ".join(filter(None, sentences))

@@ -46,7 +46,7 @@ _Move = tuple[int, float, float]
 _Trial = tuple[_Move, ...]
 
 
-class Lever(Record):
+class ModifiableRange(Record):
     """How the predictor at `place` may move. A category has `better` levels for each level."""
 
     place: int
@@ -95,7 +95,7 @@ class WhatIfQuery:
     """What brings the risk in column `output` under `threshold`, with these levers?"""
 
     model: RiskModel
-    levers: tuple[Lever, ...]
+    levers: tuple[ModifiableRange, ...]
     threshold: float
     output: int = 0
 
@@ -176,7 +176,9 @@ def question_for(
     return WhatIfQuery(model, tuple(levers), threshold, output)
 
 
-def _lever(model: RiskModel, background: Background, place: int, output: int) -> Lever | None:
+def _lever(
+    model: RiskModel, background: Background, place: int, output: int
+) -> ModifiableRange | None:
     variable, column = model.variables.predictors[place], background.values[:, place]
     known = ~np.isnan(column)
     points = np.unique(column[known])
@@ -192,10 +194,12 @@ def _lever(model: RiskModel, background: Background, place: int, output: int) ->
     if np.ptp(average) < 1e-9:
         return None
     if variable.kind == "categorical":
-        return Lever(place=place, better=_better_levels(variable.levels, points, average))
+        return ModifiableRange(place=place, better=_better_levels(variable.levels, points, average))
     spread = math.sqrt(np.cov(column[known], aweights=background.weights[known], ddof=0))
     goal = points[average.argmin()]
-    return Lever(place=place, goal=goal, spread=spread, decimals=decimals, limits=variable.observed)
+    return ModifiableRange(
+        place=place, goal=goal, spread=spread, decimals=decimals, limits=variable.observed
+    )
 
 
 def _better_levels(
@@ -218,7 +222,7 @@ class _Search:
     """One patient's trials. After the first round, `moves` has the strongest lever first."""
 
     def __init__(
-        self, values: Floats, risk: float, levers: Sequence[Lever], threshold: float
+        self, values: Floats, risk: float, levers: Sequence[ModifiableRange], threshold: float
     ) -> None:
         self.values, self.risk, self.threshold = values, risk, threshold
         self.moves = [moves for lever in levers if (moves := lever.moves(values[lever.place]))]

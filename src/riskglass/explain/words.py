@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Floats
+from riskglass.core.records import Estimate, Floats
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation

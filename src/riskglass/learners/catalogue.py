@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 
 from riskglass.core.errors import InputError, suggestion
-from riskglass.core.settings.procedure import Effort, Setting
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.model.engines.installation import TITLES, EngineName, interpreter, require_extra
+from riskglass.spec.procedure import Effort, Setting
 
 
 @dataclass(frozen=True)

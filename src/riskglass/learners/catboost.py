@@ -9,9 +9,8 @@ import catboost
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
+from riskglass.learners.boosting import Rounds, starting_point
 from riskglass.learners.export import Tree, for_output, joined
-from riskglass.learners.rounds import Rounds
-from riskglass.learners.starts import starting_point
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.model.parts import LEAF, Trees
 from riskglass.outcomes.links import Link
@@ -53,7 +52,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
         )
     booster.fit(
         catboost.Pool(
-            plain, training.outcome, weight=training.weight, baseline=baseline, thread_count=1
+            plain, training.response, weight=training.weight, baseline=baseline, thread_count=1
         )
     )
 

@@ -40,7 +40,7 @@ def _search(engine: EngineName, training: Training, settings: Settings, seed: in
     options = {name: value for name, value in settings.items() if name != "folds"}
     with running(engine) as session:
         values = inputs.plain(training.columns)
-        chosen, saved = session.fit(values, training.outcome, fold, seed=seed, **options)
+        chosen, saved = session.fit(values, training.response, fold, seed=seed, **options)
         model = EngineModel(
             name=engine,
             version=session.version,

@@ -5,9 +5,8 @@ from typing import Any
 import lightgbm
 
 from riskglass.core.records import Floats
+from riskglass.learners.boosting import Rounds, starting_point
 from riskglass.learners.export import lightgbm_trees
-from riskglass.learners.rounds import Rounds
-from riskglass.learners.starts import starting_point
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.outcomes.links import Link
 
@@ -34,7 +33,7 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
     rows = lightgbm.Dataset(
         # Column by column, as they are: LightGBM needs no second copy by rows.
         training.columns[:, inputs.columns],
-        training.outcome,
+        training.response,
         weight=training.weight,
         init_score=start.margin(training.columns).ravel(order="F"),
     )

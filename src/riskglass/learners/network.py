@@ -26,7 +26,7 @@ def fit_mlp(training: Training, settings: Settings, seed: int) -> Fitted:
     kept = np.unique(np.geomspace(1, settings["epochs"], _STAGES).round().astype(int)).tolist()
     members = []
     for epoch in range(1, settings["epochs"] + 1):
-        network.partial_fit(design, training.outcome, training.weight, np.arange(training.classes))
+        network.partial_fit(design, training.response, training.weight, np.arange(training.classes))
         if epoch in kept:
             members.append(_export(network, inputs))
     stages = Alternatives(tuple(f"{epoch} epochs" for epoch in kept), tuple(members))

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from riskglass.core.records import Floats
 from riskglass.learners.tabulated import tabulated_path
-from riskglass.learners.terms import Term, lines, splines
+from riskglass.learners.terms import Basis, lines, splines
 from riskglass.learners.training import Alternatives, Fitted, Settings, Training
 from riskglass.model.member import Member
 
@@ -40,7 +40,7 @@ def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
 
 
 def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
-    shares = np.bincount(training.outcome, training.weight) / training.total_weight
+    shares = np.bincount(training.response, training.weight) / training.total_weight
     standard_error = float(np.sqrt(training.total_weight * np.mean(shares * (1 - shares))))
     penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
     labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
@@ -50,7 +50,7 @@ def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
 
 def ridge_path(
     training: Training,
-    terms: Sequence[Term],
+    terms: Sequence[Basis],
     penalties: Sequence[float],
     *,
     labels: tuple[str, ...] | None = None,
@@ -74,7 +74,7 @@ def ridge_path(
 
 def _tabulated(
     training: Training,
-    terms: Sequence[Term],
+    terms: Sequence[Basis],
     penalties: Sequence[float],
     labels: tuple[str, ...] | None,
     *,
@@ -93,12 +93,12 @@ def _chosen(settings: Settings) -> tuple[float, ...]:
     return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
 
 
-def _design(terms: Sequence[Term], columns: Floats) -> Floats:
+def _design(terms: Sequence[Basis], columns: Floats) -> Floats:
     return np.hstack([term.block(columns) for term in terms])
 
 
 def _stages(
-    terms: Sequence[Term],
+    terms: Sequence[Basis],
     path: Iterable[tuple[Floats, Floats]],
     penalties: Sequence[float],
     labels: tuple[str, ...] | None,
@@ -133,7 +133,7 @@ def _fit_signed(
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.simplefilter("ignore", LinAlgWarning)
             estimator.fit(
-                design if free.all() else design * free, training.outcome, training.weight
+                design if free.all() else design * free, training.response, training.weight
             )
         against = estimator.coef_[0] * direction * free
         if against.min() >= 0:

@@ -6,7 +6,7 @@ from riskglass.learners.training import Alternatives, Fitted, Settings, Training
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.stats.logistic import backward_wald
-from riskglass.stats.uncertainty import Patients
+from riskglass.stats.uncertainty import Clusters
 
 
 def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -15,9 +15,9 @@ def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
     groups = [np.flatnonzero(inputs.feature == place) for place in range(len(training.features))]
     selection = backward_wald(
         inputs.plain(training.columns),
-        training.outcome,
+        training.response,
         groups,
-        Patients.independent(len(training), weight=training.weight),
+        Clusters.independent(len(training), weight=training.weight),
         alpha=settings["p_to_stay"],
     )
     kept = inputs.columns[selection.columns]

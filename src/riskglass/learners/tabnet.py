@@ -78,7 +78,7 @@ def _train(
         )
         classifier.fit(
             design,
-            training.outcome,
+            training.response,
             max_epochs=settings["epochs"],
             batch_size=batch,
             callbacks=[Keep()],

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from riskglass.core.records import Floats
-from riskglass.learners.terms import Spline, Term
+from riskglass.learners.terms import Basis, Spline
 from riskglass.learners.training import Training
 
 _GRID = 4096
@@ -23,7 +23,7 @@ _TOLERANCE = 0.003
 
 
 @dataclass(frozen=True)
-class _Block:
+class _ColumnBlock:
     """Some columns, less their `mean`: row i is `table[place[i]]`, or else `table[i]`."""
 
     table: Floats
@@ -32,7 +32,7 @@ class _Block:
     gram: Floats
 
     @classmethod
-    def of_lines(cls, terms: Sequence[Term], training: Training) -> Self:
+    def of_lines(cls, terms: Sequence[Basis], training: Training) -> Self:
         """Only the diagonal of `gram`, so that scaling by it keeps each coefficient's sign."""
         table = np.empty((len(training), len(terms)), order="F")
         for place, term in enumerate(terms):
@@ -66,15 +66,15 @@ class _Block:
 
 
 def tabulated_path(
-    training: Training, terms: Sequence[Term], penalties: Sequence[float], *, lasso: bool
+    training: Training, terms: Sequence[Basis], penalties: Sequence[float], *, lasso: bool
 ) -> Iterator[tuple[Floats, Floats]]:
     """For each penalty, the intercept and the (columns, outputs) coefficients."""
     blocks = []
     for kind, run in groupby(terms, type):
         if kind is Spline:
-            blocks += [_Block.of_spline(cast(Spline, term), training) for term in run]
+            blocks += [_ColumnBlock.of_spline(cast(Spline, term), training) for term in run]
         else:
-            blocks.append(_Block.of_lines(list(run), training))
+            blocks.append(_ColumnBlock.of_lines(list(run), training))
     means = np.concatenate([block.mean for block in blocks])
     direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
     # The first row is the intercept.
@@ -88,7 +88,7 @@ def tabulated_path(
 class _Problem:
     """Solved in units of each block's standard errors, where L-BFGS needs few steps."""
 
-    def __init__(self, training: Training, blocks: Sequence[_Block], *, ridge: float) -> None:
+    def __init__(self, training: Training, blocks: Sequence[_ColumnBlock], *, ridge: float) -> None:
         self.training, self.blocks, self.ridge = training, blocks, ridge
         self.events, self.counts = training.kind.events(training), training.counts
         shares = training.kind.prevalence(training)

@@ -17,7 +17,7 @@ _FEWEST_KNOTS = 4
 _ROWS_FOR_KNOTS = 50_000
 
 
-class Term(Protocol):
+class Basis(Protocol):
     @property
     def width(self) -> int: ...
 
@@ -70,7 +70,7 @@ class Spline:
         return Curve(column=self.column, breaks=self.knots, origins=origins, coefficients=pieces)
 
 
-def lines(training: Training) -> list[Term]:
+def lines(training: Training) -> list[Basis]:
     inputs = training.inputs()
     described = zip(inputs.columns, inputs.centre, inputs.spread, inputs.direction, strict=True)
     return [
@@ -78,7 +78,7 @@ def lines(training: Training) -> list[Term]:
     ]
 
 
-def splines(training: Training, *, knots: int, bend: float) -> list[Term]:
+def splines(training: Training, *, knots: int, bend: float) -> list[Basis]:
     """A spline for each number with enough distinct values and no constraint; else a line."""
     terms = lines(training)
     rows = np.arange(0, len(training), 1 + len(training) // _ROWS_FOR_KNOTS)

@@ -11,8 +11,8 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier
 
 from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.learners.boosting import Rounds
 from riskglass.learners.export import sklearn_boosted_trees, sklearn_trees
-from riskglass.learners.rounds import Rounds
 from riskglass.learners.training import Alternatives, Fitted, Inputs, Settings, Training
 from riskglass.model.member import Member
 
@@ -28,7 +28,7 @@ def fit_cart(training: Training, settings: Settings, seed: int) -> Fitted:
             criterion=settings["criterion"],
             max_depth=depth,
             **_shared(training, inputs, settings, seed),
-        ).fit(inputs.plain(training.columns), training.outcome, training.weight)
+        ).fit(inputs.plain(training.columns), training.response, training.weight)
         members.append(_vote([tree], training, inputs))
     stages = Alternatives(tuple(f"depth {depth}" for depth in depths), tuple(members))
     return Fitted(stages, lambda columns: tree.predict_proba(inputs.plain(columns)))
@@ -52,7 +52,7 @@ def fit_gradient_boosting(training: Training, settings: Settings, seed: int) -> 
         subsample=settings["row_share"],
         max_features=float(settings["column_share"]),
         random_state=seed,
-    ).fit(inputs.plain(training.columns), training.outcome, training.weight)
+    ).fit(inputs.plain(training.columns), training.response, training.weight)
     start = Member(name="booster", intercept=training.prior)
     stages = Rounds(start, sklearn_boosted_trees(booster, inputs.columns), settings["rounds"])
     return Fitted(stages, lambda columns: booster.predict_proba(inputs.plain(columns)))
@@ -68,7 +68,7 @@ def _grow(kind: Any, training: Training, settings: Settings, seed: int) -> Fitte
         bootstrap=True,
         max_samples=max(1, round(share * len(training))),
         **_shared(training, inputs, settings, seed),
-    ).fit(inputs.plain(training.columns), training.outcome, training.weight)
+    ).fit(inputs.plain(training.columns), training.response, training.weight)
     member = _vote(forest.estimators_, training, inputs)
     stages = Alternatives((f"{settings['trees']} trees",), (member,))
     return Fitted(stages, lambda columns: forest.predict_proba(inputs.plain(columns)))

@@ -3,9 +3,8 @@
 import xgboost
 
 from riskglass.core.records import Floats
+from riskglass.learners.boosting import Rounds, starting_point
 from riskglass.learners.export import xgboost_trees
-from riskglass.learners.rounds import Rounds
-from riskglass.learners.starts import starting_point
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.outcomes.links import Link
 
@@ -36,7 +35,7 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
     if inputs.direction.any():
         parameters["monotone_constraints"] = tuple(inputs.direction.tolist())
     rows = matrix(training.columns)
-    rows.set_info(label=training.outcome, weight=training.weight)
+    rows.set_info(label=training.response, weight=training.weight)
     booster = xgboost.train(parameters, rows, settings["rounds"])
     return Fitted(
         Rounds(start, xgboost_trees(booster, inputs.columns), settings["rounds"]),

@@ -11,7 +11,7 @@ from riskglass.core.transforms import compute_columns
 from riskglass.model.riskmodel import RiskModel
 
 
-class Term(Record):
+class EquationTerm(Record):
     """What one predictor adds to each score.
 
     `coefficients` is (1, scores), per unit of a number, or (levels, scores), where the first
@@ -35,7 +35,7 @@ class Equation(Record):
     reference: str
     levels: tuple[str, ...]
     intercept: FloatArray
-    terms: tuple[Term, ...]
+    terms: tuple[EquationTerm, ...]
     isotonic: FloatArray | None = None
 
 
@@ -92,7 +92,7 @@ def _span(model: RiskModel, column: int, variable: Variable) -> tuple[float, flo
     return (float(f"{values.min():.2g}"), float(f"{values.max():.2g}")) if len(values) else None
 
 
-def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats, Term]]:
+def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats, EquationTerm]]:
     raw = len(model.variables.predictors)
     for column, variable in model.variables.modelled:
         own = {at: slope for at, slope in slopes.items() if _predictor_of(model, at) == column}
@@ -103,7 +103,7 @@ def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats
         added = _added(model, own, column, values)
         base, added = added[0], added - added[0]
         chained = any(len(model.steps[at - raw].inputs) > 1 for at in own if at != column)
-        term = Term(
+        term = EquationTerm(
             variable=variable,
             coefficients=added[1:2] if numeric else added[:-1],
             missing=None if chained else added[-1],

@@ -10,7 +10,7 @@ from pydantic import Field, FiniteFloat, model_validator
 from scipy.special import expit
 
 from riskglass.core.records import FloatArray, Floats, IntArray, Record
-from riskglass.model.layers import affine
+from riskglass.model.parts import affine
 
 
 class Dense(Record):

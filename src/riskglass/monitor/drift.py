@@ -1,4 +1,4 @@
-"""Tests of new patients against a model's stored summaries.
+"""Tests of new patients against a model's stored summaries, and their shifts as findings.
 
 Every test is of two samples, since the development cohort was a sample too. Holm's method then
 holds the chance of any false alarm in a run to the level asked for, however the tests depend on
@@ -13,20 +13,19 @@ import numpy as np
 from scipy.special import ndtr, stdtr
 from scipy.stats import hypergeom
 
-from riskglass.bundle.card import ModelCard
-from riskglass.bundle.reference import Bands, Reference
-from riskglass.core.estimate import Estimate, Number
-from riskglass.core.patients import count_patients
-from riskglass.core.records import Flags, Floats, Ints, Record
+from riskglass.core.findings import Domain, Finding
+from riskglass.core.observations import count_patients
+from riskglass.core.records import Estimate, Flags, Floats, Ints, Number, Record
 from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
-from riskglass.core.wording import number, percent, with_interval
+from riskglass.core.wording import counted, number, percent, with_interval
+from riskglass.evaluation.performance import Performance
+from riskglass.evaluation.reference import worth
+from riskglass.evaluation.small_cells import RARE_LEVELS
 from riskglass.explain.explanation import Explanation
-from riskglass.monitor.reference import worth
+from riskglass.model.card import CentileBands, ModelCard, Reference
 from riskglass.stats.proportions import Z
 from riskglass.stats.uncertainty import holm
-from riskglass.validate.performance import Performance
-from riskglass.validate.smallcells import RARE_LEVELS
 
 Aspect = Literal["values", "missing", "risk", "attribution", "calibration", "discrimination"]
 
@@ -143,7 +142,7 @@ def _level_parts(
 
 
 def _band_parts(
-    values: Floats, words: Sequence[str], *bands: Bands
+    values: Floats, words: Sequence[str], *bands: CentileBands
 ) -> list[tuple[str, list[float], Flags]]:
     return [
         (f"Share below {words[at]}", [each.below[at] for each in bands], values < cut)
@@ -256,3 +255,101 @@ def _measured(
     if math.isfinite(p):
         shown = with_interval(now)
         yield Shift(aspect=aspect, subject=subject, what=what, then=then, now=shown, size=size, p=p)
+
+
+_RISKS = "Other patients get other risks, so this matters most if calibration has drifted too."
+# Aspect -> code, domain, what happened, and what to do.
+_SAID: dict[Aspect, tuple[str, Domain, str, str]] = {
+    "values": (
+        "input-drift",
+        "predictors",
+        "The values of '{}' have shifted",
+        "Look for a new assay, unit or coding before concluding that the patients have changed.",
+    ),
+    "missing": (
+        "missingness-drift",
+        "predictors",
+        "How often '{}' is missing has changed",
+        "Check the export, and whether the measurement is still taken as it was.",
+    ),
+    "risk": ("risk-drift", "participants", "The risks given have shifted", _RISKS),
+    "attribution": (
+        "attribution-drift",
+        "predictors",
+        "What '{}' adds to the risk has shifted",
+        _RISKS,
+    ),
+    "calibration": (
+        "calibration-drift",
+        "analysis",
+        "Risks are off",
+        "If the inputs are sound, recalibrate (riskglass validate --update) or retrain.",
+    ),
+    "discrimination": (
+        "discrimination-drift",
+        "analysis",
+        "The model ranks patients less well than it did",
+        "If the inputs are sound, retrain.",
+    ),
+}
+
+
+class DriftResults(Record):
+    """New patients against a model's stored summaries.
+
+    `measures` is empty until enough outcomes are known. `misread` counts the columns that seem to
+    be in another unit or coding; any of them is an alarm.
+    """
+
+    rows: int
+    patients: int
+    with_outcome: int
+    false_alarm: float
+    shifts: tuple[Shift, ...]
+    misread: int
+    measures: dict[str, Estimate]
+    findings: tuple[Finding, ...]
+
+    @property
+    def alarms(self) -> tuple[Shift, ...]:
+        return tuple(shift for shift in self.shifts if shift.status == "drift")
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.alarms or self.misread)
+
+    @property
+    def headline(self) -> str:
+        patients = counted(self.patients, "patient")
+        if self.misread:
+            return f"The unit or coding of {counted(self.misread, 'column')} seems to have changed."
+        if self.alarms:
+            return (
+                f"Drift was found by {len(self.alarms)} of {len(self.shifts)} tests on {patients}."
+            )
+        return f"No drift was found by {counted(len(self.shifts), 'test')} on {patients}."
+
+
+def drift_findings(shifts: Sequence[Shift]) -> Iterator[Finding]:
+    for shift in shifts:
+        if shift.status != "drift":
+            continue
+        code, domain, said, remedy = _SAID[shift.aspect]
+        about = "" if "{}" in said else f" ({shift.subject[0].lower()}{shift.subject[1:]})"
+        if shift.aspect == "calibration":
+            ways = ("extreme", "cautious") if shift.what == SLOPE else ("high", "low")
+            said = f"Risks are now too {ways[shift.size > 0]}"
+        yield Finding(
+            code=code,
+            severity="serious" if domain == "analysis" else "warning",
+            domain=domain,
+            columns=() if about else (shift.subject,),
+            message=f"{said.format(shift.subject)}{about}. {shift.what}: was {shift.then}, now "
+            f"{shift.now}.",
+            remedy=remedy,
+        )
+
+
+def limit(code: str, message: str, remedy: str = "") -> Finding:
+    """What a run could not look at."""
+    return Finding(code=code, severity="note", domain="analysis", message=message, remedy=remedy)

@@ -4,15 +4,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Record
+from riskglass.core.records import Estimate, Record
 from riskglass.core.wording import counted, with_interval
 
 Action = Literal["registered", "proposed", "not-better", "promoted", "declined", "rolled-back"]
 Status = Literal["serving", "retired", "proposed", "superseded", "declined", "not-better"]
 
 
-class Contest(Record):
+class ChallengerComparison(Record):
     """A challenger against the served model, on patients that neither was trained on.
 
     `differences` are challenger minus served, paired, for `log_loss`, `brier` and `auroc`.
@@ -69,7 +68,7 @@ class Decision(Record):
     previous: int | None
     person: str
     reason: str
-    contest: Contest | None = None
+    contest: ChallengerComparison | None = None
 
 
 class Check(Record):

@@ -61,12 +61,12 @@ class OutcomeKind(ABC):
 
     def strata(self, observed: Observations) -> Ints:
         """The groups that every fold should have its share of."""
-        return observed.outcome
+        return observed.response
 
     def events(self, observed: Observations) -> Flags:
         """Whether each row had what each output is the risk of: (rows, outputs)."""
         levels = [self.outcome.levels.index(level) for level in self.outcome.risk_levels]
-        events: Flags = observed.outcome[:, None] == levels
+        events: Flags = observed.response[:, None] == levels
         return events
 
     def prevalence(self, observed: Observations) -> Floats:

@@ -22,7 +22,7 @@ class Binary(OutcomeKind):
         return np.hstack([1 - risk, risk])
 
     def log_losses(self, observed: Observations, scores: Floats) -> Floats:
-        losses: Floats = np.logaddexp(0, scores[:, 0] * (1 - 2 * observed.outcome))
+        losses: Floats = np.logaddexp(0, scores[:, 0] * (1 - 2 * observed.response))
         return losses
 
     def calls(self, risk: Floats, threshold: Floats | float) -> Ints:

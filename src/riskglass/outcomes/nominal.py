@@ -23,7 +23,7 @@ class Nominal(OutcomeKind):
         return risk
 
     def log_losses(self, observed: Observations, scores: Floats) -> Floats:
-        losses: Floats = -log_softmax(scores, axis=1)[np.arange(len(scores)), observed.outcome]
+        losses: Floats = -log_softmax(scores, axis=1)[np.arange(len(scores)), observed.response]
         return losses
 
     def calls(self, risk: Floats, threshold: Floats | float) -> Ints:

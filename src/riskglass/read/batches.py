@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from riskglass.core.findings import Finding
-from riskglass.core.ledger import LedgerEntry
+from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
 from riskglass.read.cells import Cells, Note, RawColumn, RawTable
 
@@ -30,7 +30,7 @@ EMPTY, TITLE, SECOND_HEADER, COMMENT, REPEATED_HEADER, TOTALS, NOTE = _REASONS =
 
 
 @dataclass(frozen=True)
-class Purpose:
+class ReadMode:
     """What a table is opened for.
 
     A `streamed` table is never held whole, so it may be larger. With `empty_rows`, a line of

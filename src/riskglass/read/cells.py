@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from riskglass.core.findings import Finding
-from riskglass.core.ledger import LedgerEntry
 from riskglass.core.records import Flags, Ints
-from riskglass.core.schema import Part
+from riskglass.core.schema import ColumnPart
+from riskglass.core.table import LedgerEntry
 
 Note = Finding | LedgerEntry
 
@@ -146,7 +146,7 @@ class RawColumn:
     measure: str = ""
     missing_codes: tuple[float | str, ...] = ()
     day_counts: Cells | None = None
-    part: Part | None = None
+    part: ColumnPart | None = None
 
     @property
     def textual(self) -> bool:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from riskglass.core.records import Floats
-from riskglass.core.settings.reading import Reading
 from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.dates import Dates, Moments, scan_dates
 from riskglass.read.missing import NO_NUMBER, opposites, spelt_missing
 from riskglass.read.numbers import Numbers, scan_numbers
+from riskglass.spec.data import Reading
 
 
 @dataclass(frozen=True)
-class Habits:
+class ColumnFormat:
     """All that one cell's value can depend on in the rest of a column. Batches' habits add up.
 
     `marks` counts the rows that prove each decimal mark. `lead` is the rows of numbers less the
@@ -26,9 +26,11 @@ class Habits:
     answers: frozenset[str] = frozenset()
     ambiguous: int = 0
 
-    def __add__(self, other: "Habits") -> "Habits":
+    def __add__(self, other: "ColumnFormat") -> "ColumnFormat":
         marks, lead = self.marks + other.marks, self.lead + other.lead
-        return Habits(marks, lead, self.answers | other.answers, self.ambiguous + other.ambiguous)
+        return ColumnFormat(
+            marks, lead, self.answers | other.answers, self.ambiguous + other.ambiguous
+        )
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,8 @@ class Conventions:
 
     raw: RawTable
     reading: Reading
-    surveyed: Mapping[str, Habits] = field(default_factory=dict)
-    _habits: dict[str, Habits] = field(default_factory=dict)
+    surveyed: Mapping[str, ColumnFormat] = field(default_factory=dict)
+    _habits: dict[str, ColumnFormat] = field(default_factory=dict)
     _numbers: dict[str, Numbers] = field(default_factory=dict)
     _dates: dict[str, Dates] = field(default_factory=dict)
 
@@ -55,21 +57,25 @@ class Conventions:
             self._dates[column.name] = scan_dates(column.cells)
         return self._dates[column.name]
 
-    def habits(self, column: RawColumn) -> Habits:
+    def habits(self, column: RawColumn) -> ColumnFormat:
         if column.name in self.surveyed:
             return self.surveyed[column.name]
         if column.name not in self._habits:
-            self._habits[column.name] = self._habits_of(column) if column.textual else Habits()
+            self._habits[column.name] = (
+                self._habits_of(column) if column.textual else ColumnFormat()
+            )
         return self._habits[column.name]
 
-    def _habits_of(self, column: RawColumn) -> Habits:
+    def _habits_of(self, column: RawColumn) -> ColumnFormat:
         cells, numbers = column.cells, self.numbers(column)
         words = ~(numbers.found | spelt_missing(cells) | cells.saying(NO_NUMBER))
         lead = int(cells.counts @ numbers.found - cells.counts @ words)
         # Numbers that were stored as such say nothing of how the file's author types.
         lead = 0 if column.stored_numbers else lead
         ambiguous = int(cells.counts @ numbers.ambiguous)
-        return Habits(numbers.marks(cells.counts), lead, frozenset(opposites(cells)), ambiguous)
+        return ColumnFormat(
+            numbers.marks(cells.counts), lead, frozenset(opposites(cells)), ambiguous
+        )
 
     @cached_property
     def marks(self) -> Counter[str]:

@@ -17,14 +17,53 @@ import pyarrow.compute as pc
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
 from riskglass.core.schema import SMALLEST_GROUP
-from riskglass.core.settings.reading import Reading
 from riskglass.read import batches, limits
-from riskglass.read.batches import Batches, Purpose
+from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.cells import RawTable, brief, matches
 from riskglass.read.files import File
+from riskglass.read.header_line import has_number
 from riskglass.read.layout import lay_out, noting
 from riskglass.read.lines import Line, Lines
-from riskglass.read.separator import SAMPLE_CHARACTERS, find_separator
+from riskglass.read.numbers import parse_number
+from riskglass.spec.data import Reading
+
+SAMPLE_CHARACTERS = 100_000
+_SAMPLE_LINES = 40
+_SEPARATORS = ["\t", ";", "|", ","]
+
+
+def find_separator(text: str) -> str:
+    """The separator that gives the most lines the same number of cells.
+
+    A tie goes against the comma, which is also a decimal mark. General sniffers get this wrong.
+    """
+    if declared := re.match(r'"?sep=(.)"?[\r\n]', text):
+        return declared[1]
+    start = io.StringIO(text[:SAMPLE_CHARACTERS], newline=None)
+    sample = list(islice((line for line in start if line.strip()), _SAMPLE_LINES))
+    if sample and "," not in sample[0] and all(parse_number(line.strip()) for line in sample[1:]):
+        return max(";\t|", key=sample[0].count)  # One column, perhaps with decimal commas.
+
+    tables = {separator: _same_width(sample, separator) for separator in _SEPARATORS}
+    most = max(map(len, tables.values()))
+    # A title may happen to agree too, so a near tie goes to the one with a header, then the wider.
+    close = [each for each, rows in tables.items() if len(rows) >= max(most - 2, min(most, 2), 1)]
+
+    def merit(each: str) -> tuple[bool, bool, int]:
+        rows = tables[each]
+        beats_comma = each != "," and len(rows) >= len(tables[","])
+        return not has_number(rows[0]), beats_comma, len(rows[0])
+
+    return max(close, key=merit, default=",")
+
+
+def _same_width(sample: list[str], separator: str) -> list[list[str]]:
+    """The lines that the separator splits into the commonest number of cells."""
+    rows = [cells for cells in csv.reader(sample, delimiter=separator) if len(cells) > 1]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda each: (widths[each], each), default=0)
+    return [cells for cells in rows if len(cells) == width]
+
 
 # With any other on the list, some Western files that have only a few accents are taken for it.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -38,7 +77,7 @@ _PIECE = 65_536
 _CHARACTERS_A_CELL = 5
 
 
-def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches:
+def open_delimited(file: File, *, reading: Reading, purpose: ReadMode) -> Batches:
     """The cells of a text file."""
     file.check_size(streamed=purpose.streamed)
     encoding = reading.encoding or _encoding(file, purpose)
@@ -67,7 +106,7 @@ def open_delimited(file: File, *, reading: Reading, purpose: Purpose) -> Batches
     return table
 
 
-def _encoding(file: File, purpose: Purpose) -> str:
+def _encoding(file: File, purpose: ReadMode) -> str:
     with file.opened() as stream:
         # A byte more than is examined, so that a character cut in two there is known for that.
         content = stream.read(_STREAMED_BYTES_EXAMINED + 1 if purpose.streamed else -1)
@@ -111,7 +150,7 @@ def _text(file: File, encoding: str) -> Iterator[io.TextIOBase]:
         ) from error
 
 
-def _checked_lines(pieces: Iterator[str], source: str, purpose: Purpose) -> int:
+def _checked_lines(pieces: Iterator[str], source: str, purpose: ReadMode) -> int:
     """Count the lines. Refuse what is no text, or too long, before the slow work of splitting."""
     ended = unended = 0
     for piece in pieces:

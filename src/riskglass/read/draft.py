@@ -5,14 +5,14 @@ from functools import cached_property
 
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, Severity
-from riskglass.core.ledger import LedgerEntry
 from riskglass.core.records import Flags
-from riskglass.core.settings.reading import ColumnSettings
+from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
 from riskglass.read.cells import Note, RawColumn
 from riskglass.read.conventions import Conventions
 from riskglass.read.levels import level_key
 from riskglass.read.missing import any_of, code_text, coded_missing, spelt_missing
+from riskglass.spec.data import ColumnSettings
 
 UNREADABLE = "Unreadable value read as missing"
 FEW_VALUES = 10

@@ -16,8 +16,7 @@ import pyarrow.compute as pc
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.records import Flags
-from riskglass.core.schema import SMALLEST_GROUP, Part
-from riskglass.core.settings.reading import ColumnSettings, Reading
+from riskglass.core.schema import SMALLEST_GROUP, ColumnPart
 from riskglass.core.wording import counted
 from riskglass.read.cells import RawColumn, RawTable, trimmed
 from riskglass.read.conventions import Conventions
@@ -25,6 +24,7 @@ from riskglass.read.levels import level_key
 from riskglass.read.missing import NO_NUMBER, code_text, spelt_missing
 from riskglass.read.numbers import parse_number
 from riskglass.read.units import split_unit
+from riskglass.spec.data import ColumnSettings, Reading
 
 _PRESSURES = ("systolic", "diastolic")
 _FLAG = r"(?: ?\(?[hl!*]\)? ?)?"
@@ -66,7 +66,9 @@ def split_columns(
     return replace(raw, columns=tuple(columns), notes=tuple(notes))
 
 
-def part_of(column: RawColumn, part: Part, name: str, *, unknown: str = "{} (?)") -> RawColumn:
+def part_of(
+    column: RawColumn, part: ColumnPart, name: str, *, unknown: str = "{} (?)"
+) -> RawColumn:
     """One part, as a column. A cell that cannot be split stays unreadable, and so is reported.
 
     `unknown` is how a cell with an unknown answer is written: a bare 1 would be taken for yes.
@@ -89,7 +91,7 @@ def part_of(column: RawColumn, part: Part, name: str, *, unknown: str = "{} (?)"
     return replace(made, content=cells.rewritten(pa.array(texts, pa.string())), value_labels={})
 
 
-def _name(part: Part) -> str:
+def _name(part: ColumnPart) -> str:
     return f"{split_unit(part.column)[0]}_{part.value}"
 
 
@@ -99,7 +101,7 @@ def _present(column: RawColumn) -> Flags:
     return np.asarray(~(spelt_missing(cells) | np.array(coded, dtype=bool)))
 
 
-def _pressures(column: RawColumn) -> list[Part]:
+def _pressures(column: RawColumn) -> list[ColumnPart]:
     """Told by its values from visual acuity (20/40), bands of age and scores out of 100."""
     cells = column.cells
     pairs = cells.saying(_PAIR)
@@ -110,7 +112,7 @@ def _pressures(column: RawColumn) -> list[Part]:
     usual = (high >= 60) & (high <= 260) & (low >= 25) & (low <= 160) & (high > low + 5)
     if counts[usual].sum() < 0.7 * cells.counts[given].sum() or len(set(low)) < 2:
         return []
-    return [Part(column=column.name, value=pressure) for pressure in _PRESSURES]
+    return [ColumnPart(column=column.name, value=pressure) for pressure in _PRESSURES]
 
 
 def _listed(text: str, separators: str) -> list[str]:
@@ -119,7 +121,7 @@ def _listed(text: str, separators: str) -> list[str]:
     return list(filter(None, map(trimmed, pieces)))
 
 
-def _ticked(text: str, part: Part, unknown: str) -> str:
+def _ticked(text: str, part: ColumnPart, unknown: str) -> str:
     answers = set(map(level_key, _listed(text, part.separators)))
     known = answers & set(part.answers)
     if level_key(part.value) in answers:
@@ -129,7 +131,9 @@ def _ticked(text: str, part: Part, unknown: str) -> str:
     return unknown.format(text)  # It may be this answer, misspelt.
 
 
-def _answers(column: RawColumn, raw: RawTable, reading: Reading, *, declared: bool) -> list[Part]:
+def _answers(
+    column: RawColumn, raw: RawTable, reading: Reading, *, declared: bool
+) -> list[ColumnPart]:
     """A part for each answer that enough patients gave, if the column's cells are lists."""
     separators = _separators(column, declared=declared)
     if not separators:
@@ -157,7 +161,7 @@ def _answers(column: RawColumn, raw: RawTable, reading: Reading, *, declared: bo
         if not free:
             return []
     common.sort(key=lambda answer: answer.zfill(9) if answer.isdigit() else answer)
-    shared = Part(column=column.name, value="", separators=separators, answers=tuple(common))
+    shared = ColumnPart(column=column.name, value="", separators=separators, answers=tuple(common))
     shared = shared.model_copy(update={"has_rare_answers": len(common) < len(ticks)})
     return [shared.model_copy(update={"value": spellings[answer]}) for answer in common]
 

@@ -10,11 +10,11 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from riskglass.core.errors import InputError
-from riskglass.core.settings.reading import Reading
-from riskglass.read.batches import Batches, Purpose
+from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.cells import RawTable
 from riskglass.read.files import File
 from riskglass.read.frames import from_frame
+from riskglass.spec.data import Reading
 
 Source: TypeAlias = str | Path | pd.DataFrame
 
@@ -48,7 +48,7 @@ _FORMATS = "riskglass reads CSV, TSV, Excel, SPSS, Stata, SAS and Parquet files.
 
 def read_raw(source: Source, reading: Reading) -> RawTable:
     """The cells of a table, which has at least one row."""
-    raw = open_table(source, reading, Purpose()).whole()
+    raw = open_table(source, reading, ReadMode()).whole()
     if not len(raw.lines) or not raw.columns:
         raise no_patients(raw.source)
     return raw
@@ -58,7 +58,7 @@ def no_patients(source: str) -> InputError:
     return InputError(f"{source} has no rows of patients.")
 
 
-def open_table(source: Source, reading: Reading, purpose: Purpose) -> Batches:
+def open_table(source: Source, reading: Reading, purpose: ReadMode) -> Batches:
     """A table in batches. Text and Parquet are read as they are asked for, the rest at once."""
     if isinstance(source, pd.DataFrame):
         _refuse_unused(reading, "DataFrame", "The table")
@@ -99,7 +99,7 @@ def _refuse_unused(reading: Reading, kind: str, source: str) -> None:
             )
 
 
-def _workbook(file: File, reading: Reading, purpose: Purpose) -> Batches:
+def _workbook(file: File, reading: Reading, purpose: ReadMode) -> Batches:
     from python_calamine import CalamineError
 
     from riskglass.read.workbook import open_workbook

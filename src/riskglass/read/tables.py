@@ -8,13 +8,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from riskglass.core.errors import InputError, suggestion
-from riskglass.core.settings.reading import ColumnSettings, Reading
 from riskglass.core.table import Table
 from riskglass.read.cells import RawColumn
 from riskglass.read.columns import TypedColumn, type_column
 from riskglass.read.conventions import Conventions
 from riskglass.read.parts import split_columns
 from riskglass.read.sources import Source, read_raw
+from riskglass.spec.data import ColumnSettings, Reading
 
 _AS_FOUND = Reading()
 

@@ -20,16 +20,16 @@ from python_calamine import (
 
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
-from riskglass.core.ledger import LedgerEntry
-from riskglass.core.settings.reading import Reading
+from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
-from riskglass.read.batches import BATCH_CELLS, Batches, Purpose
+from riskglass.read.batches import BATCH_CELLS, Batches, ReadMode
 from riskglass.read.cells import Note, RawTable
 from riskglass.read.frames import cell_text, is_fraction
 from riskglass.read.layout import lay_out, noting
 from riskglass.read.limits import LONGEST_CELL, cell_too_long, check_bytes, check_shape
 from riskglass.read.lines import Lines
 from riskglass.read.sheet_display import sheet_display
+from riskglass.spec.data import Reading
 
 _ABOUT_THE_DATA = re.compile(
     r"(data ?)?(code ?book|codes|coding|dictionary|legend|key|labels|variables|metadata)"
@@ -41,7 +41,7 @@ _CELL_WITH_CONTENT = re.compile(rb'<c r="([A-Z]{1,3})(\d+)"[^>]*(?<!/)>')
 _NEVER_CALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 
 
-def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Purpose) -> Batches:
+def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: ReadMode) -> Batches:
     """The cells of the sheet that holds the patients. A line is the sheet's row number."""
     notes = _check_archive(content, source)
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))

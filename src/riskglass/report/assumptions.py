@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from riskglass.core.wording import counted, listed, percent
-from riskglass.report.document import Answer
-from riskglass.report.results import Results
+from riskglass.evaluation.results import Results
+from riskglass.report.document import VerdictPoint
 
 _MOST_NAMED = 3
 
@@ -88,7 +88,7 @@ def _unchecked(results: Results) -> Iterator[str]:
         )
 
 
-def assumptions(results: Results) -> Iterator[Answer]:
-    yield Answer(question="How much is missing?", text=" ".join(_missing(results)))
-    yield Answer(question="What was assumed?", text=" ".join(_assumed(results)))
-    yield Answer(question="What could not be checked?", text=" ".join(_unchecked(results)))
+def assumptions(results: Results) -> Iterator[VerdictPoint]:
+    yield VerdictPoint(question="How much is missing?", text=" ".join(_missing(results)))
+    yield VerdictPoint(question="What was assumed?", text=" ".join(_assumed(results)))
+    yield VerdictPoint(question="What could not be checked?", text=" ".join(_unchecked(results)))

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.wording import interval_digits, number, percent, with_interval
+from riskglass.evaluation.characteristics import NOT_SHOWN, p_value
 from riskglass.report.document import Value
-from riskglass.validate.characteristics import NOT_SHOWN, p_value
 
 # Name -> title, and what it means to a clinician.
 MEASURES = {

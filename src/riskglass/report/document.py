@@ -6,10 +6,9 @@ from typing import Literal
 
 import pandas as pd
 
-from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
-from riskglass.core.records import Record
-from riskglass.figures.display import Display
+from riskglass.core.records import Estimate, Record
+from riskglass.report.figures.display import Display
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Link:
+class CrossReference:
     """A cell that leads to the section with the name `target`."""
 
     text: str
@@ -52,7 +51,7 @@ class Value:
     exact: Estimate | float | str
 
 
-Cell = str | Link | Value
+Cell = str | CrossReference | Value
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     """`name` is the CSV file's stem. Columns hold numbers, except those listed in `prose`."""
 
     name: str
@@ -111,7 +110,7 @@ class Table:
         return pd.DataFrame(cells, columns=[title for *_, title in keys])
 
 
-Block = Paragraph | Heading | Bullets | Findings | Table | Display
+Block = Paragraph | Heading | Bullets | Findings | ReportTable | Display
 
 
 @dataclass(frozen=True)
@@ -134,7 +133,7 @@ class KeyFigure(Record):
         return "; ".join(filter(None, (self.interval, self.remark)))
 
 
-class Answer(Record):
+class VerdictPoint(Record):
     question: str
     text: str
 
@@ -144,7 +143,7 @@ class Verdict(Record):
 
     tone: Literal["good", "caution", "bad"]
     headline: str
-    answers: tuple[Answer, ...]
+    answers: tuple[VerdictPoint, ...]
     worries: tuple[str, ...] = ()
     figures: tuple[KeyFigure, ...] = ()
     auroc: Estimate | None = None
@@ -160,14 +159,14 @@ class Verdict(Record):
 
 
 @dataclass(frozen=True)
-class Drawn:
+class FigureFiles:
     """A figure's files."""
 
     svg: bytes
     png: bytes
 
 
-Drawings = Mapping[str, Drawn]
+Drawings = Mapping[str, FigureFiles]
 
 
 @dataclass(frozen=True)
@@ -189,7 +188,7 @@ class Document:
         private = [each.name for each in self.figures.values() if each.private]
         if private and not self.private:
             raise ValueError(f"a report may not show single patients, as {private[0]} does")
-        for kind in (Table, Display):
+        for kind in (ReportTable, Display):
             names = [block.name for block in self._blocks() if isinstance(block, kind)]
             if len(set(names)) < len(names):
                 raise ValueError(f"each {kind.__name__} in a report needs a name of its own")
@@ -202,8 +201,8 @@ class Document:
         return {block.name: block for block in self._blocks() if isinstance(block, Display)}
 
     @property
-    def tables(self) -> dict[str, Table]:
-        return {block.name: block for block in self._blocks() if isinstance(block, Table)}
+    def tables(self) -> dict[str, ReportTable]:
+        return {block.name: block for block in self._blocks() if isinstance(block, ReportTable)}
 
     @property
     def frames(self) -> dict[str, pd.DataFrame]:
@@ -211,8 +210,8 @@ class Document:
         drawn = {f"figure_{n}": f.table for n, f in self.figures.items() if f.table is not None}
         return {name: table.frame for name, table in self.tables.items()} | drawn
 
-    def label(self, block: Table | Display) -> str:
+    def label(self, block: ReportTable | Display) -> str:
         """Such as "Figure 3"."""
-        if isinstance(block, Table):
+        if isinstance(block, ReportTable):
             return f"Table {list(self.tables).index(block.name) + 1}"
         return f"Figure {list(self.figures).index(block.name) + 1}"

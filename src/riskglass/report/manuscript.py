@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
+from riskglass.evaluation.results import Results
 from riskglass.report.assumptions import incomplete_share
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
-from riskglass.report.results import Results
 
 
 def in_sentence(name: str) -> str:

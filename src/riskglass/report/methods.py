@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 
-from riskglass.core.settings.procedure import Search, Steps
 from riskglass.core.wording import counted, listed, percent
+from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.report.document import Paragraph
 from riskglass.report.manuscript import in_sentence, paragraph
-from riskglass.report.results import Making, Results
-from riskglass.search.components import CURVE_VARIANCE
-from riskglass.search.ensemble import DEFAULT_MARGINS
+from riskglass.spec.procedure import Search, Steps
+from riskglass.training.components import CURVE_VARIANCE
+from riskglass.training.ensemble import DEFAULT_MARGINS
 
 _METRICS = {"log_loss": "log loss", "brier": "Brier score", "auroc": "AUROC"}
 _IMPUTATION = {
@@ -88,7 +88,7 @@ def _data(results: Results) -> Iterator[str]:
         yield f"All eligible rows were used. {size.conclusion} {size.assumptions}"
 
 
-def _missing_values(results: Results, making: Making) -> Iterator[str]:
+def _missing_values(results: Results, making: ModelDevelopment) -> Iterator[str]:
     steps = making.plan.steps
     if any(each.columns[0].missing.high for each in results.characteristics.variables):
         yield _IMPUTATION[steps.imputation]
@@ -178,7 +178,7 @@ def _combination(search: Search, candidates: int, *, judged: str) -> str:
     )
 
 
-def _search(results: Results, making: Making) -> Iterator[str]:
+def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
     search, validation = making.plan.search, making.plan.validation
 
     def named(status: str) -> list[str]:
@@ -218,7 +218,7 @@ def _search(results: Results, making: Making) -> Iterator[str]:
         yield f"The classification threshold was a risk of {risk} ({results.threshold.rule})."
 
 
-def _scheme(making: Making) -> str:
+def _scheme(making: ModelDevelopment) -> str:
     """The validation scheme, to follow "validated by"."""
     plan, validation = making.plan, making.plan.validation
     repeats, share = validation.repeats or 1, percent(validation.holdout or 0)
@@ -232,7 +232,7 @@ def _scheme(making: Making) -> str:
     }[validation.scheme]
 
 
-def _validation(results: Results, making: Making) -> Iterator[str]:
+def _validation(results: Results, making: ModelDevelopment) -> Iterator[str]:
     validation = making.plan.validation
     where = "done in the" if results.tested_once else "repeated within each"
     yield (
@@ -304,7 +304,7 @@ def _explained(results: Results, interpretation: Interpretation | None) -> str:
 
 
 def methods(
-    results: Results, making: Making, interpretation: Interpretation | None = None
+    results: Results, making: ModelDevelopment, interpretation: Interpretation | None = None
 ) -> list[Paragraph]:
     steps = making.plan.steps
     prepared = *_missing_values(results, making), *_columns(results, steps), *_training_rows(steps)

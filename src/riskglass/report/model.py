@@ -4,16 +4,25 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 from riskglass.core.wording import counted, listed, with_interval
-from riskglass.figures.nomogram import nomogram
-from riskglass.figures.stability import elimination_curve
+from riskglass.evaluation.characteristics import NOT_SHOWN
+from riskglass.evaluation.odds_ratios import OddsRatio
+from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.model.equation import Equation
 from riskglass.report.cells import plain, probability, share
-from riskglass.report.document import Block, Cell, Heading, Paragraph, Row, Section, Table, Value
-from riskglass.report.results import Making, Results
-from riskglass.search.assembly import Choice
-from riskglass.search.selection import Selection
-from riskglass.validate.characteristics import NOT_SHOWN
-from riskglass.validate.oddsratios import OddsRatio
+from riskglass.report.document import (
+    Block,
+    Cell,
+    Heading,
+    Paragraph,
+    ReportTable,
+    Row,
+    Section,
+    Value,
+)
+from riskglass.report.figures.nomogram import nomogram
+from riskglass.report.figures.stability import elimination_curve
+from riskglass.training.ensemble import TunedCandidate
+from riskglass.training.selection import Selection
 
 ODDS_RATIO_HEADER = ("Predictor", "Contrast", "Odds ratio (95% CI)", "P value")
 
@@ -22,7 +31,7 @@ def _coefficients(values: Sequence[float]) -> list[Cell]:
     return [Value(f"{value:z.6g}".replace("-", "−"), float(value)) for value in values]
 
 
-def equation_table(equation: Equation) -> Table:
+def equation_table(equation: Equation) -> ReportTable:
     rows = [Row(["Intercept", "always", *_coefficients(equation.intercept.tolist())])]
     for term in equation.terms:
         variable, title = term.variable, term.variable.title_with_unit
@@ -44,7 +53,7 @@ def equation_table(equation: Equation) -> Table:
     if any(term.missing is None for term in equation.terms):
         notes.append("A number that is not known is imputed from the others: use the model file.")
     header = ["Predictor", "Add the coefficient", *scores]
-    return Table("equation", "The full equation", header, rows, notes, (0, 1))
+    return ReportTable("equation", "The full equation", header, rows, notes, (0, 1))
 
 
 def _equation(equation: Equation, *, informative: bool) -> Iterator[Block]:
@@ -61,7 +70,7 @@ def _equation(equation: Equation, *, informative: bool) -> Iterator[Block]:
         rows = [Row(_coefficients(point)) for point in equation.isotonic.T.tolist()]
         note = "Interpolate between rows. Beyond the first or the last row, use that row."
         header = ["Risk from the equation", "Final risk"]
-        yield Table("isotonic", "Isotonic recalibration", header, rows, [note], ())
+        yield ReportTable("isotonic", "Isotonic recalibration", header, rows, [note], ())
     if informative and (rulers := nomogram(equation)):
         yield rulers
 
@@ -71,7 +80,7 @@ def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain
     return Row([term.title, term.contrast, shown, probability(term.p)], style)
 
 
-def _odds_ratios(results: Results, making: Making) -> Iterator[Block]:
+def _odds_ratios(results: Results, making: ModelDevelopment) -> Iterator[Block]:
     found = making.odds_ratios
     yield Heading("Odds ratios from plain logistic regression")
     if not found.terms:
@@ -88,15 +97,17 @@ def _odds_ratios(results: Results, making: Making) -> Iterator[Block]:
         )
         rows += (odds_ratio_row(term) for term in found.terms if term.outcome_level == level)
     notes = [f"From an unpenalised regression on {found.rows.text} rows.", *found.notes]
-    yield Table("odds_ratios", "Adjusted odds ratios", ODDS_RATIO_HEADER, rows, notes, (0, 1))
+    yield ReportTable("odds_ratios", "Adjusted odds ratios", ODDS_RATIO_HEADER, rows, notes, (0, 1))
 
 
-def rounds_table(name: str, title: str, selection: Selection, titles: Mapping[str, str]) -> Table:
+def rounds_table(
+    name: str, title: str, selection: Selection, titles: Mapping[str, str]
+) -> ReportTable:
     rows = [
         Row([each.name, plain(len(each.offered), 0), ", ".join(titles[n] for n in each.kept)])
         for each in selection.rounds
     ]
-    return Table(name, title, ["Round", "Offered", "Kept"], rows, (), (0, 2))
+    return ReportTable(name, title, ["Round", "Offered", "Kept"], rows, (), (0, 2))
 
 
 def _selection(results: Results, selection: Selection, owner: str) -> Iterator[Block]:
@@ -109,7 +120,7 @@ def _selection(results: Results, selection: Selection, owner: str) -> Iterator[B
         yield rounds_table("selection", "Rounds of selection", selection, results.title_of)
 
 
-def _member(choice: Choice) -> Row:
+def _member(choice: TunedCandidate) -> Row:
     settings = [
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
         for name, value in choice.settings.items()
@@ -118,7 +129,7 @@ def _member(choice: Choice) -> Row:
     return Row([choice.name, share(choice.weight), choice.stage, ", ".join(settings) or NOT_SHOWN])
 
 
-def model_section(results: Results, making: Making) -> Section:
+def model_section(results: Results, making: ModelDevelopment) -> Section:
     members, used = making.members, results.titles(making.predictors_used)
     what = "a single model" if len(members) == 1 else f"a blend of {len(members)} models"
     text = f"The final model, refitted on all patients, is {what}."
@@ -132,7 +143,7 @@ def model_section(results: Results, making: Making) -> Section:
     header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
     blocks: list[Block] = [
         Paragraph(text),
-        Table("members", "What the final model is made of", header, rows, prose=(0, 2, 3)),
+        ReportTable("members", "What the final model is made of", header, rows, prose=(0, 2, 3)),
     ]
     if selection := members[0].selection:
         own = making.plan.steps.selector == "own" and len(members) > 1

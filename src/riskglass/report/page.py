@@ -9,8 +9,8 @@ from itertools import groupby
 from jinja2 import Environment
 
 from riskglass.core.templating import templates_of
-from riskglass.figures.display import NARROW, Display, xml_safe
 from riskglass.report.document import Block, Document, Drawings, Verdict
+from riskglass.report.figures.display import NARROW, Display, xml_safe
 
 
 @cache

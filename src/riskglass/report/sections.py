@@ -7,9 +7,10 @@ import numpy as np
 
 from riskglass.core.findings import Domain, Finding
 from riskglass.core.wording import counted, interval_digits, listed, number, percent
-from riskglass.figures import performance as plots
-from riskglass.figures.flow import participant_flow
-from riskglass.figures.forest import MOST_LINES, Entry, auroc_forest
+from riskglass.evaluation.characteristics import NOT_SHOWN, Characteristics
+from riskglass.evaluation.decisions import ThresholdRow
+from riskglass.evaluation.results import Results
+from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE, Subgroup
 from riskglass.report.cells import (
     MEASURES,
     digits_of,
@@ -26,15 +27,14 @@ from riskglass.report.document import (
     Findings,
     Heading,
     Paragraph,
+    ReportTable,
     Row,
     Section,
-    Table,
     Value,
 )
-from riskglass.report.results import Results
-from riskglass.validate.characteristics import NOT_SHOWN, Characteristics
-from riskglass.validate.decisions import ThresholdRow
-from riskglass.validate.subgroups import ENOUGH_TO_JUDGE, Subgroup
+from riskglass.report.figures import performance as plots
+from riskglass.report.figures.flow import participant_flow
+from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 
 _OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
 _OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
@@ -44,7 +44,7 @@ _MARKS = "abcdefghijklmnop"
 _SUPERSCRIPTS = str.maketrans(_MARKS, "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖ")
 
 
-def characteristics_table(table: Characteristics, name: str, title: str) -> Table:
+def characteristics_table(table: Characteristics, name: str, title: str) -> ReportTable:
     """Table 1, with its tests as footnotes."""
     tests = dict.fromkeys(line.cells[-1] for line in table.lines if line.cells[-1])
     marks = dict(zip(tests, _MARKS.translate(_SUPERSCRIPTS), strict=False))
@@ -54,7 +54,7 @@ def characteristics_table(table: Characteristics, name: str, title: str) -> Tabl
         marked: Cell = Value(f"{p} {marks[test]}", f"{p} ({test})") if test else p
         rows.append(Row([line.label, *cells, marked], "indented" if line.indented else "plain"))
     footnotes = [f"{mark}\xa0{test}." for test, mark in marks.items()]
-    return Table(name, title, table.header[:-1], rows, [*table.notes, *footnotes])
+    return ReportTable(name, title, table.header[:-1], rows, [*table.notes, *footnotes])
 
 
 def patients(results: Results) -> Section:
@@ -80,7 +80,7 @@ def patients(results: Results) -> Section:
         blocks += [
             Heading("Were there enough patients?"),
             Paragraph(text),
-            Table("sample_size", "Riley’s criteria", header, rows, [size.assumptions]),
+            ReportTable("sample_size", "Riley’s criteria", header, rows, [size.assumptions]),
         ]
     return Section("patients", "Patients", blocks)
 
@@ -90,7 +90,7 @@ def _comparator(results: Results) -> str:
     return name.capitalize() if name == "plain logistic regression" else name
 
 
-def _risk_table(results: Results) -> Table:
+def _risk_table(results: Results) -> ReportTable:
     measures, making = results.performance.measures, results.making
     rows: list[list[Cell]] = []
     for name in (name for name in _OF_RISKS if name in measures):
@@ -118,10 +118,10 @@ def _risk_table(results: Results) -> Table:
             "fitted to, and tend to flatter it."
         )
     title = "Discrimination and calibration"
-    return Table("performance", title, header, [*map(Row, rows)], notes, (0, len(header) - 1))
+    return ReportTable("performance", title, header, [*map(Row, rows)], notes, (0, len(header) - 1))
 
 
-def _class_tables(results: Results) -> Iterator[Table]:
+def _class_tables(results: Results) -> Iterator[ReportTable]:
     by_class = results.performance.by_class
     header = ["Measure (95% CI)", *by_class]
     names = [name for name in MEASURES if name in next(iter(by_class.values()))]
@@ -137,7 +137,7 @@ def _class_tables(results: Results) -> Iterator[Table]:
     parts = np.array_split(np.arange(1, len(header)), -(-len(by_class) // 4))
     for part, own in enumerate(parts):
         columns = [0, *own.tolist()]
-        yield Table(
+        yield ReportTable(
             f"classes_{part + 1}" if part else "classes",
             "Each class against the rest" + ", continued" * bool(part),
             [header[at] for at in columns],
@@ -187,7 +187,7 @@ def _threshold_row(row: ThresholdRow) -> Row:
     return Row(cells, "strong" if row.chosen else "plain")
 
 
-def _threshold_table(results: Results) -> Table:
+def _threshold_table(results: Results) -> ReportTable:
     rows = []
     for each in results.curves.classes:
         rows += [] if results.outcome.binary else [Row([f"Risk of {each.level}"], "heading")]
@@ -205,7 +205,9 @@ def _threshold_table(results: Results) -> Table:
         "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
         "are the positive and negative predictive values; tables/thresholds.csv has the intervals."
     )
-    return Table("thresholds", "What each threshold means for 1,000 patients", header, rows, notes)
+    return ReportTable(
+        "thresholds", "What each threshold means for 1,000 patients", header, rows, notes
+    )
 
 
 def _how_called(results: Results) -> str:
@@ -238,7 +240,7 @@ def decisions(results: Results) -> Section:
         Paragraph(_how_called(results)),
         plots.decision(results.curves, comparator=_comparator(results)),
         plots.confusion(results.performance),
-        Table("classification", f"Classification {title}", header, rows, notes, (0, 2)),
+        ReportTable("classification", f"Classification {title}", header, rows, notes, (0, 2)),
     ]
     if not results.informative:
         text = "No decision should rest on this model: guessing could have given these figures."
@@ -267,14 +269,16 @@ def _subgroup_rows(results: Results, names: Sequence[str]) -> Iterator[Row]:
         yield from (_subgroup_row(results, group, next(cells)) for group in grouping.groups)
 
 
-def _subgroup_entries(results: Results) -> Iterator[Entry]:
+def _subgroup_entries(results: Results) -> Iterator[ForestRow]:
     if not results.bootstrapped:
-        yield Entry("All patients", results.performance.measures["auroc"], strong=True)
+        yield ForestRow("All patients", results.performance.measures["auroc"], strong=True)
     for grouping in results.subgroups:
-        yield Entry(grouping.title)
+        yield ForestRow(grouping.title)
         for group in grouping.groups:
             small, auroc = group.status != "judged", group.measures.get("auroc")
-            yield Entry(group.label, auroc, _STATUS[group.status], doubtful=small, indented=True)
+            yield ForestRow(
+                group.label, auroc, _STATUS[group.status], doubtful=small, indented=True
+            )
 
 
 def subgroups(results: Results) -> Section | None:
@@ -303,7 +307,7 @@ def subgroups(results: Results) -> Section | None:
     if results.informative and len(entries) <= MOST_LINES:
         caption = "Hollow points are subgroups too small to judge." * ("too-small" in statuses)
         blocks.append(auroc_forest("subgroups", "Discrimination by subgroup", caption, entries))
-    blocks.append(Table("subgroups", "Performance by subgroup", header, rows, notes))
+    blocks.append(ReportTable("subgroups", "Performance by subgroup", header, rows, notes))
     return Section("subgroups", "Subgroups", blocks)
 
 
@@ -321,7 +325,7 @@ def finding_blocks(found: Sequence[Finding]) -> Iterator[Block]:
         yield from (Heading(domain), Findings(own)) if own else ()
 
 
-def _changes_table(results: Results) -> Table:
+def _changes_table(results: Results) -> ReportTable:
     rows = [
         Row([reason, f"{counted(len(names), 'column')} left out", listed(names, most=_MOST_NAMED)])
         for reason, names in results.left_out.items()
@@ -332,7 +336,7 @@ def _changes_table(results: Results) -> Table:
         rows.append(Row([reason, changed, listed(each, most=_MOST_NAMED)]))
     note = "Cells are counted in the columns that the study used. results.json lists every column."
     title = "Columns left out and cells changed"
-    return Table("changes", title, ["Reason", "Action", "Columns"], rows, [note], (0, 1, 2))
+    return ReportTable("changes", title, ["Reason", "Action", "Columns"], rows, [note], (0, 1, 2))
 
 
 def findings(results: Results) -> Section:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from riskglass.report.document import Cell, Link, Paragraph, Row, Section, Table
-from riskglass.report.results import Results
+from riskglass.evaluation.results import Results
+from riskglass.report.document import Cell, CrossReference, Paragraph, ReportTable, Row, Section
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,7 @@ def checklist(results: Results, sections: Sequence[Section], *, updated: bool = 
     for part, own in parts.items():
         rows.append(Row([part], "heading"))
         for item in own:
-            where: Cell = Link(places[item.section], item.section) if item.section else ""
+            where: Cell = CrossReference(places[item.section], item.section) if item.section else ""
             rows.append(Row([item.number, item.topic, item.status, where, item.left]))
     count = Counter(item.status for own in parts.values() for item in own)
     text = (
@@ -169,5 +169,5 @@ def checklist(results: Results, sections: Sequence[Section], *, updated: bool = 
         "full wording is in BMJ 2024;385:e078378."
     )
     header = ["Item", "Topic", "Status", "Where", "Left to the author"]
-    table = Table("tripod", "TRIPOD+AI items", header, rows, prose=range(len(header)))
+    table = ReportTable("tripod", "TRIPOD+AI items", header, rows, prose=range(len(header)))
     return Section("tripod", "TRIPOD+AI checklist", [Paragraph(text), table])

@@ -3,32 +3,31 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from riskglass.checks.performance import calibration_faults
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Record
+from riskglass.core.records import Estimate, Record
 from riskglass.core.wording import counted, listed, number, percent, with_interval
-from riskglass.figures import performance as plots
+from riskglass.evaluation.characteristics import Characteristics
+from riskglass.evaluation.external import ScoreComparison
+from riskglass.evaluation.findings import calibration_faults
+from riskglass.evaluation.recalibration import Recalibration
+from riskglass.evaluation.results import Comparator, Results
 from riskglass.report import methods, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
-    Answer,
     Block,
     Document,
     Heading,
     Paragraph,
+    ReportTable,
     Row,
     Section,
-    Table,
     Verdict,
+    VerdictPoint,
 )
+from riskglass.report.figures import performance as plots
 from riskglass.report.manuscript import manuscript, paragraph
-from riskglass.report.results import Comparator, Results
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, auroc_difference, verdict
 from riskglass.stats.uncertainty import difference
-from riskglass.validate.characteristics import Characteristics
-from riskglass.validate.external import ScoreComparison
-from riskglass.validate.updating import Update
 
 _SIDE_BY_SIDE = (
     "auroc", "brier", "log_loss", "calibration_slope", "calibration_intercept",
@@ -46,7 +45,7 @@ class External(Record):
     model_fingerprint: str
     cohorts: Characteristics
     scores: tuple[ScoreComparison, ...]
-    update: Update | None
+    update: Recalibration | None
     seed: int
     developed_on: int
     recalibrated: bool
@@ -58,14 +57,16 @@ def _side_by_side(
     columns: Sequence[tuple[str, Mapping[str, Estimate]]],
     notes: Sequence[str] = (),
     differences: Mapping[str, Estimate] = {},
-) -> Table:
+) -> ReportTable:
     rows = []
     for key in (key for key in _SIDE_BY_SIDE if all(key in each for _, each in columns)):
         cells = [measured(key, each[key], fine=True) for _, each in columns]
         gap = interval(differences[key], 3) if key in differences else ""
         rows.append(Row([MEASURES[key][0], *cells, *[gap] * bool(differences)]))
     heads = [*(head for head, _ in columns), *["Difference"] * bool(differences)]
-    return Table(name, title, ["Measure", *(f"{head} (95% CI)" for head in heads)], rows, notes)
+    return ReportTable(
+        name, title, ["Measure", *(f"{head} (95% CI)" for head in heads)], rows, notes
+    )
 
 
 def _patients(results: Results, external: External) -> Section:
@@ -125,7 +126,7 @@ def _scores(external: External) -> Section | None:
     return Section("scores", "Existing scores", blocks) if blocks else None
 
 
-def _helps(update: Update) -> str:
+def _helps(update: Recalibration) -> str:
     gain, faults = (
         update.against_original.differences["log_loss"],
         calibration_faults(update.performance),
@@ -143,7 +144,7 @@ def _helps(update: Update) -> str:
     return text
 
 
-def _formula(results: Results, update: Update) -> Iterator[str]:
+def _formula(results: Results, update: Recalibration) -> Iterator[str]:
     slope = f"{number(update.slope, 3)} × " * (update.method == "slope")
     for level, intercept in zip(results.outcome.risk_levels, update.intercept, strict=True):
         if results.outcome.binary:
@@ -154,7 +155,7 @@ def _formula(results: Results, update: Update) -> Iterator[str]:
         yield "new risk = exp(score) / the sum of exp(score) over the levels"
 
 
-def _updating(results: Results, update: Update | None) -> Section | None:
+def _updating(results: Results, update: Recalibration | None) -> Section | None:
     if update is None:
         return None
     text = (
@@ -259,10 +260,12 @@ def validation_verdict(results: Results, external: External) -> Verdict:
     text = (
         f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change, 3)}."
     )
-    more = [Answer(question="Does it rank as well as in development?", text=text)]
-    more += (Answer(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores)
+    more = [VerdictPoint(question="Does it rank as well as in development?", text=text)]
+    more += (
+        VerdictPoint(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores
+    )
     if external.update:
-        more.append(Answer(question="Does recalibration help?", text=_helps(external.update)))
+        more.append(VerdictPoint(question="Does recalibration help?", text=_helps(external.update)))
     return verdict(results, more)
 
 

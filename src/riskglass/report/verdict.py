@@ -5,13 +5,13 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from riskglass.checks.performance import calibration_faults, calibration_is_shown
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
+from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
+from riskglass.evaluation.results import Comparator, Results
 from riskglass.report.assumptions import assumptions, incomplete_share
 from riskglass.report.cells import share_with_interval
-from riskglass.report.document import Answer, KeyFigure, Verdict
-from riskglass.report.results import Comparator, Results
+from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
 from riskglass.stats.uncertainty import mapped
 
 _GRADE_STARTS = (0.6, 0.7, 0.8, 0.9)
@@ -142,16 +142,16 @@ def against(comparator: Comparator) -> str:
     return f"{words} {auroc_difference(auroc)}"
 
 
-def _answers(results: Results) -> Iterator[Answer]:
-    yield Answer(question="How good is it?", text=_how_good(results))
-    yield Answer(question="How sure is that?", text=_how_sure(results))
+def _answers(results: Results) -> Iterator[VerdictPoint]:
+    yield VerdictPoint(question="How good is it?", text=_how_good(results))
+    yield VerdictPoint(question="How sure is that?", text=_how_sure(results))
     if results.informative:
-        yield Answer(question="Are its risks right?", text=_risks(results))
+        yield VerdictPoint(question="Are its risks right?", text=_risks(results))
     if comparator := results.comparator:
         text = against(comparator)
         if not results.informative:
             text = "There is nothing to compare until it beats chance."
-        yield Answer(question=f"Does it beat {comparator.name}?", text=text)
+        yield VerdictPoint(question=f"Does it beat {comparator.name}?", text=text)
 
 
 def _blind_spots(results: Results) -> Iterator[str]:
@@ -176,7 +176,7 @@ def _blind_spots(results: Results) -> Iterator[str]:
                 yield f"{who} risks are too {how}: observed/expected is {with_interval(ratio)}."
 
 
-def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
+def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
     said = ("no-better-than-chance", *["miscalibrated"] * results.informative)
     grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
     if results.sample_size:
@@ -195,7 +195,7 @@ def _worries(results: Results) -> tuple[Answer, tuple[str, ...]]:
     if len(grave) > _MOST_WORRIES + 1:
         more = counted(len(grave) - _MOST_WORRIES, "more warning")
         grave = [*grave[:_MOST_WORRIES], f"There are {more} under Findings and Subgroups."]
-    return Answer(question="What to worry about?", text=text), tuple(grave)
+    return VerdictPoint(question="What to worry about?", text=text), tuple(grave)
 
 
 def _figures(results: Results) -> Iterator[KeyFigure]:
@@ -229,7 +229,7 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         yield figure("Specificity", "specificity", remark=remark)
 
 
-def verdict(results: Results, more: Sequence[Answer] = ()) -> Verdict:
+def verdict(results: Results, more: Sequence[VerdictPoint] = ()) -> Verdict:
     """`more` answers follow those on performance."""
     auroc = results.performance.measures["auroc"]
     worry, worries = _worries(results)

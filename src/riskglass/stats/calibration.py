@@ -5,15 +5,13 @@ import math
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
-from riskglass.stats.logistic import LogisticFit, fit_logistic
-from riskglass.stats.newton import maximise
+from riskglass.core.records import Estimate, Flags, Floats, Ints
+from riskglass.stats.logistic import LogisticFit, fit_logistic, maximise
 from riskglass.stats.proportions import UNDETERMINED, Z
 from riskglass.stats.uncertainty import (
     FEW,
     NO_VARIANCE,
-    Patients,
+    Clusters,
     mapped,
     mean,
     on_log_scale,
@@ -31,7 +29,7 @@ def log_odds(risk: Floats) -> Floats:
 
 
 def recalibration(
-    event: Flags, risk: Floats, patients: Patients, *, slope: bool = True
+    event: Flags, risk: Floats, patients: Clusters, *, slope: bool = True
 ) -> LogisticFit:
     """Regress the outcome on logit(risk); without `slope`, fit only an intercept beside it."""
     score, outcome = log_odds(risk)[:, None], event.astype(np.int64)
@@ -41,7 +39,7 @@ def recalibration(
 
 
 def _cautious(
-    value: float, observed: Flags, fitted: Floats, effects: Floats, patients: Patients
+    value: float, observed: Flags, fitted: Floats, effects: Floats, patients: Clusters
 ) -> Estimate:
     """A Wald interval, from the `effects` on `value` of each entry's having each class.
 
@@ -54,14 +52,14 @@ def _cautious(
 
 
 def _binary(
-    value: float, event: Flags, score: Floats, effect: Floats, patients: Patients
+    value: float, event: Flags, score: Floats, effect: Floats, patients: Clusters
 ) -> Estimate:
     """`_cautious`, from the fitted log odds and the effect of an event."""
     fitted, effects = expit(np.c_[-score, score]), np.c_[np.zeros(len(event)), effect]
     return _cautious(value, np.c_[~event, event], fitted, effects, patients)
 
 
-def calibration_intercept(event: Flags, risk: Floats, patients: Patients) -> Estimate:
+def calibration_intercept(event: Flags, risk: Floats, patients: Clusters) -> Estimate:
     """Calibration in the large, with the slope fixed at 1. Below 0, risks are too high."""
     if not (patients.count(event) and patients.count(~event)):
         return UNDETERMINED
@@ -72,7 +70,7 @@ def calibration_intercept(event: Flags, risk: Floats, patients: Patients) -> Est
     return _binary(value, event, value + log_odds(risk), effect, patients)
 
 
-def calibration_slope(event: Flags, risk: Floats, patients: Patients) -> Estimate:
+def calibration_slope(event: Flags, risk: Floats, patients: Clusters) -> Estimate:
     """The slope on logit(risk). Below 1, risks are too extreme."""
     if not (patients.count(event) and patients.count(~event)):
         return UNDETERMINED
@@ -83,7 +81,7 @@ def calibration_slope(event: Flags, risk: Floats, patients: Patients) -> Estimat
     return _binary(line[1], event, terms @ line, terms @ fit.inverse_information[1], patients)
 
 
-def common_slope(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
+def common_slope(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
     """b in softmax(a + b log risk), over the classes that occur. For two, the usual slope."""
     present = np.unique(outcome[patients.counted])
     if len(present) < 2:
@@ -116,7 +114,7 @@ def common_slope(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
     return _cautious(best.parameters[0], observed, parts(best.parameters)[1], effects, patients)
 
 
-def observed_over_expected(event: Flags, risk: Floats, patients: Patients) -> Estimate:
+def observed_over_expected(event: Flags, risk: Floats, patients: Clusters) -> Estimate:
     """Events observed per event predicted."""
     found = ratio(event, risk, patients)
     if math.isnan(found.value):
@@ -129,7 +127,7 @@ def observed_over_expected(event: Flags, risk: Floats, patients: Patients) -> Es
     return on_log_scale(found.value, max(patients.variance(found.influence), least))
 
 
-def spiegelhalter(event: Flags, risk: Floats, patients: Patients) -> float:
+def spiegelhalter(event: Flags, risk: Floats, patients: Clusters) -> float:
     """Spiegelhalter's z: is the Brier score what these risks, if right, would give?"""
     deviations = (event - risk) * (1 - 2 * risk)
     terms = patients.weight * deviations

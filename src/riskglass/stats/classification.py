@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.proportions import UNDETERMINED, wilson
-from riskglass.stats.uncertainty import FEW, NO_VARIANCE, Patients, average, mapped, share
+from riskglass.stats.uncertainty import FEW, NO_VARIANCE, Clusters, average, mapped, share
 
 
-def confusion(outcome: Ints, called: Ints, patients: Patients, *, classes: int) -> Floats:
+def confusion(outcome: Ints, called: Ints, patients: Clusters, *, classes: int) -> Floats:
     """The total weight by true class (down) and called class (across)."""
     cells = np.bincount(outcome * classes + called, patients.weight, minlength=classes**2)
     return cells.reshape(classes, classes).astype(float)
@@ -57,7 +56,7 @@ def _padded_variance(
     table: Floats,
     outcome: Ints,
     called: Ints,
-    patients: Patients,
+    patients: Clusters,
 ) -> float:
     """A cell that happens to be empty adds no variance, so four rows are spread over all cells.
 
@@ -76,7 +75,7 @@ def _of_table(
     measure: Callable[[Floats], float],
     outcome: Ints,
     called: Ints,
-    patients: Patients,
+    patients: Clusters,
     *,
     classes: int,
     least: float = -1.0,
@@ -101,7 +100,7 @@ def _of_table(
     return mapped(wilson(part, size), lambda bound: least + span * bound)
 
 
-def one_class(event: Flags, positive: Flags, patients: Patients) -> dict[str, Estimate]:
+def one_class(event: Flags, positive: Flags, patients: Clusters) -> dict[str, Estimate]:
     """The measures of calling one class against the rest."""
     found = {
         "sensitivity": share(positive, event, patients),
@@ -123,7 +122,7 @@ def one_class(event: Flags, positive: Flags, patients: Patients) -> dict[str, Es
 
 
 def all_classes(
-    outcome: Ints, called: Ints, patients: Patients, *, classes: int, ordered: bool
+    outcome: Ints, called: Ints, patients: Clusters, *, classes: int, ordered: bool
 ) -> dict[str, Estimate]:
     """The measures of calling one of several classes."""
     right = outcome == called

@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 from riskglass.core.records import Floats, Ints
-from riskglass.stats.uncertainty import NO_VARIANCE, Patients, ratio
+from riskglass.stats.uncertainty import NO_VARIANCE, Clusters, ratio
 
 # Fisher's test lists up to this many tables; beyond that it draws `SIMULATED` of them.
 MOST_TABLES, SIMULATED = 200_000, 20_000
@@ -32,7 +32,7 @@ class Difference:
 Moments = tuple[float, float, float]
 
 
-def moments(values: Floats, patients: Patients | None = None) -> Moments:
+def moments(values: Floats, patients: Clusters | None = None) -> Moments:
     """Mean, standard deviation and effective number."""
     if patients is None:
         return float(values.mean()), float(values.std(ddof=1)), len(values)
@@ -133,7 +133,7 @@ def _f_test(name: str, statistic: float, df: tuple[float, float]) -> Difference:
     return Difference(name, statistic, float(stats.f.sf(statistic, *df)), df)
 
 
-def design_mean_test(values: Floats, group: Ints, patients: Patients) -> Difference | None:
+def design_mean_test(values: Floats, group: Ints, patients: Clusters) -> Difference | None:
     """Wald's test that the weighted means are equal. None if the groups cannot be compared."""
     levels, count = np.unique(group[patients.counted]), patients.count(patients.counted)
     means = [ratio(values * (group == level), group == level, patients) for level in levels]
@@ -149,7 +149,7 @@ def design_mean_test(values: Floats, group: Ints, patients: Patients) -> Differe
     return _f_test("Design-based Wald test", wald / df[0], df)
 
 
-def design_rank_test(values: Floats, group: Ints, patients: Patients) -> Difference | None:
+def design_rank_test(values: Floats, group: Ints, patients: Clusters) -> Difference | None:
     """The same test on the population's midranks (Lumley and Scott)."""
     tie = np.unique(values, return_inverse=True)[1]
     shares = np.bincount(tie, patients.weight) / patients.weight.sum()
@@ -157,7 +157,7 @@ def design_rank_test(values: Floats, group: Ints, patients: Patients) -> Differe
     return found and replace(found, name="Design-based rank test")
 
 
-def design_count_test(level: Ints, group: Ints, patients: Patients) -> Difference | None:
+def design_count_test(level: Ints, group: Ints, patients: Clusters) -> Difference | None:
     """Pearson's test with Rao and Scott's second-order correction. None without two by two."""
     down, across = (each[:, None] == np.unique(each[patients.counted]) for each in (group, level))
     if min(down.shape[1], across.shape[1]) < 2:

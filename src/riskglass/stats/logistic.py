@@ -1,15 +1,51 @@
 """Unpenalised logistic regression, binary or multinomial, with Wald tests and selection."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import xlogy
 
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.stats.newton import Likelihood, maximise
-from riskglass.stats.uncertainty import ChiSquared, Patients
+from riskglass.stats.uncertainty import ChiSquared, Clusters
+
+# Under separation each step adds about 1 to a logit, and rounding hides the drift beyond 35.
+STEPS = 30
+
+Likelihood = Callable[[Floats], tuple[float, Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Maximum:
+    """`converged` is false if the likelihood has no single, finite maximum."""
+
+    parameters: Floats
+    log_likelihood: float
+    covariance: Floats
+    converged: bool
+
+
+def maximise(likelihood: Likelihood, start: Floats) -> Maximum:
+    """Climb a function that returns the log likelihood, its gradient and the information."""
+    at = start
+    height, gradient, information = likelihood(at)
+    converged = False
+    for _ in range(STEPS):
+        step, _, rank, _ = np.linalg.lstsq(information, gradient, rcond=1e-13)
+        if np.abs(step).max(initial=0) < 1e-9 * (1 + np.abs(at).max(initial=0)):
+            converged = bool(rank == len(at))
+            break
+        for _ in range(40):
+            tried = likelihood(at + step)
+            if tried[0] >= height - 1e-12 * abs(height):
+                at, (height, gradient, information) = at + step, tried
+                break
+            step = step / 2
+        else:
+            break
+    covariance = np.linalg.inv(information) if converged else np.full_like(information, np.nan)
+    return Maximum(at, height, np.asarray(covariance, dtype=float), converged)
 
 
 @dataclass(frozen=True)
@@ -91,7 +127,7 @@ def _repeats_earlier(products: Floats) -> Flags:
     return aliased
 
 
-def _sandwich(bread: Floats, design: Floats, residuals: Floats, patients: Patients) -> Floats:
+def _sandwich(bread: Floats, design: Floats, residuals: Floats, patients: Clusters) -> Floats:
     """The robust covariance, with the usual correction for the number of patients."""
     scores = design[:, :, None] * (patients.weight[:, None] * residuals)[:, None]
     count = patients.count(patients.counted)
@@ -102,7 +138,7 @@ def _sandwich(bread: Floats, design: Floats, residuals: Floats, patients: Patien
 def fit_logistic(
     columns: Floats,
     outcome: Ints,
-    patients: Patients | None = None,
+    patients: Clusters | None = None,
     *,
     offset: Floats | None = None,
     classes: int | None = None,
@@ -115,7 +151,7 @@ def fit_logistic(
     >>> round(math.exp(fit.coefficients[1, 0]), 6)
     4.0
     """
-    patients = patients or Patients.independent(len(outcome))
+    patients = patients or Clusters.independent(len(outcome))
     weight = patients.weight
     observed = outcome[:, None] == np.arange(classes or max(int(outcome.max()) + 1, 2))
     odds = observed.shape[1] - 1
@@ -148,7 +184,7 @@ def fit_logistic(
 
 
 @dataclass(frozen=True)
-class Selection:
+class Elimination:
     """`kept` and `removed` hold positions in `groups`; each removal has its p-value.
 
     `fit` is the model of `columns`, which are those of the kept groups in order.
@@ -164,16 +200,16 @@ def backward_wald(
     columns: Floats,
     outcome: Ints,
     groups: Sequence[Sequence[int] | Ints],
-    patients: Patients | None = None,
+    patients: Clusters | None = None,
     *,
     alpha: float = 0.05,
-) -> Selection:
+) -> Elimination:
     """Drop the group of columns with the largest Wald p and refit, while that p exceeds `alpha`.
 
     Under separation a Wald test would drop the strongest predictor, so such a step uses
     likelihood-ratio tests, scaled to the effective number of patients.
     """
-    patients = patients or Patients.independent(len(outcome))
+    patients = patients or Clusters.independent(len(outcome))
     scale = patients.effective(patients.counted) / float(patients.weight.sum())
 
     def fitted(chosen: Sequence[int]) -> tuple[Ints, LogisticFit]:
@@ -193,6 +229,6 @@ def backward_wald(
         used, fit = fitted(kept)
         p, weakest = max(((p_value(group), group) for group in kept), default=(0.0, 0))
         if p <= alpha:
-            return Selection(tuple(kept), tuple(removed), used, fit)
+            return Elimination(tuple(kept), tuple(removed), used, fit)
         kept.remove(weakest)
         removed.append((weakest, p))

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.stats.calibration import EDGE
-from riskglass.stats.uncertainty import Patients, mapped, mean, on_log_scale, on_logit_scale
+from riskglass.stats.uncertainty import Clusters, mapped, mean, on_log_scale, on_logit_scale
 
 
 def log_losses(outcome: Ints, risk: Floats) -> Floats:
@@ -25,19 +24,19 @@ def squared_errors(outcome: Ints, risk: Floats) -> Floats:
     return np.asarray(np.square((outcome[:, None] == levels) - risk).sum(axis=1))
 
 
-def _allowing_for_unseen(found: Estimate, guess: float, patients: Patients) -> Estimate:
+def _allowing_for_unseen(found: Estimate, guess: float, patients: Clusters) -> Estimate:
     """Reach at least as high as if patients too rare to have been seen got a blind guess."""
     high = max(found.high, found.estimate + patients.unseen * guess)
     return found.model_copy(update={"high": high})
 
 
-def log_loss(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
+def log_loss(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
     loss = mean(log_losses(outcome, risk), patients)
     found = on_log_scale(loss.value, patients.variance(loss.influence))
     return _allowing_for_unseen(found, math.log(max(risk.shape[1], 2)), patients)
 
 
-def brier(outcome: Ints, risk: Floats, patients: Patients) -> Estimate:
+def brier(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
     most, guess = (1, 0.25) if risk.shape[1] == 1 else (2, (1 - 1 / risk.shape[1]) / 2)
     loss = mean(squared_errors(outcome, risk) / most, patients)
     found = on_logit_scale(loss.value, patients.variance(loss.influence))

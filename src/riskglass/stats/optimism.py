@@ -10,7 +10,7 @@ from riskglass.core.records import Floats, Ints
 from riskglass.stats.calibration import calibration_slope, common_slope
 from riskglass.stats.losses import log_losses, squared_errors
 from riskglass.stats.roc import area, mean_area
-from riskglass.stats.uncertainty import Patients
+from riskglass.stats.uncertainty import Clusters
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def plain_measures(
 ) -> dict[str, float]:
     """One model's measures without intervals."""
     risk = risk.reshape(len(outcome), -1)
-    rows = Patients.independent(len(outcome), weight=weight)
+    rows = Clusters.independent(len(outcome), weight=weight)
     found = {
         "log_loss": float(np.average(log_losses(outcome, risk), weights=weight)),
         "brier": float(np.average(squared_errors(outcome, risk), weights=weight)),

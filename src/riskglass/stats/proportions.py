@@ -4,7 +4,7 @@ import math
 
 from scipy.special import betaincinv
 
-from riskglass.core.estimate import Estimate
+from riskglass.core.records import Estimate
 
 Z = 1.959963984540054
 UNDETERMINED = Estimate(estimate=math.nan, low=math.nan, high=math.nan)

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.proportions import UNDETERMINED, Z
-from riskglass.stats.uncertainty import FEW, NO_VARIANCE, Patients, Statistic, on_logit_scale
+from riskglass.stats.uncertainty import FEW, NO_VARIANCE, Clusters, Statistic, on_logit_scale
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,10 @@ def _placements(event: Flags, score: Floats, fold: Ints, weight: Floats) -> Floa
     return placements
 
 
-def area(event: Flags, score: Floats, patients: Patients, *, fold: Ints | None = None) -> Area:
+def area(event: Flags, score: Floats, patients: Clusters, *, fold: Ints | None = None) -> Area:
     """The AUROC over pairs within each fold. For one fold, its variance is DeLong's.
 
-    >>> area(np.array([0, 1, 0, 1]) == 1, np.arange(4.0), Patients.independent(4)).value
+    >>> area(np.array([0, 1, 0, 1]) == 1, np.arange(4.0), Clusters.independent(4)).value
     0.75
     """
     fold = np.zeros(len(event), dtype=np.int64) if fold is None else fold
@@ -98,7 +97,7 @@ def mean_area(areas: Sequence[Area]) -> Area:
     )
 
 
-def hand_till(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) -> Area:
+def hand_till(outcome: Ints, risk: Floats, patients: Clusters, *, fold: Ints) -> Area:
     """The mean AUROC over all pairs of classes."""
     total, influence, sizes = 0.0, np.zeros(len(outcome)), []
     for first, second in np.argwhere(~np.eye(risk.shape[1], dtype=bool)):
@@ -114,7 +113,7 @@ def hand_till(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) ->
     return Area(total / len(sizes), influence / len(sizes), size, size)
 
 
-def micro_area(outcome: Ints, risk: Floats, patients: Patients, *, fold: Ints) -> Area:
+def micro_area(outcome: Ints, risk: Floats, patients: Clusters, *, fold: Ints) -> Area:
     """The AUROC of all classes' risks taken together. Unequal classes alone lift it above 0.5."""
     classes = risk.shape[1]
     spread = patients.take(np.arange(len(outcome)).repeat(classes))
@@ -143,7 +142,7 @@ def _score_bound(found: Area, limit: float) -> float:
     return inside
 
 
-def area_interval(found: Area, patients: Patients) -> Estimate:
+def area_interval(found: Area, patients: Clusters) -> Estimate:
     """DeLong's interval on the logit scale, stretched to a score interval if errors are few."""
     if math.isnan(found.value):
         return UNDETERMINED

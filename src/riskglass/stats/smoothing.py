@@ -9,12 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.calibration import log_odds
 from riskglass.stats.proportions import Z, wilson
 from riskglass.stats.summaries import quantile
-from riskglass.stats.uncertainty import NO_VARIANCE, Patients
+from riskglass.stats.uncertainty import NO_VARIANCE, Clusters
 
 # More distinct risks than this are first gathered into as many narrow bins.
 MOST_VALUES = 4000
@@ -84,7 +83,7 @@ def _local_line(anchor: float, values: Floats, rows: Floats, span: float) -> Flo
 
 
 def smooth(
-    event: Flags, risk: Floats, patients: Patients, *, span: float = 2 / 3, delta: float = 0.01
+    event: Flags, risk: Floats, patients: Clusters, *, span: float = 2 / 3, delta: float = 0.01
 ) -> Smooth:
     """Lines through the nearest `span` of the rows, at steps of `delta` of the range of risks."""
     counted = np.flatnonzero(patients.counted)
@@ -120,7 +119,7 @@ class Gaps:
     emax: float
 
 
-def gaps(curve: Smooth, risk: Floats, patients: Patients, *, seed: int) -> Gaps:
+def gaps(curve: Smooth, risk: Floats, patients: Clusters, *, seed: int) -> Gaps:
     """Summarise how far the curve lies from the diagonal.
 
     Noise alone makes the ICI positive, so a percentile interval would never reach 0. The ICI is

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskglass.core.patients import count_patients, reached_by
+from riskglass.core.observations import count_patients, reached_by
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.stats.uncertainty import as_counts

@@ -17,8 +17,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc, expit, logit, ndtr
 
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.proportions import UNDETERMINED, Z, wilson
 
 # With fewer patients than this on one side, an observed variance is not to be trusted.
@@ -33,7 +32,7 @@ def as_counts(weights: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Patients:
+class Clusters:
     """Whose each entry is, and how much it counts.
 
     An entry is one prediction for a row. A row that was predicted in several `repeats` of a
@@ -64,8 +63,8 @@ class Patients:
     def independent(cls, rows: int, *, weight: Floats | None = None) -> Self:
         return cls.of(np.arange(rows), weight=weight)
 
-    def take(self, entries: Ints | Flags) -> "Patients":
-        return Patients(
+    def take(self, entries: Ints | Flags) -> "Clusters":
+        return Clusters(
             self.number[entries], self.row_weight[entries], self.repeats[entries], self.inflation
         )
 
@@ -143,7 +142,7 @@ class Statistic:
         return Statistic(self.value - other.value, self.influence - other.influence)
 
 
-def ratio(above: Floats | Flags, below: Floats | Flags, patients: Patients) -> Statistic:
+def ratio(above: Floats | Flags, below: Floats | Flags, patients: Clusters) -> Statistic:
     """One weighted total divided by another."""
     total = float(patients.weight @ below)
     if total <= 0:
@@ -152,7 +151,7 @@ def ratio(above: Floats | Flags, below: Floats | Flags, patients: Patients) -> S
     return Statistic(value, patients.weight * (above - value * below) / total)
 
 
-def mean(values: Floats | Flags, patients: Patients) -> Statistic:
+def mean(values: Floats | Flags, patients: Clusters) -> Statistic:
     return ratio(values, np.ones(len(values)), patients)
 
 
@@ -216,7 +215,7 @@ def mapped(estimate: Estimate, rising: Callable[[float], float]) -> Estimate:
 def share(
     hit: Flags,
     among: Flags,
-    patients: Patients,
+    patients: Clusters,
     *,
     interval: Callable[[float, float], Estimate] = wilson,
 ) -> Estimate:

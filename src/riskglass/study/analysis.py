@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from riskglass.checks.samplesize import development_size
 from riskglass.core.cohort import Cohort
 from riskglass.core.findings import Finding
-from riskglass.core.plan import Plan
-from riskglass.figures.fonts import font_findings
+from riskglass.evaluation.curves import curves
+from riskglass.evaluation.describe import table_one
+from riskglass.evaluation.flow import participant_flow
+from riskglass.evaluation.odds_ratios import odds_ratios
+from riskglass.evaluation.results import Comparator, ModelDevelopment, Results, changes_in
+from riskglass.evaluation.sample_size import development_size
+from riskglass.evaluation.subgroups import subgroups
 from riskglass.model.equation import equation_of
-from riskglass.report.results import Comparator, Making, Results, changes_in
-from riskglass.validate.curves import curves
-from riskglass.validate.describe import table_one
-from riskglass.validate.flow import participant_flow
-from riskglass.validate.oddsratios import odds_ratios
-from riskglass.validate.subgroups import subgroups
+from riskglass.report.figures.labels import font_findings
+from riskglass.spec.plan import Plan
 
 if TYPE_CHECKING:
     from riskglass.study.run import Run
@@ -28,7 +28,7 @@ _TESTED_ON = {
 def analyse(run: "Run") -> Results:
     cohort, plan, development, model = run.cohort, run.plan, run.development, run.risk_model
     held_out = development.held_out
-    making = Making(
+    making = ModelDevelopment(
         plan=plan,
         tested_models=len(development.folds),
         leaderboard=development.leaderboard,
@@ -48,7 +48,7 @@ def analyse(run: "Run") -> Results:
         flow=participant_flow(cohort),
         characteristics=table_one(cohort),
         changes=changes_in(cohort.table.ledger, unused=cohort.unused),
-        sample_size=development_size(cohort.sample, plan),
+        sample_size=development_size(cohort.dataset, plan),
         performance=development.performance,
         threshold=model.threshold,
         curves=curves(

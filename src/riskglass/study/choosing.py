@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
 from riskglass.core.errors import InputError
 from riskglass.core.records import Ints
-from riskglass.read.patients import NO_RISK, NewPatients, scorable
-from riskglass.study.displaying import telling_rows
+from riskglass.report.figures.catalogue import telling_rows
 from riskglass.study.explained import Request
 from riskglass.study.model import Model
 
@@ -17,14 +17,16 @@ _SEED = 0
 
 
 @dataclass(frozen=True)
-class Choice:
+class ShownPatients:
     """Rows from 0: those with figures of their own, and those in the figures of the group."""
 
     chosen: list[int]
     sample: Ints
 
 
-def choose(model: Model, request: Request, patients: NewPatients, output: int | None) -> Choice:
+def choose(
+    model: Model, request: Request, patients: NewPatients, output: int | None
+) -> ShownPatients:
     """Rows with no risk are never shown. The first pass is also the one that checks the columns."""
     unknown = np.concatenate(
         [batch.start + np.flatnonzero(~scorable(batch.values)) for batch in patients]
@@ -37,7 +39,7 @@ def choose(model: Model, request: Request, patients: NewPatients, output: int | 
     asked = _asked_for(request, patients)
     if empty := np.intersect1d(asked, unknown).tolist():
         raise InputError(f"{request.data}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows.")
-    return Choice(asked or _telling(model, patients, sample, output), sample)
+    return ShownPatients(asked or _telling(model, patients, sample, output), sample)
 
 
 def _asked_for(request: Request, patients: NewPatients) -> list[int]:

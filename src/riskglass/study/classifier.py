@@ -11,18 +11,18 @@ from sklearn.utils import check_consistent_length, check_random_state, column_or
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from riskglass.core.cohort import Sample
+from riskglass.cohort.new.patients import match_patients
+from riskglass.core.cohort import Dataset
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.core.settings.procedure import Effort
+from riskglass.execution.workers import Workers, default_jobs
 from riskglass.read.frames import names_of
-from riskglass.read.patients import match_patients
 from riskglass.read.tables import read_table
-from riskglass.search.procedure import run_procedure
-from riskglass.search.workers import Workers, default_jobs
-from riskglass.study.fitting import resolve
-from riskglass.study.planfile import make_plan
-from riskglass.validate.schemes import course_over
+from riskglass.spec.file import make_plan
+from riskglass.spec.procedure import Effort
+from riskglass.study.fit import resolve
+from riskglass.training.procedure import run_procedure
+from riskglass.training.schemes import with_tuning
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -56,18 +56,18 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Rows with the same value of `groups`, such as a patient ID, stay in one inner fold."""
-        sample = self._sample(X, y, groups)
+        dataset = self._sample(X, y, groups)
         plan = make_plan(
-            outcome=sample.schema.outcome.name,
+            outcome=dataset.schema.outcome.name,
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
             search={"effort": self.effort, "learners": self.learners},
             steps=self.steps,
         )
-        plan = resolve(plan, sample)
-        course = course_over(sample, np.arange(len(sample)), plan.validation, seed=plan.seed)
+        plan = resolve(plan, dataset)
+        outer = with_tuning(dataset, np.arange(len(dataset)), plan.validation, seed=plan.seed)
         jobs = default_jobs() if self.n_jobs == -1 else self.n_jobs
-        with Workers(sample, jobs=jobs) as workers:
-            searched = run_procedure(workers, plan, [course])
+        with Workers(dataset, jobs=jobs) as workers:
+            searched = run_procedure(workers, plan, [outer])
         self.model_ = searched.built[0].model
         self.failed_ = {candidate.name: failure.reason for candidate, failure in searched.failed}
         return self
@@ -92,7 +92,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _sample(self, X: Any, y: Any, groups: Any) -> Sample:
+    def _sample(self, X: Any, y: Any, groups: Any) -> Dataset:
         if isinstance(X, pd.DataFrame) and not all(dtype.kind in "biuf" for dtype in X.dtypes):
             _, y = validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(y, warn=True)
@@ -111,10 +111,10 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         levels = tuple(str(level) for level in self.classes_)
         schema = Schema(predictors=predictors, outcome=Outcome(name="y", levels=levels))
         patient = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        return Sample(
+        return Dataset(
             schema=schema,
             values=values,
-            outcome=outcome.astype(np.int64),
+            response=outcome.astype(np.int64),
             patient=patient.astype(np.int64),
         )
 

@@ -7,24 +7,23 @@ from typing import Literal
 
 import pandas as pd
 
-from riskglass.checks.plausibility import screen_values
 from riskglass.clinical.derived import Derived
 from riskglass.clinical.sources import Sources
+from riskglass.cohort.derivation import bind_all, sources_for, with_derived
+from riskglass.cohort.plausibility import screen_values
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
-from riskglass.core.plan import Plan
-from riskglass.core.settings.clinical import Derive
-from riskglass.core.settings.reading import Reading
-from riskglass.core.settings.validation import validated
 from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells, read_table
-from riskglass.study.derivation import bind_all, sources_for, with_derived
+from riskglass.spec.data import Derive, Reading
+from riskglass.spec.plan import Plan
+from riskglass.spec.section import validated
 
 _AS_FOUND = Reading()
 
 
 @dataclass(frozen=True)
-class Extended:
+class DerivedTable:
     """The input with its derived columns, and what there is to say about them."""
 
     frame: pd.DataFrame
@@ -72,7 +71,7 @@ def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more:
     return validated(Derive, {"add": names, "map": dict(mapped), **more})
 
 
-def extend(data: Source, plan: Plan, *, as_written: bool) -> Extended:
+def extend(data: Source, plan: Plan, *, as_written: bool) -> DerivedTable:
     """Derive the columns. With `as_written`, a file's own cells are kept as text."""
     settings, reading = plan.derive, plan.reading
     read = partial(read_table, data, reading=reading, columns=plan.columns)
@@ -99,7 +98,7 @@ def extend(data: Source, plan: Plan, *, as_written: bool) -> Extended:
             added = added.apply(_with_decimal_commas)
         frame = pd.concat([own, added], axis="columns").reset_index(drop=True)
     relevant = (f for f in result.findings if not f.columns or {*f.columns} & {*inputs, *added})
-    return Extended(frame, (*relevant, *_unused(sources, derived)))
+    return DerivedTable(frame, (*relevant, *_unused(sources, derived)))
 
 
 def _with_decimal_commas(column: pd.Series) -> pd.Series:

@@ -16,12 +16,12 @@ from zipfile import ZipFile
 import numpy as np
 import pandas as pd
 
-from riskglass.checks.identifiers import MOST_CATEGORIES
+from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
-from riskglass.core.patients import count_patients
-from riskglass.core.plan import Plan
+from riskglass.core.observations import count_patients
 from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.spec.plan import Plan
 
 # A decimal or a hyphenated number is one word, so that no part of it passes for an ID.
 _WORD = re.compile(r"[^\W_]+(?:(?<=\d)[-./](?=\d)[^\W_]+)*")
@@ -66,7 +66,7 @@ def refuse_identifiers(
             whole = re.compile(rf"(?<![^\W_]){re.escape(text)}(?![^\W_])")
             file = next((name for name, own in texts.items() if whole.search(own)), None)
             rows = np.asarray(frame[column] == value)
-            if file and count_patients(cohort.sample.patient[rows]) < SMALLEST_GROUP:
+            if file and count_patients(cohort.dataset.patient[rows]) < SMALLEST_GROUP:
                 raise InputError(
                     f"Nothing was written: {file}, which is made to be shared, would hold the "
                     f"value of '{column}' on line {frame.index[rows][0]} of {cohort.table.source}, "
@@ -144,7 +144,7 @@ class _Coincidences:
             if each.kind == "categorical" and len(each.levels) <= MOST_CATEGORIES:
                 said += [*each.levels, *each.spellings]
             elif each.kind == "categorical":
-                patients = pd.Series(cohort.sample.patient).groupby(table.frame[each.name].array)
+                patients = pd.Series(cohort.dataset.patient).groupby(table.frame[each.name].array)
                 common = patients.nunique() >= SMALLEST_GROUP
                 said += common.index[common].tolist()
         if plan is not None:

@@ -11,11 +11,11 @@ import pandas as pd
 
 from riskglass.core.findings import Finding
 from riskglass.core.records import Ints
-from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted, number
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.lime import Lime
 from riskglass.explain.whatif import WhatIf
+from riskglass.spec.data import Reading
 from riskglass.study.model import AS_FOUND, Map
 
 _BY_ROW = ("patients", "contributions", "standard_errors", "prediction")
@@ -42,7 +42,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ExplainedRows:
     """Some of a file's patients, explained. `who` has each one's row, ID and perhaps line."""
 
     who: pd.DataFrame
@@ -57,9 +57,9 @@ class Rows:
         places: Ints = self.who.iloc[:, 0].to_numpy() - 1
         return places
 
-    def take(self, some: Ints) -> "Rows":
+    def take(self, some: Ints) -> "ExplainedRows":
         arrays = {name: getattr(self.explanation, name)[some] for name in _BY_ROW}
-        return Rows(
+        return ExplainedRows(
             self.who.iloc[some],
             replace(self.explanation, **arrays),
             tuple(self.flags[at] for at in some),
@@ -68,12 +68,12 @@ class Rows:
         )
 
     @staticmethod
-    def joined(parts: Sequence["Rows"]) -> "Rows":
+    def joined(parts: Sequence["ExplainedRows"]) -> "ExplainedRows":
         found = [part.explanation for part in parts]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(each, name) for each in found]) for name in _BY_ROW
         }
-        return Rows(
+        return ExplainedRows(
             pd.concat([part.who for part in parts], ignore_index=True),
             replace(found[0], exact=not arrays["standard_errors"].any(), **arrays),
             tuple(chain.from_iterable(part.flags for part in parts)),
@@ -101,7 +101,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplainedFile:
     """`sample` is what the figures of the group show. `lime` covers the `chosen` rows only.
 
     `output` is None where each patient's most probable level is meant.
@@ -112,7 +112,7 @@ class Explained:
     totals: Totals
     findings: tuple[Finding, ...]
     sample: Explanation
-    chosen: Rows
+    chosen: ExplainedRows
     lime: Lime
 
     @property

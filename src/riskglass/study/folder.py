@@ -8,22 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
-from riskglass.bundle.modelfile import read_model, write_model
 from riskglass.calculator.page import calculator_page
-from riskglass.core.cohort import Cohort, Sample
+from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.files import refuse_if_taken, staged
-from riskglass.core.plan import Plan
 from riskglass.core.progress import Progress, silent
-from riskglass.figures.interpretation import displays
+from riskglass.evaluation.results import results_json
+from riskglass.execution.workers import Workers
+from riskglass.model.file import read_model, write_model
 from riskglass.read.spreadsheet import write_csv
 from riskglass.report.development import development_report
 from riskglass.report.document import Section
-from riskglass.report.results import results_json
-from riskglass.search.workers import Workers
+from riskglass.report.figures.interpretation import displays
+from riskglass.spec.file import plan_text
+from riskglass.spec.plan import Plan
 from riskglass.study.disclosure import refuse_identifiers, refuse_identifiers_in
 from riskglass.study.interpretation import interpret
 from riskglass.study.model import MODEL_FILE
-from riskglass.study.planfile import plan_text
 from riskglass.study.private import write_private
 from riskglass.study.publishing import REPORT_FILES, write_report
 from riskglass.study.run import Run
@@ -45,7 +45,7 @@ def require_shareable(cohort: Cohort, plan: Plan) -> None:
 def write_run(
     run: Run,
     folder: Path,
-    workers: Workers[Sample],
+    workers: Workers[Dataset],
     *,
     overwrite: bool,
     progress: Progress = silent,
@@ -81,7 +81,7 @@ def write_run(
 def _write_checked_model(run: Run, path: Path) -> None:
     write_model(run.risk_model, run.card, path)
     reloaded, _ = read_model(path, trust=True)
-    values = run.cohort.sample.values[:10_000]
+    values = run.cohort.dataset.values[:10_000]
     if not np.array_equal(reloaded.risk(values), run.risk_model.risk(values)):
         raise RuntimeError(
             "The saved model does not predict as the fitted one. Please report this."

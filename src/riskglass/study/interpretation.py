@@ -10,11 +10,11 @@ from typing import get_args
 
 import numpy as np
 
-from riskglass.core.cohort import Sample
+from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Floats, Ints
 from riskglass.core.seeds import seed_for
-from riskglass.core.settings.procedure import Effort
+from riskglass.execution.workers import Workers
 from riskglass.explain import overview
 from riskglass.explain.background import example_patients
 from riskglass.explain.dependence import Dependence, Surface, leading_curves, surface_of
@@ -28,9 +28,9 @@ from riskglass.explain.trends import NONE_CONFIRMED, leading_sentence, trend_of
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, likeliest, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
-from riskglass.search.workers import Workers
-from riskglass.study.budget import depth_of
+from riskglass.spec.procedure import Effort
 from riskglass.study.run import Run
+from riskglass.training.budget import depth_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ _LIME_DRAWS = 1000
 
 
 def interpret(
-    run: Run, workers: Workers[Sample] | None = None, *, effort: Effort | None = None
+    run: Run, workers: Workers[Dataset] | None = None, *, effort: Effort | None = None
 ) -> Interpretation:
     """Importance by several methods, the shape of each association, examples and sentences.
 
@@ -105,7 +105,7 @@ def _permutation(run: Run, allowed: _Allowance) -> Permutation:
     folds = run.development.folds[: allowed.folds]
     # A long search earns more work here, and has weaker predictors to confirm.
     longer = (
-        1 if run.plan.search.time_budget else np.clip(run.cohort.sample.values.size / 1e6, 1, 12)
+        1 if run.plan.search.time_budget else np.clip(run.cohort.dataset.values.size / 1e6, 1, 12)
     )
     rows = _affordable_rows(run.risk_model, 2 * allowed.seconds * longer) // len(
         run.predictors or [0]
@@ -118,7 +118,7 @@ def _permutation(run: Run, allowed: _Allowance) -> Permutation:
 
     return permutation_importance(
         [(fold.model, some(fold.held_out)) for fold in folds],
-        run.cohort.sample,
+        run.cohort.dataset,
         shuffles=int(np.clip(rows // held, 1, allowed.shuffles)),
         inflation=run.development.held_out.inflation,
         seed=seed,
@@ -130,8 +130,8 @@ def _lime(run: Run, allowed: _Allowance) -> Lime | None:
         return None
     draws = max(_LIME_DRAWS, 25 * len(run.predictors))
     count = np.clip(_affordable_rows(run.risk_model, allowed.seconds) // draws, 8, None)
-    rows = some_rows(len(run.cohort.sample), min(count, allowed.lime_patients), run.plan.seed)
-    patients, background = run.cohort.sample.values[rows], run.stored_background
+    rows = some_rows(len(run.cohort.dataset), min(count, allowed.lime_patients), run.plan.seed)
+    patients, background = run.cohort.dataset.values[rows], run.stored_background
     return lime(run.risk_model, patients, background, cohort=run.card.cohort, draws=draws)
 
 
@@ -145,17 +145,17 @@ def _ranking(
     }
     if local is not None:
         importance["LIME"] = np.abs(local.weights).mean(axis=(0, 2))
-    folds, sample = run.development.folds[: allowed.folds], run.cohort.sample
-    held_share = float(np.mean([len(fold.held_out) for fold in folds])) / len(sample)
+    folds, dataset = run.development.folds[: allowed.folds], run.cohort.dataset
+    held_share = float(np.mean([len(fold.held_out) for fold in folds])) / len(dataset)
     by_fold = _importance_by_fold(run, [fold.model for fold in folds], allowed, jobs)
-    return rank_predictors(sample.schema, importance, by_fold, held_share=held_share)
+    return rank_predictors(dataset.schema, importance, by_fold, held_share=held_share)
 
 
 def _importance_by_fold(
     run: Run, models: Sequence[RiskModel], allowed: _Allowance, jobs: int
 ) -> Floats:
     """Every fold's model explains the same patients, so that only the training differs."""
-    values, seed = run.cohort.sample.values, seed_for(run.plan.seed, "ranks")
+    values, seed = run.cohort.dataset.values, seed_for(run.plan.seed, "ranks")
     entries = values[some_rows(len(values), _FOLD_ENTRIES, seed)]
     background = Background(values=entries, weights=np.full(len(entries), 1 / len(entries)))
     explainer = partial(Explainer, background=background, orderings=_FOLD_ORDERINGS, exact_up_to=8)
@@ -167,14 +167,14 @@ def _importance_by_fold(
 
 
 def _curves(run: Run, allowed: _Allowance, places: Sequence[int]) -> tuple[Dependence, ...]:
-    sample = run.cohort.sample
+    dataset = run.cohort.dataset
     most = _affordable_rows(run.risk_model, allowed.seconds) // (36 * allowed.curves)
     return leading_curves(
         run.risk_model,
-        sample.values,
+        dataset.values,
         places,
         count=allowed.curves,
-        patient=sample.patient,
+        patient=dataset.patient,
         most=int(np.clip(most, 100, 2 * allowed.patients)),
         seed=run.plan.seed,
     )
@@ -183,11 +183,11 @@ def _curves(run: Run, allowed: _Allowance, places: Sequence[int]) -> tuple[Depen
 def _surface(run: Run, allowed: _Allowance, curves: Sequence[Dependence]) -> Surface | None:
     if len(curves) < 2:
         return None
-    sample, names = run.cohort.sample, (curves[0].variable.name, curves[1].variable.name)
+    dataset, names = run.cohort.dataset, (curves[0].variable.name, curves[1].variable.name)
     most = int(np.clip(_affordable_rows(run.risk_model, allowed.seconds / 2) // 100, 50, 500))
-    points = 5 if len(sample) < 500 else 8
+    points = 5 if len(dataset) < 500 else 8
     return surface_of(
-        run.risk_model, sample.values, names, patient=sample.patient, most=most, points=points
+        run.risk_model, dataset.values, names, patient=dataset.patient, most=most, points=points
     )
 
 
@@ -200,7 +200,7 @@ def _sentences(
     if not confirmed:
         return (NONE_CONFIRMED,)
     models = [fold.model for fold in run.development.folds[: allowed.folds]]
-    trends = [trend_of(c, run.cohort.sample, models) for c in _curves(run, allowed, confirmed[:5])]
+    trends = [trend_of(c, run.cohort.dataset, models) for c in _curves(run, allowed, confirmed[:5])]
     return (leading_sentence(run.explanation, confirmed), *trends, *ranking_sentences(ranking))
 
 
@@ -232,15 +232,15 @@ def _examples(run: Run, *, with_lime: bool, jobs: int) -> Examples:
 
 
 def _overview(run: Run, order: list[int]) -> Overview:
-    sample = run.cohort.sample
-    places = list(dict.fromkeys([*order, *range(len(sample.schema.names))]))
-    numeric = [p for p in places if sample.schema.predictors[p].kind != "categorical"]
+    dataset = run.cohort.dataset
+    places = list(dict.fromkeys([*order, *range(len(dataset.schema.names))]))
+    numeric = [p for p in places if dataset.schema.predictors[p].kind != "categorical"]
     bands = None
     if numeric:
-        bands = overview.outcome_bands(sample, numeric[0], run.development.own_risk)
+        bands = overview.outcome_bands(dataset, numeric[0], run.development.own_risk)
     return Overview(
-        correlations=overview.correlations(sample, places, most=12),
-        histograms=tuple(filter(None, (overview.histogram(sample, p) for p in places[:12]))),
+        correlations=overview.correlations(dataset, places, most=12),
+        histograms=tuple(filter(None, (overview.histogram(dataset, p) for p in places[:12]))),
         bands=bands,
-        joint=overview.joint(sample, *numeric[:2]) if len(numeric) > 1 else None,
+        joint=overview.joint(dataset, *numeric[:2]) if len(numeric) > 1 else None,
     )

@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from riskglass.bundle.card import ModelCard
-from riskglass.bundle.modelfile import read_model, write_model
-from riskglass.checks.arrivals import CheckedPatients
-from riskglass.core.cohort import Sample
+from riskglass.cohort.new.columns import code_outcome
+from riskglass.cohort.new.gate import CheckedPatients
+from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
+from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
-from riskglass.core.settings.reading import Reading
 from riskglass.core.wording import counted
 from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
 from riskglass.explain.explanation import Explanation, Scale
@@ -30,16 +29,17 @@ from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import WhatIf, WhatIfQuery, question_for
 from riskglass.explain.words import beats_chance, patient_sentences
+from riskglass.model.card import ModelCard
+from riskglass.model.file import read_model, write_model
 from riskglass.model.riskmodel import BATCH, Background, RiskModel
 from riskglass.model.threads import default_threads
-from riskglass.read.batches import Batches, Purpose
-from riskglass.read.outcomes import code_outcome
-from riskglass.read.patients import NO_RISK, NewPatients, scorable
+from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.sources import Source, open_table, read_raw
+from riskglass.spec.data import Reading
 
 if TYPE_CHECKING:
-    from riskglass.study.external.validation import Validation
     from riskglass.study.upkeep.monitoring import Monitoring
+    from riskglass.study.validate import Validation
 
 AS_FOUND = Reading()
 MODEL_FILE = "model.riskglass"
@@ -60,7 +60,7 @@ class RiskglassWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionTable:
     """`table` has one row per input row, in order. `findings` count what was flagged."""
 
     table: pd.DataFrame
@@ -130,11 +130,13 @@ class Model:
         _warn((*self.cautions, *patients.findings), stacklevel=3)
         return risks["risk"] if self.schema.outcome.binary else risks
 
-    def predict(self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND) -> Predictions:
+    def predict(
+        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
+    ) -> PredictionTable:
         """Risks, the decision with its threshold, and a flag on each row that needs a look."""
         patients = self.stream(data, map=map, reading=reading)
         table = _as_one(list(self.predictions(patients)), data)
-        return Predictions(table, (*self.cautions, *patients.findings))
+        return PredictionTable(table, (*self.cautions, *patients.findings))
 
     def predictions(self, patients: NewPatients) -> Iterator[pd.DataFrame]:
         """The table of `predict`, a batch of rows at a time."""
@@ -304,19 +306,19 @@ class Model:
         if identifier in patients.table.variables:
             owner = patients.table.frame[identifier].factorize()[0]
             owner = np.where(owner < 0, len(rows) + rows, owner)
-        sample = Sample(
+        dataset = Dataset(
             schema=self.schema,
             values=patients.values,
-            outcome=outcome.astype(np.int64),
+            response=outcome.astype(np.int64),
             patient=owner,
         )
         return permutation_importance(
-            [(self.risk_model, rows)], sample, shuffles=shuffles, seed=seed
+            [(self.risk_model, rows)], dataset, shuffles=shuffles, seed=seed
         )
 
     def validate(self, data: Source, **options: Any) -> "Validation":
         """Judge the model on another cohort. For the options, see `study.external.validation`."""
-        from riskglass.study.external.validation import validate
+        from riskglass.study.validate import validate
 
         return validate(self, data, **options)
 
@@ -344,7 +346,7 @@ class Model:
         A line of empty cells is a row, so that results line up with the file. A `cohort` is
         held whole and gets no result by row, so there such a line is skipped, as in a fit.
         """
-        table = open_table(data, reading, Purpose(streamed=not cohort, empty_rows=not cohort))
+        table = open_table(data, reading, ReadMode(streamed=not cohort, empty_rows=not cohort))
         return CheckedPatients(
             table, self.risk_model, self.card, reading, map=map, progress=progress
         )

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.cohort import Cohort
-from riskglass.core.heldout import HeldOut
+from riskglass.core.observations import HeldOut
 from riskglass.core.records import Ints
+from riskglass.evaluation.describe import table_one
 from riskglass.read.spreadsheet import write_csv
 from riskglass.report.sections import characteristics_table
-from riskglass.validate.describe import table_one
 
 _README = """\
 DO NOT SHARE THIS FOLDER.
@@ -44,7 +44,7 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
     own = pd.DataFrame(
         {
             "fold": held_out.fold + 1,
-            "outcome": levels[held_out.outcome],
+            "outcome": levels[held_out.response],
             **dict(zip(names, held_out.risk.T, strict=True)),
             **({"threshold": held_out.threshold} if outcome.binary else {}),
             "called": levels[_calls(held_out)],
@@ -56,7 +56,7 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
 
 
 def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
-    risk, true = held_out.risk, held_out.outcome
+    risk, true = held_out.risk, held_out.response
     every = np.c_[1 - risk, risk] if risk.shape[1] == 1 else risk
     entries = {
         "risk_given_to_true_outcome": every[np.arange(len(true)), true],
@@ -66,7 +66,7 @@ def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
     wrong = means[means["share_of_calls_wrong"] >= 0.5].sort_values("risk_given_to_true_outcome")
     rows = wrong.index.to_numpy()
     own = wrong.reset_index(drop=True)
-    own.insert(0, "outcome", np.array(cohort.schema.outcome.levels)[cohort.sample.outcome[rows]])
+    own.insert(0, "outcome", np.array(cohort.schema.outcome.levels)[cohort.dataset.response[rows]])
     own.insert(0, "line", cohort.table.frame.index[rows])
     return pd.concat([own, _who(cohort, rows, cohort.schema.names)], axis=1)
 

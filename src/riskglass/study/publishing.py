@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from riskglass.core.progress import Progress, silent
-from riskglass.figures.display import Display
+from riskglass.execution.workers import Workers
 from riskglass.read.spreadsheet import write_csv
-from riskglass.report.document import Document, Drawings, Drawn
+from riskglass.report.document import Document, Drawings, FigureFiles
+from riskglass.report.figures.display import Display
 from riskglass.report.page import page
 from riskglass.report.word import word_file
-from riskglass.search.workers import Workers
 
 REPORT_FILES = ("report.html", "report.docx", "results.json", "figures", "tables", "private")
 
@@ -26,10 +26,10 @@ def draw(
         displays,
         after_each=lambda: progress("Drawing the figures", next(done), len(displays)),
     )
-    return {display.name: Drawn(*own) for display, own in zip(displays, files, strict=True)}
+    return {display.name: FigureFiles(*own) for display, own in zip(displays, files, strict=True)}
 
 
-def write_figure(drawn: Drawn, folder: Path, name: str) -> None:
+def write_figure(drawn: FigureFiles, folder: Path, name: str) -> None:
     folder.mkdir(exist_ok=True)
     (folder / f"{name}.svg").write_bytes(drawn.svg)
     (folder / f"{name}.png").write_bytes(drawn.png)

@@ -5,8 +5,8 @@ from abc import ABC, abstractmethod
 import pandas as pd
 
 from riskglass.core.findings import Finding
-from riskglass.figures.display import Display
 from riskglass.report.document import Document, Verdict
+from riskglass.report.figures.display import Display
 from riskglass.report.page import notebook_html
 from riskglass.study.publishing import draw
 

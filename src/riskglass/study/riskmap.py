@@ -7,13 +7,13 @@ import pandas as pd
 
 from riskglass.core.errors import InputError
 from riskglass.core.records import Floats
-from riskglass.core.settings.reading import Reading
 from riskglass.explain.riskmap import RiskMap, map_of
 from riskglass.read.sources import Source
+from riskglass.spec.data import Reading
 from riskglass.study.model import AS_FOUND, Map, Model
 
 if TYPE_CHECKING:
-    from riskglass.figures.display import Display
+    from riskglass.report.figures.display import Display
 
 _FIELDS = ("rule", "risk", "multiple", "zone", "colour")
 
@@ -41,7 +41,7 @@ class MappedModel:
         self, visits: Source | None = None, *, map: Map = None, reading: Reading = AS_FOUND
     ) -> "Display":
         """The map, with one patient's `visits` as a path: a row for each, the earliest first."""
-        from riskglass.figures.riskmap import risk_map as drawn
+        from riskglass.analyses.risk_map_figures import risk_map as drawn
 
         return drawn(self.map, None if visits is None else self._coordinates(visits, map, reading))
 

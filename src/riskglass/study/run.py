@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.variant_fits import FittedArm
 from riskglass.core.cohort import Cohort
-from riskglass.core.estimate import Estimate
 from riskglass.core.findings import Finding
-from riskglass.core.plan import Plan
+from riskglass.core.records import Estimate
+from riskglass.evaluation.development import Development
+from riskglass.evaluation.results import Results
+from riskglass.evaluation.stability import Stability
+from riskglass.execution.workers import Workers
 from riskglass.explain.explanation import Explanation
 from riskglass.report.development import development_report
 from riskglass.report.document import Document, Verdict
-from riskglass.report.results import Results
 from riskglass.report.verdict import verdict
-from riskglass.search.workers import Workers
-from riskglass.study.analyses.addendum import Addendum
+from riskglass.spec.plan import Plan
 from riskglass.study.analysis import analyse
 from riskglass.study.disclosure import refuse_identifiers
 from riskglass.study.model import Model
 from riskglass.study.reported import Reported
-from riskglass.study.variants import FittedArm
-from riskglass.validate.development import Development
-from riskglass.validate.stability import Stability
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,7 +38,7 @@ class Run(Model, Reported):
     explanation: Explanation
     stability: Stability | None = None
     variants: tuple[FittedArm, ...] = ()
-    addenda: Mapping[str, Addendum] = field(default_factory=dict)
+    addenda: Mapping[str, AnalysisResult] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:
@@ -82,4 +82,4 @@ class Run(Model, Reported):
         """Write the run folder: report, model, results, settings, figures and tables."""
         from riskglass.study.folder import write_run
 
-        write_run(self, Path(folder), Workers(self.cohort.sample), overwrite=overwrite)
+        write_run(self, Path(folder), Workers(self.cohort.dataset), overwrite=overwrite)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskglass.checks.samplesize import SampleSize, for_development, for_validation
 from riskglass.core.errors import InputError
-from riskglass.stats import samplesize as riley
+from riskglass.evaluation.sample_size import SampleSize, for_development, for_validation
+from riskglass.stats.samplesize import Scores, beta_scores, largest_r2, normal_scores
 
 RAREST = 1e-6
 MOST_PARAMETERS, MOST_CLASSES = 1_000_000, 100
@@ -76,7 +76,7 @@ def _development(
         raise InputError(f"{expected[0]} is for a yes/no outcome. Use --nagelkerke, or neither.")
     # Close to the largest possible R-squared, the criteria have no solution.
     _check_range("nagelkerke", nagelkerke, 0.001, 0.9)
-    most = round(0.9 * riley.largest_r2(shares), 6)
+    most = round(0.9 * largest_r2(shares), 6)
     _check_range("cox_snell", cox_snell, 1e-6, most, "The limit depends on the prevalence.")
     return for_development(
         shares, int(parameters), auroc=auroc, nagelkerke=nagelkerke, cox_snell=cox_snell
@@ -85,7 +85,7 @@ def _development(
 
 def _scores(
     shares: list[float], normal: tuple[float, float] | None, beta: tuple[float, float] | None
-) -> tuple[riley.Scores, str] | None:
+) -> tuple[Scores, str] | None:
     given = _given(logit_normal=normal, risk_beta=beta)
     if len(given) > 1 or (given and len(shares) > 2):
         raise InputError(
@@ -95,11 +95,11 @@ def _scores(
         _check_range("logit_normal", normal[0], -20, 20, "That is the mean.")
         _check_range("logit_normal", normal[1], 0.01, 20, "That is the standard deviation.")
         words = f"a normal logit of risk (mean {normal[0]:g}, SD {normal[1]:g})"
-        return riley.normal_scores(*normal), words
+        return normal_scores(*normal), words
     if beta is not None:
         for shape in beta:
             _check_range("risk_beta", shape, 0.01, 10_000)
-        return riley.beta_scores(*beta), f"risks that follow beta({beta[0]:g}, {beta[1]:g})"
+        return beta_scores(*beta), f"risks that follow beta({beta[0]:g}, {beta[1]:g})"
     return None
 
 

@@ -5,7 +5,7 @@ from support.arrivals import QUICK, codes, fitted, fitted_to_grades, graded, tra
 
 import riskglass
 from riskglass import InputError
-from riskglass.study.external.intake import receive
+from riskglass.cohort.new.matching import match_cohort
 from riskglass.study.model import AS_FOUND
 from riskglass.study.upkeep.monitoring import survey
 
@@ -122,5 +122,5 @@ def test_random_halves_of_one_cohort_are_quiet(shared):
     for seed in range(20):
         shuffled = cohort.sample(frac=1, random_state=seed)
         model = riskglass.fit(shuffled[:600], "raised", **QUICK)
-        loud += survey(model, receive(model, shuffled[600:], reading=AS_FOUND)).drifted
+        loud += survey(model, match_cohort(model, shuffled[600:], reading=AS_FOUND)).drifted
     assert loud <= 1

@@ -13,11 +13,20 @@ from riskglass.web.workbench.phrasing import CONTROLS, for_page
 
 SOURCE = Path(riskglass.__file__).parent
 # Whatever reads, checks, fits or validates for the workbench.
-REACHED = (
-    "checks/*.py", "clinical/*.py", "core/settings/*.py", "figures/fonts.py", "learners/*.py",
-    "read/*.py", "search/*.py", "study/derivation.py", "study/eligibility.py",
-    "study/external/*.py", "study/intake.py", "validate/*.py",
-)  # fmt: skip
+REACHED = [
+    f"{package}/**/*.py"
+    for package in [
+        "clinical",
+        "cohort",
+        "evaluation",
+        "execution",
+        "learners",
+        "read",
+        "report/figures",
+        "spec",
+        "training",
+    ]
+]
 # Only someone who gave one of these is told about it, and no page can give them.
 NOT_ON_A_PAGE = re.compile(
     r"--(compare|update|scheduler|nthreads|memory-limit)|^--event\b|Both --outcome|Give --outcome"

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from riskglass import InputError
-from riskglass.search.checkpoints import kept_beside
+from riskglass.execution.checkpoints import kept_beside
 from riskglass.web.workbench.store import DATABASE, Store, safe_name
 
 

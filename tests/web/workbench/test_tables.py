@@ -6,7 +6,7 @@ import pytest
 from support.clinic import clinic
 from support.workbench import QUICK, start_fit, upload
 
-from riskglass.study.inspection import inspect
+from riskglass.study.inspect import inspect
 
 
 def words(answer):

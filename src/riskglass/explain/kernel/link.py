@@ -10,7 +10,7 @@ from riskglass.outcomes.links import VOTE_FLOOR
 RISK_FLOOR = 1e-6
 
 
-class Link(NamedTuple):
+class KernelLink(NamedTuple):
     """How channels become predictions.
 
     The first `outputs` channels hold all that adds up on the logit. As many follow for each
@@ -73,7 +73,7 @@ def _interpolate(risks: Floats, points: Floats) -> None:
 
 
 @inner_kernel
-def apply_link(link: Link, table: Floats, stride: int, spare: Floats) -> None:
+def apply_link(link: KernelLink, table: Floats, stride: int, spare: Floats) -> None:
     """Turn the first channels of `table`, each `stride` long, into predictions."""
     size = link.outputs * stride
     scores = table[:size]

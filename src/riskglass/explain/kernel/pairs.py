@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.explain.kernel.link import Link
+from riskglass.explain.kernel.link import KernelLink
 from riskglass.explain.kernel.sieve import Failures, Sieve, mark_failures, sift
 from riskglass.explain.kernel.simd import LANES, inner_kernel, kernel
 from riskglass.explain.kernel.solvers import (
@@ -95,7 +95,7 @@ def _load_curves(pairs: Pairs, work: Workspace, row: int, entry: int) -> None:
 
 @kernel
 def solve_pairs(
-    branches: Branches, sieve: Sieve, link: Link, pairs: Pairs, work: Workspace, found: Floats
+    branches: Branches, sieve: Sieve, link: KernelLink, pairs: Pairs, work: Workspace, found: Floats
 ) -> tuple[int, int]:
     """Add each pair's weighted values and variances to `found`: (patients, 2, players, outputs).
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
-from riskglass.explain.kernel.link import Link, apply_link
+from riskglass.explain.kernel.link import KernelLink, apply_link
 from riskglass.explain.kernel.sieve import Failures, Sieve
 from riskglass.explain.kernel.simd import LANES, add_lanes, at, inner_kernel, max_lanes
 from riskglass.explain.kernel.walk import LOW
@@ -228,7 +228,7 @@ def _add_outside(table: Floats, stride: int, outside: Floats) -> None:
 
 @inner_kernel
 def solve_exact(
-    terms: Terms, sifted: Sifted, link: Link, scratch: Scratch, weight: float, values: Floats
+    terms: Terms, sifted: Sifted, link: KernelLink, scratch: Scratch, weight: float, values: Floats
 ) -> None:
     """Add `weight` times the exact values to `values` (players, outputs)."""
     players, channels, table = len(terms.order), len(terms.base), scratch.table
@@ -336,7 +336,7 @@ def _follow(terms: Terms, scratch: Scratch, stride: int) -> None:
 @inner_kernel
 def solve_sampled(
     terms: Terms,
-    link: Link,
+    link: KernelLink,
     scratch: Scratch,
     state: np.uint64,
     rounds: int,

@@ -7,28 +7,28 @@ from pathlib import Path
 
 import numpy as np
 
-from riskglass.bundle.reference import Reference
-from riskglass.checks.design import unmodelled_design
+from riskglass.cohort.design.questions import unmodelled_design
+from riskglass.cohort.new.matching import MatchedCohort, match_cohort, origins_in
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding, gravest_first
-from riskglass.core.patients import count_patients, patients_in
-from riskglass.core.settings.reading import Reading
+from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.wording import counted
+from riskglass.evaluation.external import scored
+from riskglass.evaluation.performance import Performance, measure
+from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE
 from riskglass.explain.shapley import affordable_patients, shapley_values
+from riskglass.model.card import Reference
 from riskglass.monitor import drift
-from riskglass.monitor.findings import Surveillance, drift_findings, limit
+from riskglass.monitor.drift import DriftResults, drift_findings, limit
+from riskglass.monitor.report import monitoring_json, monitoring_report
 from riskglass.read.sources import Source
 from riskglass.report.document import Document
-from riskglass.report.monitoring import monitoring_json, monitoring_report
 from riskglass.report.page import notebook_html
+from riskglass.spec.data import Reading
 from riskglass.study.disclosure import refuse_identifiers
-from riskglass.study.external.intake import Arrival, origins_in, receive
 from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.publishing import REPORT_FILES, draw, write_report
-from riskglass.validate.external import scored
-from riskglass.validate.performance import Performance, measure
-from riskglass.validate.subgroups import ENOUGH_TO_JUDGE
 
 FEWEST_PATIENTS = 10
 _FEW_PATIENTS = 100
@@ -42,7 +42,7 @@ class Monitoring:
     """One run. `results.shifts` has every test."""
 
     model: Model
-    results: Surveillance
+    results: DriftResults
 
     def __repr__(self) -> str:
         return f"<Monitoring: {self.results.headline}>"
@@ -90,7 +90,7 @@ def monitor(
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
         refuse_to_replace([data], Path(out))
-    arrival = receive(
+    arrival = match_cohort(
         model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, labelled=False
     )
     own = bool(origins_in(model, data, arrival.cohort, reading))
@@ -104,11 +104,11 @@ def monitor(
 
 def survey(
     model: Model,
-    arrival: Arrival,
+    arrival: MatchedCohort,
     *,
     false_alarm: float = drift.FALSE_ALARM,
     own_patients: bool = False,
-) -> Surveillance:
+) -> DriftResults:
     """Every test, judged together. A model is never scored on its `own_patients`."""
     reference, patients = model.card.reference, count_patients(arrival.patient)
     if not 0 < false_alarm < 1:
@@ -133,7 +133,7 @@ def survey(
     if patients < _FEW_PATIENTS:
         message = f"With {patients} patients, only a large shift could be detected."
         notes.append(limit("monitoring-size-small", message, "Monitor a longer period as well."))
-    return Surveillance(
+    return DriftResults(
         rows=len(values),
         patients=patients,
         with_outcome=int(arrival.labelled.sum()),
@@ -146,7 +146,7 @@ def survey(
 
 
 def _attribution_shifts(
-    model: Model, reference: Reference, arrival: Arrival
+    model: Model, reference: Reference, arrival: MatchedCohort
 ) -> Iterator[drift.Shift]:
     if reference.attributions:
         count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
@@ -156,21 +156,21 @@ def _attribution_shifts(
 
 
 def _performance(
-    model: Model, arrival: Arrival, own_patients: bool
+    model: Model, arrival: MatchedCohort, own_patients: bool
 ) -> tuple[Performance | None, list[Finding]]:
     cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
-    sample = cohort.sample
-    rarest = int(patients_in(sample.outcome, sample.patient, cells=sample.classes).min())
+    dataset = cohort.dataset
+    rarest = int(patients_in(dataset.response, dataset.patient, cells=dataset.classes).min())
     if own_patients:
         message = f"{untested}: the table may hold patients that the model was fitted to."
         return None, [limit("training-table", message, "Monitor the new patients alone.")]
-    if not len(sample):
+    if not len(dataset):
         message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."
         remedy = "If it is there under another name, give --outcome."
         return None, [limit("outcomes-awaited", message, remedy)]
     if rarest < ENOUGH_TO_JUDGE:
         message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
         return None, [limit("outcomes-awaited", message)]
-    held_out = scored(model.risk_model, sample)
+    held_out = scored(model.risk_model, dataset)
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
     return measure(held_out, model.schema.outcome), notes + unmodelled_design(cohort)

@@ -28,7 +28,7 @@ from typing import Self
 from riskglass.core.database import create, lock, now, transaction
 from riskglass.core.errors import InputError, ModelFileError
 from riskglass.core.files import staged
-from riskglass.monitor.history import Action, Check, Contest, Decision, Version
+from riskglass.monitor.history import Action, ChallengerComparison, Check, Decision, Version
 from riskglass.study.model import MODEL_FILE, Model, load
 
 DATABASE = "registry.sqlite"
@@ -205,7 +205,7 @@ class Registry:
     def record_challenger(
         self,
         folder: Path,
-        contest: Contest,
+        contest: ChallengerComparison,
         *,
         against: int,
         trained_on: Iterable[bytes],
@@ -294,7 +294,11 @@ def _decisions(database: sqlite3.Connection) -> tuple[Decision, ...]:
     rows = map(dict, database.execute("SELECT * FROM decisions ORDER BY number"))
     return tuple(
         Decision(
-            **row | {"contest": row["contest"] and Contest.model_validate_json(row["contest"])}
+            **row
+            | {
+                "contest": row["contest"]
+                and ChallengerComparison.model_validate_json(row["contest"])
+            }
         )
         for row in rows
     )
@@ -307,7 +311,7 @@ def _decide(
     previous: int | None,
     by: str,
     reason: str,
-    contest: Contest | None = None,
+    contest: ChallengerComparison | None = None,
 ) -> Decision:
     if not by.strip():
         raise InputError("A decision needs the name of who made it. Give --by a name.")

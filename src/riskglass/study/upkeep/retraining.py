@@ -13,34 +13,34 @@ from typing import Literal
 
 import numpy as np
 
-from riskglass.checks.outcome import FEWEST_PATIENTS
-from riskglass.core.cohort import Cohort, Sample
-from riskglass.core.errors import InputError, quoted
-from riskglass.core.patients import count_patients, patients_in
-from riskglass.core.plan import Plan
-from riskglass.core.progress import Progress, silent
-from riskglass.core.records import Flags, Floats, Record
-from riskglass.core.settings.reading import Reading
-from riskglass.monitor.history import Contest, Decision
-from riskglass.read.sources import Source
-from riskglass.report.monitoring import contest_section
-from riskglass.search.workers import Workers, default_jobs
-from riskglass.study import intake
-from riskglass.study.derivation import Derivation
-from riskglass.study.external.intake import (
-    Arrival,
+from riskglass.cohort.build import admit, build_cohort, guard
+from riskglass.cohort.derivation import Derivation
+from riskglass.cohort.new.matching import (
+    MatchedCohort,
     for_columns_of,
+    match_cohort,
     pinned,
-    receive,
     stored_plan,
 )
-from riskglass.study.fitting import fit_cohort
+from riskglass.cohort.outcome import FEWEST_PATIENTS
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.progress import Progress, silent
+from riskglass.core.records import Flags, Floats, Record
+from riskglass.evaluation.external import scored
+from riskglass.evaluation.performance import compare, headline
+from riskglass.execution.workers import Workers, default_jobs
+from riskglass.monitor.history import ChallengerComparison, Decision
+from riskglass.monitor.report import contest_section
+from riskglass.read.sources import Source
+from riskglass.spec.data import Reading
+from riskglass.spec.plan import Plan
+from riskglass.study.fit import fit_cohort
 from riskglass.study.folder import write_run
 from riskglass.study.model import AS_FOUND, Model
 from riskglass.study.upkeep.registry import Registry
-from riskglass.validate.external import scored
-from riskglass.validate.performance import compare, headline
-from riskglass.validate.schemes import handed_on
+from riskglass.training.schemes import inherited_plan
 
 # Among the patients who judge a challenger, in the rarest class.
 FEWEST_EVENTS = 50
@@ -66,21 +66,21 @@ class _Panel:
     `rest` is the eligible table without them, and without others who were set aside.
     """
 
-    arrival: Arrival
+    arrival: MatchedCohort
     judging: Flags
     recognised_by: Literal["identifier", "values"]
     plan: Plan
     rest: Derivation
 
     @cached_property
-    def judges(self) -> Sample:
-        return self.arrival.only(self.judging, reason="Not a judge").cohort.sample
+    def judges(self) -> Dataset:
+        return self.arrival.only(self.judging, reason="Not a judge").cohort.dataset
 
     @property
     def events(self) -> int:
         """The judges in the rarest class."""
         judges = self.judges
-        return int(patients_in(judges.outcome, judges.patient, cells=judges.classes).min())
+        return int(patients_in(judges.response, judges.patient, cells=judges.classes).min())
 
 
 def retrain(
@@ -108,11 +108,11 @@ def retrain(
         number = registry.current().number
         served = registry.load(number, trust=trust)
         started = time.monotonic()
-        arrival = receive(served, data, reading=reading, map=map, labelled=False)
+        arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
         arrival.refuse_if_misread()
         if map:
             data, reading = arrival.in_model_terms(), AS_FOUND
-            arrival = receive(served, data, reading=reading, labelled=False)
+            arrival = match_cohort(served, data, reading=reading, labelled=False)
         panel = _panel(registry, number, served, data, arrival, reading)
         if panel is None or panel.events < min_events:
             found = _waiting(panel.events if panel else 0, min_events)
@@ -129,7 +129,12 @@ def retrain(
 
 
 def _panel(
-    registry: Registry, number: int, served: Model, data: Source, arrival: Arrival, reading: Reading
+    registry: Registry,
+    number: int,
+    served: Model,
+    data: Source,
+    arrival: MatchedCohort,
+    reading: Reading,
 ) -> _Panel | None:
     """None while the table has no outcomes."""
     roll, known = arrival.roll(served, key=registry.secret), registry.trained_on(number)
@@ -138,7 +143,7 @@ def _panel(
     if not arrival.labelled.any():
         return None
     plan = pinned(served, for_columns_of(arrival.table, stored_plan(served, reading)))
-    admitted, lines = intake.admit(data, plan), arrival.table.frame.index
+    admitted, lines = admit(data, plan), arrival.table.frame.index
     fresh = ~roll.possibly_in(known) & ~roll.possibly_in(registry.judges())
     aside = fresh & roll.half(plan.seed)
     judging = aside & lines.isin(admitted.table.frame.index) & arrival.labelled
@@ -159,14 +164,14 @@ def _challenge(
     progress: Progress,
 ) -> Retraining:
     plan, arrival = panel.plan, panel.arrival
-    cohort = intake.build_cohort(intake.guard(panel.rest, plan), plan)
+    cohort = build_cohort(guard(panel.rest, plan), plan)
     _require_same_outcome(cohort, arrival)
-    plan = handed_on(plan, cohort.sample, from_patients=served.card.cohort.patients)
+    plan = inherited_plan(plan, cohort.dataset, from_patients=served.card.cohort.patients)
     killable = plan.search.time_budget is not None
-    jobs = jobs or default_jobs(cohort.sample.values.size)
-    with Workers(cohort.sample, jobs=jobs, killable=killable) as workers:
+    jobs = jobs or default_jobs(cohort.dataset.values.size)
+    with Workers(cohort.dataset, jobs=jobs, killable=killable) as workers:
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
-        seen = receive(run, data, reading=plan.reading)
+        seen = match_cohort(run, data, reading=plan.reading)
         contest = _contest(served, run.risk_model.risk(seen.values[panel.judging]), panel)
         folder, extra = registry.new_folder("versions"), [contest_section(contest, number)]
         write_run(run, folder, workers, overwrite=False, progress=progress, extra=extra)
@@ -192,20 +197,20 @@ def _waiting(events: int, needed: int) -> Retraining:
     return Retraining(status="waiting", message=message)
 
 
-def _require_same_outcome(cohort: Cohort, arrival: Arrival) -> None:
+def _require_same_outcome(cohort: Cohort, arrival: MatchedCohort) -> None:
     rows = arrival.table.frame.index.get_indexer(cohort.table.frame.index)
     then, now = arrival.schema.outcome.levels, cohort.schema.outcome.levels
-    if len(then) != len(now) or not np.array_equal(arrival.outcome[rows], cohort.sample.outcome):
+    if len(then) != len(now) or not np.array_equal(arrival.outcome[rows], cohort.dataset.response):
         raise InputError(
             f"The served model's outcome has the levels {quoted(then)}, and {cohort.table.source} "
             f"would give a challenger {quoted(now)}. Write the outcome as it was written then."
         )
 
 
-def _contest(served: Model, challenger_risk: Floats, panel: _Panel) -> Contest:
+def _contest(served: Model, challenger_risk: Floats, panel: _Panel) -> ChallengerComparison:
     old = scored(served.risk_model, panel.judges)
     new = replace(old, risk=challenger_risk)
-    return Contest(
+    return ChallengerComparison(
         patients=count_patients(panel.judges.patient),
         events=panel.events,
         served=headline(old),

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from riskglass.core.errors import InputError
-from riskglass.core.settings.reading import Reading
-from riskglass.read.sources import Source
-from riskglass.study.external.intake import (
-    Arrival,
+from riskglass.cohort.new.matching import (
+    MatchedCohort,
+    match_cohort,
     origins_in,
-    receive,
 )
+from riskglass.core.errors import InputError
+from riskglass.read.sources import Source
+from riskglass.spec.data import Reading
+from riskglass.spec.file import read_plan
 from riskglass.study.model import AS_FOUND, Model, load
-from riskglass.study.planfile import read_plan
 from riskglass.study.upkeep.registry import Registry, is_registry
 
 
@@ -66,11 +66,13 @@ def _table_beside(path: Path) -> tuple[Path, ...]:
     return () if data is None else (Path(data),)
 
 
-def _training(model: Model, data: Source, reading: Reading | None) -> tuple[Arrival, set[str]]:
+def _training(
+    model: Model, data: Source, reading: Reading | None
+) -> tuple[MatchedCohort, set[str]]:
     if reading is None:
         stored = Reading(**model.card.settings.get("reading", {}))
         reading = AS_FOUND if isinstance(data, pd.DataFrame) else stored
-    arrival = receive(model, data, reading=reading)
+    arrival = match_cohort(model, data, reading=reading)
     found = origins_in(model, data, arrival.cohort, reading)
     if not found:
         raise InputError(

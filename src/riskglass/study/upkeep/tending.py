@@ -19,18 +19,18 @@ from pathlib import Path
 
 import numpy as np
 
+from riskglass.cohort.new.matching import (
+    match_cohort,
+    origins_in,
+)
 from riskglass.core.errors import InputError
-from riskglass.core.patients import count_patients
+from riskglass.core.observations import count_patients
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Record
-from riskglass.core.settings.reading import Reading
 from riskglass.monitor.drift import FALSE_ALARM
 from riskglass.monitor.history import Check
 from riskglass.read.sources import Source
-from riskglass.study.external.intake import (
-    origins_in,
-    receive,
-)
+from riskglass.spec.data import Reading
 from riskglass.study.model import AS_FOUND
 from riskglass.study.upkeep import monitoring
 from riskglass.study.upkeep.registry import Registry
@@ -65,7 +65,7 @@ def check(
     with registry.exclusively():
         number = registry.current().number
         served, known = registry.load(number, trust=trust), registry.trained_on(number)
-        arrival = receive(served, data, reading=reading, map=map, labelled=False)
+        arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
         roll = arrival.roll(served, key=registry.secret)
         old = roll.surely_in(known)
         doubtful = bool((roll.possibly_in(known) & ~old).any())

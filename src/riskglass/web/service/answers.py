@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from fastapi.exceptions import RequestValidationError
 
+from riskglass.cohort.new.patients import NO_RISK
 from riskglass.explain.shapley import Explainer
 from riskglass.explain.words import likeliest, patient_sentences
-from riskglass.read.patients import NO_RISK
 from riskglass.study.model import Model
 from riskglass.web.service.coding import CodedPatient, Coder
 from riskglass.web.service.shapes import Explained, Many, One, Prediction, expected

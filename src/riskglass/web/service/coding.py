@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from riskglass.cohort.new.coding import ordinary_range, without_outliers
+from riskglass.cohort.new.patients import match_patients
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.read.coding import ordinary_range, without_outliers
 from riskglass.read.frames import cell_text
-from riskglass.read.patients import match_patients
 from riskglass.study.model import Map, Model
 
 Value = float | str | bool | None

@@ -17,8 +17,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from riskglass.core.errors import quoted
-from riskglass.core.estimate import Estimate
-from riskglass.core.records import Record
+from riskglass.core.records import Estimate, Record
 from riskglass.core.schema import Outcome, Variable
 from riskglass.core.summary import VariableSummary
 from riskglass.model.riskmodel import Threshold

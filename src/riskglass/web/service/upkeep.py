@@ -19,7 +19,7 @@ class Round:
     ending: Ending
 
 
-class Upkeep:
+class UpkeepSchedule:
     """Reads `data` afresh every `hours`. `options` go to `study.upkeep.tending.keep_up`."""
 
     def __init__(self, registry: Path, data: Path, *, hours: float, **options: Any) -> None:

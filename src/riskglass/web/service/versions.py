@@ -10,18 +10,18 @@ from riskglass.core.errors import InputError
 from riskglass.web.pages import MEASURES, document, page, see
 
 if TYPE_CHECKING:
-    from riskglass.web.service.following import Following
+    from riskglass.web.service.registry import RegistryService
 
 _CHECKS_SHOWN = 20
 
 
-def add_versions_pages(app: FastAPI, following: "Following") -> None:
+def add_versions_pages(app: FastAPI, following: "RegistryService") -> None:
     _add_overview(app, following)
     _add_decisions(app, following)
     _add_reports(app, following)
 
 
-def _add_overview(app: FastAPI, following: "Following") -> None:
+def _add_overview(app: FastAPI, following: "RegistryService") -> None:
     registry = following.registry
 
     @app.get("/versions")
@@ -51,7 +51,7 @@ def _add_overview(app: FastAPI, following: "Following") -> None:
         return page("progress.html", stages=job.stages) if job else Response(status_code=204)
 
 
-def _add_decisions(app: FastAPI, following: "Following") -> None:
+def _add_decisions(app: FastAPI, following: "RegistryService") -> None:
     registry = following.registry
 
     @app.post("/versions/tend")
@@ -79,7 +79,7 @@ def _add_decisions(app: FastAPI, following: "Following") -> None:
         return see("/versions")
 
 
-def _add_reports(app: FastAPI, following: "Following") -> None:
+def _add_reports(app: FastAPI, following: "RegistryService") -> None:
     registry = following.registry
 
     @app.get("/versions/{number}/{name}.html")

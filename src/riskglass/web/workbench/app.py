@@ -9,9 +9,9 @@ from starlette.responses import Response
 from riskglass.web.pages import new_app
 from riskglass.web.workbench import runs, tables
 from riskglass.web.workbench.bench import Bench, Workbench, show
-from riskglass.web.workbench.digest import digest_of
 from riskglass.web.workbench.runner import Runner
 from riskglass.web.workbench.store import Store
+from riskglass.web.workbench.summary import digest_of
 
 
 def workbench_app(store: Store, *, most_bytes: int, jobs: int | None = None) -> FastAPI:

@@ -13,7 +13,7 @@ from riskglass.read.limits import MOST_COLUMNS
 from riskglass.web.pages import page
 from riskglass.web.workbench.phrasing import for_page
 from riskglass.web.workbench.runner import Runner
-from riskglass.web.workbench.store import Entry, Store, Upload
+from riskglass.web.workbench.store import RunRecord, Store, Upload
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _table(number: int, bench: Bench) -> Upload:
     raise HTTPException(404, "There is no such table. It may have been deleted.")
 
 
-def _run(number: int, bench: Bench) -> Entry:
+def _run(number: int, bench: Bench) -> RunRecord:
     if entry := bench.store.run(number):
         return entry
     raise HTTPException(404, "There is no such run. It may have been deleted.")
@@ -48,7 +48,7 @@ async def _form(request: Request) -> AsyncIterator[FormData]:
 
 
 TheTable = Annotated[Upload, Depends(_table)]
-TheRun = Annotated[Entry, Depends(_run)]
+TheRun = Annotated[RunRecord, Depends(_run)]
 TheForm = Annotated[FormData, Depends(_form)]
 
 

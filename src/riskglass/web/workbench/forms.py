@@ -11,8 +11,8 @@ from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError
-from riskglass.core.settings.reading import Reading
 from riskglass.read.missing import code_value
+from riskglass.spec.data import Reading
 from riskglass.web.workbench.choices import Choices, number_or_text
 
 _COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")

@@ -6,7 +6,7 @@ from functools import partial
 from riskglass.web.jobs import Job, Work
 from riskglass.web.privacy import fault, log
 from riskglass.web.workbench import tasks
-from riskglass.web.workbench.store import Entry, State, Store, Upload
+from riskglass.web.workbench.store import RunRecord, State, Store, Upload
 
 
 class Runner:
@@ -35,18 +35,18 @@ class Runner:
         with self._changed:
             self._changed.notify_all()
 
-    def stages(self, entry: Entry) -> dict[str, tuple[int, int]]:
+    def stages(self, entry: RunRecord) -> dict[str, tuple[int, int]]:
         running = self._running
         return running[1].stages if running and running[0] == entry.number else {}
 
-    def again(self, entry: Entry) -> None:
+    def again(self, entry: RunRecord) -> None:
         with self._changed:
             now = self._store.run(entry.number)
             if now and not now.active and now.state != "done":
                 self._store.mark(now, "waiting")
                 self._changed.notify_all()
 
-    def cancel(self, entry: Entry) -> None:
+    def cancel(self, entry: RunRecord) -> None:
         """Returns once the run's process has gone."""
         with self._changed:
             if self._running and self._running[0] == entry.number:
@@ -54,7 +54,7 @@ class Runner:
             elif (now := self._store.run(entry.number)) and now.active:
                 self._store.end(now, "cancelled")
 
-    def delete(self, item: Upload | Entry) -> None:
+    def delete(self, item: Upload | RunRecord) -> None:
         """Delete a table or a run, once nothing is writing under it."""
         with self._changed:
             # Cancelling lets the next run start, which may be another of those to go.
@@ -102,7 +102,7 @@ class Runner:
             self._store.end(entry, state or ending.state, ending.message)
         log.info("Run %d: %s.", entry.number, state or ending.state)
 
-    def _work(self, entry: Entry) -> Work:
+    def _work(self, entry: RunRecord) -> Work:
         data, out = self._store.file_of(entry), self._store.results_of(entry.number)
         if entry.model is None:
             return partial(tasks.fit, data, out, entry.settings, self._jobs)
@@ -110,7 +110,7 @@ class Runner:
         return partial(use, self._store.results_of(entry.model), data, out, entry.settings)
 
 
-def _comes_of(entry: Entry, item: Upload | Entry) -> bool:
+def _comes_of(entry: RunRecord, item: Upload | RunRecord) -> bool:
     if isinstance(item, Upload):
         return entry.source == item.number
     return item.number in (entry.number, entry.model)

@@ -10,14 +10,13 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from riskglass.core.errors import InputError
-from riskglass.core.settings.reading import Reading
-from riskglass.core.settings.validation import validated
+from riskglass.spec.data import Reading
+from riskglass.spec.section import validated
 from riskglass.web.pages import MEASURES, document, page, see
 from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
-from riskglass.web.workbench.comparison import obstacles
-from riskglass.web.workbench.digest import Scored, digest_of
 from riskglass.web.workbench.forms import file_in, map_in, reading_in
-from riskglass.web.workbench.store import Entry
+from riskglass.web.workbench.store import RunRecord
+from riskglass.web.workbench.summary import Scored, digest_of, obstacles
 from riskglass.web.workbench.tasks import RISKS, SCORED
 
 router = APIRouter()
@@ -48,7 +47,7 @@ def run(bench: Bench, entry: TheRun) -> Response:
     )
 
 
-def _finished(bench: Bench, entry: Entry, name: str) -> Path:
+def _finished(bench: Bench, entry: RunRecord, name: str) -> Path:
     path = bench.store.results_of(entry.number) / name
     if entry.state != "done" or not path.exists():
         raise HTTPException(404, f"Run {entry.number} has no {name}.")

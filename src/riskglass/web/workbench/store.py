@@ -51,7 +51,7 @@ class Upload(Record):
     choices: Json[dict[str, Any]]
 
 
-class Entry(Record):
+class RunRecord(Record):
     """A run. `source` is its table; scoring and validating use the `model` of an earlier run.
 
     `name` and `sha256` are those of the file that it reads.
@@ -141,23 +141,23 @@ class Store:
         """Newest first."""
         return [Upload(**row) for row in self._rows("SELECT * FROM tables ORDER BY number DESC")]
 
-    def runs(self) -> list[Entry]:
+    def runs(self) -> list[RunRecord]:
         """Newest first."""
-        return [Entry(**row) for row in self._rows("SELECT * FROM runs ORDER BY number DESC")]
+        return [RunRecord(**row) for row in self._rows("SELECT * FROM runs ORDER BY number DESC")]
 
     def table(self, number: int) -> Upload | None:
         rows = self._rows("SELECT * FROM tables WHERE number = ?", str(number))
         return Upload(**rows[0]) if rows else None
 
-    def run(self, number: int) -> Entry | None:
+    def run(self, number: int) -> RunRecord | None:
         rows = self._rows("SELECT * FROM runs WHERE number = ?", str(number))
-        return Entry(**rows[0]) if rows else None
+        return RunRecord(**rows[0]) if rows else None
 
-    def file_of(self, item: Upload | Entry) -> Path:
+    def file_of(self, item: Upload | RunRecord) -> Path:
         """The patients that a table holds or a run reads."""
-        if isinstance(item, Entry) and item.task != "fit":
+        if isinstance(item, RunRecord) and item.task != "fit":
             return self.folder / "runs" / str(item.number) / "input" / item.name
-        number = item.source if isinstance(item, Entry) else item.number
+        number = item.source if isinstance(item, RunRecord) else item.number
         return self.folder / "tables" / str(number) / item.name
 
     def results_of(self, run: int) -> Path:
@@ -175,14 +175,14 @@ class Store:
         query = "UPDATE tables SET choices = ? WHERE number = ?"
         self._rows(query, json.dumps(choices), upload.number)
 
-    def add_fit(self, upload: Upload, settings: dict[str, Any]) -> Entry:
+    def add_fit(self, upload: Upload, settings: dict[str, Any]) -> RunRecord:
         with self._database() as database:
             row = ("fit", upload.number, None, upload.name, upload.sha256)
             return _add_run(database, row, settings)
 
     def add_use(
-        self, model: Entry, task: Task, name: str, content: BinaryIO, settings: dict[str, Any]
-    ) -> Entry:
+        self, model: RunRecord, task: Task, name: str, content: BinaryIO, settings: dict[str, Any]
+    ) -> RunRecord:
         """A run that scores, or validates on, another file."""
         row = (task, model.source, model.number, safe_name(name), _digest(content))
         with self._database() as database:
@@ -190,11 +190,11 @@ class Store:
             _keep(content, self.file_of(entry))
         return entry
 
-    def mark(self, entry: Entry, state: State, message: str = "") -> None:
+    def mark(self, entry: RunRecord, state: State, message: str = "") -> None:
         query = "UPDATE runs SET state = ?, message = ? WHERE number = ?"
         self._rows(query, state, message, entry.number)
 
-    def end(self, entry: Entry, state: State, message: str = "") -> None:
+    def end(self, entry: RunRecord, state: State, message: str = "") -> None:
         """Record how a run ended. One that did not finish leaves no results behind.
 
         An interrupted fit keeps its checkpoints, and resumes from them if it is started again.
@@ -207,7 +207,7 @@ class Store:
             shutil.rmtree(output, ignore_errors=True)
         self.mark(entry, state, message)
 
-    def delete(self, item: Upload | Entry) -> None:
+    def delete(self, item: Upload | RunRecord) -> None:
         """Delete a table or a run, and every run that came of it."""
         kind = "tables" if isinstance(item, Upload) else "runs"
         self._rows(f"DELETE FROM {kind} WHERE number = ?", item.number)
@@ -225,10 +225,10 @@ class Store:
 
 def _add_run(
     database: sqlite3.Connection, row: tuple[object, ...], settings: dict[str, Any]
-) -> Entry:
+) -> RunRecord:
     query = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'waiting', '') RETURNING *"
     (added,) = database.execute(query, (now(), *row, json.dumps(settings)))
-    return Entry(**added)
+    return RunRecord(**added)
 
 
 def _digest(content: Any) -> str:

@@ -28,7 +28,7 @@ from riskglass.web.workbench.forms import (
     with_study,
     with_ticks,
 )
-from riskglass.web.workbench.looking import (
+from riskglass.web.workbench.preview import (
     cells_of,
     column_names,
     forget,

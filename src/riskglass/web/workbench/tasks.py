@@ -12,7 +12,7 @@ _ROWS_SHOWN = 10
 def fit(
     data: Path, out: Path, settings: dict[str, Any], jobs: int | None, progress: Progress
 ) -> str:
-    from riskglass.study import fitting
+    from riskglass.study import fit as fitting
 
     fitting.fit(data, out=out, jobs=jobs, progress=progress, **settings)
     return ""
@@ -21,7 +21,7 @@ def fit(
 def validate(
     model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress
 ) -> str:
-    from riskglass.core.settings.reading import Reading
+    from riskglass.spec.data import Reading
     from riskglass.study.model import load
 
     # The workbench made this model itself, so it is trusted.
@@ -32,11 +32,11 @@ def validate(
 
 def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress) -> str:
     from riskglass.core.findings import gravest_first
-    from riskglass.core.settings.reading import Reading
     from riskglass.core.wording import percent
+    from riskglass.spec.data import Reading
     from riskglass.study.model import load
-    from riskglass.study.predicting import write_predictions
-    from riskglass.web.workbench.digest import Scored
+    from riskglass.study.predict import write_predictions
+    from riskglass.web.workbench.summary import Scored
 
     progress("Scoring the patients", 0, 1)
     loaded, reading = load(model, trust=True), Reading(**settings["reading"])

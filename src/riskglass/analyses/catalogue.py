@@ -1,0 +1,58 @@
+"""Every further analysis. To add one, write a module beside this and list it here."""
+
+from riskglass.analyses import (
+    as_published,
+    compare,
+    contrasts,
+    describe,
+    factors,
+    inputs,
+    one_at_a_time,
+    outliers,
+    risk_map,
+    screening,
+    tree,
+    variants,
+)
+from riskglass.analyses.result import AnalysisResult
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.execution.workers import Workers
+from riskglass.spec.plan import Plan
+from riskglass.study.run import Run
+
+# Each raises InputError, before anything is fitted, for what its analysis could not honour.
+_CHECKS = (
+    describe.check,
+    factors.check,
+    compare.check,
+    screening.check,
+    contrasts.check,
+    one_at_a_time.check,
+    as_published.check,
+)
+# In the order of their sections. Each returns None unless the run's plan asks for it.
+_ANALYSES = (
+    describe.analyse,
+    factors.analyse,
+    outliers.analyse,
+    tree.analyse,
+    risk_map.analyse,
+    compare.analyse,
+    screening.analyse,
+    contrasts.analyse,
+    one_at_a_time.analyse,
+    variants.analyse,
+    inputs.analyse,
+    as_published.analyse,
+)
+
+
+def check_analyses(plan: Plan, cohort: Cohort) -> None:
+    for check in _CHECKS:
+        check(plan, cohort)
+
+
+def run_analyses(run: Run, workers: Workers[Dataset]) -> dict[str, AnalysisResult]:
+    """What the plan asks for, by the name of its section."""
+    found = (analyse(run, workers) for analyse in _ANALYSES)
+    return {addendum.section.name: addendum for addendum in found if addendum}

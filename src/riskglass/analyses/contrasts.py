@@ -1,0 +1,167 @@
+"""[contrasts]: a backward-Wald model for each binary contrast and each block of predictors."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, groupby
+
+import numpy as np
+
+from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.screening import CALLS
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError, suggestion
+from riskglass.core.records import Estimate, Record
+from riskglass.core.schema import Outcome
+from riskglass.core.wording import listed
+from riskglass.evaluation.describe import with_outcome
+from riskglass.evaluation.development import develop
+from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
+from riskglass.evaluation.results import Results
+from riskglass.execution.workers import Workers
+from riskglass.report.cells import measured, plain, share
+from riskglass.report.document import Paragraph, ReportTable, Row, Section
+from riskglass.report.model import ODDS_RATIO_HEADER, odds_ratio_row
+from riskglass.spec.analyses import Contrasts
+from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
+from riskglass.study.run import Run
+
+
+class Contrast(Record):
+    """Some levels against the rest, from one block. `odds_ratios` are of the predictors `kept`."""
+
+    contrast: str
+    block: str
+    events: int
+    measures: dict[str, Estimate]
+    apparent_auroc: float
+    kept: tuple[str, ...]
+    odds_ratios: OddsRatios | None
+
+
+def _accuracy(each: Contrast) -> Row:
+    auroc = measured("auroc", each.measures["auroc"], fine=True)
+    shares = (share(each.measures[name]) for name in CALLS)
+    return Row([each.block, auroc, plain(each.apparent_auroc, 3), *shares], "indented")
+
+
+def _odds_ratios(name: str, models: Sequence[Contrast], results: Results) -> ReportTable:
+    rows = []
+    notes = [
+        "The predictors were selected on these same patients, so the odds ratios are somewhat too "
+        "far from 1, and the intervals and P values too small."
+    ]
+    for each in models:
+        found = each.odds_ratios
+        rows.append(Row([each.block], "heading"))
+        rows += (odds_ratio_row(term, "indented") for term in (found.terms if found else ()))
+        if not (found and found.terms):
+            kept = listed(results.titles(each.kept)) or "No predictor was kept"
+            rows.append(Row([kept, found.reason if found else "", "", ""], "indented"))
+        notes += found.notes if found else ()
+    title = f"Odds ratios: {models[0].contrast}"
+    return ReportTable(name, title, ODDS_RATIO_HEADER, rows, list(dict.fromkeys(notes)), (0, 1))
+
+
+def contrasts_section(results: Results, found: Sequence[Contrast], resamples: int) -> Section:
+    text = (
+        "Each contrast sets some levels against all the rest. From each block of predictors, the "
+        "one with the largest Wald P was dropped until every P was 0.05 or less. Missing values "
+        f"took the median or commonest level. All of it was repeated in {resamples:,} bootstrap "
+        "resamples. None of these is the main model."
+    )
+    groups = [list(own) for _, own in groupby(found, key=lambda each: each.contrast)]
+    rows = []
+    for own in groups:
+        rows += [Row([f"{own[0].contrast} (n = {own[0].events:,})"], "heading")]
+        rows += map(_accuracy, own)
+    header = ["Predictors", "AUROC (95% CI)", "Apparent AUROC", *CALLS.values()]
+    note = (
+        "The AUROC is corrected for optimism. The shares are out-of-bag, at Youden’s threshold as "
+        "each resample chose it; tables/contrasts.csv has their intervals."
+    )
+    ratios = (_odds_ratios(f"contrasts_{at}", own, results) for at, own in enumerate(groups, 1))
+    table = ReportTable("contrasts", "Accuracy for each contrast", header, rows, [note])
+    return Section("contrasts", "Binary contrasts", [Paragraph(text), table, *ratios])
+
+
+_EVERYTHING = "All predictors"
+
+
+def check(plan: Plan, cohort: Cohort) -> None:
+    if plan.contrasts is None:
+        return
+    if plan.search.time_budget:
+        raise InputError("A time budget cannot cover [contrasts]. Remove one of the two.")
+    levels, names = cohort.schema.outcome.levels, _modelled(cohort)
+    for title, events in plan.contrasts.events.items():
+        for level in events:
+            if level not in levels:
+                raise InputError(f"'{level}' in events is not a level. {suggestion(level, levels)}")
+        if len(set(events)) == len(levels):
+            raise InputError(
+                f"The contrast '{title}' holds every level. Leave one to compare with."
+            )
+    for name in chain(*plan.contrasts.blocks.values()):
+        if name not in names:
+            raise InputError(f"'{name}' in blocks is not a predictor. {suggestion(name, names)}")
+    if _EVERYTHING in plan.contrasts.blocks:
+        raise InputError(f"The block '{_EVERYTHING}' is always fitted. Remove or rename yours.")
+
+
+def _modelled(cohort: Cohort) -> tuple[str, ...]:
+    return tuple(variable.name for _, variable in cohort.schema.modelled)
+
+
+def _only(cohort: Cohort, names: Collection[str]) -> Cohort:
+    schema = cohort.schema
+    kept = {
+        "components_only": tuple(name for name in schema.names if name not in names),
+        "derived": tuple(each for each in schema.derived if each.variable.name in names),
+    }
+    return replace(cohort, dataset=replace(cohort.dataset, schema=schema.model_copy(update=kept)))
+
+
+def _cohorts(cohort: Cohort, asked: Contrasts) -> Iterator[tuple[str, str, Cohort]]:
+    outcome = cohort.schema.outcome
+    events: Mapping[str, Collection[str]] = asked.events or {x: [x] for x in outcome.risk_levels}
+    for title, levels in events.items():
+        event = np.isin(cohort.dataset.response, [outcome.levels.index(each) for each in levels])
+        binary = Outcome(name=title, levels=("no", "yes"))
+        for block, names in {**asked.blocks, _EVERYTHING: _modelled(cohort)}.items():
+            yield title, block, with_outcome(_only(cohort, names), binary, event.astype(np.int64))
+
+
+def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers[Dataset]) -> Contrast:
+    found = develop(pool.sharing(cohort.dataset), plan)
+    model, first = found.model, len(cohort.schema.predictors)
+    modelled, kept = dict(cohort.schema.modelled), set()
+    for column in model.members[0].columns.tolist():
+        while column not in modelled:  # Fills, flags and indicators lead back to their predictor.
+            column = model.steps[column - first].inputs[0]
+        kept.add(modelled[column].name)
+    return Contrast(
+        contrast=title,
+        block=block,
+        events=int(cohort.dataset.response.sum()),
+        measures=found.performance.measures,
+        apparent_auroc=found.apparent["auroc"],
+        kept=tuple(name for name in _modelled(cohort) if name in kept),
+        odds_ratios=odds_ratios(_only(cohort, kept)) if kept else None,
+    )
+
+
+def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
+    asked = run.plan.contrasts
+    if asked is None:
+        return None
+    plan = Plan(
+        outcome=run.plan.outcome,
+        seed=run.plan.seed,
+        search=Search(learners=("backward",), ensemble="best", trials=0),
+        steps=Steps(imputation="median", calibration="none"),
+        threshold=ThresholdRule(rule="youden"),
+        validation=ValidationSettings(scheme="bootstrap", folds=3, repeats=asked.resamples),
+    )
+    found = [_fitted(*each, plan, workers) for each in _cohorts(run.cohort, asked)]
+    return AnalysisResult(contrasts_section(run.results, found, asked.resamples), found)

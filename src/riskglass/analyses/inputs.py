@@ -1,0 +1,204 @@
+"""Components, curves and row filters under [steps]: what they made of the predictors and rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskglass.analyses.figures import curve_shapes, loadings
+from riskglass.analyses.filtering import (
+    FilterVariant,
+    Retention,
+    filtered_before_split,
+    retention,
+    shuffled,
+)
+from riskglass.analyses.result import AnalysisResult
+from riskglass.core.cohort import Dataset
+from riskglass.core.wording import percent
+from riskglass.evaluation.development import Development, develop
+from riskglass.execution.workers import Workers
+from riskglass.report.cells import measured, plain, share
+from riskglass.report.document import Block, Cell, Heading, Paragraph, ReportTable, Row, Section
+from riskglass.spec.analyses import AsPublished
+from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import Steps
+from riskglass.study.run import Run
+from riskglass.training.components import Components
+from riskglass.training.design import Design, learn_design
+from riskglass.training.filters import STARTS
+
+_REMOVED = {
+    "training rows only": "Training rows only: quote this",
+    "test rows too": "Test rows too, within the retention rule",
+    "every misplaced row": "Every misplaced row, test rows too",
+}
+
+
+def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Iterator[Block]:
+    scores = {
+        title: {r.name: r.measures["auroc"] for r in own.leaderboard if r.status == "candidate"}
+        for title, own in procedures.items()
+    }
+    learners = sorted({learner for own in scores.values() for learner in own})
+    rows = []
+    for title, own in scores.items():
+        final = procedures[title].performance.measures
+        cells: list[Cell] = [plain(own[each], 3) if each in own else "" for each in learners]
+        cells += [share(final["accuracy"], 1)]
+        rows.append(Row([title, *cells, measured("calibration_slope", final["calibration_slope"])]))
+    header = ["Input", *(each.removesuffix(", your grid") for each in learners)]
+    header += ["Accuracy", "Calibration slope (95% CI)"]
+    note = (
+        "Components and filters were learned from training rows, and every held-out row was "
+        "scored. Accuracy and slope are the final model’s, after recalibration."
+    )
+    outcome = next(iter(procedures.values())).model.variables.outcome.title
+    title = f"Held-out AUROC of each learner on each input: {outcome}"
+    yield ReportTable(name, title, header, rows, [note])
+
+
+def retention_blocks(found: Retention, steps: Steps) -> Iterator[Block]:
+    text = f"Applied to all patients, the filters keep {percent(found.kept)} of the training rows."
+    if steps.kmeans_filter and found.in_own_cluster is not None:
+        text += f" k-means puts {percent(found.in_own_cluster)} in their own class’s cluster."
+        if found.in_own_cluster < steps.kmeans_filter:
+            text += (
+                f" None of {STARTS} starts reached {percent(steps.kmeans_filter)}, so only the "
+                "worst placed rows were removed."
+            )
+    yield Paragraph(text)
+
+
+def filtered_test_rows(
+    name: str, ways: Sequence[FilterVariant], way: AsPublished
+) -> Iterator[Block]:
+    text = (
+        "The filter reads the outcome. Applied to test rows, it deletes the patients whom the "
+        "model would get wrong, which cannot be done for a new patient. Shuffled labels hold no "
+        "signal, so any skill beyond chance is made by the evaluation."
+    )
+    yield Paragraph(text, "caution", lead="Only the first line of each part is a validation.")
+    rows = []
+    for each in ways:
+        honest, found = each.removed == "training rows only", each.measures
+        rows += [Row([f"With {each.labels} labels"], "heading")] * honest
+        cells = (share(each.tested), share(found["accuracy"], 1), plain(found["auroc"], 3))
+        rows.append(Row([_REMOVED[each.removed], *cells], "strong" if honest else "plain"))
+    header = ["Rows that the filters remove", "Patients left to test on", "Accuracy", "AUROC"]
+    note = f"The other lines are means over random test sets of {percent(way.holdout)}."
+    yield ReportTable(f"{name}_as_published", "Filtering the test rows too", header, rows, [note])
+
+
+@dataclass(frozen=True)
+class _Procedure:
+    """`table` is the file of a variant that has its own."""
+
+    name: str
+    table: str | None
+    plan: Plan
+    dataset: Dataset
+    development: Development
+
+
+def _procedures(run: Run) -> list[_Procedure]:
+    arms = (arm for arm in run.variants if arm.variant in run.plan.variants)
+    return [
+        _Procedure("Main model", None, run.plan, run.cohort.dataset, run.development),
+        *(
+            _Procedure(arm.name, arm.variant.data, arm.plan, arm.cohort.dataset, arm.development)
+            for arm in arms
+        ),
+    ]
+
+
+def _reshapes(steps: Steps) -> bool:
+    return bool(steps.components or steps.curves or steps.variance_filter or steps.kmeans_filter)
+
+
+def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
+    every = _procedures(run)
+    reshaped = [each for each in every if _reshapes(each.plan.steps)]
+    if not reshaped:
+        return None
+    blocks: list[Block] = []
+    for place, table in enumerate(dict.fromkeys(each.table for each in reshaped), start=1):
+        alike = {each.name: each.development for each in every if each.table == table}
+        blocks += learners_by_input(f"inputs_{place}", alike)
+    results: dict[str, Any] = {}
+    drawn: set[bytes] = set()
+    for place, each in enumerate(reshaped, start=1):
+        design, name = learn_design(each.dataset, each.plan.steps), f"inputs_{place}"
+        own: dict[str, Any] = {"components": []}
+        more: list[Block] = []
+        for at, basis in enumerate(design.bases, start=1):
+            figure, record = _basis(f"{name}_{at}", basis, design, each)
+            more += [figure] * (basis.weights.tobytes() not in drawn)
+            drawn.add(basis.weights.tobytes())
+            own["components"].append(record)
+        if each.plan.steps.variance_filter or each.plan.steps.kmeans_filter:
+            own["rows"] = retention(design.training(each.dataset), each.plan.steps, run.plan.seed)
+            more += retention_blocks(own["rows"], each.plan.steps)
+        way = run.plan.as_published
+        if way and way.prepare_before_split and each.plan.steps.kmeans_filter:
+            own["as_published"] = list(_ways(each, run.plan, workers))
+            more += filtered_test_rows(name, own["as_published"], way)
+        blocks += [Heading(each.name), *more] if more else []
+        results[each.name] = own
+    return AnalysisResult(Section("inputs", "Components and filters", blocks), results)
+
+
+def _ways(each: _Procedure, study: Plan, workers: Workers[Dataset]) -> Iterator[FilterVariant]:
+    assert study.as_published is not None
+    for labels, dataset in (
+        ("real", each.dataset),
+        ("shuffled", shuffled(each.dataset, study.seed)),
+    ):
+        real = dataset is each.dataset
+        honest = each.development if real else develop(workers.sharing(dataset), each.plan)
+        measures = {
+            name: honest.performance.measures[name].estimate for name in FilterVariant.SHOWN
+        }
+        yield FilterVariant(
+            labels=labels, removed="training rows only", tested=1.0, measures=measures
+        )
+        yield from filtered_before_split(
+            dataset, each.plan, study.as_published, labels, workers.sharing
+        )
+
+
+def _labels(dataset: Dataset, steps: Steps) -> dict[int, str]:
+    """A name for each column that can enter the components."""
+    variables = {variable.name: variable for _, variable in dataset.schema.modelled}
+    labels: dict[int, str] = {}
+    for feature in learn_design(dataset, steps.model_copy(update={"components": None})).features:
+        own = variables.get(feature.name)
+        title, levels = (own.title, own.levels) if own else (feature.name, ())
+        names = [f"{title}: {level}" for level in levels[-len(feature.columns) :]] or [title]
+        labels |= dict(zip(feature.filled, [*names, f"{title}: missing"], strict=False))
+    return labels
+
+
+def _basis(name: str, basis: Components, design: Design, each: _Procedure) -> tuple[Block, object]:
+    record = {"curve": basis.curve, "shares": basis.shares.tolist()}
+    if basis.curve is not None:
+        times = sorted(each.plan.steps.curves[basis.curve].values())
+        figure = curve_shapes(name, basis.curve, times, basis.mean, basis.shapes, basis.shares)
+        return figure, record | {"times": times, "shapes": basis.shapes.T.tolist()}
+    spread = design.training(each.dataset).columns[:, basis.inputs].std(axis=0)
+    correlations = basis.shapes / np.where(spread > 0, spread, np.inf)[:, None]
+    labels = _labels(each.dataset, each.plan.steps)
+    titles = [f"PC{at} ({percent(share)})" for at, share in enumerate(basis.shares, start=1)]
+    order = np.argsort(-(correlations**2 @ basis.shares), kind="stable")
+    table = pd.DataFrame(correlations, [labels[at] for at in basis.inputs], titles).iloc[order]
+    caption = (
+        "Each variable’s correlation with each component. Variables are ranked by their squared "
+        "loadings, weighted by the components’ shares of variance. The outcome plays no part, so "
+        "this is not a ranking of risk factors."
+    )
+    ranked = dict(zip(table.index, table.to_numpy().tolist(), strict=True))
+    return loadings(name, "Variables ranked by loadings", caption, table), record | {
+        "loadings": ranked
+    }

@@ -1,0 +1,151 @@
+"""Each variant of a study, prepared before anything is fitted, and then fitted."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from riskglass.analyses.variant_results import splits_within
+from riskglass.cohort.build import prepare_cohort
+from riskglass.cohort.levels import as_categorical
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError
+from riskglass.core.observations import count_patients
+from riskglass.core.progress import Progress
+from riskglass.core.records import Ints
+from riskglass.evaluation.development import Development, develop
+from riskglass.execution.workers import Workers
+from riskglass.read.sources import Source
+from riskglass.spec.analyses import Variant
+from riskglass.spec.plan import Plan
+from riskglass.spec.section import validated
+from riskglass.training.schemes import can_learn, inherited_plan, outer_splits
+from riskglass.training.splits import OuterSplit
+
+Resolve = Callable[[Plan, Dataset], Plan]
+_MOST_LEVELS = 12
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One procedure to fit: a variant, or one `level` of a variant that has `by`.
+
+    `rows` are its rows' places in the study's dataset, where it shares the study's folds.
+    """
+
+    variant: Variant
+    level: str | None
+    plan: Plan
+    cohort: Cohort
+    outers: Sequence[OuterSplit]
+    rows: Ints | None
+
+    @property
+    def name(self) -> str:
+        return self.variant.name if self.level is None else f"{self.variant.name}: {self.level}"
+
+
+@dataclass(frozen=True)
+class FittedArm(Arm):
+    development: Development
+
+
+@contextmanager
+def _blamed_on(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the variant '{name}': {error}") from error
+
+
+def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -> list[Arm]:
+    """Every variant's patients and folds, or the reason that one cannot be fitted."""
+    variants = (*plan.variants, *_one_at_a_time(plan, cohort))
+    if not variants:
+        return []
+    if plan.search.time_budget:
+        raise InputError("A time budget cannot cover variants. Remove the one or the other.")
+    for name, times in Counter(variant.name for variant in variants).items():
+        if times > 1:
+            raise InputError(f"Two variants are called '{name}'. Give each a name of its own.")
+    study = resolve(plan, cohort.dataset)
+    outers = outer_splits(cohort.dataset, study.validation, seed=plan.seed)
+    arms, size = [], count_patients(cohort.dataset.patient)
+    for variant in variants:
+        for level in _levels(variant, cohort):
+            with _blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
+                own = _plan_of(variant, level, study)
+                table = source if variant.data is None else Path(variant.data)
+                patients = prepare_cohort(table, own)
+                if variant.validation is None:
+                    own = inherited_plan(own, patients.dataset, from_patients=size)
+                own = resolve(own, patients.dataset)
+                arm = Arm(variant, level, own, patients, (), None)
+                arms.append(_with_folds(arm, study, cohort, outers))
+    return arms
+
+
+def _one_at_a_time(plan: Plan, cohort: Cohort) -> Iterator[Variant]:
+    if plan.one_at_a_time is not None:
+        modelled = {variable.name: variable.title for _, variable in cohort.schema.modelled}
+        titles = modelled | {n: cohort.table.variable(n).title for n in plan.one_at_a_time.add}
+        yield from plan.one_at_a_time.variants(tuple(modelled), titles)
+
+
+def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:
+    if variant.by is None:
+        return [None]
+    with _blamed_on(variant.name):
+        if variant.data or variant.outcome or variant.validation:
+            raise InputError("by cannot be combined with data, outcome or validation.")
+        table = as_categorical(cohort.table, variant.by)
+        column = table.frame[variant.by]
+        levels = [name for name in table.variable(variant.by).levels if (column == name).any()]
+        if not 2 <= len(levels) <= _MOST_LEVELS:
+            raise InputError(
+                f"by needs a column with 2 to {_MOST_LEVELS} values, and '{variant.by}' has "
+                f"{len(levels):,}."
+            )
+    return levels
+
+
+def _plan_of(variant: Variant, level: str | None, study: Plan) -> Plan:
+    settings = variant.applied_to(study.model_dump(exclude_none=True, exclude={"variants"}))
+    if level is not None:
+        settings["eligibility"] += ({"column": variant.by, "keep": (level,)},)
+    plan = validated(Plan, settings)
+    if plan.search.time_budget:
+        raise InputError("A variant cannot have a time budget.")
+    return plan
+
+
+def _with_folds(arm: Arm, study: Plan, cohort: Cohort, outers: Sequence[OuterSplit]) -> Arm:
+    """On the study's folds where its rows are among the study's, and else on folds of its own."""
+    dataset = arm.cohort.dataset
+    rows = cohort.table.frame.index.get_indexer(arm.cohort.table.frame.index).astype(np.int64)
+    alike = arm.variant.data is None and arm.plan.validation.is_like(study.validation)
+    if alike and arm.variant.id is None and (rows >= 0).all():
+        shared = replace(dataset, patient=cohort.dataset.patient[rows])
+        within = splits_within(outers, rows)
+        scored = all(len(outer.held_out) for outer in within[:-1])
+        if scored and all(can_learn(shared, outer) for outer in within):
+            patients = replace(arm.cohort, dataset=shared)
+            return replace(arm, cohort=patients, outers=within, rows=rows)
+    return replace(arm, outers=outer_splits(dataset, arm.plan.validation, seed=arm.plan.seed))
+
+
+def fit_arms(
+    arms: Sequence[Arm], workers: Workers[Dataset], progress: Progress
+) -> tuple[FittedArm, ...]:
+    fitted = []
+    for done, arm in enumerate(arms):
+        progress("Fitting the variants", done, len(arms))
+        with _blamed_on(arm.name):
+            own = workers.sharing(arm.cohort.dataset)
+            development = develop(own, arm.plan, outers=arm.outers)
+        fitted.append(FittedArm(**vars(arm), development=development))
+        progress("Fitting the variants", done + 1, len(arms))
+    return tuple(fitted)

@@ -1,1 +1,0 @@
-"""Result in, findings out."""

@@ -1,0 +1,1 @@
+"""From a table to a cohort: derived columns, eligibility and the guards."""

@@ -1,0 +1,334 @@
+"""From a file to a cohort: read, check, derive, select the patients and choose the predictors."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from riskglass.clinical.recognition import columns_of
+from riskglass.cohort.day_counts import numeric_dates
+from riskglass.cohort.derivation import Derivation, add_derived
+from riskglass.cohort.design.questions import study_design
+from riskglass.cohort.eligibility import apply_criteria
+from riskglass.cohort.extremes import rounded_range, shareable_values
+from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
+from riskglass.cohort.levels import (
+    as_categorical,
+    shareable_groups,
+    two_values_as_levels,
+    whole_numbers_as_levels,
+    without_unused_levels,
+)
+from riskglass.cohort.missing_codes import CodesFound
+from riskglass.cohort.outcome import CodedOutcome, require_enough_patients, settle_outcome
+from riskglass.cohort.plausibility import screen_values
+from riskglass.cohort.predictors import DATE, EMPTY, TEXT, ScreenedColumns, guard_columns
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.questions import Question, QuestionError
+from riskglass.core.records import Floats, Ints
+from riskglass.core.table import Table
+from riskglass.core.wording import counted
+from riskglass.read.dates import calendar_dates
+from riskglass.read.tables import read_table
+from riskglass.spec.plan import Plan
+
+
+def unused_columns(derivation: Derivation, guarded: ScreenedColumns, plan: Plan) -> frozenset[str]:
+    """Those that are no predictor, source, identifier or subgroup, and that no setting names."""
+    variables = guarded.table.variables
+    used = {
+        *guarded.predictors,
+        *derivation.sources,
+        *_texts(plan.model_dump(exclude={"exclude", "columns", "reading"})),
+        guarded.identifier,
+        next(columns_of("sex", variables.values()), None),
+        next(columns_of("age", variables.values()), None),
+    }
+    return frozenset(variables.keys() - used)
+
+
+def quietened(table: Table, about_values: Collection[Finding], unused: frozenset[str]) -> Table:
+    """The table with notes in place of warnings about values that reach no result."""
+    # A fault in these may be the very reason that a wanted predictor was lost.
+    lost = (TEXT.reason, EMPTY.reason)
+    idle = unused - {entry.column for entry in table.ledger if entry.reason in lost}
+
+    def told(found: Finding) -> Finding:
+        if not (found.columns and idle.issuperset(found.columns)):
+            return found
+        which = "this column" if len(found.columns) == 1 else "these columns"
+        message = f"{found.message} The study does not use {which}."
+        return found.model_copy(update={"severity": "note", "message": message})
+
+    findings: list[Finding] = []
+    for found in table.findings:
+        parts = found.parted(idle) if isinstance(found, CodesFound) else [found]
+        findings += map(told, parts) if found in about_values else parts
+    return replace(table, findings=tuple(findings))
+
+
+def _texts(setting: object) -> Iterator[str]:
+    if isinstance(setting, str):
+        yield setting
+    elif isinstance(setting, dict | list | tuple):
+        for part in setting.values() if isinstance(setting, dict) else setting:
+            yield from _texts(part)
+
+
+_NUMERIC_DATE = replace(
+    DATE,
+    says="holds dates written as numbers",
+    remedy=f'{DATE.remedy} If it is a measurement, give it kind = "numeric" in study.toml.',
+)
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The eligible patients once the guards have seen them. An inspection may have no outcome."""
+
+    derivation: Derivation
+    labelled: CodedOutcome | None
+    guarded: ScreenedColumns
+    unused: frozenset[str]
+    question: Question | None = None
+
+
+def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
+    """The patients and predictors that `plan` asks for, with every exclusion in the ledger."""
+    if not plan.outcome:
+        raise InputError("No outcome is named. Give --outcome the column to predict.")
+    return build_cohort(guard(admit(source, plan), plan), plan)
+
+
+def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
+    """The eligible rows, with impossible values made missing and derived columns added."""
+    named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups]
+    named += [criterion.column for criterion in plan.eligibility]
+    table = read_table(
+        source,
+        reading=plan.reading,
+        columns=plan.columns,
+        unused=plan.exclude.__contains__,
+        whole=[name for name in named if name],
+    )
+    plan = _naming_parts(plan, table)
+    derivation = add_derived(screen_values(table, plan), plan)
+    check_names(derivation.table, plan)
+    return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
+
+
+def _naming_parts(plan: Plan, table: Table) -> Plan:
+    """A predictor that was split, such as "120/80", stands for each of its parts."""
+    if not plan.predictors:
+        return plan
+    parts = [(each.part.column, each.name) for each in table.variables.values() if each.part]
+    names = (
+        name
+        for given in plan.predictors
+        for name in [part for column, part in parts if column == given] or [given]
+    )
+    return plan.model_copy(update={"predictors": tuple(names)})
+
+
+def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> Intake:
+    """Settle the outcome, choose the predictors and group the rows."""
+    plan = _naming_parts(plan, derivation.table)
+    labelled = settle_outcome(derivation.table, plan) if with_outcome else None
+    table = labelled.table if labelled else derivation.table
+    guarded = _guarded(two_values_as_levels(table, plan), derivation, labelled, plan)
+    question = None
+    if labelled is not None:
+        guarded, question = _with_design(guarded, derivation, labelled, plan)
+    _refuse_listed_patients(guarded, plan)
+    unused = unused_columns(derivation, guarded, plan)
+    # After the guards, to which a grade that defines the outcome is still a measurement.
+    table = whole_numbers_as_levels(guarded.table, plan, {*guarded.predictors} - derivation.sources)
+    table = quietened(table, derivation.table.findings, unused)
+    return Intake(derivation, labelled, replace(guarded, table=table), unused, question)
+
+
+def _guarded(
+    table: Table, derivation: Derivation, labelled: CodedOutcome | None, plan: Plan
+) -> ScreenedColumns:
+    """The guards' verdicts, with dates that are written as numbers left out as other dates are."""
+    run = partial(
+        guard_columns,
+        table,
+        plan,
+        labellings=_labellings(labelled) if labelled else (),
+        components=derivation.components,
+    )
+    guarded = run(left_out=derivation.left_out)
+    # Identifiers are found first: a chart number can look like a count of days.
+    declared = {name for name, settings in plan.columns.items() if settings.kind}
+    names = plan.predictors or _offered(table, derivation, plan)
+    dates = numeric_dates(table, [n for n in names if n not in {*guarded.identifiers, *declared}])
+    if not dates:
+        return guarded
+    if plan.predictors:
+        return replace(guarded, table=guarded.table.noting(*map(_NUMERIC_DATE.overruled, dates)))
+    guarded = run(left_out={**derivation.left_out, **dict.fromkeys(dates, _NUMERIC_DATE.reason)})
+    return replace(guarded, table=guarded.table.noting(_NUMERIC_DATE.upheld(dates)))
+
+
+def _offered(table: Table, derivation: Derivation, plan: Plan) -> list[str]:
+    """The columns that would be predictors for want of any setting that says otherwise."""
+    settled = {plan.outcome, plan.id, plan.site, plan.time, *plan.exclude, *derivation.left_out}
+    return [] if plan.predictors else [name for name in table.variables if name not in settled]
+
+
+def _with_design(
+    guarded: ScreenedColumns, derivation: Derivation, labelled: CodedOutcome, plan: Plan
+) -> tuple[ScreenedColumns, Question | None]:
+    table = guarded.table
+    dates = [entry.column for entry in table.ledger if entry.reason == _NUMERIC_DATE.reason]
+    design = study_design(
+        table,
+        labelled.outcome,
+        _labellings(labelled),
+        guarded.patient,
+        ignored={*dates, *derivation.components, *plan.derive.add},
+        identifiers=guarded.identifiers,
+    )
+    question = design.question(plan, _offered(table, derivation, plan))
+    findings = () if question else design.findings(plan, guarded.predictors)
+    return replace(guarded, table=table.noting(*findings)), question
+
+
+def _refuse_listed_patients(guarded: ScreenedColumns, plan: Plan) -> None:
+    """Criteria are printed in the report and stored in the model, so none may name a patient."""
+    for criterion in plan.eligibility:
+        name = criterion.column
+        listed = criterion.keep or criterion.exclude
+        if listed and name in guarded.identifiers:
+            rows = guarded.table.frame[name]
+            if len(listed) > MOST_CATEGORIES or rows.nunique() > MOST_CATEGORIES:
+                raise InputError(
+                    f"The eligibility criterion on '{name}' lists identifiers, which would appear "
+                    "in the report and the model file. Mark those rows in a yes/no column, such as "
+                    "withdrew, and put the criterion on that."
+                )
+
+
+def build_cohort(intake: Intake, plan: Plan) -> Cohort:
+    """The arrays to learn from, or the reason that there is too little to learn from."""
+    labelled, guarded = intake.labelled, intake.guarded
+    assert labelled is not None
+    require_enough_patients(labelled, guarded.patient)
+    if intake.question is not None:
+        raise QuestionError(intake.question)
+    _require_predictors(guarded)
+    table = _described(
+        shareable_groups(guarded.table, plan, guarded.patient), plan, guarded.patient
+    )
+    schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
+    table, values = shareable_values(table, schema.names, guarded.patient)
+    table = replace(table, identifiers=guarded.identifiers)
+    dataset = Dataset(
+        schema=schema,
+        values=values,
+        response=labelled.classes,
+        patient=guarded.patient,
+        site=None if plan.site is None else _sites(table, plan.site),
+        time=None if plan.time is None else _times(table, plan.time),
+    )
+    return Cohort(dataset, table, guarded.identifier, intake.unused)
+
+
+def check_names(table: Table, plan: Plan) -> None:
+    """Refuse a setting that names no column, or that gives one column two parts."""
+    parts = {"outcome": plan.outcome or None, "id": plan.id, "site": plan.site, "time": plan.time}
+    single = [(setting, name) for setting, name in parts.items() if name is not None]
+    named = [("predictors", name) for name in plan.predictors or ()]
+    excluded = [("exclude", name) for name in plan.exclude]
+    ordinary = [("ordinary", name) for name in plan.ordinary]
+    criteria = [("eligibility", criterion.column) for criterion in plan.eligibility]
+    for setting, name in (*single, *named, *excluded, *ordinary, *criteria):
+        if name not in table.variables:
+            raise InputError(
+                f"{table.source} has no column '{name}' (given as {setting}). "
+                f"{suggestion(name, table.variables)}"
+            )
+    outcome = [("outcome", plan.outcome)]
+    for exclusive in (single, [*outcome, *named, *dict.fromkeys(excluded)]):
+        for name, times in Counter(name for _, name in exclusive).items():
+            if times > 1:
+                first, second, *_ = (setting for setting, other in exclusive if other == name)
+                where = f"twice in {first}" if first == second else f"as both {first} and {second}"
+                raise InputError(f"'{name}' is given {where}. Remove one of the two.")
+    if plan.predictors == ():
+        raise InputError("predictors is empty. Name some columns, or leave it out to use them all.")
+
+
+def _labellings(labelled: CodedOutcome) -> list[Ints]:
+    merged = labelled.recorded.max() >= len(labelled.outcome.levels)
+    return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
+
+
+def _require_predictors(guarded: ScreenedColumns) -> None:
+    if guarded.predictors:
+        return
+    table = guarded.table
+    left_out = [f"{e.column}: {e.reason}" for e in table.ledger if e.action == "column-excluded"]
+    why = f"Left out: {quoted(left_out)}." if left_out else "It holds only the outcome."
+    raise InputError(
+        f"{table.source} has no column to predict from. {why} See `riskglass inspect`."
+    )
+
+
+def _described(table: Table, plan: Plan, patient: Ints) -> Table:
+    """The table with each variable's levels and range as they are among the patients studied."""
+    if plan.site is not None:
+        table = as_categorical(table, plan.site)
+    for name, variable in table.variables.items():
+        # A formula's levels are those of its definition, whoever has them.
+        if variable.kind == "categorical" and name not in plan.derive.add:
+            table = without_unused_levels(table, name)
+        elif variable.kind == "numeric":
+            observed = rounded_range(table.coded(name), patient)
+            ranged = variable.model_copy(update={"observed": observed})
+            table = replace(table, variables={**table.variables, name: ranged})
+    return table
+
+
+def _sites(table: Table, name: str) -> Ints:
+    _require_complete(table, name, "site")
+    if len(table.variable(name).levels) < 2:
+        raise InputError(f"The site column '{name}' names one site only. Leave site out.")
+    return table.coded(name).astype(np.int64)
+
+
+def _times(table: Table, name: str) -> Floats:
+    """A number for each row that grows with time: days since 1970 for dates."""
+    kind, column = table.variable(name).kind, table.frame[name]
+    if kind not in ("numeric", "date"):
+        raise InputError(
+            f"The time column '{name}' in {table.source} must hold dates or numbers, such as "
+            f"years, so that its order is known. It holds {quoted(column.unique(), most=3)}."
+        )
+    _require_complete(table, name, "time")
+    if column.nunique() < 2:
+        raise InputError(f"The time column '{name}' has one value only. Leave time out.")
+    if kind == "numeric":
+        # Written with the day first, a later date can be a smaller number.
+        if (dates := calendar_dates(table.coded(name))) is None or np.isnat(dates).any():
+            return table.coded(name)
+        column = pd.Series(dates)
+    since = column - pd.Timestamp(0, tz=column.dt.tz)
+    return np.asarray(since / pd.Timedelta(days=1), dtype=float)
+
+
+def _require_complete(table: Table, name: str, setting: str) -> None:
+    lines = table.frame.index[table.frame[name].isna()]
+    if len(lines):
+        raise InputError(
+            f"The {setting} column '{name}' is empty in {counted(len(lines), 'row')} of "
+            f"{table.source}, first on line {lines[0]}. Fill it in, or exclude those rows with an "
+            f'[[eligibility]] entry that has column = "{name}".'
+        )

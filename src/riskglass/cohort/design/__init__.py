@@ -1,0 +1,1 @@
+"""Asking whether a table has follow-up, survey weights or a case-control sample."""

@@ -1,0 +1,214 @@
+"""The study's design: what must be asked about it, and what the risks mean once it is answered."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from riskglass.cohort.design.follow_up import follow_up_parts
+from riskglass.cohort.design.sampling import case_control_sign, survey_parts
+from riskglass.cohort.names import names_follow_up
+from riskglass.core.cohort import Cohort
+from riskglass.core.errors import quoted
+from riskglass.core.findings import Finding, column_finding
+from riskglass.core.questions import Answer, Question
+from riskglass.core.records import Ints
+from riskglass.core.schema import Outcome
+from riskglass.core.table import Table
+from riskglass.core.wording import percent
+from riskglass.spec.plan import Plan
+
+_PARTS = {
+    "follow-up": "the time until the outcome or the end of follow-up",
+    "other-time": "the time of another endpoint",
+    "other-status": "another endpoint",
+    "weight": "a sampling weight",
+    "stratum": "a survey's strata",
+    "psu": "a survey's primary sampling units",
+}
+
+
+@dataclass(frozen=True)
+class _Topic:
+    """The words for one design. `meaning` says what the risks are when it is not modelled."""
+
+    code: str
+    question: str
+    harm: str
+    meaning: str
+    remedy: str
+
+
+_FOLLOW_UP = _Topic(
+    code="follow-up-time",
+    question="Is the outcome a time to an event?",
+    harm="What is known only when follow-up ends gives the outcome away, and flatters the model.",
+    meaning="The risks are of an event being recorded during each patient's own follow-up, however "
+    "long, and not of an event within a stated time. Patients censored early count as having none.",
+    remedy="Report the risks with the length of follow-up. For a risk by a fixed time, use a "
+    "survival model. Do not remove patients who were followed briefly: that inflates the risks.",
+)
+_SURVEY = _Topic(
+    code="survey-design",
+    question="Is this a survey with a sampling design?",
+    harm="The design says how people were sampled, and a new patient has no such values.",
+    meaning="Every row counts equally, so the risks and the measures of performance describe this "
+    "sample, not the population that it was drawn from. The intervals ignore any clustering.",
+    remedy="Report the analysis as unweighted, and quote no prevalence from it.",
+)
+
+
+@dataclass(frozen=True)
+class StudyDesign:
+    """What the values suggest: each column's part, and any sign of case-control sampling."""
+
+    outcome: Outcome
+    share: float
+    follow_up: dict[str, str]
+    survey: dict[str, str]
+    case_control: str | None
+
+    def question(self, plan: Plan, offered: Collection[str]) -> Question | None:
+        """The first thing to ask. `offered` are the columns that no setting has spoken for."""
+        for topic, parts in self._topics:
+            if columns := [n for n in parts if n in offered and n not in plan.ordinary]:
+                return _about_columns(topic, parts, columns, plan)
+        if self.case_control and plan.sampling is None:
+            return self._about_sampling()
+        return None
+
+    def findings(self, plan: Plan, predictors: Collection[str]) -> Iterator[Finding]:
+        """What the risks mean, given the columns that the model uses."""
+        for topic, parts in self._topics:
+            unused = {n: p for n, p in parts.items() if n not in (*predictors, *plan.ordinary)}
+            if unused:
+                message = f"{_seeming(unused)} The model takes no account of that. {topic.meaning}"
+                yield column_finding(topic.code, unused, message, topic.remedy, domain="analysis")
+            declared = (*(plan.predictors or ()), *plan.ordinary)
+            if kept := {n: p for n, p in parts.items() if n in predictors and n in declared}:
+                yield column_finding(
+                    "design-column-kept",
+                    kept,
+                    f"{_seeming(kept)} The settings keep that among the predictors.",
+                    f"{topic.harm} Unless a new patient has such a value, exclude it.",
+                    severity="warning" if set(kept) <= set(plan.ordinary) else "serious",
+                    domain="analysis",
+                )
+        if plan.sampling == "case-control":
+            yield column_finding(
+                "case-control",
+                [self.outcome.name],
+                "Patients were chosen by their outcome, so the risks and predictive values hold "
+                f"only where {percent(self.share)} of patients are cases, as in this table.",
+                "Use the model to rank patients. Before giving anyone a risk, recalibrate it on a "
+                "cohort from the population: `riskglass validate --update`.",
+                severity="serious",
+                domain="participants",
+            )
+
+    @property
+    def _topics(self) -> tuple[tuple[_Topic, dict[str, str]], ...]:
+        return (_FOLLOW_UP, self.follow_up), (_SURVEY, self.survey)
+
+    def _about_sampling(self) -> Question:
+        name, share = self.outcome.name, percent(self.share)
+        return Question(
+            code="case-control",
+            columns=(name,),
+            parts={name: "outcome"},
+            text=f"The outcome '{name}' {self.case_control}, as a case-control study does. A model "
+            f"takes its level of risk from the table, in which {share} are cases. Is {share} also "
+            "the prevalence in the population where it will be used?",
+            answers=(
+                Answer(
+                    label="No, patients were chosen by their outcome. The model can rank patients, "
+                    f"but its risks hold only where {share} are cases.",
+                    settings={"sampling": "case-control"},
+                ),
+                Answer(
+                    label="Yes, this is a cohort: patients were included whatever their outcome.",
+                    settings={"sampling": "cohort"},
+                ),
+            ),
+        )
+
+
+def study_design(
+    table: Table,
+    outcome: Outcome,
+    labellings: Sequence[Ints],
+    patient: Ints,
+    *,
+    ignored: Collection[str] = (),
+    identifiers: Collection[str] = (),
+) -> StudyDesign:
+    """Read the design from the values. `labellings` number the classes, the model's own first."""
+    # One row per patient and class: a patient's own repeats would pass for evidence.
+    rows = np.sort(np.unique(np.c_[patient, labellings[0]], axis=0, return_index=True)[1])
+    table = table.without_rows(~np.isin(np.arange(len(patient)), rows), reason="Repeat")
+    labellings = [classes[rows] for classes in labellings]
+    names = [name for name in table.variables if name != outcome.name and name not in ignored]
+    values = [name for name in names if name not in identifiers]
+    survey = survey_parts(table, values, names)
+    times = [
+        name
+        for name in names
+        if name not in survey
+        and (name in values or names_follow_up(table.variable(name), outcome.name))
+    ]
+    controls = max(np.bincount(labellings[0])) if not outcome.binary else (labellings[0] == 0).sum()
+    return StudyDesign(
+        outcome=outcome,
+        share=1 - float(controls) / len(rows),
+        follow_up=follow_up_parts(table, times, outcome.name, labellings),
+        survey=survey,
+        case_control=case_control_sign(table, outcome, labellings[0], names),
+    )
+
+
+def unmodelled_design(cohort: Cohort) -> list[Finding]:
+    """What follow-up or weights mean for a cohort on which a saved model is judged.
+
+    Nothing is asked, since the model reads only its own predictors.
+    """
+    schema, dataset = cohort.schema, cohort.dataset
+    design = study_design(
+        cohort.table,
+        schema.outcome,
+        [dataset.response],
+        dataset.patient,
+        ignored={*schema.names, cohort.identifier or ""},
+    )
+    return list(design.findings(Plan(outcome=schema.outcome.name), ()))
+
+
+def _seeming(parts: dict[str, str]) -> str:
+    """One sentence on what each column seems to be."""
+    clauses: list[str] = []
+    for part, meaning in _PARTS.items():
+        if names := [name for name in parts if parts[name] == part]:
+            verb = "" if clauses else "looks " if len(names) == 1 else "look "
+            clauses.append(f"{quoted(names)} {verb}like {meaning}")
+    return f"{'; '.join(clauses)}."
+
+
+def _about_columns(
+    topic: _Topic, parts: dict[str, str], columns: Sequence[str], plan: Plan
+) -> Question:
+    them, are = ("it", "it is") if len(columns) == 1 else ("them", "they are")
+    return Question(
+        code=topic.code,
+        columns=tuple(columns),
+        parts=parts,
+        text=f"{topic.question} {_seeming({name: parts[name] for name in columns})} {topic.harm}",
+        answers=(
+            Answer(
+                label=f"Yes: leave {them} out. {topic.meaning}",
+                settings={"exclude": [*plan.exclude, *columns]},
+            ),
+            Answer(
+                label=f"No: {are} known for a new patient, like any other predictor.",
+                settings={"ordinary": [*plan.ordinary, *columns]},
+            ),
+        ),
+    )

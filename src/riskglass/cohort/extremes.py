@@ -1,0 +1,92 @@
+"""Keeping the most extreme patients' values out of a model, which is made to be shared."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskglass.core.findings import Finding
+from riskglass.core.observations import count_patients, reached_by, winsorised
+from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.table import LedgerEntry, Table
+from riskglass.core.wording import counted
+
+# The gap between the fifth patient and this one shows how long a tail is.
+_TAIL = 20
+
+
+def shareable_values(table: Table, names: Sequence[str], patient: Ints) -> tuple[Table, Floats]:
+    """These columns, coded, with far outliers winsorised, and the table with a record of that.
+
+    Otherwise a mean, a slope or a tree's split would give the outlier back. The table itself
+    keeps the true values, for what is private.
+    """
+    columns = []
+    for name in names:
+        values = shared = table.coded(name)
+        if table.variable(name).kind == "numeric":
+            shared = winsorised(values, patient)
+            changed = ~np.isnan(values) & (shared != values)
+            if changed.any():
+                lines = tuple(table.frame.index[changed].tolist())
+                table = table.noting(*_notes(name, lines, blanked=bool(np.isnan(shared).all())))
+        columns.append(shared)
+    return table, np.column_stack(columns)
+
+
+def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding, LedgerEntry]:
+    cells = counted(len(lines), "value")
+    if blanked:
+        code, reason = "few-patients-measured", "Known for under five patients, made missing"
+        message = f"'{name}' is known for fewer than five patients, so its {cells} went unused."
+        remedy = "Add it to --exclude."
+    else:
+        code, reason = "winsorised", "Far outlier winsorised"
+        message = (
+            f"'{name}' has {cells} far beyond all others, which could be worked out from a shared "
+            "model. The fit, its validation and the summaries use the value of the fifth patient "
+            "from that end instead (winsorising). New patients' values are used as they are."
+        )
+        remedy = "Correct any typing error in your table."
+    finding = Finding(
+        code=code, severity="note", domain="predictors", columns=(name,), message=message,
+        remedy=remedy,
+    )  # fmt: skip
+    return finding, LedgerEntry("cells-changed", reason, name, lines)
+
+
+def rounded_range(values: Floats, patient: Ints) -> tuple[float, float] | None:
+    """The range of a cohort, estimated without the values of the four patients at either end.
+
+    An end starts at the fifth patient, goes on as far as the tail suggests, and is rounded
+    outwards. An extreme that five patients share, such as an age limit, is kept.
+
+    >>> rounded_range(np.r_[np.arange(61.0, 140), 9000], np.arange(80))
+    (45.0, 155.0)
+    """
+    known = np.isfinite(values)
+    values, patient = values[known], patient[known]
+    patients = count_patients(patient)
+    if patients < SMALLEST_GROUP:
+        return None
+    low, high = sorted(reached_by(values, patient, SMALLEST_GROUP))
+    inner = reached_by(values, patient, int(np.clip(patients // 3, SMALLEST_GROUP, _TAIL)))
+    whole = bool((values.clip(low, high) % 1 == 0).all())
+    tenth = ((high - low) or abs(high) or 1.0) / 10
+    power = math.floor(math.log10(tenth))
+    step = max(unit * 10.0**power for unit in (1, 2, 5) if unit == 1 or unit * 10.0**power <= tenth)
+    step = max(step, 1.0) if whole else step
+
+    def beyond(signed: Floats, fifth: float, inner: float) -> float:
+        shared = count_patients(patient[signed == fifth]) >= SMALLEST_GROUP
+        if shared and fifth == signed.max():
+            return fifth
+        steps = math.floor((fifth + max(fifth - inner, 0)) / step + 1e-9)
+        return round((steps + 1) * step, max(0, -power))
+
+    lowest = -beyond(-values, -low, -inner[0])
+    if lowest <= 0 < low and values.min() > 0 and not (whole and low <= 1):
+        # Down to zero, a range in mg/dL would take in every value in mmol/L.
+        lowest = 10.0 ** (math.ceil(math.log10(low)) - 1)
+    return (max(lowest, 0.0) if low >= 0 else lowest) + 0.0, beyond(values, high, inner[1])

@@ -1,0 +1,1 @@
+"""Matching new patients to a saved model, through one gate."""

@@ -1,0 +1,302 @@
+"""New patients as a saved model sees them, for validation, monitoring and retraining."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.cohort.build import prepare_cohort
+from riskglass.cohort.derivation import add_derived
+from riskglass.cohort.eligibility import apply_criteria
+from riskglass.cohort.fingerprint import RowTexts, fingerprint, roll_of
+from riskglass.cohort.identity.grouping import Grouping
+from riskglass.cohort.identity.identifiers import find_identifiers
+from riskglass.cohort.levels import as_categorical, find_level
+from riskglass.cohort.new import gate
+from riskglass.cohort.new.columns import code_outcome, same_name
+from riskglass.cohort.new.mapping import Translation, outcome_variable, translation
+from riskglass.cohort.new.patients import scorable
+from riskglass.cohort.outcome import missing_outcomes
+from riskglass.cohort.plausibility import screen_values
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.findings import Finding
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.schema import Schema
+from riskglass.core.table import Table
+from riskglass.core.wording import counted
+from riskglass.evaluation.describe import summarise
+from riskglass.read.batches import Batches
+from riskglass.read.sources import Source, read_raw
+from riskglass.spec.data import Reading
+from riskglass.spec.plan import Plan
+from riskglass.spec.section import validated
+from riskglass.study.model import Model
+
+
+@dataclass(frozen=True)
+class MatchedCohort:
+    """Every row of a table. `table` has the model's variables under the model's names.
+
+    `values` is coded as the model takes it. `outcome` is NaN where it is not known. `headings`
+    gives the column that each of the model's variables was taken from.
+    """
+
+    schema: Schema
+    table: Table
+    values: Floats
+    outcome: Floats
+    patient: Ints
+    identifier: str | None
+    headings: Mapping[str, str]
+
+    @property
+    def labelled(self) -> Flags:
+        """The rows whose outcome is known."""
+        return ~np.isnan(self.outcome)
+
+    @property
+    def misread(self) -> tuple[Finding, ...]:
+        return tuple(each for each in self.table.findings if each.code in gate.MISREAD)
+
+    def refuse_if_misread(self) -> None:
+        gate.refuse_if_misread(self.table.source, self.table.findings)
+
+    @property
+    def with_a_risk(self) -> Self:
+        return self.only(scorable(self.values), reason="No predictor known")
+
+    def in_model_terms(self) -> pd.DataFrame:
+        """The table as if it had been written with the model's names, units and codes."""
+        replaced = set(self.headings.values()) - set(self.headings)
+        derived = {self.schema.outcome.name} - set(self.headings)
+        return self.table.frame.drop(columns=[*replaced, *derived])
+
+    def only(self, rows: Flags, *, reason: str) -> Self:
+        """The other rows enter the ledger."""
+        return replace(
+            self,
+            table=self.table.without_rows(~rows, reason=reason),
+            values=self.values[rows],
+            outcome=self.outcome[rows],
+            patient=np.unique(self.patient[rows], return_inverse=True)[1],
+        )
+
+    @property
+    def cohort(self) -> Cohort:
+        """The rows with an outcome. The others enter the ledger."""
+        known = self.only(self.labelled, reason="Outcome missing")
+        notes = missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
+        dataset = Dataset(
+            schema=self.schema,
+            values=known.values,
+            response=known.outcome.astype(np.int64),
+            patient=known.patient,
+        )
+        return Cohort(dataset, known.table.noting(*notes), self.identifier)
+
+    def roll(self, model: Model, *, key: bytes) -> RowTexts:
+        """Who the rows are, for telling them from patients that a registry has seen."""
+        return roll_of(self.table, model.predictors, self.identifier, self.patient, key=key)
+
+
+def stored_plan(model: Model, reading: Reading) -> Plan:
+    """The settings that the model was fitted with, for a file that is read in another way."""
+    plan = validated(Plan, model.card.settings, where="In the model's settings: ")
+    return plan.model_copy(update={"reading": reading})
+
+
+def for_columns_of(table: Table, plan: Plan) -> Plan:
+    """The plan without what it says about columns that this table does not have."""
+    columns = {name: each for name, each in plan.columns.items() if name in table.variables}
+    groups = tuple(name for name in plan.subgroups if name in (*table.variables, *plan.derive.add))
+    return plan.model_copy(update={"columns": columns, "subgroups": groups})
+
+
+def match_cohort(
+    model: Model,
+    data: Source,
+    *,
+    reading: Reading,
+    map: Mapping[str, str] | None = None,
+    outcome: str | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    labelled: bool = True,
+) -> MatchedCohort:
+    """Match, convert and code a table. No row is dropped. Unless `labelled`, outcomes may lack."""
+    mapped = dict(map or {})
+    if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
+        raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
+    raw, name = read_raw(data, reading), model.schema.outcome.name
+    checked = gate.CheckedPatients(
+        Batches.of(raw), model.risk_model, model.card, reading, map=mapped, stop=False
+    )
+    patients, target = checked.whole(), outcome_variable(model.schema)
+    how = translation(target, *checked.mapped.get(name, (name, "")))
+    level = None if event is None else str(event)
+    classes, notes = _outcome(model, patients.table, how, level, required=labelled)
+    notes += [*_eligibility(model, patients.table), *patients.findings]
+    table, headings = replace(patients.table, findings=()), dict(checked.headings)
+    if column := _column(table, how):
+        headings[name] = column
+    for variable, coded in zip(model.schema.predictors, patients.values.T, strict=True):
+        if variable.name in headings:
+            table = table.with_coded(variable, coded)
+    table = table.with_coded(target, classes)
+    grouping, identifier = _grouping(model, table, id, {how.column, name})
+    table = table.noting(*notes, *grouping.findings)
+    return MatchedCohort(
+        model.schema, table, patients.values, classes, grouping.patient, identifier, headings
+    )
+
+
+def _column(table: Table, how: Translation) -> str | None:
+    if how.column in table.variables:
+        return how.column
+    return same_name(how.column, how.variable.unit, list(table.variables))
+
+
+def _outcome(
+    model: Model, table: Table, how: Translation, event: str | None, *, required: bool
+) -> tuple[Floats, list[Finding]]:
+    outcome, column = model.schema.outcome, _column(table, how)
+    derived: list[Finding] = []
+    if column is None and outcome.name.casefold() in DEFINITIONS:
+        try:
+            table, derived = _with_derived_outcome(model, table)
+            column = outcome.name
+        except InputError:
+            if required:
+                raise
+    if column is None:
+        if required or event is not None:
+            raise InputError(
+                f"{table.source} has no column '{outcome.name}', the model's outcome. Name the "
+                f"column with --outcome. {suggestion(outcome.name, table.variables)}"
+            )
+        return np.full(len(table.frame), np.nan), []
+    if event is not None:
+        how = _for_event(table, replace(how, column=column), event)
+    if how.coding:
+        written = how.as_written.model_dump(include={"levels", "spellings", "missing_codes"})
+        outcome = outcome.model_copy(update=written)
+    try:
+        coded = how.apply(code_outcome(table, outcome, column=column))
+    except InputError as error:
+        advice = f'Or use --event LEVEL, or --map "{outcome.name}={column}:VALUE=LEVEL,...".'
+        raise InputError(f"{error} {advice}") from error
+    return coded, [*derived, *(f.model_copy(update={"domain": "outcome"}) for f in how.findings)]
+
+
+def _with_derived_outcome(model: Model, table: Table) -> tuple[Table, list[Finding]]:
+    plan = for_columns_of(table, stored_plan(model, Reading()))
+    derive = plan.derive.model_copy(update={"add": (plan.outcome,)})
+    plan = plan.model_copy(update={"derive": derive, "predictors": None, "exclude": ()})
+    screened = replace(screen_values(table, plan), findings=())
+    table = add_derived(screened, plan).table
+    return table, list(table.findings)
+
+
+def _for_event(table: Table, how: Translation, event: str) -> Translation:
+    if len(how.variable.levels) > 2 or how.coding:
+        raise InputError(
+            "--event is for a yes/no outcome that --map does not recode. Give each value its "
+            f'level with --map "{how.variable.name}={how.column}:VALUE=LEVEL,..." alone.'
+        )
+    variable = as_categorical(table, how.column).variable(how.column)
+    level = find_level(variable, event)
+    if level is None:
+        raise InputError(
+            f"--event names '{event}', which is not a value of '{how.column}' in {table.source}. "
+            f"{suggestion(event, variable.levels)}"
+        )
+    if len(variable.levels) > 2:
+        raise InputError(
+            f"'{how.column}' has the values {quoted(variable.levels)}, and some may mean 'not "
+            f"known'. Say what each means: --map \"{how.variable.name}={how.column}:{level}="
+            f'{how.variable.levels[1]},VALUE={how.variable.levels[0]},VALUE=missing".'
+        )
+    return replace(how, coding={each: float(each == level) for each in variable.levels})
+
+
+def _eligibility(model: Model, table: Table) -> Iterator[Finding]:
+    """The development cohort's criteria exclude nobody here, but a reader must know of them."""
+    for criterion in stored_plan(model, Reading()).eligibility:
+        try:
+            failing = len(table.frame) - len(apply_criteria(table, [criterion]).frame)
+        except InputError:
+            said = "This table cannot be shown to meet it"
+        else:
+            rows = counted(failing, "row")
+            said = f"Here {rows} would not meet it, and all were kept" if failing else ""
+        if said:
+            yield Finding(
+                code="outside-eligibility",
+                severity="warning",
+                domain="participants",
+                columns=(criterion.column,),
+                message=f"The model's patients were chosen by a criterion on '{criterion.column}'. "
+                f"{said}.",
+                remedy="To judge the model on those whom it is meant for, remove the others.",
+            )
+
+
+def _grouping(
+    model: Model, table: Table, id: str | None, outcomes: set[str]
+) -> tuple[Grouping, str | None]:
+    named = [table.variable(id).name] if id is not None else []
+    named += [name for name in table.variables if name == model.card.identifier and not named]
+    others = [name for name in table.variables if name not in (*outcomes, *model.predictors)]
+    found = find_identifiers(table, [name for name in others if name not in named])
+    named += [
+        each.column
+        for each in sorted(found, key=lambda each: each.names != "patient")
+        if each.groups_rows
+    ]
+    record = [
+        name
+        for name in (*model.predictors, *others)
+        if table.variable(name).kind in ("numeric", "categorical")
+        and name not in (*named, *(each.column for each in found))
+        and table.frame[name].nunique() > 1
+    ]
+    grouping = Grouping.checked(table, named, given=id, outcomes=outcomes)
+    return grouping.with_copies(record), next(iter(named), None)
+
+
+def origins_in(model: Model, data: Source, cohort: Cohort, reading: Reading) -> set[str]:
+    """The fingerprints of those tables behind the model that `data` is, or begins with.
+
+    A copy in another order or under other names is known by its summaries.
+    """
+    origins = model.card.origins
+    if len(cohort.dataset) < min(each.cohort.rows for each in origins):
+        return set()
+    readings = [cohort]
+    with suppress(InputError):
+        # The fit may have blanked values and excluded rows, so the table is read as it was then.
+        plan = for_columns_of(cohort.table, stored_plan(model, reading))
+        readings.append(prepare_cohort(data, pinned(model, plan)))
+    found = set()
+    for each in readings:
+        summary = summarise(each)
+        for origin in origins:
+            head = each.dataset.take(np.arange(min(origin.cohort.rows, len(each.dataset))))
+            if summary == origin.cohort or fingerprint(head) == origin.fingerprint:
+                found.add(origin.fingerprint)
+    return found
+
+
+def pinned(model: Model, plan: Plan) -> Plan:
+    """The plan, held to the model's own candidates whatever else a new table holds.
+
+    Analyses beside the model, which were for a paper, are left out.
+    """
+    names = tuple(variable.name for _, variable in model.schema.modelled)
+    beside = {"compare": None, "as_published": None, "variants": ()}
+    return plan.model_copy(update={"predictors": names, "exclude": (), **beside})

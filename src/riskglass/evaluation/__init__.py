@@ -1,0 +1,1 @@
+"""Predictions and a cohort in, results out."""

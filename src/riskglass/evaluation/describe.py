@@ -1,0 +1,274 @@
+"""Who was studied: Table 1, a stored summary, and two cohorts compared."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.observations import patients_in
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP, Outcome, Schema, Variable
+from riskglass.core.summary import CohortSummary, Count, VariableSummary
+from riskglass.core.transforms import compute_columns
+from riskglass.evaluation.characteristics import (
+    Characteristic,
+    Characteristics,
+    shareable_numbers,
+    summaries,
+)
+from riskglass.evaluation.flow import outcome_counts
+from riskglass.evaluation.small_cells import RARE_LEVELS, masked
+from riskglass.stats import differences
+from riskglass.stats.differences import Difference
+
+SMALL_CELL = "Withheld: small cell"
+NOT_TESTABLE = "None: too few values"
+REPEATS = "Withheld: patients repeat"
+
+_DENOMINATORS = "Percentages are of the rows with a known value; those for Missing are of all rows."
+_RANGES = (
+    "Cells of fewer than five patients are not shown, and counts that would reveal them are "
+    "given as ranges."
+)
+
+
+def _row(
+    variable: Variable,
+    columns: Sequence[VariableSummary],
+    test: Difference | str | None,
+    difference: float = math.nan,
+    *,
+    skewed: bool = False,
+) -> Characteristic:
+    return Characteristic(
+        name=variable.name,
+        title=variable.title_with_unit,
+        columns=tuple(columns),
+        skewed=skewed,
+        standardised_difference=round(difference, 3),
+        test=test.name if isinstance(test, Difference) else test or NOT_TESTABLE,
+        p=float(f"{test.p:.3g}") if isinstance(test, Difference) else math.nan,
+    )
+
+
+def _hides_a_level(columns: Sequence[VariableSummary]) -> bool:
+    """If so, a reader could work the cell out from a p-value, by trying its four values."""
+    counts = (count for each in columns for count in (each.levels or {}).values())
+    return any(count.low <= 1 and not count.exact for count in counts)
+
+
+def _share_difference(table: Floats | Ints) -> float:
+    shares = [row / row.sum() for row in table[:, table.any(axis=0)] if row.any()]
+    pairs = differences.pairs(len(shares))
+    return differences.largest(
+        [differences.share_difference(shares[a], shares[b]) for a, b in pairs]
+    )
+
+
+def _categorical(
+    variable: Variable, values: Floats, dataset: Dataset, tested: Flags, smallest: int
+) -> Characteristic:
+    columns = summaries(variable, values, dataset, smallest=smallest)
+    if _hides_a_level(columns[1:]):
+        return _row(variable, columns, SMALL_CELL)
+
+    def table(rows: Flags) -> Ints:
+        levels = len(variable.levels)
+        cell = dataset.response[rows] * levels + values[rows].astype(np.int64)
+        return np.bincount(cell, minlength=dataset.classes * levels).reshape(
+            dataset.classes, levels
+        )
+
+    known = ~np.isnan(values)
+    test = differences.count_test(table(known & tested))
+    return _row(variable, columns, test, _share_difference(table(known)))
+
+
+def _numeric(
+    variable: Variable, values: Floats, dataset: Dataset, tested: Flags, smallest: int
+) -> Characteristic:
+    columns = summaries(variable, values, dataset, smallest=smallest)
+    shown = [level for level, each in enumerate(columns[1:]) if each.mean is not None]
+    members = [~np.isnan(values) & (dataset.response == level) for level in shown]
+    shared = shareable_numbers(values, dataset, smallest=smallest)
+    # The median of winsorised values is the true one, and their mean is not.
+    pulled_in = not np.array_equal(shared, values, equal_nan=True)
+    skewed = pulled_in or any(differences.is_skewed(values[rows]) for rows in members)
+    moments = [differences.moments(shared[rows]) for rows in members]
+    if any(np.ptp(values[rows]) and not np.ptp(shared[rows]) for rows in members):
+        # Under five patients differ from the rest, and a test would tell their outcome.
+        return _row(variable, columns, SMALL_CELL, skewed=True)
+    pairs = differences.pairs(len(moments))
+    size = differences.largest(
+        [differences.mean_difference(moments[a], moments[b]) for a, b in pairs]
+    )
+    groups = [values[rows & tested] for rows in members]
+    test = None
+    whole = len(shown) == sum(each.known.high > 0 for each in columns[1:])
+    if whole and len(groups) > 1 and min(map(len, groups)) > 1 and np.ptp(np.concatenate(groups)):
+        by_rank = skewed or not all(np.ptp(group) for group in groups)
+        test = (differences.rank_test if by_rank else differences.mean_test)(groups)
+    return _row(variable, columns, test, size, skewed=skewed)
+
+
+def _first_rows(dataset: Dataset) -> Flags:
+    order = (
+        np.arange(len(dataset)) if dataset.time is None else np.argsort(dataset.time, kind="stable")
+    )
+    first = np.zeros(len(dataset), dtype=bool)
+    first[order[np.unique(dataset.patient[order], return_index=True)[1]]] = True
+    return first
+
+
+def _range_note(variables: Sequence[Characteristic]) -> list[str]:
+    columns = [each for variable in variables for each in variable.columns]
+    counts = [count for each in columns for count in (each.missing, *(each.levels or {}).values())]
+    return [] if all(count.exact for count in counts) else [_RANGES]
+
+
+def _as_recorded(cohort: Cohort) -> Floats:
+    """The dataset's values before any was winsorised for the fit."""
+    values = cohort.dataset.values
+    changed = {name for f in cohort.table.findings if f.code == "winsorised" for name in f.columns}
+    for place, name in enumerate(cohort.schema.names):
+        if name in changed and len(cohort.table.frame) == len(values):
+            values = values.copy()
+            values[:, place] = cohort.table.coded(name)
+    return values
+
+
+def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characteristics:
+    """Every raw and derived predictor, overall and by outcome.
+
+    `smallest=1` suppresses nothing, for a copy that stays private.
+    """
+    dataset, schema = cohort.dataset, cohort.schema
+    values = compute_columns(_as_recorded(cohort), schema.steps)
+    tested = _first_rows(dataset)
+    described = [*enumerate(schema.predictors), *((d.column, d.variable) for d in schema.derived)]
+    variables = [
+        (_categorical if variable.kind == "categorical" else _numeric)(
+            variable, values[:, column], dataset, tested, smallest
+        )
+        for column, variable in described
+    ]
+    levels = schema.outcome.levels
+    between = f"'{levels[1]}' minus '{levels[0]}'" if schema.outcome.binary else "the largest"
+    between += "" if schema.outcome.binary else " between any two groups"
+    notes = [_DENOMINATORS, f"The standardised difference is {between}.", *_range_note(variables)]
+    if not tested.all():
+        notes.append(
+            f"The {len(dataset):,} rows come from {tested.sum():,} patients. Counts and summaries "
+            "are of rows; tests use each patient's first row."
+        )
+    return Characteristics(
+        columns=("All", *(f"{schema.outcome.title}: {level}" for level in levels)),
+        sizes=(len(dataset), *np.bincount(dataset.response, minlength=len(levels)).tolist()),
+        variables=tuple(variables),
+        notes=tuple(notes),
+    )
+
+
+def summarise(cohort: Cohort) -> CohortSummary:
+    """What the model file keeps of its cohort: Table 1's first column."""
+    dataset = cohort.dataset
+    return CohortSummary(
+        rows=len(dataset),
+        patients=cohort.table.count_patients(dataset.patient),
+        outcome=outcome_counts(dataset),
+        predictors=tuple(
+            summaries(variable, values, dataset, smallest=SMALLEST_GROUP)[0]
+            for variable, values in zip(cohort.schema.predictors, dataset.values.T, strict=True)
+        ),
+    )
+
+
+def _level_table(first: dict[str, Count], second: dict[str, Count]) -> Floats:
+    """Counts by cohort and level. A level that only one cohort names counts as rare."""
+    common = [level for level in first if level in second and level != RARE_LEVELS]
+    named = np.array([[each[level].middle for level in common] for each in (first, second)])
+    totals = [sum(count.middle for count in each.values()) for each in (first, second)]
+    return np.column_stack([named, totals - named.sum(axis=1)])
+
+
+def _compared(
+    variable: Variable, old: VariableSummary, new: VariableSummary, *, independent: bool
+) -> Characteristic:
+    """Only what is shown is used, so neither test nor difference can reveal more."""
+    test: Difference | None = None
+    size = math.nan
+    if old.levels is not None and new.levels is not None:
+        table = _level_table(old.levels, new.levels)
+        size = _share_difference(table)
+        if _hides_a_level([old, new]):
+            return _row(variable, [old, new], SMALL_CELL, size)
+        test = differences.count_test(table.round().astype(np.int64))
+    elif old.mean is not None and new.mean is not None and (old.sd or new.sd):
+        before = (old.mean, old.sd or 0.0, old.known.middle)
+        after = (new.mean, new.sd or 0.0, new.known.middle)
+        size, test = differences.mean_difference(after, before), differences.t_test(after, before)
+    return _row(variable, [old, new], test if independent else REPEATS, size)
+
+
+def _outcome_summary(name: str, counts: dict[str, int], patients: Ints) -> VariableSummary:
+    rows = np.array(list(counts.values()))
+    return VariableSummary(
+        name=name,
+        known=Count(low=rows.sum(), high=rows.sum()),
+        missing=Count(low=0, high=0),
+        levels=dict(zip(counts, masked(rows, patients), strict=True)),
+    )
+
+
+def compare_cohorts(development: CohortSummary, cohort: Cohort) -> Characteristics:
+    """A new cohort beside the one that the model was made on: the outcome, then each predictor."""
+    validation, dataset, outcome = summarise(cohort), cohort.dataset, cohort.schema.outcome
+    independent = all(each.rows == each.patients for each in (development, validation))
+    sizes = np.array(list(development.outcome.values()))
+    patients = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
+    variables = [
+        _compared(
+            Variable(name=outcome.name, label=outcome.label, kind="categorical"),
+            _outcome_summary(outcome.name, development.outcome, sizes),
+            _outcome_summary(outcome.name, validation.outcome, patients),
+            independent=independent,
+        )
+    ]
+    stored = {summary.name: summary for summary in development.predictors}
+    variables += [
+        _compared(variable, stored[variable.name], new, independent=independent)
+        for variable, new in zip(cohort.schema.predictors, validation.predictors, strict=True)
+    ]
+    method = (
+        "The standardised difference is validation minus development. Differences and tests use "
+        "the rounded summaries, since the model file holds no patient's values."
+    )
+    return Characteristics(
+        columns=("Development", "Validation"),
+        sizes=(development.rows, validation.rows),
+        variables=tuple(variables),
+        notes=(_DENOMINATORS, method, *_range_note(variables)),
+    )
+
+
+def with_columns(cohort: Cohort, names: Sequence[str]) -> Cohort:
+    """The cohort as if these columns of its table were the predictors."""
+    variables = tuple(map(cohort.table.variable, names))
+    schema = Schema(predictors=variables, outcome=cohort.schema.outcome)
+    values = np.column_stack([cohort.table.coded(name) for name in names])
+    return replace(cohort, dataset=replace(cohort.dataset, schema=schema, values=values))
+
+
+def with_outcome(cohort: Cohort, outcome: Outcome, classes: Ints) -> Cohort:
+    schema = cohort.schema.model_copy(update={"outcome": outcome})
+    return replace(cohort, dataset=replace(cohort.dataset, schema=schema, response=classes))
+
+
+def compared(cohort: Cohort, rows: Ints) -> Characteristics | None:
+    """Table 1 of these rows, or None if one of its groups would be too small to show."""
+    dataset = cohort.dataset.take(rows)
+    if patients_in(dataset.response, dataset.patient, cells=dataset.classes).min() < SMALLEST_GROUP:
+        return None
+    return table_one(replace(cohort, dataset=dataset))

@@ -1,0 +1,72 @@
+"""The participant flow: from the rows of the file to the patients analysed."""
+
+from collections import Counter
+
+import numpy as np
+
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.records import Record
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.summary import Count
+
+
+class Exclusion(Record):
+    """Rows left out for one reason, and how many remained."""
+
+    reason: str
+    rows: int
+    remaining: int
+
+
+class Flow(Record):
+    """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`.
+
+    `incomplete` counts the rows used that lack a predictor. It is a range, since the exact number
+    could give away a cell that Table 1 hides.
+    """
+
+    lines_skipped: dict[str, int]
+    rows_read: int
+    exclusions: tuple[Exclusion, ...]
+    rows_used: int
+    patients: int
+    outcome: dict[str, int]
+    incomplete: Count
+
+
+def outcome_counts(dataset: Dataset) -> dict[str, int]:
+    counts = np.bincount(dataset.response, minlength=dataset.classes).tolist()
+    return dict(zip(dataset.schema.outcome.levels, counts, strict=True))
+
+
+def _incomplete(dataset: Dataset) -> Count:
+    gaps = np.isnan(dataset.values)
+    # A saved model does not read the predictors that selection dropped, so those are empty.
+    rows = int(gaps[:, ~gaps.all(axis=0)].any(axis=1).sum())
+    start = rows - rows % SMALLEST_GROUP
+    return (
+        Count(low=max(start, 1), high=start + SMALLEST_GROUP - 1) if rows else Count(low=0, high=0)
+    )
+
+
+def participant_flow(cohort: Cohort) -> Flow:
+    """Exclusions in the order in which they were made."""
+    skipped: Counter[str] = Counter()
+    excluded: Counter[str] = Counter()
+    for entry in cohort.table.ledger:
+        if entry.action in ("line-skipped", "row-excluded") and entry.lines:
+            tally = skipped if entry.action == "line-skipped" else excluded
+            tally[entry.reason] += len(entry.lines)
+    remaining = cohort.table.rows_read - np.cumsum(list(excluded.values()))
+    return Flow(
+        lines_skipped=dict(skipped),
+        rows_read=cohort.table.rows_read,
+        exclusions=tuple(
+            Exclusion(reason=reason, rows=rows, remaining=left)
+            for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
+        ),
+        rows_used=len(cohort.dataset),
+        patients=cohort.table.count_patients(cohort.dataset.patient),
+        outcome=outcome_counts(cohort.dataset),
+        incomplete=_incomplete(cohort.dataset),
+    )

@@ -1,0 +1,216 @@
+"""All that a report shows, as numbers, and results.json. It holds no patient's record."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from riskglass.core.findings import Finding
+from riskglass.core.records import Record
+from riskglass.core.schema import Outcome, Schema
+from riskglass.core.table import LedgerEntry
+from riskglass.core.wording import counted, number, percent
+from riskglass.evaluation.characteristics import Characteristics
+from riskglass.evaluation.curves import Curves
+from riskglass.evaluation.development import LeaderboardRow
+from riskglass.evaluation.flow import Flow
+from riskglass.evaluation.odds_ratios import OddsRatios
+from riskglass.evaluation.performance import Comparison, Performance
+from riskglass.evaluation.sample_size import SampleSize
+from riskglass.evaluation.stability import Stability
+from riskglass.evaluation.subgroups import SubgroupAnalysis
+from riskglass.explain.words import beats_chance
+from riskglass.model.equation import Equation
+from riskglass.model.riskmodel import Threshold
+from riskglass.report.document import Verdict
+from riskglass.spec.plan import Plan
+from riskglass.training.ensemble import TunedCandidate
+
+
+class Change(Record):
+    """A column left out (no `cells`), or so many of its cells changed.
+
+    `used` says whether the column plays any part in the study.
+    """
+
+    column: str
+    reason: str
+    cells: int | None = None
+    used: bool = True
+
+
+class Comparator(Record):
+    """What the model is set against. `comparison` is the model minus it."""
+
+    name: str
+    comparison: Comparison
+
+
+class ModelDevelopment(Record):
+    """How the model was made. `tested_models` counts those behind the held-out risks.
+
+    `apparent` is the final model on its own training rows.
+    """
+
+    plan: Plan
+    tested_models: int
+    leaderboard: tuple[LeaderboardRow, ...]
+    apparent: dict[str, float]
+    predictors_used: tuple[str, ...]
+    portable: bool = True
+    odds_ratios: OddsRatios
+    equation: Equation | None = None
+    stability: Stability | None = None
+
+    @property
+    def members(self) -> tuple[TunedCandidate, ...]:
+        """The candidates in the final model, heaviest first."""
+        chosen = [row.choice for row in self.leaderboard if row.choice and row.choice.weight]
+        return tuple(sorted(chosen, key=lambda choice: -choice.weight))
+
+
+class Results(Record):
+    """One model judged on one cohort. A saved model on a new cohort has no `making`.
+
+    `tested_on` completes "judged on ...", such as "held-out patients".
+    """
+
+    title: str | None = None
+    population: str | None = None
+    variables: Schema
+    tested_on: str
+    flow: Flow
+    characteristics: Characteristics
+    changes: tuple[Change, ...] = ()
+    sample_size: SampleSize | None = None
+    performance: Performance
+    threshold: Threshold | None = None
+    curves: Curves
+    comparator: Comparator | None = None
+    subgroups: tuple[SubgroupAnalysis, ...] = ()
+    making: ModelDevelopment | None = None
+    findings: tuple[Finding, ...] = ()
+    versions: dict[str, str]
+    fingerprint: str
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.variables.outcome
+
+    @property
+    def informative(self) -> bool:
+        return beats_chance(self.performance.measures)
+
+    @property
+    def thresholds_varied(self) -> bool:
+        """Whether validation used another threshold than the final model does."""
+        own, tested = self.threshold, self.performance.threshold
+        return bool(own and tested and percent(own.risk, 1) != percent(tested, 1))
+
+    @property
+    def bootstrapped(self) -> bool:
+        return self.making is not None and self.making.plan.validation.scheme == "bootstrap"
+
+    @property
+    def tested_once(self) -> bool:
+        """Whether one model, and not one for each fold, is behind all the validated figures."""
+        return self.making is None or self.making.tested_models == 1
+
+    @property
+    def held_out_counts(self) -> str:
+        """The rows that validation used, by outcome; empty if it used them all."""
+        tested = self.performance
+        if tested.rows == self.flow.rows_used or self.bootstrapped:
+            return ""
+        held = zip(self.outcome.levels, tested.confusion.sum(axis=1), strict=True)
+        counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
+        return f"Validation used {counted(tested.rows, 'row')} ({counts})."
+
+    @property
+    def patients_uncertain(self) -> bool:
+        return any(found.code == "identifier-conflict" for found in self.findings)
+
+    @property
+    def left_out(self) -> dict[str, list[str]]:
+        """The columns that are no predictors, by reason."""
+        columns = defaultdict(list)
+        for change in self.changes:
+            if change.cells is None:
+                columns[change.reason].append(change.column)
+        return dict(columns)
+
+    @property
+    def cells_changed(self) -> dict[str, dict[str, int]]:
+        """By reason, how many cells were changed in each column that the study used."""
+        cells: defaultdict[str, dict[str, int]] = defaultdict(dict)
+        for change in self.changes:
+            if change.cells is not None and change.used:
+                cells[change.reason][change.column] = change.cells
+        return dict(cells)
+
+    @property
+    def title_of(self) -> dict[str, str]:
+        """Raw or derived predictors as a reader knows them."""
+        known = (*self.variables.predictors, *(each.variable for each in self.variables.derived))
+        return {variable.name: variable.title for variable in known}
+
+    def titles(self, names: Sequence[str]) -> list[str]:
+        titles = self.title_of
+        return [titles.get(name, name) for name in names]
+
+
+def changes_in(
+    ledger: Sequence[LedgerEntry], *, unused: Collection[str] = ()
+) -> tuple[Change, ...]:
+    """The ledger's columns and cells, with counts in place of lines."""
+    cells: Counter[tuple[str, str]] = Counter()
+    for entry in ledger:
+        if entry.action == "cells-changed":
+            cells[entry.column, entry.reason] += len(entry.lines)
+    return (
+        *(
+            Change(column=e.column, reason=e.reason, used=e.column not in unused)
+            for e in ledger
+            if e.action == "column-excluded"
+        ),
+        *(
+            Change(column=column, reason=why, cells=n, used=column not in unused)
+            for (column, why), n in cells.items()
+        ),
+    )
+
+
+def _making(making: ModelDevelopment) -> dict[str, Any]:
+    caution = "The final model on its own training rows. It flatters the model: quote validated."
+    paths: Any = {"data": True, "variants": {"__all__": {"data"}}}
+    return {
+        "apparent": {"note": caution, **making.apparent},
+        **making.model_dump(mode="json", exclude={"apparent", "plan"}),
+        "settings": making.plan.model_dump(mode="json", exclude=paths, exclude_none=True),
+    }
+
+
+def results_json(
+    results: Results, verdict: Verdict, *, extra: Mapping[str, Any] | None = None
+) -> bytes:
+    """Strict JSON, with null for what could not be determined. `extra` adds top-level keys."""
+    outcome, flow = results.outcome, results.flow
+    rest = results.model_dump(
+        mode="json", exclude={"flow": True, "making": True, "performance": {"measures"}}
+    )
+    content = {
+        "outcome": {"name": outcome.name, "event": outcome.event, "levels": outcome.levels},
+        "cohort": {
+            **flow.model_dump(),
+            "events": None if outcome.event is None else flow.outcome[outcome.event],
+        },
+        "predictors": results.variables.names,
+        "validated": results.performance.measures,
+        "findings": rest.pop("findings"),
+        "verdict": {"better_than_chance": results.informative, **verdict.model_dump()},
+        **(_making(results.making) if results.making else {}),
+        **rest,
+        **(extra or {}),
+    }
+    return to_json(content, indent=1, inf_nan_mode="null") + b"\n"

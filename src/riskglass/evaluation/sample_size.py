@@ -1,0 +1,299 @@
+"""Are there enough patients? Riley's criteria, as a record for the report and as a finding."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from riskglass.core.cohort import Dataset
+from riskglass.core.findings import Finding, Severity
+from riskglass.core.records import Record
+from riskglass.core.transforms import compute_columns
+from riskglass.core.wording import counted, number, percent
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.spec.plan import Plan
+from riskglass.stats.samplesize import (
+    UNKNOWN_R2,
+    Scores,
+    for_auroc,
+    for_observed_over_expected,
+    for_optimism,
+    for_overall_risk,
+    for_overfitting,
+    for_overfitting_of_pairs,
+    for_slope,
+    r2_from_auroc,
+    r2_from_nagelkerke,
+    scores_from_auroc,
+)
+
+USUAL_AUROC = 0.75
+OE_WIDTH, SLOPE_WIDTH, AUROC_WIDTH = 0.2, 0.2, 0.1
+# Fewer patients per parameter than this, in the smallest class, is far outside any advice.
+FAR_TOO_FEW = 2
+# The older rule of thumb for a validation cohort, and a quarter of it.
+USUAL_EVENTS, FEW_EVENTS = 100, 25
+
+# From this many missing values, the default imputation gives a predictor an indicator.
+_FEWEST_MISSING = 10
+_ONLY_A_MINIMUM = (
+    "The parameters are those of a regression with straight-line terms. Splines, trees and "
+    "networks use more, so for the models tried here this is only a lower limit."
+)
+_UNKNOWN = "Riley's advice when nothing is known"
+
+
+class Requirement(Record):
+    """The patients needed for one aim, which completes "Enough patients to ..."."""
+
+    aim: str
+    patients: int
+
+
+class SampleSize(Record):
+    """Riley's calculation. `assumptions` says in words what went into it.
+
+    `shares` are those of the outcome's levels. `patients` is the number at hand, if there are any.
+    With `flexible` learners, whose parameters cannot be counted, `needed` is only a lower limit.
+    """
+
+    purpose: Literal["development", "validation"]
+    shares: tuple[float, ...]
+    requirements: tuple[Requirement, ...]
+    needed: int
+    assumptions: str
+    parameters: int | None = None
+    cox_snell_r2: float | None = None
+    patients: int | None = None
+    flexible: bool = False
+
+    @property
+    def events(self) -> int:
+        """How many of those needed would have the event, or else the rarest level."""
+        share = self.shares[1] if len(self.shares) == 2 else min(self.shares)
+        return math.ceil(self.needed * share - 1e-9)
+
+    @property
+    def reached(self) -> bool:
+        return self.patients is not None and self.patients >= self.needed
+
+    @property
+    def enough(self) -> bool:
+        return self.reached and not self.flexible
+
+    @property
+    def conclusion(self) -> str:
+        verb = "develop" if self.purpose == "development" else "validate"
+        model = "even a plain regression" if self.flexible else "the model"
+        who = "with the event" if len(self.shares) == 2 else "in the rarest class"
+        return (
+            f"To {verb} {model}, Riley's criteria ask for at least "
+            f"{counted(self.needed, 'patient')} ({self.events:,} {who})."
+        )
+
+
+def _outcome_in_words(shares: Sequence[float]) -> str:
+    if len(shares) == 2:
+        return f"an event in {percent(shares[1], 1)} of patients"
+    return f"classes of {', '.join(percent(share, 1) for share in shares)}"
+
+
+def _expected_r2(
+    shares: Sequence[float], auroc: float | None, nagelkerke: float | None
+) -> tuple[float, str]:
+    if auroc is not None:
+        return r2_from_auroc(auroc, shares[1]), f"an AUROC of {auroc:.3g}"
+    words = f"a Nagelkerke R² of {nagelkerke or UNKNOWN_R2:g}"
+    r2 = r2_from_nagelkerke(nagelkerke or UNKNOWN_R2, shares)
+    return r2, words if nagelkerke else f"{words} ({_UNKNOWN})"
+
+
+def for_development(
+    shares: Sequence[float],
+    parameters: int,
+    *,
+    auroc: float | None = None,
+    nagelkerke: float | None = None,
+    cox_snell: float | None = None,
+) -> SampleSize:
+    """At most one of the three says how good the model is expected to be.
+
+    A multiclass outcome takes only `nagelkerke`, which is assumed for each pair of classes too.
+    """
+    r2, expected = _expected_r2(shares, auroc, nagelkerke)
+    if cox_snell is not None:
+        r2, expected = cox_snell, f"a Cox-Snell R² of {cox_snell:g}"
+    if len(shares) == 2:
+        overfitting = for_overfitting(parameters, r2)
+    else:
+        each = nagelkerke or UNKNOWN_R2
+        overfitting = for_overfitting_of_pairs(parameters, each, shares)
+    needs = {
+        "keep overfitting small (effects at most 10% too large)": overfitting,
+        "keep the apparent fit honest (R² at most 0.05 too high)": for_optimism(
+            parameters, r2, shares
+        ),
+        "know the overall risk to within 5 percentage points": for_overall_risk(shares),
+    }
+    return SampleSize(
+        purpose="development",
+        shares=tuple(shares),
+        requirements=tuple(Requirement(aim=aim, patients=need) for aim, need in needs.items()),
+        needed=max(needs.values()),
+        assumptions=(
+            f"This assumes {counted(parameters, 'candidate parameter')}, "
+            f"{_outcome_in_words(shares)} and {expected}."
+        ),
+        parameters=parameters,
+        cox_snell_r2=r2,
+    )
+
+
+def for_validation(
+    shares: Sequence[float],
+    auroc: float,
+    *,
+    scores: tuple[Scores, str] | None = None,
+    oe_width: float = OE_WIDTH,
+    slope_width: float = SLOPE_WIDTH,
+    auroc_width: float = AUROC_WIDTH,
+) -> SampleSize:
+    """`scores` is the expected spread of logit(risk), and words for it; by default the AUROC's.
+
+    A multiclass outcome needs what its most demanding class needs against the rest.
+    """
+    rates = shares[1:] if len(shares) == 2 else shares
+    spreads = [scores[0] if scores else scores_from_auroc(auroc, rate) for rate in rates]
+    needs = {
+        f"know observed/expected events to within ±{oe_width / 2:g}": max(
+            for_observed_over_expected(rate, width=oe_width) for rate in rates
+        ),
+        f"know the calibration slope to within ±{slope_width / 2:g}": max(
+            for_slope(spread, width=slope_width) for spread in spreads
+        ),
+        f"know the AUROC to within ±{auroc_width / 2:g}": max(
+            for_auroc(auroc, rate, width=auroc_width) for rate in rates
+        ),
+    }
+    spread = scores[1] if scores else "risks spread as that AUROC implies"
+    return SampleSize(
+        purpose="validation",
+        shares=tuple(shares),
+        requirements=tuple(Requirement(aim=aim, patients=need) for aim, need in needs.items()),
+        needed=max(needs.values()),
+        assumptions=(
+            f"This assumes {_outcome_in_words(shares)}, an AUROC of {number(auroc)} and a "
+            f"well-calibrated model with {spread}."
+        ),
+    )
+
+
+def candidate_parameters(dataset: Dataset, *, indicators: bool) -> int:
+    """Before any selection: each number that varies, level but the first, and missing indicator."""
+    values = compute_columns(dataset.values, dataset.schema.steps)
+    count = 0
+    for column, variable in dataset.schema.modelled:
+        known = values[~np.isnan(values[:, column]), column]
+        if len(known) and np.ptp(known):
+            count += len(np.unique(known)) - 1 if variable.kind == "categorical" else 1
+        count += indicators and len(known) > 0 and len(values) - len(known) >= _FEWEST_MISSING
+    return count
+
+
+def _is_flexible(plan: Plan | None) -> bool:
+    """Whether the search tries more than straight-line regressions, as it does by default."""
+    if plan is None or plan.search.learners is None:
+        return True
+    tried = (*plan.search.learners, *plan.search.grids)
+    return any(name == "spline" or not LEARNERS[name].regression for name in tried)
+
+
+def _patients_and_shares(dataset: Dataset) -> tuple[int, list[float]]:
+    """A patient counts once, however many rows they have. Absent levels are left out."""
+    _, patient, rows = np.unique(dataset.patient, return_inverse=True, return_counts=True)
+    by_level = np.bincount(dataset.response, 1 / rows[patient])
+    if np.count_nonzero(by_level) < 2:
+        raise ValueError("a sample size needs two or more classes of the outcome")
+    return len(rows), (by_level[by_level > 0] / len(rows)).tolist()
+
+
+def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
+    """The calculation for this dataset. It assumes nothing from the model that will be fitted."""
+    patients, shares = _patients_and_shares(dataset)
+    indicators = plan is None or plan.steps.imputation == "indicator"
+    parameters = candidate_parameters(dataset, indicators=indicators)
+    size, flexible = for_development(shares, max(parameters, 1)), _is_flexible(plan)
+    assumptions = f"{size.assumptions} {_ONLY_A_MINIMUM}" if flexible else size.assumptions
+    return size.model_copy(
+        update={"patients": patients, "flexible": flexible, "assumptions": assumptions}
+    )
+
+
+def validation_size(dataset: Dataset, *, auroc: float | None = None) -> SampleSize:
+    """The calculation for a new cohort. `auroc` is the model's validated one, if known."""
+    patients, shares = _patients_and_shares(dataset)
+    known = USUAL_AUROC if auroc is None or math.isnan(auroc) else auroc
+    # Toward 0.5 no cohort could determine a slope, and at 1 the formulas break down.
+    size = for_validation(shares, min(max(known, 0.55), 0.99))
+    return size.model_copy(update={"patients": patients})
+
+
+def _reached(size: SampleSize) -> Finding:
+    return Finding(
+        code="sample-size-met" if size.enough else "sample-size-unknown",
+        severity="note",
+        domain="analysis",
+        message=f"{size.conclusion} There are {size.patients:,}. {size.assumptions}",
+    )
+
+
+def sample_size_findings(dataset: Dataset, plan: Plan | None = None) -> tuple[Finding, ...]:
+    """Whether the dataset is large enough to develop a model with these predictors."""
+    size = development_size(dataset, plan)
+    if size.reached:
+        return (_reached(size),)
+    patients, parameters = size.patients or 0, size.parameters or 1
+    bearable = parameters * patients // max(need.patients for need in size.requirements[:2])
+    remedy = "Add patients."
+    if 1 <= bearable < parameters:
+        remedy = (
+            "Add patients, or choose predictors on clinical grounds with --predictors: this many "
+            f"patients can bear about {counted(bearable, 'parameter')} in a regression."
+        )
+    small = Finding(
+        code="sample-size-small",
+        severity="serious" if patients * min(size.shares) < FAR_TOO_FEW * parameters else "warning",
+        domain="analysis",
+        message=(
+            f"{size.conclusion} There are {patients:,}, so another sample could give a noticeably "
+            f"different model and different risks. {size.assumptions}"
+        ),
+        remedy=f"{remedy} A stronger model may need fewer: see `riskglass samplesize`.",
+    )
+    return (small,)
+
+
+def validation_size_findings(
+    dataset: Dataset, *, auroc: float | None = None
+) -> tuple[Finding, ...]:
+    """Whether a new cohort is large enough to judge a model."""
+    if len(np.unique(dataset.response)) < 2:
+        return ()
+    size = validation_size(dataset, auroc=auroc)
+    if size.reached:
+        return (_reached(size),)
+    patients = size.patients or 0
+    rarest = round(patients * min(size.shares))
+    mild: Severity = "warning" if rarest < USUAL_EVENTS else "note"
+    unmet = "; ".join(need.aim for need in size.requirements if need.patients > patients)
+    small = Finding(
+        code="validation-size-small",
+        severity="serious" if rarest < FEW_EVENTS else mild,
+        domain="analysis",
+        message=(
+            f"{size.conclusion} There are {patients:,}, too few to: {unmet}. {size.assumptions}"
+        ),
+        remedy="Judge the model by the intervals, not the estimates, or add patients.",
+    )
+    return (small,)

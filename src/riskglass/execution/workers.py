@@ -1,0 +1,230 @@
+"""Runs pure tasks: here, in processes that can be killed, or on a cluster."""
+
+import copy
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from contextlib import closing, contextmanager, suppress
+from functools import partial
+from multiprocessing import resource_tracker
+from typing import Any, Generic, Self, TypeVar
+
+import loky
+from threadpoolctl import threadpool_limits
+
+from riskglass.core.errors import InputError
+from riskglass.execution.checkpoints import Checkpoints, digest
+from riskglass.execution.cluster import Cluster
+from riskglass.model.threads import default_threads
+
+# One thread per task: the order of a sum, and so the model, must not depend on --jobs.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+# loky would take a large table's fit for a leak, restart the worker and send the cohort again.
+_SETTINGS = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_in_worker: dict[str, Any] = {}
+
+
+class Processes:
+    """They start with the first task. `resident` goes to each once."""
+
+    def __init__(self, resident: object, count: int) -> None:
+        self._resident, self._count = resident, count
+        self._pool: Any = None
+
+    @property
+    def running(self) -> bool:
+        return self._pool is not None
+
+    def stop(self) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+            self._pool = None
+
+    def run(
+        self,
+        function: Callable[[Any, Any], Any],
+        shared: object,
+        tasks: Sequence[object],
+        deadline: float | None = None,
+    ) -> Generator[tuple[int, Any], None, None]:
+        """Each task's place and result, as it finishes."""
+        if self._pool is None:
+            self._pool = loky.ProcessPoolExecutor(
+                self._count,
+                initializer=_start,
+                initargs=(self._resident, os.getpid()),
+                env=_SETTINGS,
+            )
+        resident = shared is self._resident
+        call = partial(_with_resident, function) if resident else partial(function, shared)
+        try:
+            with _starting_deaf():
+                places = {self._pool.submit(call, task): at for at, task in enumerate(tasks)}
+            left = None if deadline is None else max(0.0, deadline - time.monotonic())
+            for future in as_completed(places, timeout=left):
+                yield places[future], future.result()
+        except (BrokenExecutor, BrokenPipeError) as error:
+            self.stop()
+            raise InputError(
+                "A worker process was killed, most likely because the computer ran out of "
+                "memory. Close other programs, or use fewer --jobs."
+            ) from error
+        except BaseException:
+            self.stop()
+            raise
+
+
+@contextmanager
+def _starting_deaf() -> Iterator[None]:
+    """Ctrl-C reaches the whole process group, also a worker that is still importing."""
+    if sys.platform == "win32":
+        yield
+        return
+    # Python's tracker of semaphores unblocks the signal as it starts, so it starts first.
+    resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start(resident: object, parent: int) -> None:
+    _in_worker["resident"] = resident
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _leave_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _with_resident(function: Callable[[Any, Any], Any], task: object) -> Any:
+    return function(_in_worker["resident"], task)
+
+
+Shared = TypeVar("Shared")
+Other = TypeVar("Other")
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MOST_BY_DEFAULT = 8
+# As measured, in this process and in a worker.
+_IDLE_BYTES, _BYTES_PER_CELL = 250 * 10**6, (32, 52)
+
+
+def default_jobs(cells: int = 0) -> int:
+    """Every core, but no more processes than keep a fit of so many cells within 4 GB, or two."""
+    own, each = (_IDLE_BYTES + cells * size for size in _BYTES_PER_CELL)
+    return min(default_threads(), _MOST_BY_DEFAULT, max(2, (4 * 10**9 - own) // each))
+
+
+class Workers(Generic[Shared]):
+    """Calls function(shared, task) for many tasks. `shared` goes to each process once.
+
+    `jobs` counts this machine's cores. One job runs in this process, unless it must be `killable`
+    to meet a deadline. Tasks go to the `cluster` if there is one, and those whose results are
+    among the `checkpoints` are not run again. The results are the same in every case.
+    """
+
+    def __init__(
+        self,
+        shared: Shared,
+        *,
+        jobs: int = 1,
+        killable: bool = False,
+        cluster: Cluster | None = None,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
+        self.shared, self.jobs = shared, jobs
+        self._processes = Processes(shared, jobs) if killable or jobs > 1 else None
+        self._cluster, self._checkpoints = cluster, checkpoints
+        self._shared_digest = b""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    @property
+    def cluster(self) -> Cluster | None:
+        """The cluster, unless it is still busy with tasks that missed a deadline."""
+        return None if self._cluster is None or self._cluster.overdue else self._cluster
+
+    def sharing(self, other: Other) -> "Workers[Other]":
+        """The same processes and cluster, for tasks about something else."""
+        borrowed: Workers[Any] = copy.copy(self)
+        borrowed.shared, borrowed._shared_digest = other, b""
+        return borrowed
+
+    def nearby(self) -> "Workers[None]":
+        """For work too brief to send away or save: on this machine's processes, if they are up."""
+        local = Workers(None)
+        if self._processes is not None and self._processes.running:
+            local._processes = self._processes
+        return local
+
+    def stop(self) -> None:
+        """End this machine's processes. More tasks would start new ones."""
+        if self._processes is not None:
+            self._processes.stop()
+
+    def map(
+        self,
+        function: Callable[[Shared, Task], Result],
+        tasks: Sequence[Task],
+        *,
+        deadline: float | None = None,
+        after_each: Callable[[], None] = lambda: None,
+    ) -> list[Result]:
+        """Results in the order of the tasks.
+
+        Past `deadline` (on the time.monotonic clock) the work is given up and TimeoutError raised.
+        """
+        keys, results = self._keys(function, tasks), dict[int, Result]()
+        for place, key in keys.items():
+            if self._checkpoints and (found := self._checkpoints.recall(key)):
+                (results[place],) = found
+                after_each()
+        left = [place for place in range(len(tasks)) if place not in results]
+        with closing(self._run(function, [tasks[place] for place in left], deadline)) as finishing:
+            for at, result in finishing:
+                results[left[at]] = result
+                if self._checkpoints and left[at] in keys:
+                    self._checkpoints.save(keys[left[at]], result)
+                after_each()
+        return [results[place] for place in range(len(tasks))]
+
+    def _keys(self, function: object, tasks: Sequence[object]) -> dict[int, bytes]:
+        """What each task's result depends on. A local function has no name that would tell."""
+        if self._checkpoints is not None:
+            with suppress(pickle.PicklingError, AttributeError):
+                self._shared_digest = self._shared_digest or digest(self.shared)
+                common = self._shared_digest + digest(function)
+                return {place: common + digest(task) for place, task in enumerate(tasks)}
+        return {}
+
+    def _run(
+        self,
+        function: Callable[[Shared, Task], Result],
+        tasks: Sequence[Task],
+        deadline: float | None,
+    ) -> Generator[tuple[int, Result], None, None]:
+        if not tasks:
+            return
+        if elsewhere := self.cluster or self._processes:
+            yield from elsewhere.run(function, self.shared, tasks, deadline)
+            return
+        with threadpool_limits(1):
+            for place, task in enumerate(tasks):
+                yield place, function(self.shared, task)

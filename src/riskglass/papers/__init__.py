@@ -1,0 +1,1 @@
+"""The five published studies: their settings and their NHANES tables."""

@@ -1,0 +1,186 @@
+"""Published methods as studies: a study.toml that ships with riskglass, on an NHANES cohort."""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.files import staged
+from riskglass.core.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from riskglass.spec.plan import Plan
+    from riskglass.spec.procedure import Effort
+    from riskglass.study.run import Run
+
+PAPERS = Path(__file__).parent / "studies"
+OUTSIDE_LEARNERS = ("h2o", "autosklearn", "tabnet")
+
+
+def studies() -> dict[str, str]:
+    """Each study's name and title."""
+    files = sorted(PAPERS.glob("*.toml"))
+    return {path.stem: tomllib.loads(path.read_text("utf-8"))["title"] for path in files}
+
+
+def study_file(name: str) -> Path:
+    if name not in studies():
+        raise InputError(f"There is no study '{name}'. {suggestion(name, studies())}")
+    return PAPERS / f"{name}.toml"
+
+
+def write_template(name: str, out: Path, *, overwrite: bool = False) -> None:
+    """Copy a study's file, comments and all, to be pointed at another table."""
+    source = study_file(name)
+    with staged(out, overwrite=overwrite) as draft:
+        draft.write_bytes(source.read_bytes())
+
+
+def study_tables(
+    name: str,
+    data: str | Path | None = None,
+    *,
+    more: str | Path | None = None,
+    progress: Progress = silent,
+) -> "dict[str, pd.DataFrame]":
+    """The study's tables by file name, from the NHANES files in `data` or else from CDC."""
+    from riskglass.papers.nhanes.survey import Survey
+
+    recipe = _recipe(name)
+    folder, further = (None if each is None else Path(each).expanduser() for each in (data, more))
+    if further is not None and not hasattr(recipe, "FURTHER"):
+        raise InputError(f"The study '{name}' has no use for --more. Leave it out.")
+    survey = Survey(folder, progress=progress, more=further)
+    tables: dict[str, pd.DataFrame] = recipe.tables(survey)
+    return tables
+
+
+def run_study(
+    name: str,
+    *,
+    out: str | Path,
+    data: str | Path | None = None,
+    more: str | Path | None = None,
+    effort: "Effort | None" = None,
+    engines: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+    tables: "Mapping[str, pd.DataFrame] | None" = None,
+    **sections: Any,
+) -> "Run":
+    """Build a study's cohort, fit it and write the run folder, with the cohort under private/.
+
+    `engines` adds those of H2O, auto-sklearn and TabNet that are installed. `tables` stand in
+    for `study_tables`, and `sections` override the study's settings as they do in `fit`.
+    Variants on tables that are not CDC's are run only if `more` is the folder that holds them.
+    """
+    from riskglass.read.spreadsheet import write_csv
+    from riskglass.spec.file import read_plan
+    from riskglass.study.fit import fit_plan
+    from riskglass.study.folder import require_free
+
+    source = study_file(name)
+    require_free(Path(out), overwrite=overwrite)
+    added = installed_engines() if engines else ()
+    if effort is not None:
+        sections["search"] = {**sections.get("search", {}), "effort": effort}
+    with TemporaryDirectory(prefix="riskglass-") as scratch:
+        for file, frame in (
+            tables or study_tables(name, data, more=more, progress=progress)
+        ).items():
+            write_csv(frame, Path(scratch) / file)
+        copy = Path(scratch) / source.name
+        copy.write_bytes(source.read_bytes())
+        plan = _without_absent_tables(with_learners(read_plan(copy, **sections), added))
+        assert plan.data is not None
+        return fit_plan(
+            Path(plan.data),
+            plan,
+            out=out,
+            jobs=jobs,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            progress=progress,
+            keep_data=True,
+        )
+
+
+def _without_absent_tables(plan: "Plan") -> "Plan":
+    """Skip the variants whose table is absent, and the levels of `care` that only they have."""
+    kept = tuple(each for each in plan.variants if not each.data or Path(each.data).exists())
+    gone = {level for each in plan.variants for level in each.order or ()}
+    gone -= {level for order in (plan.order, *(v.order for v in kept)) for level in order or ()}
+    screening = plan.screening
+    if screening is not None:
+        care = {
+            tier: left
+            for tier, levels in screening.care.items()
+            if (left := tuple(level for level in levels if level not in gone))
+        }
+        source = screening.care_source if care else None
+        screening = screening.model_copy(update={"care": care, "care_source": source})
+    return plan.model_copy(update={"variants": kept, "screening": screening})
+
+
+def left_out(name: str, plan: "Plan") -> str:
+    """Which of the study's variants a run lacked the table for, and how to get them."""
+    ran = {variant.name for variant in plan.variants}
+    written = tomllib.loads(study_file(name).read_text("utf-8")).get("variants", ())
+    absent = [each["name"] for each in written if each["name"] not in ran]
+    if not absent:
+        return ""
+    return (
+        f"Not run: {quoted(absent)}. Give --more the folder with {quoted(_recipe(name).FURTHER)}."
+    )
+
+
+def _recipe(name: str) -> ModuleType:
+    return import_module(f"riskglass.papers.nhanes.{study_file(name).stem.replace('-', '_')}")
+
+
+def installed_engines() -> tuple[str, ...]:
+    """Those of H2O, auto-sklearn and TabNet that can run, or how to get them if none can."""
+    from riskglass.learners.catalogue import LEARNERS
+
+    found, advice = [], []
+    for name in OUTSIDE_LEARNERS:
+        try:
+            LEARNERS[name].require()
+        except InputError as error:
+            advice.append(str(error))
+        else:
+            found.append(name)
+    if not found:
+        raise InputError(f"--engines found none to add. {' '.join(advice)}")
+    return tuple(found)
+
+
+def with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
+    """The added learners join each search among several, or else the study's own."""
+    from riskglass.training.portfolio import candidates_for
+
+    if not added:
+        return plan
+
+    def joined(learners: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*learners, *added]))
+
+    variants = tuple(
+        each.model_copy(update={"search": each.search | {"learners": joined(own)}})
+        if each.search and len(own := each.search.get("learners", ())) > 1 and not each.validation
+        else each
+        for each in plan.variants
+    )
+    usual = {candidate.learner: None for candidate in candidates_for(plan, rows=1)}
+    search = plan.search
+    if len(usual) > 1 or variants == plan.variants:
+        search = search.model_copy(update={"learners": joined(usual)})
+    return plan.model_copy(update={"search": search, "variants": variants})

@@ -1,0 +1,75 @@
+"""Adolescents with fasting insulin, and adults with whole glucose tolerance curves."""
+
+import pandas as pd
+
+from riskglass.papers.nhanes.people import (
+    CIRCULATION,
+    SEX,
+    YES_NO,
+    at_most,
+    circulation,
+    coded,
+    yes_if,
+)
+from riskglass.papers.nhanes.survey import Survey
+
+# In µU/mL: fasting, and the paper's limit for the sum over a glucose tolerance test.
+_HIGH_FASTING, _HIGH_SUM = 15, 300
+_MEASURED = {
+    "BMX": {"BMXBMI": "bmi", "BMXWAIST": "waist"},
+    "GLU": {"LBXGLU": "glucose"},
+    "TCHOL": {"LBXTC": "cholesterol"},
+    "HDL": {"LBDHDD": "hdl"},
+    "TRIGLY": {"LBXTR": "triglycerides"},
+    "DR1TOT": {"DR1TSUGR": "sugar"},
+    "CBC": {"LBXWBCSI": "white_cells", "LBXHGB": "haemoglobin"},
+    "BIOPRO": {"LBXSATSI": "alt", "LBXSCR": "creatinine"},
+}
+_COLUMNS = {
+    "DEMO": ("RIAGENDR", "RIDAGEYR"),
+    "BPX": CIRCULATION,
+    "PAQ": ("PAQ650", "PAD680"),
+    "DBQ": ("DBD895", "DBD900"),
+    **{table: tuple(names) for table, names in _MEASURED.items()},
+    "GLU": ("LBXGLU", "WTSAF2YR"),
+}
+FURTHER = ("ogtt_curves_adults",)
+_CURVES = {
+    f"ogtt_{measure}_{minute:03}": f"{measure}_{minute}"
+    for measure in ("glucose", "insulin")
+    for minute in range(0, 121, 30)
+}
+
+
+def _adolescents(survey: Survey) -> pd.DataFrame:
+    codes = survey.people("FGH", _COLUMNS)
+    # Insulin got a table of its own in 2013.
+    insulin = pd.concat([survey.table(name, ["LBXIN"]) for name in ("GLU_F", "GLU_G", "INS_H")])
+    codes = codes.join(insulin)
+    codes = codes[codes["RIDAGEYR"].between(12, 17) & (codes["WTSAF2YR"] > 0)]
+    codes = codes[codes["LBXIN"].notna()]
+    return pd.DataFrame(
+        {
+            "id": codes.index,
+            "sex": coded(codes["RIAGENDR"], SEX),
+            "age": codes["RIDAGEYR"],
+            **{name: codes[code] for names in _MEASURED.values() for code, name in names.items()},
+            **circulation(codes),
+            "vigorous_sport": coded(codes["PAQ650"], YES_NO),
+            "sitting": at_most(codes["PAD680"], 24 * 60),
+            # Those who ate no meal away from home were not asked about fast food.
+            "fast_food": at_most(codes["DBD900"], 21).mask(codes["DBD895"] == 0, 0),
+            "high_insulin": yes_if(codes["LBXIN"] > _HIGH_FASTING),
+        }
+    )
+
+
+def tables(survey: Survey) -> dict[str, pd.DataFrame]:
+    found = {"adolescents.csv": _adolescents(survey)}
+    if survey.more is not None:
+        adults = survey.further(FURTHER[0], list(_CURVES))
+        curves = adults[list(_CURVES)].rename(columns=_CURVES)
+        total = curves.filter(like="insulin").sum(axis=1, skipna=False)
+        high = yes_if(total > _HIGH_SUM).where(total.notna())
+        found["curves.csv"] = curves.assign(insulin_sum_over_300=high)
+    return found

@@ -1,0 +1,22 @@
+"""What can be measured or asked without a needle, and the blood values that define the outcome."""
+
+import pandas as pd
+
+from riskglass.papers.nhanes.fasting import fasting_adults
+from riskglass.papers.nhanes.people import YES_NO, coded
+from riskglass.papers.nhanes.survey import Survey
+
+_DIET = ("DR1TKCAL", "DR1TCARB", "DR1TTFAT", "DR1TRET")
+_KCAL_PER_GRAM = {"carbohydrate_energy": ("DR1TCARB", 4), "fat_energy": ("DR1TTFAT", 9)}
+
+
+def tables(survey: Survey) -> dict[str, pd.DataFrame]:
+    people, codes = fasting_adults(survey, "FGH", {"DR1TOT": _DIET, "PAQ": ["PAQ650"]})
+    energy = codes["DR1TKCAL"].where(codes["DR1TKCAL"] > 0)
+    shares = {
+        n: (100 * kcal * codes[c] / energy).round(1) for n, (c, kcal) in _KCAL_PER_GRAM.items()
+    }
+    people = people.drop(columns="pulse").assign(
+        vigorous_sport=coded(codes["PAQ650"], YES_NO), retinol=codes["DR1TRET"], **shares
+    )
+    return {"screening.csv": people}

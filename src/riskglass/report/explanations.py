@@ -1,0 +1,133 @@
+"""The page and the figures of `riskglass explain`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from riskglass.core.progress import Progress
+from riskglass.core.wording import counted, percent
+from riskglass.execution.workers import Workers, default_jobs
+from riskglass.explain.dependence import leading_curves
+from riskglass.explain.words import NO_BETTER_THAN_CHANCE
+from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
+from riskglass.report.figures import dependence
+from riskglass.report.figures.catalogue import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
+from riskglass.report.figures.display import Display
+from riskglass.report.figures.interpretation import cautioned
+from riskglass.report.figures.labels import ranked
+from riskglass.report.figures.lime import lime_bars, lime_heat_map
+from riskglass.report.figures.patient import Subject, force, waterfall
+from riskglass.report.page import page
+from riskglass.study import choosing
+from riskglass.study.explained import ExplainedFile
+from riskglass.study.model import Model
+from riskglass.study.publishing import draw, write_figure
+from riskglass.version import __version__
+
+PRIVATE = "These files show single patients. Keep them as you keep the patient table."
+# Under this many figures, starting other processes takes longer than drawing.
+_WORTH_WORKERS = 30
+
+
+def write_page(model: Model, explained: ExplainedFile, path: Path, progress: Progress) -> None:
+    """Write the page, and its figures into a folder beside it."""
+    sections = [
+        _about(model, explained),
+        *(_patient(explained, turn) for turn in range(len(explained.chosen.who))),
+    ]
+    if explained.request.figures:
+        sections.append(_group(model, explained))
+    document = Document(
+        kind="Explanations for single patients: not for sharing",
+        title=model.card.title or f"Predicting {model.schema.outcome.title}",
+        facts={
+            "Patients": f"{counted(explained.totals.rows, 'row')} of {explained.request.data.name}"
+        },
+        verdict=None,
+        sections=[replace(s, blocks=[_on_page(model, b) for b in s.blocks]) for s in sections],
+        footer=f"riskglass {__version__}",
+        private=True,
+    )
+    figures = list(document.figures.values())
+    jobs = (explained.request.jobs or default_jobs()) if len(figures) >= _WORTH_WORKERS else 1
+    with Workers(None, jobs=jobs) as workers:
+        drawings = draw(figures, workers, progress) if figures else {}
+    path.write_text(page(document, drawings), encoding="utf-8")
+    for name, drawn in drawings.items():
+        write_figure(drawn, path.parent / "figures", name)
+
+
+def _on_page(model: Model, block: Block) -> Block:
+    return cautioned(block) if isinstance(block, Display) and not model.beats_chance else block
+
+
+def _about(model: Model, explained: ExplainedFile) -> Section:
+    blocks: list[Block] = [Paragraph(PRIVATE, "caution", "Private.")]
+    if not model.beats_chance:
+        blocks.append(Paragraph(NO_BETTER_THAN_CHANCE, "caution"))
+    blocks += [
+        Paragraph(
+            "This page shows how the model arrives at its predictions. A value that is associated "
+            "with risk need not cause it, and changing it need not change the risk. A point is "
+            "one percentage point."
+        ),
+        Paragraph(explained.statement, lead="Method."),
+    ]
+    if threshold := model.risk_model.threshold:
+        text = f"{percent(threshold.risk, 1)}: {threshold.rule}."
+        if explained.request.threshold is not None:
+            text += f" The what-if uses yours, {percent(explained.request.threshold, 1)}."
+        blocks.append(Paragraph(text, lead="The model's threshold."))
+    if (shown := len(explained.chosen.who)) < explained.totals.rows:
+        text = (
+            f"The page has {shown} of the {explained.totals.rows:,} rows; choose "
+            "others with --rows or --ids. Every row is in sentences.csv and shap.csv."
+        )
+        blocks.append(Paragraph(text))
+    return Section("about", "About this page", [*blocks, Findings(explained.findings)])
+
+
+def _patient(explained: ExplainedFile, turn: int) -> Section:
+    chosen = explained.chosen
+    row, *others = (f"{value}" for value in chosen.who.iloc[turn])
+    known_by = ", ".join(map(" ".join, zip(chosen.who.columns[1:], others, strict=True)))
+    name = f"Row {row}" + (f" ({known_by})" if known_by else "")
+    subject = Subject(turn, name, f"row-{row}", output=explained.output)
+    opening, *reasons = chosen.sentences[turn]
+    blocks: list[Block] = [Paragraph("", lead=opening), Bullets(reasons)]
+    if chosen.flags[turn]:
+        blocks.append(Paragraph(chosen.flags[turn], "caution", "Check the values."))
+    if chosen.what_ifs:
+        blocks.append(Paragraph(chosen.what_ifs[turn].sentence, lead="What if?"))
+    if explained.request.figures:
+        blocks += [
+            waterfall(chosen.explanation, subject),
+            force(chosen.explanation, subject),
+            lime_bars(explained.lime, subject),
+        ]
+    return Section(subject.stem, subject.title, blocks)
+
+
+def _group(model: Model, explained: ExplainedFile) -> Section:
+    explanation, output = explained.sample, explained.output
+    blocks: list[Block] = [*group_displays(explanation, output)]
+    if not blocks:
+        blocks.append(Paragraph(f"Figures of a group need {FEWEST_FOR_A_GROUP} rows or more."))
+    elif curves := leading_curves(
+        model.risk_model,
+        explanation.patients,
+        [p for p in ranked(explanation) if model.schema.names[p] in model.predictors],
+        count=MOST_CURVES,
+        most=300,
+    ):
+        blocks.append(dependence.partial_dependence(curves))
+        blocks.append(dependence.individual_curves(curves, output=output))
+    if explained.totals.rows > (shown := len(explanation.patients)) >= choosing.MOST_IN_A_GROUP:
+        text = (
+            f"These figures show a random sample of {shown:,} of the {explained.totals.rows:,} "
+            "rows, drawn with a fixed seed. Every row is in shap.csv."
+        )
+        blocks.insert(0, Paragraph(text))
+    if len(explained.chosen.who) > 1:
+        names = [f"Row {row + 1}" for row in explained.chosen.places]
+        blocks.append(lime_heat_map(explained.lime, names, output=output))
+    return Section("group", "The patients together", blocks)

@@ -1,0 +1,1 @@
+"""Results as figures, each with its caption and its numbers."""

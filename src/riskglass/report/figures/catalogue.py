@@ -1,0 +1,110 @@
+"""The figures of any explanation, for notebooks and for `riskglass explain`."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from riskglass.core.errors import InputError
+from riskglass.core.records import Floats
+from riskglass.core.schema import Schema
+from riskglass.explain.dependence import Dependence, Surface
+from riskglass.explain.explanation import Explanation
+from riskglass.explain.grid import grid_of, output_of
+from riskglass.explain.interpretation import Interpretation
+from riskglass.explain.lime import Lime
+from riskglass.explain.permutation import Permutation
+from riskglass.explain.words import main_output
+from riskglass.report.figures import contributions, dependence, interpretation
+from riskglass.report.figures.display import Display
+from riskglass.report.figures.labels import ranked
+from riskglass.report.figures.lime import lime_bars, lime_heat_map
+from riskglass.report.figures.patient import Subject, force, waterfall
+from riskglass.report.figures.rankings import permutation_plot
+
+# Fewer rows than this make no picture of a group.
+FEWEST_FOR_A_GROUP = 20
+MOST_CURVES = 6
+
+Result = Explanation | Lime | Dependence | Surface | Permutation | Interpretation
+
+
+def displays(
+    result: Result, *, rows: Sequence[int] | None = None, level: str | None = None
+) -> dict[str, Display]:
+    """Every figure of a result, by name. Each shows itself in a notebook; `render` gives files.
+
+    `rows` are the positions, from 0, of the patients who get figures of their own: by default
+    those of the lowest, the middle and the highest risk. `level` picks one of a multiclass
+    outcome's levels for the figures that show only one.
+    """
+    if isinstance(result, Explanation | Lime):
+        shown = _of_patients(result, rows, level)
+    elif rows is not None:
+        raise InputError("rows= is for the results of explain and lime, which are by patient.")
+    elif isinstance(result, Dependence | Surface):
+        outcome = Schema(predictors=(), outcome=result.outcome)
+        shown = _of_curves(result, None if level is None else output_of(outcome, level))
+    elif not isinstance(result, Permutation | Interpretation):
+        raise InputError(
+            f"A {type(result).__name__} has no figures. Give the result of explain, lime, "
+            "dependence, permutation_importance or interpret."
+        )
+    elif level is not None:
+        raise InputError("level= does not apply here: these figures cover every level.")
+    elif isinstance(result, Permutation):
+        shown = [permutation_plot(result)]
+    else:
+        shown = interpretation.displays(result)
+    return {display.name: display for display in shown}
+
+
+def telling_rows(schema: Schema, risks: Floats, output: int | None) -> list[int]:
+    """The rows of the lowest, the middle and the highest risk; all rows if there are few."""
+    if len(risks) <= 3:
+        return list(range(len(risks)))
+    if output is None:
+        output = main_output(schema.outcome, risks.std(axis=0), risks.mean(axis=0))
+    order = np.argsort(risks[:, output], kind="stable")
+    return [int(order[at]) for at in (0, len(order) // 2, -1)]
+
+
+def group_displays(explanation: Explanation, output: int | None) -> Iterator[Display]:
+    if len(explanation.patients) < FEWEST_FOR_A_GROUP:
+        return
+    yield contributions.importance_bars(explanation)
+    yield contributions.beeswarm(explanation)
+    yield contributions.layered_violin(explanation)
+    yield contributions.heatmap(explanation, output=output)
+    variables = explanation.schema.predictors
+    grids = {
+        place: grid_of(variables[place], explanation.patients[:, place], explanation.owners)
+        for place in ranked(explanation, MOST_CURVES)
+    }
+    if grids := {place: grid for place, grid in grids.items() if len(grid) > 1}:
+        yield dependence.shapley_dependence(explanation, grids, output=output)
+
+
+def _of_patients(
+    result: Explanation | Lime, rows: Sequence[int] | None, level: str | None
+) -> list[Display]:
+    output = None if level is None else output_of(result.schema, level)
+    risks = result.risk if isinstance(result, Lime) else result.prediction
+    names = [str(name) for name in (range(len(risks)) if result.index is None else result.index)]
+    rows = telling_rows(result.schema, risks, output) if rows is None else rows
+    if strays := [row for row in rows if not 0 <= row < len(risks)]:
+        raise InputError(f"There is no row {strays[0]}: they run from 0 to {len(risks) - 1}.")
+    subjects = [Subject(row, f"Patient {names[row]}", str(row), output=output) for row in rows]
+    if isinstance(result, Lime):
+        together = [lime_heat_map(result, names, output=output)] if len(risks) > 1 else []
+        return [*(lime_bars(result, subject) for subject in subjects), *together]
+    own = [draw(result, subject) for subject in subjects for draw in (waterfall, force)]
+    return [*group_displays(result, output), *own]
+
+
+def _of_curves(result: Dependence | Surface, output: int | None) -> list[Display]:
+    if isinstance(result, Surface):
+        return [dependence.two_way_dependence(result, output=output)]
+    return [
+        dependence.partial_dependence([result]),
+        dependence.individual_curves([result], output=output),
+    ]

@@ -1,1 +1,0 @@
-"""The procedure: every learned step between a sample and its risk model."""

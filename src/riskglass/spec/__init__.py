@@ -1,0 +1,1 @@
+"""The settings of a study, as study.toml holds them."""

@@ -1,0 +1,62 @@
+"""Every setting of a study: the contents of study.toml."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from riskglass.spec.analyses import (
+    AsPublished,
+    Compare,
+    Contrasts,
+    Describe,
+    FactorSettings,
+    OneAtATime,
+    Screening,
+    Variant,
+)
+from riskglass.spec.data import ColumnSettings, Criterion, Derive, Reading
+from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
+from riskglass.spec.section import Level, StudySection
+
+
+class Plan(StudySection):
+    """A question and how to answer it. Only the outcome has no default.
+
+    Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
+    `order` lists the levels of an ordered outcome from least to most severe.
+    `ordinary` and `sampling` answer questions about the design: which columns are predictors
+    though they look like a follow-up time or a weight, and how the patients were chosen.
+    """
+
+    format: Literal[1] = 1
+    title: str | None = None
+    population: str | None = None
+    data: str | None = None
+    outcome: str
+    event: Level | None = None
+    order: tuple[Level, ...] | None = None
+    id: str | None = None
+    site: str | None = None
+    time: str | None = None
+    predictors: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    ordinary: tuple[str, ...] = ()
+    sampling: Literal["cohort", "case-control"] | None = None
+    subgroups: tuple[str, ...] = ()
+    seed: NonNegativeInt = 0
+    reading: Reading = Reading()
+    columns: dict[str, ColumnSettings] = {}
+    derive: Derive = Derive()
+    eligibility: tuple[Criterion, ...] = ()
+    search: Search = Search()
+    steps: Steps = Steps()
+    threshold: ThresholdRule = ThresholdRule()
+    validation: ValidationSettings = ValidationSettings()
+    compare: Compare | None = None
+    as_published: AsPublished | None = None
+    describe: Describe | None = None
+    factors: FactorSettings | None = None
+    contrasts: Contrasts | None = None
+    one_at_a_time: OneAtATime | None = None
+    screening: Screening | None = None
+    variants: tuple[Variant, ...] = ()

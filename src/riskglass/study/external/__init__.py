@@ -1,1 +1,0 @@
-"""A saved model on patients that it has not seen."""

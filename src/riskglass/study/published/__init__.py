@@ -1,1 +1,0 @@
-"""The published studies: their settings, and the recipes for their cohorts."""

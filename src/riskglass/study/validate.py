@@ -1,0 +1,326 @@
+"""External validation: a saved model on a new cohort, with recalibration and rival scores."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from riskglass.calculator.page import calculator_page
+from riskglass.clinical.recognition import numbers_in
+from riskglass.cohort.design.questions import unmodelled_design
+from riskglass.cohort.fingerprint import fingerprint
+from riskglass.cohort.new.matching import match_cohort, origins_in, stored_plan
+from riskglass.cohort.outcome import FEWEST_PATIENTS
+from riskglass.core.cohort import Cohort
+from riskglass.core.errors import InputError
+from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
+from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.observations import HeldOut, patients_in
+from riskglass.core.progress import Progress, silent
+from riskglass.core.records import Estimate
+from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.wording import counted
+from riskglass.evaluation.curves import curves
+from riskglass.evaluation.describe import compare_cohorts, summarise, table_one
+from riskglass.evaluation.external import ScoreComparison, ScoreKind, compare_score, scored
+from riskglass.evaluation.findings import (
+    performance_findings,
+    score_finding,
+    transport_findings,
+    update_finding,
+)
+from riskglass.evaluation.flow import participant_flow
+from riskglass.evaluation.performance import measure
+from riskglass.evaluation.recalibration import Method, Recalibration, recalibrate
+from riskglass.evaluation.reference import reference_of
+from riskglass.evaluation.results import Results, results_json
+from riskglass.evaluation.sample_size import validation_size, validation_size_findings
+from riskglass.evaluation.subgroups import subgroups as by_subgroup
+from riskglass.execution.software import versions
+from riskglass.explain.background import composite_background
+from riskglass.model.card import ModelCard
+from riskglass.read.sources import Source
+from riskglass.report.document import Document, Verdict
+from riskglass.report.validation import External, validation_report, validation_verdict
+from riskglass.spec.data import Reading
+from riskglass.spec.plan import Plan
+from riskglass.study.analysis import label_findings
+from riskglass.study.disclosure import refuse_identifiers_in
+from riskglass.study.fit import explain_cohort
+from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
+from riskglass.study.private import write_private
+from riskglass.study.publishing import REPORT_FILES, write_report
+from riskglass.study.reported import Reported
+
+# These were about the earlier calibration or figures, which the new ones replace.
+_REPLACED = ("miscalibrated", "no-better-than-chance", "validation-size-small")
+_EARLIER = "Before recalibration: "
+
+
+def updated_model(
+    model: Model, cohort: Cohort, method: Method, plan: Plan
+) -> tuple[Model, Recalibration]:
+    """Its cohort, figures, prevalence, threshold, background and reference are the new cohort's."""
+    dataset, card = cohort.dataset, model.card
+    counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
+    if counts.min() < FEWEST_PATIENTS:
+        raise InputError(
+            f"Recalibration needs {FEWEST_PATIENTS} patients with each outcome, and "
+            f"{cohort.table.source} has {counted(int(counts.min()), 'patient')} with "
+            f"'{dataset.schema.outcome.levels[counts.argmin()]}'. Leave out --update."
+        )
+    found = recalibrate(model.risk_model, dataset, method, rule=plan.threshold, seed=plan.seed)
+    risk = found.model.risk(dataset.values)
+    background = composite_background(
+        found.model, dataset.values, dataset.patient, seed=plan.seed, risk=risk
+    )
+    risk_model = found.model.model_copy(update={"background": background})
+    explanation = explain_cohort(risk_model, dataset, plan, 1, silent)
+    population = plan.population or f"A cohort of {found.update.performance.patients:,} patients"
+    before = f", from a model made for: {card.population}" if card.population else ""
+    changes = {
+        "population": f"{population} (by recalibration{before})",
+        "identifier": cohort.identifier or card.identifier,
+        "cohort": summarise(cohort),
+        "validated": found.update.performance.measures,
+        "findings": _findings(card, cohort, found.update),
+        "settings": {key: value for key, value in card.settings.items() if key != "population"}
+        | ({"population": plan.population} if plan.population else {}),
+        "versions": card.versions | {"riskglass": versions()["riskglass"]},
+        "fingerprint": fingerprint(dataset),
+        "reference": reference_of(
+            risk_model, dataset, risk=risk, held_out=found.held_out.risk, explanation=explanation
+        ),
+        "updated_from": card.origins,
+    }
+    return Model(risk_model, card.model_copy(update=changes)), found.update
+
+
+def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[Finding, ...]:
+    earlier = [
+        each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
+        for each in card.findings
+        if each.severity != "note" and each.code not in _REPLACED
+    ]
+    findings = (
+        update_finding(update, card.origins[0].cohort.patients),
+        *performance_findings(update.performance),
+        *validation_size_findings(cohort.dataset, auroc=card.validated["auroc"].estimate),
+        *(each for each in cohort.table.findings if each.severity != "note"),
+        *earlier,
+    )
+    return gravest_first(findings)
+
+
+_FILES = (*REPORT_FILES, MODEL_FILE, "calculator.html")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Reported):
+    """The saved model, unchanged, on a new cohort. `updated` is its recalibrated successor."""
+
+    cohort: Cohort
+    held_out: HeldOut
+    results: Results
+    external: External
+    updated: Model | None
+
+    def __repr__(self) -> str:
+        return f"<Validation: {self.verdict.headline}>"
+
+    @property
+    def validated(self) -> dict[str, Estimate]:
+        """The unchanged model's measures by name, each with its 95% interval."""
+        return self.results.performance.measures
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.results.findings
+
+    @property
+    def verdict(self) -> Verdict:
+        return validation_verdict(self.results, self.external)
+
+    @cached_property
+    def report(self) -> Document:
+        return validation_report(self.results, self.external)
+
+    def write(
+        self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent
+    ) -> None:
+        """Write the report, results.json, figures and tables, and any recalibrated model."""
+        extra = {"external": self.external.model_dump(mode="json")}
+        with staged(Path(folder), overwrite=overwrite, holds=_FILES) as draft:
+            draft.mkdir()
+            content = results_json(self.results, self.verdict, extra=extra)
+            (draft / "results.json").write_bytes(content)
+            write_private(self.cohort, self.held_out, draft)
+            write_report(self.report, draft, progress=progress)
+            if self.updated is not None:
+                self.updated.save(draft / MODEL_FILE)
+                page = calculator_page(self.updated.risk_model, self.updated.card)
+                (draft / "calculator.html").write_bytes(page.encode())
+            outcome, external = self.cohort.schema.outcome.name, self.external
+            stated = Plan(outcome=outcome, population=external.population, seed=external.seed)
+            refuse_identifiers_in(draft, self.cohort, stated)
+
+
+def validate(
+    model: Model,
+    data: Source,
+    *,
+    out: str | Path | None = None,
+    map: Mapping[str, str] | None = None,
+    outcome: str | None = None,
+    event: str | int | bool | None = None,
+    id: str | None = None,
+    update: Method | None = None,
+    compare: str | Sequence[str] = (),
+    subgroups: Sequence[str] = (),
+    site: str | None = None,
+    population: str | None = None,
+    seed: int = 0,
+    reading: Reading = AS_FOUND,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Validation:
+    """Judge a model on new patients. Rows with no outcome or no predictor are left out.
+
+    `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+    `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
+    names columns that hold an existing score. With `out`, the report folder is written as well.
+    """
+    if update not in (None, *get_args(Method)):
+        raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
+    if out is not None:
+        refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+        refuse_to_replace([data], Path(out))
+    progress("Scoring the patients", 0, 1)
+    arrival = match_cohort(
+        model, data, reading=reading, map=map, outcome=outcome, event=event, id=id
+    )
+    arrival.refuse_if_misread()
+    cohort = arrival.with_a_risk.cohort
+    _require_outcomes(cohort)
+    cohort = replace(cohort, table=cohort.table.noting(*unmodelled_design(cohort)))
+    _require_external(model, data, arrival.cohort, reading)
+    chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
+    plan = stored_plan(model, reading).model_copy(update=chosen)
+    held_out = scored(model.risk_model, cohort.dataset)
+    rivals = dict.fromkeys([compare] if isinstance(compare, str) else compare)
+    scores = tuple(_rival(held_out, cohort, text, seed) for text in rivals)
+    results = _results(model, cohort, held_out, plan, scores)
+    updated, recalibration = updated_model(model, cohort, update, plan) if update else (None, None)
+    external = External(
+        population=model.card.population,
+        development=model.card.validated,
+        model_fingerprint=model.card.fingerprint,
+        cohorts=compare_cohorts(model.card.cohort, _used(model, cohort)),
+        scores=scores,
+        update=recalibration,
+        developed_on=model.card.origins[0].cohort.rows,
+        recalibrated=bool(model.card.updated_from),
+        seed=seed,
+    )
+    progress("Scoring the patients", 1, 1)
+    found = Validation(cohort, held_out, results, external, updated)
+    if out is not None:
+        found.write(out, overwrite=overwrite, progress=progress)
+    return found
+
+
+def _require_outcomes(cohort: Cohort) -> None:
+    dataset, source, outcome = cohort.dataset, cohort.table.source, cohort.schema.outcome
+    counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
+    if (counts >= SMALLEST_GROUP).sum() < 2:
+        pairs = zip(outcome.levels, counts.tolist(), strict=True)
+        have = ", ".join(f"'{level}' for {counted(n, 'patient')}" for level, n in pairs)
+        raise InputError(
+            f"In {source}, '{outcome.name}' is {have}. A validation needs at least "
+            f"{SMALLEST_GROUP} with each of two outcomes. If a blank means 'no', write that in."
+        )
+
+
+def _require_external(model: Model, data: Source, cohort: Cohort, reading: Reading) -> None:
+    if origins_in(model, data, cohort, reading):
+        raise InputError(
+            f"{cohort.table.source} holds the patients that this model was fitted or recalibrated "
+            "on, so scoring them would flatter it and would not be a validation. Give a table of "
+            "other patients. The honest figures for these are in the model's own report."
+        )
+
+
+def _used(model: Model, cohort: Cohort) -> Cohort:
+    """The cohort without the predictors that selection dropped, which were never read."""
+    if not model.risk_model.dropped:
+        return cohort
+    schema = cohort.schema.only(model.predictors)
+    values = cohort.dataset.values[:, [cohort.schema.names.index(name) for name in schema.names]]
+    return replace(cohort, dataset=replace(cohort.dataset, schema=schema, values=values))
+
+
+def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComparison:
+    """`text` is COLUMN, COLUMN:points, COLUMN:probability or COLUMN:%."""
+    table, dataset = cohort.table, cohort.dataset
+    column, _, said = (text, "", "") if text in table.variables else text.rpartition(":")
+    if said not in ("", "points", "probability", "%"):
+        column, said = text, ""
+    variable, score = table.variable(column), numbers_in(table, column)
+    if not cohort.schema.outcome.binary:
+        raise InputError("--compare needs a yes/no outcome: one score cannot rank several classes.")
+    if score is None or column == cohort.schema.outcome.name:
+        raise InputError(f"'{column}' in {table.source} is not a score: --compare needs numbers.")
+    known = ~np.isnan(score)
+    if (
+        patients_in(dataset.response[known], dataset.patient[known], cells=2).min()
+        < FEWEST_PATIENTS
+    ):
+        raise InputError(
+            f"'{column}' in {table.source} is known for too few: a comparison needs "
+            f"{FEWEST_PATIENTS} patients with the outcome and {FEWEST_PATIENTS} without."
+        )
+    score = score / 100 if said == "%" else score
+    bounded = bool(score[known].min() >= 0 and score[known].max() <= 1)
+    if said in ("%", "probability") and not bounded:
+        raise InputError(
+            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, so "
+            f"it is not a risk. Give --compare {column}:points, or {column}:% for percentages."
+        )
+    # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
+    guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())
+    kind: ScoreKind = "probability" if (said != "points" if said else guessed) else "points"
+    return compare_score(held_out, dataset, score, column=column, kind=kind, seed=seed)
+
+
+def _results(
+    model: Model, cohort: Cohort, held_out: HeldOut, plan: Plan, scores: Sequence[ScoreComparison]
+) -> Results:
+    dataset, outcome, used = cohort.dataset, cohort.schema.outcome, _used(model, cohort)
+    performance, auroc = measure(held_out, outcome), model.card.validated["auroc"].estimate
+    findings = (
+        *cohort.table.findings,
+        *validation_size_findings(dataset, auroc=auroc),
+        *performance_findings(performance),
+        *transport_findings(model.card.validated, performance.measures),
+        *(score_finding(score, len(dataset)) for score in scores),
+        *label_findings(cohort, plan),
+    )
+    return Results(
+        title=model.card.title,
+        population=plan.population,
+        variables=used.schema,
+        tested_on="patients of a separate cohort",
+        flow=participant_flow(cohort),
+        characteristics=table_one(used),
+        sample_size=validation_size(dataset, auroc=auroc),
+        performance=performance,
+        threshold=model.risk_model.threshold,
+        curves=curves(held_out, outcome, seed=plan.seed),
+        subgroups=by_subgroup(held_out, cohort, columns=plan.subgroups, site=plan.site),
+        findings=gravest_first(findings),
+        versions=versions(),
+        fingerprint=fingerprint(dataset),
+    )

@@ -1,0 +1,1 @@
+"""The procedure, with every learned step, and its resampling."""

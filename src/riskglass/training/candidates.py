@@ -1,0 +1,40 @@
+"""A candidate: a learner with its settings, or with a way to find them."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from riskglass.spec.procedure import Setting
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`name` is unique in a search and is shown on the leaderboard.
+
+    With a `grid` or `trials`, further settings are tuned within each outer split.
+    """
+
+    name: str
+    learner: str
+    settings: dict[str, Setting] = field(default_factory=dict)
+    grid: dict[str, tuple[Setting, ...]] = field(default_factory=dict)
+    trials: int = 0
+
+    @property
+    def tuned(self) -> bool:
+        return bool(self.grid or self.trials)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a candidate could not be fitted."""
+
+    reason: str
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        lines = str(error).strip().splitlines()
+        return cls(lines[0][:300] if lines else type(error).__name__)
+
+
+# What every model is compared with. It has all predictors, no penalty and no part in the ensemble.
+BASELINE = Candidate("Plain logistic regression", "logistic")

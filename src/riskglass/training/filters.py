@@ -1,0 +1,104 @@
+"""Filters that choose which training rows to learn from. No held-out row ever meets them."""
+
+import math
+import warnings
+from itertools import chain
+
+import numpy as np
+from scipy.cluster.vq import kmeans2
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from riskglass.core.records import Flags, Floats, Ints
+from riskglass.learners.training import Training
+from riskglass.spec.procedure import Steps
+from riskglass.stats.summaries import mean_and_variance
+
+
+def outlying(training: Training, deviations: float) -> Flags:
+    """(rows, features): where a number is more than so many standard deviations from its mean.
+
+    The outcome plays no part. A 0/1 column has no outliers, however rare its 1s are.
+    """
+    far = np.zeros((len(training), len(training.features)), dtype=bool)
+    for place, feature in enumerate(training.features):
+        values = training.columns[:, feature.raw]
+        known = ~np.isnan(values)
+        if feature.numeric and len(np.unique(values[known])) > 2:
+            counts = training.counts[known]
+            mean, variance = mean_and_variance(values[known], weight=counts)
+            spread = np.sqrt(variance * counts.sum() / (counts.sum() - 1))
+            far[:, place] = np.abs(values - mean) > deviations * spread
+    return far
+
+
+def without_outliers(training: Training, deviations: float | None) -> Training:
+    if deviations is None:
+        return training
+    return training.take(np.flatnonzero(~outlying(training, deviations).any(axis=1)))
+
+
+STARTS = 10
+_ROUNDS = 30
+
+
+def _points(training: Training) -> Floats:
+    return training.inputs().scaled(training.columns)
+
+
+def least_variable(training: Training, share: float) -> Ints:
+    """All but the `share` of rows whose mean squared deviation from the centre is greatest."""
+    points = _points(training)
+    variance = np.square(points - points.mean(axis=0)).mean(axis=1)
+    kept = len(training) - math.floor(share * len(training))
+    return np.sort(np.argsort(variance, kind="stable")[:kept])
+
+
+def _misplaced_from(start: Floats, points: Floats, outcome: Ints) -> Floats:
+    classes = len(start)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "One of the clusters is empty")
+        centres, _ = kmeans2(points, start, iter=_ROUNDS, minit="matrix")
+    distance = cdist(points, centres)
+    pairs = np.bincount(outcome * classes + distance.argmin(axis=1), minlength=classes**2)
+    own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
+    return np.asarray(distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1))
+
+
+def misplacement(training: Training, retain: float, seed: int) -> Floats:
+    """How much nearer each row is to another class's cluster than to its own; 0 if it is not.
+
+    k-means starts from the classes' means, and then at random until the share `retain` of rows
+    are in their own class's cluster. Failing that, the first start stands: it gives much the same
+    clusters in every fold, which recalibration depends on.
+    """
+    points, outcome = _points(training), training.response
+    if not np.bincount(outcome, minlength=training.classes).all():
+        raise ValueError("a level of the outcome has no rows left for k-means")
+    means = np.array([points[outcome == level].mean(axis=0) for level in range(training.classes)])
+    first, generator = _misplaced_from(means, points, outcome), np.random.default_rng(seed)
+    starts = (generator.choice(points, len(means), replace=False) for _ in range(STARTS - 1))
+    tried = chain([first], (_misplaced_from(start, points, outcome) for start in starts))
+    return next((found for found in tried if np.mean(found == 0) >= retain), first)
+
+
+def well_clustered(training: Training, retain: float, seed: int) -> Ints:
+    """All but the misplaced rows, worst first, and never under the share `retain` of any class.
+
+    Without the limit, a rare class could lose every row.
+    """
+    depth, kept = misplacement(training, retain, seed), np.ones(len(training), dtype=bool)
+    for level in range(training.classes):
+        rows = np.flatnonzero(training.response == level)
+        spare = len(rows) - max(1, math.ceil(retain * len(rows) - 1e-9))
+        worst = rows[np.argsort(-depth[rows], kind="stable")[: max(spare, 0)]]
+        kept[worst[depth[worst] > 0]] = False
+    return np.flatnonzero(kept)
+
+
+def filtered(training: Training, steps: Steps, seed: int) -> Training:
+    if steps.variance_filter is not None:
+        training = training.take(least_variable(training, steps.variance_filter))
+    if steps.kmeans_filter is not None:
+        training = training.take(well_clustered(training, steps.kmeans_filter, seed))
+    return training

@@ -1,0 +1,154 @@
+"""Which candidates a search tries, in the order that it tries them."""
+
+from dataclasses import replace
+from math import log2
+from typing import Any, get_args
+
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.schema import Schema
+from riskglass.learners.catalogue import LEARNERS
+from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import Effort, Search, Setting
+from riskglass.training.candidates import Candidate
+from riskglass.training.tuning import SPACES
+
+_THOROUGH_TRIALS = 20
+_ROWS_FOR_ALL_ROUNDS, _ROWS_FOR_BIGGER_TREES = 3000, 25_000
+# With a tree for every level in each round, boosting gets as far in fewer.
+_MULTICLASS_ROUNDS = 0.65
+# A forest's time and size would otherwise grow faster than the table.
+_ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
+_TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
+
+
+def _entry(
+    effort: Effort, learner: str, kind: str = "", **settings: Setting
+) -> tuple[int, Candidate]:
+    title = LEARNERS[learner].title
+    return get_args(Effort).index(effort), Candidate(
+        f"{title}, {kind}" if kind else title, learner, settings
+    )
+
+
+# Each with the least effort that includes it. What most often earns a weight comes first, so
+# that a time budget cuts what matters least.
+_PORTFOLIO = (
+    _entry("quick", "ridge"),
+    _entry("quick", "spline"),
+    _entry(
+        "quick", "lightgbm",
+        rounds=320, learning_rate=0.1, min_leaf=20, l2=0.1, row_share=1.0, bins=1023,
+    ),
+    _entry(
+        "standard", "xgboost", "from splines", start="spline",
+        rounds=400, learning_rate=0.03, depth=4, min_weight=3.0, l2=20.0, row_share=0.5,
+        column_share=0.3,
+    ),
+    _entry(
+        "standard", "lightgbm", "sharp cuts",
+        rounds=700, learning_rate=0.15, leaves=5, l2=0.1, row_share=1.0, column_share=1.0,
+        bins=1023,
+    ),
+    _entry(
+        "standard", "additive", start="linear", random_splits=True, rounds=400, learning_rate=0.1
+    ),
+    _entry(
+        "standard", "lightgbm", "random cuts", random_splits=True,
+        rounds=500, learning_rate=0.06, min_leaf=5, column_share=1.0,
+    ),
+    _entry("standard", "lasso"),
+    _entry("standard", "extra_trees", trees=100),
+    _entry("standard", "forest", trees=100, row_share=0.6),
+    _entry("thorough", "xgboost", rounds=400, learning_rate=0.04),
+    _entry("thorough", "lightgbm", "from splines", start="spline", rounds=300, learning_rate=0.04),
+    _entry("thorough", "mlp"),
+)  # fmt: skip
+
+
+def resolved(search: Search) -> Search:
+    """The settings with the defaults that depend on other settings filled in."""
+    trials = (
+        _THOROUGH_TRIALS * (search.effort == "thorough") if search.trials is None else search.trials
+    )
+    ensemble = search.ensemble or ("greedy" if search.metric == "auroc" else "stack")
+    return search.model_copy(update={"trials": trials, "ensemble": ensemble})
+
+
+def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> list[Candidate]:
+    """Without a `schema`, the candidates are the same but their sizes may not be."""
+    search = plan.search
+    effort = get_args(Effort).index(search.effort)
+    usual = [_sized(each, rows, schema) for least, each in _PORTFOLIO if least <= effort]
+    if search.time_budget and rows > _ROWS_FOR_BIGGER_TREES:
+        # After the quickest candidate, the boosters: on a large table they matter most.
+        usual[1:] = sorted(usual[1:], key=lambda each: "rounds" not in each.settings)
+    if search.learners is None:
+        candidates = [candidate for candidate in usual if _can_honour(candidate.learner, plan)]
+        tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
+    else:
+        named = dict.fromkeys(search.learners)
+        candidates = [each for name in named for each in _of_learner(name, usual, search.effort)]
+        tuned = [name for name in named if name in SPACES]
+    candidates = [candidate for candidate in candidates if candidate.learner not in search.grids]
+    for name, grid in search.grids.items():
+        # A setting with one value needs no search.
+        fixed = {setting: values[0] for setting, values in grid.items() if len(values) == 1}
+        varied = {setting: values for setting, values in grid.items() if len(values) > 1}
+        title = f"{LEARNERS[name].title}, your grid" if varied else LEARNERS[name].title
+        settings = LEARNERS[name].at_effort.get(search.effort, {}) | fixed
+        candidates.append(Candidate(title, name, settings, grid=varied))
+    for name in tuned:
+        if search.trials and name not in search.grids:
+            candidates.append(
+                Candidate(f"{LEARNERS[name].title}, tuned", name, trials=search.trials)
+            )
+    unknown = set(search.finished or ()) - {candidate.name for candidate in candidates}
+    if unknown:
+        raise InputError(
+            f"finished names {quoted(sorted(unknown))}, which these settings would not try. "
+            "Remove finished to search afresh."
+        )
+    return candidates
+
+
+def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
+    predictors = len(schema.names) if schema else 1
+    usual = LEARNERS[candidate.learner].defaults | candidate.settings
+    sized: dict[str, Setting] = {}
+    if "rounds" in candidate.settings:
+        if schema and not schema.outcome.binary:
+            usual["rounds"] = float(usual["rounds"]) * _MULTICLASS_ROUNDS
+        sized = _booster_for(rows, usual)
+    elif "trees" in candidate.settings:
+        most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}
+        sized = {name: float(f"{x:.2g}") for name, x in most.items() if x < float(usual[name])}
+    return replace(candidate, settings=candidate.settings | sized)
+
+
+def _booster_for(rows: int, usual: dict[str, Any]) -> dict[str, Setting]:
+    """A small table stops helping sooner. A large one bears bigger trees in fewer, longer steps."""
+    if rows <= _ROWS_FOR_BIGGER_TREES:
+        return {"rounds": round(usual["rounds"] * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)}
+    growth = min((rows / _ROWS_FOR_BIGGER_TREES) ** 0.25, 3)
+    sized = {
+        "rounds": round(usual["rounds"] / growth**0.6),
+        "learning_rate": round(min(usual["learning_rate"] * growth, 0.15), 3),
+    }
+    if "leaves" in usual:
+        return sized | {"leaves": round(usual["leaves"] * growth)}
+    return sized | {"depth": usual["depth"] + round(log2(growth))}
+
+
+def _can_honour(name: str, plan: Plan) -> bool:
+    learner = LEARNERS[name]
+    return (learner.monotone or not plan.steps.monotone) and (
+        learner.regression or plan.validation.scheme != "bootstrap"
+    )
+
+
+def _of_learner(name: str, usual: list[Candidate], effort: Effort) -> list[Candidate]:
+    """A learner's candidates at this effort, else its first at any effort, else its defaults."""
+    anywhere = [candidate for _, candidate in _PORTFOLIO if candidate.learner == name]
+    here = [candidate for candidate in usual if candidate.learner == name]
+    plain = Candidate(LEARNERS[name].title, name, LEARNERS[name].at_effort.get(effort, {}))
+    return here or anywhere[:1] or [plain]

@@ -1,0 +1,136 @@
+"""Settings that cannot be honoured for this sample are refused before anything is fitted."""
+
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.schema import Schema
+from riskglass.core.transforms import column_sources
+from riskglass.learners.catalogue import LEARNERS, learner_named
+from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import ThresholdRule
+
+
+def refuse_unworkable(plan: Plan, schema: Schema) -> None:
+    _learners(plan, schema)
+    _grids(plan)
+    _predictors_named(plan, schema)
+    _components(plan, schema)
+    if not schema.outcome.binary:
+        asked = {
+            "a threshold": plan.threshold != ThresholdRule(),
+            "isotonic calibration": plan.steps.calibration == "isotonic",
+            "a monotone constraint": bool(plan.steps.monotone),
+        }
+        for option in (option for option, given in asked.items() if given):
+            raise InputError(
+                f"'{schema.outcome.name}' has {len(schema.outcome.levels)} levels, and {option} "
+                "needs two. Remove the setting, or name one level with --event."
+            )
+    if plan.search.time_budget and plan.validation.instability:
+        raise InputError(
+            "Instability plots rebuild the model many times, which a time budget cannot stop. "
+            "Set instability = 0, or remove the time budget."
+        )
+    if plan.validation.tuning == "race":
+        _race(plan)
+    apart = plan.steps.selector == "own" or plan.search.ensemble == "simplest"
+    if plan.steps.imputation == "chained" and apart:
+        raise InputError(
+            'Chained imputation ties the predictors together, so selector = "own" and ensemble = '
+            '"simplest" cannot drop any. Use another imputation, or one selector for all learners.'
+        )
+    blended = plan.search.ensemble in ("stack", "greedy")
+    if plan.steps.max_predictors and plan.steps.selector == "own" and blended:
+        raise InputError(
+            'With selector = "own", an ensemble would exceed max_predictors. Name one selector, '
+            'or set ensemble = "best" or "simplest".'
+        )
+
+
+def _race(plan: Plan) -> None:
+    search, remedy = plan.search, 'Set tuning = "split" under [validation].'
+    if search.time_budget or search.finished:
+        raise InputError(f"A race that a time budget stops leaves no model. {remedy}")
+    if plan.compare or search.ensemble == "simplest":
+        asked = "[compare]" if plan.compare else 'ensemble = "simplest"'
+        raise InputError(f"A race drops candidates that {asked} needs. {remedy}")
+
+
+def _learners(plan: Plan, schema: Schema) -> None:
+    named = [*(plan.search.learners or ()), *plan.search.grids]
+    selectors = [] if plan.steps.selector == "own" else [plan.steps.selector]
+    for name in (*named, *selectors):
+        learner = learner_named(name)
+        if not (learner.multiclass or schema.outcome.binary):
+            raise InputError(f"Learner '{name}' needs an outcome of two levels. Choose another.")
+        if plan.steps.monotone and not learner.monotone:
+            raise InputError(f"Learner '{name}' cannot keep monotone constraints. Choose another.")
+        learner.require()
+    ranking = selectors or named
+    for name in (name for name in ranking if LEARNERS[name].engine):
+        raise InputError(
+            f"Selecting predictors takes hundreds of fits, and each fit of '{name}' is a whole "
+            'search. Name another selector, such as selector = "lightgbm".'
+        )
+    flexible = [name for name in named if not LEARNERS[name].regression]
+    if plan.validation.scheme == "bootstrap" and flexible:
+        regressions = [name for name, learner in LEARNERS.items() if learner.regression]
+        raise InputError(
+            f"Bootstrap validation flatters {quoted(flexible)}, which can memorise their training "
+            f"rows. Use nested validation, or only these learners: {quoted(regressions)}."
+        )
+
+
+def _grids(plan: Plan) -> None:
+    search = plan.search
+    for name, grid in search.grids.items():
+        if search.learners is not None and name not in search.learners:
+            raise InputError(f"There is a grid for '{name}', which is not among the learners.")
+        known = LEARNERS[name].defaults
+        for setting in (setting for setting in grid if setting not in known):
+            hint = suggestion(setting, known) if known else "It has none."
+            raise InputError(f"Learner '{name}' has no setting '{setting}'. {hint}")
+
+
+def _components(plan: Plan, schema: Schema) -> None:
+    numbers = {each.name: each.unit for _, each in schema.modelled if each.kind == "numeric"}
+    free = dict(numbers)
+    for curve, times in plan.steps.curves.items():
+        for name in times:
+            if name not in numbers:
+                hint = suggestion(name, numbers)
+                raise InputError(f"'{name}' in curves is not a numeric predictor. {hint}")
+            if free.pop(name, None) is None:
+                raise InputError(f"'{name}' is a point of two curves. Remove it from one.")
+        if len(units := {numbers[name] for name in times} - {""}) > 1:
+            raise InputError(
+                f"The points of the curve '{curve}' are in {quoted(sorted(units))}. Use one unit."
+            )
+    most = sum(max(len(each.levels) - 1, 1) for _, each in schema.modelled)
+    if (plan.steps.components or 0) > most:
+        raise InputError(f"These predictors have at most {most} components. Lower components.")
+
+
+def _predictors_named(plan: Plan, schema: Schema) -> None:
+    modelled = {variable.name: (column, variable) for column, variable in schema.modelled}
+    blocked = [name for block in plan.steps.blocks.values() for name in block]
+    for setting, names in (("monotone", plan.steps.monotone), ("blocks", blocked)):
+        for name in (name for name in names if name not in modelled):
+            raise InputError(
+                f"'{name}' in {setting} is not a predictor. {suggestion(name, modelled)}"
+            )
+    sources = column_sources(len(schema.predictors), schema.steps)
+    for name in plan.steps.monotone:
+        column, variable = modelled[name]
+        if variable.kind != "numeric":
+            raise InputError(
+                f"'{name}' in monotone is a category; only numbers can be constrained."
+            )
+        fed = [
+            d.variable.name
+            for d in schema.derived
+            if d.column != column and column in sources[d.column]
+        ]
+        if fed:
+            raise InputError(
+                f"Risk cannot be kept monotone in '{name}', as it also acts through {quoted(fed)}. "
+                "Constrain the derived predictor instead."
+            )

@@ -1,0 +1,42 @@
+import signal
+
+import pytest
+from support import tasks
+from support.faults import python
+
+from riskglass.core.errors import InputError
+from riskglass.execution.workers import Workers
+
+# The signal comes while the workers are still starting Python.
+SIGNALLED = """
+import os, signal, sys, time
+from riskglass.execution import workers
+from support import tasks
+
+def signalled(*_, **__):
+    number = signal.Signals[sys.argv[1]]
+    time.sleep(0.05)
+    (os.killpg if number == signal.SIGINT else os.kill)(os.getpid(), number)
+
+workers.as_completed = signalled
+try:
+    list(workers.Processes(1, 2).run(tasks.wait_for, 1, ["never"] * 2))
+except KeyboardInterrupt:
+    sys.exit("stopped")
+"""
+
+
+def test_the_shared_value_goes_once_to_each_process_and_a_killed_one_is_explained(tmp_path):
+    cohort = tasks.Counted(tmp_path / "book")
+    with Workers(cohort, jobs=2) as workers:
+        found = workers.map(tasks.meet, [2] * 9) + workers.map(tasks.meet, [2] * 9)
+        assert len(cohort.arrivals) == 2
+        assert all(process in cohort.arrivals and threads == {1} for process, threads in found)
+        assert workers.sharing(5).map(tasks.plus, [1, 2]) == [6, 7]
+        with pytest.raises(InputError, match=r"worker process was killed.*memory.*fewer --jobs"):
+            workers.map(tasks.kill, [0])
+
+
+def test_workers_that_are_still_starting_end_with_their_parent():
+    assert python("-c", SIGNALLED, "SIGINT") == (1, "stopped\n")
+    assert python("-c", SIGNALLED, "SIGKILL")[0] == -signal.SIGKILL

@@ -1,0 +1,163 @@
+"""Every study whole, by its documented command: each section and variant, on fewer people."""
+
+import json
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import riskglass
+from riskglass.cli.app import app
+from riskglass.papers import catalogue
+from riskglass.papers.catalogue import study_file, study_tables
+from riskglass.spec.file import read_plan
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def study(shared, tmp_path, monkeypatch):
+    def run(name, *, rows, more=None):
+        tables, folder = {}, tmp_path / "run"
+
+        def sampled(*arguments, **options):
+            tables.update(study_tables(*arguments, **options))
+            return {f: t.sample(min(rows, len(t)), random_state=0) for f, t in tables.items()}
+
+        monkeypatch.setattr(catalogue, "study_tables", sampled)
+        command = ["study", name, "--data", shared / "data/cdc", "--out", folder]
+        command += ["--effort", "quick", "--jobs", 1]
+        if more:
+            command += ["--more", shared / "data" / more]
+        done = CliRunner().invoke(app, list(map(str, command)), catch_exceptions=False)
+        assert done.exit_code == 0
+        written, replay = read_plan(study_file(name)), read_plan(folder / "study.toml")
+        assert Path(replay.data) == (folder / "private" / Path(written.data).name).resolve()
+        for section in ("steps", "contrasts", "one_at_a_time", "factors", "describe"):
+            assert getattr(replay, section) == getattr(written, section)
+        results = json.loads((folder / "results.json").read_text("utf-8"))
+        assert "candidate-failed" not in {finding["code"] for finding in results["findings"]}
+        ran = {each["name"] for each in results.get("variants", ())}
+        skipped = [each.name for each in written.variants if each.name not in ran]
+        said = " ".join(done.output.split())
+        assert ("Not run: " in said) == bool(skipped)
+        assert all(f"'{each}'" in said for each in skipped)
+        return SimpleNamespace(
+            tables=tables,
+            folder=folder,
+            results=results,
+            figures={path.stem for path in (folder / "figures").iterdir()},
+            skipped=skipped,
+            said=said,
+        )
+
+    return run
+
+
+def test_each_study_has_a_whole_run_here():
+    assert all(f"test_{name.replace('-', '_')}" in globals() for name in catalogue.studies())
+
+
+def test_mets_dental(study):
+    run = study("mets-dental", rows=450)
+    assert run.tables["dental.csv"].dmft.max() == 28
+    assert not run.skipped
+    assert {"leaders", "variants"} <= run.figures
+    for importance in run.results["compare"]["leaders"]["importance"].values():
+        assert importance["cv_risk"] > max(importance["dmft"], importance["cpi"])
+    assert run.results["variants"][1]["against_main"]["differences"]["auroc"]["estimate"] < 0
+
+
+def test_mets_checkup(study):
+    run = study("mets-checkup", rows=400)
+    labels = riskglass.derive(run.tables["checkup.csv"], add="mets_atp3_2005").mets_atp3_2005
+    assert (len(labels), (labels == "yes").sum()) == (2406 + 2119 + 2198, 944 + 776 + 808)
+    assert not run.skipped
+    assert {"learners_roc", "elimination"} <= run.figures
+    assert len(run.results["compare"]["pairs"]) == 3
+    assert run.results["variants"][0]["against_main"]["differences"]["auroc"]["high"] < 0
+
+
+def test_mets_riskmap(study):
+    run = study("mets-riskmap", rows=3000)
+    assert not run.skipped
+    maps = {"risk_map", "risk_map_zones", "risk_map_rmrs"}
+    assert {"tree", "variants_1_calibration", *maps} <= run.figures
+    zones = run.results["risk_map"]["held_out"]
+    rates = {each["colour"]: each["rate"]["estimate"] for each in zones if each["group"] == "All"}
+    assert rates["green"] < rates["yellow"] < rates["red"]
+    again = riskglass.fit(
+        run.folder / "study.toml", jobs=1, variants=[], as_published={"repeats": 1}
+    )
+    assert again.validated["auroc"].estimate == run.results["validated"]["auroc"]["estimate"]
+
+
+@pytest.mark.parametrize("more", [None, "nhanes"])
+def test_perio_screen(study, more):
+    run = study("perio-screen", rows=600, more=more)
+    assert len(run.tables["questionnaire.csv"]) == 3743  # As in Eke and colleagues, 2013.
+    assert len(run.skipped) == (0 if more else 3)
+    groupings = run.results["screening"]["groupings"].values()
+    assert [len(each["levels"]) for each in groupings] == ([3, 3, 3, 6] if more else [3])
+    assert all(all(each["care"].values()) for each in groupings)
+    assert {"screening_1_averages", f"screening_{len(groupings)}_weights"} <= run.figures
+    (apparent,) = run.results["as_published"]["splits"]
+    assert apparent["measures"]["auroc"] > run.results["validated"]["auroc"]["estimate"] + 0.05
+    assert "age" in run.results["contrasts"][-1]["kept"]
+
+
+@pytest.mark.parametrize("more", [None, "cohorts"])
+def test_hyperinsulinemia(study, more):
+    run = study("hyperinsulinemia", rows=300, more=more)
+    assert {"factors_explored", "factors_confirmed", "inputs_1_1"} <= run.figures
+    filtered = run.results["inputs"]["PCA + variance filter + k-means"]
+    *_, honest, _, flattered = filtered["as_published"]
+    assert honest["labels"] == flattered["labels"] == "shuffled"
+    assert honest["measures"]["auroc"] < 0.6 < 0.95 < flattered["measures"]["accuracy"]
+    if more:
+        assert not run.skipped
+        assert "inputs_6_1" in run.figures
+        assert run.results["variants"][-1]["performance"]["measures"]["auroc"]["estimate"] > 0.95
+    else:
+        assert len(run.skipped) == 4
+        assert "folder with 'ogtt_curves_adults'" in run.said
+
+
+def test_the_bleeding_cohort_is_the_same_from_cdcs_own_tables(shared, tmp_path):
+    joined = shared / "data/nhanes"
+    for table in ("DEMO", "SMQ", "DIQ", "OHQ", "OHXPER"):
+        (source,) = (shared / "data/cdc").glob(f"{table}_F.*")
+        shutil.copy(source, tmp_path)
+    assert list(study_tables("perio-screen", tmp_path)) == ["questionnaire.csv"]
+    names = dict.fromkeys(("DEMO", "SMQ", "DIQ", "HUQ", "OHQ"), "person")
+    names |= {"OHXPRU": "perio_bop_upper", "OHXPRL": "perio_bop_lower", "OHXDEN": "dentition"}
+    for table, name in names.items():
+        shutil.copy(joined / f"{name}_2003_2004.csv.gz", tmp_path / f"{table}_C.csv.gz")
+    found = study_tables("perio-screen", tmp_path)["bleeding.csv"]
+    assert found.six_classes.value_counts()[["health", "gingivitis"]].tolist() == [483, 200]
+    assert len(found) == 3465
+
+
+def test_the_dental_template_scores_eq5d_from_its_five_answers(tmp_path):
+    rng, rows = np.random.default_rng(0), 200
+    five = ["mobility", "self_care", "usual_activities", "pain", "anxiety"]
+    columns = {name: rng.integers(1, 6, rows) for name in five}
+    columns |= {
+        n: rng.integers(0, top, rows) for n, top in [("dmft", 29), ("cpi", 5), ("brushing", 3)]
+    }
+    columns |= {
+        n: rng.uniform(1, 9, rows).round(1) for n in ("pocket_depth", "attachment_loss", "cv_risk")
+    }
+    answers = ("bleeding", "dental_control", "carotid_atherosclerosis", "mets")
+    table = pd.DataFrame(columns | {name: rng.choice(["no", "yes"], rows) for name in answers})
+    table.loc[0, five], table.loc[1, five] = 5, 1
+    table.to_csv(tmp_path / "patients.csv", index=False)
+    template = shutil.copy(Path(__file__).parents[2] / "docs/studies/dental-clinic.toml", tmp_path)
+    run = riskglass.fit(template, learners=["ridge", "cart"], effort="quick", jobs=1)
+    assert len(run.schema.modelled) == 10
+    assert {*five} < {*run.predictors}
+    assert run.cohort.table.coded("eq5d_romania")[:2] == pytest.approx([-0.323, 1], abs=5e-4)

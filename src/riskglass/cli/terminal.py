@@ -16,6 +16,7 @@ from riskglass.core.progress import Progress
 
 if TYPE_CHECKING:
     from riskglass.core.findings import Finding
+    from riskglass.core.messages import Setting
 
 # Markup is off, so a column called [red] stays text.
 console = Console(markup=False, highlight=False, emoji=False)
@@ -24,12 +25,38 @@ errors = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _COLOURS = {"serious": "bold red", "warning": "yellow", "note": "cyan"}
 
 
+# The keys of study.toml that have an option. Every other argument has one of its own name.
+OPTIONS = ("outcome", "event", "id", "predictors", "exclude", "ordinary", "sampling", "subgroups",
+           "reading.encoding")  # fmt: skip
+
+
+def for_terminal(message: str) -> str:
+    """A message with its settings as options, in any system's shell.
+
+    >>> from riskglass.core.messages import setting
+    >>> for_terminal("Use " + setting("exclude", ["days", "last seen"]))
+    'Use --exclude "days,last seen"'
+    """
+    from riskglass.core.messages import as_study_line, worded
+
+    def as_option(named: "Setting") -> str:
+        if named.in_study and named.key not in OPTIONS:
+            return as_study_line(named)
+        option, value = "--" + named.key.rpartition(".")[2].replace("_", "-"), named.value
+        if value is None or value is True:
+            return option
+        text = ",".join(value) if isinstance(value, tuple) else str(value)
+        text = text if named.of is None else f"{named.of}={text}"
+        plain = all(letter.isalnum() or letter in ",._-=:/" for letter in text)
+        return f"{option} {text}" if plain else f'{option} "{text}"'
+
+    return worded(message, as_option)
+
+
 def show_findings(findings: Iterable["Finding"]) -> None:
     for finding in findings:
         console.print(Text(f"{finding.severity}: {finding.code}", _COLOURS[finding.severity]))
-        console.print(
-            Padding(f"{finding.message} {finding.remedy}".strip(), (0, 0, 0, 2), expand=False)
-        )
+        console.print(Padding(for_terminal(finding.text), (0, 0, 0, 2), expand=False))
 
 
 @contextmanager
@@ -84,7 +111,7 @@ def one_clear_message() -> Iterator[None]:
             _leave("Interrupted. No result was left half written.", stops[-1][1], 128 + stops[0][0])
         raise
     except InputError as error:
-        _leave(f"Error: {error}", error)
+        _leave(f"Error: {for_terminal(str(error))}", error)
     except MemoryError as error:
         advice = "Close other programs, or use fewer rows, columns or --jobs."
         _leave(f"Error: The computer ran out of memory. {advice}", error)

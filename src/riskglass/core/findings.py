@@ -1,12 +1,21 @@
 """What a check has to say. The terminal, the report and results.json show the same findings."""
 
 from collections.abc import Iterable
-from typing import Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
+from pydantic import Field, PlainSerializer, WrapValidator, model_validator
+
+from riskglass.core.messages import Message, Setting, joined, settings_in, worded
 from riskglass.core.records import Record
 
 Severity = Literal["serious", "warning", "note"]
 Domain = Literal["participants", "predictors", "outcome", "analysis"]
+# A string that keeps its settings, and is stored as a report words it.
+Text = Annotated[
+    str,
+    WrapValidator(lambda text, check: text if isinstance(text, Message) else check(text)),
+    PlainSerializer(lambda text: worded(text), return_type=str, when_used="json"),
+]
 
 
 class Finding(Record):
@@ -14,21 +23,42 @@ class Finding(Record):
 
     Findings are shared with the report, so a message gives counts and never an identifier.
     `code` is permanent and has an entry in docs/findings.md. `domain` is PROBAST+AI's.
+    `remedy_parts` stores a remedy that names settings, so that it can be worded again when read.
     """
 
     code: str
     severity: Severity
     domain: Domain
     columns: tuple[str, ...] = ()
-    message: str
-    remedy: str = ""
+    message: Text
+    remedy: Text = ""
+    remedy_parts: tuple[str | Setting, ...] = Field(
+        default=(), repr=False, exclude_if=lambda parts: not parts
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_settings(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if settings_in(remedy := given.get("remedy", "")):
+            return given | {"remedy_parts": remedy.parts}
+        if isinstance(stored := given.get("remedy_parts"), list | tuple) and stored:
+            parts = [it if isinstance(it, str) else Setting.model_validate(it) for it in stored]
+            return given | {"remedy": Message(*parts), "remedy_parts": tuple(parts)}
+        return given
+
+    @property
+    def text(self) -> str:
+        """The message, then the remedy."""
+        return joined([self.message, self.remedy])
 
 
 def column_finding(
     code: str,
     columns: Iterable[str],
     message: str,
-    remedy: str,
+    remedy: str = "",
     *,
     severity: Severity = "warning",
     domain: Domain = "predictors",

@@ -5,9 +5,11 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from riskglass.core.messages import Wording, as_study_line, worded
 
-def templates_of(package: str) -> Environment:
-    """The templates in that package's `templates` folder."""
+
+def templates_of(package: str, wording: Wording = as_study_line) -> Environment:
+    """The templates in that package's `templates` folder. `wording` names settings in messages."""
     environment = Environment(
         loader=PackageLoader(package),
         autoescape=True,
@@ -15,7 +17,7 @@ def templates_of(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["commands"] = with_commands
+    environment.filters["commands"] = lambda message: with_commands(worded(message, wording))
     return environment
 
 

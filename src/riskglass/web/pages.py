@@ -16,9 +16,11 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import worded
 from riskglass.core.templating import templates_of
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.version import __version__
+from riskglass.web.controls import as_control, as_field
 
 ASSETS = {
     f"/assets/{name}": ((files("riskglass.web") / "assets" / name).read_bytes(), kind)
@@ -48,7 +50,7 @@ _MOST_PROBLEMS = 50
 
 @cache
 def _templates() -> Environment:
-    environment = templates_of("riskglass.web")
+    environment = templates_of("riskglass.web", as_control)
     environment.filters |= {
         "counted": counted,
         "interval": with_interval,
@@ -100,7 +102,7 @@ def problem(
     if wants_page(request):
         return page("problem.html", status=status, code=status, message=message)
     problems = [{"field": name, "message": said} for name, said in fields]
-    content = json.dumps({"message": message, "problems": problems})
+    content = json.dumps({"message": worded(message, as_field), "problems": problems})
     return Response(content, status, headers, media_type="application/json")
 
 

@@ -11,7 +11,6 @@ from starlette.responses import HTMLResponse
 
 from riskglass.read.limits import MOST_COLUMNS
 from riskglass.web.pages import page
-from riskglass.web.workbench.phrasing import for_page
 from riskglass.web.workbench.runner import Runner
 from riskglass.web.workbench.store import RunRecord, Store, Upload
 
@@ -53,4 +52,4 @@ TheForm = Annotated[FormData, Depends(_form)]
 
 
 def show(template: str, /, **context: Any) -> HTMLResponse:
-    return page(f"workbench/{template}.html", for_page=for_page, **context)
+    return page(f"workbench/{template}.html", **context)

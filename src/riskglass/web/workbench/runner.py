@@ -3,6 +3,8 @@
 import threading
 from functools import partial
 
+from riskglass.core.messages import worded
+from riskglass.web.controls import as_control
 from riskglass.web.jobs import Job, Work
 from riskglass.web.privacy import fault, log
 from riskglass.web.workbench import tasks
@@ -99,7 +101,7 @@ class Runner:
             self._running = None
             self._changed.notify_all()
             state = self._stopped_as if ending.state == "interrupted" else None
-            self._store.end(entry, state or ending.state, ending.message)
+            self._store.end(entry, state or ending.state, worded(ending.message, as_control))
         log.info("Run %d: %s.", entry.number, state or ending.state)
 
     def _work(self, entry: RunRecord) -> Work:

@@ -1,0 +1,77 @@
+"""How a page, and an answer of the service, name a setting."""
+
+import json
+
+from riskglass.core.messages import Setting, as_study_line
+
+_READING = "under “Reading options”"
+_COLUMN = "on the columns page"
+_OUTCOME = "on the outcome page"
+_REVIEW = "on the review page"
+# Each setting's label, where it is, and what the user does with a value.
+CONTROLS = {
+    "reading": ("Reading options", "", ""),
+    "reading.sheet": ("Sheet of a workbook", _READING, "type"),
+    "reading.header_line": ("Line with the column names", _READING, "type"),
+    "reading.separator": ("Between columns", _READING, "choose"),
+    "reading.decimal": ("Decimal mark", _READING, "choose"),
+    "reading.day_first": ("03/04/2020 is in", _READING, "choose"),
+    "reading.encoding": ("Text encoding", _READING, "type"),
+    "columns.label": ("Label", _COLUMN, "type"),
+    "columns.kind": ("Kind", _COLUMN, "choose"),
+    "columns.unit": ("Unit", _COLUMN, "type"),
+    "columns.missing_codes": ("Codes for missing", _COLUMN, "type"),
+    "columns.plausible": ("Lowest possible” and “Highest possible", _COLUMN, "type"),
+    "outcome": ("Outcome", _OUTCOME, "choose"),
+    "event": ("Which value is the event?", _OUTCOME, "choose"),
+    "id": ("Patient ID", _OUTCOME, "choose"),
+    "derive.map": ("Say which column holds each measurement", _OUTCOME, "choose"),
+    "derive.tooth_numbering": ("Tooth numbering", _OUTCOME, "choose"),
+    "derive.insulin_cutoff": ("Insulin cut-off", _OUTCOME, "type"),
+    "predictors": ("Predictors", _REVIEW, "tick"),
+    "exclude": ("Predictors", _REVIEW, "untick"),
+    "map": ("Other names, units or codes", "", "type"),
+}
+_CHOICES = {
+    ("columns.kind", "numeric"): "Number",
+    ("columns.kind", "categorical"): "Category",
+    ("derive.map", "none"): "Not in this table",
+}
+
+
+def as_control(named: Setting) -> str:
+    """A setting as a page shows it.
+
+    >>> as_control(Setting(key="exclude", value=("days",)))
+    '“Predictors” on the review page (untick “days”)'
+    """
+    if named.key == "jobs":
+        return "`riskglass serve --jobs`"
+    if named.key not in CONTROLS:
+        line = as_study_line(named)
+        other = f"{line.removesuffix(' in study.toml')} in “Other settings” {_REVIEW}"
+        return other if named.in_study else line
+    label, where, action = CONTROLS[named.key]
+    value, whose = named.value, "" if named.of is None else f"for “{named.of}”"
+    if named.key == "map" and value:
+        value, whose = f"{named.of}={value}", ""
+    if value is None:
+        step = ""
+    elif value == ():
+        step = "(tick “Every value is real”)"
+    else:
+        values = value if isinstance(value, tuple) else (str(value),)
+        shown = ", ".join(f"“{_CHOICES.get((named.key, each), each)}”" for each in values)
+        step = f"({action} {shown})"
+    return " ".join(filter(None, (f"“{label}”", whose, where, step)))
+
+
+def as_field(named: Setting) -> str:
+    """A setting as a request to the service gives it.
+
+    >>> print(as_field(Setting(key="map", of="height", value="height:in")))
+    "map": {"height": "height:in"}
+    """
+    if named.key != "map":
+        return as_study_line(named)
+    return f'"map": {json.dumps({named.of: named.value})}' if named.of else '"map"'

@@ -25,7 +25,7 @@ def test_recalibration_and_spiegelhalters_test_match_r(model):
         found = [fit.coefficients[-1, 0], fit.standard_errors[-1, 0]]
         assert found == pytest.approx(expected[name], abs=1e-6)
     z = calibration.spiegelhalter(event, risk, patients)
-    loss = log_losses(event * 1, risk[:, None]).sum()
+    loss = log_losses(np.where(event, risk, 1 - risk)).sum()
     found = {
         "Intercept": fit.coefficients[0, 0],
         "S:z": z,

@@ -33,7 +33,7 @@ def test_means_and_ratios_have_the_linearised_errors():
     for name, found in {
         "prevalence": mean(EVENT, CLUSTERS),
         "brier": mean((EVENT - RISK) ** 2, CLUSTERS),
-        "log_loss": mean(log_losses(EVENT * 1, RISK[:, None]), CLUSTERS),
+        "log_loss": mean(log_losses(np.where(EVENT, RISK, 1 - RISK)), CLUSTERS),
         "observed_over_expected": ratio(EVENT, RISK, CLUSTERS),
         "sensitivity": ratio(EVENT & called, EVENT, CLUSTERS),
         "ppv": ratio(EVENT & called, called, CLUSTERS),

@@ -114,7 +114,10 @@ CASES = {
     calibration.recalibration: of_risks(calibration.recalibration),
     calibration.spiegelhalter: of_risks(calibration.spiegelhalter),
     classification.all_classes: lambda r: classification.all_classes(
-        r.stage, r.called, r.patients, classes=4, ordered=True
+        r.stage, r.called, r.patients, classes=4
+    ),
+    classification.weighted_kappa: lambda r: classification.weighted_kappa(
+        r.stage, r.called, r.patients, classes=4
     ),
     classification.confusion: lambda r: classification.confusion(
         r.stage, r.called, r.patients, classes=4
@@ -139,8 +142,8 @@ CASES = {
         r.columns, r.outcome, [[0], [1], [2, 3]], r.patients
     ),
     logistic.fit_logistic: fitted,
-    losses.brier: of_classes(losses.brier),
-    losses.log_loss: of_classes(losses.log_loss),
+    losses.brier: lambda r: losses.brier((r.event - r.risk) ** 2, r.patients),
+    losses.log_loss: lambda r: losses.log_loss(-np.log(r.risk), r.patients),
     optimism.optimism_of: optimism_of,
     optimism.plain_measures: lambda r: optimism.plain_measures(r.stage, r.risks, weight=r.weight),
     roc.area: area,
@@ -173,7 +176,7 @@ NOT_ESTIMATORS = {
     "classification": "kappa macro_f1 matthews",
     "differences": "largest mean_difference pairs share_difference t_test",
     "logistic": "log_shares maximise",
-    "losses": "log_losses squared_errors",
+    "losses": "log_losses",
     "optimism": "corrected_by patient_resamples",
     "proportions": "clopper_pearson wilson",
     "roc": "expected_variance mean_area",

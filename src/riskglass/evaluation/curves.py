@@ -14,7 +14,9 @@ from riskglass.evaluation.decisions import (
     decision_curve,
     threshold_table,
 )
-from riskglass.evaluation.performance import against_the_rest, headline, paired_with, patients_of
+from riskglass.evaluation.performance import paired_with
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import BinaryView
 from riskglass.stats import calibration, roc, smoothing
 from riskglass.stats.proportions import clopper_pearson, wilson
 from riskglass.stats.uncertainty import Clusters, ratio, share, two_sided_p
@@ -218,7 +220,7 @@ def risk_distribution(event: Flags, risk: Floats, patients: Clusters) -> RiskDis
 
 
 class ClassCurves(Record):
-    """One level of the outcome against the rest."""
+    """The curves of one binary view."""
 
     level: str
     roc: RocCurve
@@ -230,7 +232,7 @@ class ClassCurves(Record):
 
 
 class Curves(Record):
-    """`classes` holds the event of a binary outcome, or each level of a multiclass one."""
+    """`classes` has an entry for each of the outcome's binary views."""
 
     classes: tuple[ClassCurves, ...]
     micro_roc: RocCurve | None = None
@@ -241,29 +243,32 @@ def curves(
     held_out: HeldOut, outcome: Outcome, *, baseline: HeldOut | None = None, seed: int
 ) -> Curves:
     """All curves. `baseline` holds another model's risks for the same rows and folds."""
-    patients = patients_of(held_out)
-    baseline = None if baseline is None else paired_with(held_out, baseline)
-    classes = []
-    for column, (event, risk) in enumerate(against_the_rest(held_out)):
-        other, other_roc = None, None
-        if baseline is not None:
-            other = baseline.risk[:, column]
-            other_roc = roc_curve(event, other, baseline.fold, patients_of(baseline))
-        classes.append(
-            ClassCurves(
-                level=outcome.risk_levels[column],
-                roc=roc_curve(event, risk, held_out.fold, patients),
-                baseline_roc=other_roc,
-                calibration=calibration_curve(event, risk, patients, seed=seed),
-                distribution=risk_distribution(event, risk, patients),
-                decision=decision_curve(event, risk, patients, baseline=other),
-                thresholds=threshold_table(event, risk, patients, chosen=held_out.threshold),
-            )
+    kind, fold = kind_of(outcome), held_out.fold
+    views = kind.views(held_out, held_out.risk)
+    others: Sequence[BinaryView | None] = [None] * len(views)
+    if baseline is not None:
+        baseline = paired_with(held_out, baseline)
+        others = kind.views(baseline, baseline.risk)
+    classes = tuple(
+        ClassCurves(
+            level=view.level,
+            roc=roc_curve(view.event, view.risk, fold, view.patients),
+            baseline_roc=other and roc_curve(other.event, other.risk, fold, other.patients),
+            calibration=calibration_curve(view.event, view.risk, view.patients, seed=seed),
+            distribution=risk_distribution(view.event, view.risk, view.patients),
+            decision=decision_curve(
+                view.event, view.risk, view.patients, baseline=other and other.risk
+            ),
+            thresholds=threshold_table(
+                view.event, view.risk, view.patients, chosen=held_out.threshold
+            ),
         )
-    if outcome.binary:
-        return Curves(classes=tuple(classes))
+        for view, other in zip(views, others, strict=True)
+    )
+    if kind.has_event:
+        return Curves(classes=classes)
     return Curves(
-        classes=tuple(classes),
-        micro_roc=micro_curve(held_out, patients),
-        macro_roc=macro_curve([each.roc for each in classes], headline(held_out)["auroc"]),
+        classes=classes,
+        micro_roc=micro_curve(held_out, kind.patients(held_out)),
+        macro_roc=macro_curve([each.roc for each in classes], kind.headline(held_out)["auroc"]),
     )

@@ -4,6 +4,7 @@ import numpy as np
 
 from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Record
 from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.outcomes.views import is_positive
 from riskglass.stats.uncertainty import Clusters, mean, share
 
 ROUND_THRESHOLDS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -109,10 +110,10 @@ def threshold_table(
     rows = []
     own = round(mean(chosen, patients).value, 12)
     if 0 < own < 1:
-        rows.append(_row(event, risk >= chosen, patients, threshold=own, chosen=True))
+        rows.append(_row(event, is_positive(risk, chosen), patients, threshold=own, chosen=True))
     common = mean(event, patients).value >= RARE
     for threshold in ROUND_THRESHOLDS:
-        positive = risk >= threshold
+        positive = is_positive(risk, threshold)
         parted = min(patients.count(positive), patients.count(~positive)) >= SMALLEST_GROUP
         if parted and threshold != own and not (common and threshold < RARE):
             rows.append(_row(event, positive, patients, threshold=threshold, chosen=False))

@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Ints, Record
+from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Record
 from riskglass.core.schema import Outcome
-from riskglass.stats import calibration, classification, losses, roc
-from riskglass.stats.proportions import UNDETERMINED
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import patients_of as patients_of
+from riskglass.stats import roc
+from riskglass.stats.classification import confusion
 from riskglass.stats.uncertainty import (
     FEW,
     NO_VARIANCE,
-    Clusters,
     Statistic,
     difference,
     mean,
@@ -53,125 +55,42 @@ class Comparison(Record):
     delong_p: float
 
 
-def patients_of(held_out: HeldOut) -> Clusters:
-    return Clusters.of(
-        held_out.patient, row=held_out.row, weight=held_out.weight, inflation=held_out.inflation
-    )
-
-
 def against_the_rest(held_out: HeldOut) -> Iterator[tuple[Flags, Floats]]:
-    """For each column of risks, who has that level, and its risk."""
-    binary = held_out.risk.shape[1] == 1
-    for level, risk in enumerate(held_out.risk.T, start=binary):
-        yield held_out.response == level, np.ascontiguousarray(risk)
+    for view in _kind(held_out).views(held_out, held_out.risk):
+        yield view.event, view.risk
 
 
-def _areas(held_out: HeldOut, patients: Clusters) -> list[roc.Area]:
-    return [
-        roc.area(event, risk, patients, fold=held_out.fold)
-        for event, risk in against_the_rest(held_out)
-    ]
-
-
-def _headline(held_out: HeldOut, areas: list[roc.Area], patients: Clusters) -> dict[str, Estimate]:
-    return {
-        "auroc": roc.area_interval(roc.mean_area(areas), patients),
-        "log_loss": losses.log_loss(held_out.response, held_out.risk, patients),
-        "brier": losses.brier(held_out.response, held_out.risk, patients),
-    }
+def _kind(held_out: HeldOut) -> OutcomeKind:
+    levels = tuple(map(str, range(max(held_out.risk.shape[1], 2))))
+    return kind_of(Outcome(name="", levels=levels))
 
 
 def headline(held_out: HeldOut) -> dict[str, Estimate]:
     """`auroc`, `log_loss` and `brier`, exactly as `measure` gives them."""
-    patients = patients_of(held_out)
-    return _headline(held_out, _areas(held_out, patients), patients)
+    return _kind(held_out).headline(held_out)
 
 
-def varies_within_folds(risk: Floats, fold: Ints) -> bool:
-    """Whether any one model gave two different risks. If not, there is no slope to speak of."""
-    one_of_each = np.zeros((fold.max() + 1, *risk.shape[1:]))
-    one_of_each[fold] = risk
-    return bool(np.abs(risk - one_of_each[fold]).max() > 1e-12)
-
-
-def _one_class(
-    event: Flags, risk: Floats, positive: Flags, fold: Ints, patients: Clusters
-) -> dict[str, Estimate]:
-    sloped = varies_within_folds(risk, fold)
-    slope = calibration.calibration_slope(event, risk, patients) if sloped else UNDETERMINED
-    return {
-        "calibration_intercept": calibration.calibration_intercept(event, risk, patients),
-        "calibration_slope": slope,
-        "observed_over_expected": calibration.observed_over_expected(event, risk, patients),
-        **classification.one_class(event, positive, patients),
-    }
-
-
-def _multiclass(
-    held_out: HeldOut, outcome: Outcome, called: Ints, patients: Clusters
-) -> dict[str, Estimate]:
-    true, risk, fold = held_out.response, held_out.risk, held_out.fold
-    sloped = varies_within_folds(risk, fold)
-    pairwise = roc.hand_till(true, risk, patients, fold=fold)
-    micro = roc.micro_area(true, risk, patients, fold=fold)
-    return {
-        "auroc_hand_till": roc.area_interval(pairwise, patients),
-        "auroc_micro": roc.area_interval(micro, patients),
-        "calibration_slope": (
-            calibration.common_slope(true, risk, patients) if sloped else UNDETERMINED
-        ),
-        **classification.all_classes(
-            true, called, patients, classes=len(outcome.levels), ordered=outcome.ordered
-        ),
-    }
-
-
-def _by_class(
-    held_out: HeldOut, called: Ints, areas: list[roc.Area], patients: Clusters
-) -> Iterator[dict[str, Estimate]]:
-    for level, (event, risk) in enumerate(against_the_rest(held_out)):
-        alone = replace(held_out, response=event.astype(np.int64), risk=risk[:, None])
-        yield _headline(alone, [areas[level]], patients) | _one_class(
-            event, risk, called == level, held_out.fold, patients
-        )
+def _averaged(by_class: dict[str, dict[str, Estimate]]) -> str:
+    known = sum(not math.isnan(each["auroc"].estimate) for each in by_class.values())
+    which = "each class" if known == len(by_class) else f"the {known} classes that occur, each"
+    return f"unweighted (macro) mean of {which} against the rest"
 
 
 def measure(held_out: HeldOut, outcome: Outcome) -> Performance:
-    """Discrimination, calibration and classification. What cannot be determined is NaN.
-
-    A binary entry is called positive at risk >= its own threshold; a multiclass one is called
-    its most probable level.
-    """
-    patients = patients_of(held_out)
-    areas = _areas(held_out, patients)
-    measures = _headline(held_out, areas, patients)
-    threshold, averaged, by_class = None, "", {}
-    if outcome.binary:
-        event, risk = next(against_the_rest(held_out))
-        positive = risk >= held_out.threshold
-        called = positive.astype(np.int64)
-        threshold = mean(held_out.threshold, patients).value
-        measures |= _one_class(event, risk, positive, held_out.fold, patients)
-    else:
-        called = held_out.risk.argmax(axis=1)
-        measures |= _multiclass(held_out, outcome, called, patients)
-        each = _by_class(held_out, called, areas, patients)
-        by_class = dict(zip(outcome.levels, each, strict=True))
-        known = sum(not math.isnan(area.value) for area in areas)
-        which = "each class" if known == len(areas) else f"the {known} classes that occur, each"
-        averaged = f"unweighted (macro) mean of {which} against the rest"
+    """Discrimination, calibration and classification. What cannot be determined is NaN."""
+    kind = kind_of(outcome)
+    patients, by_class = kind.patients(held_out), kind.view_measures(held_out)
+    called = kind.calls(held_out.risk, held_out.threshold)
     rows = float((1 / patients.repeats).sum())
-    table = classification.confusion(
-        held_out.response, called, patients, classes=len(outcome.levels)
-    )
+    table = confusion(held_out.response, called, patients, classes=kind.classes)
     return Performance(
-        levels=outcome.levels,
+        levels=kind.outcome.levels,
         rows=round(rows),
         patients=int(patients.number.max()) + 1,
-        measures=measures,
+        measures=kind.measures(held_out),
         confusion=table * (rows / patients.weight.sum()),
-        threshold=threshold,
-        auroc_average=averaged,
+        threshold=mean(held_out.threshold, patients).value if kind.has_event else None,
+        auroc_average="" if kind.has_event else _averaged(by_class),
         by_class=by_class,
     )
 
@@ -208,12 +127,12 @@ def compare(first: HeldOut, second: HeldOut) -> Comparison:
     when patients repeat. It is widened by the larger instability, like the intervals.
     """
     second = paired_with(first, second)
-    patients = patients_of(replace(first, instability=max(first.instability, second.instability)))
-    one, other = (roc.mean_area(_areas(each, patients)) for each in (first, second))
+    kind, instability = _kind(first), max(first.instability, second.instability)
+    patients = kind.patients(replace(first, instability=instability))
+    one, other = kind.area(first), kind.area(second)
     gaps: dict[str, Statistic] = {"auroc": one - other}
-    for name, loss in (("log_loss", losses.log_losses), ("brier", losses.squared_errors)):
-        by_entry = loss(first.response, first.risk) - loss(first.response, second.risk)
-        gaps[name] = mean(by_entry, patients)
+    ours, theirs = kind.losses(first, first.risk), kind.losses(first, second.risk)
+    gaps |= {name: mean(ours[name] - theirs[name], patients) for name in ours}
     variances = {name: patients.variance(gap.influence) for name, gap in gaps.items()}
     differences = {name: wald(gap.value, variances[name]) for name, gap in gaps.items()}
     gap, varies = gaps["auroc"].value, variances["auroc"] > NO_VARIANCE

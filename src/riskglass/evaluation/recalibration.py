@@ -14,7 +14,6 @@ from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.external import scored
 from riskglass.evaluation.performance import Comparison, Performance, compare, headline, measure
 from riskglass.model.riskmodel import Calibrator, RiskModel, Threshold
-from riskglass.outcomes.links import Link
 from riskglass.spec.procedure import ThresholdRule
 from riskglass.stats.calibration import EDGE
 from riskglass.training.calibration import LEAST_SLOPE, choose_threshold, logistic_map
@@ -62,8 +61,7 @@ def correction(risk: Floats, scorer: Scorer, method: Method) -> Calibrator:
     slopes = _SLOPES if method == "slope" else (1.0, 1.0)
     link = scorer.kind.link
     found = logistic_map(link.score(risk, floor=EDGE), scorer, slopes=slopes)
-    reference = found.intercept[0] if link is Link.SOFTMAX else 0.0
-    return Calibrator(link=link, intercept=found.intercept - reference, slope=found.slope)
+    return Calibrator(link=link, intercept=link.from_first(found.intercept), slope=found.slope)
 
 
 def followed_by(first: Calibrator, second: Calibrator) -> Calibrator:
@@ -82,7 +80,7 @@ def _fitted(
     change = correction(model.calibrator.risk(scores), scorer, method)
     calibrator, threshold = followed_by(model.calibrator, change), None
     if model.threshold is not None:
-        (view,) = scorer.kind.views(scorer, calibrator.risk(scores))
+        view = scorer.kind.views(scorer, calibrator.risk(scores))[0]
         threshold = choose_threshold(view, rule, where="after recalibration")
     update = {
         "calibrator": calibrator,
@@ -119,7 +117,7 @@ def recalibrate(
         threshold[test] = part.threshold_risk
     held_out = replace(original, risk=risk, fold=fold, threshold=threshold)
     performance = measure(held_out, dataset.schema.outcome)
-    if dataset.classes == 2:
+    if model.kind.has_event:
         # A rising map changes no rank, so the whole cohort's AUROC is still out of sample.
         measures = performance.measures | {"auroc": headline(original)["auroc"]}
         performance = performance.model_copy(update={"measures": measures})

@@ -1,7 +1,7 @@
 """Permutation importance: how much worse held-out predictions get when a predictor is shuffled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,9 @@ from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.seeds import seed_for
 from riskglass.model.riskmodel import BATCH, RiskModel
-from riskglass.stats.losses import log_losses
+from riskglass.outcomes.kinds import kind_of
 from riskglass.stats.proportions import Z
-from riskglass.stats.uncertainty import Clusters, mean, on_log_scale, wald
+from riskglass.stats.uncertainty import mean, on_log_scale, wald
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def permutation_importance(
     ]
     plain, received, given = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     row = np.concatenate([rows for _, rows in folds])
-    patients = Clusters.of(dataset.patient[row], row=row, inflation=inflation)
+    patients = kind_of(dataset.schema.outcome).patients(dataset.take(row))
+    patients = replace(patients, repeats=np.bincount(row)[row], inflation=inflation)
     loss, differences, ratios = mean(plain, patients), [], []
     for own, others in zip(received, given, strict=True):
         rise = mean(own, patients)
@@ -97,7 +98,8 @@ def _shuffled(
 ) -> tuple[Floats, Floats, Floats]:
     """Each row's loss, and by predictor the mean rise where the row receives and where it gives."""
     rows, predictors = held.values.shape
-    plain = log_losses(held.response, model.risk(held.values))
+    kind = kind_of(held.schema.outcome)
+    plain = kind.losses(held, model.risk(held.values))["log_loss"]
     received, given = np.zeros((2, predictors, rows))
     rng = np.random.default_rng(seed)
     # Each row takes from the next in a random ring, so none keeps its own value.
@@ -114,8 +116,8 @@ def _shuffled(
         for table, (place, donor) in zip(values, batch, strict=True):
             table[:, place] = held.values[donor, place]
         risks = model.risk(values.reshape(-1, predictors))
-        losses = log_losses(np.tile(held.response, len(batch)), risks).reshape(len(batch), rows)
-        for rise, (place, donor) in zip((losses - plain) / shuffles, batch, strict=True):
+        for risk, (place, donor) in zip(np.split(risks, len(batch)), batch, strict=True):
+            rise = (kind.losses(held, risk)["log_loss"] - plain) / shuffles
             received[place] += rise
             given[place, donor] += rise
     return plain, received, given

@@ -6,23 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskglass.core.observations import Observations
-from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.observations import HeldOut, Observations
+from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.core.schema import Outcome
 from riskglass.outcomes.links import Link
-
-
-@dataclass(frozen=True)
-class BinaryView:
-    """One yes/no question about an outcome: who had the `event`, and their `risk` of it.
-
-    ROC curves, calibration, Brier scores and decision curves are all computed on views.
-    """
-
-    level: str
-    event: Flags
-    risk: Floats
-    weight: Floats | None
+from riskglass.outcomes.views import BinaryView, patients_of
+from riskglass.stats import roc
+from riskglass.stats.uncertainty import Clusters
 
 
 @dataclass(frozen=True)
@@ -30,9 +20,15 @@ class OutcomeKind(ABC):
     """Scores and risks are (rows, outputs), with an output for each of the `risk_levels`."""
 
     outcome: Outcome
+    # The calibrator maps scores to risks through it.
     link: ClassVar[Link]
-    # Whether a patient is called positive from a threshold, or else called by the likeliest level.
-    has_threshold: ClassVar[bool]
+    # Whether risks are of one named event, which is called from a threshold. If not, each level
+    # has a probability, and the likeliest is called.
+    has_event: ClassVar[bool]
+    # What a sentence calls an output.
+    noun: ClassVar[str]
+
+    # Coding
 
     @property
     def classes(self) -> int:
@@ -43,21 +39,9 @@ class OutcomeKind(ABC):
         return len(self.outcome.risk_levels)
 
     @property
-    @abstractmethod
-    def risk_columns(self) -> list[str]:
-        """The heading of each output in a table of risks."""
-
-    @abstractmethod
-    def class_risks(self, risk: Floats) -> Floats:
-        """The probability of every level, the absence of an event included: (rows, classes)."""
-
-    @abstractmethod
-    def log_losses(self, observed: Observations, scores: Floats) -> Floats:
-        """Each row's log loss, from scores, where it stays finite."""
-
-    @abstractmethod
-    def calls(self, risk: Floats, threshold: Floats | float) -> Ints:
-        """The level that each row is called."""
+    def codes(self) -> list[int]:
+        """The position, among the outcome's levels, of what each output is the risk of."""
+        return [self.outcome.levels.index(level) for level in self.outcome.risk_levels]
 
     def strata(self, observed: Observations) -> Ints:
         """The groups that every fold should have its share of."""
@@ -65,18 +49,92 @@ class OutcomeKind(ABC):
 
     def events(self, observed: Observations) -> Flags:
         """Whether each row had what each output is the risk of: (rows, outputs)."""
-        levels = [self.outcome.levels.index(level) for level in self.outcome.risk_levels]
-        events: Flags = observed.response[:, None] == levels
+        events: Flags = observed.response[:, None] == self.codes
         return events
 
     def prevalence(self, observed: Observations) -> Floats:
         """The risks of a patient about whom nothing is known."""
         return np.average(self.events(observed), axis=0, weights=observed.weight)
 
+    @abstractmethod
+    def class_risks(self, risk: Floats) -> Floats:
+        """The probability of every level, the absence of an event included: (rows, classes)."""
+
+    # Loss
+
+    @abstractmethod
+    def log_losses(self, observed: Observations, scores: Floats) -> Floats:
+        """Each row's log loss, from scores, where it stays finite."""
+
+    @abstractmethod
+    def losses(self, observed: Observations, risk: Floats) -> dict[str, Floats]:
+        """Each row's `log_loss` and `brier`, from risks."""
+
+    def patients(self, observed: Observations) -> Clusters:
+        """The weights, and the variance, that go with `losses` and with the headline."""
+        return patients_of(observed)
+
+    # Decisions
+
+    @abstractmethod
+    def calls(self, risk: Floats, threshold: Floats | float) -> Ints:
+        """The level that each row is called."""
+
+    def severity(self, risk: Floats) -> Floats | None:
+        """What orders patients from the best off to the worst; None if levels have no order."""
+        return None
+
+    def main_output(self, spread: Floats, average: Floats) -> int:
+        """The output to show where there is room for one, given each one's spread and mean."""
+        return 0
+
+    def likeliest(self, risk: Floats) -> int:
+        """The output to speak of for one patient."""
+        return 0
+
+    # Measures
+
     def views(self, observed: Observations, risk: Floats) -> list[BinaryView]:
-        """One for each output."""
-        columns = zip(self.outcome.risk_levels, self.events(observed).T, risk.T, strict=True)
+        """By default, one for each output."""
+        patients = self.patients(observed)
+        each = zip(self.outcome.risk_levels, self.codes, self.events(observed).T, strict=True)
         return [
-            BinaryView(level, event, np.ascontiguousarray(own), observed.weight)
-            for level, event, own in columns
+            BinaryView(level, (code,), event, np.ascontiguousarray(risk[:, output]), patients)
+            for output, (level, code, event) in enumerate(each)
         ]
+
+    @abstractmethod
+    def area(self, held_out: HeldOut) -> roc.Area:
+        """The headline AUROC, with each entry's influence on it."""
+
+    @abstractmethod
+    def slope(self, held_out: HeldOut) -> Estimate:
+        """The calibration slope."""
+
+    @abstractmethod
+    def headline(self, held_out: HeldOut) -> dict[str, Estimate]:
+        """`auroc`, `log_loss` and `brier`."""
+
+    @abstractmethod
+    def measures(self, held_out: HeldOut) -> dict[str, Estimate]:
+        """The headline, then every other measure of the whole outcome."""
+
+    def view_measures(self, held_out: HeldOut) -> dict[str, dict[str, Estimate]]:
+        """The measures of each view, where they add to those of the whole."""
+        return {}
+
+    # Names
+
+    @property
+    @abstractmethod
+    def risk_columns(self) -> list[str]:
+        """The heading of each output in a table of risks."""
+
+    def risk_name(self, output: int = 0) -> str:
+        """What an output is the risk of."""
+        return f"{self.outcome.title} = {self.outcome.risk_levels[output]}"
+
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """What all the outputs together are the risk of."""

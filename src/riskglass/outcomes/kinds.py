@@ -3,7 +3,8 @@
 from riskglass.core.schema import Outcome
 from riskglass.outcomes.base import OutcomeKind
 from riskglass.outcomes.binary import Binary
-from riskglass.outcomes.nominal import Nominal, Ordinal
+from riskglass.outcomes.nominal import Nominal
+from riskglass.outcomes.ordinal import Ordinal
 
 
 def kind_of(outcome: Outcome) -> OutcomeKind:

@@ -35,6 +35,11 @@ class Link(StrEnum):
         """Scores on the first axis, less the first, where only their differences count."""
         return scores[1:] - scores[0] if self is Link.SOFTMAX else scores
 
+    def from_first(self, scores: Floats) -> Floats:
+        """The same risks, from scores of which the first is 0 where only differences count."""
+        shifted: Floats = scores - scores[0] if self is Link.SOFTMAX else scores
+        return shifted
+
     def centred(self, scores: Floats) -> Floats:
         """A copy of the scores without any shift that changes no risk."""
         shift = scores.mean(axis=-1, keepdims=True) if self is Link.SOFTMAX else 0.0

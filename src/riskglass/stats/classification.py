@@ -122,7 +122,7 @@ def one_class(event: Flags, positive: Flags, patients: Clusters) -> dict[str, Es
 
 
 def all_classes(
-    outcome: Ints, called: Ints, patients: Clusters, *, classes: int, ordered: bool
+    outcome: Ints, called: Ints, patients: Clusters, *, classes: int
 ) -> dict[str, Estimate]:
     """The measures of calling one of several classes."""
     right = outcome == called
@@ -131,13 +131,15 @@ def all_classes(
     )
     present = np.unique(outcome[patients.counted])
     recalls = [share(right, outcome == level, patients) for level in present]
-    found = {
+    return {
         "accuracy": share(right, np.ones_like(right), patients),
         "balanced_accuracy": average(recalls),
         "f1": of_table(macro_f1, least=0.0),
         "mcc": of_table(matthews),
         "kappa": of_table(kappa),
     }
-    if ordered:
-        found["weighted_kappa"] = of_table(partial(kappa, quadratic=True))
-    return found
+
+
+def weighted_kappa(outcome: Ints, called: Ints, patients: Clusters, *, classes: int) -> Estimate:
+    """Agreement between grades, where a miss counts by the square of its distance."""
+    return _of_table(partial(kappa, quadratic=True), outcome, called, patients, classes=classes)

@@ -1,27 +1,17 @@
-"""Proper scoring rules. Risks are (entries, 1) for a binary outcome, else (entries, classes)."""
+"""Proper scoring rules, from each entry's loss. The defaults are those of a yes/no outcome."""
 
 import math
 
 import numpy as np
 
-from riskglass.core.records import Estimate, Floats, Ints
+from riskglass.core.records import Estimate, Floats
 from riskglass.stats.calibration import EDGE
 from riskglass.stats.uncertainty import Clusters, mapped, mean, on_log_scale, on_logit_scale
 
 
-def log_losses(outcome: Ints, risk: Floats) -> Floats:
+def log_losses(given: Floats) -> Floats:
     """Minus the log of the risk given to what happened."""
-    if risk.shape[1] == 1:
-        given = np.where(outcome == 1, risk[:, 0], 1 - risk[:, 0])
-    else:
-        given = risk[np.arange(len(outcome)), outcome]
     return np.asarray(-np.log(np.clip(given, EDGE, 1)))
-
-
-def squared_errors(outcome: Ints, risk: Floats) -> Floats:
-    """Brier's terms: from 0 to 1 for a binary outcome, and to 2 when summed over classes."""
-    levels = np.arange(risk.shape[1]) if risk.shape[1] > 1 else 1
-    return np.asarray(np.square((outcome[:, None] == levels) - risk).sum(axis=1))
 
 
 def _allowing_for_unseen(found: Estimate, guess: float, patients: Clusters) -> Estimate:
@@ -30,14 +20,14 @@ def _allowing_for_unseen(found: Estimate, guess: float, patients: Clusters) -> E
     return found.model_copy(update={"high": high})
 
 
-def log_loss(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
-    loss = mean(log_losses(outcome, risk), patients)
+def log_loss(losses: Floats, patients: Clusters, *, classes: int = 2) -> Estimate:
+    loss = mean(losses, patients)
     found = on_log_scale(loss.value, patients.variance(loss.influence))
-    return _allowing_for_unseen(found, math.log(max(risk.shape[1], 2)), patients)
+    return _allowing_for_unseen(found, math.log(classes), patients)
 
 
-def brier(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
-    most, guess = (1, 0.25) if risk.shape[1] == 1 else (2, (1 - 1 / risk.shape[1]) / 2)
-    loss = mean(squared_errors(outcome, risk) / most, patients)
+def brier(errors: Floats, patients: Clusters, *, most: int = 1, guess: float = 0.25) -> Estimate:
+    """The mean of squared errors from 0 to `most`. A blind guess costs the share `guess` of it."""
+    loss = mean(errors / most, patients)
     found = on_logit_scale(loss.value, patients.variance(loss.influence))
     return mapped(_allowing_for_unseen(found, guess, patients), lambda part: most * min(part, 1))

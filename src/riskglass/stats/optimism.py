@@ -8,7 +8,7 @@ import numpy as np
 
 from riskglass.core.records import Floats, Ints
 from riskglass.stats.calibration import calibration_slope, common_slope
-from riskglass.stats.losses import log_losses, squared_errors
+from riskglass.stats.losses import log_losses
 from riskglass.stats.roc import area, mean_area
 from riskglass.stats.uncertainty import Clusters
 
@@ -42,9 +42,12 @@ def plain_measures(
     """One model's measures without intervals."""
     risk = risk.reshape(len(outcome), -1)
     rows = Clusters.independent(len(outcome), weight=weight)
+    every = risk if risk.shape[1] > 1 else np.c_[1 - risk, risk]
+    events = outcome[:, None] == np.arange(every.shape[1])
+    errors = np.square(events - every)[:, -risk.shape[1] :].sum(axis=1)
     found = {
-        "log_loss": float(np.average(log_losses(outcome, risk), weights=weight)),
-        "brier": float(np.average(squared_errors(outcome, risk), weights=weight)),
+        "log_loss": float(np.average(log_losses(every[events]), weights=weight)),
+        "brier": float(np.average(errors, weights=weight)),
     }
     if risk.shape[1] > 1:
         areas = [area(outcome == level, column, rows) for level, column in enumerate(risk.T)]

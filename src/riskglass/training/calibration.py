@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from riskglass.core.records import Floats
 from riskglass.core.wording import percent
 from riskglass.model.riskmodel import Calibrator, Threshold
-from riskglass.outcomes.base import BinaryView
+from riskglass.outcomes.views import BinaryView
 from riskglass.spec.procedure import ThresholdRule
 from riskglass.stats.calibration import isotonic_points
 from riskglass.stats.roc import youden_threshold
@@ -30,7 +30,8 @@ def learn_calibrator(
         return unchanged
     if method == "platt":
         return _platt(scores, scorer, one_split=one_split)
-    points = isotonic_points(scorer.response, unchanged.risk(scores)[:, 0], weight=scorer.weight)
+    view = scorer.kind.views(scorer, unchanged.risk(scores))[0]
+    points = isotonic_points(view.event, view.risk, weight=view.weight)
     # The end steps of an isotonic fit are 0 and 1, which no number of patients can show.
     floor = 1 / (scorer.patients + 2)
     points[1] = np.clip(points[1], floor, 1 - floor)
@@ -108,5 +109,5 @@ def _finding(view: BinaryView, share: float) -> float:
     """The highest risk that this share of the cases reach."""
     cases = np.flatnonzero(view.event)
     cases = cases[np.argsort(-view.risk[cases])]
-    reached = np.cumsum(np.ones(len(cases)) if view.weight is None else view.weight[cases])
+    reached = np.cumsum(view.weight[cases])
     return float(view.risk[cases[np.searchsorted(reached, share * reached[-1] - 1e-9)]])

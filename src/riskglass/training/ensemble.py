@@ -162,9 +162,9 @@ def assemble(
     calibrator = learn_calibrator(blend, scorer, plan.steps.calibration, one_split=one_split)
     prevalence = scorer.kind.prevalence(Observations(**dataset.observed(outer.rows)))
     threshold = None
-    if scorer.kind.has_threshold:
+    if scorer.kind.has_event:
         where = "in the tuning set" if one_split else "in cross-validation"
-        (view,) = scorer.kind.views(scorer, calibrator.risk(blend))
+        view = scorer.kind.views(scorer, calibrator.risk(blend))[0]
         threshold = choose_threshold(view, plan.threshold, where=where)
     model = RiskModel(
         variables=dataset.schema,

@@ -56,14 +56,14 @@ class Scorer(Observations):
         return gradient
 
     def _auroc(self, risk: Floats) -> float:
-        wins, pairs = np.zeros((2, self.kind.outputs))
+        views = self.kind.views(self, risk)
+        wins, pairs = np.zeros((2, len(views)))
         for fold in (self.fold == number for number in np.unique(self.fold)):
-            part = self.take(fold)
-            for output, view in enumerate(self.kind.views(part, risk[fold])):
-                rank = np.unique(view.risk, return_inverse=True)[1]
+            for place, view in enumerate(views):
+                rank = np.unique(view.risk[fold], return_inverse=True)[1]
                 cases, others = (
-                    np.bincount(rank, part.counts * x) for x in (view.event, ~view.event)
+                    np.bincount(rank, (view.weight * x)[fold]) for x in (view.event, ~view.event)
                 )
-                wins[output] += cases @ (others.cumsum() - others / 2)
-                pairs[output] += cases.sum() * others.sum()
+                wins[place] += cases @ (others.cumsum() - others / 2)
+                pairs[place] += cases.sum() * others.sum()
         return float((wins[pairs > 0] / pairs[pairs > 0]).mean()) if pairs.any() else 0.5

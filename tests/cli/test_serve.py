@@ -64,7 +64,7 @@ def test_an_option_that_cannot_be_honoured_is_refused(serve, arguments, message)
 def test_a_taken_port_is_refused_if_asked_for_and_avoided_if_not(monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        with pytest.raises(InputError, match="Choose another --host or --port"):
+        with pytest.raises(InputError, match="Choose another `host` or `port`"):
             server.listen("127.0.0.1", port)
         monkeypatch.setattr(server, "USUAL_PORT", port)
         with server.listen("127.0.0.1", None) as listener:

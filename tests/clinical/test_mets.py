@@ -172,7 +172,7 @@ def test_egir_takes_its_quartile_from_those_without_diabetes():
     rows += [row | {"insulin_uuml": 60, "glucose_mgdl": 126}] * 3
     assert derived("mets_egir", rows) == ["no"] * 16 + ["yes"] * 5 + [None] * 3
     assert derived("mets_egir", rows[:3], insulin_cutoff=2) == ["no", "no", "yes"]
-    with pytest.raises(InputError, match=r"too few of them\. Give it with --insulin-cutoff"):
+    with pytest.raises(InputError, match=r"too few of them\. Give it with .*insulin_cutoff"):
         derived("mets_egir", rows[:3])
 
 

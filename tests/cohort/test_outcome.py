@@ -24,7 +24,7 @@ def test_yes_and_no_are_understood(event, other):
 
 @pytest.mark.parametrize(("event", "other"), [("dead", "alive"), (2, 1), ("yes", "unknown?")])
 def test_any_other_event_must_be_named(event, other):
-    with pytest.raises(InputError, match=r"will not guess which is the event\. Add --event"):
+    with pytest.raises(InputError, match=r"will not guess which is the event\. Use event="):
         cohort_of(with_outcome(event, other))
 
 
@@ -46,7 +46,7 @@ def test_an_spss_event_is_named_by_code_or_label(tmp_path, typed):
 
 
 def test_an_unknown_event_gets_a_suggestion():
-    with pytest.raises(InputError, match=r"--event names 'daed'.*Did you mean 'dead'"):
+    with pytest.raises(InputError, match=r"event names 'daed'.*Did you mean 'dead'"):
         cohort_of(with_outcome("dead", "alive"), event="daed")
 
 

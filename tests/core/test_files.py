@@ -30,7 +30,7 @@ def write(folder, text, *, overwrite=False, then=None, figures=()):
 
 def test_a_run_is_replaced_only_when_asked_and_then_wholly(tmp_path):
     write(tmp_path / "run", "first")
-    with pytest.raises(InputError, match=r"already exists.*--overwrite"):
+    with pytest.raises(InputError, match=r"already exists.*overwrite=True"):
         write(tmp_path / "run", "second")
     write(tmp_path / "run", "third", overwrite=True)
     assert set(contents(tmp_path)) == {"run/report.html", f"run/{MANIFEST}"}
@@ -115,7 +115,7 @@ def test_a_folder_that_only_looks_like_a_run_is_left_alone(tmp_path, overwrite):
     put(tmp_path, mine)
     with pytest.raises(InputError, match="new folder") as caught:
         write(tmp_path, "new", overwrite=overwrite)
-    assert "--overwrite" not in str(caught.value)
+    assert "overwrite=True" not in str(caught.value)
     assert texts(tmp_path) == mine
 
 

@@ -96,7 +96,7 @@ def test_h2o_is_validated_blended_explained_saved_and_loaded(monkeypatch, tmp_pa
     run.save(tmp_path / "model.riskglass")
     risks = run.risk(table)
     shut_down()
-    with pytest.raises(InputError, match="add --trust"):
+    with pytest.raises(InputError, match="add trust=True"):
         riskglass.load(tmp_path)
     np.testing.assert_allclose(riskglass.load(tmp_path, trust=True).risk(table), risks, atol=1e-12)
 

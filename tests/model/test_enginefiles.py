@@ -51,7 +51,7 @@ def test_the_model_file_has_the_hash_and_private_has_the_model(model, path):
 
 
 def test_it_does_not_open_without_trust(path, no_engine):
-    with pytest.raises(ModelFileError, match=r"saved by H2O AutoML.*any code.*add --trust"):
+    with pytest.raises(ModelFileError, match=r"saved by H2O AutoML.*any code.*add trust=True"):
         load(path)
 
 

@@ -10,7 +10,7 @@ from riskglass.cli import options
 from riskglass.cli.help import Commands
 from riskglass.cli.monitor import DRIFT_STATUS, FalseAlarm
 from riskglass.cli.options import reads_a_table
-from riskglass.cli.terminal import console, progress_bars
+from riskglass.cli.terminal import console, for_terminal, progress_bars
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def history(folder: Folder) -> None:
 def _show(folder: Path, found: "Retraining") -> None:
     opened = _opened(folder)
     if found.status != "refused":
-        console.print(found.message)
+        console.print(for_terminal(found.message))
     if proposal := opened.proposal():
         report = opened.version(proposal.version).folder / "report.html"
         console.print(f"Version {proposal.version} is proposed. Read {report}", soft_wrap=True)
@@ -163,7 +163,7 @@ def tend(
         console.print(said, soft_wrap=True)
         _show(folder, found.retraining)
         if refused and found.drifted:
-            console.print(f"Not retrained. {found.retraining.message}")
+            console.print(f"Not retrained. {for_terminal(found.retraining.message)}")
     if refused and not found.drifted:
         raise InputError(found.retraining.message)
     raise typer.Exit(DRIFT_STATUS if found.drifted else 0)

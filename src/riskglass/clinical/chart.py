@@ -11,6 +11,7 @@ from riskglass.clinical.answers import YesOrNo
 from riskglass.clinical.naming import words_of
 from riskglass.clinical.recognition import numbers_in
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags, Floats
 from riskglass.core.table import Table
 
@@ -161,8 +162,9 @@ def _numbering(
     listed = f"{source} has teeth {', '.join(map(str, sorted(teeth)))}, which"
     if len(fitting) == 2:
         raise InputError(
-            f"{listed} could be in FDI or Universal numbering. Say which, with --tooth-numbering "
-            "or with tooth_numbering under [derive]."
+            f"{listed} could be in FDI or Universal numbering. Say which, with "
+            + setting("derive.tooth_numbering")
+            + "."
         )
     raise InputError(
         f"{listed} are not all in {stated or 'one'} numbering. Check the column names."

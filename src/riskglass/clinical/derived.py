@@ -18,6 +18,7 @@ from riskglass.clinical.recognition import ADULT, years_of_age
 from riskglass.clinical.sources import Sources
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding, Severity
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable
 from riskglass.core.table import Table
@@ -124,8 +125,9 @@ def bind(name: str, definition: Definition, sources: Sources, settings: Derive) 
     if not derived.columns:
         example = "diet_fiber" if definition is DII else definition.needs[0]
         raise InputError(
-            f"No column of {table.source} was recognised as an input of {name}. "
-            f"Name each as in --map {example}=COLUMN."
+            f"No column of {table.source} was recognised as an input of {name}. Name each with "
+            + setting("derive.map", "COLUMN", of=example)
+            + "."
         )
     if definition is mets.EGIR:
         cutoff = settings.insulin_cutoff or _upper_quartile(derived, table)
@@ -142,8 +144,9 @@ def _upper_quartile(derived: Derived, table: Table) -> float:
     if len(insulin) < _FEWEST_FOR_QUARTILE:
         raise InputError(
             f"{derived.name} needs the upper quartile of insulin in people without diabetes, and "
-            f"{table.source} has too few of them. Give it with --insulin-cutoff, or with "
-            "insulin_cutoff under [derive]."
+            f"{table.source} has too few of them. Give it with "
+            + setting("derive.insulin_cutoff")
+            + "."
         )
     return float(f"{np.quantile(insulin, 0.75):.6g}")
 
@@ -167,7 +170,11 @@ def account_of(derived: Derived, values: Floats, sources: Sources) -> Iterator[F
             message = f"'{derived.name}' rests on {len(derived.sources)} of 45 food parameters."
         elif any(role in QUESTIONS for role in absent):
             message += " A treatment or condition with no column counts as no."
-        remedy = f"If the file has them, name them as in --map {absent[0]}=COLUMN."
+        remedy = (
+            "If the file has them, name them with "
+            + setting("derive.map", "COLUMN", of=absent[0])
+            + "."
+        )
         yield finding("roles-absent", "note", message, remedy)
     if empty := int(np.isnan(values).sum()):
         outside = int((derived.in_population(table) == 0).sum())
@@ -230,7 +237,7 @@ def _about_blanks(derived: Derived, values: Floats, sources: Sources) -> str:
                 stated = coding if any(map(str.isdecimal, source.coding)) else []
                 mapped = f"{'+'.join(source.columns)}:{','.join([*stated, 'blank=no'])}"
                 return (
-                    f"An empty cell of {quoted(source.columns)} counts as not known. "
-                    f"If it means no, say so: --map {role}={mapped}"
+                    f"An empty cell of {quoted(source.columns)} counts as not known. If it means "
+                    "no, use " + setting("derive.map", mapped, of=role) + "."
                 )
     return ""

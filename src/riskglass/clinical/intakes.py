@@ -7,6 +7,7 @@ from riskglass.clinical.measurements import INTAKES
 from riskglass.clinical.naming import words_of
 from riskglass.clinical.recognition import Recognition
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.table import Table
 
 _IN_BLOOD = {"cholesterol", "iron", "protein", "zinc", "selenium", "folic", "vitamin", "carotene"}
@@ -21,7 +22,11 @@ def intakes_among(table: Table, named: Mapping[str, Recognition]) -> dict[str, R
         if not _is_surely_eaten(table, known) and known.role not in _BESIDE_FOODS:
             raise InputError(
                 f"'{known.column}' in {table.source} could be an intake or a blood level. For an "
-                f"intake, write --map {known.role}={known.column}; if not, --map {known.role}=none."
+                "intake, use "
+                + setting("derive.map", known.column, of=known.role)
+                + "; if not, "
+                + setting("derive.map", "none", of=known.role)
+                + "."
             )
     return {known.column: known for run in runs for known in run}
 

@@ -8,6 +8,7 @@ from riskglass.clinical.chart import FDI, Chart
 from riskglass.clinical.definition import ChartRule, Definition
 from riskglass.clinical.periodontal import Others, teeth_present, worst
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 
 # In FDI numbers: each sextant's teeth, its index teeth from age 20, and the one before that.
@@ -67,8 +68,8 @@ def _dmft(chart: Chart, others: Others) -> Floats:
     lost_otherwise = (crowns == 5).sum(axis=1)
     if lost_otherwise.any() and "age" not in others:
         raise InputError(
-            "DMFT counts teeth missing for any reason (code 5) from age 30, and no age was found. "
-            "Give it with --map age=COLUMN."
+            "DMFT counts teeth missing for any reason (code 5) from age 30, and no age was "
+            "found. Give it with " + setting("derive.map", "COLUMN", of="age") + "."
         )
     counted = np.select(
         [(lost_otherwise == 0) | (age < 30), age >= 30], [0, lost_otherwise], np.nan

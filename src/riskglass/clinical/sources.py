@@ -13,6 +13,7 @@ from riskglass.clinical.measurements import EQ5D_DIMENSIONS, INTAKES, MEASUREMEN
 from riskglass.clinical.naming import is_called, words_of
 from riskglass.clinical.recognition import Recognition, explained, numbers_in, recognise
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.table import Table
 from riskglass.spec.data import ColumnSettings
@@ -103,10 +104,13 @@ class Sources:
         choices = choices or [Source(role, (name,)) for name in self._candidates(role)]
         if len(choices) > 1:
             names = [source.columns[0] for source in choices]
-            repeats = f" For their mean, write {role}={'+'.join(names)}." * (role in ("sbp", "dbp"))
+            mean = setting("derive.map", "+".join(names), of=role)
+            repeats = " For their mean, use " + mean + "." if role in ("sbp", "dbp") else ""
             raise InputError(
-                f"Any of {quoted(names)} in {self.table.source} could be {role}. "
-                f"Choose with --map {role}=COLUMN.{repeats}"
+                f"Any of {quoted(names)} in {self.table.source} could be {role}. Choose with "
+                + setting("derive.map", "COLUMN", of=role)
+                + "."
+                + repeats
             )
         if not choices or not choices[0].columns:
             return next(iter(choices), None)
@@ -132,17 +136,20 @@ class Sources:
         values = numbers_in(self.table, known.column)
         assert values is not None
         role, names = known.role, known.measurement.unit_names
-        how = f"--map {role}={known.column}" + (":UNIT" if names[0] else "")
+        how = setting("derive.map", known.column + (":UNIT" if names[0] else ""), of=role)
         choices = f", with one of {quoted(names)}" if names[0] else ""
         if known.problem is not None:
             raise InputError(
-                f"{explained(known, values)} Say what it is with {how}{choices}; "
-                f"or name another column, or write {role}=none."
+                f"{explained(known, values)} Say what it is with "
+                + how
+                + f"{choices}; or name another column, or use "
+                + setting("derive.map", "none", of=role)
+                + "."
             )
         if known.unit is None:
             raise InputError(
-                f"'{known.column}' in {self.table.source} could be in "
-                f"{' or '.join(known.units)}. Say which with {how}."
+                f"'{known.column}' in {self.table.source} could be in {' or '.join(known.units)}."
+                " Say which with " + how + "."
             )
         if known.measurement.is_scale:
             self._require_five_levels(known)
@@ -158,7 +165,9 @@ class Sources:
         if not any({"4", "5"} & set(f"{value:g}") for value in np.unique(np.concatenate(values))):
             raise InputError(
                 f"No answer in {quoted(columns)} is above 3, so they may be the three-level "
-                f"EQ-5D-3L. If they are 5L, say so for each: --map {known.role}={known.column}."
+                "EQ-5D-3L. If they are 5L, say so for each with "
+                + setting("derive.map", known.column, of=known.role)
+                + "."
             )
 
     def _with_coding(self, source: Source) -> Source:
@@ -199,7 +208,9 @@ class Sources:
             raise InputError(
                 f"Column '{name}' of {self.table.source} gives {question.title} as "
                 f"{quoted(unclear or cells, most=5)}, and riskglass will not guess. Say whether "
-                f"each is {answers} (or unknown): --map {question.role}={name}:{example}"
+                f"each is {answers} (or unknown) with "
+                + setting("derive.map", f"{name}:{example}", of=question.role)
+                + "."
             )
         return coding
 
@@ -215,9 +226,15 @@ class Sources:
             and is_called(variable, MEASUREMENTS[role].names)
         ]
         nobody = [role for role in roles if role in QUESTIONS and role != "sex"]
-        none = f" If nobody has it, write --map {nobody[0]}=none." if nobody else ""
+        none = (
+            " If nobody has it, use " + setting("derive.map", "none", of=nobody[0]) + "."
+            if nobody
+            else ""
+        )
         return (
             f"{definition.name} needs {listed}, and no column of {self.table.source} was "
-            f"recognised as that.{''.join(unreadable)} Name each with --map {roles[0]}=COLUMN, "
-            f"or under [derive.map] in study.toml.{none}"
+            f"recognised as that.{''.join(unreadable)} Name each with "
+            + setting("derive.map", "COLUMN", of=roles[0])
+            + "."
+            + none
         )

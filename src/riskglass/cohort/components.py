@@ -20,6 +20,7 @@ from riskglass.clinical.naming import words_of
 from riskglass.clinical.sources import STAND_INS, Sources
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.table import Table
 from riskglass.read.levels import yes_or_no
 from riskglass.spec.plan import Plan
@@ -107,7 +108,7 @@ def _disclosure(
             f"With {quoted(left_out)} the predictors would determine '{outcome}', and the model "
             f"would only relearn its definition, so they were left out. {stay}"
         )
-        remedy = "To keep them, name them in --predictors."
+        remedy = "To keep them, use " + setting("predictors") + "."
         return _finding("outcome-components-left-out", left_out, message, remedy)
     remedy = "That is fair for screening. Say so when you report the model." if kept else ""
     return _finding("outcome-components", kept, stay, remedy, severity="note")

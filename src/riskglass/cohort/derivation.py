@@ -10,6 +10,7 @@ from riskglass.clinical.sources import Sources
 from riskglass.cohort.components import disclose_existing_label, treat_components
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.schema import DerivedPredictor, Outcome, Schema
 from riskglass.core.table import Table
 from riskglass.core.transforms import Graph
@@ -123,7 +124,7 @@ def _require_usable(predictor: Derived, plan: Plan) -> None:
     if offered and predictor.definition is EGIR and plan.derive.insulin_cutoff is None:
         raise InputError(
             f"As a predictor, '{predictor.name}' cannot take its insulin quartile from rows that "
-            "will be held out. Set insulin_cutoff under [derive]."
+            "will be held out. Give it with " + setting("derive.insulin_cutoff") + "."
         )
 
 

@@ -42,7 +42,7 @@ def apply_criteria(table: Table, criteria: Iterable[Criterion]) -> Table:
         if table.frame.empty:
             raise InputError(
                 f"No patient in {table.source} is left after the eligibility criterion on "
-                f"'{variable.name}'. Check its values and their unit with `riskglass inspect`."
+                f"'{variable.name}'. Check its values and their unit."
             )
     return table
 
@@ -60,7 +60,9 @@ def _undecided(criterion: Criterion, unknown: Flags) -> list[Finding]:
             message=f"Eligibility by '{criterion.column}' is unknown in {unknown.sum():,} of "
             f"{len(unknown):,} rows, where it is empty. They were "
             f"{'excluded' if excluded else 'kept'}.",
-            remedy='If empty means eligible, give the criterion if_missing = "keep".' * excluded,
+            remedy='If empty means eligible, give the criterion if_missing = "keep".'
+            if excluded
+            else "",
         )
     ]
 

@@ -11,6 +11,7 @@ from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
 from riskglass.cohort.names import names_a_code, names_a_site
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.table import LedgerEntry, Table
@@ -74,7 +75,9 @@ def whole_numbers_as_levels(table: Table, plan: Plan, names: Collection[str]) ->
         f"The few whole numbers in {quoted(coded)} were taken as categories, so risk need not "
         "follow them in a straight line. The model can still use their order."
     )
-    remedy = 'If a column is a quantity, give it kind = "numeric" in study.toml.'
+    remedy = (
+        "If a column is a quantity, use " + setting("columns.kind", "numeric", of=coded[0]) + "."
+    )
     return table.noting(column_finding("coded-category", coded, message, remedy, severity="note"))
 
 
@@ -141,7 +144,9 @@ def codes_as_levels(table: Table, plan: Plan, predictors: Iterable[str]) -> Tabl
                     domain="predictors",
                     columns=(name,),
                     message=f"The {column.nunique()} numbers in '{name}' were taken as categories.",
-                    remedy='If they are a quantity, give the column kind = "numeric".',
+                    remedy="If they are a quantity, use "
+                    + setting("columns.kind", "numeric", of=name)
+                    + ".",
                 )
             )
     return table
@@ -204,7 +209,9 @@ def _without_rare_levels(table: Table, name: str, rare: Collection[str]) -> Tabl
         message=f"'{name}' has {counted(len(rare), 'level')} held by fewer than {SMALLEST_GROUP} "
         "patients. That is too few to estimate a risk from, and a level's name could identify "
         f"someone in a shared model, so {counted(len(lines), 'cell')} became missing.",
-        remedy="Merge such levels with others, or list the column's levels in study.toml.",
+        remedy="Merge such levels with others, or list them with "
+        + setting("columns.levels")
+        + ".",
     )
     entry = LedgerEntry("cells-changed", "Rare level made missing", name, tuple(lines))
     return with_levels(table, name, set(table.variable(name).levels) - set(rare)).noting(

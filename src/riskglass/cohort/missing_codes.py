@@ -12,6 +12,7 @@ from pydantic import Field
 from riskglass.clinical.recognition import MISSING_CODES
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.wording import counted
 
@@ -33,11 +34,15 @@ class Codes:
 _WORDING = {
     "missing-code": (
         "Codes for 'not known' are now treated as missing",
-        "If a value is real, set that column's missing_codes in study.toml ([] for none).",
+        "If a value is real, list only the true codes with "
+        + setting("columns.missing_codes")
+        + ", or use "
+        + setting("columns.missing_codes", ())
+        + ".",
     ),
     "possible-missing-code": (
         "Some values may be codes for 'not known', but were kept",
-        "If one is a code, add it to that column's missing_codes in study.toml.",
+        "If one is a code, list it with " + setting("columns.missing_codes") + ".",
     ),
 }
 

@@ -10,6 +10,7 @@ from riskglass.cohort.levels import as_categorical, find_level, without_unused_l
 from riskglass.cohort.names import names_follow_up
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding, Severity, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients
 from riskglass.core.records import Ints
 from riskglass.core.schema import Outcome, Variable
@@ -25,8 +26,8 @@ MOST_INTEGER_CLASSES = 10
 
 _YES_OR_NO = "Make a yes/no column from it, with a cut-off chosen beforehand."
 _NOT_A_TIME = (
-    "riskglass does not model time to an event. Give --outcome the column that says whether the "
-    "event happened."
+    "riskglass does not model time to an event. Name the column that says whether the event "
+    "happened with " + setting("outcome") + "."
 )
 
 
@@ -86,12 +87,14 @@ def require_enough_patients(labelled: CodedOutcome, patient: Ints) -> None:
         return
     rows = int((classes == rarest).sum())
     repeats = f" (in {rows:,} rows that repeat them)" if rows != counts[rarest] else ""
-    remedy = "" if outcome.binary else ", merge rare classes, or name one class with --event"
+    remedy = (
+        "" if outcome.binary else ", merge rare classes, or name one class with " + setting("event")
+    )
     raise InputError(
         f"Too few events: '{outcome.name}' in {labelled.table.source} is "
-        f"'{outcome.levels[rarest]}' for only {counted(counts[rarest], 'patient')}{repeats}. "
-        f"With fewer than {FEWEST_PATIENTS} in a class, a model can be neither fitted nor "
-        f"validated. Collect more patients{remedy}."
+        f"'{outcome.levels[rarest]}' for only {counted(counts[rarest], 'patient')}{repeats}. With"
+        f" fewer than {FEWEST_PATIENTS} in a class, a model can be neither fitted nor validated. "
+        "Collect more patients" + remedy + "."
     )
 
 
@@ -127,7 +130,7 @@ def _refuse_unless_classes(table: Table, plan: Plan) -> None:
 def _classes(variable: Variable, listed: Variable, plan: Plan) -> dict[str, str]:
     """Each recorded level's class, in the order of the classes."""
     levels = variable.levels
-    event = None if plan.event is None else _named(variable, listed, plan.event, "--event")
+    event = None if plan.event is None else _named(variable, listed, plan.event, "event")
     if plan.order is not None:
         levels = _in_order(variable, listed, plan.order)
         if event is not None and (len(levels) > 2 or event != levels[-1]):
@@ -144,17 +147,17 @@ def _classes(variable: Variable, listed: Variable, plan: Plan) -> dict[str, str]
     return {**dict.fromkeys(others, rest), event: event}
 
 
-def _named(variable: Variable, listed: Variable, text: str, setting: str) -> str:
+def _named(variable: Variable, listed: Variable, text: str, key: str) -> str:
     level = find_level(variable, text)
     if level is not None:
         return level
     if find_level(listed, text) is not None:
         raise InputError(
-            f"{setting} names '{text}', but no eligible patient has that value of "
+            f"The {key} names '{text}', but no eligible patient has that value of "
             f"'{variable.name}'. They have {quoted(variable.levels, most=MOST_CLASSES)}."
         )
     raise InputError(
-        f"{setting} names '{text}', which is not a value of the outcome '{variable.name}'. "
+        f"The {key} names '{text}', which is not a value of the outcome '{variable.name}'. "
         f"{suggestion(text, variable.levels)}"
     )
 
@@ -177,8 +180,11 @@ def _understood_event(variable: Variable) -> str:
     first, second = variable.levels
     raise InputError(
         f"The outcome '{variable.name}' is '{first}' or '{second}', and riskglass will not guess "
-        f'which is the event. Add --event "{first}" or --event "{second}" (in study.toml or '
-        "Python, set event)."
+        "which is the event. Use "
+        + setting("event", first)
+        + " or "
+        + setting("event", second)
+        + "."
     )
 
 
@@ -205,7 +211,9 @@ def missing_outcomes(name: str, rows: int, known: int) -> list[Finding]:
 
 def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding]:
     name = outcome.name
-    unknown = "If a value means unknown, list it in the column's missing_codes."
+    unknown = (
+        "If a value means unknown, list it with " + setting("columns.missing_codes", of=name) + "."
+    )
     # 0, 1, 2 are grades; yes, no, unsure and 0, 1, 9 are a yes/no answer that some did not give.
     answers = {yes_or_no(level) for level in variable.levels}
     doubtful = answers == {True, False, None} and "2" not in variable.levels
@@ -214,7 +222,7 @@ def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding
         code = "event-against-rest"
         message = f"The model predicts '{outcome.event}' against the other {others} levels of "
         message += f"'{name}' taken together."
-        remedy = f"Leave out --event to predict every level. {unknown}"
+        remedy = "To predict every level, name no event with " + setting("event") + ". " + unknown
     elif not outcome.binary and doubtful:
         code = "outcome-codes"
         message = f"'{name}' has other values beside yes and no, so each of "

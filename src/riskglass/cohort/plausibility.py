@@ -24,6 +24,7 @@ from riskglass.clinical.recognition import (
 from riskglass.cohort.missing_codes import Codes, CodesFound, likely_codes
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags, Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.table import LedgerEntry, Table
@@ -118,10 +119,6 @@ def _with_answer_roles(table: Table, plan: Plan, declared: Sequence[Source]) -> 
     return replace(table, variables=variables)
 
 
-def _setting(name: str, setting: str) -> str:
-    return f'set {setting} under [columns."{name}"] in study.toml'
-
-
 def _describe(column: _Column) -> Iterator[Finding]:
     """Set the role, unit and plausible range; or say why the column's name was not believed."""
     known, bounds = column.known, column.settings.plausible
@@ -134,7 +131,7 @@ def _describe(column: _Column) -> Iterator[Finding]:
         column.known = None
         if known.declared:
             remedy = "State the unit that it is in, or correct the column."
-            raise InputError(f"{explained(known, column.values)} {remedy}")
+            raise InputError(f"{explained(known, column.values)} " + remedy)
         if len(np.unique(column.values)) > 5:
             yield _unbelieved(known, column.values)
     elif known is not None:
@@ -151,9 +148,13 @@ def _describe(column: _Column) -> Iterator[Finding]:
 def _unbelieved(known: Recognition, values: Floats) -> Finding:
     message = f"{explained(known, values)} It was not checked against that measurement's range."
     if known.problem == "unit-contradicted":
-        remedy = f"Correct the header, or {_setting(known.column, 'unit')}."
+        remedy = "Correct the header, or use " + setting("columns.unit", of=known.column) + "."
         return column_finding("unit-contradicted", [known.column], message, remedy)
-    remedy = f"If it is {known.measurement.title}, {_setting(known.column, 'role and unit')}."
+    remedy = (
+        f"If it is {known.measurement.title}, say so with "
+        + setting("columns.role", of=known.column)
+        + ", and give its unit."
+    )
     return column_finding(
         "measurement-not-recognised", [known.column], message, remedy, severity="note"
     )
@@ -209,7 +210,7 @@ def _blank_mix_ups(column: _Column, age: Floats) -> Iterator[Finding]:
             f"that would be ordinary in {other}."
         )
         remedy = f"Convert them to {known.unit} in the file. If they are real, "
-        remedy += f"{_setting(column.name, 'plausible')}."
+        remedy += "use " + setting("columns.plausible", of=column.name) + "."
         if mix_up.clear:
             column.blank(rows, f"Probably in {other}, not {known.unit}")
             yield column_finding(
@@ -235,7 +236,9 @@ def _blank_impossible(column: _Column) -> Iterator[Finding]:
         [column.name],
         f"'{column.name}' has {counted(int(rows.sum()), 'value')}{zeros} outside the possible "
         f"range of {bounds}, now treated as missing.",
-        f"Correct the file. If the range is wrong, {_setting(column.name, 'plausible')}.",
+        "Correct the file. If the range is wrong, use "
+        + setting("columns.plausible", of=column.name)
+        + ".",
     )
 
 
@@ -249,7 +252,9 @@ def _extremes(column: _Column) -> Iterator[Finding]:
                 [column.name],
                 f"'{column.name}' has {counted(count, 'value')} beyond the others by over "
                 f"{_EXTREME} times their whole range, as a typing error or another unit would be.",
-                f"Correct the file, or {_setting(column.name, 'plausible')} to its range.",
+                "Correct the file, or give its range with "
+                + setting("columns.plausible", of=column.name)
+                + ".",
             )
 
 
@@ -289,7 +294,11 @@ def _units(columns: Sequence[_Column]) -> Iterator[Finding]:
     if judged:
         listed = ", ".join(f"'{name}' in {unit}" for name, unit in judged.items())
         message = f"Units judged from the values: {listed}."
-        remedy = "If one is wrong, put the unit in the column's header or in study.toml."
+        remedy = (
+            "If one is wrong, put the unit in the column's header or use "
+            + setting("columns.unit")
+            + "."
+        )
         yield column_finding("units-judged", list(judged), message, remedy, severity="note")
 
 

@@ -23,6 +23,7 @@ from riskglass.core.manifest import (
     write_manifest,
     written_in,
 )
+from riskglass.core.messages import setting
 
 _ADVICE = {
     errno.ENOSPC: "Free some space on that disk.",
@@ -89,7 +90,11 @@ def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
         if isinstance(source, str | Path) and Path(source).resolve().is_relative_to(
             target.resolve()
         ):
-            raise InputError(f"Writing {target} would destroy {source}. Give --out another name.")
+            raise InputError(
+                f"Writing {target} would destroy {source}. Give "
+                + setting("out")
+                + " another name."
+            )
 
 
 def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) -> Written:
@@ -98,16 +103,26 @@ def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) ->
         return {}
     found = "folder" if target.is_dir() else "file" if target.is_file() else "device or pipe"
     if found != (wanted := "folder" if holds else "file"):
-        raise InputError(f"{target} is a {found}. Give --out the name of a {wanted}.")
+        raise InputError(
+            f"{target} is a {found}. Give " + setting("out") + f" the name of a {wanted}."
+        )
     if os.path.ismount(target.resolve()):
-        raise InputError(f"{target} is a disk of its own. Give --out a new folder inside it.")
+        raise InputError(
+            f"{target} is a disk of its own. Give " + setting("out") + " a new folder inside it."
+        )
     if holds and not any(target.iterdir()):
         return {}
     written = written_in(target) if holds else {}
     if holds:
         _refuse_to_mix(target, written, holds)
     if not overwrite:
-        raise InputError(f"{target} already exists. Choose another --out, or add --overwrite.")
+        raise InputError(
+            f"{target} already exists. Choose another "
+            + setting("out")
+            + ", or add "
+            + setting("overwrite", True)
+            + "."
+        )
     return written
 
 
@@ -117,8 +132,9 @@ def _refuse_to_mix(folder: Path, written: Written, holds: Collection[str]) -> No
     inside = {path.name for path in folder.iterdir()} - {MANIFEST, *DESKTOP_FILES}
     if foreign := sorted(tops - {*holds} if written else inside):
         raise InputError(
-            f"{folder} holds {quoted(foreign, most=3)}, which riskglass will not replace. "
-            "Give --out a new folder."
+            f"{folder} holds {quoted(foreign, most=3)}, which riskglass will not replace. Give "
+            + setting("out")
+            + " a new folder."
         )
     edited = [name for name, same in written.items() if not same and name != _SETTINGS]
     taken = [name for name in inside - tops if name in holds and not is_folder(folder / name)]
@@ -130,7 +146,9 @@ def _refuse_to_mix(folder: Path, written: Written, holds: Collection[str]) -> No
 def _in_the_way(folder: Path, names: Iterable[str]) -> InputError:
     return InputError(
         f"{folder} holds {quoted(sorted(names), most=3)}, which riskglass did not write or which "
-        "changed since, so nothing was replaced. Move or rename that, or give --out a new folder."
+        "changed since, so nothing was replaced. Move or rename that, or give "
+        + setting("out")
+        + " a new folder."
     )
 
 

@@ -1,11 +1,9 @@
 """What riskglass asks when a table could be two studies, and a guess would change the result."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
-import tomlkit
-
 from riskglass.core.errors import InputError
+from riskglass.core.messages import joined, setting
 from riskglass.core.records import Record
 
 
@@ -31,34 +29,20 @@ class Question(Record):
 
     @property
     def choices(self) -> str:
-        """The answers, each with the option and the line of study.toml that give it."""
-        return "\n".join(
-            f"- {answer.label}\n    {_as_options(answer.settings)}\n"
-            f"    or, in study.toml: {tomlkit.dumps(answer.settings).strip()}"
-            for answer in self.answers
-        )
+        """The answers, each with the settings that give it."""
+        lines = []
+        for answer in self.answers:
+            named = joined(setting(key, value) for key, value in answer.settings.items())
+            lines += [f"- {answer.label}", "    " + named]
+        return joined(lines, "\n")
 
 
 class QuestionError(InputError):
     """Nothing can be fitted until `question` is answered."""
 
     def __init__(self, question: Question) -> None:
-        super().__init__(f"{question.text}\n{question.choices}")
+        super().__init__(joined([question.text, question.choices], "\n"))
         self.question = question
 
     def __reduce__(self) -> tuple[type[Self], tuple[Question]]:
         return type(self), (self.question,)
-
-
-def _as_options(settings: Mapping[str, Any]) -> str:
-    """Settings as they are typed after a command, in any system's shell.
-
-    >>> _as_options({"exclude": ["days", "last seen"], "sampling": "cohort"})
-    '--exclude "days,last seen" --sampling cohort'
-    """
-    options = []
-    for key, value in settings.items():
-        text = ",".join(value) if isinstance(value, list) else str(value)
-        plain = all(letter.isalnum() or letter in ",._-" for letter in text)
-        options.append(f"--{key.replace('_', '-')} " + (text if plain else f'"{text}"'))
-    return " ".join(options)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, with_interval
 from riskglass.evaluation.development import Development, LeaderboardRow
@@ -85,7 +86,8 @@ def performance_findings(performance: Performance) -> tuple[Finding, ...]:
                     f"An AUROC of {with_interval(auroc, 3)} is rare in medicine. Usually a "
                     "predictor is part of the outcome's definition, or was recorded after it."
                 ),
-                remedy="Check that each predictor is known before the outcome; --exclude the rest.",
+                remedy="Check that each predictor is known before the outcome; leave out the rest "
+                "with " + setting("exclude") + ".",
             )
         )
     if faults := calibration_faults(performance):
@@ -142,9 +144,13 @@ def _held_out_once(development: Development, scheme: str) -> Finding:
         severity="note",
         domain="analysis",
         message=f"{message} The final model was fitted to every row.",
-        remedy='For inner folds and every candidate, set tuning = "folds" under [validation].'
+        remedy="For inner folds and every candidate, use "
+        + setting("validation.tuning", "folds")
+        + "."
         if scheme == "time"
-        else 'For nested folds and every candidate, leave only scheme = "nested" in [validation].',
+        else "For nested folds and every candidate, use "
+        + setting("validation.scheme", "nested")
+        + ", and no other setting of the validation.",
     )
 
 
@@ -183,10 +189,10 @@ def transport_findings(
 def score_finding(score: ScoreComparison, rows: int) -> Finding:
     """How a rival score was read."""
     how = "a probability"
-    remedy = f"If it is not one, give --compare {score.column}:points."
+    remedy = "If it is not one, use " + setting("compare", f"{score.column}:points") + "."
     if score.kind == "points":
         how = f"points, with {'fewer' if score.reversed else 'more'} meaning a higher risk"
-        remedy = f"If it is a risk in percent, give --compare {score.column}:%."
+        remedy = "If it is a risk in percent, use " + setting("compare", f"{score.column}:%") + "."
     message = f"'{score.column}' was taken as {how}."
     if score.rows < rows:
         lacking = counted(rows - score.rows, "row")

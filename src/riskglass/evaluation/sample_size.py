@@ -8,6 +8,7 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.findings import Finding, Severity
+from riskglass.core.messages import setting
 from riskglass.core.records import Record
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
@@ -258,8 +259,10 @@ def sample_size_findings(dataset: Dataset, plan: Plan | None = None) -> tuple[Fi
     remedy = "Add patients."
     if 1 <= bearable < parameters:
         remedy = (
-            "Add patients, or choose predictors on clinical grounds with --predictors: this many "
-            f"patients can bear about {counted(bearable, 'parameter')} in a regression."
+            "Add patients, or choose predictors on clinical grounds with "
+            + setting("predictors")
+            + f": this many patients can bear about {counted(bearable, 'parameter')} in a "
+            "regression."
         )
     small = Finding(
         code="sample-size-small",
@@ -269,7 +272,7 @@ def sample_size_findings(dataset: Dataset, plan: Plan | None = None) -> tuple[Fi
             f"{size.conclusion} There are {patients:,}, so another sample could give a noticeably "
             f"different model and different risks. {size.assumptions}"
         ),
-        remedy=f"{remedy} A stronger model may need fewer: see `riskglass samplesize`.",
+        remedy=remedy + " A stronger model may need fewer: see `riskglass samplesize`.",
     )
     return (small,)
 

@@ -283,7 +283,7 @@ _SAID: dict[Aspect, tuple[str, Domain, str, str]] = {
         "calibration-drift",
         "analysis",
         "Risks are off",
-        "If the inputs are sound, recalibrate (riskglass validate --update) or retrain.",
+        "If the inputs are sound, recalibrate (`riskglass validate --update`) or retrain.",
     ),
     "discrimination": (
         "discrimination-drift",

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from pydantic_core import to_json
 
 from riskglass.cohort.new.gate import MISREAD
+from riskglass.core.messages import worded
 from riskglass.core.schema import Schema
 from riskglass.core.wording import listed, with_interval
 from riskglass.model.card import ModelCard
@@ -114,7 +115,7 @@ def _answers(found: DriftResults, schema: Schema) -> Iterator[VerdictPoint]:
             each.code != "calibration-drift",
         )
     )
-    remedies = list(dict.fromkeys(each.remedy for each in grave if each.remedy))
+    remedies = list(dict.fromkeys(worded(each.remedy) for each in grave if each.remedy))
     text = " ".join(remedies[:2]) if found.drifted else "Nothing, until the next check."
     yield VerdictPoint(question="What to do?", text=text)
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.files import staged
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -55,7 +56,9 @@ def study_tables(
     recipe = _recipe(name)
     folder, further = (None if each is None else Path(each).expanduser() for each in (data, more))
     if further is not None and not hasattr(recipe, "FURTHER"):
-        raise InputError(f"The study '{name}' has no use for --more. Leave it out.")
+        raise InputError(
+            f"The study '{name}' has no use for " + setting("more") + ". Leave it out."
+        )
     survey = Survey(folder, progress=progress, more=further)
     tables: dict[str, pd.DataFrame] = recipe.tables(survey)
     return tables
@@ -138,7 +141,9 @@ def left_out(name: str, plan: "Plan") -> str:
     if not absent:
         return ""
     return (
-        f"Not run: {quoted(absent)}. Give --more the folder with {quoted(_recipe(name).FURTHER)}."
+        f"Not run: {quoted(absent)}. Give "
+        + setting("more")
+        + f" the folder with {quoted(_recipe(name).FURTHER)}."
     )
 
 
@@ -159,7 +164,7 @@ def installed_engines() -> tuple[str, ...]:
         else:
             found.append(name)
     if not found:
-        raise InputError(f"--engines found none to add. {' '.join(advice)}")
+        raise InputError(setting("engines") + f" found none to add. {' '.join(advice)}")
     return tuple(found)
 
 

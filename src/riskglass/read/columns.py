@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable
 from riskglass.core.table import BEYOND_A_LIMIT
@@ -111,8 +112,10 @@ def _declared_levels(
         if position is None:
             raise draft.refuse(
                 np.arange(len(draft.present)) == at,
-                f"is not one of the declared levels ({quoted(levels)}). Correct it, or add it "
-                "to the column's levels or missing_codes.",
+                f"is not one of the declared levels ({quoted(levels)}). Correct it, or add it to "
+                "the column's levels, or to "
+                + setting("columns.missing_codes", of=draft.column.name)
+                + ".",
             )
         level_of[text] = levels[position]
     return level_of
@@ -128,7 +131,11 @@ def as_numbers(draft: Draft) -> tuple[Floats, dict[str, Any]]:
         raise draft.refuse(
             unsettled,
             "could have a decimal mark or a thousands separator, and the rest of the file does "
-            'not say which. Set decimal = "." or decimal = "," under [reading].',
+            "not say which. Use "
+            + setting("reading.decimal", ".")
+            + " or "
+            + setting("reading.decimal", ",")
+            + ".",
         )
     values = np.where(draft.present, draft.values, np.nan)
     if draft.settings.kind and draft.present.sum() <= FEW_VALUES:
@@ -155,7 +162,9 @@ def _labelled_numbers(draft: Draft) -> None:
             "warning",
             f"has labels for only some values ({quoted(draft.cells.picked(others).values())}), "
             "so all its values were read as numbers.",
-            'If these mean "no answer", list them in missing_codes.',
+            'If these mean "no answer", list them with '
+            + setting("columns.missing_codes", of=draft.column.name)
+            + ".",
         )
 
 
@@ -186,7 +195,7 @@ def _account_for_numbers(draft: Draft, values: Floats) -> None:
             "note",
             f"has {counted(count, 'value')} in which the mark before the last three digits "
             "was read as a thousands separator.",
-            "If it is a decimal mark, set decimal under [reading].",
+            "If it is a decimal mark, use " + setting("reading.decimal") + ".",
         )
 
 
@@ -286,9 +295,9 @@ def _as_dates(draft: Draft) -> tuple[Any, dict[str, Any]]:
     moments = draft.file.moments(draft.column, compact=draft.settings.kind == "date")
     if moments is None:
         problem = "has dates in which either the day or the month could be first"
-        remedy = "Set day_first = true or day_first = false under [reading]."
+        remedy = "Say which with " + setting("reading.day_first") + ", which is true or false."
         if draft.settings.kind:
-            raise InputError(f"{draft.file.raw.source}: '{draft.column.name}' {problem}. {remedy}")
+            raise InputError(f"{draft.file.raw.source}: '{draft.column.name}' {problem}. " + remedy)
         draft.tell("ambiguous-dates", "warning", f"{problem}, so it was kept as text.", remedy)
         return _as_text(draft)[0], {"kind": "text"}
     draft.unreadable(draft.present & np.isnat(moments), "a date")

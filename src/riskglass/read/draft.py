@@ -5,6 +5,7 @@ from functools import cached_property
 
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, Severity
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
@@ -74,14 +75,17 @@ class Draft:
         )
 
     def refuse(self, chosen: Flags, problem: str) -> InputError:
-        return InputError(f"{self.file.raw.locate(self.column, chosen)} {problem}")
+        return InputError(f"{self.file.raw.locate(self.column, chosen)} " + problem)
 
     def unreadable(self, strays: Flags, wanted: str) -> None:
         if self.rows(strays) > self.rows(self.present) / 2:
             raise self.refuse(
                 strays,
-                f"is not {wanted}, nor is most of the column. Correct the column's kind or the "
-                "[reading] settings, or list such values in missing_codes.",
+                f"is not {wanted}, nor is most of the column. Correct the column's kind or "
+                + setting("reading")
+                + ", or list such values with "
+                + setting("columns.missing_codes", of=self.column.name)
+                + ".",
             )
         if count := self.changed(strays, UNREADABLE):
             self.tell(
@@ -89,6 +93,7 @@ class Draft:
                 "warning",
                 f"has {counted(count, 'value')} that could not be read as {wanted} and became "
                 "missing.",
-                "Correct them in the file (the ledger has the lines), or list them in "
-                "missing_codes.",
+                "Correct them in the file (the ledger has the lines), or list them with "
+                + setting("columns.missing_codes", of=self.column.name)
+                + ".",
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import joined
 from riskglass.read import limits
 
 
@@ -49,8 +50,13 @@ class File:
 
     def unreadable(self, kind: str, error: Exception, advice: str = "") -> InputError:
         return InputError(
-            f"{self.name} could not be read as {kind} ({str(error).strip()}). It may be damaged "
-            f"or protected by a password; save it again. {advice}".strip()
+            joined(
+                [
+                    f"{self.name} could not be read as {kind} ({str(error).strip()}). It may be "
+                    "damaged or protected by a password; save it again.",
+                    advice,
+                ]
+            )
         )
 
     def _current_version(self) -> tuple[int, int] | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.read.batches import SECOND_HEADER, TITLE
 from riskglass.read.cells import trimmed
 from riskglass.read.limits import check_shape
@@ -58,8 +59,9 @@ def find_header(top: Sequence[Line], *, source: str, header_line: int | None) ->
     if not header_line and _is_a_patient(cells, below):
         raise InputError(
             f"{source}, line {numbers[at]}: this looks like a patient, not like the names of the "
-            "columns. Add a line of names above it or, if these are the names, set "
-            f"header_line = {numbers[at]} under [reading]."
+            "columns. Add a line of names above it or, if these are the names, use "
+            + setting("reading.header_line", int(numbers[at]))
+            + "."
         )
     skipped = dict.fromkeys(numbers[:at], TITLE)
     if len(below) > 1 and below[1][0].startswith('{"ImportId"'):

@@ -2,6 +2,7 @@
 
 import re
 
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags
 from riskglass.core.schema import Kind
 from riskglass.core.wording import counted
@@ -76,7 +77,9 @@ def _kind_of_mixture(draft: Draft, numeric: Flags, words: Flags) -> Kind:
             "warning",
             f"holds {counted(rows, 'number')} and {counted(strays, 'other value')}, and was "
             f"read as {'text' if kind == 'text' else 'categories'}.",
-            'If it is a measurement, declare kind = "numeric" and its missing_codes.',
+            "If it is a measurement, use "
+            + setting("columns.kind", "numeric")
+            + ", and list its codes for missing.",
         )
     return kind
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags
 from riskglass.core.schema import SMALLEST_GROUP, ColumnPart
 from riskglass.core.wording import counted
@@ -228,9 +229,12 @@ def _are_not_decimals(lists: _Lists, column: RawColumn, raw: RawTable, reading: 
     if reading.decimal == "," or not pairs or (not rising and marks[","] > marks["."]):
         return False
     raise InputError(
-        f"{raw.source}, column '{column.name}': is '{','.join(pairs[0])}' a number with a decimal "
-        "comma, or two answers to 'tick all that apply'? Set tick_all = false or tick_all = true "
-        f'under [columns."{column.name}"].'
+        f"{raw.source}, column '{column.name}': is '{','.join(pairs[0])}' a number with a decimal"
+        " comma, or two answers to 'tick all that apply'? Use "
+        + setting("columns.tick_all", False, of=column.name)
+        + " or "
+        + setting("columns.tick_all", True, of=column.name)
+        + "."
     )
 
 
@@ -247,7 +251,7 @@ def _was_split(name: str, parts: Sequence[RawColumn]) -> Finding:
         if part.has_rare_answers:
             message += f" Answers given in fewer than {SMALLEST_GROUP} rows got no column."
             message += " A cell with only such answers is missing."
-        remedy = f"An empty cell is missing: if it means none, write that in. {remedy}"
+        remedy = "An empty cell is missing: if it means none, write that in. " + remedy
     return column_finding(
         "column-split", (each.name for each in parts), message, remedy, severity="note"
     )

@@ -20,6 +20,7 @@ from python_calamine import (
 
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
 from riskglass.read.batches import BATCH_CELLS, Batches, ReadMode
@@ -154,7 +155,7 @@ def _choose_sheet(
     if len(rivals) > 1:
         raise InputError(
             f"{source} has several sheets that could hold the patients: {quoted(rivals)}. Save "
-            f'one as its own file, or name it under [reading], such as sheet = "{rivals[0]}".'
+            "one as its own file, or name it, as with " + setting("reading.sheet", rivals[0]) + "."
         )
     return filled[rivals[0]], [name for name in filled if name != rivals[0]]
 
@@ -180,7 +181,7 @@ def _sheet_chosen(name: str, others: Sequence[str]) -> Finding:
         domain="participants",
         message=f"The patients were read from the sheet '{name}', and "
         f"{counted(len(others), 'other sheet')} with content went unread.",
-        remedy="To read another, set sheet under [reading].",
+        remedy="To read another, use " + setting("reading.sheet") + ".",
     )
 
 

@@ -80,7 +80,7 @@ def _about(model: Model, explained: ExplainedFile) -> Section:
     if (shown := len(explained.chosen.who)) < explained.totals.rows:
         text = (
             f"The page has {shown} of the {explained.totals.rows:,} rows; choose "
-            "others with --rows or --ids. Every row is in sentences.csv and shap.csv."
+            "others with `riskglass explain --rows`. Every row is in sentences.csv and shap.csv."
         )
         blocks.append(Paragraph(text))
     return Section("about", "About this page", [*blocks, Findings(explained.findings)])

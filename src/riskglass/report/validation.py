@@ -139,7 +139,7 @@ def _helps(update: Recalibration) -> str:
         f"{with_interval(gain, 3)}; lower is better."
     )
     if faults:
-        again = " Try --update slope." * (update.method == "intercept")
+        again = " Try updating the slope too." if update.method == "intercept" else ""
         text += f" A fault remains. {' '.join(faults)}{again}"
     return text
 

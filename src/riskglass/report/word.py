@@ -17,6 +17,7 @@ from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls
 from docx.shared import Inches, Mm, Pt, RGBColor
 
+from riskglass.core.messages import worded
 from riskglass.report.document import (
     Block,
     Bullets,
@@ -207,7 +208,7 @@ class _Writer:
                     self.say(item, "List Bullet")
             case Findings():
                 for found in block.items:
-                    text = " ".join(filter(None, (found.message, found.remedy, f"[{found.code}]")))
+                    text = f"{worded(found.text)} [{found.code}]"
                     self.say(text, "List Bullet", lead=f"{found.severity.capitalize()}.")
             case ReportTable():
                 self.table(block)

@@ -104,7 +104,10 @@ class Gate:
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         # Another site can point its own name at this machine, but cannot own a numeric address.
         if name not in self._hosts and not _is_address(name):
-            message = "This server does not answer to that name. Start it with --allow-host NAME."
+            message = (
+                "This server does not answer to that name. "
+                "Start it with `riskglass serve --allow-host NAME`."
+            )
             raise HTTPException(400, message)
         foreign = headers.get("origin", f"http://{host}") not in (
             f"http://{host}",
@@ -156,7 +159,7 @@ def _too_large(most: int) -> HTTPException:
     return HTTPException(
         413,
         f"That is more than this server takes at once ({most / MEGABYTE:g} MB). Send less, or "
-        "start riskglass serve with a higher --size-limit.",
+        "raise the limit with `riskglass serve --size-limit`.",
     )
 
 

@@ -16,6 +16,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.web.gate import Access, Gate
 from riskglass.web.pages import page
 
@@ -46,7 +47,11 @@ def listen(host: str, port: int | None) -> socket.socket:
         if port is None and error.errno == errno.EADDRINUSE:
             return listen(host, 0)
         raise InputError(
-            f"Could not listen on {host}: {error.strerror}. Choose another --host or --port."
+            f"Could not listen on {host}: {error.strerror}. Choose another "
+            + setting("host")
+            + " or "
+            + setting("port")
+            + "."
         ) from error
     # Otherwise each answer's body waits for its headers to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -14,6 +14,7 @@ from riskglass.calculator.page import calculator_page
 from riskglass.cohort.new.gate import MISREAD, column_doubts
 from riskglass.cohort.new.matching import match_cohort
 from riskglass.cohort.new.patients import NO_RISK, NewPatients
+from riskglass.core.messages import settings_in
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
 from riskglass.read import batches, layout
@@ -69,7 +70,7 @@ def drawn(median, spread, rows, seed):
 )
 def test_another_unit_stops_the_batch(variable, then, factor, rows, advice, seed):
     (found,) = stops(variable, drawn(*then, 1000, 99), drawn(*then, rows, seed) * factor)
-    assert f'--map "{advice}"' in found.remedy
+    assert [advice] == [f"{it.of}={it.value}" for it in settings_in(found.remedy)][:1]
 
 
 @pytest.mark.parametrize("rows", [1, 3, 6, 30, 500])
@@ -96,7 +97,7 @@ def test_one_and_two_are_refused_for_zero_and_one_however_rare_two_is(levels):
     trained = [0, 1] * 50
     for new in ([1, 2] * 50, [1] * 97 + [2] * 3, [1, 2, 2]):
         (found,) = stops(variable, trained, new)
-        assert '--map "x=x:1=LEVEL,2=LEVEL"' in found.remedy
+        assert 'map={"x": "x:1=LEVEL,2=LEVEL"}' in found.remedy
         assert not stops(variable, trained, new, map={"x": "x:1=0,2=1"})
     for new in ([2], [1] * 100, [1] * 99 + [2], [0, 1] * 50 + [2, 2, 9], [1, 0, 7]):
         assert not stops(variable, trained, new)
@@ -175,7 +176,7 @@ def test_every_way_in_has_the_same_gate(way, tmp_path, monkeypatch):
 def test_a_background_has_a_map_of_its_own():
     new, others = visits(3), visits(30, seed=5)
     inches = others.assign(waist=others.waist / 2.54)
-    with pytest.raises(InputError, match='add --background-map "waist=waist:in"'):
+    with pytest.raises(InputError, match='use background_map={"waist": "waist:in"}'):
         fitted().explain(new, inches)
     found = fitted().explain(new, inches, background_map={"waist": "waist:in"})
     assert found.baseline[0] == pytest.approx(fitted().risk(others).mean())

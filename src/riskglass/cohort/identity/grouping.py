@@ -15,6 +15,7 @@ from riskglass.cohort.identity.near_copies import near_copies
 from riskglass.cohort.identity.restarts import Conflict, conflict_in, groups_within
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted, listed
@@ -147,7 +148,7 @@ def _repeated(columns: Sequence[str], named: Ints) -> list[Finding]:
             f"{counted(int(named.max()) + 1, 'patient')}. Each patient's rows stay together in "
             "validation, and intervals allow for the repeats.",
             remedy="If the numbering starts again at each site or study, that count is too low: "
-            "give --id a column that differs for every patient.",
+            "name a column that differs for every patient with " + setting("id") + ".",
         )
     ]
 
@@ -163,7 +164,7 @@ def _matched(sets: Sequence[str]) -> list[Finding]:
             columns=tuple(sets),
             message=f"{quoted(sets)} groups different patients, as matching does. Each set stays "
             "together in validation, and intervals allow for that.",
-            remedy="If it names the patients themselves, give it as --id.",
+            remedy="If it names the patients themselves, name it with " + setting("id") + ".",
         )
     ]
 
@@ -177,7 +178,7 @@ def _nearly_duplicated(person: Ints, group: Ints) -> Finding:
         f"visits would. The {len(person):,} rows seem to be those of about {person.max() + 1:,} "
         f"patients, and were put in {group.max() + 1:,} groups that stay together in validation. "
         "A patient whose rows were not all found still flatters the model.",
-        remedy="Add a column that names the patient, and give it as --id.",
+        remedy="Add a column that names the patient, and name it with " + setting("id") + ".",
     )
 
 

@@ -13,6 +13,7 @@ from riskglass.cohort.identity.identifiers import MOST_CATEGORIES, row_groups
 from riskglass.cohort.names import names_a_source
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
@@ -53,7 +54,9 @@ class Conflict:
                     f" Two sexes remain in {counted(self.left, 'such pair')}, whose rows stay "
                     "together, so the count may be slightly low."
                 )
-            remedy = f"If '{self.column}' alone names patients, give it as --id."
+            remedy = (
+                f"If '{self.column}' alone names patients, use " + setting("id", self.column) + "."
+            )
             return column_finding(
                 "identifier-restarts", named, message, remedy, severity="note",
                 domain="participants",
@@ -64,8 +67,8 @@ class Conflict:
         )
         where = quoted([self.within]) if self.within else "site or study"
         remedy = (
-            f"Check '{self.sex}'. If the numbering starts again in each {where}, give --id a "
-            "column that differs for every patient."
+            f"Check '{self.sex}'. If the numbering starts again in each {where}, name a column "
+            "that differs for every patient with " + setting("id") + "."
         )
         return column_finding("identifier-conflict", named, message, remedy, domain="participants")
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.table import Table
@@ -47,7 +48,9 @@ def find_columns(schema: Schema, table: Batches, rename: Mapping[str, str]) -> l
             f"{'it' if len(absent) == 1 else 'them'}; cells may be empty."
             + (f" For '{absent[0]}': {hint}" if hint.startswith("Did") else "")
             + ("" if "".join(absent).isascii() else _encoding_doubt(table))
-            + " Or name the column with --map NAME=COLUMN."
+            + " Or name the column with "
+            + setting("map", "COLUMN", of=absent[0])
+            + "."
         )
     columns = [*found, rename.get(schema.outcome.name)]
     if twice := sorted({name for name in found if name and columns.count(name) > 1}):
@@ -56,11 +59,8 @@ def find_columns(schema: Schema, table: Batches, rename: Mapping[str, str]) -> l
 
 
 def _encoding_doubt(table: Batches) -> str:
-    return "".join(
-        f" {note.message} {note.remedy}"
-        for note in table.notes
-        if isinstance(note, Finding) and note.code == "encoding-assumed"
-    )
+    notes = (note for note in table.notes if isinstance(note, Finding))
+    return next((" " + note.text for note in notes if note.code == "encoding-assumed"), "")
 
 
 def find_identifier(name: str | None, spare: Sequence[str]) -> str | None:

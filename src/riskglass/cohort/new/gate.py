@@ -12,6 +12,7 @@ from riskglass.cohort.new.mapping import Translation, measurement_of
 from riskglass.cohort.new.patients import Batch, NewPatients, Tally
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import joined, setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
@@ -82,8 +83,8 @@ class CheckedPatients(NewPatients):
 
 
 def refuse_if_misread(source: str, findings: tuple[Finding, ...]) -> None:
-    if said := [f"{each.message} {each.remedy}" for each in findings if each.code in MISREAD]:
-        raise InputError(f"In {source}: {' '.join(said)}")
+    if said := [each.text for each in findings if each.code in MISREAD]:
+        raise InputError(f"In {source}: " + joined(said))
 
 
 def column_doubts(tally: Tally, stored: VariableSummary) -> list[Finding]:
@@ -166,15 +167,15 @@ def _other_unit(how: Translation, stored: VariableSummary, values: Floats) -> It
         f"It {'looks as if it is' if clear else 'may be'} in {_IN_WORDS.get(unit, unit)}."
     )
     fix, same = (unit, variable.unit) if unit else ("*FACTOR", "*1")
-    remedy = f"To convert it, add {_option(how, fix)}."
+    remedy = "To convert it, use " + _mapped(how, fix) + "."
     if how.stated:
         remedy = "It was used in the unit that was stated. Check that unit."
         yield _finding("unit-doubtful", [variable.name], message, remedy)
     elif clear:
-        remedy += f" If the patients really differ, add {_option(how, same)}."
+        remedy += " If the patients really differ, use " + _mapped(how, same) + "."
         yield _finding("unit-differs", [variable.name], message, remedy)
     else:
-        remedy = f"It was used as it is, since the patients may really differ. {remedy}"
+        remedy = "It was used as it is, since the patients may really differ. " + remedy
         yield column_finding("unit-doubtful", [variable.name], message, remedy)
 
 
@@ -192,7 +193,9 @@ def _mixed_units(how: Translation, values: Floats) -> Iterator[Finding]:
                 [variable.name],
                 f"'{how.column}' should be in {variable.unit}, but {percent(unmet / len(values))} "
                 f"of its values would be ordinary in {_IN_WORDS.get(mix_up.unit, mix_up.unit)}.",
-                f"Convert them in the file. If they are real, add {_option(how, variable.unit)}.",
+                "Convert them in the file. If they are real, use "
+                + _mapped(how, variable.unit)
+                + ".",
             )
 
 
@@ -218,13 +221,15 @@ def _other_coding(tally: Tally, stored: VariableSummary) -> Iterator[Finding]:
     message = (
         f"The model could use only {read:,} of the {counted(filled, 'value')} in '{how.column}'."
     )
-    remedy = f"Check its unit. Name any code with {_option(how, 'CODE=missing')}."
+    remedy = "Check its unit. Name any code with " + _mapped(how, "CODE=missing") + "."
     if levels:
         message += f" It knows the levels {quoted(levels)}."
         pairs = ",".join(f"{cell}=LEVEL" for cell in _codes_to_name(tally))
         remedy = (
-            f"Say what each value means: add {_option(how, pairs)}, with one of those levels for "
-            "each LEVEL, or 'missing' for a value with no counterpart."
+            "Say what each value means: use "
+            + _mapped(how, pairs)
+            + ", with one of those levels for each LEVEL, or 'missing' for a value with no "
+            "counterpart."
         )
     yield _finding("coding-differs", [how.variable.name], message, remedy)
 
@@ -261,5 +266,5 @@ def _codes_to_name(tally: Tally) -> list[str]:
     return sorted(key if key.isdigit() else cell for key, cell in spelt.items())
 
 
-def _option(how: Translation, detail: str) -> str:
-    return f'--map "{how.variable.name}={how.column}:{detail}"'
+def _mapped(how: Translation, detail: str) -> str:
+    return setting("map", f"{how.column}:{detail}", of=how.variable.name)

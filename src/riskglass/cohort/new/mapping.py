@@ -12,6 +12,7 @@ from riskglass.clinical.units import Measurement
 from riskglass.cohort.new.coding import two_codes
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema, Variable
 from riskglass.read.levels import LevelMatcher, level_key
@@ -133,8 +134,9 @@ def split_map(
     for name, text in mapped.items():
         if name not in known:
             raise InputError(
-                f"--map names '{name}', which the model does not use. Write the model's name "
-                f"first, as NAME=COLUMN. {suggestion(name, known)}"
+                f"The model does not use '{name}', which is named in "
+                + setting("map")
+                + f". Write the model's name first, as NAME=COLUMN. {suggestion(name, known)}"
             )
         # A column's own name may hold a colon.
         heads = [each for each in headings if f"{text}:".startswith(f"{each}:")]
@@ -185,7 +187,9 @@ def _converted(found: Translation, unit: str) -> Translation:
         raise InputError(
             f"'{found.column}' is in {unit}, and riskglass cannot convert that to the model's "
             f"'{variable.name}' ({variable.unit or 'whose unit was not recorded'}). Give the "
-            f'factor yourself: --map "{variable.name}={found.column}:*FACTOR".'
+            "factor yourself with "
+            + setting("map", f"{found.column}:*FACTOR", of=variable.name)
+            + "."
         )
     offset, factor = known.conversion(unit, variable.unit)
     return replace(found, unit=unit, offset=offset, factor=factor)

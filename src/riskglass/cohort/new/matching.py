@@ -25,6 +25,7 @@ from riskglass.cohort.plausibility import screen_values
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.messages import joined, setting
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.table import Table
@@ -131,7 +132,13 @@ def match_cohort(
     """Match, convert and code a table. No row is dropped. Unless `labelled`, outcomes may lack."""
     mapped = dict(map or {})
     if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
-        raise InputError("Both --outcome and --map name the outcome's column. Keep one.")
+        raise InputError(
+            "Both "
+            + setting("outcome")
+            + " and "
+            + setting("map")
+            + " name the outcome's column. Keep one."
+        )
     raw, name = read_raw(data, reading), model.schema.outcome.name
     checked = gate.CheckedPatients(
         Batches.of(raw), model.risk_model, model.card, reading, map=mapped, stop=False
@@ -177,7 +184,9 @@ def _outcome(
         if required or event is not None:
             raise InputError(
                 f"{table.source} has no column '{outcome.name}', the model's outcome. Name the "
-                f"column with --outcome. {suggestion(outcome.name, table.variables)}"
+                "column with "
+                + setting("map", "COLUMN", of=outcome.name)
+                + f". {suggestion(outcome.name, table.variables)}"
             )
         return np.full(len(table.frame), np.nan), []
     if event is not None:
@@ -188,8 +197,8 @@ def _outcome(
     try:
         coded = how.apply(code_outcome(table, outcome, column=column))
     except InputError as error:
-        advice = f'Or use --event LEVEL, or --map "{outcome.name}={column}:VALUE=LEVEL,...".'
-        raise InputError(f"{error} {advice}") from error
+        advice = "Or use " + setting("map", f"{column}:VALUE=LEVEL,...", of=outcome.name) + "."
+        raise InputError(joined([str(error), advice])) from error
     return coded, [*derived, *(f.model_copy(update={"domain": "outcome"}) for f in how.findings)]
 
 
@@ -205,21 +214,28 @@ def _with_derived_outcome(model: Model, table: Table) -> tuple[Table, list[Findi
 def _for_event(table: Table, how: Translation, event: str) -> Translation:
     if len(how.variable.levels) > 2 or how.coding:
         raise InputError(
-            "--event is for a yes/no outcome that --map does not recode. Give each value its "
-            f'level with --map "{how.variable.name}={how.column}:VALUE=LEVEL,..." alone.'
+            setting("event")
+            + " is for a yes/no outcome that "
+            + setting("map")
+            + " does not recode. Give each value its level with "
+            + setting("map", f"{how.column}:VALUE=LEVEL,...", of=how.variable.name)
+            + " alone."
         )
     variable = as_categorical(table, how.column).variable(how.column)
     level = find_level(variable, event)
     if level is None:
         raise InputError(
-            f"--event names '{event}', which is not a value of '{how.column}' in {table.source}. "
+            f"The event '{event}' is not a value of '{how.column}' in {table.source}. "
             f"{suggestion(event, variable.levels)}"
         )
     if len(variable.levels) > 2:
         raise InputError(
             f"'{how.column}' has the values {quoted(variable.levels)}, and some may mean 'not "
-            f"known'. Say what each means: --map \"{how.variable.name}={how.column}:{level}="
-            f'{how.variable.levels[1]},VALUE={how.variable.levels[0]},VALUE=missing".'
+            "known'. Say what each means with "
+            + setting(
+                "map", f"{how.column}:{level}=LEVEL,VALUE=LEVEL,VALUE=missing", of=how.variable.name
+            )
+            + "."
         )
     return replace(how, coding={each: float(each == level) for each in variable.levels})
 

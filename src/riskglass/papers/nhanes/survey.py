@@ -13,6 +13,7 @@ import pooch
 import pyreadstat
 
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 
 CDC = "https://wwwn.cdc.gov/Nchs/Data/Nhanes/Public/{year}/DataFiles/{name}.xpt"
@@ -44,7 +45,9 @@ class Survey:
         """A table from the folder `more`, which holds those that are not CDC's own."""
         path = _lookup(self.more, name) if self.more and self.more.is_dir() else None
         if path is None:
-            raise InputError(f"{self.more} has no table {name}. Give --more the folder with it.")
+            raise InputError(
+                f"{self.more} has no table {name}. Give " + setting("more") + " the folder with it."
+            )
         frame = _read(path, None)
         if absent := [column for column in needs if column not in frame]:
             raise InputError(f"{path} has no column {quoted(absent)}.")
@@ -92,7 +95,7 @@ class Survey:
         except OSError as error:
             raise InputError(
                 f"Could not download {url} ({error}). Try again later, or save the tables in a "
-                "folder and give it to --data."
+                "folder and give it to " + setting("data") + "."
             ) from error
 
 
@@ -109,7 +112,9 @@ def _is_whole_xpt(content: bytes) -> bool:
 
 def _lookup(folder: Path, name: str) -> Path | None:
     if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Give --data the folder of NHANES tables.")
+        raise InputError(
+            f"{folder} is not a folder. Give " + setting("data") + " the folder of NHANES tables."
+        )
     files = {path.name.casefold(): path for path in folder.iterdir()}
     for form in _FORMS:
         if path := files.get(f"{name}{form}".casefold()):
@@ -122,7 +127,9 @@ def _find(folder: Path, name: str) -> Path:
         return path
     raise InputError(
         f"{folder} has no table {name} ({', '.join(_FORMS)}). Add it from "
-        f"{CDC.format(year=CYCLES[name[-1]], name=name)}, or leave --data out to download it."
+        f"{CDC.format(year=CYCLES[name[-1]], name=name)}, or leave "
+        + setting("data")
+        + " out to download it."
     )
 
 

@@ -15,6 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
 from riskglass.explain.explanation import Explanation
@@ -60,8 +61,10 @@ def font_findings(labels: Iterable[str]) -> tuple[Finding, ...]:
             "show empty boxes there. Tables, text and numbers are not affected."
         ),
         remedy=(
-            "For Chinese, Japanese or Korean, install Noto Sans CJK, delete the fontlist files in "
-            "matplotlib's cache folder and fit again. Or give these columns a label in study.toml."
+            "For Chinese, Japanese or Korean, install Noto Sans CJK, delete the fontlist files "
+            "in matplotlib's cache folder and fit again. Or give these columns a label with "
+            + setting("columns.label")
+            + "."
         ),
     )
     return (finding,)

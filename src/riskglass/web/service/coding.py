@@ -13,10 +13,11 @@ import pandas as pd
 
 from riskglass.cohort.new.coding import ordinary_range, without_outliers
 from riskglass.cohort.new.patients import match_patients
-from riskglass.core.errors import InputError
+from riskglass.core.messages import worded
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.frames import cell_text
 from riskglass.study.model import Map, Model
+from riskglass.web.controls import as_field
 
 Value = float | str | bool | None
 Patient = Mapping[str, Value]
@@ -105,11 +106,8 @@ class Coder:
             each.name: _column(each, [patient[each.name] for patient in patients])
             for each in (field.variable for field in self._fields.values())
         }
-        try:
-            gate = self._model.stream(pd.DataFrame(columns), map=map)
-            (batch,) = gate
-        except InputError as error:
-            raise InputError(_for_a_request(str(error))) from error
+        gate = self._model.stream(pd.DataFrame(columns), map=map)
+        (batch,) = gate
         predictors = self._model.schema.predictors
         coded = [
             CodedPatient(
@@ -122,10 +120,4 @@ class Coder:
             )
         ]
         doubts = (each for each in gate.findings if each.code == "unit-doubtful")
-        return coded, [_for_a_request(f"{each.message} {each.remedy}") for each in doubts]
-
-
-def _for_a_request(message: str) -> str:
-    """The gate's message, with a request's `map` in place of the option."""
-    message = re.sub(r'--map "([^"=]*)=([^"]*)"', r'"map": {"\1": "\2"}', message)
-    return message.removeprefix("In The table: ").replace("--map", "The map")
+        return coded, [worded(each.text, as_field) for each in doubts]

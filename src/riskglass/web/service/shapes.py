@@ -103,7 +103,7 @@ class _Request(BaseModel):
     )
     map: dict[_Text, _Text] = Field(
         default={},
-        description="For a field in another unit or coding, as --map of `riskglass predict`: "
+        description="For a field in another unit or coding, as in `riskglass predict --map`: "
         '{"waist": "waist:in", "sex": "sex:1=male,2=female"}.',
     )
 

@@ -57,7 +57,9 @@ def _add_decisions(app: FastAPI, following: "RegistryService") -> None:
     @app.post("/versions/tend")
     def tend() -> Response:
         if following.upkeep is None:
-            raise InputError("No table is watched. Start riskglass serve with --watch TABLE.")
+            raise InputError(
+                "No table is watched. Start the service with `riskglass serve --watch TABLE`."
+            )
         following.tend_now()
         return see("/versions?started=1")
 

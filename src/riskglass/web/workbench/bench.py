@@ -9,6 +9,7 @@ from starlette.datastructures import FormData
 from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse
 
+from riskglass.core.messages import settings_in
 from riskglass.read.limits import MOST_COLUMNS
 from riskglass.web.pages import page
 from riskglass.web.workbench.runner import Runner
@@ -52,4 +53,4 @@ TheForm = Annotated[FormData, Depends(_form)]
 
 
 def show(template: str, /, **context: Any) -> HTMLResponse:
-    return page(f"workbench/{template}.html", **context)
+    return page(f"workbench/{template}.html", settings_in=settings_in, **context)

@@ -21,6 +21,7 @@ from pydantic import Json
 from riskglass.core.database import LOCK, create, lock, now, transaction
 from riskglass.core.errors import InputError
 from riskglass.core.files import DESKTOP_FILES
+from riskglass.core.messages import setting
 from riskglass.core.records import Record
 
 DATABASE = "workbench.sqlite"
@@ -97,7 +98,7 @@ class Store:
                 opening.pop_all()
         except (OSError, sqlite3.DatabaseError) as error:
             raise InputError(
-                f"Could not use {self.folder}: {error}. Choose another --folder."
+                f"Could not use {self.folder}: {error}. Choose another " + setting("folder") + "."
             ) from error
 
     def close(self) -> None:
@@ -108,14 +109,16 @@ class Store:
         names = {entry.name for entry in self.folder.iterdir()}
         if DATABASE not in names and names.difference(_OWN):
             raise InputError(
-                f"{self.folder} holds other files. Give --folder a new or empty folder."
+                f"{self.folder} holds other files. Give "
+                + setting("folder")
+                + " a new or empty folder."
             )
         self.folder.chmod(0o700)
         if held := lock(self.folder):
             return held
         raise InputError(
-            f"Another workbench is using {self.folder}. Use the link that it printed, stop it, "
-            "or choose another --folder."
+            f"Another workbench is using {self.folder}. Use the link that it printed, stop it, or"
+            " choose another " + setting("folder") + "."
         )
 
     def _prepare(self) -> None:

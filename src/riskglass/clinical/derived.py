@@ -17,7 +17,7 @@ from riskglass.clinical.patient import Patient
 from riskglass.clinical.recognition import ADULT, years_of_age
 from riskglass.clinical.sources import Sources
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Finding, Severity
+from riskglass.core.findings import Finding, Severity, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable
@@ -153,14 +153,7 @@ def _upper_quartile(derived: Derived, table: Table) -> float:
 
 def account_of(derived: Derived, values: Floats, sources: Sources) -> Iterator[Finding]:
     def finding(code: str, severity: Severity, message: str, remedy: str = "") -> Finding:
-        return Finding(
-            code=code,
-            severity=severity,
-            domain="predictors",
-            columns=(derived.name,),
-            message=message,
-            remedy=remedy,
-        )
+        return column_finding(code, [derived.name], message, remedy, severity=severity)
 
     definition, table = derived.definition, sources.table
     yield finding("derived", "note", " ".join(filter(None, _inputs(derived))))

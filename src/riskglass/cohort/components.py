@@ -58,7 +58,7 @@ def _roles(table: Table, name: str, derived: Mapping[str, Derived]) -> set[str]:
         return {_CHART}
     # An index that was already in the file, such as HOMA-IR.
     if definition := DEFINITIONS.get("_".join(words_of(name))) or DEFINITIONS.get(name.casefold()):
-        return {*definition.needs, *([_CHART] * isinstance(definition.formula, ChartRule))}
+        return {*definition.needs, *([_CHART] if isinstance(definition.formula, ChartRule) else [])}
     return set()
 
 

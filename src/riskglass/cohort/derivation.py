@@ -9,7 +9,7 @@ from riskglass.clinical.mets import EGIR
 from riskglass.clinical.sources import Sources
 from riskglass.cohort.components import disclose_existing_label, treat_components
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.schema import DerivedPredictor, Outcome, Schema
 from riskglass.core.table import Table
@@ -129,13 +129,12 @@ def _require_usable(predictor: Derived, plan: Plan) -> None:
 
 
 def _about_charts(names: Sequence[str]) -> list[Finding]:
-    finding = Finding(
-        code="derived-outside-model",
-        severity="note",
-        domain="predictors",
-        columns=tuple(names),
-        message=f"The model does not compute {quoted(names)} from the dental chart. As a "
+    finding = column_finding(
+        "derived-outside-model",
+        names,
+        f"The model does not compute {quoted(names)} from the dental chart. As a "
         "predictor it is an ordinary column, which new patients must be given.",
-        remedy=f"Run `riskglass derive --add {','.join(names)}` on new data before `predict`.",
+        f"Run `riskglass derive --add {','.join(names)}` on new data before `predict`.",
+        severity="note",
     )
     return [finding] if names else []

@@ -10,7 +10,7 @@ from riskglass.clinical.answers import QUESTIONS, meanings
 from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
 from riskglass.cohort.names import names_a_code, names_a_site
 from riskglass.core.errors import quoted
-from riskglass.core.findings import Finding, column_finding
+from riskglass.core.findings import column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
@@ -138,15 +138,14 @@ def codes_as_levels(table: Table, plan: Plan, predictors: Iterable[str]) -> Tabl
         coded = names_a_code(name) or names_a_site(name)
         if coded and 2 < column.nunique() <= MOST_CATEGORIES and (column.dropna() % 1 == 0).all():
             table = as_categorical(table, name).noting(
-                Finding(
-                    code="coded-category",
-                    severity="note",
-                    domain="predictors",
-                    columns=(name,),
-                    message=f"The {column.nunique()} numbers in '{name}' were taken as categories.",
-                    remedy="If they are a quantity, use "
+                column_finding(
+                    "coded-category",
+                    [name],
+                    f"The {column.nunique()} numbers in '{name}' were taken as categories.",
+                    "If they are a quantity, use "
                     + setting("columns.kind", "numeric", of=name)
                     + ".",
+                    severity="note",
                 )
             )
     return table
@@ -201,17 +200,14 @@ def _without_rare_levels(table: Table, name: str, rare: Collection[str]) -> Tabl
     if not rare:
         return table
     lines = table.frame.index[np.asarray(table.frame[name].isin(rare))].tolist()
-    finding = Finding(
-        code="rare-levels",
-        severity="note",
-        domain="predictors",
-        columns=(name,),
-        message=f"'{name}' has {counted(len(rare), 'level')} held by fewer than {SMALLEST_GROUP} "
+    finding = column_finding(
+        "rare-levels",
+        [name],
+        f"'{name}' has {counted(len(rare), 'level')} held by fewer than {SMALLEST_GROUP} "
         "patients. That is too few to estimate a risk from, and a level's name could identify "
         f"someone in a shared model, so {counted(len(lines), 'cell')} became missing.",
-        remedy="Merge such levels with others, or list them with "
-        + setting("columns.levels")
-        + ".",
+        "Merge such levels with others, or list them with " + setting("columns.levels") + ".",
+        severity="note",
     )
     entry = LedgerEntry("cells-changed", "Rare level made missing", name, tuple(lines))
     return with_levels(table, name, set(table.variable(name).levels) - set(rare)).noting(

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted
 from riskglass.read.cells import Cells, Note, RawColumn, RawTable
@@ -120,12 +120,10 @@ def layout_findings(skipped: Mapping[str, int], *, unnamed: Sequence[str]) -> It
             message=f"Lines that hold no patient were skipped: {', '.join(held_text)}.",
         )
     if unnamed:
-        yield Finding(
-            code="unnamed-column",
-            severity="warning",
-            domain="predictors",
-            columns=tuple(unnamed),
-            message=f"{counted(len(unnamed), 'column')} had values but no name, and took the "
+        yield column_finding(
+            "unnamed-column",
+            unnamed,
+            f"{counted(len(unnamed), 'column')} had values but no name, and took the "
             f"name of the position, such as '{unnamed[0]}'.",
-            remedy="Name each column in the file, or exclude it.",
+            "Name each column in the file, or exclude it.",
         )

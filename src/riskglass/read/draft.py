@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from riskglass.core.errors import InputError
-from riskglass.core.findings import Finding, Severity
+from riskglass.core.findings import Severity, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Flags
 from riskglass.core.table import LedgerEntry
@@ -64,14 +64,7 @@ class Draft:
     def tell(self, code: str, severity: Severity, message: str, remedy: str = "") -> None:
         name = self.column.name
         self.notes.append(
-            Finding(
-                code=code,
-                severity=severity,
-                domain="predictors",
-                columns=(name,),
-                message=f"'{name}' {message}",
-                remedy=remedy,
-            )
+            column_finding(code, [name], f"'{name}' {message}", remedy, severity=severity)
         )
 
     def refuse(self, chosen: Flags, problem: str) -> InputError:

@@ -180,7 +180,9 @@ def _separators(column: RawColumn, *, declared: bool) -> str:
         return ",;| "
     rows = {mark: cells.counts[cells.saying(f"(?s).*[{mark}].*")].sum() for mark in _SEPARATORS}
     # Answers that are parted by semicolons may have commas of their own.
-    return next((mark for mark, count in rows.items() if count > rows[","] / 10), ";" * declared)
+    return next(
+        (mark for mark, count in rows.items() if count > rows[","] / 10), ";" if declared else ""
+    )
 
 
 def _combine_freely(lists: _Lists, common: Sequence[str]) -> bool:

@@ -14,7 +14,7 @@ from riskglass.cohort.identity.likeness import Ranks, mean_known, pairs_within
 from riskglass.cohort.identity.near_copies import near_copies
 from riskglass.cohort.identity.restarts import Conflict, conflict_in, groups_within
 from riskglass.core.errors import quoted
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Ints
 from riskglass.core.table import Table
@@ -204,13 +204,12 @@ def _unnamed(table: Table, columns: Sequence[str]) -> list[Finding]:
     if not absent:
         return []
     return [
-        Finding(
-            code="identifier-missing",
-            severity="warning",
-            domain="participants",
-            columns=tuple(columns),
-            message=f"{quoted(columns)} is empty in {counted(absent, 'row')}. Each such row was "
+        column_finding(
+            "identifier-missing",
+            columns,
+            f"{quoted(columns)} is empty in {counted(absent, 'row')}. Each such row was "
             "taken to be a different patient.",
-            remedy="Fill it in: if those rows repeat a patient, validation flatters the model.",
+            "Fill it in: if those rows repeat a patient, validation flatters the model.",
+            domain="participants",
         )
     ]

@@ -11,7 +11,7 @@ from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.units import Measurement
 from riskglass.cohort.new.coding import two_codes
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema, Variable
@@ -105,10 +105,7 @@ class Translation:
             return ()
         message = f"The model's '{variable.name}' was taken from the column '{self.column}'{how}."
         columns = (variable.name,)
-        note = Finding(
-            code="column-mapped", severity="note", domain="predictors", columns=columns,
-            message=message,
-        )  # fmt: skip
+        note = column_finding("column-mapped", columns, message, severity="note")  # fmt: skip
         return (note,)
 
 

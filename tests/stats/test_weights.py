@@ -162,6 +162,7 @@ CASES = {
     summaries.quantile: lambda r: summaries.quantile(
         r.columns[:, 0], [0, 0.1, 0.5, 0.77, 1], weight=r.weight
     ),
+    summaries.mean_and_sd: lambda r: summaries.mean_and_sd(r.risk, weight=r.weight),
     summaries.mean_and_variance: lambda r: summaries.mean_and_variance(r.columns, weight=r.weight),
     summaries.shared_quantiles: lambda r: summaries.shared_quantiles(
         r.columns[:, 0], r.patients.number, [0.3, 0.5], weight=r.weight

@@ -105,7 +105,7 @@ class Observations:
     def total_weight(self) -> float:
         return float(len(self) if self.weight is None else self.weight.sum())
 
-    def mean(self, values: Floats) -> Floats:
+    def mean(self, values: Floats | Flags) -> Floats:
         """The weighted mean over rows."""
         return np.asarray(np.average(values, axis=0, weights=self.weight))
 
@@ -116,6 +116,9 @@ class Observations:
             name: value[rows] for name, value in held if isinstance(value, np.ndarray)
         }
         return replace(self, **taken)
+
+    def weight_of(self, rows: Ints | Flags) -> Floats | None:
+        return None if self.weight is None else self.weight[rows]
 
     def observed(self, rows: Ints | Flags | slice = slice(None)) -> dict[str, Any]:
         """These rows' observations, as the arguments of another record that extends them."""

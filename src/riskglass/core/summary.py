@@ -2,10 +2,13 @@
 
 from typing import Self
 
-from pydantic import FiniteFloat, NonNegativeInt, model_validator
+from pydantic import Field, FiniteFloat, NonNegativeInt, model_validator
 
 from riskglass.core.records import Record
 from riskglass.core.schema import SMALLEST_GROUP
+
+# Shares of the population, which only rows with weights have.
+_IF_WEIGHTED = Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Count(Record):
@@ -46,7 +49,8 @@ class VariableSummary(Record):
     """One variable in one group of rows.
 
     A categorical variable has `levels`. A numeric one has a rounded `mean`, `sd` and `centiles`
-    (of 5, 25, 50, 75 and 95), as far as there are enough patients for them.
+    (of 5, 25, 50, 75 and 95), as far as there are enough patients for them. Counts are of rows.
+    Where rows have weights, all else is the population's, and so are the `weighted_` shares.
     """
 
     name: str
@@ -56,17 +60,29 @@ class VariableSummary(Record):
     mean: FiniteFloat | None = None
     sd: FiniteFloat | None = None
     centiles: dict[int, FiniteFloat] | None = None
+    weighted_levels: dict[str, FiniteFloat] | None = _IF_WEIGHTED
+    weighted_missing: FiniteFloat | None = _IF_WEIGHTED
 
     @property
     def missing_share(self) -> float:
-        return self.missing.middle / max(self.missing.middle + self.known.middle, 1)
+        return self.missing.middle / max(self.denominator(), 1e-9)
 
     @property
     def level_shares(self) -> dict[str, float]:
         """Each level's share of the known values; a range counts as its middle."""
+        if self.weighted_levels is not None:
+            return self.weighted_levels
         levels = self.levels or {}
         total = max(sum(count.middle for count in levels.values()), 1)
         return {level: count.middle / total for level, count in levels.items()}
+
+    def denominator(self, level: str | None = None) -> float:
+        """What the count of a level, or else of missing values, is divided by to give its share."""
+        if level is None:
+            count, share = self.missing, self.weighted_missing
+            return count.middle / share if share else count.middle + self.known.middle
+        share = (self.weighted_levels or {}).get(level)
+        return self.levels[level].middle / share if share and self.levels else self.known.middle
 
 
 class CohortSummary(Record):
@@ -75,4 +91,5 @@ class CohortSummary(Record):
     rows: NonNegativeInt
     patients: NonNegativeInt
     outcome: dict[str, NonNegativeInt]
+    weighted_outcome: dict[str, FiniteFloat] | None = _IF_WEIGHTED
     predictors: tuple[VariableSummary, ...]

@@ -7,11 +7,12 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import count_patients, patients_in, reached_by, winsorised
-from riskglass.core.records import Floats, Ints, Record
+from riskglass.core.records import Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count, VariableSummary
 from riskglass.core.wording import number, percent
 from riskglass.evaluation.small_cells import grouped, masked_table, total
+from riskglass.stats.summaries import mean_and_sd, quantile
 
 CENTILES = (5, 25, 50, 75, 95)
 
@@ -37,32 +38,56 @@ def shareable_numbers(values: Floats, dataset: Dataset, *, smallest: int) -> Flo
 
 
 def _numbers(
-    name: str, values: Floats, patient: Ints, *, known: Count, missing: Count, smallest: int
+    blank: VariableSummary, values: Floats, dataset: Dataset, rows: Flags, smallest: int
 ) -> VariableSummary:
-    there = ~np.isnan(values)
-    values, patient = values[there], patient[there]
+    rows = rows & ~np.isnan(values)
+    values, patient, weight = values[rows], dataset.patient[rows], dataset.weight_of(rows)
     patients = count_patients(patient)
     if patients < max(smallest, 2):
-        return VariableSummary(name=name, known=known, missing=missing)
-    sd = float(values.std(ddof=1))
+        return blank
+    mean, sd = mean_and_sd(values, weight=weight)
     decimals = decimals_for(sd if np.ptp(values) else 0)
     # A centile with few patients beyond it is close to one patient's own value.
     low, high = reached_by(values, patient, smallest)
-    centiles = dict(zip(CENTILES, np.percentile(values, CENTILES).tolist(), strict=True))
+    found = quantile(values, np.array(CENTILES) / 100, weight=weight)
+    centiles = dict(zip(CENTILES, found.tolist(), strict=True))
     shown = [
         each
         for each in CENTILES
         if patients * min(each, 100 - each) >= 100 * (smallest - 1)
         and all(low <= centiles[end] <= high for end in (each, 100 - each))
     ]
-    return VariableSummary(
-        name=name,
-        known=known,
-        missing=missing,
-        mean=round(float(values.mean()), decimals + 1),
-        sd=round(sd, decimals + 1),
-        centiles={each: float(np.round(centiles[each], decimals)) for each in shown},
+    numbers = {
+        "mean": round(mean, decimals + 1),
+        "sd": round(sd, decimals + 1),
+        "centiles": {each: float(np.round(centiles[each], decimals)) for each in shown},
+    }
+    return blank.model_copy(update=numbers)
+
+
+def _cell_weights(group: Ints, dataset: Dataset, table: list[list[Count]], smallest: int) -> Floats:
+    """The weight in each group, overall and then by outcome: (1 + classes, groups).
+
+    It is the count as shown times a mean weight, so it gives away no count that is hidden. A small
+    cell takes the mean weight of its outcome.
+    """
+    shown = np.array([[count.middle for count in counts] for counts in table])
+    cell = dataset.response * shown.shape[1] + group
+    weight, rows = (
+        np.bincount(cell, w, shown.size).reshape(shown.shape) for w in (dataset.weight, None)
     )
+    usual = weight.sum(axis=1, keepdims=True) / rows.sum(axis=1, keepdims=True).clip(1)
+    small = patients_in(cell, dataset.patient, cells=shown.size).reshape(shown.shape) < smallest
+    cells = shown * np.where(small, usual, weight / rows.clip(1))
+    return np.vstack([cells.sum(axis=0), cells])
+
+
+def _weighted(summary: VariableSummary, weights: Floats) -> VariableSummary:
+    """`weights` are those of each level, then of the missing values."""
+    known = weights[:-1] / (weights[:-1].sum() or 1)
+    levels = summary.levels and dict(zip(summary.levels, known.round(6).tolist(), strict=True))
+    missing = round(float(weights[-1] / (weights.sum() or 1)), 6)
+    return summary.model_copy(update={"weighted_levels": levels, "weighted_missing": missing})
 
 
 def _known(counts: list[Count], rows: int) -> Count:
@@ -76,7 +101,7 @@ def _without_a_remainder(groups: list[VariableSummary], smallest: int) -> list[V
     if smallest < 2 or not (hidden and shown):
         return groups
     least = min(shown, key=lambda each: each.known.low)
-    blank = VariableSummary(name=least.name, known=least.known, missing=least.missing)
+    blank = least.model_copy(update=dict.fromkeys(("mean", "sd", "centiles")))
     return [blank if each is least else each for each in groups]
 
 
@@ -105,15 +130,13 @@ def summaries(
     ]
     found = []
     for counts, rows in zip([overall, *table], members, strict=True):
-        known, missing = _known(counts, int(rows.sum())), counts[-1]
-        if categorical:
-            by_level = dict(zip(levels, counts[:-1], strict=True))
-            summary = VariableSummary(name=name, known=known, missing=missing, levels=by_level)
-        else:
-            summary = _numbers(
-                name, values[rows], patient[rows], known=known, missing=missing, smallest=smallest
-            )
-        found.append(summary)
+        by_level = dict(zip(levels, counts[:-1], strict=True)) if categorical else None
+        summary = VariableSummary(
+            name=name, known=_known(counts, int(rows.sum())), missing=counts[-1], levels=by_level
+        )
+        found.append(summary if categorical else _numbers(summary, values, dataset, rows, smallest))
+    if dataset.weight is not None:
+        found = list(map(_weighted, found, _cell_weights(group, dataset, table, smallest)))
     return found if categorical else [found[0], *_without_a_remainder(found[1:], smallest)]
 
 
@@ -205,11 +228,9 @@ def _lines(variable: Characteristic) -> Iterator[TableLine]:
     else:
         yield TableLine(label=f"{variable.title}, n (%)", cells=(*[""] * len(columns), *tested))
         for level in dict.fromkeys(level for each in columns for level in each.levels or ()):
-            counts = [((each.levels or {}).get(level), each.known.middle) for each in columns]
+            counts = [((each.levels or {}).get(level), each.denominator(level)) for each in columns]
             cells = (_with_share(count, of) if count else NOT_SHOWN for count, of in counts)
             yield TableLine(label=level, cells=(*cells, *blank), indented=True)
     if any(each.missing.high for each in columns):
-        cells = (
-            _with_share(each.missing, each.missing.middle + each.known.middle) for each in columns
-        )
+        cells = (_with_share(each.missing, each.denominator()) for each in columns)
         yield TableLine(label="Missing", cells=(*cells, *blank), indented=True)

@@ -20,14 +20,22 @@ from riskglass.evaluation.characteristics import (
 )
 from riskglass.evaluation.flow import outcome_counts
 from riskglass.evaluation.small_cells import RARE_LEVELS, masked
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import patients_of
 from riskglass.stats import differences
 from riskglass.stats.differences import Difference
+from riskglass.stats.summaries import mean_and_sd
 
 SMALL_CELL = "Withheld: small cell"
 NOT_TESTABLE = "None: too few values"
 REPEATS = "Withheld: patients repeat"
+WEIGHTED = "Withheld: weighted rows"
 
 _DENOMINATORS = "Percentages are of the rows with a known value; those for Missing are of all rows."
+_WEIGHTS = (
+    "Counts are of rows. Percentages, means, medians and differences are weighted, and the tests "
+    "allow for the weights."
+)
 _RANGES = (
     "Cells of fewer than five patients are not shown, and counts that would reveal them are "
     "given as ranges."
@@ -74,15 +82,18 @@ def _categorical(
     if _hides_a_level(columns[1:]):
         return _row(variable, columns, SMALL_CELL)
 
-    def table(rows: Flags) -> Ints:
+    def table(rows: Flags) -> Floats | Ints:
         levels = len(variable.levels)
         cell = dataset.response[rows] * levels + values[rows].astype(np.int64)
-        return np.bincount(cell, minlength=dataset.classes * levels).reshape(
-            dataset.classes, levels
-        )
+        totals = np.bincount(cell, dataset.weight_of(rows), dataset.classes * levels)
+        return totals.reshape(dataset.classes, levels)
 
     known = ~np.isnan(values)
-    test = differences.count_test(table(known & tested))
+    if dataset.weight is None:
+        test = differences.count_test(table(known & tested).astype(np.int64))
+    else:
+        level, patients = values[known].astype(np.int64), patients_of(dataset).take(known)
+        test = differences.design_count_test(level, dataset.response[known], patients)
     return _row(variable, columns, test, _share_difference(table(known)))
 
 
@@ -96,7 +107,9 @@ def _numeric(
     # The median of winsorised values is the true one, and their mean is not.
     pulled_in = not np.array_equal(shared, values, equal_nan=True)
     skewed = pulled_in or any(differences.is_skewed(values[rows]) for rows in members)
-    moments = [differences.moments(shared[rows]) for rows in members]
+    moments = [
+        (*mean_and_sd(shared[rows], weight=dataset.weight_of(rows)), rows.sum()) for rows in members
+    ]
     if any(np.ptp(values[rows]) and not np.ptp(shared[rows]) for rows in members):
         # Under five patients differ from the rest, and a test would tell their outcome.
         return _row(variable, columns, SMALL_CELL, skewed=True)
@@ -109,7 +122,12 @@ def _numeric(
     whole = len(shown) == sum(each.known.high > 0 for each in columns[1:])
     if whole and len(groups) > 1 and min(map(len, groups)) > 1 and np.ptp(np.concatenate(groups)):
         by_rank = skewed or not all(np.ptp(group) for group in groups)
-        test = (differences.rank_test if by_rank else differences.mean_test)(groups)
+        if dataset.weight is None:
+            test = (differences.rank_test if by_rank else differences.mean_test)(groups)
+        else:
+            rows = ~np.isnan(values)
+            by_design = differences.design_rank_test if by_rank else differences.design_mean_test
+            test = by_design(values[rows], dataset.response[rows], patients_of(dataset).take(rows))
     return _row(variable, columns, test, size, skewed=skewed)
 
 
@@ -155,10 +173,13 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
         for column, variable in described
     ]
     levels = schema.outcome.levels
-    between = f"'{levels[1]}' minus '{levels[0]}'" if schema.outcome.binary else "the largest"
-    between += "" if schema.outcome.binary else " between any two groups"
+    between = "the largest between any two groups"
+    if kind_of(schema.outcome).has_event:
+        between = f"'{levels[1]}' minus '{levels[0]}'"
     notes = [_DENOMINATORS, f"The standardised difference is {between}.", *_range_note(variables)]
-    if not tested.all():
+    if dataset.weight is not None:
+        notes.append(_WEIGHTS)
+    elif not tested.all():
         notes.append(
             f"The {len(dataset):,} rows come from {tested.sum():,} patients. Counts and summaries "
             "are of rows; tests use each patient's first row."
@@ -173,11 +194,15 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
 
 def summarise(cohort: Cohort) -> CohortSummary:
     """What the model file keeps of its cohort: Table 1's first column."""
-    dataset = cohort.dataset
+    dataset, levels, weighted = cohort.dataset, cohort.schema.outcome.levels, None
+    if dataset.weight is not None:
+        shares = np.bincount(dataset.response, dataset.weight, len(levels)) / dataset.total_weight
+        weighted = dict(zip(levels, shares.round(6).tolist(), strict=True))
     return CohortSummary(
         rows=len(dataset),
         patients=cohort.table.count_patients(dataset.patient),
         outcome=outcome_counts(dataset),
+        weighted_outcome=weighted,
         predictors=tuple(
             summaries(variable, values, dataset, smallest=SMALLEST_GROUP)[0]
             for variable, values in zip(cohort.schema.predictors, dataset.values.T, strict=True)
@@ -185,22 +210,26 @@ def summarise(cohort: Cohort) -> CohortSummary:
     )
 
 
-def _level_table(first: dict[str, Count], second: dict[str, Count]) -> Floats:
-    """Counts by cohort and level. A level that only one cohort names counts as rare."""
+def _level_table(old: VariableSummary, new: VariableSummary) -> Floats:
+    """Counts, or weighted shares, by cohort and level. A level that only one names is rare."""
+    first, second = (
+        each.weighted_levels or {level: n.middle for level, n in (each.levels or {}).items()}
+        for each in (old, new)
+    )
     common = [level for level in first if level in second and level != RARE_LEVELS]
-    named = np.array([[each[level].middle for level in common] for each in (first, second)])
-    totals = [sum(count.middle for count in each.values()) for each in (first, second)]
-    return np.column_stack([named, totals - named.sum(axis=1)])
+    named = np.array([[each[level] for level in common] for each in (first, second)])
+    rest = [sum(each[level] for level in each if level not in common) for each in (first, second)]
+    return np.column_stack([named, rest])
 
 
 def _compared(
-    variable: Variable, old: VariableSummary, new: VariableSummary, *, independent: bool
+    variable: Variable, old: VariableSummary, new: VariableSummary, *, withheld: str
 ) -> Characteristic:
     """Only what is shown is used, so neither test nor difference can reveal more."""
     test: Difference | None = None
     size = math.nan
     if old.levels is not None and new.levels is not None:
-        table = _level_table(old.levels, new.levels)
+        table = _level_table(old, new)
         size = _share_difference(table)
         if _hides_a_level([old, new]):
             return _row(variable, [old, new], SMALL_CELL, size)
@@ -209,36 +238,41 @@ def _compared(
         before = (old.mean, old.sd or 0.0, old.known.middle)
         after = (new.mean, new.sd or 0.0, new.known.middle)
         size, test = differences.mean_difference(after, before), differences.t_test(after, before)
-    return _row(variable, [old, new], test if independent else REPEATS, size)
+    return _row(variable, [old, new], withheld or test, size)
 
 
-def _outcome_summary(name: str, counts: dict[str, int], patients: Ints) -> VariableSummary:
-    rows = np.array(list(counts.values()))
+def _outcome_summary(name: str, cohort: CohortSummary, patients: Ints) -> VariableSummary:
+    rows = np.array(list(cohort.outcome.values()))
     return VariableSummary(
         name=name,
         known=Count(low=rows.sum(), high=rows.sum()),
         missing=Count(low=0, high=0),
-        levels=dict(zip(counts, masked(rows, patients), strict=True)),
+        levels=dict(zip(cohort.outcome, masked(rows, patients), strict=True)),
+        weighted_levels=cohort.weighted_outcome,
     )
 
 
 def compare_cohorts(development: CohortSummary, cohort: Cohort) -> Characteristics:
     """A new cohort beside the one that the model was made on: the outcome, then each predictor."""
     validation, dataset, outcome = summarise(cohort), cohort.dataset, cohort.schema.outcome
-    independent = all(each.rows == each.patients for each in (development, validation))
+    withheld = (
+        REPEATS if any(each.rows != each.patients for each in (development, validation)) else ""
+    )
+    if development.weighted_outcome or validation.weighted_outcome:
+        withheld = WEIGHTED
     sizes = np.array(list(development.outcome.values()))
     patients = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
     variables = [
         _compared(
             Variable(name=outcome.name, label=outcome.label, kind="categorical"),
-            _outcome_summary(outcome.name, development.outcome, sizes),
-            _outcome_summary(outcome.name, validation.outcome, patients),
-            independent=independent,
+            _outcome_summary(outcome.name, development, sizes),
+            _outcome_summary(outcome.name, validation, patients),
+            withheld=withheld,
         )
     ]
     stored = {summary.name: summary for summary in development.predictors}
     variables += [
-        _compared(variable, stored[variable.name], new, independent=independent)
+        _compared(variable, stored[variable.name], new, withheld=withheld)
         for variable, new in zip(cohort.schema.predictors, validation.predictors, strict=True)
     ]
     method = (

@@ -14,9 +14,11 @@ from riskglass.core.summary import Count
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, percent
 from riskglass.evaluation.small_cells import masked
+from riskglass.outcomes.views import patients_of
 from riskglass.stats.logistic import LogisticFit, fit_logistic
 from riskglass.stats.proportions import UNDETERMINED
-from riskglass.stats.uncertainty import Clusters, mapped, two_sided_p, wald
+from riskglass.stats.summaries import mean_and_variance
+from riskglass.stats.uncertainty import mapped, two_sided_p, wald
 
 # Patients in the smallest class for each term: the least that is fitted, and the usual advice.
 LEAST_PER_TERM, ADVISED_PER_TERM = 3, 10
@@ -127,27 +129,28 @@ def _usable(columns: list[tuple[Variable, Floats]], dataset: Dataset) -> tuple[F
     return used, notes
 
 
-def _terms(variable: Variable, values: Floats, used: Flags) -> Iterator[_Term]:
+def _terms(variable: Variable, values: Floats, used: Flags, counts: Floats) -> Iterator[_Term]:
     kept = values[used]
     missing = np.isnan(kept)
-    known = kept[~missing]
+    known, weight = kept[~missing], counts[used][~missing]
     if not len(known):
         yield _Term(variable, "any value", None)
     elif variable.kind == "categorical":
-        counts = np.bincount(known.astype(np.int64), minlength=len(variable.levels))
+        sizes = np.bincount(known.astype(np.int64), weight, len(variable.levels))
         # The first level is the natural reference, unless it is too rare to compare with.
-        reference = 0 if counts[0] >= counts.max() / 5 else int(counts.argmax())
+        reference = 0 if sizes[0] >= sizes.max() / 5 else int(sizes.argmax())
         others = [int(each) for each in np.unique(values[values >= 0]) if each != reference]
         for level in others:
             contrast = f"{variable.levels[level]} vs {variable.levels[reference]}"
-            yield _Term(variable, contrast, (kept == level) * 1.0 if counts[level] else None)
+            yield _Term(variable, contrast, (kept == level) * 1.0 if sizes[level] else None)
         if not others:
             yield _Term(variable, variable.levels[reference], np.zeros(len(kept)))
     else:
-        step = round_step(float(known.std()) if np.ptp(known) else 0.0)
+        mean, variance = mean_and_variance(known, weight=weight)
+        step = round_step(math.sqrt(variance) if np.ptp(known) else 0.0)
         step = max(step, 1.0) if (known % 1 == 0).all() else step
         contrast = f"per {step:,.10g} {variable.unit or ('unit' if step == 1 else 'units')}"
-        yield _Term(variable, contrast, np.where(missing, known.mean(), kept) / step)
+        yield _Term(variable, contrast, np.where(missing, mean, kept) / step)
     if len(known) and missing.any():
         yield _Term(variable, "", missing * 1.0)
 
@@ -202,12 +205,12 @@ def _fitted(
     columns: list[tuple[Variable, Floats]], dataset: Dataset, used: Flags
 ) -> tuple[list[_Term], LogisticFit, Flags]:
     """The terms, their fit, and the rows of which it is not certain."""
-    terms = [term for column in columns for term in _terms(*column, used)]
+    terms = [term for column in columns for term in _terms(*column, used, dataset.counts)]
     # Terms for being missing go first: a predictor that they determine then gets a reason.
     terms.sort(key=lambda term: bool(term.contrast))
     design = np.array([term.column for term in terms if term.column is not None])
     design = design.reshape(-1, used.sum()).T
-    fit = fit_logistic(design, dataset.response[used], Clusters.of(dataset.patient[used]))
+    fit = fit_logistic(design, dataset.response[used], patients_of(dataset.take(used)))
     risk, uncertain = fit.risk(design), used.copy()
     uncertain[used] = np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
     return terms, fit, uncertain
@@ -239,7 +242,9 @@ def odds_ratios(cohort: Cohort) -> OddsRatios:
         notes.append(_SET_ASIDE)
     if not fit.converged:
         return OddsRatios(reference=levels[0], rows=_count(used), reason=_SEPARATED)
-    if _repeats(dataset, used):
+    if dataset.weight is not None:
+        notes.append("The regression is weighted, and its intervals allow for the weights.")
+    elif _repeats(dataset, used):
         notes.append("Intervals are cluster-robust, since some patients have several rows.")
     if smallest < ADVISED_PER_TERM * parameters:
         notes.append(

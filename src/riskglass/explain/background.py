@@ -36,13 +36,14 @@ def composite_background(
     seed: int,
     size: int = SIZE,
     risk: Floats | None = None,
+    weight: Floats | None = None,
 ) -> Background:
     """Up to `size` composites of five or more patients, with the cohort's mean risk to 0.01.
 
     `values` is (rows, predictors), coded, and `patient` says whose each row is; `risk` spares
     scoring them again. An entry equals no row of `values`, unless five or more patients share that
     row. If the mean risk cannot be met otherwise, entries are reweighted and up to one more is
-    added for each class.
+    added for each class. With `weight`, entries stand for the population that the rows do.
 
     Raises InputError where no such background exists: fewer than five patients, or a mean risk
     that rests on a combination of answers that identifies fewer than five.
@@ -58,22 +59,24 @@ def composite_background(
         )
     rng = np.random.default_rng(seed)
     risk = model.risk(values) if risk is None else risk
+    weight = np.ones(len(values)) if weight is None else weight
     # What is promised holds for the whole cohort, though a large one gives only some donors.
-    target, shareable = risk.mean(axis=0), partial(_shareable, values=values, patient=patient)
+    target = np.average(risk, axis=0, weights=weight)
+    shareable = partial(_shareable, values=values, patient=patient)
     if patients > _MOST_DONORS:
         giving = rng.permutation(patients)[patient] < _MOST_DONORS
-        values, risk = values[giving], risk[giving]
+        values, risk, weight = values[giving], risk[giving], weight[giving]
         patient = np.unique(patient[giving], return_inverse=True)[1]
     pairs = zip(model.variables.predictors, values.T, strict=True)
     banded = np.column_stack([_band(variable, column, patient) for variable, column in pairs])
     count = min(size, count_patients(patient) // SMALLEST_GROUP)
     groups = _similar_rows(_likeness(model, banded, risk), patient, count)
-    weights = np.array([len(rows) for rows in groups]) / len(values)
+    weights = np.array([weight[rows].sum() for rows in groups]) / weight.sum()
     donors = np.concatenate([_donors(rows, patient, values.shape[1], rng) for rows in groups])
     drawn = np.take_along_axis(banded, donors, axis=0)
     safe = shareable(drawn)
     if safe.any():
-        traits = _Traits(model, banded, risk, rng)
+        traits = _Traits(model, banded, risk, weight, rng)
         chosen = _choose(traits.of(drawn, model.risk(drawn)), safe, weights, traits.target)
         entries = drawn[chosen]
         if np.abs(weights @ model.risk(entries) - target).max() <= RISK_TOLERANCE:
@@ -97,10 +100,8 @@ def example_patients(model: RiskModel, background: Background) -> Floats:
     ordered outcome. For unordered classes there is one of high risk for each class instead.
     """
     risk = model.risk(background.values)
-    outcome = model.variables.outcome
-    if outcome.binary or outcome.ordered:
-        severity = risk @ np.arange(1, model.outputs + 1)
-        wanted = [(severity, share) for share in (0.1, 0.5, 0.9)]
+    if model.kind.ranked:
+        wanted = [(model.kind.severity(risk), share) for share in (0.1, 0.5, 0.9)]
     else:
         wanted = [(column, 0.95) for column in risk.T]
     # A neighbour with fewer blanks makes a better example.
@@ -219,7 +220,12 @@ class _Traits:
     """
 
     def __init__(
-        self, model: RiskModel, banded: Floats, risk: Floats, rng: np.random.Generator
+        self,
+        model: RiskModel,
+        banded: Floats,
+        risk: Floats,
+        weight: Floats,
+        rng: np.random.Generator,
     ) -> None:
         self._link = model.kind.link
         self._probes = np.quantile(risk, [0.1, 0.5, 0.9], axis=0)
@@ -234,8 +240,10 @@ class _Traits:
             self._effects.append(effect - effect[np.searchsorted(grid, banded[:, place])].mean(0))
         self._spread = np.sqrt(sum(effect.var(axis=0) for effect in self._effects))
         blocks = [slice(start, start + 2048) for start in range(0, len(risk), 2048)]
-        sums = [self.of(banded[rows], risk[rows]).sum(axis=0) for rows in blocks]
-        self.target: Floats = np.sum(sums, axis=0) / len(risk)
+        sums = [
+            (weight[rows, None] * self.of(banded[rows], risk[rows])).sum(axis=0) for rows in blocks
+        ]
+        self.target: Floats = np.sum(sums, axis=0) / weight.sum()
 
     def of(self, banded: Floats, risk: Floats) -> Floats:
         columns = zip(self._effects, self._grids, banded.T, strict=True)

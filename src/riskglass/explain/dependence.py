@@ -26,7 +26,7 @@ class Dependence:
     """Risk at each coded value of `grid`.
 
     `individual` (ICE) is (patients, grid, outputs). `accumulated` (ALE) is (grid, outputs) and
-    centred on the patients' mean risk; categories have none.
+    centred on the patients' mean risk; categories have none. `weight` is each patient's.
     """
 
     variable: Variable
@@ -34,11 +34,12 @@ class Dependence:
     grid: Floats
     individual: Floats
     accumulated: Floats | None
+    weight: Floats | None = None
 
     @property
     def partial(self) -> Floats:
         """Partial dependence: (grid, outputs)."""
-        partial: Floats = self.individual.mean(axis=0)
+        partial: Floats = np.average(self.individual, axis=0, weights=self.weight)
         return partial
 
     def frame(self) -> pd.DataFrame:
@@ -105,20 +106,25 @@ def dependence_on(
     name: str,
     *,
     patient: Ints | None = None,
+    weight: Floats | None = None,
     most: int = 1000,
     points: int = 21,
     seed: int = 0,
 ) -> Dependence:
     """Partial dependence and ICE over at most `most` of the coded rows, and ALE over five times it.
 
-    `patient` says whose each row is; by default each is a different patient's.
+    `patient` says whose each row is; by default each is a different patient's. Means are by
+    `weight`; the grid spans the patients, whatever they weigh.
     """
     place, grid = _axis(model, values, name, patient, points)
     variable = model.variables.predictors[place]
-    pool = values[some_rows(len(values), 5 * most, seed)]
-    individual = risks_at(model, _spanning(model, pool, most), [place], grid)
-    accumulated = None if variable.kind == "categorical" else _accumulated(model, pool, place, grid)
-    return Dependence(variable, model.variables.outcome, grid, individual, accumulated)
+    pool = _some(values, weight, 5 * most, seed)
+    rows, weight = _spanning(model, *pool, most)
+    individual = risks_at(model, rows, [place], grid)
+    accumulated = (
+        None if variable.kind == "categorical" else _accumulated(model, *pool, place, grid)
+    )
+    return Dependence(variable, model.variables.outcome, grid, individual, accumulated, weight)
 
 
 def leading_curves(
@@ -128,6 +134,7 @@ def leading_curves(
     *,
     count: int,
     patient: Ints | None = None,
+    weight: Floats | None = None,
     most: int = 1000,
     seed: int = 0,
 ) -> tuple[Dependence, ...]:
@@ -135,7 +142,9 @@ def leading_curves(
     schema, owner = model.variables, np.arange(len(values)) if patient is None else patient
     varied = (p for p in places if len(grid_of(schema.predictors[p], values[:, p], owner)) > 1)
     return tuple(
-        dependence_on(model, values, schema.names[place], patient=owner, most=most, seed=seed)
+        dependence_on(
+            model, values, schema.names[place], patient=owner, weight=weight, most=most, seed=seed
+        )
         for place in islice(varied, count)
     )
 
@@ -146,6 +155,7 @@ def surface_of(
     names: tuple[str, str],
     *,
     patient: Ints | None = None,
+    weight: Floats | None = None,
     most: int = 200,
     points: int = 11,
     seed: int = 0,
@@ -155,7 +165,7 @@ def surface_of(
         raise InputError(f"Name two different predictors, not '{names[0]}' twice.")
     (first, down), (second, across) = (_axis(model, values, n, patient, points) for n in names)
     pairs = np.stack(np.meshgrid(down, across, indexing="ij"), axis=-1).reshape(-1, 2)
-    rows = _spanning(model, values[some_rows(len(values), 20 * most, seed)], most)
+    rows, weight = _spanning(model, *_some(values, weight, 20 * most, seed), most)
     risks = risks_at(model, rows, [first, second], pairs)
     variables = model.variables.predictors[first], model.variables.predictors[second]
     row = nearest(variables[0], down, values[:, first])
@@ -164,7 +174,7 @@ def surface_of(
     owner = np.arange(len(values)) if patient is None else patient
     near = np.array([count_patients(owner[cell == each]) for each in range(len(pairs))])
     shape = len(down), len(across)
-    partial = risks.mean(axis=0).reshape(*shape, -1)
+    partial = np.average(risks, axis=0, weights=weight).reshape(*shape, -1)
     supported = near.reshape(shape) >= SMALLEST_GROUP
     return Surface(variables, model.variables.outcome, (down, across), partial, supported)
 
@@ -175,13 +185,19 @@ def nearest(variable: Variable, grid: Floats, column: Floats) -> Ints:
     return np.where(known, np.searchsorted((grid[1:] + grid[:-1]) / 2, column), -1)
 
 
-def _spanning(model: RiskModel, rows: Floats, most: int) -> Floats:
+def _some(values: Floats, weight: Floats | None, most: int, seed: int) -> tuple[Floats, Floats]:
+    rows = some_rows(len(values), most, seed)
+    return values[rows], np.ones(len(rows)) if weight is None else weight[rows]
+
+
+def _spanning(model: RiskModel, rows: Floats, weight: Floats, most: int) -> tuple[Floats, Floats]:
     """Rows at even steps of risk, whose average is closer to that of all than a random few's."""
     if len(rows) <= most:
-        return rows
+        return rows, weight
     risk = model.risk(rows)
     order = np.argsort(risk[:, risk.var(axis=0).argmax()], kind="stable")
-    return rows[order[((np.arange(most) + 0.5) * len(rows) / most).astype(np.int64)]]
+    steps = (np.arange(most) + 0.5) * weight.sum() / most
+    return rows[order[np.searchsorted(weight[order].cumsum(), steps, side="right")]], np.ones(most)
 
 
 def _axis(
@@ -200,18 +216,20 @@ def _axis(
     return place, grid
 
 
-def _accumulated(model: RiskModel, rows: Floats, place: int, grid: Floats) -> Floats:
-    mean = model.risk(rows).mean(axis=0)
-    known = rows[~np.isnan(rows[:, place]), place]
-    rows = rows[(rows[:, place] >= grid[0]) & (rows[:, place] <= grid[-1])]
-    if not len(rows):
+def _accumulated(
+    model: RiskModel, rows: Floats, weight: Floats, place: int, grid: Floats
+) -> Floats:
+    mean, column = np.average(model.risk(rows), axis=0, weights=weight), rows[:, place]
+    known, inside = ~np.isnan(column), (column >= grid[0]) & (column <= grid[-1])
+    if not inside.any():
         return np.tile(mean, (len(grid), 1))
-    upper = np.searchsorted(grid, rows[:, place]).clip(1)
-    before, after = rows.copy(), rows.copy()
+    upper = np.searchsorted(grid, column[inside]).clip(1)
+    before, after = rows[inside], rows[inside]
     before[:, place], after[:, place] = grid[upper - 1], grid[upper]
     change = np.zeros((len(grid), model.outputs))
-    np.add.at(change, upper, model.risk(after) - model.risk(before))
-    curve = np.cumsum(change / np.bincount(upper, minlength=len(grid)).clip(1)[:, None], axis=0)
-    level = np.array([np.interp(known, grid, each).mean() for each in curve.T])
-    centred: Floats = curve - level + mean
+    np.add.at(change, upper, weight[inside, None] * (model.risk(after) - model.risk(before)))
+    totals = np.bincount(upper, weight[inside], len(grid))
+    curve = np.cumsum(change / np.where(totals > 0, totals, 1)[:, None], axis=0)
+    at_rows = [np.interp(column[known], grid, each) for each in curve.T]
+    centred: Floats = curve - np.average(at_rows, axis=1, weights=weight[known]) + mean
     return centred

@@ -10,6 +10,9 @@ from scipy.special import stdtrit
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.core.schema import Schema
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.kinds import kind_of
+from riskglass.stats.uncertainty import Clusters, mean
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +29,7 @@ class Explanation:
     the outputs are the outcome's `risk_levels`. Standard errors are zero when `exact`; they
     measure the sampling of orderings, not the uncertainty of the model. `index` labels the rows
     of every table, so that they line up with the user's own. `patient` says whose each row is,
-    where that is known.
+    where that is known, and `weight` how much it counts in a mean.
     """
 
     schema: Schema
@@ -40,10 +43,15 @@ class Explanation:
     background_size: int
     index: "Sequence[Hashable] | pd.Index | None" = None
     patient: Ints | None = None
+    weight: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.index is not None and len(self.index) != len(self.patients):
             raise ValueError(f"{len(self.index)} row labels for {len(self.patients)} patients")
+
+    @property
+    def kind(self) -> OutcomeKind:
+        return kind_of(self.schema.outcome)
 
     @property
     def owners(self) -> Ints:
@@ -53,7 +61,7 @@ class Explanation:
     @property
     def importance(self) -> Floats:
         """Mean absolute contribution: (predictors, outputs)."""
-        importance: Floats = np.abs(self.contributions).mean(axis=0)
+        importance: Floats = np.average(np.abs(self.contributions), axis=0, weights=self.weight)
         return importance
 
     @property
@@ -62,11 +70,10 @@ class Explanation:
 
         They are t intervals on the log scale, as sizes are skewed. The model is taken as fixed.
         """
-        size, patient = self.importance, np.unique(self.owners, return_inverse=True)[1]
-        count = int(patient.max()) + 1
-        totals = np.zeros((count, *size.shape))
-        np.add.at(totals, patient, (np.abs(self.contributions) - size) / len(patient))
-        error = np.sqrt(np.square(totals).sum(axis=0) * count / max(count - 1, 1))
+        size, patients = self.importance, Clusters.of(self.owners, weight=self.weight)
+        count, each = patients.count(patients.counted), np.abs(self.contributions).T
+        variance = [[patients.variance(mean(own, patients).influence) for own in by] for by in each]
+        error = np.sqrt(np.transpose(variance) * count / max(count - 1, 1))
         factor = np.exp(stdtrit(count - 1, 0.975) * error / np.where(size > 0, size, 1))
         return [
             [Estimate(estimate=value, low=low, high=high) for value, low, high in predictor]
@@ -88,7 +95,7 @@ class Explanation:
         """
         import pandas as pd
 
-        if self.schema.outcome.binary:
+        if self.kind.has_event:
             return self.values_for()
         tables = {level: self.values_for(level) for level in self.schema.outcome.levels}
         return pd.concat(tables, axis=1, names=["level", "predictor"])
@@ -111,11 +118,11 @@ class Explanation:
         import pandas as pd
 
         outcome, total = self.schema.outcome, "risk" if self.scale == "risk" else "log_odds"
-        if level is None and not outcome.binary:
+        if level is None and not self.kind.has_event:
             table = pd.concat([self.frame(level) for level in outcome.levels])
             table.insert(0, "level", np.repeat(outcome.levels, len(self.patients)))
             return table.iloc[np.arange(len(table)).reshape(len(outcome.levels), -1).T.ravel()]
-        fixed = {"baseline", total} if outcome.binary else {"baseline", total, "level"}
+        fixed = {"baseline", total} if self.kind.has_event else {"baseline", total, "level"}
         names = list(self.schema.names)
         for place in [place for place, name in enumerate(names) if name in fixed]:
             name = names[place]
@@ -147,19 +154,19 @@ class Explanation:
 
     def _output(self, level: str | None) -> int:
         outcome = self.schema.outcome
-        if level is None and not outcome.binary:
+        if level is None and not self.kind.has_event:
             raise InputError(f"Say which level of '{outcome.name}': {quoted(outcome.levels)}.")
         if level is not None and level not in outcome.levels:
             hint = suggestion(str(level), outcome.levels)
             raise InputError(f"'{outcome.name}' has no level '{level}'. {hint}")
-        return 0 if level is None or outcome.binary else outcome.levels.index(level)
+        return 0 if level is None or self.kind.has_event else outcome.levels.index(level)
 
     def _for_level(self, level: str | None) -> tuple[Floats, Floats, Floats]:
         """Each row's baseline, contributions and prediction."""
         output, outcome = self._output(level), self.schema.outcome
         baseline = np.full(len(self.patients), self.baseline[output])
         contributions, prediction = self.contributions[:, :, output], self.prediction[:, output]
-        if outcome.binary and level == outcome.levels[0]:
+        if self.kind.has_event and level == outcome.levels[0]:
             whole = 1.0 if self.scale == "risk" else 0.0
             return whole - baseline, 0.0 - contributions, whole - prediction
         return baseline, contributions, prediction

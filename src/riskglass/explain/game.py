@@ -22,6 +22,7 @@ from riskglass.model.engines.saved import EngineModel
 from riskglass.model.parts import LEAF, Curve, Network, Trees
 from riskglass.model.riskmodel import RiskModel
 from riskglass.model.tabnet import TabNet
+from riskglass.outcomes.links import Link
 
 # A column of k players is computed 2 ** k times for each pair of rows.
 MOST_MIXED = 6
@@ -228,7 +229,7 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, KernelLi
 
 def score_is_log_odds(model: RiskModel) -> bool:
     """Whether the calibrated score is itself the log-odds of the risk."""
-    return model.outputs == 1 and model.calibrator.isotonic is None
+    return model.calibrator.link is Link.LOGIT and model.calibrator.isotonic is None
 
 
 def _players(parts: Iterable[Part], sources: Sequence[frozenset[int]]) -> Ints:

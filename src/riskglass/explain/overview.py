@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.observations import Observations, count_patients, patients_in
 from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.explain.grid import central_range, grid_of, round_step
-from riskglass.explain.words import risk_name
-from riskglass.stats.uncertainty import Clusters, share
+from riskglass.outcomes.kinds import kind_of
+from riskglass.stats.uncertainty import share
 
 # A correlation of fewer patients says more about them than about the cohort.
 _FEWEST_PAIRS = 20
@@ -44,7 +44,7 @@ class Bins:
 
 @dataclass(frozen=True)
 class Histogram:
-    """Rows in each bin; NaN where they are fewer than five patients'."""
+    """Rows, by their weight, in each bin; NaN where they are fewer than five patients'."""
 
     bins: Bins
     counts: Floats
@@ -67,12 +67,12 @@ class OutcomeBands:
     """The outcome along one numeric predictor.
 
     Each band between `edges` has five patients or more of every level. `counts` is (bands,
-    levels); `observed` and `predicted` are by band, then by output.
+    levels); `observed` and `predicted` are by band, then by binary view.
     """
 
     variable: Variable
     edges: Floats
-    counts: Ints
+    counts: Floats
     observed: tuple[tuple[Estimate, ...], ...]
     predicted: Floats
 
@@ -100,7 +100,7 @@ def histogram(dataset: Dataset, place: int, *, most: int = 20) -> Histogram | No
         bins = Bins(variable, (steps + (0 if width == unit else 0.5)) * width, width)
     else:
         return None
-    counts = _counts(bins.of(column), dataset.patient, len(bins.middles))
+    counts = _counts(bins.of(column), dataset, len(bins.middles))
     return Histogram(bins, counts) if np.nansum(counts) else None
 
 
@@ -112,11 +112,13 @@ def joint(dataset: Dataset, first: int, second: int) -> Joint | None:
         return None
     column, row, rows = across.bins.of(x), up.bins.of(y), len(up.counts)
     cell = np.where((column < 0) | (row < 0), -1, column * rows + row)
-    counts = _counts(cell, dataset.patient, len(across.counts) * rows).reshape(-1, rows)
-    (xx, xy), (_, yy) = np.cov(x[both], y[both])
+    counts = _counts(cell, dataset, len(across.counts) * rows).reshape(-1, rows)
+    pairs, weight = np.array([x[both], y[both]]), dataset.weight_of(both)
+    (xx, xy), (_, yy) = np.cov(pairs, aweights=weight)
     if not np.nansum(counts) or xx * yy == 0:
         return None
-    intercept = y[both].mean() - xy / xx * x[both].mean()
+    mean_x, mean_y = np.average(pairs, axis=1, weights=weight)
+    intercept = mean_y - xy / xx * mean_x
     return Joint(across, up, counts, xy / xx, intercept, xy / math.sqrt(xx * yy))
 
 
@@ -139,24 +141,29 @@ def outcome_bands(dataset: Dataset, place: int, risk: Floats) -> OutcomeBands | 
     if len(cuts) < 2:
         return None
     bands = [np.digitize(column, [*cuts, math.inf], right=True) == b + 1 for b in range(len(cuts))]
-    patients = Clusters.of(dataset.patient)
-    levels = range(dataset.schema.outcome.binary, dataset.classes)
+    views = kind_of(dataset.schema.outcome).views(dataset, risk)
     return OutcomeBands(
         variable,
         np.array([grid[0], *cuts[1:], grid[-1]]),
         np.array(
-            [np.bincount(dataset.response[rows], minlength=dataset.classes) for rows in bands]
+            [
+                np.bincount(dataset.response, dataset.counts * rows, dataset.classes)
+                for rows in bands
+            ]
         ),
-        tuple(
-            tuple(share(dataset.response == k, rows, patients) for k in levels) for rows in bands
+        tuple(tuple(share(v.event, rows, v.patients) for v in views) for rows in bands),
+        np.array(
+            [
+                [np.average(v.risk[rows], weights=dataset.weight_of(rows)) for v in views]
+                for rows in bands
+            ]
         ),
-        np.array([risk[rows].mean(axis=0) for rows in bands]),
     )
 
 
 def correlations(dataset: Dataset, places: Sequence[int], *, most: int) -> Correlations | None:
     """The first `most` of these predictors that have an order, and the outcome if it has one."""
-    outcome, named = dataset.schema.outcome, []
+    kind, named = kind_of(dataset.schema.outcome), []
     for place in places:
         variable, column = dataset.schema.predictors[place], dataset.values[:, place]
         if variable.kind != "categorical":
@@ -164,33 +171,32 @@ def correlations(dataset: Dataset, places: Sequence[int], *, most: int) -> Corre
         elif len(variable.levels) == 2 and len(grid_of(variable, column, dataset.patient)) == 2:
             named.append((f"{variable.title} = {variable.levels[1]}", column))
     named = named[:most]
-    if outcome.binary or outcome.ordered:
-        title = risk_name(outcome) if outcome.binary else outcome.title
-        named.append((f"Outcome: {title}", dataset.response.astype(float)))
+    if kind.ranked:
+        named.append((f"Outcome: {kind.title}", dataset.response.astype(float)))
     if len(named) < 2:
         return None
     titles, columns = zip(*named, strict=True)
     orders = [pd.factorize(column, sort=True)[0] for column in columns]
     found = np.empty((len(orders), len(orders)))
     for a, b in combinations_with_replacement(range(len(orders)), 2):
-        found[a, b] = found[b, a] = _spearman(orders[a], orders[b])
+        found[a, b] = found[b, a] = _spearman(orders[a], orders[b], dataset.counts)
     return Correlations(titles, found)
 
 
-def _spearman(first: Ints, second: Ints) -> float:
+def _spearman(first: Ints, second: Ints, weight: Floats) -> float:
     """From places among the distinct values, or -1. pandas would sort again for every pair."""
     both = (first >= 0) & (second >= 0)
-    ranks = []
+    ranks, weight = [], weight[both]
     for places in (first[both], second[both]):
-        counts = np.bincount(places)
-        ranks.append((np.cumsum(counts) - counts / 2 - len(places) / 2)[places])
+        counts = np.bincount(places, weight)
+        ranks.append((np.cumsum(counts) - counts / 2 - weight.sum() / 2)[places])
     x, y = ranks
-    spread = math.sqrt((x @ x) * (y @ y))
-    return float(x @ y / spread) if spread and len(x) >= _FEWEST_PAIRS else math.nan
+    spread = math.sqrt((weight @ x**2) * (weight @ y**2))
+    return float(weight @ (x * y) / spread) if spread and len(x) >= _FEWEST_PAIRS else math.nan
 
 
-def _counts(cell: Ints, patient: Ints, cells: int) -> Floats:
+def _counts(cell: Ints, observed: Observations, cells: int) -> Floats:
     """An empty cell is hidden too, or a small one could be told from it."""
-    cell, patient = cell[cell >= 0], patient[cell >= 0]
-    shown = patients_in(cell, patient, cells=cells) >= SMALLEST_GROUP
-    return np.where(shown, np.bincount(cell, minlength=cells), np.nan)
+    rows = cell >= 0
+    shown = patients_in(cell[rows], observed.patient[rows], cells=cells) >= SMALLEST_GROUP
+    return np.where(shown, np.bincount(cell[rows], observed.weight_of(rows), cells), np.nan)

@@ -101,6 +101,8 @@ def _shuffled(
     kind = kind_of(held.schema.outcome)
     plain = kind.losses(held, model.risk(held.values))["log_loss"]
     received, given = np.zeros((2, predictors, rows))
+    # A value is given as often as its row weighs.
+    weight = held.counts / held.counts.mean()
     rng = np.random.default_rng(seed)
     # Each row takes from the next in a random ring, so none keeps its own value.
     donors = np.empty((shuffles, rows), dtype=np.int64)
@@ -118,6 +120,6 @@ def _shuffled(
         risks = model.risk(values.reshape(-1, predictors))
         for risk, (place, donor) in zip(np.split(risks, len(batch)), batch, strict=True):
             rise = (kind.losses(held, risk)["log_loss"] - plain) / shuffles
-            received[place] += rise
-            given[place, donor] += rise
+            received[place] += rise * weight[donor]
+            given[place, donor] += rise * weight
     return plain, received, given

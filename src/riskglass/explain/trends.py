@@ -20,6 +20,8 @@ from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import some_rows
 from riskglass.explain.words import digits_for, main_output, noun_for, risk_of
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.kinds import kind_of
+from riskglass.stats.uncertainty import mean, ratio
 
 NONE_CONFIRMED = (
     "The model does better than chance, but no single predictor could be shown to matter on "
@@ -103,19 +105,23 @@ class _Curve:
         local = self.dependence.accumulated
         if local is not None and (local[end] - local[start])[self.output] * change <= 0:
             return False
-        rows = self.dataset.values[some_rows(len(self.dataset), _CHECKED_ROWS, 0)]
+        rows = self.dataset.take(some_rows(len(self.dataset), _CHECKED_ROWS, 0))
         ends = self.dependence.grid[[start, end]]
-        means = (risks_at(model, rows, [self.place], ends).mean(axis=0) for model in self.folds)
-        return all((mean[1] - mean[0])[self.output] * change > 0 for mean in means)
+        means = (
+            rows.mean(risks_at(model, rows.values, [self.place], ends)) for model in self.folds
+        )
+        return all((last - first)[self.output] * change > 0 for first, last in means)
 
     def observed(self, groups: Sequence[tuple[str, Flags]], *, rising: bool) -> str:
         """The outcome's share in two groups, unless a cell of that table is too small to show."""
-        event = self.dataset.response == self.output + self.dependence.outcome.binary
+        kind = kind_of(self.dependence.outcome)
+        view = kind.views(self.dataset, np.zeros((len(self.dataset), kind.outputs)))[self.output]
+        event = view.event
         cells = [group & side for _, group in groups for side in (event, ~event)]
         if min(count_patients(self.dataset.patient[cell]) for cell in cells) < SMALLEST_GROUP:
             return ""
-        first, second = (event[group].mean() for _, group in groups)
-        digits = digits_for(event.mean())
+        first, second = (ratio(event & group, group, view.patients).value for _, group in groups)
+        digits = digits_for(mean(event, view.patients).value)
         however = "" if (first > second) == rising else ", however"
         return (
             f"Without allowing for other predictors{however}, this outcome was seen in "

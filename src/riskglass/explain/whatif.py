@@ -26,6 +26,8 @@ from riskglass.explain.dependence import risks_at
 from riskglass.explain.grid import output_of, place_of, some_rows, weighted_quantiles
 from riskglass.explain.words import noun_for, risk_name
 from riskglass.model.riskmodel import Background, RiskModel
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import is_positive
 
 STEPS = 10
 PAIRED = 4
@@ -108,7 +110,9 @@ class WhatIfQuery:
         for start in range(0, len(patients), _PATIENTS_AT_A_TIME):
             batch = patients[start : start + _PATIENTS_AT_A_TIME]
             searches = [
-                _Search(values, float(risk), levers if risk >= threshold else (), threshold)
+                _Search(
+                    values, float(risk), levers if is_positive(risk, threshold) else (), threshold
+                )
                 for values, risk in zip(batch, model.risk(batch)[:, self.output], strict=True)
             ]
             for size in range(1, len(levers) + 1):
@@ -158,7 +162,7 @@ def question_for(
             "No predictor is marked as modifiable. Name them with --modifiable (modifiable= in "
             "Python), or set modifiable = true under [columns.NAME] in study.toml."
         )
-    if not schema.outcome.binary and (level is None or threshold is None):
+    if not model.kind.has_event and (level is None or threshold is None):
         raise InputError(
             f"'{schema.outcome.name}' has several levels and so no threshold. A what-if needs "
             "--level and --threshold (level= and threshold= in Python)."
@@ -254,7 +258,7 @@ class _Search:
         return [(*self.best[:turn], move, *self.best[turn + 1 :]) for move in less]
 
     def learn(self, trials: list[_Trial], risks: Floats) -> None:
-        if len(enough := np.flatnonzero(risks < self.threshold)):
+        if len(enough := np.flatnonzero(~is_positive(risks, self.threshold))):
             best = min(enough, key=lambda at: (round(sum(m[2] for m in trials[at]), 9), risks[at]))
             self.best, self.new_risk = trials[best], float(risks[best])
         elif not self.best:
@@ -272,10 +276,12 @@ def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> Wh
     )
     risk, new, limit = (percent(each, digits) for each in (search.risk, search.new_risk, threshold))
     outcome = schema.outcome
-    noun = noun_for(outcome) + ("" if outcome.binary else f" ({risk_name(outcome, output)})")
+    noun = noun_for(outcome) + (
+        "" if kind_of(outcome).has_event else f" ({risk_name(outcome, output)})"
+    )
     under = f"under the threshold of {limit}"
     status: Status
-    if search.risk < threshold:
+    if not is_positive(search.risk, threshold):
         status, text = "already-below", f"The {noun} of {risk} is already {under}."
     elif not trusted:
         status, text = "unproven-model", _UNPROVEN

@@ -25,6 +25,8 @@ class OutcomeKind(ABC):
     # Whether risks are of one named event, which is called from a threshold. If not, each level
     # has a probability, and the likeliest is called.
     has_event: ClassVar[bool]
+    # Whether the levels run from better to worse.
+    ranked: ClassVar[bool]
     # What a sentence calls an output.
     noun: ClassVar[str]
 
@@ -80,9 +82,9 @@ class OutcomeKind(ABC):
     def calls(self, risk: Floats, threshold: Floats | float) -> Ints:
         """The level that each row is called."""
 
-    def severity(self, risk: Floats) -> Floats | None:
-        """What orders patients from the best off to the worst; None if levels have no order."""
-        return None
+    def severity(self, risk: Floats) -> Floats:
+        """What orders patients from the best off to the worst, if the levels are `ranked`."""
+        return risk[:, 0]
 
     def main_output(self, spread: Floats, average: Floats) -> int:
         """The output to show where there is room for one, given each one's spread and mean."""
@@ -135,6 +137,11 @@ class OutcomeKind(ABC):
         return f"{self.outcome.title} = {self.outcome.risk_levels[output]}"
 
     @property
-    @abstractmethod
+    def title(self) -> str:
+        """The outcome, with its event where it has one."""
+        return self.risk_name() if self.has_event else self.outcome.title
+
+    @property
     def subject(self) -> str:
         """What all the outputs together are the risk of."""
+        return self.title if self.has_event else f"each level of {self.title}"

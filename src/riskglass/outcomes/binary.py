@@ -18,7 +18,7 @@ class Binary(OutcomeKind):
     """
 
     link = Link.LOGIT
-    has_event = True
+    has_event = ranked = True
     noun = "risk"
 
     def class_risks(self, risk: Floats) -> Floats:
@@ -33,9 +33,6 @@ class Binary(OutcomeKind):
 
     def calls(self, risk: Floats, threshold: Floats | float) -> Ints:
         return is_positive(risk[..., 0], threshold).astype(np.int64)
-
-    def severity(self, risk: Floats) -> Floats:
-        return risk[:, 0]
 
     def _view(self, held_out: HeldOut) -> BinaryView:
         return self.views(held_out, held_out.risk)[0]
@@ -60,7 +57,3 @@ class Binary(OutcomeKind):
     def risk_name(self, output: int = 0) -> str:
         plain = self.outcome.risk_levels[output].casefold() in ("yes", "true", "1")
         return self.outcome.title if plain else super().risk_name(output)
-
-    @property
-    def subject(self) -> str:
-        return self.risk_name()

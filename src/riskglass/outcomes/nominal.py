@@ -16,7 +16,7 @@ class Nominal(OutcomeKind):
     """An output for each level, and a view of each against the rest."""
 
     link = Link.SOFTMAX
-    has_event = False
+    has_event = ranked = False
     # One of several levels may be the healthy one, and nobody is at risk of that.
     noun = "probability"
 
@@ -81,10 +81,6 @@ class Nominal(OutcomeKind):
     @property
     def risk_columns(self) -> list[str]:
         return [f"risk_{level}" for level in self.outcome.levels]
-
-    @property
-    def subject(self) -> str:
-        return f"each level of {self.outcome.title}"
 
 
 def moving(spread: Floats) -> list[int]:

@@ -11,6 +11,8 @@ from riskglass.stats.classification import weighted_kappa
 class Ordinal(Nominal):
     """The levels run from the least severe to the most."""
 
+    ranked = True
+
     def severity(self, risk: Floats) -> Floats:
         """The expected grade."""
         return risk @ np.arange(1.0, self.classes + 1)

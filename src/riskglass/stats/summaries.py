@@ -40,6 +40,14 @@ def shared_quantiles(
     return quantile(values, shares, weight=weight).clip(low, high)
 
 
+def mean_and_sd(values: Floats, *, weight: Floats | None) -> tuple[float, float]:
+    """The mean and the sample standard deviation of the rows that the weights stand for."""
+    if weight is None:
+        return float(values.mean()), float(values.std(ddof=1))
+    (mean, variance), rows = mean_and_variance(values, weight=weight), as_counts(weight).sum()
+    return float(mean), float(np.sqrt(variance * rows / (rows - 1)))
+
+
 def mean_and_variance(values: Floats, *, weight: Floats | None) -> tuple[Floats, Floats]:
     """Of each column, dividing by the whole weight."""
     mean = np.average(values, axis=0, weights=weight)

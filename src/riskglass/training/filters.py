@@ -1,18 +1,16 @@
 """Filters that choose which training rows to learn from. No held-out row ever meets them."""
 
 import math
-import warnings
 from itertools import chain
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.learners.training import Training
 from riskglass.spec.procedure import Steps
-from riskglass.stats.summaries import mean_and_variance
+from riskglass.stats.summaries import as_counts, mean_and_sd
 
 
 def outlying(training: Training, deviations: float) -> Flags:
@@ -25,9 +23,7 @@ def outlying(training: Training, deviations: float) -> Flags:
         values = training.columns[:, feature.raw]
         known = ~np.isnan(values)
         if feature.numeric and len(np.unique(values[known])) > 2:
-            counts = training.counts[known]
-            mean, variance = mean_and_variance(values[known], weight=counts)
-            spread = np.sqrt(variance * counts.sum() / (counts.sum() - 1))
+            mean, spread = mean_and_sd(values[known], weight=training.weight_of(known))
             far[:, place] = np.abs(values - mean) > deviations * spread
     return far
 
@@ -47,20 +43,34 @@ def _points(training: Training) -> Floats:
 
 
 def least_variable(training: Training, share: float) -> Ints:
-    """All but the `share` of rows whose mean squared deviation from the centre is greatest."""
+    """All but the `share` of rows whose mean squared deviation from the centre is greatest.
+
+    Shares are of the weight, here and below. A row that the limit would split is kept.
+    """
     points = _points(training)
-    variance = np.square(points - points.mean(axis=0)).mean(axis=1)
-    kept = len(training) - math.floor(share * len(training))
-    return np.sort(np.argsort(variance, kind="stable")[:kept])
+    variance = np.square(points - training.mean(points)).mean(axis=1)
+    order, counts = np.argsort(variance, kind="stable")[::-1], as_counts(training.counts)
+    return np.sort(order[counts[order].cumsum() > math.floor(share * counts.sum())])
 
 
-def _misplaced_from(start: Floats, points: Floats, outcome: Ints) -> Floats:
-    classes = len(start)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "One of the clusters is empty")
-        centres, _ = kmeans2(points, start, iter=_ROUNDS, minit="matrix")
+def _centres(points: Floats, member: Flags, weight: Floats, otherwise: Floats) -> Floats:
+    """The mean of each cluster's members, which are (clusters, rows)."""
+    totals = (member @ weight)[:, None]
+    return np.where(
+        totals > 0, (member * weight) @ points / np.where(totals > 0, totals, 1), otherwise
+    )
+
+
+def _misplaced_from(centres: Floats, points: Floats, training: Training) -> Floats:
+    """Lloyd's algorithm, since SciPy's takes no weights."""
+    classes, outcome = len(centres), training.response
+    for _ in range(_ROUNDS):
+        member = cdist(points, centres).argmin(axis=1) == np.c_[:classes]
+        before, centres = centres, _centres(points, member, training.counts, centres)
+        if np.array_equal(before, centres):
+            break
     distance = cdist(points, centres)
-    pairs = np.bincount(outcome * classes + distance.argmin(axis=1), minlength=classes**2)
+    pairs = np.bincount(outcome * classes + distance.argmin(axis=1), training.weight, classes**2)
     own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
     return np.asarray(distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1))
 
@@ -75,11 +85,11 @@ def misplacement(training: Training, retain: float, seed: int) -> Floats:
     points, outcome = _points(training), training.response
     if not np.bincount(outcome, minlength=training.classes).all():
         raise ValueError("a level of the outcome has no rows left for k-means")
-    means = np.array([points[outcome == level].mean(axis=0) for level in range(training.classes)])
-    first, generator = _misplaced_from(means, points, outcome), np.random.default_rng(seed)
+    means = _centres(points, outcome == np.c_[: training.classes], training.counts, points[0])
+    first, generator = _misplaced_from(means, points, training), np.random.default_rng(seed)
     starts = (generator.choice(points, len(means), replace=False) for _ in range(STARTS - 1))
-    tried = chain([first], (_misplaced_from(start, points, outcome) for start in starts))
-    return next((found for found in tried if np.mean(found == 0) >= retain), first)
+    tried = chain([first], (_misplaced_from(start, points, training) for start in starts))
+    return next((found for found in tried if training.mean(found == 0) >= retain), first)
 
 
 def well_clustered(training: Training, retain: float, seed: int) -> Ints:
@@ -88,10 +98,12 @@ def well_clustered(training: Training, retain: float, seed: int) -> Ints:
     Without the limit, a rare class could lose every row.
     """
     depth, kept = misplacement(training, retain, seed), np.ones(len(training), dtype=bool)
+    counts = as_counts(training.counts)
     for level in range(training.classes):
         rows = np.flatnonzero(training.response == level)
-        spare = len(rows) - max(1, math.ceil(retain * len(rows) - 1e-9))
-        worst = rows[np.argsort(-depth[rows], kind="stable")[: max(spare, 0)]]
+        spare = counts[rows].sum() - max(1, math.ceil(retain * counts[rows].sum() - 1e-9))
+        worst = rows[np.argsort(-depth[rows], kind="stable")]
+        worst = worst[counts[worst].cumsum() <= spare]
         kept[worst[depth[worst] > 0]] = False
     return np.flatnonzero(kept)
 

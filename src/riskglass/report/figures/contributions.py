@@ -52,7 +52,7 @@ def importance_bars(explanation: Explanation) -> Display:
             bars = axes.barh(at, size[places, output], height, color=level_colour(output))
             axes.hlines(at, low[places, output], high[places, output], INK, linewidth=0.8)
             key[name + " " * turn] = bars
-        if schema.outcome.binary:
+        if explanation.kind.has_event:
             digits = 1 if factor > 1 and size.max() >= 1 else 2
             for row, place in enumerate(places):
                 text = f" {number(size[place, 0], digits)}"
@@ -74,7 +74,7 @@ def importance_bars(explanation: Explanation) -> Display:
         "A rare finding can matter greatly to those who have it and still have a short bar."
     ) + _omissions(explanation, places)
     table = table.iloc[np.argsort(-size.mean(axis=1), kind="stable")]
-    shape = WIDE, rows_height(len(places), 0.7 if schema.outcome.binary else 1.2)
+    shape = WIDE, rows_height(len(places), 0.7 if explanation.kind.has_event else 1.2)
     return Display("importance", "What moves the predicted risk", caption, draw, shape, table)
 
 
@@ -192,7 +192,7 @@ def _by_row(
             axes.xaxis.set_major_locator(
                 MaxNLocator(8 if len(outputs) == 1 else 4, steps=[1, 2, 5, 10])
             )
-            if not schema.outcome.binary:
+            if not explanation.kind.has_event:
                 axes.set_title(schema.outcome.levels[output], loc="center")
         if len(outputs) == 1:
             panels[0].set_xlabel(f"Contribution to predicted risk ({unit})")

@@ -14,6 +14,7 @@ from riskglass.core.wording import counted, figures, number
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import main_output, risk_of
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.figures import labels
 from riskglass.report.figures.contributions import trimmed
 from riskglass.report.figures.display import BLUE, GREY, INK, PALETTE, RED, WIDE, Display
@@ -182,12 +183,14 @@ def _ticks(variable: Variable, grid: Floats) -> list[str]:
 
 
 def _subject(outcome: Outcome) -> str:
-    return risk_of(outcome) if outcome.binary else f"probability of each level of {outcome.title}"
+    kind = kind_of(outcome)
+    return f"{kind.noun} of {kind.subject}"
 
 
 def _key(figure: Figure, outcome: Outcome, outputs: list[int], local: bool) -> None:
-    marks, names, ink = [], [], BLUE if outcome.binary else INK
-    if not outcome.binary:
+    marks, names, ink = [], [], BLUE
+    if not kind_of(outcome).has_event:
+        ink = INK
         marks = [Line2D([], [], color=colour, lw=4) for colour in PALETTE[: len(outputs)]]
         names = [labels.fitted(outcome.levels[output], 1.3, 1) for output in outputs]
     if local:

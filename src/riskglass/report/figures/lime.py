@@ -9,6 +9,7 @@ from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import counted, number, percent
 from riskglass.explain.lime import Lime
 from riskglass.explain.words import digits_for, main_output, risk_of
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.figures import labels
 from riskglass.report.figures.display import BLUE, GREY, INK, LOW_TO_HIGH, RED, WIDE, Display
 from riskglass.report.figures.panels import rows_height
@@ -22,7 +23,8 @@ _RULE = 2.6  # Inches.
 
 def lime_bars(lime: Lime, subject: Subject) -> Display:
     row = subject.row
-    output = int(lime.risk[row].argmax()) if subject.output is None else subject.output
+    likeliest = kind_of(lime.schema.outcome).likeliest(lime.risk[row])
+    output = likeliest if subject.output is None else subject.output
     weights, errors = 100 * lime.weights[row, :, output], 100 * lime.standard_errors[row, :, output]
     count = max(min(int(np.count_nonzero(weights)), _MOST_BARS), 1)
     places = np.argsort(-np.abs(weights), kind="stable")[:count]

@@ -13,7 +13,7 @@ from riskglass.core.schema import SMALLEST_GROUP, Outcome
 from riskglass.core.wording import number
 from riskglass.explain.dependence import shown_values
 from riskglass.explain.overview import Correlations, Histogram, Joint, OutcomeBands
-from riskglass.explain.words import risk_name
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.figures import labels
 from riskglass.report.figures.display import (
     BLUE,
@@ -88,7 +88,8 @@ def histograms(shown: Sequence[Histogram]) -> Display:
 
 def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
     middles = (bands.edges[1:] + bands.edges[:-1]) / 2
-    colours = [GREY, RED] if outcome.binary else [*map(level_colour, range(len(outcome.levels)))]
+    kind = kind_of(outcome)
+    colours = [GREY, RED] if kind.has_event else [*map(level_colour, range(kind.classes))]
 
     def draw(figure: Figure) -> None:
         top, axes = figure.subplots(2, sharex=True, height_ratios=(1, 2.6))
@@ -98,7 +99,7 @@ def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
             top.stairs(density, bands.edges, color=colour, linewidth=1.2)
         _bare(top, "left")
         top.set_ylabel("Where the\npatients are", size=8)
-        for output, colour in enumerate(colours[outcome.binary :]):
+        for output, colour in enumerate(colours[code] for code in kind.codes):
             seen = [band[output] for band in bands.observed]
             low, share, high = 100 * np.array([(s.low, s.estimate, s.high) for s in seen]).T
             axes.vlines(middles, low, high, colour, linewidth=1)
@@ -115,11 +116,10 @@ def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
             title=labels.fitted(outcome.title, 1.4, 3, size=9),
         )
 
-    subject = risk_name(outcome) if outcome.binary else f"each level of {outcome.title}"
     caption = (
         f"Above: how {bands.variable.title} is distributed at each level of the outcome. Below: "
-        f"the share of patients with {subject} in each band (dots, with 95% intervals), and the "
-        "model's average risk for the same patients (line). Nothing is held equal here, and the "
+        f"the share of patients with {kind.subject} in each band (dots, with 95% intervals), and "
+        "the model's average risk for the same patients (line). Nothing is held equal here, and the "
         "model has seen these patients. The outer bands include the values beyond them."
     )
     title = "The outcome along a leading predictor"

@@ -58,7 +58,7 @@ def _roc_line(axes: Axes, curve: RocCurve, name: str, **style: Any) -> None:
 
 def roc(curves: Curves, *, comparator: str = "") -> Display:
     """`comparator` names the model behind the curves' baseline."""
-    first, binary = curves.classes[0], len(curves.classes) == 1
+    first, binary = curves.classes[0], curves.macro_roc is None
     lines = {"Model": first.roc} if binary else {each.level: each.roc for each in curves.classes}
     averages = {"Macro average": curves.macro_roc, "Micro average": curves.micro_roc}
     others = {comparator: first.baseline_roc} if binary else averages
@@ -192,7 +192,7 @@ def whole_counts(confusion: Floats) -> Ints:
 
 
 def confusion(performance: Performance) -> Display:
-    levels, binary = performance.levels, len(performance.levels) == 2
+    levels, binary = performance.levels, performance.threshold is not None
     order = [1, 0] if binary else list(range(len(levels)))
     exact = performance.confusion[np.ix_(order, order)]
     counts, shares = whole_counts(exact), exact / np.maximum(exact.sum(1, keepdims=True), 1e-12)
@@ -211,10 +211,10 @@ def confusion(performance: Performance) -> Display:
             axes.text(x, y, f"{count:,}", size=size, weight="bold", ha="center")
             words = percent(shares[y, x]) + (f"\n{meanings[y][x]}" if binary else "")
             axes.text(x, y + 0.06, words, size=min(size, 8), va="top", ha="center")
-        _name_axes(axes, true, called)
+        _name_axes(axes, true, called, binary=binary)
 
     caption = "Percentages are of each true outcome, so each row adds up to 100%."
-    if binary and performance.threshold is not None:
+    if performance.threshold is not None:
         about = percent(performance.threshold, 1)
         caption = f"Positive means a risk at or above the threshold, about {about}. {caption}"
     if not np.allclose(exact, counts):
@@ -224,8 +224,7 @@ def confusion(performance: Performance) -> Display:
     return Display("confusion", "Confusion matrix", caption, draw, (side, side), table)
 
 
-def _name_axes(axes: Axes, true: list[str], called: list[str]) -> None:
-    binary = len(true) == 2
+def _name_axes(axes: Axes, true: list[str], called: list[str], *, binary: bool) -> None:
     name_columns(axes, called)
     down = [fitted(name, 1.25 if binary else COLUMN_NAME) for name in true]
     axes.set_yticks(range(len(true)), down, fontsize=8, rotation=90 * binary, va="center")

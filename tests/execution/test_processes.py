@@ -40,3 +40,21 @@ def test_the_shared_value_goes_once_to_each_process_and_a_killed_one_is_explaine
 def test_workers_that_are_still_starting_end_with_their_parent():
     assert python("-c", SIGNALLED, "SIGINT") == (1, "stopped\n")
     assert python("-c", SIGNALLED, "SIGKILL")[0] == -signal.SIGKILL
+
+
+# As on Windows, the workers' os.getppid() goes on naming a parent that has died.
+ORPHANED = """
+import os, signal
+from riskglass.execution.workers import Workers
+
+def as_on_windows(parent, task):
+    os.getppid = lambda: parent
+
+workers = Workers(os.getpid(), killable=True)
+workers.map(as_on_windows, [0])
+os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def test_workers_end_with_their_parent_without_asking_for_its_process_id():
+    assert python("-c", ORPHANED)[0] == -signal.SIGKILL

@@ -1,5 +1,7 @@
 """The `riskglass` command. Commands import the API only when they run, so --help is instant."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -66,5 +68,10 @@ app.command()(setup)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Windows gives a file or a pipe its code page, which has no minus sign and few alphabets.
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     with one_clear_message():
         app(prog_name="riskglass")

@@ -11,7 +11,8 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import closing, contextmanager, suppress
 from functools import partial
-from multiprocessing import resource_tracker
+from multiprocessing import Pipe, resource_tracker
+from multiprocessing.connection import Connection
 from typing import Any, Generic, Self, TypeVar
 
 import loky
@@ -56,10 +57,12 @@ class Processes:
     ) -> Generator[tuple[int, Any], None, None]:
         """Each task's place and result, as it finishes."""
         if self._pool is None:
+            # Only this process has the writing end, so the pipe closes however this process ends.
+            self._pipe = Pipe(duplex=False)
             self._pool = loky.ProcessPoolExecutor(
                 self._count,
                 initializer=_start,
-                initargs=(self._resident, os.getpid()),
+                initargs=(self._resident, self._pipe[0]),
                 env=_SETTINGS,
             )
         resident = shared is self._resident
@@ -96,15 +99,16 @@ def _starting_deaf() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start(resident: object, parent: int) -> None:
+def _start(resident: object, parent: Connection) -> None:
     _in_worker["resident"] = resident
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
 
 
-def _leave_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
+def _leave_with(parent: Connection) -> None:
+    """Wait for the pipe to close. On Windows, os.getppid() stays the same when the parent dies."""
+    with suppress(EOFError, OSError):
+        parent.recv_bytes()
     os._exit(1)
 
 

@@ -27,10 +27,19 @@ Steps = NDArray[np.uint32]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def compiled(function: Function, **options: Any) -> Function:
+    """Compile with numba, and keep the result for the next run if there is a folder for it."""
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    except RuntimeError:
+        # Neither the installation nor the home folder can be written. The folder for temporary
+        # files will not do, since other users could put code there.
+        return cast(Function, numba.njit(nogil=True, **options)(function))
+
+
 def _kernel(function: Function) -> Function:
     """Kernels that allocate nothing need no reference counts, and compile faster without them."""
-    options: dict[str, Any] = {"no_cfunc_wrapper": True, "_nrt": False}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return compiled(function, no_cfunc_wrapper=True, _nrt=False)
 
 
 def sum_trees(

@@ -14,6 +14,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from riskglass.model.kernel import compiled
 from riskglass.version import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -38,7 +39,7 @@ def kernel(function: Function) -> Function:
     """
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
     function.__qualname__ += f"_{crc32(b''.join([__version__.encode(), *sources])):08x}"
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    return compiled(function, **_OPTIONS)
 
 
 def inner_kernel(function: Function) -> Function:

@@ -220,7 +220,7 @@ def test_a_note_may_have_paragraphs(tmp_path, end):
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
-@pytest.mark.parametrize("word", ["P2", "Zoë", "서울"])
+@pytest.mark.parametrize("word", ["P2", "Zoë", "서울", "Łódź", "Москва", "🦷"])
 def test_wide_text_is_recognised(tmp_path, encoding, word):
     path = saved(tmp_path, CLEAN.replace("P2", word), encoding=encoding)
     assert read_cells(path)["id"].iloc[1] == word
@@ -231,10 +231,26 @@ def test_wide_text_is_recognised(tmp_path, encoding, word):
 def test_a_character_cut_in_two_does_not_hide_the_encoding(
     tmp_path, monkeypatch, encoding, examined
 ):
-    monkeypatch.setattr(delimited, "_STREAMED_BYTES_EXAMINED", examined)
+    monkeypatch.setattr(delimited, "_BYTES_AT_ONCE", examined)
     path = saved(tmp_path, f"town,n\n{'서울🦷' * 90},1\n", encoding=encoding)
     raw = open_table(path, Reading(), ReadMode(streamed=True)).whole()
     assert raw.columns[0].cells.texts == ["서울🦷" * 90]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_first_accent_may_come_on_the_last_line(tmp_path, monkeypatch, encoding, streamed):
+    monkeypatch.setattr(delimited, "_BYTES_AT_ONCE", 200)
+    text = "town,n\nNew\vYork,1\n" + "Ulm,1\n" * 300 + "Köln,1\n"
+    path = saved(tmp_path, text, encoding=encoding)
+    raw = open_table(path, Reading(), ReadMode(streamed=streamed)).whole()
+    assert ("Köln" in raw.columns[0].cells.texts, raw.form["encoding"]) == (True, encoding)
+
+
+@pytest.mark.parametrize("control", "\x01\v\f\x1a\x1b\x7f")
+def test_a_control_character_is_no_sign_of_another_encoding(tmp_path, control):
+    table = read_table(saved(tmp_path, CLEAN.replace("P2", f"P{control}2") + ROWS[0] * 20))
+    assert (table.form["encoding"], codes(table)) == ("utf-8", [])
 
 
 def test_rows_in_two_encodings_get_a_warning_that_shows_it(tmp_path):

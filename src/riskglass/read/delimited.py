@@ -67,7 +67,9 @@ def _same_width(sample: list[str], separator: str) -> list[list[str]]:
 
 # With any other on the list, some Western files that have only a few accents are taken for it.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_STREAMED_BYTES_EXAMINED = 16_000_000
+_BYTES_AT_ONCE = 16_000_000
+# chardet takes ASCII with a control character, such as Word's line break, for another encoding.
+_CONTROLS_AS_TABS = bytes.maketrans(bytes([*range(1, 32), 127]), b"\t" * 32)
 _NAME_THE_ENCODING = (
     "Save it as CSV UTF-8, or name its encoding with --encoding (encoding under [reading]), such "
     "as cp1250 (Central European), cp1251 (Cyrillic), cp949 (Korean), gbk (Chinese) or cp932 "
@@ -80,7 +82,7 @@ _CHARACTERS_A_CELL = 5
 def open_delimited(file: File, *, reading: Reading, purpose: ReadMode) -> Batches:
     """The cells of a text file."""
     file.check_size(streamed=purpose.streamed)
-    encoding = reading.encoding or _encoding(file, purpose)
+    encoding = reading.encoding or _encoding(file)
     with _text(file, encoding) as text:
         start = text.read(SAMPLE_CHARACTERS)
         pieces = chain([start], iter(partial(text.read, _PIECE), ""))
@@ -106,17 +108,19 @@ def open_delimited(file: File, *, reading: Reading, purpose: ReadMode) -> Batche
     return table
 
 
-def _encoding(file: File, purpose: ReadMode) -> str:
+def _encoding(file: File) -> str:
+    """What chardet finds. It is given a piece at a time, since a file may not fit in memory."""
     with file.opened() as stream:
-        # A byte more than is examined, so that a character cut in two there is known for that.
-        content = stream.read(_STREAMED_BYTES_EXAMINED + 1 if purpose.streamed else -1)
-    found = chardet.detect(
-        content.removesuffix(b"\x1a"),  # The end-of-file mark of old programs.
-        max_bytes=_STREAMED_BYTES_EXAMINED if purpose.streamed else limits.MOST_BYTES,
-        include_encodings=_ENCODINGS,
-        compat_names=False,
-    )["encoding"]
-    return found if found and found != "ascii" else "utf-8"
+        while piece := stream.read(_BYTES_AT_ONCE):
+            found = chardet.detect(
+                piece.translate(_CONTROLS_AS_TABS),
+                max_bytes=_BYTES_AT_ONCE,
+                include_encodings=_ENCODINGS,
+                compat_names=False,
+            )["encoding"]
+            if found and found != "ascii":
+                return found
+    return "utf-8"
 
 
 def _assumed_western(file: File, headings: Sequence[str]) -> Finding:

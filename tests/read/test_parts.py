@@ -83,7 +83,7 @@ def test_categories_with_a_separator_stay_whole(values):
 
 def test_where_both_are_possible_the_user_is_asked():
     values = ["1", "2", "3", "1,2", "1,3", "2,3"] * 5
-    assert "Set tick_all = false or tick_all = true" in refusal(pd.DataFrame({"x": values}))
+    assert '{"tick_all": True}' in refusal(pd.DataFrame({"x": values}))
     ticked = table_of(values, columns={"x": ColumnSettings(tick_all=True)})
     assert cells(ticked, "x_2")[:4] == ["no", "yes", "no", "yes"]
     assert cells(table_of(values, columns={"x": ColumnSettings(tick_all=False)}), "x")[3] == 1.2
@@ -126,3 +126,9 @@ def test_settings_may_name_the_column_that_was_split():
         "age",
     )
     assert "x" in admit(frame, Plan(outcome="x")).table.variables
+
+
+@pytest.mark.parametrize("form", ["{}x{}", "{} over {}", "{}.0/{}.0", "{}/{} (93) mmHg"])
+def test_other_ways_to_write_a_pressure(form):
+    frame = table_of([form.format(120, 80), form.format(95, 60)]).frame
+    assert frame.to_dict("list") == {"x_systolic": [120, 95], "x_diastolic": [80, 60]}

@@ -29,7 +29,9 @@ from riskglass.spec.data import ColumnSettings, Reading
 
 _PRESSURES = ("systolic", "diastolic")
 _FLAG = r"(?: ?\(?[hl!*]\)? ?)?"
-_PAIR = rf"{_FLAG}(\d{{2,3}}) ?[/\\-] ?(\d{{2,3}}) ?(?:mm ?hg)?{_FLAG}"
+_PRESSURE = r"(\d{2,3})(?:\.0)?"
+# A monitor adds the mean pressure in brackets.
+_PAIR = rf"{_FLAG}{_PRESSURE} ?(?:[/\\x-]|over) ?{_PRESSURE}(?: ?\(\d+\))? ?(?:mm ?hg)?{_FLAG}"
 _SEPARATORS = ";|\uff1b\uff0c\u3001,"  # With those of Chinese and Japanese.
 _CODES = r"\d{1,2}(?:[,;| ] ?\d{1,2})*[,;|]?"
 # No list has an answer twice, or ends with answer 0.
@@ -109,7 +111,8 @@ def _pressures(column: RawColumn) -> list[ColumnPart]:
     if not pairs.any():
         return []
     counts, given = cells.counts[pairs], _present(column) & ~cells.saying(NO_NUMBER)
-    high, low = np.array([re.findall(r"\d+", text) for text in cells.picked(pairs).values()], int).T
+    numbers = [re.findall(r"\d{2,3}", text)[:2] for text in cells.picked(pairs).values()]
+    high, low = np.array(numbers, int).T
     usual = (high >= 60) & (high <= 260) & (low >= 25) & (low <= 160) & (high > low + 5)
     if counts[usual].sum() < 0.7 * cells.counts[given].sum() or len(set(low)) < 2:
         return []

@@ -97,3 +97,25 @@ def test_a_flipped_bit_is_refused_or_harmless(tmp_path_factory, place, bit):
     except riskglass.ModelFileError:
         return
     assert model.model_dump_json() == read_model(LATEST)[0].model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda d: d["calibrator"].update(link="cox"), "calibrator.link"),
+        (lambda d: d["members"][0].update(cuts=[0.0, 1.0]), "members.0.cuts"),
+        (lambda d: d["variables"]["outcome"].update(competing=["died"]), "outcome.competing"),
+        (lambda d: d["steps"][0].update(operation="sine"), "steps.0.operation"),
+    ],
+)
+def test_what_a_later_version_adds_is_refused_by_name(tmp_path, change, named):
+    with pytest.raises(riskglass.ModelFileError, match=f"cannot compute.*{named}.*Upgrade"):
+        riskglass.load(edited(tmp_path, "model.json", change))
+
+
+def test_a_saved_published_model_still_gives_its_equations_risk():
+    model = riskglass.load(SAVED / "format-2-published.riskglass")
+    patient = pd.DataFrame({"size": ["large"], "nodes": [25], "chol": [50], "age": [45]})
+    log_odds = -3.2 + 0.57 + 0.3 * 19 - 0.6
+    assert model.risk(patient).item() == pytest.approx(1 / (1 + np.exp(-log_odds)), abs=1e-12)
+    assert model.card.provenance == "published"

@@ -34,9 +34,14 @@ _MEASURES = {
 
 @dataclass(frozen=True)
 class About:
-    """`measures` are (name, estimate with interval, how to read it)."""
+    """`measures` are (name, estimate with interval, how to read it).
+
+    `cohort` is empty for a published model, and `origin` for one that was developed here.
+    """
 
     title: str
+    origin: str
+    equation: tuple[tuple[str, float], ...]
     population: str
     cohort: str
     validation: str
@@ -51,7 +56,9 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
     outcome, validated = model.variables.outcome, card.validated
     scheme = _SCHEMES.get(card.settings.get("validation", {}).get("scheme"), "out of sample")
     validation = f"Estimated {scheme}, within the study's own data, with 95% intervals."
-    if card.updated_from:
+    if card.provenance == "published":
+        validation = "Not known here. See its paper, and validate it on your own patients."
+    elif card.provenance == "recalibrated":
         validation = (
             "Estimated by cross-validating a recalibration on these patients, with 95% intervals. "
             "What was recalibrated is close to ideal by construction, and has not been confirmed."
@@ -59,6 +66,8 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
     unnamed = f"Risk of {risk_name(outcome)}" if outcome.binary else f"Predicting {outcome.title}"
     return About(
         title=card.title or unnamed,
+        origin=_origin(card),
+        equation=_equation(card),
         population=(card.population or "").strip().removesuffix("."),
         cohort=_cohort(outcome, card),
         validation=validation,
@@ -68,14 +77,33 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
             if name in validated and math.isfinite(validated[name].estimate)
         ),
         threshold=_threshold(model, card),
-        trusted=beats_chance(validated),
+        trusted=card.provenance == "published" or beats_chance(validated),
         serious=tuple(each.message for each in card.findings if each.severity == "serious"),
         warnings=tuple(each.message for each in card.findings if each.severity == "warning"),
     )
 
 
+def _origin(card: ModelCard) -> str:
+    if card.published and card.provenance == "published":
+        return f"Typed in from {card.published.cited}. It has not been validated here."
+    if card.published:
+        return f"Typed in from {card.published.cited}, and then recalibrated."
+    if card.provenance == "recalibrated":
+        patients = counted(card.origins[0].cohort.patients, "patient")
+        return f"Developed on {patients}, and then recalibrated on others."
+    return ""
+
+
+def _equation(card: ModelCard) -> tuple[tuple[str, float], ...]:
+    """Shown only while it still gives the page's risks."""
+    if card.published is None or card.provenance != "published":
+        return ()
+    return (("Intercept", card.published.intercept), *card.published.terms.items())
+
+
 def _cohort(outcome: Outcome, card: ModelCard) -> str:
-    cohort = card.cohort
+    if (cohort := card.cohort) is None:
+        return ""
     size = counted(cohort.patients, "patient")
     if cohort.rows != cohort.patients:
         size = f"{counted(cohort.rows, 'record')} of {size}"

@@ -28,6 +28,7 @@ class FormField(Record):
 
     The first unit is the model's, and the ranges are in it. A question is not `needed` if its
     answer cannot change a risk. Its answer must be lower than that at the place `below`.
+    `if_unknown` says what a published equation does without it; any other model imputes it.
     """
 
     place: int
@@ -41,6 +42,7 @@ class FormField(Record):
     modifiable: bool
     needed: bool
     below: int | None
+    if_unknown: str | None
 
 
 def questions_of(model: RiskModel) -> tuple[FormField, ...]:
@@ -58,10 +60,19 @@ def questions_of(model: RiskModel) -> tuple[FormField, ...]:
             modifiable=variable.modifiable,
             needed=variable.name in used,
             below=_systolic(variable, model.variables.predictors),
+            if_unknown=_if_unknown(model, variable),
         )
         for place, variable in enumerate(model.variables.predictors)
         if variable.name not in model.dropped or variable.name in used
     )
+
+
+def _if_unknown(model: RiskModel, variable: Variable) -> str | None:
+    if model.assumed is None:
+        return None
+    if variable.name in model.assumed:
+        return f"The equation assumes {model.assumed[variable.name]}."
+    return "The equation gives no risk without this answer."
 
 
 def _systolic(variable: Variable, predictors: tuple[Variable, ...]) -> int | None:

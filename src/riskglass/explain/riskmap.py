@@ -208,6 +208,8 @@ def map_of(model: RiskModel) -> RiskMap | None:
     suffixes = {
         name.casefold().removeprefix(_feature(name)) for name in names if _feature(name) != "bp"
     }
+    if model.prevalence is None:
+        return None
     if len(suffixes) != 1 or not all(n in derived and _feature(n) in _VALUE for n in names):
         return None
     (suffix,) = suffixes

@@ -5,6 +5,7 @@ entry's value to the patient's, over every order of switching and every entry.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, get_args
 
@@ -12,6 +13,7 @@ import numpy as np
 from scipy.special import logit
 
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
@@ -28,6 +30,13 @@ ORDERINGS = 512
 # Far above rounding error; an outside engine may work in single precision.
 _TOLERANCE, _OUTSIDE_TOLERANCE = 1e-7, 1e-4
 _PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME, _ROWS_AT_A_TIME = 64, 16_384, 1024
+NO_BACKGROUND = (
+    "This model stores no background: the patients that an explanation compares with. A published "
+    "equation has none. Use "
+    + setting("background")
+    + " to give a table of patients, which may be "
+    "the same table. Or validate the model and recalibrate it, which stores a background."
+)
 
 
 def shapley_values(
@@ -80,12 +89,13 @@ class Explainer:
     ) -> None:
         background = background or model.background
         if background is None:
-            raise InputError("This model stores no background. Give one: patients to compare with.")
+            raise InputError(NO_BACKGROUND)
 
         if scale not in (scales := get_args(Scale)):
             raise InputError(f"There is no scale '{scale}'. The choices are {quoted(scales)}.")
         self._model, self._scale, self._entries = model, scale, len(background.weights)
         self._baseline = background.weights @ self._predictions(background.values, "background")
+        self._stand_in = background.values[0]
         self._tolerance = _TOLERANCE if model.portable else _OUTSIDE_TOLERANCE
         self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
         self._anew = partial(
@@ -111,13 +121,34 @@ class Explainer:
         progress: Progress = silent,
     ) -> Explanation:
         solvers = _Threads(self._router.solve, jobs) if cluster is None else _Remote(cluster, self)
-        explanation = self._solved(np.array(patients, dtype=float), solvers, progress)
+        patients = np.array(patients, dtype=float)
+        if not self._model.imputes:
+            return self._where_defined(patients, solvers, progress)
+        explanation = self._solved(patients, solvers, progress)
         if not explanation.additivity_error <= self._tolerance:
             raise ArithmeticError(
                 f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
                 "This is a fault in riskglass; please report it."
             )
         return explanation
+
+    def _where_defined(
+        self, patients: Floats, solvers: "_Threads | _Remote", progress: Progress
+    ) -> Explanation:
+        """A row that gets no risk from a published equation gets no contributions either."""
+        _check_rows(patients, self._model.variables, "patients")
+        defined = self._model.gives_risk(patients)
+        found = self._solved(
+            np.where(defined[:, None], patients, self._stand_in), solvers, progress
+        )
+        if not found.additivity_error <= self._tolerance:
+            raise InputError(
+                "The equation cannot be explained: a term has no value, as the log of a negative "
+                "number has none, when one patient's values are mixed with another's."
+            )
+        for array in (found.contributions, found.standard_errors, found.prediction):
+            array[~defined] = np.nan
+        return replace(found, patients=patients)
 
     def affordable_patients(self, seconds: float = 8.0) -> int:
         """How many patients take about `seconds` of one core to explain; at least one.

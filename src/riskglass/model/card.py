@@ -1,12 +1,14 @@
 """What a model file says about its model, beside the model itself."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, FiniteFloat, model_validator
 
 from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate, Record
-from riskglass.core.summary import CohortSummary
+from riskglass.core.summary import CohortSummary, VariableSummary
+
+Provenance = Literal["developed", "published", "recalibrated"]
 
 
 class CentileBands(Record):
@@ -67,6 +69,20 @@ class Origin(Record):
     fingerprint: str
 
 
+class Publication(Record):
+    """An equation as it was typed in, before any recalibration. `source` cites its paper."""
+
+    source: str | None = None
+    intercept: FiniteFloat
+    terms: dict[str, FiniteFloat]
+
+    @property
+    def cited(self) -> str:
+        """For use in a sentence."""
+        source = (self.source or "").strip().removesuffix(".")
+        return f"a published equation ({source})" if source else "a published equation"
+
+
 class ModelCard(Record):
     """Who the model was built on and how well it did. It holds no patient's record.
 
@@ -75,13 +91,17 @@ class ModelCard(Record):
 
     A recalibrated model's `cohort`, `validated` and `fingerprint` are those of the cohort that it
     was recalibrated on, and `updated_from` has the earlier cohorts, the development one first.
+
+    A `published` model has no cohort and no figures until it is recalibrated, and its
+    `fingerprint` is a hash of the model.
     """
 
     title: str | None = None
     population: str | None = None
     identifier: str | None = None
-    cohort: CohortSummary
-    validated: dict[str, Estimate]
+    published: Publication | None = None
+    cohort: CohortSummary | None = None
+    validated: dict[str, Estimate] = {}
     findings: tuple[Finding, ...] = ()
     settings: dict[str, Any]
     versions: dict[str, str]
@@ -89,13 +109,37 @@ class ModelCard(Record):
     reference: Reference | None = None
     updated_from: tuple[Origin, ...] = ()
 
+    @model_validator(mode="after")
+    def _has_a_provenance(self) -> Self:
+        if self.cohort is None and (self.published is None or self.validated or self.reference):
+            raise ValueError("only a published model has no cohort, and then it has no figures")
+        return self
+
+    @property
+    def provenance(self) -> Provenance:
+        if self.cohort is None:
+            return "published"
+        return "recalibrated" if self.updated_from or self.published else "developed"
+
+    @property
+    def summaries(self) -> dict[str, VariableSummary]:
+        """Each predictor in the cohort, by name. A published model has none."""
+        return {each.name: each for each in self.cohort.predictors} if self.cohort else {}
+
+    @property
+    def developed_on(self) -> CohortSummary | None:
+        """The training cohort, unless the model began as a published equation."""
+        return None if self.published else self.origins[0].cohort
+
     @property
     def cautions(self) -> tuple[Finding, ...]:
         """The findings that anyone who is given a risk should hear."""
-        return tuple(
-            f for f in self.findings if f.severity == "serious" or f.code == "miscalibrated"
-        )
+        grave = ("miscalibrated", "not-validated")
+        return tuple(f for f in self.findings if f.severity == "serious" or f.code in grave)
 
     @property
     def origins(self) -> tuple[Origin, ...]:
+        """Every table that the model has learned from here."""
+        if self.cohort is None:
+            return ()
         return (*self.updated_from, Origin(cohort=self.cohort, fingerprint=self.fingerprint))

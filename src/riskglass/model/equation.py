@@ -113,9 +113,9 @@ def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats
 
 
 def equation_of(model: RiskModel) -> Equation | None:
-    """The model's equation, or None if it has a spline, a tree or a network."""
+    """The model's equation, or None if it has a spline, a tree or a network, or was typed in."""
     lines = _lines(model)
-    if lines is None:
+    if lines is None or not model.imputes:
         return None
     intercept, slopes = lines
     terms = list(_terms(model, slopes))

@@ -13,6 +13,7 @@ from pydantic_core import from_json, to_json
 from riskglass.core.errors import ModelFileError
 from riskglass.core.files import staged
 from riskglass.core.records import FloatArray, Floats
+from riskglass.core.schema import Variable
 from riskglass.model.card import ModelCard
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.member import Member
@@ -68,6 +69,7 @@ def _path_of(engine: EngineModel, folder: Path) -> Path:
 
 FORMAT = 2
 LARGEST_DOCUMENT = 1_000_000_000
+_UNKNOWN = ("extra_forbidden", "enum", "literal_error")
 
 
 class _Manifest(BaseModel):
@@ -91,7 +93,7 @@ def write_model(
     manifest = _Manifest(kind="riskglass model", format=FORMAT, written_by=__version__)
     documents = {
         "manifest.json": manifest.model_dump_json(indent=2),
-        "card.json": card.model_dump_json(indent=2),
+        "card.json": card.model_dump_json(indent=2, exclude_none=True),
         "model.json": model.model_dump_json(exclude_none=True),
         "check.json": _Check(risks=_check_risks(model)).model_dump_json(),
     }
@@ -116,8 +118,7 @@ def read_model(path: Path, *, trust: bool = False) -> tuple[RiskModel, ModelCard
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise ModelFileError(f"Could not read the model {path}: {error.strerror}.") from error
     except ValidationError as error:
-        first = error.errors()[0]
-        raise _damaged(path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        raise _not_understood(path, error) from error
     except (
         BadZipFile,
         KeyError,
@@ -131,7 +132,9 @@ def read_model(path: Path, *, trust: bool = False) -> tuple[RiskModel, ModelCard
     model = with_engine_files(model, path, trust=trust)
     # Engines work in single precision, which differs more between processors.
     risks, tolerance = _check_risks(model), 1e-9 if model.portable else 1e-5
-    if risks.shape != stored.shape or not np.allclose(risks, stored, rtol=0, atol=tolerance):
+    if risks.shape != stored.shape or not np.allclose(
+        risks, stored, rtol=0, atol=tolerance, equal_nan=not model.imputes
+    ):
         raise _damaged(path, "it no longer gives the risks that it was saved with")
     return model, card
 
@@ -150,9 +153,21 @@ def _from_format_1(document: bytes) -> bytes:
 
 
 def _check_risks(model: RiskModel) -> Floats:
-    unknown = np.full((1, len(model.variables.predictors)), np.nan)
+    """For a patient of whom nothing is known, and for the background or else made-up patients."""
+    predictors = model.variables.predictors
+    unknown = np.full((1, len(predictors)), np.nan)
     known = [] if model.background is None else [model.background.values]
+    if not known and not model.imputes:
+        known = [np.column_stack([_made_up(each) for each in predictors])]
     return model.risk(np.vstack([unknown, *known]))
+
+
+def _made_up(variable: Variable) -> Floats:
+    """Eight values. They are part of the format, so they must never change."""
+    if variable.levels:
+        return np.arange(8.0) % len(variable.levels)
+    low, high = variable.observed or variable.plausible or (1, 64)
+    return np.linspace(low, high, 8)
 
 
 def _read(archive: ZipFile, name: str) -> bytes:
@@ -168,6 +183,20 @@ def _require_known_format(manifest: _Manifest, path: Path) -> None:
             f"{manifest.format}. This is riskglass {__version__}, which reads formats up to "
             f"{FORMAT}. Upgrade riskglass to use it."
         )
+
+
+def _not_understood(path: Path, error: ValidationError) -> ModelFileError:
+    """A field or a choice that is not known here is a later version's, and is never ignored."""
+    problems = error.errors()
+    unknown = [each for each in problems if each["type"] in _UNKNOWN]
+    first = (unknown or problems)[0]
+    place = ".".join(map(str, first["loc"]))
+    if not unknown or error.title == _Manifest.__name__:
+        return _damaged(path, f"{place}: {first['msg']}")
+    return ModelFileError(
+        f"{path} holds something that riskglass {__version__} cannot compute ({place}). Upgrade "
+        "riskglass to use it. If this is the latest version, the file is damaged."
+    )
 
 
 def _damaged(path: Path, cause: str) -> ModelFileError:

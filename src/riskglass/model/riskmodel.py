@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
-from riskglass.core.records import FloatArray, Floats, Ints, Record
+from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.model.engines.saved import EngineModel
@@ -90,6 +90,9 @@ class RiskModel(Record):
     `steps` begin with the schema's own. `prevalence` is the training share of each risk level.
     A multiclass model has no threshold. `dropped` names the predictors that selection removed;
     new patients need not have them.
+
+    A published equation has no prevalence, and imputes nothing. `assumed` then says in words what
+    its steps take for each predictor that may be missing. Any other gap leaves the risk NaN.
     """
 
     variables: Schema
@@ -97,17 +100,18 @@ class RiskModel(Record):
     members: tuple[Member, ...] = Field(min_length=1)
     weights: FloatArray
     calibrator: Calibrator
-    prevalence: FloatArray
+    prevalence: FloatArray | None = None
     threshold: Threshold | None = None
     background: Background | None = None
     dropped: tuple[str, ...] = ()
+    assumed: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         predictors = len(self.variables.predictors)
         columns = len(column_sources(predictors, self.steps))
         outputs = {member.outputs for member in self.members}
-        outputs |= {len(self.calibrator.intercept), len(self.prevalence)}
+        outputs |= {len(v) for v in (self.calibrator.intercept, self.prevalence) if v is not None}
         if outputs != {self.outputs}:
             raise ValueError("the members do not predict the outcome's levels")
         if self.calibrator.link is not self.kind.link:
@@ -162,6 +166,16 @@ class RiskModel(Record):
     def risk(self, values: Floats, *, jobs: int = 1) -> Floats:
         """Risks from 0 to 1 for coded values (see `Sample`): (rows, outputs)."""
         return self.calibrator.risk(self.score(values, jobs=jobs))
+
+    @property
+    def imputes(self) -> bool:
+        return self.assumed is None
+
+    def gives_risk(self, values: Floats) -> Flags:
+        """The rows that have a risk: all, unless a published equation lacks a term's value."""
+        if self.imputes:
+            return np.ones(len(values), dtype=bool)
+        return np.asarray(np.isfinite(self.score(values)).all(axis=1))
 
     @property
     def threshold_risk(self) -> float:

@@ -63,8 +63,10 @@ def two_codes(variable: Variable) -> tuple[str, ...]:
     return tuple(map(number_text, variable.observed or ())) if coded else ()
 
 
-def without_outliers(schema: Schema, cohort: CohortSummary) -> Schema:
+def without_outliers(schema: Schema, cohort: CohortSummary | None) -> Schema:
     """The schema with each training range cut back where a stray value has stretched it."""
+    if cohort is None:
+        return schema
     centiles = {each.name: each.centiles or {} for each in cohort.predictors}
 
     def trimmed(variable: Variable) -> Variable:

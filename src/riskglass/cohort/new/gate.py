@@ -59,9 +59,9 @@ class CheckedPatients(NewPatients):
         schema = without_outliers(model.variables, card.cohort)
         super().__init__(
             table, schema, reading, map=map or {}, identifier=card.identifier,
-            dropped=model.dropped, progress=progress,
+            dropped=model.dropped, equation=None if model.imputes else model, progress=progress,
         )  # fmt: skip
-        self._stored, self._stop = {each.name: each for each in card.cohort.predictors}, stop
+        self._stored, self._stop = card.summaries, stop
         self._doubts: list[Finding] = []
 
     def __iter__(self) -> Iterator[Batch]:
@@ -70,8 +70,7 @@ class CheckedPatients(NewPatients):
                 self._doubts = [
                     finding
                     for name, tally in self.tallies.items()
-                    if name in self._stored
-                    for finding in column_doubts(tally, self._stored[name])
+                    for finding in column_doubts(tally, self._stored.get(name))
                 ]
                 if self._stop:
                     refuse_if_misread(self.source, self.findings)
@@ -87,7 +86,7 @@ def refuse_if_misread(source: str, findings: tuple[Finding, ...]) -> None:
         raise InputError(f"In {source}: " + joined(said))
 
 
-def column_doubts(tally: Tally, stored: VariableSummary) -> list[Finding]:
+def column_doubts(tally: Tally, stored: VariableSummary | None) -> list[Finding]:
     """Whether a column is in the unit, and in the coding, that the model was made with."""
     how, found = tally.how, []
     if how.as_written.kind == "numeric" and not two_codes(how.variable):
@@ -143,12 +142,24 @@ def _other_scale(
     return "", len(values) >= _COHORT and (scaled or (unmet and distant))
 
 
-def _other_unit(how: Translation, stored: VariableSummary, values: Floats) -> Iterator[Finding]:
+def _usual_centiles(variable: Variable) -> dict[int, float]:
+    """What stands in for a cohort's centiles, for a published model that has none."""
+    if (known := measurement_of(variable)) is None:
+        return {}
+    lowest, highest = known.expressed(known.usual, variable.unit)
+    low, high = known.expressed(known.typical, variable.unit)
+    return {5: lowest, 25: low, 50: (low + high) / 2, 75: high, 95: highest}
+
+
+def _other_unit(
+    how: Translation, stored: VariableSummary | None, values: Floats
+) -> Iterator[Finding]:
     """A column whose middle half lies clear of the training cohort's, as another unit would.
 
     It stops nothing where the user has stated the unit, or where the patients may really differ.
     """
-    variable, then = how.variable, stored.centiles or {}
+    variable = how.variable
+    then = (stored.centiles or {}) if stored else _usual_centiles(variable)
     if len(values) < SMALLEST_GROUP or not {25, 50, 75} <= then.keys():
         return
     lower, median, upper = np.percentile(values, (25, 50, 75)).tolist()
@@ -162,8 +173,9 @@ def _other_unit(how: Translation, stored: VariableSummary, values: Floats) -> It
         return
     unit, clear = found
     before = f"{then[50]:.3g} {variable.unit}".strip()
+    before += " when the model was made" if stored else " or so in adults"
     message = (
-        f"'{how.column}' has a median of {median:.3g}, against {before} when the model was made. "
+        f"'{how.column}' has a median of {median:.3g}, against {before}. "
         f"It {'looks as if it is' if clear else 'may be'} in {_IN_WORDS.get(unit, unit)}."
     )
     fix, same = (unit, variable.unit) if unit else ("*FACTOR", "*1")
@@ -199,10 +211,10 @@ def _mixed_units(how: Translation, values: Floats) -> Iterator[Finding]:
             )
 
 
-def _other_coding(tally: Tally, stored: VariableSummary) -> Iterator[Finding]:
+def _other_coding(tally: Tally, stored: VariableSummary | None) -> Iterator[Finding]:
     """A column of which too few cells became values that the model knows."""
     how, filled, read = tally.how, tally.usable + tally.unusable, tally.usable
-    if not filled and tally.rows >= 2 * SMALLEST_GROUP:
+    if stored and not filled and tally.rows >= 2 * SMALLEST_GROUP:
         yield _finding(
             "predictor-absent",
             [how.variable.name],
@@ -215,7 +227,7 @@ def _other_coding(tally: Tally, stored: VariableSummary) -> Iterator[Finding]:
     levels = how.variable.levels or codes
     many = filled - read >= max(SMALLEST_GROUP, filled / 4)
     # The training table may have had as many unusable cells.
-    as_before = read > 0 and 1 - read / tally.rows < stored.missing_share + 0.1
+    as_before = read > 0 and 1 - read / tally.rows < (stored.missing_share if stored else 0) + 0.1
     if not (many and not as_before) and not (filled > read and _shifted(tally, levels)):
         return
     message = (

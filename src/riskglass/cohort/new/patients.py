@@ -22,6 +22,7 @@ from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema, Variable
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.model.riskmodel import RiskModel
 from riskglass.read.batches import Batches, has_values, layout_findings
 from riskglass.read.conventions import ColumnFormat, Conventions
 from riskglass.read.sources import Source, no_patients, read_raw
@@ -80,13 +81,14 @@ def survey(table: Batches, reading: Reading, progress: Progress) -> FirstPass:
 
 _AS_FOUND = Reading()
 _PROBLEMS = {
-    "predictor-imputed": "no value, so it was imputed",
-    "unseen-level": "a level that the model has not seen, so it was imputed",
-    "unreadable-predictor": "a value that could not be read, so it was imputed",
-    "impossible-predictor": "an impossible value, so it was imputed",
+    "predictor-imputed": "no value, so {}",
+    "unseen-level": "a level that the model has not seen, so {}",
+    "unreadable-predictor": "a value that could not be read, so {}",
+    "impossible-predictor": "an impossible value, so {}",
     "outside-training-range": "a value outside the training range, which was used as it is",
 }
 NO_RISK = "No predictor is known, so there is no risk."
+NO_TERM = "A term of the equation has no value, so there is no risk."
 # A column's unit is judged from a random sample of its values, so that memory does not grow.
 _SAMPLED = 2000
 # Patients like those of the training cohort are just outside its range less often than this.
@@ -159,7 +161,8 @@ class NewPatients:
     """A table's rows in batches, in memory that does not grow with the table.
 
     `map` is --map, by the model's names. `identifier` becomes the table's heading for it, or None.
-    `dropped` predictors are not looked for, and are missing.
+    `dropped` predictors are not looked for, and are missing. `equation` is the model, if it
+    imputes nothing: a row that it cannot score is then left without any value.
     """
 
     def __init__(
@@ -171,6 +174,7 @@ class NewPatients:
         map: Mapping[str, str] = {},
         identifier: str | None = None,
         dropped: Collection[str] = (),
+        equation: RiskModel | None = None,
         progress: Progress = silent,
     ) -> None:
         asked = schema.only(set(schema.names) - set(dropped))
@@ -185,7 +189,7 @@ class NewPatients:
         self.identifier = find_identifier(identifier, spare)
         self.survey = survey(table, reading, progress)
         self.tallies = {each.name: Tally(self._translation(each)) for each in asked.predictors}
-        self._unknown = 0
+        self._equation, self._unknown = equation, 0
 
     def _translation(self, variable: Variable) -> Translation:
         heading = self.headings[variable.name]
@@ -219,9 +223,28 @@ class NewPatients:
                 values[:, place], unusable[:, place] = tally.how.apply(coded.values), coded.unusable
                 rows = coded.flagged
                 flags[rows[flagged[rows]]] += "; "
-                flags[rows] += coded.flags
+                flags[rows] += self._reworded(name, coded.flags)
                 flagged[rows] = True
+        self._withhold_risks(values, unusable, flags)
+        identifiers = as_written(columns[self.identifier], file) if self.identifier else None
+        return Batch(start, lines, values, flags, identifiers, unusable)
+
+    def _reworded(self, name: str, flags: NDArray[Any]) -> NDArray[Any]:
+        """A published equation assumes a value or goes without, where other models impute."""
+        if self._equation is None:
+            return flags
+        value = (self._equation.assumed or {}).get(name)
+        done = "" if value is None else f", assumed to be {value}"
+        return np.array([flag.replace(", imputed", done) for flag in flags], dtype=object)
+
+    def _withhold_risks(self, values: Floats, unusable: Flags, flags: NDArray[Any]) -> None:
         unknown = ~scorable(values)
+        if self._equation is not None:
+            unknown |= ~self._equation.gives_risk(values)
+            self._unknown += int(unknown.sum())
+            flags[unknown] = [f"{NO_TERM} {each}".strip() for each in flags[unknown]]
+            values[unknown] = np.nan
+            return
         self._unknown += int(unknown.sum())
         for name, lost in zip(self._schema.names, unusable[unknown].T, strict=True):
             if name in self.tallies:
@@ -230,8 +253,6 @@ class NewPatients:
             # Nothing was imputed after all, but a cell that was set aside still needs a look.
             faults = flags[row].replace(", imputed", "") if unusable[row].any() else ""
             flags[row] = f"{NO_RISK} {faults}".strip()
-        identifiers = as_written(columns[self.identifier], file) if self.identifier else None
-        return Batch(start, lines, values, flags, identifiers, unusable)
 
     def values(self) -> Floats:
         """Every row's values."""
@@ -242,12 +263,13 @@ class NewPatients:
         """What was found in the file, and in the rows of the last pass through it."""
         findings = list(self.survey.findings)
         for name, tally in self.tallies.items():
-            findings += _fault_findings(name, tally)
+            findings += _fault_findings(name, tally, self._equation)
             if name in self.mapped or tally.how.stated:
                 findings += tally.how.findings
             elif tally.how.column != name:
                 findings.append(_matched(name, tally.how.column))
-        findings += [_nothing_known(self._unknown)] if self._unknown else []
+        if self._unknown:
+            findings.append((_term_unknown if self._equation else _nothing_known)(self._unknown))
         findings += [_gaps(self.survey.gaps)] if self.survey.gaps else []
         return tuple(findings)
 
@@ -282,7 +304,11 @@ def match_patients(source: Source, schema: Schema, *, map: Mapping[str, str] = {
     return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map).whole()
 
 
-def _fault_findings(name: str, tally: Tally) -> list[Finding]:
+def _fault_findings(name: str, tally: Tally, equation: RiskModel | None) -> list[Finding]:
+    done = "it was imputed"
+    if equation is not None:
+        value = (equation.assumed or {}).get(name)
+        done = "there is no risk" if value is None else f"{value} was assumed"
     rows, just_outside = tally.faults.copy(), tally.faults[JUST_OUTSIDE]
     expected = {"predictor-imputed"}
     if not rows["outside-training-range"] and just_outside <= _JUST_OUTSIDE_BY_CHANCE * tally.rows:
@@ -294,7 +320,7 @@ def _fault_findings(name: str, tally: Tally) -> list[Finding]:
             severity="note" if code in expected else "warning",
             domain="predictors",
             columns=(name,),
-            message=f"In {counted(rows[code], 'row')}, '{name}' had {problem}.",
+            message=f"In {counted(rows[code], 'row')}, '{name}' had {problem.format(done)}.",
             remedy="" if code in expected else "Check the flagged rows and their units.",
         )
         for code, problem in _PROBLEMS.items()
@@ -319,6 +345,18 @@ def _nothing_known(rows: int) -> Finding:
         domain="participants",
         message=f"In {counted(rows, 'row')}, no predictor was known, so no risk was given.",
         remedy="If these are empty rows and not patients, delete them.",
+    )
+
+
+def _term_unknown(rows: int) -> Finding:
+    return Finding(
+        code="equation-incomplete",
+        severity="warning",
+        domain="participants",
+        message=f"In {counted(rows, 'row')}, a term of the equation had no value, so no risk was "
+        "given. A value was missing, or was one that the term cannot take, as in the log of 0.",
+        remedy="If the paper says what to take for a missing value, add assume = VALUE to that "
+        "column in the equation's file, and import it again.",
     )
 
 

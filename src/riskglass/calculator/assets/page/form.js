@@ -75,7 +75,7 @@ const Form = (() => {
       if (held && element.dataset.status === status) return;
       element.dataset.status = held ? "empty" : status;
       control.input.ariaInvalid = String(element.dataset.status === "wrong");
-      note.textContent = status === "unknown" && question.needed ? IMPUTED : (!held && message) || (control.hint?.() ?? "");
+      note.textContent = status === "unknown" && question.needed ? (question.if_unknown ?? IMPUTED) : (!held && message) || (control.hint?.() ?? "");
     }
 
     function focus() {

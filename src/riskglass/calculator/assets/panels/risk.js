@@ -45,7 +45,7 @@ App.addPanel((data) => {
       !data.trusted && el("p", { class: "alarm" }, data.no_better_than_chance),
       byId("serious") && el("p", { class: "alarm" }, "This risk may be wrong: see the warning at the top of the page."),
       outside.length && el("p", { class: "caution" }, `Outside the study’s range: ${Words.listed(outside)}. The model saw no such patient, so this risk may be wrong.`),
-      unknown.length && el("p", { class: "caution" }, `Unknown, so imputed by the model: ${Words.listed(unknown)}. Knowing ${unknown.length > 1 ? "them" : "it"} could change this risk.`),
+      unknown.length && el("p", { class: "caution" }, `Unknown, so ${data.questions[0].if_unknown ? "assumed by the equation" : "imputed by the model"}: ${Words.listed(unknown)}. Knowing ${unknown.length > 1 ? "them" : "it"} could change this risk.`),
     ].filter(Boolean);
   }
 
@@ -70,13 +70,13 @@ App.addPanel((data) => {
 
   function update(state) {
     const { risks, output } = state;
-    const [risk, average, digits, name] = [risks, data.average, data.digits, data.names].map((each) => each[output]);
+    const [risk, average, digits, name] = [risks, data.average, data.digits, data.names].map((each) => each?.[output]);
     levels.forEach(({ row, share, bar }, level) => {
       row.firstChild.checked = level === output;
       share.textContent = percent(risks[level], data.digits[level]);
       bar.style.width = `${100 * risks[level]}%`;
     });
-    const multiple = data.trusted && el("p", { id: "multiple" }, `${Words.times(risk, average)} the average of ${percent(average, digits)}`);
+    const multiple = data.trusted && data.average && el("p", { id: "multiple" }, `${Words.times(risk, average)} the average of ${percent(average, digits)}`);
     summary.replaceChildren(
       el("div", { class: "headline" }, el("p", { id: "percent" }, percent(risk, digits)), el("div", {}, el("p", {}, el("b", {}, `${data.noun[0].toUpperCase()}${data.noun.slice(1)} of ${name}`)), multiple)),
       ...cautions(state),

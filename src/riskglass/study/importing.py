@@ -1,0 +1,39 @@
+"""Importing a published model from its equation."""
+
+from pathlib import Path
+
+from riskglass.calculator.page import calculator_page
+from riskglass.core.errors import InputError
+from riskglass.core.files import refuse_to_replace, staged
+from riskglass.model.published import published_model
+from riskglass.spec.equation import read_equation
+from riskglass.study.model import MODEL_FILE, Model
+
+
+def import_equation(
+    equation: str | Path, *, out: str | Path | None = None, overwrite: bool = False
+) -> Model:
+    """Turn a published equation into a model that predicts, explains and can be validated.
+
+    Parameters
+    ----------
+    equation : path
+        A TOML file with `outcome`, `link = "logit"`, `intercept` and `[terms]`.
+    out : path, optional
+        A folder for model.riskglass and calculator.html. It works wherever a run folder does.
+    overwrite : bool, default False
+        Whether to replace an earlier import in `out`.
+    """
+    typed = read_equation(Path(equation))
+    try:
+        model = Model(*published_model(typed))
+    except InputError as error:
+        raise InputError(f"In {equation}: {error}") from None
+    if out is not None:
+        refuse_to_replace([equation], Path(out))
+        with staged(Path(out), overwrite=overwrite, holds=(MODEL_FILE, "calculator.html")) as draft:
+            draft.mkdir()
+            model.save(draft / MODEL_FILE)
+            page = calculator_page(model.risk_model, model.card)
+            (draft / "calculator.html").write_bytes(page.encode())
+    return model

@@ -12,11 +12,13 @@ import tomlkit
 
 from riskglass.core.records import Record
 
-Value = bool | int | float | str | tuple[str, ...] | None
+_Plain = bool | int | float | str | tuple[str, ...]
+# A dict is several settings of one section.
+Value = _Plain | dict[str, _Plain] | None
 # The keys at the top of study.toml that messages name. Every dotted key is in study.toml too.
 STUDY_KEYS = frozenset({
     "outcome", "event", "order", "id", "site", "time", "predictors", "exclude", "ordinary",
-    "sampling", "subgroups", "reading", "eligibility",
+    "index_date", "sampling", "subgroups", "reading", "eligibility",
 })  # fmt: skip
 
 
@@ -41,7 +43,14 @@ class Setting(Record):
 
     @property
     def in_study(self) -> bool:
-        return "." in self.key or self.key in STUDY_KEYS
+        return "." in self.key or self.key in STUDY_KEYS or isinstance(self.value, dict)
+
+    @property
+    def entries(self) -> "tuple[Setting, ...]":
+        """Each setting of a section by itself, or else this one."""
+        if not isinstance(self.value, dict):
+            return (self,)
+        return tuple(Setting(key=f"{self.key}.{k}", value=v) for k, v in self.value.items())
 
 
 Wording = Callable[[Setting], str]
@@ -114,12 +123,16 @@ def as_argument(named: Setting) -> str:
     name, *inner = named.path
     if named.value is None and not inner:
         return f"`{name}`"
-    text = "..." if named.value is None else json.dumps(named.value, ensure_ascii=False)
-    if isinstance(named.value, bool):
-        text = str(named.value)
+    text = "..." if named.value is None else _literal(named.value)
     for key in reversed(inner):
         text = f"{{{json.dumps(key, ensure_ascii=False)}: {text}}}"
     return f"{name}={text}"
+
+
+def _literal(value: Value) -> str:
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
+    return str(value) if isinstance(value, bool) else json.dumps(value, ensure_ascii=False)
 
 
 def as_study_line(named: Setting) -> str:
@@ -127,6 +140,10 @@ def as_study_line(named: Setting) -> str:
     if not named.in_study:
         given = "=".join(str(each) for each in (named.of, named.value) if each not in (None, True))
         return f"the {named.key.replace('_', ' ')} setting" + (f" “{given}”" if given else "")
+    if isinstance(named.value, dict):
+        section = ".".join(tomlkit.key(name).as_string() for name in named.path)
+        lines = tomlkit.dumps(named.value).splitlines()
+        return "\n      ".join([f"these lines under [{section}] in study.toml:", *lines])
     *table, line = (tomlkit.key(name).as_string() for name in named.path)
     if named.value is not None:
         line += f" = {tomlkit.item(named.value).as_string()}"

@@ -11,7 +11,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Variable
 
-Action = Literal["line-skipped", "row-excluded", "column-excluded", "cells-changed"]
+Action = Literal["line-skipped", "row-excluded", "column-excluded", "cells-changed", "rows-joined"]
 
 # The reasons under which a cell such as "<5" is entered, by its sign.
 BEYOND_A_LIMIT = {"<": "Value below a limit read as it", ">": "Value above a limit read as it"}
@@ -23,7 +23,8 @@ class LedgerEntry:
 
     A skipped line held no patient (a title, an empty row); an excluded row did. `reason` is a
     short phrase fit for the participant flow, such as "Outcome missing". `lines` are private:
-    what is shared shows only their number.
+    what is shared shows only their number. Joining tables counts the unmatched and doubled IDs
+    of each, by that table's own lines.
     """
 
     action: Action

@@ -1,6 +1,6 @@
 """The participant flow: from the rows of the file to the patients analysed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Flow(Record):
     """From the file to the analysis. Skipped lines held no patient, and are not in `rows_read`.
 
     `incomplete` counts the rows used that lack a predictor. It is a range, since the exact number
-    could give away a cell that Table 1 hides.
+    could give away a cell that Table 1 hides. `joined` counts the rows that were merged,
+    unmatched or doubled when several rows or tables became one, by what happened to them.
     """
 
     lines_skipped: dict[str, int]
@@ -32,6 +33,7 @@ class Flow(Record):
     patients: int
     outcome: dict[str, int]
     incomplete: Count
+    joined: dict[str, int] = {}
 
 
 def outcome_counts(dataset: Dataset) -> dict[str, int]:
@@ -51,15 +53,15 @@ def _incomplete(dataset: Dataset) -> Count:
 
 def participant_flow(cohort: Cohort) -> Flow:
     """Exclusions in the order in which they were made."""
-    skipped: Counter[str] = Counter()
-    excluded: Counter[str] = Counter()
+    counts = defaultdict[str, Counter[str]](Counter)
     for entry in cohort.table.ledger:
-        if entry.action in ("line-skipped", "row-excluded") and entry.lines:
-            tally = skipped if entry.action == "line-skipped" else excluded
-            tally[entry.reason] += len(entry.lines)
+        if entry.lines:
+            counts[entry.action][entry.reason] += len(entry.lines)
+    excluded = counts["row-excluded"]
     remaining = cohort.table.rows_read - np.cumsum(list(excluded.values()))
     return Flow(
-        lines_skipped=dict(skipped),
+        lines_skipped=dict(counts["line-skipped"]),
+        joined=dict(counts["rows-joined"]),
         rows_read=cohort.table.rows_read,
         exclusions=tuple(
             Exclusion(reason=reason, rows=rows, remaining=left)

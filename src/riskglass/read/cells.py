@@ -1,15 +1,17 @@
 """A table before it is typed. Every format is brought to this form, so all are typed alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.records import Flags, Ints
 from riskglass.core.schema import ColumnPart
@@ -81,6 +83,14 @@ class Cells:
             return self
         return self.joined([type(self)(distinct, self.rows)])
 
+    def take(self, rows: Ints) -> Self:
+        """Some rows, in any order. Row -1 is an empty cell."""
+        places = np.full(len(rows), -1)
+        places[rows >= 0] = self.rows[rows[rows >= 0]]
+        own, used = pd.factorize(places)
+        texts = self.distinct.take(pa.array(used, mask=used < 0)).fill_null("")
+        return self.joined([type(self)(texts, own.astype(np.int32))])
+
     @cached_property
     def texts(self) -> list[str]:
         return list(self.distinct.to_pylist())
@@ -131,7 +141,8 @@ class RawColumn:
     `place` counts a sheet's columns from 0. A column that is not `named` is called after it.
     `stored_numbers` says that the file held fractions as numbers, so a point is a decimal point.
     `categories` are declared levels in order, and `value_labels` maps a code's text to its label.
-    `day_counts` are the numbers behind the dates of a statistical package.
+    `day_counts` are the numbers behind the dates of a statistical package. A column that
+    `identifies` people, or has a reason to be `left_out`, is no predictor unless it is named.
     """
 
     name: str
@@ -147,6 +158,16 @@ class RawColumn:
     missing_codes: tuple[float | str, ...] = ()
     day_counts: Cells | None = None
     part: ColumnPart | None = None
+    plausible: tuple[float, float] | None = None
+    identifies: bool = False
+    left_out: str = ""
+
+    def take(self, rows: Ints) -> Self:
+        """Some rows, in any order. Row -1 is an empty cell."""
+        content = self.content.take(rows if self.textual else pa.array(rows, mask=rows < 0))
+        return replace(
+            self, content=content, day_counts=self.day_counts and self.day_counts.take(rows)
+        )
 
     @property
     def textual(self) -> bool:
@@ -172,6 +193,24 @@ class RawTable:
     notes: tuple[Note, ...] = ()
     letters: Mapping[str, str] = field(default_factory=dict)
     skipped: Mapping[str, Ints] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str, setting: str) -> RawColumn:
+        """The column that a setting names, or an error that suggests what was meant."""
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise InputError(
+            f"{self.source} has no column '{name}' (given as {setting}). "
+            f"{suggestion(name, self.names)}"
+        )
+
+    def take(self, rows: Ints) -> Self:
+        columns = tuple(column.take(rows) for column in self.columns)
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def lines_of(self, column: RawColumn, chosen: Flags) -> tuple[int, ...]:
         """The lines that hold some of a column's distinct texts."""

@@ -285,6 +285,7 @@ def type_column(column: RawColumn, file: Conventions, settings: ColumnSettings) 
         "label": column.label,
         "missing_codes": tuple(draft.coded),
         "part": column.part,
+        "plausible": column.plausible if kind == "numeric" else None,
         **found,
         **settings.model_dump(exclude_none=True, exclude={"missing_codes", "levels", "tick_all"}),
     }

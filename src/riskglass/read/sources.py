@@ -1,6 +1,7 @@
 """From a path or a DataFrame to untyped cells. Each format's library loads only when needed."""
 
 import zlib
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -16,7 +17,9 @@ from riskglass.read.files import File
 from riskglass.read.frames import from_frame
 from riskglass.spec.data import Reading
 
-Source: TypeAlias = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame | RawTable
+# One table, or several by name: the patients' own first, then those that are joined to it.
+Sources: TypeAlias = Source | Mapping[str, Source]
 
 # A file's first bytes say more than its name: hospital systems save text as .xls.
 _SIGNATURES = {
@@ -60,6 +63,8 @@ def no_patients(source: str) -> InputError:
 
 def open_table(source: Source, reading: Reading, purpose: ReadMode) -> Batches:
     """A table in batches. Text and Parquet are read as they are asked for, the rest at once."""
+    if isinstance(source, RawTable):
+        return Batches.of(source)
     if isinstance(source, pd.DataFrame):
         _refuse_unused(reading, "DataFrame", "The table")
         return Batches.of(from_frame(source, source="The table"))
@@ -79,6 +84,10 @@ def open_table(source: Source, reading: Reading, purpose: ReadMode) -> Batches:
     if kind == "workbook":
         return _workbook(file, reading, purpose)
     return Batches.of(replace(_statistical(file, reading, kind), form={"format": kind}))
+
+
+def is_workbook(source: Source) -> bool:
+    return isinstance(source, str | Path) and _format(File(Path(source).expanduser())) == "workbook"
 
 
 def _format(file: File) -> str:

@@ -101,4 +101,7 @@ def assemble(file: Conventions, typed: Iterable[TypedColumn]) -> Table:
         )
     variables = {name: column.variable for name, column in columns.items()}
     notes = (note for column in columns.values() for note in column.notes)
-    return Table(frame, variables, raw.source, form).noting(*raw.notes, *notes)
+    declared = frozenset(column.name for column in raw.columns if column.identifies)
+    return Table(frame, variables, raw.source, form, identifiers=declared).noting(
+        *raw.notes, *notes
+    )

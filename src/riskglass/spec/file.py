@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from riskglass.core.errors import InputError
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
+from riskglass.spec.shape import with_paths
 
 FORMAT = Plan.model_fields["format"].default
 # Far above any real study, and reached at once by a data file given in its place.
@@ -30,14 +31,21 @@ def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overri
             f"{path} has format = {version}, from a newer riskglass; this one reads format "
             f"{FORMAT}. Upgrade riskglass."
         )
+
+    def in_full(data: str) -> str:
+        return str((path.parent / Path(data).expanduser()).resolve())
+
+    settings = with_paths(settings, in_full)
     variants = settings.get("variants")
     for part in (settings, *(variants if isinstance(variants, list) else ())):
         if isinstance(part, dict) and isinstance(part.get("data"), str):
-            part["data"] = str((path.parent / Path(part["data"]).expanduser()).resolve())
+            part["data"] = in_full(part["data"])
     for key, value in overrides.items():
         if isinstance(value, BaseModel):
             value = value.model_dump(exclude_unset=True)
         if isinstance(value, dict) and isinstance(settings.get(key), dict):
+            if key == "join":
+                value = {name: settings[key].get(name, {}) | dict(value[name]) for name in value}
             if key == "search":
                 _forget_what_followed(settings, value)
             settings[key] |= value
@@ -90,7 +98,9 @@ def plan_text(plan: Plan) -> str:
     """The plan as TOML, with every setting that has a value. Reading it gives the same plan."""
     settings = plan.model_dump(exclude_none=True)
     # Written as empty, these would clash with the sections that a user adds later.
-    unused = [key for key in ("columns", "eligibility", "variants") if not settings[key]]
+    optional = ("append", "join", "durations", "columns", "eligibility", "variants")
+    unused = [key for key in optional if not settings[key]]
+    settings |= plan.model_dump(include={"redcap", "reshape", "join"}, exclude_defaults=True)
     return tomlkit.dumps({key: value for key, value in settings.items() if key not in unused})
 
 

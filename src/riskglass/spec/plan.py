@@ -17,6 +17,7 @@ from riskglass.spec.analyses import (
 from riskglass.spec.data import ColumnSettings, Criterion, Derive, Reading
 from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
 from riskglass.spec.section import Level, StudySection
+from riskglass.spec.shape import Duration, Join, Redcap, Reshape
 
 
 class Plan(StudySection):
@@ -26,16 +27,20 @@ class Plan(StudySection):
     `order` lists the levels of an ordered outcome from least to most severe.
     `ordinary` and `sampling` answer questions about the design: which columns are predictors
     though they look like a follow-up time or a weight, and how the patients were chosen.
+    `append` lists files with more rows like those of `data`. `index_date` is the column with the
+    date at which each patient's risk would be predicted.
     """
 
     format: Literal[1] = 1
     title: str | None = None
     population: str | None = None
     data: str | None = None
+    append: tuple[str, ...] = ()
     outcome: str
     event: Level | None = None
     order: tuple[Level, ...] | None = None
     id: str | None = None
+    index_date: str | None = None
     site: str | None = None
     time: str | None = None
     predictors: tuple[str, ...] | None = None
@@ -45,6 +50,10 @@ class Plan(StudySection):
     subgroups: tuple[str, ...] = ()
     seed: NonNegativeInt = 0
     reading: Reading = Reading()
+    redcap: Redcap | None = None
+    reshape: Reshape | None = None
+    join: dict[str, Join] = {}
+    durations: dict[str, Duration] = {}
     columns: dict[str, ColumnSettings] = {}
     derive: Derive = Derive()
     eligibility: tuple[Criterion, ...] = ()

@@ -39,6 +39,8 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     """`outcome` is the outcome's title."""
     skipped = sum(flow.lines_skipped.values())
     read = f"after {counted(skipped, 'line')} with no patient" if skipped else "from the table"
+    for what, rows in flow.joined.items():
+        read += "\n" + fitted(f"{what}: {rows:,}", 2.55, 3, size=_SIZE)
     reasons = "\n".join(
         fitted(f"{e.reason}: {e.rows:,}", 3.2, 4, size=_SIZE) for e in flow.exclusions
     )
@@ -71,6 +73,7 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
 
     steps = [
         ("Read", flow.rows_read),
+        *flow.joined.items(),
         *((f"Excluded: {each.reason}", each.rows) for each in flow.exclusions),
         ("Analysed", flow.rows_used),
         *((f"{outcome}: {level}", rows) for level, rows in flow.outcome.items()),

@@ -1,0 +1,239 @@
+"""The steps from a study's files to its table of patients, for a fit and for a saved model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from riskglass.cohort.shape.joins import appended, joined
+from riskglass.cohort.shape.redcap import from_redcap
+from riskglass.cohort.shape.summaries import Summary, differing, in_time_order, outcome_among
+from riskglass.cohort.shape.values import Purpose, Shaping, by_patient, dates_of, known_rows
+from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.messages import setting
+from riskglass.core.records import Floats
+from riskglass.core.wording import counted
+from riskglass.read.batches import Batches, ReadMode
+from riskglass.read.cells import RawColumn, RawTable
+from riskglass.read.conventions import Conventions
+from riskglass.read.dates import Moments
+from riskglass.read.redcap import is_export
+from riskglass.read.sources import Source, Sources, is_workbook, no_patients, open_table, read_raw
+from riskglass.spec.plan import Plan
+from riskglass.spec.shape import Duration, Join, Reshape
+
+_HOURS = {"hours": 1, "days": 24, "weeks": 168}
+_LONG = ReadMode(streamed=True)
+
+
+def shaped(sources: Sources, plan: Plan) -> tuple[RawTable, Plan]:
+    """A study's patients, and its plan with all that the tables settled. Cells stay untyped."""
+    if isinstance(sources, RawTable):
+        return sources, plan
+    source, others = parted(sources)
+    shaping = Shaping(plan, "fit")
+    shaping.settle(join={**plan.join, **{name: Join() for name in others if name not in plan.join}})
+    tables = [read_raw(each, plan.reading) for each in (source, *plan.append)]
+    for name, join in shaping.plan.join.items():
+        if name not in others and join.data is None and join.sheet is None:
+            raise InputError(
+                f"The table '{name}' has no file. Name it with "
+                + setting(f"join.{name}.data")
+                + "."
+            )
+        others.setdefault(name, join.data or source)
+    return _shaped(appended(tables, plan.reading), others, shaping), shaping.plan
+
+
+def shaped_as_trained(
+    sources: Sources, plan: Plan, needed: Collection[str], mode: ReadMode, purpose: Purpose
+) -> Batches:
+    """New patients, shaped by a model's stored `plan`. `needed` are the columns that it reads.
+
+    A table that has one row for each patient and every such column is passed on unread.
+    """
+    source, others = parted(sources)
+    table = open_table(source, plan.reading, mode)
+    if len(others) == len(plan.join) == 1:
+        others = dict(zip(plan.join, others.values(), strict=True))
+    for name in others.keys() - plan.join.keys():
+        known = suggestion(name, plan.join) if plan.join else "Give it one table."
+        raise InputError(f"The model was made with no table called '{name}'. {known}")
+    lacking = set(needed) - set(table.names)
+    if lacking and is_workbook(source):
+        others = {name: source for name, join in plan.join.items() if join.sheet} | others
+    redcap = plan.redcap if is_export(table.names) else None
+    rows = plan.reshape if plan.reshape and _has_rows(plan.reshape, plan, table, lacking) else None
+    durations = {name: each for name, each in plan.durations.items() if name not in table.names}
+    if not (others or redcap or rows or (lacking and durations)):
+        return table
+    plan = plan.model_copy(update={"redcap": redcap, "reshape": rows, "durations": durations})
+    raw = table.whole()
+    if not len(raw.lines):
+        raise no_patients(raw.source)
+    return Batches.of(_shaped(raw, others, Shaping(plan, purpose)))
+
+
+def _has_rows(reshape: Reshape, plan: Plan, table: Batches, lacking: Collection[str]) -> bool:
+    """Whether a table is in the shape that the model's was, or has been made wide already."""
+    keys = {plan.id, reshape.names_from, reshape.date} - {None}
+    if not keys <= set(table.names):
+        return False
+    if lacking or reshape.names_from or reshape.date:
+        return True
+    ids = np.concatenate([raw.columns[0].cells.written() for raw in table.read([plan.id or ""])])
+    return bool(pd.Index(ids[ids != ""]).has_duplicates)
+
+
+def parted(sources: Sources) -> tuple[Source, dict[str, Source]]:
+    """The patients' own table, and the others by name."""
+    if not isinstance(sources, Mapping):
+        return sources, {}
+    if not sources:
+        raise InputError("Give a file's path or a pandas DataFrame, not an empty dict.")
+    first, *others = sources
+    return sources[first], {name: sources[name] for name in others}
+
+
+def _shaped(raw: RawTable, others: Mapping[str, Source], shaping: Shaping) -> RawTable:
+    if shaping.plan.redcap or (shaping.fitting and is_export(raw.names)):
+        raw = from_redcap(raw, shaping)
+    if shaping.plan.reshape:
+        raw = _reshaped(raw, shaping.plan.reshape, shaping)
+    for name in [name for name in shaping.plan.join if name in others]:
+        raw = joined(raw, name, _table(others[name], shaping.plan.join[name], shaping), shaping)
+    if shaping.fitting and shaping.plan.index_date:
+        raw.column(shaping.plan.index_date, "index_date")
+    for name, duration in shaping.plan.durations.items():
+        if shaping.fitting or {duration.start, duration.end} <= set(raw.names):
+            raw = _with_duration(raw, name, duration, shaping)
+    return replace(raw, notes=(*raw.notes, *shaping.notes))
+
+
+def _table(source: Source, join: Join, shaping: Shaping) -> Conventions:
+    """A table to join. It may have many rows for a patient, so it may be longer than theirs."""
+    own = shaping.plan.reading
+    # New patients' files need not be saved as the model's own were.
+    stated = join.reading.model_dump(exclude_none=True) if shaping.fitting else {}
+    reading = own.model_validate(own.model_dump(include={"day_first"}) | stated)
+    tables = []
+    for each in (source, *join.append):
+        sheet = (
+            {"sheet": join.sheet} if join.sheet and (shaping.fitting or is_workbook(each)) else {}
+        )
+        tables.append(open_table(each, reading.model_copy(update=sheet), _LONG).whole())
+    return Conventions(appended(tables, reading), reading)
+
+
+def _reshaped(raw: RawTable, settings: Reshape, shaping: Shaping) -> RawTable:
+    """The patients' own table, with their several rows made one."""
+    plan = shaping.plan
+    if plan.id is None:
+        raise InputError("[reshape] needs the patient's ID: use " + setting("id", "COLUMN") + ".")
+    file, identifier = Conventions(raw, plan.reading), raw.column(plan.id, "id")
+    links, first = by_patient(raw, identifier, shaping)
+    links = in_time_order(links, settings, file)
+    keys = {plan.id, plan.outcome, settings.names_from, settings.values_from, settings.units_from}
+    keys |= {settings.date} if settings.date != plan.index_date else set()
+    named = settings.take if isinstance(settings.take, dict) else settings.columns or ()
+    own, changing = [identifier.take(first)], []
+    for column in (each for each in raw.columns if each.name not in keys):
+        known = links[known_rows(column, file)[links.row]]
+        rows, differs = known.pick(), differing(column, known)
+        if column.name == plan.index_date and len(differs):
+            ids = identifier.cells.take(first[differs]).written()
+            raise InputError(
+                f"The index date '{column.name}' differs between the rows of {quoted(ids)} in "
+                f"{raw.source}. Give each patient one."
+            )
+        # What is filled in only at later visits is not the patient's own from the start.
+        late = (rows != links.pick())[rows >= 0].mean() > 0.5 if len(known.row) else False
+        measured = shaping.fitting and (len(differs) or late) and column.name != plan.index_date
+        if measured or (column.name in named and not settings.names_from):
+            changing.append(column.name)
+        else:
+            own.append(column.take(rows))
+    patients = replace(raw, columns=tuple(own), lines=raw.lines[first])
+    summary = Summary(
+        file,
+        links,
+        Conventions(patients, plan.reading),
+        settings,
+        ("reshape",),
+        shaping,
+        identifier,
+    )
+    if (settings.names_from or named) and (lost := [n for n in changing if n not in named]):
+        shaping.tell(
+            "rows-summarised",
+            f"Left out, since they change between a patient's rows: {quoted(lost)}.",
+        )
+    made = [*summary.columns(changing), *outcome_among(summary)]
+    if twice := {each.name for each in made} & set(patients.names):
+        raise InputError(
+            f"{raw.source} has both a column and a test called {quoted(sorted(twice))}. Use "
+            + setting("reshape.prefix", "test_") + "."
+        )  # fmt: skip
+    shaping.settle(reshape=summary.settings)
+    return replace(patients, columns=(*own, *made))
+
+
+def _with_duration(raw: RawTable, name: str, duration: Duration, shaping: Shaping) -> RawTable:
+    if name in raw.names:
+        if not shaping.fitting:
+            return raw
+        raise InputError(f"{raw.source} has a column '{name}'. Give the duration another name.")
+    file, index = Conventions(raw, shaping.plan.reading), shaping.plan.index_date
+    start = dates_of(raw.column(duration.start, f"the start of '{name}'"), file)
+    ends = raw.column(duration.end, f"the end of '{name}'")
+    end = dates_of(ends, file)
+    if duration.unit != "hours":
+        start, end = start.astype("datetime64[D]"), end.astype("datetime64[D]")
+    values = time_between(start, end, duration.unit)
+    if backwards := int((values < 0).sum()):
+        shaping.tell(
+            "duration-negative",
+            f"In {counted(backwards, 'row')}, '{duration.end}' is before '{duration.start}', so "
+            f"'{name}' is missing.",
+            "Correct the dates. A year of two digits may have been read in the wrong century.",
+            columns=[name],
+            severity="warning",
+        )
+    late = bool(ends.left_out)
+    if shaping.fitting and index:
+        day = dates_of(raw.column(index, "index_date"), file).astype("datetime64[D]")
+        late |= bool((end.astype("datetime64[D]") > day).any())
+    if late and shaping.fitting:
+        shaping.tell(
+            "duration-after-index",
+            f"'{name}' ends after the moment of prediction for some patients, so it is no "
+            "predictor unless it is named as one.",
+            columns=[name],
+            severity="warning",
+        )
+    made = RawColumn(
+        name,
+        pa.array(values, mask=~(values >= 0)),
+        unit=duration.unit,
+        stored_numbers=True,
+        left_out="Ends after the index date" if late else "",
+    )
+    return replace(raw, columns=(*raw.columns, made))
+
+
+def time_between(start: Moments, end: Moments, unit: str) -> Floats:
+    """Rounded down to hundredths. Months and years are the calendar's: 18.0 is the 18th birthday.
+
+    >>> time_between(np.array(["2001-03-01"], "M8[D]"), np.array(["2019-03-01"], "M8[D]"), "years")
+    array([18.])
+    """
+    if unit in _HOURS:
+        spans = (end - start) / np.timedelta64(_HOURS[unit], "h")
+    else:
+        months = [each.astype("datetime64[M]") for each in (start, end)]
+        days = ((end - months[1]) - (start - months[0])) / np.timedelta64(1, "D")
+        spans = (months[1] - months[0]) / np.timedelta64(1, "M") + days / 31
+        spans /= 12 if unit == "years" else 1
+    return np.asarray(np.floor(np.round(spans * 100, 6)) / 100)

@@ -16,9 +16,9 @@ from sklearn.tree import ExtraTreeRegressor
 from riskglass.cohort.build import prepare_cohort
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import HeldOut
-from riskglass.evaluation.development import instability
 from riskglass.evaluation.performance import headline
 from riskglass.spec.file import make_plan
+from riskglass.training.resampling import instability
 
 DRAWS = 12
 ERRORS = (0.0, 0.02, 0.05, 0.10)

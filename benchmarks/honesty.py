@@ -13,11 +13,11 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 
+from riskglass.analyses.variant_fits import develop
 from riskglass.cohort.build import prepare_cohort
-from riskglass.evaluation.development import develop
 from riskglass.execution.workers import Workers
 from riskglass.spec.file import make_plan
-from riskglass.study.fit import resolve
+from riskglass.training.settings import resolve
 
 # Name: rows, columns, and the standard deviation of the true log-odds.
 SETTINGS = {
@@ -47,7 +47,7 @@ def replicate(name, effort, seed):
     x, y = simulate(rng, rows, columns, strength)
     plan = make_plan(outcome="ill", seed=seed, search={"effort": effort})
     sample = prepare_cohort(pd.DataFrame(x).add_prefix("x").assign(ill=y), plan).dataset
-    development = develop(Workers(sample), resolve(plan, sample))
+    development = develop(sample, resolve(plan, sample), Workers())
     x, y = simulate(rng, NEW_PATIENTS, columns, strength)
     truth = roc_auc_score(y, development.model.risk(x)[:, 0])
     auroc = development.performance.measures["auroc"].model_dump()

@@ -19,10 +19,9 @@ if TYPE_CHECKING:
     from riskglass.study.derive import derive
     from riskglass.study.fit import fit
     from riskglass.study.inspect import inspect
-    from riskglass.study.interpretation import interpret
     from riskglass.study.model import Model, RiskglassWarning, load
     from riskglass.study.riskmap import risk_map
-    from riskglass.study.run import Run
+    from riskglass.study.run import Run, interpret
     from riskglass.study.samplesize import sample_size
 
 # Imported on first use, so that the command line starts at once.
@@ -35,7 +34,7 @@ _MODULES = {
     "displays": "report.figures.catalogue",
     "fit": "study.fit",
     "inspect": "study.inspect",
-    "interpret": "study.interpretation",
+    "interpret": "study.run",
     "load": "study.model",
     "risk_map": "study.riskmap",
     "run_study": "papers.catalogue",

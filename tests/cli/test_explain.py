@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 from riskglass.cli.app import app
 from riskglass.core.errors import InputError
+from riskglass.explain.file import Request
 from riskglass.study.explain import write_explanations
-from riskglass.study.explained import Request
 from riskglass.study.model import Model
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskglass.RiskglassWarning")

@@ -7,10 +7,10 @@ from support.oracles import PREDICTORS, from_r, reference_patients
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
 from riskglass.core.errors import InputError
-from riskglass.evaluation.development import instability
 from riskglass.execution.workers import Workers
 from riskglass.outcomes.links import Link
 from riskglass.training.procedure import run_procedure
+from riskglass.training.resampling import instability
 from riskglass.training.schemes import outer_splits
 
 TREES = {"grids": {"lightgbm": {"rounds": [30], "learning_rate": [0.1, 0.3], "min_leaf": [5]}}}
@@ -60,7 +60,7 @@ def test_no_learned_step_sees_a_held_out_row(name):
     changed = replace(sample, values=sample.values.copy(), response=sample.response.copy())
     changed.values[rows], changed.response[rows] = other.values[rows], other.response[rows]
     before, after = (
-        [each.model.model_dump_json() for each in run_procedure(Workers(s), plan, outers).built]
+        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).built]
         for s in (sample, changed)
     )
     assert before[0] == after[0]

@@ -13,8 +13,8 @@ from riskglass import InputError
 from riskglass.cohort.new.matching import match_cohort
 from riskglass.evaluation.recalibration import followed_by, recalibrate
 from riskglass.model.riskmodel import Calibrator
+from riskglass.spec.data import AS_FOUND
 from riskglass.spec.procedure import ThresholdRule
-from riskglass.study.model import AS_FOUND
 
 
 def updated(sample, method="slope", **rule):

@@ -2,17 +2,18 @@ import numpy as np
 import pytest
 from support.samples import built, plan_for, planted
 
-from riskglass.evaluation.development import develop
-from riskglass.evaluation.stability import study_stability
+from riskglass.analyses.variant_fits import develop
+from riskglass.core.progress import silent
 from riskglass.execution.workers import Workers
+from riskglass.training.resampling import refit
 
 PLAIN = {"learners": ["logistic"], "steps": {"calibration": "none"}}
 
 
 def stability_of(sample, rebuilds):
     plan = plan_for(sample, **PLAIN, validation={"folds": 3, "instability": rebuilds})
-    workers = Workers(sample)
-    return study_stability(workers, plan, develop(workers, plan))
+    found = develop(sample, plan, Workers())
+    return stability_of(sample, found.model, refit(sample, plan, found.members, Workers(), silent))
 
 
 def test_instability_matches_the_spread_over_fresh_samples():

@@ -9,12 +9,12 @@ from support import tasks
 from support.faults import python, small_disk
 from support.samples import plan_for, planted
 
-from riskglass.evaluation.development import develop
 from riskglass.execution import checkpoints
 from riskglass.execution.checkpoints import Checkpoints, digest, kept_beside
 from riskglass.execution.software import Software, software
 from riskglass.execution.workers import Workers
 from riskglass.spec.procedure import Steps
+from riskglass.training.resampling import cross_validate
 from riskglass.training.splits import Split
 from riskglass.training.trainer import seed_for
 
@@ -34,7 +34,7 @@ def run(folder, work=(1, 2, 3), *, shared=10, function=tasks.times):
     tasks.ran.clear()
     news = []
     kept = Checkpoints(folder, shared, lambda said, *_: news.append(said))
-    results = Workers(shared, checkpoints=kept).map(function, work)
+    results = Workers(checkpoints=kept).map(function, shared, work)
     ran = list(tasks.ran)
     assert results == [function(shared, task) for task in work]
     return ran, " ".join(news)
@@ -49,16 +49,16 @@ def test_only_unfinished_tasks_are_run_again(folder, tmp_path):
 
 def test_a_task_that_comes_twice_in_one_run_is_not_called_a_resumption(folder):
     news = []
-    workers = Workers(10, checkpoints=Checkpoints(folder, 10, lambda *said: news.append(said)))
-    assert workers.map(tasks.times, [1]) == workers.map(tasks.times, [1])
+    workers = Workers(checkpoints=Checkpoints(folder, 10, lambda *said: news.append(said)))
+    assert workers.map(tasks.times, 10, [1]) == workers.map(tasks.times, 10, [1])
     assert not news
 
 
 def test_other_data_functions_or_versions_reuse_nothing(folder, monkeypatch):
     run(folder)
     assert run(folder, function=tasks.plus)[1] == ""
-    borrowed = Workers(10, checkpoints=Checkpoints(folder, 10))
-    assert borrowed.map(tasks.times, [1]) + borrowed.sharing(7).map(tasks.times, [1]) == [10, 7]
+    borrowed = Workers(checkpoints=Checkpoints(folder, 10))
+    assert borrowed.map(tasks.times, 10, [1]) + borrowed.map(tasks.times, 7, [1]) == [10, 7]
     ran, news = run(folder, shared=11)
     assert (ran, len(list(folder.iterdir()))) == ([1, 2, 3], 3)
     assert news.startswith("Starting afresh")
@@ -129,7 +129,7 @@ def test_saving_leaves_most_of_a_small_disk_free_and_survives_a_full_one(tmp_pat
 def test_checkpoints_outlast_an_interruption_and_not_a_success(folder, tmp_path):
     def work(then=None):
         with kept_beside(tmp_path / "run", 10) as kept:
-            Workers(10, checkpoints=kept).map(tasks.times, [1])
+            Workers(checkpoints=kept).map(tasks.times, 10, [1])
             if then:
                 raise then
 
@@ -187,8 +187,10 @@ def test_a_resumed_search_gives_the_same_model_and_other_settings_their_own(fold
         fitted.clear()
         validation = {"folds": 3, "repeats": 1}
         plan = plan_for(sample, ("ridge", "lightgbm"), validation=validation, **settings)
-        workers = Workers(sample, checkpoints=Checkpoints(folder, sample) if kept else None)
-        return develop(workers, plan, progress=interrupt).model.model_dump_json(), len(fitted)
+        workers = Workers(checkpoints=Checkpoints(folder, sample) if kept else None)
+        return cross_validate(
+            sample, plan, workers, progress=interrupt
+        ).model.model_dump_json(), len(fitted)
 
     whole, fits = model(False)
     with pytest.raises(KeyboardInterrupt):

@@ -44,7 +44,7 @@ def empty(tmp_path):
 def on(cluster, shared=None, **how):
     with (
         connected(cluster.address, resident=shared, **how) as connection,
-        Workers(shared, cluster=connection) as workers,
+        Workers(cluster=connection) as workers,
     ):
         yield workers
 
@@ -92,13 +92,13 @@ def test_the_cohort_goes_once_to_each_worker_also_to_one_that_joins(cluster, tmp
     assert cluster.listening_on() == {LOOPBACK}
     cohort, other, news = tasks.Counted(tmp_path / "cohort"), tasks.Counted(tmp_path / "other"), []
     with on(cluster, cohort, progress=lambda said, *_: news.append(said)) as workers:
-        found = workers.map(tasks.meet, [2] * 12)
+        found = workers.map(tasks.meet, cohort, [2] * 12)
         for _ in range(2):
-            workers.sharing(other).map(tasks.meet, [2] * 12)
+            workers.map(tasks.meet, other, [2] * 12)
         late = cluster.worker()
-        found += workers.map(tasks.meet, [3] * 18)
+        found += workers.map(tasks.meet, cohort, [3] * 18)
         assert len(cluster.parcels()) == 2
-        assert workers.sharing(5).map(tasks.plus, [1, 2]) == [6, 7]
+        assert workers.map(tasks.plus, 5, [1, 2]) == [6, 7]
         assert len(cluster.parcels()) == 2
     until(lambda: not cluster.parcels())
     late.kill()
@@ -145,7 +145,10 @@ def test_a_cluster_gives_one_machines_results_although_a_worker_is_killed(cluste
     assert there.risk_model.model_dump_json() == here.risk_model.model_dump_json()
     assert there.card.model_dump_json() == here.card.model_dump_json()
     assert there.development.leaderboard == here.development.leaderboard
-    assert there.stability.model_dump_json() == here.stability.model_dump_json()
+    assert (
+        there.results.making.stability.model_dump_json()
+        == here.results.making.stability.model_dump_json()
+    )
     assert np.array_equal(there.explanation.contributions, here.explanation.contributions)
     assert np.array_equal(*(run.variants[0].development.held_out.risk for run in (there, here)))
     # The sample, the model to explain and the variant's sample.
@@ -191,8 +194,8 @@ def test_the_commands_take_a_scheduler(cluster, tmp_path, monkeypatch, capsys):
 def test_after_a_deadline_the_rest_is_done_here(cluster, tmp_path):
     with on(cluster, 1) as workers:
         with pytest.raises(TimeoutError):
-            workers.map(tasks.wait_for, [tmp_path / "go"] * 9, deadline=time.monotonic() + 0.3)
-        assert workers.map(lambda *_: os.getpid(), [0]) == [os.getpid()]
+            workers.map(tasks.wait_for, 1, [tmp_path / "go"] * 9, deadline=time.monotonic() + 0.3)
+        assert workers.map(lambda *_: os.getpid(), 1, [0]) == [os.getpid()]
     until(lambda: not cluster.parcels())
     (tmp_path / "go").touch()
 
@@ -200,7 +203,7 @@ def test_after_a_deadline_the_rest_is_done_here(cluster, tmp_path):
 @pytest.mark.slow
 def test_the_cohort_is_released_after_an_error_and_after_a_kill(cluster):
     with pytest.raises(KeyError, match="Hildegard"), on(cluster, 1) as workers:
-        workers.map(tasks.raises, ["Hildegard"])
+        workers.map(tasks.raises, 1, ["Hildegard"])
     assert not any("Hildegard" in cluster.log(process) for process in cluster.processes)
     until(lambda: not cluster.parcels())
     script = f"""
@@ -226,7 +229,7 @@ def test_workers_that_are_absent_or_unlike_this_machine_are_refused(empty, tmp_p
         empty.worker(first_on_path=older.parent)
         alike.kill()
         with pytest.raises(InputError, match=r"different result: it has lightgbm 3\.0 instead of"):
-            workers.map(tasks.plus, [1])
+            workers.map(tasks.plus, 1, [1])
     assert "it has lightgbm 3.0 instead of" in refusal(empty.address)
 
 
@@ -251,7 +254,7 @@ def test_losing_every_worker_or_the_scheduler_ends_the_work(empty):
         impatient_for_workers(),
         pytest.raises(InputError, match="has had no workers"),
     ):
-        workers.map(tasks.kill, [0])
+        workers.map(tasks.kill, 1, [0])
     empty.worker()
     script = f"""
 from support import tasks
@@ -270,7 +273,7 @@ def test_a_task_that_kills_its_workers_is_given_up(tmp_path, monkeypatch):
     with Dask(tmp_path) as cluster:
         cluster.worker()
         with on(cluster) as workers, pytest.raises(InputError, match="higher --memory-limit"):
-            workers.map(tasks.kill, [0])
+            workers.map(tasks.kill, 1, [0])
 
 
 @pytest.mark.slow

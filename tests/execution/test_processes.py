@@ -20,7 +20,7 @@ def signalled(*_, **__):
 
 workers.as_completed = signalled
 try:
-    list(workers.Processes(1, 2).run(tasks.wait_for, 1, ["never"] * 2))
+    list(workers.Processes(2).run(tasks.wait_for, 1, ["never"] * 2))
 except KeyboardInterrupt:
     sys.exit("stopped")
 """
@@ -28,13 +28,13 @@ except KeyboardInterrupt:
 
 def test_the_shared_value_goes_once_to_each_process_and_a_killed_one_is_explained(tmp_path):
     cohort = tasks.Counted(tmp_path / "book")
-    with Workers(cohort, jobs=2) as workers:
-        found = workers.map(tasks.meet, [2] * 9) + workers.map(tasks.meet, [2] * 9)
+    with Workers(jobs=2) as workers:
+        found = workers.map(tasks.meet, cohort, [2] * 9) + workers.map(tasks.meet, cohort, [2] * 9)
         assert len(cohort.arrivals) == 2
         assert all(process in cohort.arrivals and threads == {1} for process, threads in found)
-        assert workers.sharing(5).map(tasks.plus, [1, 2]) == [6, 7]
+        assert workers.map(tasks.plus, 5, [1, 2]) == [6, 7]
         with pytest.raises(InputError, match=r"worker process was killed.*memory.*fewer --jobs"):
-            workers.map(tasks.kill, [0])
+            workers.map(tasks.kill, 1, [0])
 
 
 def test_workers_that_are_still_starting_end_with_their_parent():
@@ -50,7 +50,7 @@ from riskglass.execution.workers import Workers
 def as_on_windows(parent, task):
     os.getppid = lambda: parent
 
-workers = Workers(os.getpid(), killable=True)
+workers = Workers(killable=True)
 workers.map(as_on_windows, [0])
 os.kill(os.getpid(), signal.SIGKILL)
 """

@@ -7,11 +7,11 @@ from riskglass.execution.workers import Workers, default_jobs
 
 
 def test_results_keep_the_order_of_the_tasks_and_a_deadline_kills_the_work():
-    with Workers(10, jobs=2) as workers:
-        results = workers.map(lambda shared, task: (shared * task, os.getpid()), range(6))
+    with Workers(jobs=2) as workers:
+        results = workers.map(lambda shared, task: (shared * task, os.getpid()), 10, range(6))
         assert [value for value, _ in results] == [0, 10, 20, 30, 40, 50]
         with pytest.raises(TimeoutError):
-            workers.map(lambda *_: time.sleep(600), [0], deadline=time.monotonic() + 0.1)
+            workers.map(lambda *_: time.sleep(600), 10, [0], deadline=time.monotonic() + 0.1)
     for _, process in results:
         with pytest.raises(ProcessLookupError):
             os.kill(process, 0)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.reports import binary
 
-from riskglass.study import fit as fitting
+from riskglass.explain import interpretation
 
 
 def explained(contributions, patient=None):
@@ -30,8 +30,10 @@ def test_a_predictor_that_is_never_used_has_no_importance():
 
 def test_a_slow_model_is_still_explained_for_a_hundred_patients(monkeypatch):
     run = binary()
-    monkeypatch.setattr(fitting, "affordable_patients", lambda *_, **__: 1)
-    found = fitting.explain_cohort(run.risk_model, run.cohort.dataset, run.plan, 1, lambda *_: None)
+    monkeypatch.setattr(interpretation, "affordable_patients", lambda *_, **__: 1)
+    found = interpretation.explain_cohort(
+        run.risk_model, run.cohort.dataset, run.plan, 1, lambda *_: None
+    )
     assert len(found.patients) == 100
 
 

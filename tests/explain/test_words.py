@@ -9,7 +9,8 @@ from riskglass.core.records import Estimate
 from riskglass.core.schema import Outcome
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.words import beats_chance, main_output, patient_sentences
+from riskglass.explain.words import main_output, patient_sentences
+from riskglass.model.saved import beats_chance
 
 OPENING = r"The \w+ of event(?: = (\w+))? is [<>]?(\S+)%, (.+) the average of [<>]?(\S+)%\."
 REASON = (

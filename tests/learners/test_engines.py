@@ -141,8 +141,8 @@ def test_h2o_keeps_to_itself_repeats_itself_and_dies_with_a_killed_worker():
             return risks, engine.process.pid, engine.scratch
 
     training = training_of(planted(150, missing=0.1))
-    with Workers(training, killable=True) as workers:
-        ((risks, group, scratch),) = workers.map(search, [7])
+    with Workers(killable=True) as workers:
+        ((risks, group, scratch),) = workers.map(search, training, [7])
         (java,) = set(processes_in(group)) - {group}
         port = int((scratch / "up").read_text().split(":")[1])
         assert addresses_of(java) == {("127.0.0.1", port), ("127.0.0.1", port + 1)}
@@ -153,7 +153,7 @@ def test_h2o_keeps_to_itself_repeats_itself_and_dies_with_a_killed_worker():
         assert without_password.getresponse().status == 401
         without_password.close()
         with pytest.raises(TimeoutError):
-            workers.map(search, [8], deadline=0)
+            workers.map(search, training, [8], deadline=0)
     assert leaves_nothing(group, scratch)
     np.testing.assert_array_equal(search(training, 7)[0], risks)
     shut_down()

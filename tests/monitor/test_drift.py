@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import fisher_exact
 
-from riskglass.evaluation.reference import cuts_of
 from riskglass.monitor.drift import Shift, judged, share_p
+from riskglass.monitor.reference import cuts_of
 
 
 def shift(p, size=2.0):

@@ -1,7 +1,6 @@
 import json
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,7 @@ def test_planted_predictors_are_named_with_their_direction_and_no_others():
 def test_noise_that_beats_chance_by_luck_still_has_no_predictor_named():
     noise = ward_run("coin")
     lucky = noise.card.model_copy(update={"validated": ward_run().validated})
-    found = riskglass.interpret(replace(noise, card=lucky))
+    found = riskglass.interpret(replace(noise, model=replace(noise.model, card=lucky)))
     assert found.trusted
     assert found.sentences == (NONE_CONFIRMED,)
     assert "with caution" in riskglass.displays(found)["beeswarm"].caption
@@ -50,9 +49,7 @@ def test_noise_claims_nothing():
 
 def test_the_summary_is_plain_json_and_does_not_depend_on_jobs():
     one, two = (
-        json.dumps(
-            riskglass.interpret(ward_run(), SimpleNamespace(jobs=jobs)).summary(), allow_nan=False
-        )
+        json.dumps(riskglass.interpret(replace(ward_run(), jobs=jobs)).summary(), allow_nan=False)
         for jobs in (1, 2)
     )
     assert one == two

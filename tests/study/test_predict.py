@@ -10,13 +10,13 @@ import pytest
 from support.planted import ward, ward_run
 
 from riskglass.core.errors import InputError
+from riskglass.explain import file
+from riskglass.explain.file import Request
 from riskglass.read import batches, layout
 from riskglass.report.document import Section
-from riskglass.study import choosing
-from riskglass.study import explain as explaining
+from riskglass.spec.data import AS_FOUND
 from riskglass.study.explain import write_explanations
-from riskglass.study.explained import Request
-from riskglass.study.model import AS_FOUND, Model
+from riskglass.study.model import Model
 from riskglass.study.predict import write_predictions
 
 pytestmark = pytest.mark.filterwarnings("ignore::riskglass.RiskglassWarning")
@@ -35,7 +35,7 @@ def data(tmp_path):
 def in_small_batches(monkeypatch):
     monkeypatch.setattr(batches, "BATCH_CELLS", 100)
     monkeypatch.setattr(layout, "LINES_EXAMINED", 8)
-    monkeypatch.setattr(explaining, "ROWS_AT_A_TIME", 7)
+    monkeypatch.setattr(file, "ROWS_AT_A_TIME", 7)
 
 
 def predict(data, out):
@@ -80,7 +80,7 @@ def test_batches_change_no_byte_of_the_explanations(data, tmp_path, monkeypatch,
         files = {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
         return files, found.chosen.places.tolist(), found.sample.contributions.tolist()
 
-    monkeypatch.setattr(choosing, "MOST_IN_A_GROUP", 10)
+    monkeypatch.setattr(file, "MOST_IN_A_GROUP", 10)
     files, chosen, sample = explained("whole")
     in_small_batches(monkeypatch)
     assert explained("parts") == (files, chosen, sample)
@@ -90,7 +90,7 @@ def test_batches_change_no_byte_of_the_explanations(data, tmp_path, monkeypatch,
 
 
 def test_the_page_says_when_its_figures_show_a_sample(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(choosing, "MOST_IN_A_GROUP", 10)
+    monkeypatch.setattr(file, "MOST_IN_A_GROUP", 10)
     monkeypatch.setattr("riskglass.report.explanations._patient", lambda *_: Section("a", "A", []))
     write_explanations(ward_run(), Request(data, rows=[1]), tmp_path / "out", overwrite=False)
     page = (tmp_path / "out/explanations.html").read_text(encoding="utf-8")
@@ -115,8 +115,8 @@ def peak_bytes(work, data):
 )
 def test_peak_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, command, suffix, rows):
     monkeypatch.setattr(batches, "BATCH_CELLS", 2 * rows)
-    monkeypatch.setattr(choosing, "MOST_IN_A_GROUP", 50)
-    monkeypatch.setattr(explaining, "lime", partial(explaining.lime, draws=200))
+    monkeypatch.setattr(file, "MOST_IN_A_GROUP", 50)
+    monkeypatch.setattr(file, "lime", partial(file.lime, draws=200))
     # With nothing to change there is no what-if, which is slow while memory is traced.
     monkeypatch.setattr(Model, "modifiable", ())
     model = ward_run()

@@ -21,7 +21,7 @@ from support.oracles import logistic_line
 import riskglass
 from riskglass import InputError
 from riskglass.cohort.new.matching import match_cohort
-from riskglass.study.model import AS_FOUND
+from riskglass.spec.data import AS_FOUND
 
 
 def arrival(frame, model=None, **options):

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from riskglass.analyses.variant_fits import develop
 from riskglass.core.cohort import Dataset
 from riskglass.core.schema import Outcome, Schema, Variable
-from riskglass.evaluation.development import develop
 from riskglass.execution.workers import Workers
 from riskglass.spec.file import make_plan
-from riskglass.study.fit import resolve
 from riskglass.training.procedure import run_procedure
+from riskglass.training.settings import resolve
 from riskglass.training.splits import with_folds
 
 PREDICTORS = (
@@ -80,9 +80,9 @@ def built(sample, learners=("ridge",), **sections):
     """The procedure on every row, without validation."""
     plan = plan_for(sample, learners, **sections)
     outer = with_folds(sample, np.arange(len(sample)), folds=3, seed=plan.seed)
-    return run_procedure(Workers(sample), plan, [outer]).built[0]
+    return run_procedure(sample, plan, [outer], Workers()).built[0]
 
 
 def developed(sample, learners=("ridge",), *, jobs=1, **sections):
-    with Workers(sample, jobs=jobs) as workers:
-        return develop(workers, plan_for(sample, learners, **sections))
+    with Workers(jobs=jobs) as workers:
+        return develop(sample, plan_for(sample, learners, **sections), workers)

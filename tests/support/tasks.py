@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from riskglass.training.candidates import Failure
+from riskglass.execution.workers import Failure
 
 ran = []
 

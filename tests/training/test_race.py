@@ -38,7 +38,7 @@ def test_the_race_sees_no_held_out_row(scheme):
     rows, other = outers[0].held_out, planted(1500, missing=0.5, seed=1)
     changed = replace(sample, values=sample.values.copy(), response=sample.response.copy())
     changed.values[rows], changed.response[rows] = other.values[rows], 1 - other.response[rows]
-    before, after = (run_procedure(Workers(each), plan, outers) for each in (sample, changed))
+    before, after = (run_procedure(each, plan, outers, Workers()) for each in (sample, changed))
     assert len(before.beaten) == 2
     assert before.beaten == after.beaten
     assert before.built[0].model.model_dump_json() == after.built[0].model.model_dump_json()

@@ -5,8 +5,8 @@ import pytest
 from support.samples import plan_for, planted
 
 from riskglass.core.errors import InputError
-from riskglass.study.fit import resolve
 from riskglass.training.schemes import can_learn, inherited_plan, outer_splits
+from riskglass.training.settings import resolve
 from riskglass.training.splits import with_tuning_set
 
 SCHEMES = [

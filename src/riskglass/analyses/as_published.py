@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.observations import HeldOut
@@ -17,7 +17,7 @@ from riskglass.core.records import Floats, Ints, Record
 from riskglass.core.wording import counted, listed, number, percent
 from riskglass.evaluation.performance import measure
 from riskglass.evaluation.results import Results
-from riskglass.execution.workers import Workers
+from riskglass.execution.workers import Failure, Workers
 from riskglass.report.cells import MEASURES, SHARES, measured
 from riskglass.report.document import (
     Block,
@@ -31,8 +31,6 @@ from riskglass.report.document import (
 from riskglass.spec.analyses import AsPublished
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Steps, ValidationSettings
-from riskglass.study.run import Run
-from riskglass.training.candidates import Failure
 from riskglass.training.ensemble import FittedProcedure, assemble
 from riskglass.training.fitting import rows_to_learn_from
 from riskglass.training.portfolio import candidates_for
@@ -65,7 +63,7 @@ class OptimisticEstimate(Record):
 class _PreparedOnEveryone(Trainer):
     def _prepare(self, steps: Steps, learner: str) -> dict[str, Preprocessing]:
         outers = self.outers
-        self.outers = [without_folds(np.arange(len(self.workers.shared)), np.arange(0))]
+        self.outers = [without_folds(np.arange(len(self.dataset)), np.arange(0))]
         try:
             (prepared,) = super()._prepare(steps, learner).values()
         finally:
@@ -74,7 +72,7 @@ class _PreparedOnEveryone(Trainer):
 
     def surviving_rows(self) -> Ints:
         """The rows that the steps meant for training rows would keep of the whole table."""
-        dataset, steps = self.workers.shared, self.plan.steps
+        dataset, steps = self.dataset, self.plan.steps
         first, *_ = candidates_for(self.plan, rows=len(dataset))
         prepared, *_ = self._prepare(steps, first.learner).values()
         numbered = replace(prepared.design.training(dataset), patient=np.arange(len(dataset)))
@@ -95,13 +93,14 @@ def splits_for(dataset: Dataset, way: AsPublished, seed: int) -> list[OuterSplit
     return outers if way.holdout else [replace(final, held_out=final.rows)]
 
 
-def as_published(workers: Workers[Dataset], plan: Plan, way: AsPublished) -> OptimisticEstimate:
+def as_published(
+    dataset: Dataset, plan: Plan, way: AsPublished, workers: Workers
+) -> OptimisticEstimate:
     """Run the plan's candidates again, and judge them in that way."""
-    dataset = workers.shared
     outers = splits_for(dataset, way, plan.seed)
-    trainer = Trainer(workers, plan, outers, None)
+    trainer = Trainer(dataset, plan, workers, outers)
     if way.prepare_before_split:
-        trainer = _PreparedOnEveryone(workers, plan, outers, None)
+        trainer = _PreparedOnEveryone(dataset, plan, workers, outers)
         kept = trainer.surviving_rows()
         outers = [replace(c, held_out=np.intersect1d(c.held_out, kept)) for c in outers]
         trainer.outers = outers
@@ -186,8 +185,8 @@ def check(plan: Plan, cohort: Cohort) -> None:
     splits_for(cohort.dataset, plan.as_published, plan.seed)
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    if run.plan.as_published is None:
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    if primary.plan.as_published is None:
         return None
-    found = as_published(workers, run.plan, run.plan.as_published)
-    return AnalysisResult(as_published_section(run.results, found), found)
+    found = as_published(primary.cohort.dataset, primary.plan, primary.plan.as_published, workers)
+    return AnalysisResult(as_published_section(primary.results, found), found)

@@ -14,11 +14,10 @@ from riskglass.analyses import (
     tree,
     variants,
 )
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.core.cohort import Cohort
 from riskglass.execution.workers import Workers
 from riskglass.spec.plan import Plan
-from riskglass.study.run import Run
 
 # Each raises InputError, before anything is fitted, for what its analysis could not honour.
 _CHECKS = (
@@ -52,7 +51,7 @@ def check_analyses(plan: Plan, cohort: Cohort) -> None:
         check(plan, cohort)
 
 
-def run_analyses(run: Run, workers: Workers[Dataset]) -> dict[str, AnalysisResult]:
+def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, AnalysisResult]:
     """What the plan asks for, by the name of its section."""
-    found = (analyse(run, workers) for analyse in _ANALYSES)
+    found = (analyse(primary, workers) for analyse in _ANALYSES)
     return {addendum.section.name: addendum for addendum in found if addendum}

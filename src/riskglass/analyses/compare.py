@@ -7,15 +7,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from riskglass.analyses.figures import roc_curves
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Record
 from riskglass.evaluation.curves import RocCurve, roc_curve
 from riskglass.evaluation.performance import against_the_rest, compare, patients_of
 from riskglass.evaluation.results import Results
-from riskglass.execution.workers import Workers
+from riskglass.execution.workers import Failure, Workers
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.shapley import affordable_patients, shapley_values
 from riskglass.model.riskmodel import Calibrator, RiskModel
@@ -36,8 +36,7 @@ from riskglass.report.figures.display import (
 from riskglass.report.figures.labels import fitted
 from riskglass.spec.plan import Plan
 from riskglass.stats.uncertainty import holm
-from riskglass.study.run import Run
-from riskglass.training.candidates import Candidate, Failure
+from riskglass.training.candidates import Candidate
 from riskglass.training.ensemble import TunedCandidate
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.splits import without_folds
@@ -215,8 +214,8 @@ def check(plan: Plan, cohort: Cohort) -> None:
         raise InputError("A time budget cannot cover refitting the leaders. Remove one of the two.")
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    asked, development = run.plan.compare, run.development
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    asked, development = primary.plan.compare, primary.development
     if asked is None or not (asked.learners or asked.leaders):
         return None
     # The leaderboard is in order of log loss.
@@ -225,21 +224,21 @@ def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
     pairs = pairwise({n: development.candidates[n] for n in named}) if len(named) > 1 else None
     leaders = None
     if asked.leaders and len(ranked) > 1:
-        leaders = _explained(run, ranked[: asked.leaders], workers)
+        leaders = _explained(primary, ranked[: asked.leaders], workers)
     absent = [
         f"{row.name} is not compared: {row.reason}"
         for row in development.leaderboard
         if row.status in ("failed", "unfinished", "beaten")
     ]
-    section = compare_section(run.results, pairs, leaders, absent=absent)
+    section = compare_section(primary.results, pairs, leaders, absent=absent)
     return AnalysisResult(section, {"pairs": pairs.pairs if pairs else (), "leaders": leaders})
 
 
-def alone(run: Run, choice: TunedCandidate, workers: Workers[Dataset]) -> RiskModel:
+def alone(primary: PrimaryAnalysis, choice: TunedCandidate, workers: Workers) -> RiskModel:
     """A candidate as the search settled it, fitted to every row and not recalibrated."""
-    outer = without_folds(np.arange(len(workers.shared)), np.arange(1))
+    outer = without_folds(np.arange(len(primary.cohort.dataset)), np.arange(1))
     candidate = Candidate(choice.name, choice.learner, choice.settings)
-    (trained,) = Trainer(workers, run.plan, [outer], None).train([candidate])
+    (trained,) = Trainer(primary.cohort.dataset, primary.plan, workers, [outer]).train([candidate])
     if isinstance(trained, Failure):
         raise InputError(f"{choice.name} could not be refitted, because {trained.reason}.")
     fit, labels = trained[0], trained[0].whole.labels
@@ -250,20 +249,25 @@ def alone(run: Run, choice: TunedCandidate, workers: Workers[Dataset]) -> RiskMo
         "members": (fit.whole.member(stage, choice.name),),
         "weights": fit.whole.slopes[[stage]],
         "calibrator": Calibrator(
-            link=run.risk_model.kind.link, intercept=np.zeros(run.risk_model.outputs)
+            link=primary.model.risk_model.kind.link,
+            intercept=np.zeros(primary.model.risk_model.outputs),
         ),
         "dropped": (),
     }
-    return RiskModel(**dict(run.risk_model) | own)
+    return RiskModel(**dict(primary.model.risk_model) | own)
 
 
-def _explained(run: Run, leaders: list[TunedCandidate], workers: Workers[Dataset]) -> Leaders:
-    models = {choice.name: alone(run, choice, workers) for choice in leaders}
+def _explained(
+    primary: PrimaryAnalysis, leaders: list[TunedCandidate], workers: Workers
+) -> Leaders:
+    models = {choice.name: alone(primary, choice, workers) for choice in leaders}
     count = min(_MOST_PATIENTS, *map(affordable_patients, models.values()))
-    patients = np.random.default_rng(run.plan.seed).permutation(run.explanation.patients)[:count]
+    patients = np.random.default_rng(primary.plan.seed).permutation(primary.explanation.patients)[
+        :count
+    ]
     return side_by_side(
         {
-            name: shapley_values(model, patients, seed=run.plan.seed, jobs=workers.jobs)
+            name: shapley_values(model, patients, seed=primary.plan.seed, jobs=workers.jobs)
             for name, model in models.items()
         }
     )

@@ -6,15 +6,15 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.screening import CALLS
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.variant_fits import develop
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.records import Estimate, Record
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import listed
 from riskglass.evaluation.describe import with_outcome
-from riskglass.evaluation.development import develop
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.results import Results
 from riskglass.execution.workers import Workers
@@ -24,7 +24,6 @@ from riskglass.report.model import ODDS_RATIO_HEADER, odds_ratio_row
 from riskglass.spec.analyses import Contrasts
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
-from riskglass.study.run import Run
 
 
 class Contrast(Record):
@@ -132,8 +131,8 @@ def _cohorts(cohort: Cohort, asked: Contrasts) -> Iterator[tuple[str, str, Cohor
             yield title, block, with_outcome(_only(cohort, names), binary, event.astype(np.int64))
 
 
-def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers[Dataset]) -> Contrast:
-    found = develop(pool.sharing(cohort.dataset), plan)
+def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers) -> Contrast:
+    found = develop(cohort.dataset, plan, pool)
     model, first = found.model, len(cohort.schema.predictors)
     modelled, kept = dict(cohort.schema.modelled), set()
     for column in model.members[0].columns.tolist():
@@ -151,17 +150,17 @@ def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers[Da
     )
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    asked = run.plan.contrasts
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    asked = primary.plan.contrasts
     if asked is None:
         return None
     plan = Plan(
-        outcome=run.plan.outcome,
-        seed=run.plan.seed,
+        outcome=primary.plan.outcome,
+        seed=primary.plan.seed,
         search=Search(learners=("backward",), ensemble="best", trials=0),
         steps=Steps(imputation="median", calibration="none"),
         threshold=ThresholdRule(rule="youden"),
         validation=ValidationSettings(scheme="bootstrap", folds=3, repeats=asked.resamples),
     )
-    found = [_fitted(*each, plan, workers) for each in _cohorts(run.cohort, asked)]
-    return AnalysisResult(contrasts_section(run.results, found, asked.resamples), found)
+    found = [_fitted(*each, plan, workers) for each in _cohorts(primary.cohort, asked)]
+    return AnalysisResult(contrasts_section(primary.results, found, asked.resamples), found)

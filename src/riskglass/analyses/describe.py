@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.evaluation.describe import compared, with_columns
 from riskglass.execution.workers import Workers
 from riskglass.report.document import Block, Paragraph, Section
 from riskglass.report.sections import characteristics_table
 from riskglass.spec.plan import Plan
-from riskglass.study.run import Run
 
 _MOST_LEVELS = 12
 
@@ -29,11 +28,11 @@ def check(plan: Plan, cohort: Cohort) -> None:
         )
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    asked, table = run.plan.describe, run.cohort.table
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    asked, table = primary.plan.describe, primary.cohort.table
     if asked is None:
         return None
-    cohort = with_columns(run.cohort, list(dict.fromkeys(asked.columns)))
+    cohort = with_columns(primary.cohort, list(dict.fromkeys(asked.columns)))
     groups = {"All patients": np.arange(len(cohort.dataset))}
     if asked.by is not None:
         by, coded = table.variable(asked.by), table.coded(asked.by)

@@ -18,8 +18,8 @@ from riskglass.analyses.factor_analysis import (
     kmo,
 )
 from riskglass.analyses.figures import loadings
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.records import Flags, Floats
 from riskglass.core.wording import listed, number, percent
@@ -29,7 +29,6 @@ from riskglass.report.document import Block, Heading, Paragraph, ReportTable, Ro
 from riskglass.spec.analyses import FactorSettings
 from riskglass.spec.plan import Plan
 from riskglass.stats.uncertainty import ChiSquared
-from riskglass.study.run import Run
 
 _AS_ONE = 0.95
 
@@ -165,10 +164,10 @@ def check(plan: Plan, cohort: Cohort) -> None:
         list(_fitted(plan.factors, cohort))
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    if run.plan.factors is None:
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    if primary.plan.factors is None:
         return None
-    found = list(_fitted(run.plan.factors, run.cohort))
+    found = list(_fitted(primary.plan.factors, primary.cohort))
     text = (
         "Factors describe which measurements go together. The outcome plays no part, so a large "
         "loading does not make a measurement a risk factor."

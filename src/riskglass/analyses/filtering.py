@@ -3,7 +3,7 @@
 The latter breaks the rules on purpose, and its figures are never the headline.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import ClassVar, Literal
 
@@ -65,7 +65,7 @@ def filtered_before_split(
     plan: Plan,
     way: AsPublished,
     labels: str,
-    workers_for: Callable[[Dataset], Workers[Dataset]],
+    workers: Workers,
 ) -> Iterator[FilterVariant]:
     """The whole table is filtered and then split: within the retention rule, and without it."""
     steps, seed = plan.steps, plan.seed
@@ -78,9 +78,9 @@ def filtered_before_split(
         ("every misplaced row", _in_own_cluster(numbered, steps, seed)[0]),
     ):
         assert kept.patient is not None
-        workers = workers_for(dataset.take(kept.patient))
+        rest = dataset.take(kept.patient)
         try:
-            found = as_published(workers, plan.model_copy(update={"steps": unfiltered}), way)
+            found = as_published(rest, plan.model_copy(update={"steps": unfiltered}), way, workers)
             measures = {name: float(found.values(name).mean()) for name in FilterVariant.SHOWN}
         except InputError:  # Too little of a class survived to be split.
             measures = dict.fromkeys(FilterVariant.SHOWN, np.nan)

@@ -15,17 +15,17 @@ from riskglass.analyses.filtering import (
     retention,
     shuffled,
 )
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.analyses.variant_fits import develop
 from riskglass.core.cohort import Dataset
 from riskglass.core.wording import percent
-from riskglass.evaluation.development import Development, develop
+from riskglass.evaluation.development import Development
 from riskglass.execution.workers import Workers
 from riskglass.report.cells import measured, plain, share
 from riskglass.report.document import Block, Cell, Heading, Paragraph, ReportTable, Row, Section
 from riskglass.spec.analyses import AsPublished
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Steps
-from riskglass.study.run import Run
 from riskglass.training.components import Components
 from riskglass.training.design import Design, learn_design
 from riskglass.training.filters import STARTS
@@ -103,10 +103,10 @@ class _Procedure:
     development: Development
 
 
-def _procedures(run: Run) -> list[_Procedure]:
-    arms = (arm for arm in run.variants if arm.variant in run.plan.variants)
+def _procedures(primary: PrimaryAnalysis) -> list[_Procedure]:
+    arms = (arm for arm in primary.variants if arm.variant in primary.plan.variants)
     return [
-        _Procedure("Main model", None, run.plan, run.cohort.dataset, run.development),
+        _Procedure("Main model", None, primary.plan, primary.cohort.dataset, primary.development),
         *(
             _Procedure(arm.name, arm.variant.data, arm.plan, arm.cohort.dataset, arm.development)
             for arm in arms
@@ -118,8 +118,8 @@ def _reshapes(steps: Steps) -> bool:
     return bool(steps.components or steps.curves or steps.variance_filter or steps.kmeans_filter)
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    every = _procedures(run)
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    every = _procedures(primary)
     reshaped = [each for each in every if _reshapes(each.plan.steps)]
     if not reshaped:
         return None
@@ -139,34 +139,34 @@ def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
             drawn.add(basis.weights.tobytes())
             own["components"].append(record)
         if each.plan.steps.variance_filter or each.plan.steps.kmeans_filter:
-            own["rows"] = retention(design.training(each.dataset), each.plan.steps, run.plan.seed)
+            own["rows"] = retention(
+                design.training(each.dataset), each.plan.steps, primary.plan.seed
+            )
             more += retention_blocks(own["rows"], each.plan.steps)
-        way = run.plan.as_published
+        way = primary.plan.as_published
         if way and way.prepare_before_split and each.plan.steps.kmeans_filter:
-            own["as_published"] = list(_ways(each, run.plan, workers))
+            own["as_published"] = list(_ways(each, primary.plan, workers))
             more += filtered_test_rows(name, own["as_published"], way)
         blocks += [Heading(each.name), *more] if more else []
         results[each.name] = own
     return AnalysisResult(Section("inputs", "Components and filters", blocks), results)
 
 
-def _ways(each: _Procedure, study: Plan, workers: Workers[Dataset]) -> Iterator[FilterVariant]:
+def _ways(each: _Procedure, study: Plan, workers: Workers) -> Iterator[FilterVariant]:
     assert study.as_published is not None
     for labels, dataset in (
         ("real", each.dataset),
         ("shuffled", shuffled(each.dataset, study.seed)),
     ):
         real = dataset is each.dataset
-        honest = each.development if real else develop(workers.sharing(dataset), each.plan)
+        honest = each.development if real else develop(dataset, each.plan, workers)
         measures = {
             name: honest.performance.measures[name].estimate for name in FilterVariant.SHOWN
         }
         yield FilterVariant(
             labels=labels, removed="training rows only", tested=1.0, measures=measures
         )
-        yield from filtered_before_split(
-            dataset, each.plan, study.as_published, labels, workers.sharing
-        )
+        yield from filtered_before_split(dataset, each.plan, study.as_published, labels, workers)
 
 
 def _labels(dataset: Dataset, steps: Steps) -> dict[int, str]:

@@ -1,16 +1,15 @@
 """[one_at_a_time]: what the procedure loses without each predictor, and gains with another."""
 
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.variant_results import VariantResult
 from riskglass.analyses.variants import result_of
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, quoted
 from riskglass.execution.workers import Workers
 from riskglass.report.cells import interval, measured, probability
 from riskglass.report.document import Paragraph, ReportTable, Row, Section
 from riskglass.spec.analyses import ADDED_IN, LEFT_OUT
 from riskglass.spec.plan import Plan
-from riskglass.study.run import Run
 
 
 def check(plan: Plan, cohort: Cohort) -> None:
@@ -27,14 +26,14 @@ def _row(each: VariantResult) -> Row:
     return Row([each.name, auroc, *gaps, probability(gap.delong_p)], "indented")
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    if run.plan.one_at_a_time is None:
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    if primary.plan.one_at_a_time is None:
         return None
-    auroc = measured("auroc", run.validated["auroc"], fine=True)
+    auroc = measured("auroc", primary.results.performance.measures["auroc"], fine=True)
     rows = [Row(["Main model", auroc, "", "", ""], "strong")]
     found: list[VariantResult] = []
     for group in (LEFT_OUT, ADDED_IN):
-        own = [result_of(run, arm) for arm in run.variants if arm.variant.group == group]
+        own = [result_of(primary, arm) for arm in primary.variants if arm.variant.group == group]
         own.sort(key=lambda each: each.performance.measures["auroc"].estimate)
         rows += [Row([group], "heading"), *map(_row, own)] if own else []
         found += own

@@ -4,24 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.observations import patients_in
 from riskglass.core.wording import listed
 from riskglass.evaluation.small_cells import masked
 from riskglass.execution.workers import Workers
 from riskglass.report.document import Paragraph, Section
-from riskglass.study.run import Run
 from riskglass.training.design import learn_design
 from riskglass.training.filters import outlying
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    deviations, dataset = run.plan.steps.outliers, run.cohort.dataset
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    deviations, dataset = primary.plan.steps.outliers, primary.cohort.dataset
     if deviations is None:
         return None
-    training = learn_design(dataset, run.plan.steps).training(dataset)
-    making = run.results.making
+    training = learn_design(dataset, primary.plan.steps).training(dataset)
+    making = primary.results.making
     if making and (selection := making.members[0].selection):
         kept = tuple(each for each in training.features if each.name in selection.kept)
         training = replace(training, features=kept)
@@ -35,10 +33,12 @@ def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
         f"A training row was left out if one of the model’s numbers lay more than {deviations:g} "
         f"standard deviations from its mean. For the final model that was {shown} of "
         f"{len(dataset):,} rows"
-        + (f", because of {listed(run.results.titles(names))}" if names else "")
+        + (f", because of {listed(primary.results.titles(names))}" if names else "")
         + ". No held-out row was left out: new patients have such values too."
     )
-    lines = run.cohort.table.frame.loc[rows, names].reset_index(names="line", allow_duplicates=True)
+    lines = primary.cohort.table.frame.loc[rows, names].reset_index(
+        names="line", allow_duplicates=True
+    )
     results = {"deviations": deviations, "training_rows_removed": shown, "columns": names}
     section = Section("outliers", "Outliers", [Paragraph(text)])
     return AnalysisResult(section, results, private_tables={"outliers": lines})

@@ -1,4 +1,4 @@
-"""What a further analysis adds to a run."""
+"""What a further analysis is given, and what it adds to a run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,8 +6,31 @@ from typing import Any
 
 import pandas as pd
 
+from riskglass.analyses.variant_fits import FittedArm
+from riskglass.core.cohort import Cohort
+from riskglass.evaluation.development import Development
+from riskglass.evaluation.results import Results
+from riskglass.explain.explanation import Explanation
+from riskglass.model.saved import SavedModel
 from riskglass.report.document import Section
 from riskglass.report.figures.display import Display
+from riskglass.spec.plan import Plan
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PrimaryAnalysis:
+    """The main model and the variants, fitted and judged. `plan` is fully resolved.
+
+    `explanation` covers a random sample of the cohort.
+    """
+
+    model: SavedModel
+    plan: Plan
+    cohort: Cohort
+    development: Development
+    explanation: Explanation
+    results: Results
+    variants: tuple[FittedArm, ...]
 
 
 @dataclass(frozen=True)

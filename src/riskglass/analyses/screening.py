@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from riskglass.analyses.figures import roc_curves
-from riskglass.analyses.result import AnalysisResult
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Floats, Ints, Record
@@ -31,7 +31,6 @@ from riskglass.report.sections import characteristics_table
 from riskglass.spec.analyses import Screening
 from riskglass.spec.plan import Plan
 from riskglass.stats.uncertainty import share
-from riskglass.study.run import Run
 
 
 class TradeOff(Record):
@@ -253,35 +252,35 @@ def check(plan: Plan, cohort: Cohort) -> None:
             raise InputError(f"'{level}' is given twice in care. Keep one.")
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    asked = run.plan.screening
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    asked = primary.plan.screening
     if asked is None:
         return None
     blocks: list[Block] = []
     results = {}
-    for place, (title, cohort, development) in enumerate(_groupings(run)):
+    for place, (title, cohort, development) in enumerate(_groupings(primary)):
         name, outcome = f"screening_{place + 1}", cohort.schema.outcome
         blocks.append(Heading(title))
-        drawn = curves(development.held_out, outcome, seed=run.plan.seed) if place else None
+        drawn = curves(development.held_out, outcome, seed=primary.plan.seed) if place else None
         if drawn:  # The main model has these in its own sections.
             blocks += class_blocks(name, development)
             both = (roc(drawn), confusion(development.performance))
             blocks += (replace(each, name=f"{name}_{each.name}") for each in both)
-        blocks.append(averages_block(name, drawn or run.results.curves))
+        blocks.append(averages_block(name, drawn or primary.results.curves))
         own, results[title] = _one_grouping(name, outcome, development, asked)
         blocks += own
-    mistakes = _mistakes(run.cohort, run.development.held_out)
-    blocks += mistake_blocks(mistakes, run.schema.outcome)
+    mistakes = _mistakes(primary.cohort, primary.development.held_out)
+    blocks += mistake_blocks(mistakes, primary.model.schema.outcome)
     section = Section("screening", "Screening by class", blocks)
     return AnalysisResult(section, {"groupings": results, "misclassified": mistakes})
 
 
-def _groupings(run: Run) -> Iterator[tuple[str, Cohort, Development]]:
+def _groupings(primary: PrimaryAnalysis) -> Iterator[tuple[str, Cohort, Development]]:
     """The main model, and each variant that has other ordered classes."""
-    yield "Main model", run.cohort, run.development
-    for arm in run.variants:
+    yield "Main model", primary.cohort, primary.development
+    for arm in primary.variants:
         outcome = arm.cohort.schema.outcome
-        if outcome.ordered and outcome.levels != run.schema.outcome.levels:
+        if outcome.ordered and outcome.levels != primary.model.schema.outcome.levels:
             yield arm.name, arm.cohort, arm.development
 
 

@@ -9,9 +9,8 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from riskglass.analyses import risk_map_figures as plots
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.risk_map_figures import EARLY_RMRS, FalsePositives, ZoneRate
-from riskglass.core.cohort import Dataset
 from riskglass.core.observations import patients_in
 from riskglass.core.records import Record
 from riskglass.core.schema import Outcome
@@ -36,7 +35,6 @@ from riskglass.report.document import (
 from riskglass.report.figures.display import GREY, LOW_TO_HIGH, WIDE, Display, level_colour
 from riskglass.report.figures.labels import fitted, text_width
 from riskglass.report.figures.panels import add_diagram
-from riskglass.study.run import Run
 
 MOST_LEAVES = 40
 _LEVEL = 0.8  # Inches.
@@ -207,12 +205,12 @@ def map_section(
 _SHORT_TITLES = {name + suffix: text for name, text in TITLES.items() for suffix in ("", "_us")}
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    model, dataset = run.risk_model, run.cohort.dataset
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    model, dataset = primary.model.risk_model, primary.cohort.dataset
     root = tree_of(model)
     if root is None:
         return None
-    derived = (each.variable.name for each in run.schema.derived)
+    derived = (each.variable.name for each in primary.model.schema.derived)
     titles = {name: _SHORT_TITLES[name] for name in derived if name in _SHORT_TITLES}
     leaves, reached = root.leaves, leaves_reached(model, root, dataset.values)
     rows = np.bincount(reached, minlength=len(leaves))
@@ -221,7 +219,7 @@ def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
     def stated(condition: Condition) -> str:
         name = condition.variable.name
         text = condition.text(titles.get(name))
-        gaps = condition.unknown and run.cohort.table.frame[name].isna().any()
+        gaps = condition.unknown and primary.cohort.table.frame[name].isna().any()
         return f"{text}, or missing" if gaps and not text.endswith("is missing") else text
 
     rules = [
@@ -230,11 +228,17 @@ def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
             rule="; ".join(map(stated, leaf.rule)),
             rows=counts[place],
             risk=dict(
-                zip(run.schema.outcome.risk_levels, np.ravel(leaf.risk).tolist(), strict=True)
+                zip(
+                    primary.model.schema.outcome.risk_levels,
+                    np.ravel(leaf.risk).tolist(),
+                    strict=True,
+                )
             ),
         )
         for place, leaf in enumerate(leaves)
         if leaf.risk is not None
     ]
-    section = tree_section(root, rules, run.schema.outcome, titles, informative=run.beats_chance)
+    section = tree_section(
+        root, rules, primary.model.schema.outcome, titles, informative=primary.model.beats_chance
+    )
     return AnalysisResult(section, rules)

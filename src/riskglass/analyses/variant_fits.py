@@ -1,7 +1,7 @@
 """Each variant of a study, prepared before anything is fitted, and then fitted."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,16 +16,17 @@ from riskglass.core.errors import InputError
 from riskglass.core.observations import count_patients
 from riskglass.core.progress import Progress
 from riskglass.core.records import Ints
-from riskglass.evaluation.development import Development, develop
+from riskglass.evaluation.development import Development, judge
 from riskglass.execution.workers import Workers
 from riskglass.read.sources import Source
 from riskglass.spec.analyses import Variant
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
+from riskglass.training.resampling import cross_validate
 from riskglass.training.schemes import can_learn, inherited_plan, outer_splits
+from riskglass.training.settings import resolve
 from riskglass.training.splits import OuterSplit
 
-Resolve = Callable[[Plan, Dataset], Plan]
 _MOST_LEVELS = 12
 
 
@@ -61,7 +62,7 @@ def _blamed_on(name: str) -> Iterator[None]:
         raise InputError(f"In the variant '{name}': {error}") from error
 
 
-def prepare_arms(source: Source, plan: Plan, cohort: Cohort, resolve: Resolve) -> list[Arm]:
+def prepare_arms(source: Source, plan: Plan, cohort: Cohort) -> list[Arm]:
     """Every variant's patients and folds, or the reason that one cannot be fitted."""
     variants = (*plan.variants, *_one_at_a_time(plan, cohort))
     if not variants:
@@ -137,15 +138,19 @@ def _with_folds(arm: Arm, study: Plan, cohort: Cohort, outers: Sequence[OuterSpl
     return replace(arm, outers=outer_splits(dataset, arm.plan.validation, seed=arm.plan.seed))
 
 
-def fit_arms(
-    arms: Sequence[Arm], workers: Workers[Dataset], progress: Progress
-) -> tuple[FittedArm, ...]:
+def fit_arms(arms: Sequence[Arm], workers: Workers, progress: Progress) -> tuple[FittedArm, ...]:
     fitted = []
     for done, arm in enumerate(arms):
         progress("Fitting the variants", done, len(arms))
         with _blamed_on(arm.name):
-            own = workers.sharing(arm.cohort.dataset)
-            development = develop(own, arm.plan, outers=arm.outers)
+            development = develop(arm.cohort.dataset, arm.plan, workers, arm.outers)
         fitted.append(FittedArm(**vars(arm), development=development))
         progress("Fitting the variants", done + 1, len(arms))
     return tuple(fitted)
+
+
+def develop(
+    dataset: Dataset, plan: Plan, workers: Workers, outers: Sequence[OuterSplit] | None = None
+) -> Development:
+    """Another procedure than the study's own, validated and judged in the same way."""
+    return judge(dataset, plan, cross_validate(dataset, plan, workers, outers=outers))

@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from riskglass.analyses.figures import calibrations
-from riskglass.analyses.result import AnalysisResult
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.variant_fits import FittedArm
 from riskglass.analyses.variant_results import (
     VariantResult,
@@ -15,7 +15,7 @@ from riskglass.analyses.variant_results import (
     renumbered,
     set_against,
 )
-from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.cohort import Cohort
 from riskglass.core.observations import HeldOut
 from riskglass.core.wording import listed
 from riskglass.evaluation.characteristics import NOT_SHOWN
@@ -37,7 +37,6 @@ from riskglass.report.document import (
 )
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 from riskglass.report.model import rounds_table
-from riskglass.study.run import Run
 
 
 def _row(each: VariantResult, cells: Sequence[Cell], main: VariantResult) -> Row:
@@ -159,17 +158,17 @@ def variants_section(
     return Section("variants", "Variants", blocks)
 
 
-def analyse(run: Run, workers: Workers[Dataset]) -> AnalysisResult | None:
-    written = [arm for arm in run.variants if arm.variant in run.plan.variants]
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    written = [arm for arm in primary.variants if arm.variant in primary.plan.variants]
     if not written:
         return None
     by_variant = groupby(written, key=lambda arm: arm.variant.name)
-    found = [result for _, arms in by_variant for result in _results(run, list(arms))]
-    main = _described("Main model", "", run.cohort, run.development)
+    found = [result for _, arms in by_variant for result in _results(primary, list(arms))]
+    main = _described("Main model", "", primary.cohort, primary.development)
     if any(each.calibration for each in found):
-        calibration = calibration_of(run.development.held_out, seed=run.plan.seed)
+        calibration = calibration_of(primary.development.held_out, seed=primary.plan.seed)
         main = main.model_copy(update={"calibration": calibration})
-    return AnalysisResult(variants_section(run.results, main, found), found)
+    return AnalysisResult(variants_section(primary.results, main, found), found)
 
 
 def _described(name: str, group: str, cohort: Cohort, development: Development) -> VariantResult:
@@ -189,17 +188,17 @@ def _described(name: str, group: str, cohort: Cohort, development: Development) 
     )
 
 
-def _paired(run: Run, arm: FittedArm) -> HeldOut | None:
+def _paired(primary: PrimaryAnalysis, arm: FittedArm) -> HeldOut | None:
     """The arm's risks by the study's row numbers, if the two answer one question on one fold."""
-    own, study = arm.cohort.dataset, run.cohort.dataset
+    own, study = arm.cohort.dataset, primary.cohort.dataset
     if arm.rows is None or own.schema.outcome.levels != study.schema.outcome.levels:
         return None
     same = np.array_equal(own.response, study.response[arm.rows])
     return renumbered(arm.development.held_out, arm.rows) if same else None
 
 
-def result_of(run: Run, arm: FittedArm) -> VariantResult:
-    known = {(finding.code, finding.columns) for finding in run.findings}
+def result_of(primary: PrimaryAnalysis, arm: FittedArm) -> VariantResult:
+    known = {(finding.code, finding.columns) for finding in primary.results.findings}
     # On the study's folds, rows are grouped into patients as the study grouped them.
     known |= {("duplicate-rows", ())} if arm.rows is not None else set()
     constant = {(arm.variant.by,)}
@@ -213,19 +212,19 @@ def result_of(run: Run, arm: FittedArm) -> VariantResult:
     findings += search_findings(arm.development.leaderboard)
     more: dict[str, object] = {"level": arm.level, "findings": tuple(findings)}
     if {"calibration", "undersample"} & {*(arm.variant.steps or ())}:
-        more["calibration"] = calibration_of(arm.development.held_out, seed=run.plan.seed)
+        more["calibration"] = calibration_of(arm.development.held_out, seed=primary.plan.seed)
     result = _described(arm.variant.name, arm.variant.group, arm.cohort, arm.development)
-    result, paired = result.model_copy(update=more), _paired(run, arm)
-    return set_against(result, paired, run.development.held_out) if paired else result
+    result, paired = result.model_copy(update=more), _paired(primary, arm)
+    return set_against(result, paired, primary.development.held_out) if paired else result
 
 
-def _results(run: Run, arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
+def _results(primary: PrimaryAnalysis, arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
     """A variant's result; with `by`, that of its models together and then of each."""
-    each = [result_of(run, arm) for arm in arms]
+    each = [result_of(primary, arm) for arm in arms]
     if arms[0].level is None:
         yield from each
         return
-    parts = [paired for arm in arms if (paired := _paired(run, arm))]
+    parts = [paired for arm in arms if (paired := _paired(primary, arm))]
     if len(parts) < len(arms):
         yield from (
             result.model_copy(update={"name": arm.name, "level": None})
@@ -237,7 +236,7 @@ def _results(run: Run, arms: Sequence[FittedArm]) -> Iterator[VariantResult]:
         name=each[0].name,
         group=each[0].group,
         outcome=each[0].outcome,
-        performance=measure(together, run.schema.outcome),
+        performance=measure(together, primary.model.schema.outcome),
     )
-    yield set_against(result, together, run.development.held_out)
+    yield set_against(result, together, primary.development.held_out)
     yield from each

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from riskglass.core.schema import SMALLEST_GROUP, Outcome
 from riskglass.core.wording import counted, listed, percent, with_interval
-from riskglass.explain.words import beats_chance, risk_name
+from riskglass.explain.words import risk_name
 from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
+from riskglass.model.saved import beats_chance
 
 _SCHEMES = {
     "nested": "by nested cross-validation",

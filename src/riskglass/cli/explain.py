@@ -88,9 +88,9 @@ def explain(
     The folder shows single patients, so keep it as you keep the patient table.
     """
     from riskglass.core.wording import counted
+    from riskglass.explain.file import Request
     from riskglass.report.explanations import PRIVATE
     from riskglass.study.explain import PAGE, write_explanations
-    from riskglass.study.explained import Request
     from riskglass.study.model import load
 
     if background_map and not background:

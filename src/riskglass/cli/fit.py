@@ -14,7 +14,7 @@ from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
     from riskglass.spec.data import Reading
-    from riskglass.study.reported import Reported
+    from riskglass.study.folder import Reported
 
 _SEARCH = "The search"
 

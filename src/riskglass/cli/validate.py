@@ -60,8 +60,9 @@ def validate(
 
     Example: riskglass validate results other_hospital.csv --out validation --update intercept
     """
+    from riskglass.model.saved import MODEL_FILE
     from riskglass.study import validate as validation
-    from riskglass.study.model import MODEL_FILE, load
+    from riskglass.study.model import load
 
     refuse_to_replace([model], out)
     with progress_bars() as progress:

@@ -1,17 +1,26 @@
 """A fixed model on a cohort that it never saw, and an existing score beside it."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 from scipy.stats import rankdata
 
-from riskglass.core.cohort import Dataset
+from riskglass.cohort.build import prepare_cohort
+from riskglass.cohort.fingerprint import fingerprint
+from riskglass.cohort.new.matching import for_columns_of, pinned, stored_plan
+from riskglass.core.cohort import Cohort, Dataset
+from riskglass.core.errors import InputError
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Floats, Record
 from riskglass.evaluation.curves import Curves, curves
+from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
 from riskglass.model.riskmodel import RiskModel
+from riskglass.model.saved import SavedModel
+from riskglass.read.sources import Source
+from riskglass.spec.data import Reading
 
 ScoreKind = Literal["probability", "points"]
 
@@ -79,3 +88,26 @@ def compare_score(
         ),
         curves=None,
     )
+
+
+def origins_in(model: SavedModel, data: Source, cohort: Cohort, reading: Reading) -> set[str]:
+    """The fingerprints of those tables behind the model that `data` is, or begins with.
+
+    A copy in another order or under other names is known by its summaries.
+    """
+    origins = model.card.origins
+    if len(cohort.dataset) < min(each.cohort.rows for each in origins):
+        return set()
+    readings = [cohort]
+    with suppress(InputError):
+        # The fit may have blanked values and excluded rows, so the table is read as it was then.
+        plan = for_columns_of(cohort.table, stored_plan(model, reading))
+        readings.append(prepare_cohort(data, pinned(model, plan)))
+    found = set()
+    for each in readings:
+        summary = summarise(each)
+        for origin in origins:
+            head = each.dataset.take(np.arange(min(origin.cohort.rows, len(each.dataset))))
+            if summary == origin.cohort or fingerprint(head) == origin.fingerprint:
+                found.add(origin.fingerprint)
+    return found

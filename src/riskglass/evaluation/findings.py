@@ -12,7 +12,7 @@ from riskglass.evaluation.development import Development, LeaderboardRow
 from riskglass.evaluation.external import ScoreComparison
 from riskglass.evaluation.performance import Performance
 from riskglass.evaluation.recalibration import Recalibration
-from riskglass.explain.words import beats_chance
+from riskglass.model.saved import beats_chance
 from riskglass.spec.procedure import ValidationSettings
 from riskglass.stats.uncertainty import difference
 

@@ -6,26 +6,34 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from riskglass.core.cohort import Cohort
 from riskglass.core.findings import Finding
+from riskglass.core.observations import HeldOut
 from riskglass.core.records import Record
 from riskglass.core.schema import Outcome, Schema
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted, number, percent
 from riskglass.evaluation.characteristics import Characteristics
-from riskglass.evaluation.curves import Curves
-from riskglass.evaluation.development import LeaderboardRow
-from riskglass.evaluation.flow import Flow
-from riskglass.evaluation.odds_ratios import OddsRatios
+from riskglass.evaluation.curves import Curves, curves
+from riskglass.evaluation.describe import table_one
+from riskglass.evaluation.development import Development, LeaderboardRow
+from riskglass.evaluation.flow import Flow, participant_flow
+from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.performance import Comparison, Performance
-from riskglass.evaluation.sample_size import SampleSize
+from riskglass.evaluation.sample_size import SampleSize, development_size
 from riskglass.evaluation.stability import Stability
-from riskglass.evaluation.subgroups import SubgroupAnalysis
-from riskglass.explain.words import beats_chance
-from riskglass.model.equation import Equation
-from riskglass.model.riskmodel import Threshold
-from riskglass.report.document import Verdict
+from riskglass.evaluation.subgroups import SubgroupAnalysis, subgroups
+from riskglass.model.equation import Equation, equation_of
+from riskglass.model.riskmodel import RiskModel, Threshold
+from riskglass.model.saved import SavedModel, beats_chance
 from riskglass.spec.plan import Plan
 from riskglass.training.ensemble import TunedCandidate
+
+_TESTED_ON = {
+    "bootstrap": "out-of-bag patients",
+    "site": "patients of held-out sites",
+    "time": "held-out later patients",
+}
 
 
 class Change(Record):
@@ -160,6 +168,69 @@ class Results(Record):
         return [titles.get(name, name) for name in names]
 
 
+def evaluate(
+    model: RiskModel,
+    cohort: Cohort,
+    held_out: HeldOut,
+    plan: Plan,
+    *,
+    performance: Performance,
+    baseline: HeldOut | None = None,
+    **particular: Any,
+) -> Results:
+    """What is said of any model on any cohort. `particular` gives the other fields of `Results`."""
+    return Results(
+        population=plan.population,
+        variables=cohort.schema,
+        flow=participant_flow(cohort),
+        characteristics=table_one(cohort),
+        performance=performance,
+        threshold=model.threshold,
+        curves=curves(held_out, cohort.schema.outcome, baseline=baseline, seed=plan.seed),
+        subgroups=subgroups(held_out, cohort, columns=plan.subgroups, site=plan.site),
+        **particular,
+    )
+
+
+def development_results(
+    saved: SavedModel,
+    cohort: Cohort,
+    plan: Plan,
+    development: Development,
+    stability: Stability | None,
+) -> Results:
+    model, card = saved.risk_model, saved.card
+    making = ModelDevelopment(
+        plan=plan,
+        tested_models=len(development.folds),
+        leaderboard=development.leaderboard,
+        apparent=development.apparent,
+        predictors_used=model.used_predictors,
+        portable=model.portable,
+        odds_ratios=odds_ratios(cohort),
+        equation=equation_of(model),
+        stability=stability,
+    )
+    rival = Comparator(name="plain logistic regression", comparison=development.against_baseline)
+    return evaluate(
+        model,
+        cohort,
+        development.held_out,
+        plan,
+        performance=development.performance,
+        baseline=development.baseline,
+        title=plan.title,
+        tested_on=_TESTED_ON.get(plan.validation.scheme, "held-out patients"),
+        changes=changes_in(cohort.table.ledger, unused=cohort.unused),
+        sample_size=development_size(cohort.dataset, plan),
+        comparator=rival,
+        making=making,
+        findings=card.findings,
+        versions=card.versions,
+        fingerprint=card.fingerprint,
+    )
+
+
 def changes_in(
     ledger: Sequence[LedgerEntry], *, unused: Collection[str] = ()
 ) -> tuple[Change, ...]:
@@ -192,7 +263,7 @@ def _making(making: ModelDevelopment) -> dict[str, Any]:
 
 
 def results_json(
-    results: Results, verdict: Verdict, *, extra: Mapping[str, Any] | None = None
+    results: Results, verdict: Record, *, extra: Mapping[str, Any] | None = None
 ) -> bytes:
     """Strict JSON, with null for what could not be determined. `extra` adds top-level keys."""
     outcome, flow = results.outcome, results.flow

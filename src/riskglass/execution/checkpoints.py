@@ -27,7 +27,6 @@ from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.progress import Progress, announce, silent
 from riskglass.execution.software import software
-from riskglass.training.candidates import Failure
 
 MOST_BYTES = 2 * 10**9
 # The rest of the free space is left for the results themselves.
@@ -135,8 +134,7 @@ class Checkpoints:
         return (pickle.loads(packed),)
 
     def save(self, key: bytes, result: object) -> None:
-        # A failure may be the machine's, such as a lack of memory, so it is tried again.
-        if not self._saving or isinstance(result, Failure):
+        if not self._saving:
             return
         packed = cloudpickle.dumps(result, protocol=5)
         self._room -= _SIGNATURE + len(packed)

@@ -1,6 +1,5 @@
 """Runs pure tasks: here, in processes that can be killed, or on a cluster."""
 
-import copy
 import os
 import pickle
 import signal
@@ -10,10 +9,11 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -33,10 +33,11 @@ _in_worker: dict[str, Any] = {}
 
 
 class Processes:
-    """They start with the first task. `resident` goes to each once."""
+    """They start with the first tasks, and what those share goes to each process once."""
 
-    def __init__(self, resident: object, count: int) -> None:
-        self._resident, self._count = resident, count
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._resident: object = None
         self._pool: Any = None
 
     @property
@@ -59,6 +60,7 @@ class Processes:
         if self._pool is None:
             # Only this process has the writing end, so the pipe closes however this process ends.
             self._pipe = Pipe(duplex=False)
+            self._resident = shared
             self._pool = loky.ProcessPoolExecutor(
                 self._count,
                 initializer=_start,
@@ -117,7 +119,6 @@ def _with_resident(function: Callable[[Any, Any], Any], task: object) -> Any:
 
 
 Shared = TypeVar("Shared")
-Other = TypeVar("Other")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -132,8 +133,20 @@ def default_jobs(cells: int = 0) -> int:
     return min(default_threads(), _MOST_BY_DEFAULT, max(2, (4 * 10**9 - own) // each))
 
 
-class Workers(Generic[Shared]):
-    """Calls function(shared, task) for many tasks. `shared` goes to each process once.
+@dataclass(frozen=True)
+class Failure:
+    """What a task returns when it could not be done, such as a fit."""
+
+    reason: str
+
+    @classmethod
+    def of(cls, error: Exception) -> Self:
+        lines = str(error).strip().splitlines()
+        return cls(lines[0][:300] if lines else type(error).__name__)
+
+
+class Workers:
+    """Calls function(shared, task) for many tasks.
 
     `jobs` counts this machine's cores. One job runs in this process, unless it must be `killable`
     to meet a deadline. Tasks go to the `cluster` if there is one, and those whose results are
@@ -142,17 +155,16 @@ class Workers(Generic[Shared]):
 
     def __init__(
         self,
-        shared: Shared,
         *,
         jobs: int = 1,
         killable: bool = False,
         cluster: Cluster | None = None,
         checkpoints: Checkpoints | None = None,
     ) -> None:
-        self.shared, self.jobs = shared, jobs
-        self._processes = Processes(shared, jobs) if killable or jobs > 1 else None
+        self.jobs = jobs
+        self._processes = Processes(jobs) if killable or jobs > 1 else None
         self._cluster, self._checkpoints = cluster, checkpoints
-        self._shared_digest = b""
+        self._digested: tuple[object, bytes] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -165,15 +177,9 @@ class Workers(Generic[Shared]):
         """The cluster, unless it is still busy with tasks that missed a deadline."""
         return None if self._cluster is None or self._cluster.overdue else self._cluster
 
-    def sharing(self, other: Other) -> "Workers[Other]":
-        """The same processes and cluster, for tasks about something else."""
-        borrowed: Workers[Any] = copy.copy(self)
-        borrowed.shared, borrowed._shared_digest = other, b""
-        return borrowed
-
-    def nearby(self) -> "Workers[None]":
+    def nearby(self) -> "Workers":
         """For work too brief to send away or save: on this machine's processes, if they are up."""
-        local = Workers(None)
+        local = Workers()
         if self._processes is not None and self._processes.running:
             local._processes = self._processes
         return local
@@ -186,6 +192,7 @@ class Workers(Generic[Shared]):
     def map(
         self,
         function: Callable[[Shared, Task], Result],
+        shared: Shared,
         tasks: Sequence[Task],
         *,
         deadline: float | None = None,
@@ -195,40 +202,44 @@ class Workers(Generic[Shared]):
 
         Past `deadline` (on the time.monotonic clock) the work is given up and TimeoutError raised.
         """
-        keys, results = self._keys(function, tasks), dict[int, Result]()
+        keys, results = self._keys(function, shared, tasks), dict[int, Result]()
         for place, key in keys.items():
             if self._checkpoints and (found := self._checkpoints.recall(key)):
                 (results[place],) = found
                 after_each()
         left = [place for place in range(len(tasks)) if place not in results]
-        with closing(self._run(function, [tasks[place] for place in left], deadline)) as finishing:
+        running = self._run(function, shared, [tasks[place] for place in left], deadline)
+        with closing(running) as finishing:
             for at, result in finishing:
                 results[left[at]] = result
-                if self._checkpoints and left[at] in keys:
+                # A failure may be the machine's, such as a lack of memory, so it is tried again.
+                if self._checkpoints and left[at] in keys and not isinstance(result, Failure):
                     self._checkpoints.save(keys[left[at]], result)
                 after_each()
         return [results[place] for place in range(len(tasks))]
 
-    def _keys(self, function: object, tasks: Sequence[object]) -> dict[int, bytes]:
+    def _keys(self, function: object, shared: object, tasks: Sequence[object]) -> dict[int, bytes]:
         """What each task's result depends on. A local function has no name that would tell."""
         if self._checkpoints is not None:
             with suppress(pickle.PicklingError, AttributeError):
-                self._shared_digest = self._shared_digest or digest(self.shared)
-                common = self._shared_digest + digest(function)
+                if self._digested is None or self._digested[0] is not shared:
+                    self._digested = shared, digest(shared)
+                common = self._digested[1] + digest(function)
                 return {place: common + digest(task) for place, task in enumerate(tasks)}
         return {}
 
     def _run(
         self,
         function: Callable[[Shared, Task], Result],
+        shared: Shared,
         tasks: Sequence[Task],
         deadline: float | None,
     ) -> Generator[tuple[int, Result], None, None]:
         if not tasks:
             return
         if elsewhere := self.cluster or self._processes:
-            yield from elsewhere.run(function, self.shared, tasks, deadline)
+            yield from elsewhere.run(function, shared, tasks, deadline)
             return
         with threadpool_limits(1):
             for place, task in enumerate(tasks):
-                yield place, function(self.shared, task)
+                yield place, function(shared, task)

@@ -1,11 +1,9 @@
 """One patient's risk in plain sentences. The rules are few, so that a web page can repeat them."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from riskglass.core.records import Estimate, Floats
-from riskglass.core.schema import Outcome
+from riskglass.core.records import Floats
+from riskglass.core.schema import Outcome, Schema
 from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation
 
@@ -16,11 +14,6 @@ NO_BETTER_THAN_CHANCE = (
     "The model was not shown to do better than chance on held-out patients, so no predictor is "
     "singled out."
 )
-
-
-def beats_chance(validated: Mapping[str, Estimate]) -> bool:
-    """Whether the 95% interval of the held-out AUROC lies above 0.5."""
-    return "auroc" in validated and validated["auroc"].low > 0.5
 
 
 def risk_name(outcome: Outcome, output: int = 0) -> str:
@@ -127,3 +120,13 @@ def _worth_naming(parts: Floats, errors: Floats, digits: int) -> list[int]:
 def _points(contribution: float, digits: int) -> str:
     size, way = number(100 * abs(contribution), digits), "higher" if contribution > 0 else "lower"
     return f"{size} {'point' if size == '1' else 'points'} {way}"
+
+
+def telling_rows(schema: Schema, risks: Floats, output: int | None) -> list[int]:
+    """The rows of the lowest, the middle and the highest risk; all rows if there are few."""
+    if len(risks) <= 3:
+        return list(range(len(risks)))
+    if output is None:
+        output = main_output(schema.outcome, risks.std(axis=0), risks.mean(axis=0))
+    order = np.argsort(risks[:, output], kind="stable")
+    return [int(order[at]) for at in (0, len(order) // 2, -1)]

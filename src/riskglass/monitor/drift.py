@@ -20,10 +20,10 @@ from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
 from riskglass.core.wording import counted, number, percent, with_interval
 from riskglass.evaluation.performance import Performance
-from riskglass.evaluation.reference import worth
 from riskglass.evaluation.small_cells import RARE_LEVELS
 from riskglass.explain.explanation import Explanation
 from riskglass.model.card import CentileBands, ModelCard, Reference
+from riskglass.monitor.reference import worth
 from riskglass.stats.proportions import Z
 from riskglass.stats.uncertainty import holm
 

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.files import staged
+from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 
@@ -88,10 +88,10 @@ def run_study(
     from riskglass.read.spreadsheet import write_csv
     from riskglass.spec.file import read_plan
     from riskglass.study.fit import fit_plan
-    from riskglass.study.folder import require_free
+    from riskglass.study.folder import RUN_FOLDER
 
     source = study_file(name)
-    require_free(Path(out), overwrite=overwrite)
+    refuse_if_taken(Path(out), overwrite=overwrite, holds=RUN_FOLDER)
     added = installed_engines() if engines else ()
     if effort is not None:
         sections["search"] = {**sections.get("search", {}), "effort": effort}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Literal
 
 import pandas as pd
@@ -153,9 +154,11 @@ class Verdict(Record):
         return "\n".join([*lines, *(f"- {worry}" for worry in self.worries)])
 
     def _repr_html_(self) -> str:
-        from riskglass.report.page import verdict_html
-
-        return verdict_html(self)
+        answers = "".join(
+            f"<p><b>{escape(each.question)}</b> {escape(each.text)}</p>" for each in self.answers
+        )
+        worries = "".join(f"<li>{escape(worry)}</li>" for worry in self.worries)
+        return f"<h3>{escape(self.headline)}</h3>{answers}<ul>{worries}</ul>"
 
 
 @dataclass(frozen=True)

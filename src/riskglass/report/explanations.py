@@ -7,7 +7,9 @@ from riskglass.core.progress import Progress
 from riskglass.core.wording import counted, percent
 from riskglass.execution.workers import Workers, default_jobs
 from riskglass.explain.dependence import leading_curves
+from riskglass.explain.file import MOST_IN_A_GROUP, ExplainedFile
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE
+from riskglass.model.saved import SavedModel
 from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
 from riskglass.report.figures import dependence
 from riskglass.report.figures.catalogue import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
@@ -16,11 +18,7 @@ from riskglass.report.figures.interpretation import cautioned
 from riskglass.report.figures.labels import ranked
 from riskglass.report.figures.lime import lime_bars, lime_heat_map
 from riskglass.report.figures.patient import Subject, force, waterfall
-from riskglass.report.page import page
-from riskglass.study import choosing
-from riskglass.study.explained import ExplainedFile
-from riskglass.study.model import Model
-from riskglass.study.publishing import draw, write_figure
+from riskglass.report.page import draw, page, write_figure
 from riskglass.version import __version__
 
 PRIVATE = "These files show single patients. Keep them as you keep the patient table."
@@ -28,7 +26,7 @@ PRIVATE = "These files show single patients. Keep them as you keep the patient t
 _WORTH_WORKERS = 30
 
 
-def write_page(model: Model, explained: ExplainedFile, path: Path, progress: Progress) -> None:
+def write_page(model: SavedModel, explained: ExplainedFile, path: Path, progress: Progress) -> None:
     """Write the page, and its figures into a folder beside it."""
     sections = [
         _about(model, explained),
@@ -49,18 +47,18 @@ def write_page(model: Model, explained: ExplainedFile, path: Path, progress: Pro
     )
     figures = list(document.figures.values())
     jobs = (explained.request.jobs or default_jobs()) if len(figures) >= _WORTH_WORKERS else 1
-    with Workers(None, jobs=jobs) as workers:
+    with Workers(jobs=jobs) as workers:
         drawings = draw(figures, workers, progress) if figures else {}
     path.write_text(page(document, drawings), encoding="utf-8")
     for name, drawn in drawings.items():
         write_figure(drawn, path.parent / "figures", name)
 
 
-def _on_page(model: Model, block: Block) -> Block:
+def _on_page(model: SavedModel, block: Block) -> Block:
     return cautioned(block) if isinstance(block, Display) and not model.beats_chance else block
 
 
-def _about(model: Model, explained: ExplainedFile) -> Section:
+def _about(model: SavedModel, explained: ExplainedFile) -> Section:
     blocks: list[Block] = [Paragraph(PRIVATE, "caution", "Private.")]
     if not model.beats_chance:
         blocks.append(Paragraph(NO_BETTER_THAN_CHANCE, "caution"))
@@ -107,7 +105,7 @@ def _patient(explained: ExplainedFile, turn: int) -> Section:
     return Section(subject.stem, subject.title, blocks)
 
 
-def _group(model: Model, explained: ExplainedFile) -> Section:
+def _group(model: SavedModel, explained: ExplainedFile) -> Section:
     explanation, output = explained.sample, explained.output
     blocks: list[Block] = [*group_displays(explanation, output)]
     if not blocks:
@@ -121,7 +119,7 @@ def _group(model: Model, explained: ExplainedFile) -> Section:
     ):
         blocks.append(dependence.partial_dependence(curves))
         blocks.append(dependence.individual_curves(curves, output=output))
-    if explained.totals.rows > (shown := len(explanation.patients)) >= choosing.MOST_IN_A_GROUP:
+    if explained.totals.rows > (shown := len(explanation.patients)) >= MOST_IN_A_GROUP:
         text = (
             f"These figures show a random sample of {shown:,} of the {explained.totals.rows:,} "
             "rows, drawn with a fixed seed. Every row is in shap.csv."

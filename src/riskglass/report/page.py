@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from functools import cache
 from html import escape
 from itertools import groupby
+from pathlib import Path
 
 from jinja2 import Environment
 
+from riskglass.core.progress import Progress, silent
 from riskglass.core.templating import templates_of
-from riskglass.report.document import Block, Document, Drawings, Verdict
+from riskglass.execution.workers import Workers
+from riskglass.report.document import Block, Document, Drawings, FigureFiles
 from riskglass.report.figures.display import NARROW, Display, xml_safe
 
 
@@ -36,15 +39,28 @@ def page(document: Document, drawings: Drawings, *, framed: bool = False) -> str
     return xml_safe(template.render(document=document, drawings=drawings, framed=framed))
 
 
-def notebook_html(document: Document, drawings: Drawings) -> str:
+def notebook_html(document: Document) -> str:
     """The page in a frame, so that its style and the notebook's leave each other alone."""
-    inner = escape(page(document, drawings, framed=True))
+    inner = escape(page(document, draw(list(document.figures.values())), framed=True))
     return f'<iframe title="Report" style="width:100%;height:46rem;border:0" srcdoc="{inner}"></iframe>'  # noqa: E501
 
 
-def verdict_html(verdict: Verdict) -> str:
-    answers = "".join(
-        f"<p><b>{escape(each.question)}</b> {escape(each.text)}</p>" for each in verdict.answers
+def draw(
+    displays: Sequence[Display], workers: Workers | None = None, progress: Progress = silent
+) -> Drawings:
+    """Each figure once in each format, by name."""
+    done = iter(range(1, len(displays) + 1))
+    progress("Drawing the figures", 0, len(displays))
+    files = (workers or Workers()).map(
+        lambda _, display: display.render("svg", "png"),
+        None,
+        displays,
+        after_each=lambda: progress("Drawing the figures", next(done), len(displays)),
     )
-    worries = "".join(f"<li>{escape(worry)}</li>" for worry in verdict.worries)
-    return f"<h3>{escape(verdict.headline)}</h3>{answers}<ul>{worries}</ul>"
+    return {display.name: FigureFiles(*own) for display, own in zip(displays, files, strict=True)}
+
+
+def write_figure(drawn: FigureFiles, folder: Path, name: str) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / f"{name}.svg").write_bytes(drawn.svg)
+    (folder / f"{name}.png").write_bytes(drawn.png)

@@ -1,5 +1,6 @@
 """[reading], [columns], [derive] and [[eligibility]]: from a file to the patients studied."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Literal, Self
 
@@ -109,3 +110,8 @@ class Criterion(StudySection):
         if type(low) is type(high) and low is not None and low > high:  # type: ignore[operator]
             raise ValueError(f"no value lies between {low} and {high}")
         return self
+
+
+AS_FOUND = Reading()
+# As --map: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+Map = Mapping[str, str] | None

@@ -20,9 +20,9 @@ from riskglass.read.frames import names_of
 from riskglass.read.tables import read_table
 from riskglass.spec.file import make_plan
 from riskglass.spec.procedure import Effort
-from riskglass.study.fit import resolve
 from riskglass.training.procedure import run_procedure
-from riskglass.training.schemes import with_tuning
+from riskglass.training.schemes import final_split
+from riskglass.training.settings import resolve
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -64,10 +64,10 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             steps=self.steps,
         )
         plan = resolve(plan, dataset)
-        outer = with_tuning(dataset, np.arange(len(dataset)), plan.validation, seed=plan.seed)
+        outer = final_split(dataset, plan.validation, seed=plan.seed)
         jobs = default_jobs() if self.n_jobs == -1 else self.n_jobs
-        with Workers(dataset, jobs=jobs) as workers:
-            searched = run_procedure(workers, plan, [outer])
+        with Workers(jobs=jobs) as workers:
+            searched = run_procedure(dataset, plan, [outer], workers)
         self.model_ = searched.built[0].model
         self.failed_ = {candidate.name: failure.reason for candidate, failure in searched.failed}
         return self

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,41 +9,44 @@ import numpy as np
 import pandas as pd
 
 from riskglass.analyses.catalogue import check_analyses, run_analyses
-from riskglass.analyses.variant_fits import fit_arms, prepare_arms
+from riskglass.analyses.result import PrimaryAnalysis
+from riskglass.analyses.variant_fits import Arm, fit_arms, prepare_arms
 from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.files import refuse_to_replace
+from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.progress import Progress, silent
-from riskglass.core.seeds import seed_for
 from riskglass.evaluation.describe import summarise
-from riskglass.evaluation.development import Development, develop
+from riskglass.evaluation.development import Development, judge
 from riskglass.evaluation.findings import could_not_rebuild, development_findings
-from riskglass.evaluation.reference import reference_of
+from riskglass.evaluation.results import development_results
 from riskglass.evaluation.sample_size import sample_size_findings
-from riskglass.evaluation.stability import study_stability
+from riskglass.evaluation.stability import Stability, stability_of
 from riskglass.evaluation.subgroups import check_subgroups
 from riskglass.execution.checkpoints import kept_beside
-from riskglass.execution.cluster import Cluster, connected
+from riskglass.execution.cluster import connected
 from riskglass.execution.software import versions
 from riskglass.execution.workers import Workers, default_jobs
 from riskglass.explain.background import composite_background
 from riskglass.explain.explanation import Explanation
-from riskglass.explain.shapley import affordable_patients, shapley_values
+from riskglass.explain.interpretation import explain_cohort
 from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
+from riskglass.monitor.reference import reference_of
 from riskglass.read.sources import Source
+from riskglass.report.disclosure import require_shareable
+from riskglass.report.figures.labels import label_findings
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
-from riskglass.study.analysis import label_findings
-from riskglass.study.folder import require_free, require_shareable, write_run
+from riskglass.study.folder import RUN_FOLDER, write_folder
+from riskglass.study.model import Model
 from riskglass.study.run import Run
-from riskglass.training import portfolio, schemes
-from riskglass.training.budget import REPORTING_COSTS, depth_of, search_deadline
-from riskglass.training.settings import refuse_unworkable
+from riskglass.training.budget import search_deadline
+from riskglass.training.resampling import HeldOutPredictions, cross_validate, refit
+from riskglass.training.settings import resolve
 
 _NOT_THE_MODEL = {"data", "variants", "compare", "as_published"}
 
@@ -110,38 +112,93 @@ def fit_plan(
     started: float | None = None,
     keep_data: bool = False,
 ) -> Run:
-    """Do all that a plan asks. With `keep_data`, its tables are copied into private/."""
+    """Table to cohort, cohort to run, run to files. `keep_data` copies the tables into private/."""
     started = time.monotonic() if started is None else started
-    if out is not None:
-        require_free(Path(out), overwrite=overwrite)
-        refuse_to_replace([source, *(variant.data for variant in plan.variants)], Path(out))
+    folder = None if out is None else Path(out)
+    if folder:
+        refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
+        refuse_to_replace([source, *(variant.data for variant in plan.variants)], folder)
     progress("Reading and checking the table", 0, 1)
     cohort = prepare_cohort(source, plan)
-    arms = prepare_arms(source, plan, cohort, resolve)
+    arms = prepare_arms(source, plan, cohort)
     check_analyses(plan, cohort)
-    if out is not None:
+    if folder:
         require_shareable(cohort, plan)
     progress("Reading and checking the table", 1, 1)
     dataset, learners = cohort.dataset, _learners_named([plan, *(arm.plan for arm in arms)])
     with (
         connected(scheduler, resident=dataset, learners=learners, progress=progress) as cluster,
-        kept_beside(None if out is None else Path(out), dataset, progress) as checkpoints,
+        kept_beside(folder, dataset, progress) as checkpoints,
         Workers(
-            dataset,
-            jobs=jobs or default_jobs(cohort.dataset.values.size),
+            jobs=jobs or default_jobs(dataset.values.size),
             killable=plan.search.time_budget is not None,
             cluster=cluster,
             checkpoints=checkpoints,
         ) as workers,
     ):
-        run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
-        run = replace(run, variants=fit_arms(arms, workers, progress))
-        run = replace(run, addenda=run_analyses(run, workers))
-        if out is not None:
-            write_run(
-                run, Path(out), workers, overwrite=overwrite, progress=progress, keep_data=keep_data
+        run = fit_cohort(cohort, plan, workers, arms=arms, started=started, progress=progress)
+        if folder:
+            progress("Analysing the results", 0, 1)
+            contents = run.contents(folder, keep_data=keep_data)
+            progress("Analysing the results", 1, 1)
+            write_folder(
+                contents, folder, overwrite=overwrite, workers=workers.nearby(), progress=progress
             )
     return run
+
+
+def fit_cohort(
+    cohort: Cohort,
+    plan: Plan,
+    workers: Workers,
+    *,
+    arms: Sequence[Arm] = (),
+    started: float,
+    progress: Progress,
+) -> Run:
+    """The procedure and its held-out predictions, then the model, the results and the analyses."""
+    dataset = cohort.dataset
+    plan = resolve(plan, dataset)
+    check_subgroups(cohort, plan.subgroups)
+    deadline = search_deadline(
+        plan.search, started=started, jobs=workers.jobs, cells=dataset.values.size
+    )
+    predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
+    if plan.search.effort != "quick":
+        # Idle, they would hold half a gigabyte to save a few seconds of drawing.
+        workers.stop()
+    development = judge(dataset, plan, predictions)
+    if deadline is not None:
+        plan = _recording_what_finished(plan, development)
+    risk_model = _with_background(predictions, dataset, plan.seed)
+    # A time budget keeps as many seconds for this as this machine needs.
+    cluster = workers.cluster if deadline is None else None
+    explanation = explain_cohort(risk_model, dataset, plan, workers.jobs, progress, cluster)
+    stability, notes = _stability(dataset, plan, development, workers, progress)
+    model = Model(risk_model, _card(cohort, plan, development, notes, explanation))
+    results = development_results(model, cohort, plan, development, stability)
+    variants = fit_arms(arms, workers, progress)
+    primary = PrimaryAnalysis(model, plan, cohort, development, explanation, results, variants)
+    return Run(**vars(primary), addenda=run_analyses(primary, workers), jobs=workers.jobs)
+
+
+def _with_background(predictions: HeldOutPredictions, dataset: Dataset, seed: int) -> RiskModel:
+    background = composite_background(
+        predictions.model, dataset.values, dataset.patient, seed=seed, risk=predictions.own_risk
+    )
+    return predictions.model.model_copy(update={"background": background})
+
+
+def _stability(
+    dataset: Dataset, plan: Plan, development: Development, workers: Workers, progress: Progress
+) -> tuple[Stability | None, list[Finding]]:
+    if not plan.validation.instability:
+        return None, []
+    try:
+        refits = refit(dataset, plan, development.members, workers, progress)
+    except InputError as error:
+        return None, [could_not_rebuild(str(error))]
+    return stability_of(dataset, development.model, refits), []
 
 
 def _learners_named(plans: Sequence[Plan]) -> set[str]:
@@ -161,56 +218,6 @@ def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Pl
     return data, make_plan(**settings, data=None if isinstance(data, pd.DataFrame) else str(data))
 
 
-def resolve(plan: Plan, dataset: Dataset) -> Plan:
-    """The plan with every setting that depends on the dataset filled in, or a refusal."""
-    plan = plan.model_copy(
-        update={
-            "search": portfolio.resolved(plan.search),
-            "validation": schemes.resolved(plan, dataset),
-        }
-    )
-    refuse_unworkable(plan, dataset.schema)
-    return plan
-
-
-def fit_cohort(
-    cohort: Cohort, plan: Plan, workers: Workers[Dataset], *, started: float, progress: Progress
-) -> Run:
-    dataset = cohort.dataset
-    plan = resolve(plan, dataset)
-    check_subgroups(cohort, plan.subgroups)
-    deadline = search_deadline(
-        plan.search, started=started, jobs=workers.jobs, cells=dataset.values.size
-    )
-    development = develop(workers, plan, deadline=deadline, progress=progress)
-    if plan.search.effort != "quick":
-        # Idle, they would hold half a gigabyte to save a few seconds of drawing.
-        workers.stop()
-    if deadline is not None:
-        plan = _recording_what_finished(plan, development)
-    background = composite_background(
-        development.model,
-        dataset.values,
-        dataset.patient,
-        seed=plan.seed,
-        risk=development.own_risk,
-    )
-    model = development.model.model_copy(update={"background": background})
-    findings = (*cohort.table.findings, *sample_size_findings(dataset, plan))
-    findings += development_findings(development, plan.validation) + label_findings(cohort, plan)
-    # A time budget keeps as many seconds for this as this machine needs.
-    cluster = workers.cluster if deadline is None else None
-    explanation = explain_cohort(model, dataset, plan, workers.jobs, progress, cluster)
-    stability = None
-    if plan.validation.instability:
-        try:
-            stability = study_stability(workers, plan, development, progress=progress)
-        except InputError as error:
-            findings += (could_not_rebuild(str(error)),)
-    card = _card(cohort, plan, development, findings, explanation)
-    return Run(model, card, plan, cohort, development, explanation, stability)
-
-
 def _recording_what_finished(plan: Plan, development: Development) -> Plan:
     rows = development.leaderboard
     finished = sorted(row.name for row in rows if row.status in ("candidate", "failed"))
@@ -218,35 +225,20 @@ def _recording_what_finished(plan: Plan, development: Development) -> Plan:
     return plan.model_copy(update={"search": search})
 
 
-def explain_cohort(
-    model: RiskModel,
-    dataset: Dataset,
-    plan: Plan,
-    jobs: int,
-    progress: Progress,
-    cluster: Cluster | None = None,
-) -> Explanation:
-    finish = REPORTING_COSTS[depth_of(plan.search)]
-    affordable = affordable_patients(model, seconds=finish.explaining)
-    # Fewer would say little of the cohort, and a model this slow had a far longer search. An
-    # outside engine takes seconds a patient, and a time budget has kept no time for more.
-    fewest = 100 if model.portable and plan.search.time_budget is None else 20
-    count = min(len(dataset), finish.patients, max(affordable, fewest))
-    generator = np.random.default_rng(seed_for(plan.seed, "explained"))
-    rows = np.sort(generator.choice(len(dataset), count, replace=False))
-    found = shapley_values(
-        model, dataset.values[rows], seed=plan.seed, jobs=jobs, cluster=cluster, progress=progress
-    )
-    return replace(found, patient=dataset.patient[rows])
-
-
 def _card(
     cohort: Cohort,
     plan: Plan,
     development: Development,
-    findings: Sequence[Finding],
+    notes: Sequence[Finding],
     explanation: Explanation,
 ) -> ModelCard:
+    findings = (
+        *cohort.table.findings,
+        *sample_size_findings(cohort.dataset, plan),
+        *development_findings(development, plan.validation),
+        *label_findings(cohort, plan),
+        *notes,
+    )
     return ModelCard(
         title=plan.title,
         population=plan.population,

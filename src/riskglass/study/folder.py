@@ -1,109 +1,140 @@
-"""The run folder."""
+"""The one writer of folders that are made to be shared. It is handed all that they hold."""
 
-import os
 import shutil
-from collections.abc import Callable, Sequence
-from functools import partial
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from riskglass.calculator.page import calculator_page
-from riskglass.core.cohort import Cohort, Dataset
-from riskglass.core.files import refuse_if_taken, staged
+from riskglass.core.cohort import Cohort
+from riskglass.core.files import staged
+from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
-from riskglass.evaluation.results import results_json
+from riskglass.core.records import Floats
 from riskglass.execution.workers import Workers
 from riskglass.model.file import read_model, write_model
+from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.read.spreadsheet import write_csv
-from riskglass.report.development import development_report
-from riskglass.report.document import Section
-from riskglass.report.figures.interpretation import displays
-from riskglass.spec.file import plan_text
+from riskglass.report.disclosure import refuse_identifiers_in
+from riskglass.report.document import Document, Drawings, Verdict
+from riskglass.report.figures.display import Display
+from riskglass.report.page import draw, notebook_html, page, write_figure
+from riskglass.report.private import PRIVATE_README
+from riskglass.report.word import word_file
 from riskglass.spec.plan import Plan
-from riskglass.study.disclosure import refuse_identifiers, refuse_identifiers_in
-from riskglass.study.interpretation import interpret
-from riskglass.study.model import MODEL_FILE
-from riskglass.study.private import write_private
-from riskglass.study.publishing import REPORT_FILES, write_report
-from riskglass.study.run import Run
 
-RUN_FOLDER = (*REPORT_FILES, "calculator.html", MODEL_FILE, "study.toml")
+REPORT_FILES = ("report.html", "report.docx", "results.json", "figures", "tables")
+VALIDATION_FOLDER = (*REPORT_FILES, "private", "calculator.html", MODEL_FILE)
+RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml")
 
 
-def require_free(folder: Path, *, overwrite: bool) -> None:
-    """Refuse at once what would be refused after the fit."""
-    refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
+class Reported(ABC):
+    @property
+    @abstractmethod
+    def findings(self) -> tuple[Finding, ...]: ...
+
+    @property
+    @abstractmethod
+    def verdict(self) -> Verdict: ...
+
+    @property
+    @abstractmethod
+    def report(self) -> Document: ...
+
+    @property
+    def figures(self) -> dict[str, Display]:
+        """The report's figures by name, such as "roc". In a notebook each shows itself."""
+        return self.report.figures
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """What tables/ holds, by name, such as "table1"."""
+        return self.report.frames
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.report)
 
 
-def require_shareable(cohort: Cohort, plan: Plan) -> None:
-    """Refuse before the fit an identifier that is already in the settings or the levels."""
-    files = {"study.toml": plan_text(plan), "model.json": cohort.schema.model_dump_json()}
-    refuse_identifiers({name: text.encode() for name, text in files.items()}, cohort, plan)
+@dataclass(frozen=True, kw_only=True)
+class FolderContents:
+    """`holds` names all that such a folder may have at its top, and so all that may be replaced.
+
+    `models` go, each with its calculator, into the subfolder of that name, or "." for the top.
+    `files` are further ones by name: text, or a file to copy. No shared file may hold an
+    identifier of `cohort`; `plan` has the words that are in them anyway.
+    """
+
+    holds: Sequence[str]
+    report: Document
+    results: bytes
+    cohort: Cohort
+    plan: Plan
+    models: Mapping[str, SavedModel] = field(default_factory=dict)
+    files: Mapping[str, str | Path] = field(default_factory=dict)
+    private_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    private_figures: Sequence[Display] = ()
 
 
-def write_run(
-    run: Run,
+def write_folder(
+    contents: FolderContents,
     folder: Path,
-    workers: Workers[Dataset],
     *,
     overwrite: bool,
+    workers: Workers | None = None,
     progress: Progress = silent,
-    extra: Sequence[Section] = (),
-    keep_data: bool = False,
 ) -> None:
-    """`extra` sections join the report. With `keep_data`, the tables are copied into private/."""
-    addenda = run.addenda.values()
-    extra = [*(addendum.section for addendum in addenda), *extra]
-    progress("Analysing the results", 0, 1)
-    interpretation = interpret(run, workers)
-    document = development_report(run.results, interpretation, extra=extra)
-    private = [display for display in displays(interpretation) if display.private]
-    private += [display for addendum in addenda for display in addendum.private_figures]
-    more = {name: addendum.results for name, addendum in run.addenda.items()}
-    more["explained"] = interpretation.summary()
-    results = results_json(run.results, run.verdict, extra=more)
-    progress("Analysing the results", 1, 1)
-    with staged(folder, overwrite=overwrite, holds=RUN_FOLDER) as draft:
+    """All of the folder or none of it. The `workers` draw the figures."""
+    report = contents.report
+    drawings = draw([*report.figures.values(), *contents.private_figures], workers, progress)
+    with staged(folder, overwrite=overwrite, holds=contents.holds) as draft:
         draft.mkdir()
-        _write_checked_model(run, draft / MODEL_FILE)
-        (draft / "calculator.html").write_bytes(calculator_page(run.risk_model, run.card).encode())
-        (draft / "results.json").write_bytes(results)
-        write_report(document, draft, workers.nearby(), private=private, progress=progress)
-        write_private(run.cohort, run.development.held_out, draft)
-        for name, frame in (pair for each in addenda for pair in each.private_tables.items()):
-            write_csv(frame, draft / "private" / f"{name}.csv")
-        place = partial(_kept_in, draft) if keep_data else partial(_seen_from, folder)
-        (draft / "study.toml").write_text(_replay(run.plan, place), encoding="utf-8")
-        refuse_identifiers_in(draft, run.cohort, run.plan)
+        (draft / "results.json").write_bytes(contents.results)
+        _write_report(report, drawings, draft)
+        for name, model in contents.models.items():
+            _write_model(model, contents.cohort.dataset.values[:10_000], draft / name)
+        if "private" in contents.holds:
+            _write_private(contents, drawings, draft / "private")
+        for name, content in contents.files.items():
+            if isinstance(content, Path):
+                shutil.copyfile(content, draft / name)
+            else:
+                (draft / name).write_text(content, encoding="utf-8")
+        refuse_identifiers_in(draft, contents.cohort, contents.plan)
 
 
-def _write_checked_model(run: Run, path: Path) -> None:
-    write_model(run.risk_model, run.card, path)
-    reloaded, _ = read_model(path, trust=True)
-    values = run.cohort.dataset.values[:10_000]
-    if not np.array_equal(reloaded.risk(values), run.risk_model.risk(values)):
+def _write_report(report: Document, drawings: Drawings, folder: Path) -> None:
+    (folder / "report.html").write_text(page(report, drawings), encoding="utf-8")
+    (folder / "report.docx").write_bytes(word_file(report, drawings))
+    for name in report.figures:
+        write_figure(drawings[name], folder / "figures", name)
+    (folder / "tables").mkdir()
+    for name, frame in report.frames.items():
+        write_csv(frame, folder / "tables" / f"{name}.csv")
+
+
+def _write_model(model: SavedModel, values: Floats, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    write_model(model.risk_model, model.card, folder / MODEL_FILE)
+    reloaded, _ = read_model(folder / MODEL_FILE, trust=True)
+    if not np.array_equal(reloaded.risk(values), model.risk_model.risk(values), equal_nan=True):
         raise RuntimeError(
             "The saved model does not predict as the fitted one. Please report this."
         )
+    (folder / "calculator.html").write_bytes(calculator_page(model.risk_model, model.card).encode())
 
 
-def _replay(plan: Plan, place: Callable[[str], str]) -> str:
-    """The settings, with each table's path as `place` gives it."""
-    variants = [v.model_copy(update={"data": v.data and place(v.data)}) for v in plan.variants]
-    moved = {"data": plan.data and place(plan.data), "variants": tuple(variants)}
-    advice = '# Fitted from a DataFrame. Add data = "FILE" to fit it again.\n'
-    return advice * (plan.data is None) + plan_text(plan.model_copy(update=moved))
-
-
-def _seen_from(folder: Path, data: str) -> str:
-    """The path from the run folder, so that both can be moved."""
-    source, folder = Path(data).resolve(), folder.resolve()
-    near = source.anchor == folder.anchor and source.parts[1] == folder.parts[1]
-    return (Path(os.path.relpath(source, folder)) if near else source).as_posix()
-
-
-def _kept_in(folder: Path, data: str) -> str:
-    kept = f"private/{Path(data).name}"
-    shutil.copyfile(data, folder / kept)
-    return kept
+def _write_private(contents: FolderContents, drawings: Drawings, folder: Path) -> None:
+    """Only its owner may open it."""
+    folder.mkdir()
+    folder.chmod(0o700)
+    (folder / "README.txt").write_text(PRIVATE_README, encoding="utf-8")
+    for name, frame in contents.private_tables.items():
+        write_csv(frame, folder / f"{name}.csv")
+    for display in contents.private_figures:
+        write_figure(drawings[display.name], folder, display.name)
+        if display.table is not None:
+            write_csv(display.table, folder / f"{display.name}.csv")

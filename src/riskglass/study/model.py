@@ -1,11 +1,11 @@
 """A fitted model as users hold it: tables in, risks and explanations out."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,44 +15,30 @@ from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.files import staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import Schema
 from riskglass.core.wording import counted
 from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
 from riskglass.explain.explanation import Explanation, Scale
+from riskglass.explain.file import what_ifs, without_unknown
 from riskglass.explain.grid import output_of
 from riskglass.explain.lime import DRAWS, Lime, lime
 from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
-from riskglass.explain.whatif import WhatIf, WhatIfQuery, question_for
-from riskglass.explain.words import beats_chance, patient_sentences
-from riskglass.model.card import ModelCard
-from riskglass.model.file import read_model, write_model
-from riskglass.model.riskmodel import BATCH, Background, RiskModel
+from riskglass.explain.whatif import question_for
+from riskglass.explain.words import patient_sentences
+from riskglass.model.file import read_model
+from riskglass.model.riskmodel import BATCH, Background
+from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.model.threads import default_threads
 from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.sources import Source, open_table, read_raw
-from riskglass.spec.data import Reading
+from riskglass.spec.data import AS_FOUND, Map, Reading
 
 if TYPE_CHECKING:
     from riskglass.study.upkeep.monitoring import Monitoring
     from riskglass.study.validate import Validation
-
-AS_FOUND = Reading()
-MODEL_FILE = "model.riskglass"
-_CHANCE = Finding(
-    code="no-better-than-chance",
-    severity="serious",
-    domain="analysis",
-    message="This model did no better than chance on held-out patients, so its risks may be noise.",
-    remedy="Do not act on them.",
-)
-
-# As --map: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
-Map = Mapping[str, str] | None
 
 
 class RiskglassWarning(UserWarning):
@@ -71,51 +57,12 @@ class PredictionTable:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Model:
+class Model(SavedModel):
     """Methods take a DataFrame or the path of a table, and match its columns by name.
 
     A column in another unit or coding raises `InputError`. `map` then says how to read it, by the
     model's names: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
     """
-
-    risk_model: RiskModel
-    card: ModelCard
-
-    def __repr__(self) -> str:
-        outcome = self.schema.outcome
-        target = f"{outcome.name} = {outcome.event}" if outcome.binary else outcome.name
-        return f"<{type(self).__name__} of {target}, from {', '.join(self.predictors)}>"
-
-    @property
-    def schema(self) -> Schema:
-        return self.risk_model.variables
-
-    @property
-    def predictors(self) -> tuple[str, ...]:
-        """The columns that new patients must have."""
-        return tuple(name for name in self.schema.names if name not in self.risk_model.dropped)
-
-    @property
-    def modifiable(self) -> tuple[str, ...]:
-        """The predictors that a what-if may change."""
-        marked = {variable.name for variable in self.schema.predictors if variable.modifiable}
-        return tuple(name for name in self.predictors if name in marked)
-
-    @property
-    def beats_chance(self) -> bool:
-        """Whether held-out patients showed it. If not, no sentence names a predictor."""
-        return beats_chance(self.card.validated)
-
-    @property
-    def cautions(self) -> tuple[Finding, ...]:
-        """What goes with every risk that this model gives."""
-        return () if self.beats_chance else (_CHANCE,)
-
-    @property
-    def stored_background(self) -> Background:
-        if self.risk_model.background is None:
-            raise InputError("This model stores no background. Give one: patients to compare with.")
-        return self.risk_model.background
 
     def risk(
         self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
@@ -316,8 +263,8 @@ class Model:
             [(self.risk_model, rows)], dataset, shuffles=shuffles, seed=seed
         )
 
-    def validate(self, data: Source, **options: Any) -> "Validation":
-        """Judge the model on another cohort. For the options, see `study.external.validation`."""
+    def validate(self, data: Source, **options: Any) -> "Validation[Self]":
+        """Judge the model on another cohort. For the options, see `study.validate`."""
         from riskglass.study.validate import validate
 
         return validate(self, data, **options)
@@ -327,10 +274,6 @@ class Model:
         from riskglass.study.upkeep.monitoring import monitor
 
         return monitor(self, data, **options)
-
-    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        with staged(Path(path), overwrite=overwrite) as draft:
-            write_model(self.risk_model, self.card, draft, folder=Path(path).parent)
 
     def stream(
         self,
@@ -381,24 +324,6 @@ def about_the_background() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(str(error).replace("--map", "--background-map")) from error
-
-
-def without_unknown(explanation: Explanation) -> Explanation:
-    """The explanation with NaN for each row that has no known predictor."""
-    unknown = ~scorable(explanation.patients)
-    contributions, prediction = explanation.contributions.copy(), explanation.prediction.copy()
-    contributions[unknown] = prediction[unknown] = np.nan
-    return replace(explanation, contributions=contributions, prediction=prediction)
-
-
-def what_ifs(
-    question: WhatIfQuery, values: Floats, *, trusted: bool, progress: Progress = silent
-) -> tuple[WhatIf, ...]:
-    """An answer for each row, which is empty if the row has no known predictor."""
-    answers = question.answers(values, trusted=trusted, progress=progress)
-    none = WhatIf("no-risk", np.nan, np.nan, {}, NO_RISK)
-    pairs = zip(answers, scorable(values), strict=True)
-    return tuple(answer if known else none for answer, known in pairs)
 
 
 def _warn(findings: Sequence[Finding], *, stacklevel: int) -> None:

@@ -11,8 +11,8 @@ from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
 from riskglass.read.parquet import parquet_writer
 from riskglass.read.spreadsheet import csv_writer
-from riskglass.spec.data import Reading
-from riskglass.study.model import Map, Model
+from riskglass.spec.data import Map, Reading
+from riskglass.study.model import Model
 
 FIRST_ROWS = 100
 _WRITERS = {".csv": csv_writer, ".txt": csv_writer, "": csv_writer, ".parquet": parquet_writer}

@@ -9,8 +9,8 @@ from riskglass.core.errors import InputError
 from riskglass.core.records import Floats
 from riskglass.explain.riskmap import RiskMap, map_of
 from riskglass.read.sources import Source
-from riskglass.spec.data import Reading
-from riskglass.study.model import AS_FOUND, Map, Model
+from riskglass.spec.data import AS_FOUND, Map, Reading
+from riskglass.study.model import Model
 
 if TYPE_CHECKING:
     from riskglass.report.figures.display import Display

@@ -1,63 +1,57 @@
 """A finished fit: the model, and all that was found on the way."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from riskglass.analyses.result import AnalysisResult
-from riskglass.analyses.variant_fits import FittedArm
-from riskglass.core.cohort import Cohort
+from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate
-from riskglass.evaluation.development import Development
-from riskglass.evaluation.results import Results
-from riskglass.evaluation.stability import Stability
-from riskglass.execution.workers import Workers
-from riskglass.explain.explanation import Explanation
+from riskglass.evaluation.results import results_json
+from riskglass.explain.interpretation import FittedCohort, Interpretation, interpretation_of
 from riskglass.report.development import development_report
-from riskglass.report.document import Document, Verdict
+from riskglass.report.disclosure import refuse_identifiers
+from riskglass.report.document import Document, Section, Verdict
+from riskglass.report.figures.interpretation import displays
+from riskglass.report.private import private_tables
 from riskglass.report.verdict import verdict
+from riskglass.spec.file import plan_text
 from riskglass.spec.plan import Plan
-from riskglass.study.analysis import analyse
-from riskglass.study.disclosure import refuse_identifiers
+from riskglass.spec.procedure import Effort
+from riskglass.study.folder import RUN_FOLDER, FolderContents, Reported, write_folder
 from riskglass.study.model import Model
-from riskglass.study.reported import Reported
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Run(Model, Reported):
-    """A model that still has its cohort, so it can be reported on. `plan` is fully resolved.
+class Run(PrimaryAnalysis, Reported):
+    """`model` holds no patient's data. Its methods, such as `risk` and `explain`, work here too.
 
-    `explanation` covers a random sample of the cohort.
+    `addenda` are the further analyses, by section. `jobs` cores interpret the model.
     """
 
-    plan: Plan
-    cohort: Cohort
-    development: Development
-    explanation: Explanation
-    stability: Stability | None = None
-    variants: tuple[FittedArm, ...] = ()
-    addenda: Mapping[str, AnalysisResult] = field(default_factory=dict)
+    model: Model
+    addenda: Mapping[str, AnalysisResult]
+    jobs: int
 
-    @property
-    def model(self) -> Model:
-        """The model alone, without any patient's data."""
-        return Model(self.risk_model, self.card)
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "model" or hasattr(Run, name):
+            return object.__getattribute__(self, name)
+        return getattr(self.model, name)
+
+    def __repr__(self) -> str:
+        return f"<Run: {self.verdict.headline}>"
 
     @property
     def validated(self) -> dict[str, Estimate]:
         """Out-of-sample measures by name, each with its 95% interval."""
-        return self.card.validated
+        return self.results.performance.measures
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.card.findings
-
-    @cached_property
-    def results(self) -> Results:
-        """Every number in the report, apart from the explanations."""
-        return analyse(self)
+        return self.results.findings
 
     @property
     def verdict(self) -> Verdict:
@@ -65,21 +59,88 @@ class Run(Model, Reported):
         return verdict(self.results)
 
     @cached_property
-    def report(self) -> Document:
-        from riskglass.study.interpretation import interpret
+    def interpretation(self) -> Interpretation:
+        """Worked out when first needed: a fit that only predicts is spared the seconds."""
+        return interpret(self)
 
-        extra = [addendum.section for addendum in self.addenda.values()]
-        return development_report(self.results, interpret(self), extra=extra)
+    @cached_property
+    def report(self) -> Document:
+        return self._report()
+
+    def _report(self, *extra: Section) -> Document:
+        sections = [*(addendum.section for addendum in self.addenda.values()), *extra]
+        return development_report(self.results, self.interpretation, extra=sections)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the model file, unless it would hold an identifier."""
-        documents = {"card.json": self.card, "model.json": self.schema}
+        documents = {"card.json": self.model.card, "model.json": self.model.schema}
         files = {name: each.model_dump_json().encode() for name, each in documents.items()}
         refuse_identifiers(files, self.cohort, self.plan)
-        super().save(path, overwrite=overwrite)
+        self.model.save(path, overwrite=overwrite)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the run folder: report, model, results, settings, figures and tables."""
-        from riskglass.study.folder import write_run
+        write_folder(self.contents(Path(folder)), Path(folder), overwrite=overwrite)
 
-        write_run(self, Path(folder), Workers(self.cohort.dataset), overwrite=overwrite)
+    def contents(self, folder: Path, *extra: Section, keep_data: bool = False) -> FolderContents:
+        """`extra` sections join the report. With `keep_data`, the tables go into private/."""
+        more = {name: addendum.results for name, addendum in self.addenda.items()}
+        more["explained"] = self.interpretation.summary()
+        tables = private_tables(self.cohort, self.development.held_out)
+        figures = [display for display in displays(self.interpretation) if display.private]
+        for addendum in self.addenda.values():
+            tables |= addendum.private_tables
+            figures += addendum.private_figures
+        return FolderContents(
+            holds=RUN_FOLDER,
+            report=self._report(*extra),
+            results=results_json(self.results, self.verdict, extra=more),
+            cohort=self.cohort,
+            plan=self.plan,
+            models={".": self.model},
+            files=_replay(self.plan, folder, keep_data=keep_data),
+            private_tables=tables,
+            private_figures=figures,
+        )
+
+
+def interpret(run: Run, *, effort: Effort | None = None) -> Interpretation:
+    """Importance by several methods, the shape of each association, examples and sentences.
+
+    `effort` is the run's own unless given; more of it adds methods and figures.
+    """
+    fitted = FittedCohort(
+        run.model.risk_model,
+        run.model.card,
+        dataset=run.cohort.dataset,
+        plan=run.plan,
+        own_risk=run.development.own_risk,
+        explanation=run.explanation,
+        folds=run.development.folds,
+        inflation=run.development.held_out.inflation,
+    )
+    return interpretation_of(fitted, effort, run.jobs)
+
+
+def _replay(plan: Plan, folder: Path, *, keep_data: bool) -> dict[str, str | Path]:
+    """The files that fit the run again: study.toml, and the tables if they are kept."""
+    files: dict[str, str | Path] = {}
+
+    def place(data: str) -> str:
+        if not keep_data:
+            return _seen_from(folder, data)
+        files[kept := f"private/{Path(data).name}"] = Path(data)
+        return kept
+
+    variants = [v.model_copy(update={"data": v.data and place(v.data)}) for v in plan.variants]
+    moved = {"data": plan.data and place(plan.data), "variants": tuple(variants)}
+    advice = '# Fitted from a DataFrame. Add data = "FILE" to fit it again.\n'
+    text = advice * (plan.data is None) + plan_text(plan.model_copy(update=moved))
+    return {**files, "study.toml": text}
+
+
+def _seen_from(folder: Path, data: str) -> str:
+    """The path from the run folder, so that both can be moved."""
+    source, folder = Path(data).resolve(), folder.resolve()
+    near = source.anchor == folder.anchor and source.parts[1] == folder.parts[1]
+    return (Path(os.path.relpath(source, folder)) if near else source).as_posix()

@@ -4,65 +4,72 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import get_args
+from typing import Generic, TypeVar, get_args
 
 import numpy as np
 
-from riskglass.calculator.page import calculator_page
 from riskglass.clinical.recognition import numbers_in
 from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.fingerprint import fingerprint
-from riskglass.cohort.new.matching import match_cohort, origins_in, stored_plan
+from riskglass.cohort.new.matching import match_cohort, stored_plan
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
-from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
+from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.observations import HeldOut, patients_in
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Estimate
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import counted
-from riskglass.evaluation.curves import curves
-from riskglass.evaluation.describe import compare_cohorts, summarise, table_one
-from riskglass.evaluation.external import ScoreComparison, ScoreKind, compare_score, scored
+from riskglass.evaluation.describe import compare_cohorts, summarise
+from riskglass.evaluation.external import (
+    ScoreComparison,
+    ScoreKind,
+    compare_score,
+    origins_in,
+    scored,
+)
 from riskglass.evaluation.findings import (
     performance_findings,
     score_finding,
     transport_findings,
     update_finding,
 )
-from riskglass.evaluation.flow import participant_flow
 from riskglass.evaluation.performance import measure
 from riskglass.evaluation.recalibration import Method, Recalibration, recalibrate
-from riskglass.evaluation.reference import reference_of
-from riskglass.evaluation.results import Results, results_json
+from riskglass.evaluation.results import Results, evaluate, results_json
 from riskglass.evaluation.sample_size import validation_size, validation_size_findings
-from riskglass.evaluation.subgroups import subgroups as by_subgroup
 from riskglass.execution.software import versions
 from riskglass.explain.background import composite_background
+from riskglass.explain.interpretation import explain_cohort
 from riskglass.model.card import ModelCard
+from riskglass.model.saved import SavedModel
+from riskglass.monitor.reference import reference_of
 from riskglass.read.sources import Source
 from riskglass.report.document import Document, Verdict
+from riskglass.report.figures.labels import label_findings
+from riskglass.report.private import private_tables
 from riskglass.report.validation import External, validation_report, validation_verdict
-from riskglass.spec.data import Reading
+from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.plan import Plan
-from riskglass.study.analysis import label_findings
-from riskglass.study.disclosure import refuse_identifiers_in
-from riskglass.study.fit import explain_cohort
-from riskglass.study.model import AS_FOUND, MODEL_FILE, Model
-from riskglass.study.private import write_private
-from riskglass.study.publishing import REPORT_FILES, write_report
-from riskglass.study.reported import Reported
+from riskglass.study.folder import (
+    VALIDATION_FOLDER,
+    FolderContents,
+    Reported,
+    write_folder,
+)
 
+# A recalibrated model is of the same class as the one that it came from.
+AnyModel = TypeVar("AnyModel", bound=SavedModel)
 # These were about the earlier calibration or figures, which the new ones replace.
 _REPLACED = ("miscalibrated", "no-better-than-chance", "validation-size-small")
 _EARLIER = "Before recalibration: "
 
 
 def updated_model(
-    model: Model, cohort: Cohort, method: Method, plan: Plan
-) -> tuple[Model, Recalibration]:
+    model: AnyModel, cohort: Cohort, method: Method, plan: Plan
+) -> tuple[AnyModel, Recalibration]:
     """Its cohort, figures, prevalence, threshold, background and reference are the new cohort's."""
     dataset, card = cohort.dataset, model.card
     counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
@@ -96,7 +103,7 @@ def updated_model(
         ),
         "updated_from": card.origins,
     }
-    return Model(risk_model, card.model_copy(update=changes)), found.update
+    return replace(model, risk_model=risk_model, card=card.model_copy(update=changes)), found.update
 
 
 def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[Finding, ...]:
@@ -115,18 +122,15 @@ def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[F
     return gravest_first(findings)
 
 
-_FILES = (*REPORT_FILES, MODEL_FILE, "calculator.html")
-
-
 @dataclass(frozen=True, repr=False, eq=False)
-class Validation(Reported):
+class Validation(Reported, Generic[AnyModel]):
     """The saved model, unchanged, on a new cohort. `updated` is its recalibrated successor."""
 
     cohort: Cohort
     held_out: HeldOut
     results: Results
     external: External
-    updated: Model | None
+    updated: AnyModel | None
 
     def __repr__(self) -> str:
         return f"<Validation: {self.verdict.headline}>"
@@ -152,24 +156,22 @@ class Validation(Reported):
         self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent
     ) -> None:
         """Write the report, results.json, figures and tables, and any recalibrated model."""
-        extra = {"external": self.external.model_dump(mode="json")}
-        with staged(Path(folder), overwrite=overwrite, holds=_FILES) as draft:
-            draft.mkdir()
-            content = results_json(self.results, self.verdict, extra=extra)
-            (draft / "results.json").write_bytes(content)
-            write_private(self.cohort, self.held_out, draft)
-            write_report(self.report, draft, progress=progress)
-            if self.updated is not None:
-                self.updated.save(draft / MODEL_FILE)
-                page = calculator_page(self.updated.risk_model, self.updated.card)
-                (draft / "calculator.html").write_bytes(page.encode())
-            outcome, external = self.cohort.schema.outcome.name, self.external
-            stated = Plan(outcome=outcome, population=external.population, seed=external.seed)
-            refuse_identifiers_in(draft, self.cohort, stated)
+        outcome, external = self.cohort.schema.outcome.name, self.external
+        extra = {"external": external.model_dump(mode="json")}
+        contents = FolderContents(
+            holds=VALIDATION_FOLDER,
+            report=self.report,
+            results=results_json(self.results, self.verdict, extra=extra),
+            cohort=self.cohort,
+            plan=Plan(outcome=outcome, population=external.population, seed=external.seed),
+            models={".": self.updated} if self.updated else {},
+            private_tables=private_tables(self.cohort, self.held_out),
+        )
+        write_folder(contents, Path(folder), overwrite=overwrite, progress=progress)
 
 
 def validate(
-    model: Model,
+    model: AnyModel,
     data: Source,
     *,
     out: str | Path | None = None,
@@ -186,7 +188,7 @@ def validate(
     reading: Reading = AS_FOUND,
     overwrite: bool = False,
     progress: Progress = silent,
-) -> Validation:
+) -> Validation[AnyModel]:
     """Judge a model on new patients. Rows with no outcome or no predictor are left out.
 
     `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
@@ -196,7 +198,7 @@ def validate(
     if update not in (None, *get_args(Method)):
         raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
     if out is not None:
-        refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+        refuse_if_taken(Path(out), overwrite=overwrite, holds=VALIDATION_FOLDER)
         refuse_to_replace([data], Path(out))
     progress("Scoring the patients", 0, 1)
     arrival = match_cohort(
@@ -244,7 +246,7 @@ def _require_outcomes(cohort: Cohort) -> None:
         )
 
 
-def _require_external(model: Model, data: Source, cohort: Cohort, reading: Reading) -> None:
+def _require_external(model: SavedModel, data: Source, cohort: Cohort, reading: Reading) -> None:
     if origins_in(model, data, cohort, reading):
         raise InputError(
             f"{cohort.table.source} holds the patients that this model was fitted or recalibrated "
@@ -253,7 +255,7 @@ def _require_external(model: Model, data: Source, cohort: Cohort, reading: Readi
         )
 
 
-def _used(model: Model, cohort: Cohort) -> Cohort:
+def _used(model: SavedModel, cohort: Cohort) -> Cohort:
     """The cohort without the predictors that selection dropped, which were never read."""
     if not model.risk_model.dropped:
         return cohort
@@ -296,7 +298,11 @@ def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComp
 
 
 def _results(
-    model: Model, cohort: Cohort, held_out: HeldOut, plan: Plan, scores: Sequence[ScoreComparison]
+    model: SavedModel,
+    cohort: Cohort,
+    held_out: HeldOut,
+    plan: Plan,
+    scores: Sequence[ScoreComparison],
 ) -> Results:
     dataset, outcome, used = cohort.dataset, cohort.schema.outcome, _used(model, cohort)
     performance, auroc = measure(held_out, outcome), model.card.validated["auroc"].estimate
@@ -308,18 +314,15 @@ def _results(
         *(score_finding(score, len(dataset)) for score in scores),
         *label_findings(cohort, plan),
     )
-    return Results(
-        title=model.card.title,
-        population=plan.population,
-        variables=used.schema,
-        tested_on="patients of a separate cohort",
-        flow=participant_flow(cohort),
-        characteristics=table_one(used),
-        sample_size=validation_size(dataset, auroc=auroc),
+    return evaluate(
+        model.risk_model,
+        used,
+        held_out,
+        plan,
         performance=performance,
-        threshold=model.risk_model.threshold,
-        curves=curves(held_out, outcome, seed=plan.seed),
-        subgroups=by_subgroup(held_out, cohort, columns=plan.subgroups, site=plan.site),
+        title=model.card.title,
+        tested_on="patients of a separate cohort",
+        sample_size=validation_size(dataset, auroc=auroc),
         findings=gravest_first(findings),
         versions=versions(),
         fingerprint=fingerprint(dataset),

@@ -1,7 +1,6 @@
 """A candidate: a learner with its settings, or with a way to find them."""
 
 from dataclasses import dataclass, field
-from typing import Self
 
 from riskglass.spec.procedure import Setting
 
@@ -22,18 +21,6 @@ class Candidate:
     @property
     def tuned(self) -> bool:
         return bool(self.grid or self.trials)
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why a candidate could not be fitted."""
-
-    reason: str
-
-    @classmethod
-    def of(cls, error: Exception) -> Self:
-        lines = str(error).strip().splitlines()
-        return cls(lines[0][:300] if lines else type(error).__name__)
 
 
 # What every model is compared with. It has all predictors, no penalty and no part in the ensemble.

@@ -8,12 +8,13 @@ from riskglass.core.cohort import Dataset
 from riskglass.core.records import Floats, Ints
 from riskglass.core.seeds import seed_for
 from riskglass.core.transforms import column_sources, compute_columns
+from riskglass.execution.workers import Failure
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.training import Stages, Training
 from riskglass.model.member import Member
 from riskglass.spec.procedure import Steps
 from riskglass.training.calibration import learn_calibrator
-from riskglass.training.candidates import Candidate, Failure
+from riskglass.training.candidates import Candidate
 from riskglass.training.design import Design
 from riskglass.training.filters import filtered, without_outliers
 from riskglass.training.scorer import Scorer

@@ -8,9 +8,9 @@ from threadpoolctl import threadpool_limits
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress, silent
-from riskglass.execution.workers import Workers
+from riskglass.execution.workers import Failure, Workers
 from riskglass.spec.plan import Plan
-from riskglass.training.candidates import BASELINE, Candidate, Failure
+from riskglass.training.candidates import BASELINE, Candidate
 from riskglass.training.ensemble import FittedProcedure, assemble
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.race import Eliminated, race
@@ -33,19 +33,19 @@ class ProcedureResult:
 
 
 def run_procedure(
-    workers: Workers[Dataset],
+    dataset: Dataset,
     plan: Plan,
     outers: Sequence[OuterSplit],
+    workers: Workers,
     *,
     only: Sequence[Candidate] | None = None,
     deadline: float | None = None,
     progress: Progress = silent,
 ) -> ProcedureResult:
     """Build a model for each outer split, from the plan's candidates or `only` these."""
-    dataset = workers.shared
     entrants = only or candidates_for(plan, rows=len(dataset), schema=dataset.schema)
     finished = None if only else plan.search.finished
-    trainer = Trainer(workers, plan, outers, deadline)
+    trainer = Trainer(dataset, plan, workers, outers, deadline)
     out: dict[str, Eliminated | Failure] = {}
     if plan.validation.tuning == "race" and not only:
         progress(_RACE, 0, _TICKS)

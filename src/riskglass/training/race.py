@@ -12,9 +12,10 @@ import numpy as np
 from riskglass.core.cohort import Dataset
 from riskglass.core.records import Floats, Ints
 from riskglass.core.seeds import seed_for
+from riskglass.execution.workers import Failure
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.spec.procedure import Metric
-from riskglass.training.candidates import Candidate, Failure
+from riskglass.training.candidates import Candidate
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.scorer import Scorer
 from riskglass.training.splits import OuterSplit, Split, deal_patients, strata_of, without_folds
@@ -37,7 +38,7 @@ def race(
     trainer: Trainer, entrants: Sequence[Candidate], progress: Callable[[float], None]
 ) -> dict[str, Eliminated | Failure]:
     """Why each candidate that is out is out. Those that tune themselves are not raced."""
-    dataset, plan = trainer.workers.shared, trainer.plan
+    dataset, plan = trainer.dataset, trainer.plan
     running = [candidate.name for candidate in entrants if not candidate.tuned]
     out: dict[str, Eliminated | Failure] = {}
     rungs = list(_rungs(dataset, trainer.outers[0], seed_for(plan.seed, "race")))
@@ -50,7 +51,7 @@ def race(
             continue
         sized = candidates_for(plan, rows=len(rung.train), schema=dataset.schema)
         racing = [candidate for candidate in sized if candidate.name in running]
-        own = replace(trainer, outers=[without_folds(rung.train, rung.test)])
+        own = replace(trainer, outers=[without_folds(rung.train, rung.test)], keeps_models=False)
         results = own.train(racing, partial(report, run))
         scorer, scores = Scorer.of(dataset, (rung,)), {}
         for candidate, result in zip(racing, results, strict=True):

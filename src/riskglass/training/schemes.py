@@ -89,13 +89,18 @@ def _large_tuning(plan: Plan) -> str:
 
 
 def with_tuning(
-    dataset: Dataset, rows: Ints, validation: ValidationSettings, *, seed: int
+    dataset: Dataset, rows: Ints, validation: ValidationSettings, *, seed: int, repeats: int = 1
 ) -> OuterSplit:
-    """The procedure's outer split over these rows, for resolved settings."""
-    repeats = (validation.repeats or 1) if validation.scheme == "nested" else 1
+    """These rows with the inner folds, or the one split, that resolved settings tune on."""
     return with_folds(
         dataset, rows, folds=validation.folds, repeats=repeats, split=validation.splits, seed=seed
     )
+
+
+def final_split(dataset: Dataset, validation: ValidationSettings, *, seed: int) -> OuterSplit:
+    """Every row. Repeated nested folds serve as its inner folds."""
+    repeats = (validation.repeats or 1) if validation.scheme == "nested" else 1
+    return with_tuning(dataset, np.arange(len(dataset)), validation, seed=seed, repeats=repeats)
 
 
 def outer_splits(
@@ -103,7 +108,7 @@ def outer_splits(
 ) -> list[OuterSplit]:
     """The validation outer splits, then the final model's, for resolved settings."""
     everyone = np.arange(len(dataset))
-    final = with_tuning(dataset, everyone, validation, seed=seed)
+    final = final_split(dataset, validation, seed=seed)
     if validation.scheme == "nested":
         outers = list(_nested(final))
     else:

@@ -1,11 +1,13 @@
 """Settings that cannot be honoured for this sample are refused before anything is fitted."""
 
+from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import column_sources
 from riskglass.learners.catalogue import LEARNERS, learner_named
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import ThresholdRule
+from riskglass.training import portfolio, schemes
 
 
 def refuse_unworkable(plan: Plan, schema: Schema) -> None:
@@ -134,3 +136,15 @@ def _predictors_named(plan: Plan, schema: Schema) -> None:
                 f"Risk cannot be kept monotone in '{name}', as it also acts through {quoted(fed)}. "
                 "Constrain the derived predictor instead."
             )
+
+
+def resolve(plan: Plan, dataset: Dataset) -> Plan:
+    """The plan with every setting that depends on the dataset filled in, or a refusal."""
+    plan = plan.model_copy(
+        update={
+            "search": portfolio.resolved(plan.search),
+            "validation": schemes.resolved(plan, dataset),
+        }
+    )
+    refuse_unworkable(plan, dataset.schema)
+    return plan

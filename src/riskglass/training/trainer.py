@@ -10,10 +10,10 @@ from riskglass.core.cohort import Dataset
 from riskglass.core.observations import distinct
 from riskglass.core.records import Ints
 from riskglass.core.seeds import seed_for
-from riskglass.execution.workers import Workers
+from riskglass.execution.workers import Failure, Workers
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Steps
-from riskglass.training.candidates import BASELINE, Candidate, Failure
+from riskglass.training.candidates import BASELINE, Candidate
 from riskglass.training.design import Design, learn_design
 from riskglass.training.fitting import FitTask, StageScores, try_fit
 from riskglass.training.selection import Selection, select_predictors
@@ -71,10 +71,12 @@ class Trainer:
     not 31.
     """
 
-    workers: Workers[Dataset]
+    dataset: Dataset
     plan: Plan
+    workers: Workers
     outers: Sequence[OuterSplit]
-    deadline: float | None
+    deadline: float | None = None
+    keeps_models: bool = True
     _prepared: dict[tuple[str, str], dict[str, Preprocessing]] = field(
         default_factory=dict, init=False
     )
@@ -98,6 +100,7 @@ class Trainer:
         done = iter(range(1, len(tasks) + 1))
         results = self.workers.map(
             try_fit,
+            self.dataset,
             list(tasks.values()),
             deadline=self.deadline,
             after_each=lambda: progress(next(done) / len(tasks)),
@@ -127,7 +130,7 @@ class Trainer:
                 key = (split.key, repr(settled))
                 earlier = tasks.get(key, task(settled, split))
                 wanted = _union(earlier.split.test, split.test, outer.held_out)
-                keep = earlier.keep or split is outer.whole
+                keep = self.keeps_models and (earlier.keep or split is outer.whole)
                 tasks[key] = task(settled, Split(split.train, wanted), keep=keep)
         # Longest first, so that no worker is left waiting at the end.
         longest = sorted(tasks.items(), key=lambda item: -len(item[1].split.train))
@@ -165,7 +168,7 @@ class Trainer:
         self, function: Callable[[Dataset, Task], Result | Failure], tasks: Sequence[Task]
     ) -> list[Result]:
         succeeded = []
-        for result in self.workers.map(function, tasks, deadline=self.deadline):
+        for result in self.workers.map(function, self.dataset, tasks, deadline=self.deadline):
             if isinstance(result, Failure):
                 raise _CandidateFailedError(result.reason)
             succeeded.append(result)

@@ -9,8 +9,9 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.seeds import seed_for
+from riskglass.execution.workers import Failure
 from riskglass.spec.procedure import Metric, Setting
-from riskglass.training.candidates import Candidate, Failure
+from riskglass.training.candidates import Candidate
 from riskglass.training.fitting import FitTask, run_fit
 from riskglass.training.scorer import Scorer
 

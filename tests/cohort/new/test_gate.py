@@ -17,12 +17,12 @@ from riskglass.cohort.new.patients import NO_RISK, NewPatients
 from riskglass.core.messages import settings_in
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
+from riskglass.explain.file import Request
 from riskglass.read import batches, layout
 from riskglass.read.batches import ReadMode
 from riskglass.read.sources import open_table
+from riskglass.spec.data import AS_FOUND
 from riskglass.study.explain import write_explanations
-from riskglass.study.explained import Request
-from riskglass.study.model import AS_FOUND
 from riskglass.study.predict import write_predictions
 from riskglass.web.service.api import model_app
 

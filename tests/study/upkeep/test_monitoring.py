@@ -6,7 +6,7 @@ from support.arrivals import QUICK, codes, fitted, fitted_to_grades, graded, tra
 import riskglass
 from riskglass import InputError
 from riskglass.cohort.new.matching import match_cohort
-from riskglass.study.model import AS_FOUND
+from riskglass.spec.data import AS_FOUND
 from riskglass.study.upkeep.monitoring import survey
 
 

@@ -8,7 +8,8 @@ import pytest
 from support.arrivals import fitted, training, visits
 
 from riskglass import InputError
-from riskglass.study import folder
+from riskglass.model.saved import MODEL_FILE
+from riskglass.study.run import Run
 from riskglass.study.upkeep import retraining
 from riskglass.study.upkeep.retraining import retrain
 from riskglass.study.upkeep.starting import start_registry
@@ -25,11 +26,12 @@ def challengers(monkeypatch):
     """The runs that were fitted. Their reports, which take seconds to draw, are left out."""
     runs = []
 
-    def write_model(run, path, *_, **__):
+    def write_model(run, path, **_):
         runs.append(run)
-        run.save(path / folder.MODEL_FILE)
+        run.save(path / MODEL_FILE)
 
-    monkeypatch.setattr(retraining, "write_run", write_model)
+    monkeypatch.setattr(Run, "contents", lambda run, *_: run)
+    monkeypatch.setattr(retraining, "write_folder", write_model)
     return runs
 
 

@@ -1,7 +1,6 @@
 """New patients as a saved model sees them, for validation, monitoring and retraining."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from riskglass.clinical.definitions import DEFINITIONS
-from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.derivation import add_derived
 from riskglass.cohort.eligibility import apply_criteria
-from riskglass.cohort.fingerprint import RowTexts, fingerprint, roll_of
+from riskglass.cohort.fingerprint import RowTexts, roll_of
 from riskglass.cohort.identity.grouping import Grouping
 from riskglass.cohort.identity.identifiers import find_identifiers
 from riskglass.cohort.levels import as_categorical, find_level
@@ -30,13 +28,12 @@ from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
-from riskglass.evaluation.describe import summarise
+from riskglass.model.saved import SavedModel
 from riskglass.read.batches import Batches
 from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
-from riskglass.study.model import Model
 
 
 @dataclass(frozen=True)
@@ -100,12 +97,12 @@ class MatchedCohort:
         )
         return Cohort(dataset, known.table.noting(*notes), self.identifier)
 
-    def roll(self, model: Model, *, key: bytes) -> RowTexts:
+    def roll(self, model: SavedModel, *, key: bytes) -> RowTexts:
         """Who the rows are, for telling them from patients that a registry has seen."""
         return roll_of(self.table, model.predictors, self.identifier, self.patient, key=key)
 
 
-def stored_plan(model: Model, reading: Reading) -> Plan:
+def stored_plan(model: SavedModel, reading: Reading) -> Plan:
     """The settings that the model was fitted with, for a file that is read in another way."""
     plan = validated(Plan, model.card.settings, where="In the model's settings: ")
     return plan.model_copy(update={"reading": reading})
@@ -119,7 +116,7 @@ def for_columns_of(table: Table, plan: Plan) -> Plan:
 
 
 def match_cohort(
-    model: Model,
+    model: SavedModel,
     data: Source,
     *,
     reading: Reading,
@@ -169,7 +166,7 @@ def _column(table: Table, how: Translation) -> str | None:
 
 
 def _outcome(
-    model: Model, table: Table, how: Translation, event: str | None, *, required: bool
+    model: SavedModel, table: Table, how: Translation, event: str | None, *, required: bool
 ) -> tuple[Floats, list[Finding]]:
     outcome, column = model.schema.outcome, _column(table, how)
     derived: list[Finding] = []
@@ -202,7 +199,7 @@ def _outcome(
     return coded, [*derived, *(f.model_copy(update={"domain": "outcome"}) for f in how.findings)]
 
 
-def _with_derived_outcome(model: Model, table: Table) -> tuple[Table, list[Finding]]:
+def _with_derived_outcome(model: SavedModel, table: Table) -> tuple[Table, list[Finding]]:
     plan = for_columns_of(table, stored_plan(model, Reading()))
     derive = plan.derive.model_copy(update={"add": (plan.outcome,)})
     plan = plan.model_copy(update={"derive": derive, "predictors": None, "exclude": ()})
@@ -240,7 +237,7 @@ def _for_event(table: Table, how: Translation, event: str) -> Translation:
     return replace(how, coding={each: float(each == level) for each in variable.levels})
 
 
-def _eligibility(model: Model, table: Table) -> Iterator[Finding]:
+def _eligibility(model: SavedModel, table: Table) -> Iterator[Finding]:
     """The development cohort's criteria exclude nobody here, but a reader must know of them."""
     for criterion in stored_plan(model, Reading()).eligibility:
         try:
@@ -263,7 +260,7 @@ def _eligibility(model: Model, table: Table) -> Iterator[Finding]:
 
 
 def _grouping(
-    model: Model, table: Table, id: str | None, outcomes: set[str]
+    model: SavedModel, table: Table, id: str | None, outcomes: set[str]
 ) -> tuple[Grouping, str | None]:
     named = [table.variable(id).name] if id is not None else []
     named += [name for name in table.variables if name == model.card.identifier and not named]
@@ -285,30 +282,7 @@ def _grouping(
     return grouping.with_copies(record), next(iter(named), None)
 
 
-def origins_in(model: Model, data: Source, cohort: Cohort, reading: Reading) -> set[str]:
-    """The fingerprints of those tables behind the model that `data` is, or begins with.
-
-    A copy in another order or under other names is known by its summaries.
-    """
-    origins = model.card.origins
-    if len(cohort.dataset) < min(each.cohort.rows for each in origins):
-        return set()
-    readings = [cohort]
-    with suppress(InputError):
-        # The fit may have blanked values and excluded rows, so the table is read as it was then.
-        plan = for_columns_of(cohort.table, stored_plan(model, reading))
-        readings.append(prepare_cohort(data, pinned(model, plan)))
-    found = set()
-    for each in readings:
-        summary = summarise(each)
-        for origin in origins:
-            head = each.dataset.take(np.arange(min(origin.cohort.rows, len(each.dataset))))
-            if summary == origin.cohort or fingerprint(head) == origin.fingerprint:
-                found.add(origin.fingerprint)
-    return found
-
-
-def pinned(model: Model, plan: Plan) -> Plan:
+def pinned(model: SavedModel, plan: Plan) -> Plan:
     """The plan, held to the model's own candidates whatever else a new table holds.
 
     Analyses beside the model, which were for a paper, are left out.

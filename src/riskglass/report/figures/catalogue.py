@@ -2,10 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from riskglass.core.errors import InputError
-from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
@@ -13,7 +10,7 @@ from riskglass.explain.grid import grid_of, output_of
 from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.lime import Lime
 from riskglass.explain.permutation import Permutation
-from riskglass.explain.words import main_output
+from riskglass.explain.words import telling_rows
 from riskglass.report.figures import contributions, dependence, interpretation
 from riskglass.report.figures.display import Display
 from riskglass.report.figures.labels import ranked
@@ -56,16 +53,6 @@ def displays(
     else:
         shown = interpretation.displays(result)
     return {display.name: display for display in shown}
-
-
-def telling_rows(schema: Schema, risks: Floats, output: int | None) -> list[int]:
-    """The rows of the lowest, the middle and the highest risk; all rows if there are few."""
-    if len(risks) <= 3:
-        return list(range(len(risks)))
-    if output is None:
-        output = main_output(schema.outcome, risks.std(axis=0), risks.mean(axis=0))
-    order = np.argsort(risks[:, output], kind="stable")
-    return [int(order[at]) for at in (0, len(order) // 2, -1)]
 
 
 def group_displays(explanation: Explanation, output: int | None) -> Iterator[Display]:

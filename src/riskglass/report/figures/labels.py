@@ -13,6 +13,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator
 
+from riskglass.core.cohort import Cohort
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding
 from riskglass.core.messages import setting
@@ -20,6 +21,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import main_output, risk_name
+from riskglass.spec.plan import Plan
 
 # Journals ask for Arial. Liberation Sans has its widths, and DejaVu Sans comes with matplotlib.
 _LATIN = ("Arial", "Liberation Sans")
@@ -189,3 +191,12 @@ def name_level(figure: Figure, outcome: Outcome, output: int) -> None:
     """Head a figure that shows one level of several."""
     if not outcome.binary:
         figure.suptitle(risk_name(outcome, output), size=9.5, weight="bold")
+
+
+def label_findings(cohort: Cohort, plan: Plan) -> tuple[Finding, ...]:
+    """Whether the figures can draw every name and level that they may show."""
+    schema = cohort.schema
+    named = (cohort.table.variable(name) for name in (*plan.subgroups, plan.site) if name)
+    variables = (*schema.predictors, *(each.variable for each in schema.derived), *named)
+    labels = [label for each in variables for label in (each.title_with_unit, *each.levels)]
+    return font_findings([schema.outcome.title, *schema.outcome.levels, *labels])

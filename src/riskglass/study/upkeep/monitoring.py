@@ -1,47 +1,46 @@
 """Watching a model in use: new patients against the summaries that it stores."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from riskglass.cohort.design.questions import unmodelled_design
-from riskglass.cohort.new.matching import MatchedCohort, match_cohort, origins_in
+from riskglass.cohort.new.matching import MatchedCohort, match_cohort
 from riskglass.core.errors import InputError
-from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
+from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.wording import counted
-from riskglass.evaluation.external import scored
+from riskglass.evaluation.external import origins_in, scored
 from riskglass.evaluation.performance import Performance, measure
 from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE
 from riskglass.explain.shapley import affordable_patients, shapley_values
 from riskglass.model.card import Reference
+from riskglass.model.saved import SavedModel
 from riskglass.monitor import drift
 from riskglass.monitor.drift import DriftResults, drift_findings, limit
 from riskglass.monitor.report import monitoring_json, monitoring_report
 from riskglass.read.sources import Source
 from riskglass.report.document import Document
 from riskglass.report.page import notebook_html
-from riskglass.spec.data import Reading
-from riskglass.study.disclosure import refuse_identifiers
-from riskglass.study.model import AS_FOUND, Model
-from riskglass.study.publishing import REPORT_FILES, draw, write_report
+from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.plan import Plan
+from riskglass.study.folder import REPORT_FILES, FolderContents, write_folder
 
 FEWEST_PATIENTS = 10
 _FEW_PATIENTS = 100
 _MOST_EXPLAINED = 500
-# In a report without private/, nothing of that name may be replaced.
-_FILES = tuple(name for name in REPORT_FILES if name != "private")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Monitoring:
     """One run. `results.shifts` has every test."""
 
-    model: Model
+    model: SavedModel
+    patients: MatchedCohort
     results: DriftResults
 
     def __repr__(self) -> str:
@@ -60,17 +59,24 @@ class Monitoring:
         return monitoring_report(self.results, self.model.schema, self.model.card)
 
     def _repr_html_(self) -> str:
-        return notebook_html(self.report, draw(list(self.report.figures.values())))
+        return notebook_html(self.report)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        with staged(Path(folder), overwrite=overwrite, holds=_FILES) as draft:
-            draft.mkdir()
-            (draft / "results.json").write_bytes(monitoring_json(self.results, self.model.schema))
-            write_report(self.report, draft)
+        schema, card = self.model.schema, self.model.card
+        # Patients whose outcome is awaited must not be named either.
+        everyone = replace(self.patients, outcome=np.nan_to_num(self.patients.outcome))
+        contents = FolderContents(
+            holds=REPORT_FILES,
+            report=self.report,
+            results=monitoring_json(self.results, schema),
+            cohort=everyone.cohort,
+            plan=Plan(outcome=schema.outcome.name, title=card.title, population=card.population),
+        )
+        write_folder(contents, Path(folder), overwrite=overwrite)
 
 
 def monitor(
-    model: Model,
+    model: SavedModel,
     data: Source,
     *,
     out: str | Path | None = None,
@@ -88,22 +94,21 @@ def monitor(
     as in `validate`. With `out`, a short report is written.
     """
     if out is not None:
-        refuse_if_taken(Path(out), overwrite=overwrite, holds=_FILES)
+        refuse_if_taken(Path(out), overwrite=overwrite, holds=REPORT_FILES)
         refuse_to_replace([data], Path(out))
     arrival = match_cohort(
         model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, labelled=False
     )
     own = bool(origins_in(model, data, arrival.cohort, reading))
-    found = Monitoring(model, survey(model, arrival, false_alarm=false_alarm, own_patients=own))
+    results = survey(model, arrival, false_alarm=false_alarm, own_patients=own)
+    found = Monitoring(model, arrival, results)
     if out is not None:
-        shared = {"results.json": monitoring_json(found.results, model.schema)}
-        refuse_identifiers(shared, arrival.cohort)
         found.write(out, overwrite=overwrite)
     return found
 
 
 def survey(
-    model: Model,
+    model: SavedModel,
     arrival: MatchedCohort,
     *,
     false_alarm: float = drift.FALSE_ALARM,
@@ -146,7 +151,7 @@ def survey(
 
 
 def _attribution_shifts(
-    model: Model, reference: Reference, arrival: MatchedCohort
+    model: SavedModel, reference: Reference, arrival: MatchedCohort
 ) -> Iterator[drift.Shift]:
     if reference.attributions:
         count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
@@ -156,7 +161,7 @@ def _attribution_shifts(
 
 
 def _performance(
-    model: Model, arrival: MatchedCohort, own_patients: bool
+    model: SavedModel, arrival: MatchedCohort, own_patients: bool
 ) -> tuple[Performance | None, list[Finding]]:
     cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
     dataset = cohort.dataset

@@ -28,8 +28,9 @@ from typing import Self
 from riskglass.core.database import create, lock, now, transaction
 from riskglass.core.errors import InputError, ModelFileError
 from riskglass.core.files import staged
+from riskglass.model.saved import MODEL_FILE
 from riskglass.monitor.history import Action, ChallengerComparison, Check, Decision, Version
-from riskglass.study.model import MODEL_FILE, Model, load
+from riskglass.study.model import Model, load
 
 DATABASE = "registry.sqlite"
 SCHEMA_VERSION = 1

@@ -34,11 +34,11 @@ from riskglass.execution.workers import Workers, default_jobs
 from riskglass.monitor.history import ChallengerComparison, Decision
 from riskglass.monitor.report import contest_section
 from riskglass.read.sources import Source
-from riskglass.spec.data import Reading
+from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.plan import Plan
 from riskglass.study.fit import fit_cohort
-from riskglass.study.folder import write_run
-from riskglass.study.model import AS_FOUND, Model
+from riskglass.study.folder import write_folder
+from riskglass.study.model import Model
 from riskglass.study.upkeep.registry import Registry
 from riskglass.training.schemes import inherited_plan
 
@@ -169,13 +169,14 @@ def _challenge(
     plan = inherited_plan(plan, cohort.dataset, from_patients=served.card.cohort.patients)
     killable = plan.search.time_budget is not None
     jobs = jobs or default_jobs(cohort.dataset.values.size)
-    with Workers(cohort.dataset, jobs=jobs, killable=killable) as workers:
+    with Workers(jobs=jobs, killable=killable) as workers:
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
-        seen = match_cohort(run, data, reading=plan.reading)
-        contest = _contest(served, run.risk_model.risk(seen.values[panel.judging]), panel)
-        folder, extra = registry.new_folder("versions"), [contest_section(contest, number)]
-        write_run(run, folder, workers, overwrite=False, progress=progress, extra=extra)
-    old, own = arrival.roll(served, key=registry.secret), seen.roll(run, key=registry.secret)
+        seen = match_cohort(run.model, data, reading=plan.reading)
+        contest = _contest(served, run.model.risk_model.risk(seen.values[panel.judging]), panel)
+        folder = registry.new_folder("versions")
+        contents = run.contents(folder, contest_section(contest, number))
+        write_folder(contents, folder, overwrite=False, workers=workers.nearby(), progress=progress)
+    old, own = arrival.roll(served, key=registry.secret), seen.roll(run.model, key=registry.secret)
     decision = registry.record_challenger(
         folder,
         contest,

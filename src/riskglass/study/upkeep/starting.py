@@ -5,16 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from riskglass.cohort.new.matching import (
-    MatchedCohort,
-    match_cohort,
-    origins_in,
-)
+from riskglass.cohort.new.matching import MatchedCohort, match_cohort
 from riskglass.core.errors import InputError
+from riskglass.evaluation.external import origins_in
 from riskglass.read.sources import Source
-from riskglass.spec.data import Reading
+from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.file import read_plan
-from riskglass.study.model import AS_FOUND, Model, load
+from riskglass.study.model import Model, load
 from riskglass.study.upkeep.registry import Registry, is_registry
 
 
@@ -33,8 +30,8 @@ def start_registry(
     fingerprint. A run folder's study.toml says where its table is. Without them, the registry
     serves and monitors, and they can be given later.
     """
-    first = model if isinstance(model, Model) else load(model, trust=trust)
-    tables = trained_on or (() if isinstance(model, Model) else _table_beside(Path(model)))
+    first = load(model, trust=trust) if isinstance(model, str | Path) else model
+    tables = trained_on or (_table_beside(Path(model)) if isinstance(model, str | Path) else ())
     try:
         arrivals = [_training(first, table, reading) for table in tables]
     except InputError:

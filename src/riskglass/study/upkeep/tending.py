@@ -19,19 +19,16 @@ from pathlib import Path
 
 import numpy as np
 
-from riskglass.cohort.new.matching import (
-    match_cohort,
-    origins_in,
-)
+from riskglass.cohort.new.matching import match_cohort
 from riskglass.core.errors import InputError
 from riskglass.core.observations import count_patients
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Record
+from riskglass.evaluation.external import origins_in
 from riskglass.monitor.drift import FALSE_ALARM
 from riskglass.monitor.history import Check
 from riskglass.read.sources import Source
-from riskglass.spec.data import Reading
-from riskglass.study.model import AS_FOUND
+from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.study.upkeep import monitoring
 from riskglass.study.upkeep.registry import Registry
 from riskglass.study.upkeep.retraining import FEWEST_EVENTS, Retraining, retrain
@@ -82,7 +79,7 @@ def check(
         )
         found = monitoring.survey(served, arrival, false_alarm=false_alarm, own_patients=own)
         folder = registry.new_folder("checks")
-        monitoring.Monitoring(served, found).write(folder)
+        monitoring.Monitoring(served, arrival, found).write(folder)
         return registry.record_check(
             number, key, drifted=found.drifted, summary=found.headline, folder=folder
         )

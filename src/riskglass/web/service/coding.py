@@ -16,7 +16,8 @@ from riskglass.cohort.new.patients import match_patients
 from riskglass.core.messages import worded
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.frames import cell_text
-from riskglass.study.model import Map, Model
+from riskglass.spec.data import Map
+from riskglass.study.model import Model
 from riskglass.web.controls import as_field
 
 Value = float | str | bool | None

@@ -21,6 +21,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.observations import count_patients
 from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.spec.file import plan_text
 from riskglass.spec.plan import Plan
 
 # A decimal or a hyphenated number is one word, so that no part of it passes for an ID.
@@ -176,3 +177,9 @@ def _vocabulary() -> set[str]:
     sources = (path for kind in ("py", "html", "js") for path in package.rglob(f"*.{kind}"))
     words = _words_of(path.read_text("utf-8") for path in sources)
     return {word for word in words if word.isalpha()}
+
+
+def require_shareable(cohort: Cohort, plan: Plan) -> None:
+    """Refuse before the fit an identifier that is already in the settings or the levels."""
+    files = {"study.toml": plan_text(plan), "model.json": cohort.schema.model_dump_json()}
+    refuse_identifiers({name: text.encode() for name, text in files.items()}, cohort, plan)

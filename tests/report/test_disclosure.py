@@ -14,8 +14,8 @@ from support.reports import quickly
 
 from riskglass.cohort.build import prepare_cohort
 from riskglass.core.errors import InputError
+from riskglass.report.disclosure import refuse_identifiers
 from riskglass.spec.plan import Plan
-from riskglass.study.disclosure import refuse_identifiers
 
 NAMES = ["Okonjo", "O'Hara & Müller", "김민준", "White", "Brier", "Young", "Patient 3", "F1"]
 
@@ -77,9 +77,9 @@ def test_a_refusal_leaves_the_earlier_run_whole(tmp_path):
     before = contents(tmp_path)
     card = run.card.model_copy(update={"title": "All but ZQ0007"})
     with pytest.raises(InputError, match="'patient_id' on line 8"):
-        replace(run, card=card).write(tmp_path / "run", overwrite=True)
+        replace(run, model=replace(run.model, card=card)).write(tmp_path / "run", overwrite=True)
     with pytest.raises(InputError, match="'patient_id' on line 8"):
-        replace(run, card=card).save(tmp_path / "model.riskglass")
+        replace(run, model=replace(run.model, card=card)).save(tmp_path / "model.riskglass")
     with pytest.raises(InputError, match="'patient_id' on line 8"):
         quickly(frame, out=tmp_path / "run", overwrite=True, title="All but ZQ0007")
     assert contents(tmp_path) == before

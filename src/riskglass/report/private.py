@@ -1,7 +1,5 @@
 """What describes single patients, and so stays in private/."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
@@ -9,10 +7,9 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Ints
 from riskglass.evaluation.describe import table_one
-from riskglass.read.spreadsheet import write_csv
 from riskglass.report.sections import characteristics_table
 
-_README = """\
+PRIVATE_README = """\
 DO NOT SHARE THIS FOLDER.
 
 Its files describe single patients. Keep it as you keep the patient table, and take it out before
@@ -71,13 +68,10 @@ def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
     return pd.concat([own, _who(cohort, rows, cohort.schema.names)], axis=1)
 
 
-def write_private(cohort: Cohort, held_out: HeldOut, folder: Path) -> None:
-    """Fill `folder`/private, which only its owner may open."""
-    private = folder / "private"
-    private.mkdir(exist_ok=True)
-    private.chmod(0o700)
-    (private / "README.txt").write_text(_README, encoding="utf-8")
-    write_csv(held_out_risks(cohort, held_out), private / "held_out_risks.csv")
-    write_csv(misclassified(cohort, held_out), private / "misclassified.csv")
+def private_tables(cohort: Cohort, held_out: HeldOut) -> dict[str, pd.DataFrame]:
     exact = characteristics_table(table_one(cohort, smallest=1), "table1_exact", "")
-    write_csv(exact.frame, private / "table1_exact.csv")
+    return {
+        "held_out_risks": held_out_risks(cohort, held_out),
+        "misclassified": misclassified(cohort, held_out),
+        "table1_exact": exact.frame,
+    }

@@ -1,0 +1,74 @@
+"""What a model file holds: the model, and the card that says what is known of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from riskglass.core.errors import InputError
+from riskglass.core.files import staged
+from riskglass.core.findings import Finding
+from riskglass.core.records import Estimate
+from riskglass.core.schema import Schema
+from riskglass.model.card import ModelCard
+from riskglass.model.file import write_model
+from riskglass.model.riskmodel import Background, RiskModel
+
+MODEL_FILE = "model.riskglass"
+_CHANCE = Finding(
+    code="no-better-than-chance",
+    severity="serious",
+    domain="analysis",
+    message="This model did no better than chance on held-out patients, so its risks may be noise.",
+    remedy="Do not act on them.",
+)
+
+
+def beats_chance(validated: Mapping[str, Estimate]) -> bool:
+    """Whether the 95% interval of the held-out AUROC lies above 0.5."""
+    return "auroc" in validated and validated["auroc"].low > 0.5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SavedModel:
+    risk_model: RiskModel
+    card: ModelCard
+
+    def __repr__(self) -> str:
+        outcome = self.schema.outcome
+        target = f"{outcome.name} = {outcome.event}" if outcome.binary else outcome.name
+        return f"<{type(self).__name__} of {target}, from {', '.join(self.predictors)}>"
+
+    @property
+    def schema(self) -> Schema:
+        return self.risk_model.variables
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        """The columns that new patients must have."""
+        return tuple(name for name in self.schema.names if name not in self.risk_model.dropped)
+
+    @property
+    def modifiable(self) -> tuple[str, ...]:
+        """The predictors that a what-if may change."""
+        marked = {variable.name for variable in self.schema.predictors if variable.modifiable}
+        return tuple(name for name in self.predictors if name in marked)
+
+    @property
+    def beats_chance(self) -> bool:
+        """Whether held-out patients showed it. If not, no sentence names a predictor."""
+        return beats_chance(self.card.validated)
+
+    @property
+    def cautions(self) -> tuple[Finding, ...]:
+        """What goes with every risk that this model gives."""
+        return () if self.beats_chance else (_CHANCE,)
+
+    @property
+    def stored_background(self) -> Background:
+        if self.risk_model.background is None:
+            raise InputError("This model stores no background. Give one: patients to compare with.")
+        return self.risk_model.background
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        with staged(Path(path), overwrite=overwrite) as draft:
+            write_model(self.risk_model, self.card, draft, folder=Path(path).parent)

@@ -10,6 +10,7 @@ from riskglass.analyses.figures import roc_curves
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Record
 from riskglass.evaluation.curves import RocCurve, roc_curve
@@ -203,12 +204,12 @@ def check(plan: Plan, cohort: Cohort) -> None:
     if absent := [name for name in plan.compare.learners or () if name not in tried]:
         raise InputError(
             f"[compare] names {quoted(absent)}, which the search does not try. It tries "
-            f"{quoted(dict.fromkeys(tried))}: add to learners under [search]."
+            f"{quoted(dict.fromkeys(tried))}: add to " + setting("search.learners") + "."
         )
     if (plan.compare.leaders or 0) > len(tried):
         raise InputError(
             f"[compare] asks for {plan.compare.leaders} leaders, and the search tries only "
-            f"{len(tried)}. Lower leaders, or add to learners under [search]."
+            f"{len(tried)}. Lower leaders, or add to " + setting("search.learners") + "."
         )
     if plan.compare.leaders and plan.search.time_budget:
         raise InputError("A time budget cannot cover refitting the leaders. Remove one of the two.")

@@ -7,7 +7,7 @@ import typer
 
 from riskglass.cli import options
 from riskglass.cli.options import reads_a_table
-from riskglass.cli.terminal import console, errors, show_findings
+from riskglass.cli.terminal import console, errors, for_terminal, show_findings
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -80,7 +80,7 @@ def _show(found: "Inspection") -> None:
     if found.findings:
         console.print()
     for line in found.asked:
-        console.print(_printable(line), soft_wrap=True)
+        console.print(_printable(for_terminal(line)), soft_wrap=True)
 
 
 def _columns(found: "Inspection") -> "Table":

@@ -47,12 +47,12 @@ class Question(Record):
     answers: tuple[Answer, ...]
 
     @property
-    def choices(self) -> str:
-        """The answers, each with the settings that give it."""
+    def choices(self) -> list[str]:
+        """A line for each answer, then one with the settings that give it."""
         lines = []
         for answer in self.answers:
             lines += [f"- {answer.label}", *("    " + named for named in answer.named)]
-        return joined(lines, "\n")
+        return lines
 
 
 class QuestionError(InputError):

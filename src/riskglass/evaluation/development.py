@@ -6,6 +6,7 @@ from typing import Literal
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Record
 from riskglass.evaluation.performance import Comparison, Performance, compare, headline, measure
@@ -93,8 +94,10 @@ def _optimism_corrected(
     if auroc > unseen + _MOST_ABOVE_OUT_OF_BAG:
         raise InputError(
             f"Bootstrap correction fails on this table: it gives an AUROC of {auroc:.2f}, but "
-            f"patients left out of each resample score {unseen:.2f}. There are too many predictors "
-            'for so few patients. Use scheme = "nested", or fewer predictors.'
+            f"patients left out of each resample score {unseen:.2f}. There are too many "
+            "predictors for so few patients. Use "
+            + setting("validation.scheme", "nested")
+            + ", or fewer predictors."
         )
     for name in _APPARENT:
         value, earlier = corrected[name].corrected, measures[name]

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import FloatArray, Floats, Record
 from riskglass.core.seeds import seed_for
@@ -103,8 +104,9 @@ def recalibrate(
     if not _SLOPES[0] < change.slope < _SLOPES[1]:
         raise InputError(
             "No calibration slope can be fitted: in this cohort the model's risks either do not "
-            "rise with the outcome, or separate it perfectly. Use --update intercept, or fit a "
-            "new model."
+            "rise with the outcome, or separate it perfectly. Use "
+            + setting("update", "intercept")
+            + ", or fit a new model."
         )
     fold = assign_folds(
         model.kind.strata(dataset), dataset.patient, folds=FOLDS, seed=seed_for(seed, "updating")

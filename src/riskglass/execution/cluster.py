@@ -13,6 +13,7 @@ from uuid import uuid4
 import cloudpickle
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, announce, silent
 from riskglass.core.wording import counted
 from riskglass.execution.software import Software, software
@@ -40,7 +41,9 @@ def connected(
     wanted = frozenset(learners)
     if engines := [title for name, title in TITLES.items() if name in wanted]:
         raise InputError(
-            f"{engines[0]} cannot run on a Dask cluster. Leave out --scheduler, or that learner."
+            f"{engines[0]} cannot run on a Dask cluster. Leave out "
+            + setting("scheduler")
+            + ", or that learner."
         )
     require_extra("dask", module="distributed", title="Dask")
     with _client(address) as client:
@@ -91,7 +94,7 @@ class Cluster:
                 raise _without_riskglass(f"scheduler at {self._address}", error) from error
         news = f"Using {counted(len(threads), 'Dask worker')}"
         if max(threads) > 1:
-            news += ". Each runs one task at a time: for more, use --nthreads 1 --nworkers N"
+            news += ". Each runs one task at a time: for more, use `dask worker --nthreads 1 --nworkers N`"
         announce(self._progress, news)
 
     def run(
@@ -164,7 +167,7 @@ class Cluster:
         elif time.monotonic() - self._staffed > _patience():
             raise InputError(
                 f"The Dask scheduler at {self._address} has had no workers for {_patience():g} "
-                f"seconds. Start some with: dask worker {self._address} --nthreads 1"
+                f"seconds. Start some with `dask worker {self._address} --nthreads 1`."
             )
         return threads
 
@@ -177,7 +180,7 @@ class Cluster:
         except KilledWorker as error:
             raise InputError(
                 "Dask workers died again and again on the same task, most likely because they "
-                "ran out of memory. Give them a higher --memory-limit."
+                "ran out of memory. Give them more with `dask worker --memory-limit`."
             ) from error
         except Exception as error:
             # Dask raises errors of many kinds while it has no connection.
@@ -209,7 +212,9 @@ def _client(address: str) -> Iterator[Any]:
     from distributed import Client
 
     if not isinstance(address, str) or not address.strip():
-        raise InputError("Give --scheduler an address, such as tcp://127.0.0.1:8786.")
+        raise InputError(
+            "Give " + setting("scheduler") + " an address, such as tcp://127.0.0.1:8786."
+        )
     # One that failed to connect must be closed too, or Python would hang on it as it exits.
     client = Client.__new__(Client)
     with _quietly(), ExitStack() as closing:

@@ -19,6 +19,7 @@ import loky
 from threadpoolctl import threadpool_limits
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.execution.checkpoints import Checkpoints, digest
 from riskglass.execution.cluster import Cluster
 from riskglass.model.threads import default_threads
@@ -79,7 +80,7 @@ class Processes:
             self.stop()
             raise InputError(
                 "A worker process was killed, most likely because the computer ran out of "
-                "memory. Close other programs, or use fewer --jobs."
+                "memory. Close other programs, or use fewer processes with " + setting("jobs") + "."
             ) from error
         except BaseException:
             self.stop()

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Record
 from riskglass.core.wording import listed, percent, readable_decimals, stated
@@ -159,13 +160,19 @@ def question_for(
     schema, background = model.variables, background or model.background
     if not modifiable:
         raise InputError(
-            "No predictor is marked as modifiable. Name them with --modifiable (modifiable= in "
-            "Python), or set modifiable = true under [columns.NAME] in study.toml."
+            "No predictor is marked as modifiable. Name them with "
+            + setting("modifiable")
+            + ", or with "
+            + setting("columns.modifiable", True)
+            + "."
         )
     if not model.kind.has_event and (level is None or threshold is None):
         raise InputError(
             f"'{schema.outcome.name}' has several levels and so no threshold. A what-if needs "
-            "--level and --threshold (level= and threshold= in Python)."
+            + setting("level")
+            + " and "
+            + setting("threshold")
+            + "."
         )
     if threshold is None and model.threshold is not None:
         threshold = model.threshold.risk

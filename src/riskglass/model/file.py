@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 
 from riskglass.core.errors import ModelFileError
 from riskglass.core.files import staged
+from riskglass.core.messages import setting
 from riskglass.core.records import FloatArray, Floats
 from riskglass.core.schema import Variable
 from riskglass.model.card import ModelCard
@@ -38,7 +39,7 @@ def with_engine_files(model: RiskModel, path: Path, *, trust: bool) -> RiskModel
         titles = " and ".join(dict.fromkeys(engine.title for engine in model.engines))
         raise ModelFileError(
             f"{path} includes a model saved by {titles}, and opening that can run any code on "
-            "this computer. If you made it, or trust who did, add --trust (trust=True in Python)."
+            "this computer. If you made it, or trust who did, add " + setting("trust", True) + "."
         )
     members = tuple(_with_file(member, path) for member in model.members)
     return model.model_copy(update={"members": members})

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.read import batches, limits
 from riskglass.read.batches import Batches, ReadMode
@@ -71,9 +72,10 @@ _BYTES_AT_ONCE = 16_000_000
 # chardet takes ASCII with a control character, such as Word's line break, for another encoding.
 _CONTROLS_AS_TABS = bytes.maketrans(bytes([*range(1, 32), 127]), b"\t" * 32)
 _NAME_THE_ENCODING = (
-    "Save it as CSV UTF-8, or name its encoding with --encoding (encoding under [reading]), such "
-    "as cp1250 (Central European), cp1251 (Cyrillic), cp949 (Korean), gbk (Chinese) or cp932 "
-    "(Japanese)."
+    "Save it as CSV UTF-8, or name its encoding with "
+    + setting("reading.encoding")
+    + ", such as cp1250 (Central European), cp1251 (Cyrillic), cp949 (Korean), gbk (Chinese) or "
+    "cp932 (Japanese)."
 )
 _PIECE = 65_536
 _CHARACTERS_A_CELL = 5
@@ -139,7 +141,7 @@ def _assumed_western(file: File, headings: Sequence[str]) -> Finding:
         domain="predictors",
         message="The file is not Unicode, and was read as Windows-1252 (Western European), which "
         f"gives {quoted(map(brief, shown))}.",
-        remedy=f"If that is garbled, the file is in another encoding. {_NAME_THE_ENCODING}",
+        remedy="If that is garbled, the file is in another encoding. " + _NAME_THE_ENCODING,
     )
 
 
@@ -150,7 +152,7 @@ def _text(file: File, encoding: str) -> Iterator[io.TextIOBase]:
             yield text
     except UnicodeError as error:
         raise InputError(
-            f"{file.name} is not text in the encoding {encoding}. {_NAME_THE_ENCODING}"
+            f"{file.name} is not text in the encoding {encoding}. " + _NAME_THE_ENCODING
         ) from error
 
 

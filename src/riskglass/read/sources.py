@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 import pandas as pd
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.cells import RawTable
 from riskglass.read.files import File
@@ -130,5 +131,9 @@ def _statistical(file: File, reading: Reading, kind: str) -> RawTable:
             file.content(), kind=kind, path=file.path, encoding=reading.encoding
         )
     except (PyreadstatError, ReadstatError, UnicodeError, OverflowError) as error:
-        advice = 'If its text is the trouble, set encoding under [reading], such as "cp1252".'
+        advice = (
+            "If its text is the trouble, name its encoding, as with "
+            + setting("reading.encoding", "cp1252")
+            + "."
+        )
         raise file.unreadable(kind, error, advice) from error

@@ -13,6 +13,7 @@ from riskglass.cohort.derivation import bind_all, sources_for, with_derived
 from riskglass.cohort.plausibility import screen_values
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import renamed
 from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells, read_table
 from riskglass.spec.data import Derive, Reading
@@ -73,6 +74,17 @@ def derive_settings(add: str | Iterable[str], mapped: Mapping[str, str], **more:
 
 def extend(data: Source, plan: Plan, *, as_written: bool) -> DerivedTable:
     """Derive the columns. With `as_written`, a file's own cells are kept as text."""
+    # Outside a study, the settings under [derive] are arguments of their own.
+    keys = {f"derive.{name}": name for name in Derive.model_fields}
+    try:
+        frame, found = _extended(data, plan, as_written)
+    except InputError as error:
+        raise InputError(renamed(str(error), keys)) from error
+    findings = (Finding(**dict(each) | {"remedy": renamed(each.remedy, keys)}) for each in found)
+    return DerivedTable(frame, tuple(findings))
+
+
+def _extended(data: Source, plan: Plan, as_written: bool) -> tuple[pd.DataFrame, list[Finding]]:
     settings, reading = plan.derive, plan.reading
     read = partial(read_table, data, reading=reading, columns=plan.columns)
     table = read(unused=lambda name: True)
@@ -98,7 +110,7 @@ def extend(data: Source, plan: Plan, *, as_written: bool) -> DerivedTable:
             added = added.apply(_with_decimal_commas)
         frame = pd.concat([own, added], axis="columns").reset_index(drop=True)
     relevant = (f for f in result.findings if not f.columns or {*f.columns} & {*inputs, *added})
-    return DerivedTable(frame, (*relevant, *_unused(sources, derived)))
+    return frame, [*relevant, *_unused(sources, derived)]
 
 
 def _with_decimal_commas(column: pd.Series) -> pd.Series:

@@ -17,6 +17,7 @@ from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.development import Development, judge
@@ -214,7 +215,7 @@ def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Pl
     if is_study_file(data):
         return read_study(data, **settings)
     if settings["outcome"] is None:
-        raise InputError("Name the column to predict with --outcome (outcome= in Python).")
+        raise InputError("Name the column to predict with " + setting("outcome") + ".")
     return data, make_plan(**settings, data=None if isinstance(data, pd.DataFrame) else str(data))
 
 

@@ -17,6 +17,7 @@ from riskglass.cohort.derivation import Derivation
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.messages import setting
 from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Record
 from riskglass.core.schema import Kind
@@ -261,7 +262,7 @@ class Inspection(Record):
         """The question at which a fit would stop, and its answers, line by line."""
         if self.question is None:
             return ()
-        return f"A fit would stop to ask: {self.question.text}", *self.question.choices.splitlines()
+        return f"A fit would stop to ask: {self.question.text}", *self.question.choices
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each column of the file."""
@@ -300,10 +301,17 @@ def inspect(
     An outcome that could not be fitted is reported as a finding, beside the columns.
     """
     if out is not None and not is_study_file(out):
-        raise InputError(f"--out is '{out}'. Give it a name that ends in .toml: study.toml.")
+        raise InputError(
+            setting("out") + f" is '{out}'. Give it a name that ends in .toml: study.toml."
+        )
     source, plan = _study(data, {"outcome": outcome, "event": event, **settings})
     if plan.event is not None and not plan.outcome:
-        raise InputError("--event needs --outcome, the column in which the event is recorded.")
+        raise InputError(
+            setting("event")
+            + " needs "
+            + setting("outcome")
+            + ", the column in which the event is recorded."
+        )
     intake, obstacles = _as_far_as_possible(admit(source, plan), plan)
     if out is not None:
         target = Path(out)

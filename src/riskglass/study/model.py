@@ -16,6 +16,7 @@ from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
+from riskglass.core.messages import renamed
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.wording import counted
@@ -323,7 +324,7 @@ def about_the_background() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(str(error).replace("--map", "--background-map")) from error
+        raise InputError(renamed(str(error), {"map": "background_map"})) from error
 
 
 def _warn(findings: Sequence[Finding], *, stacklevel: int) -> None:

@@ -8,6 +8,7 @@ import pandas as pd
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_to_replace, staged
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.read.parquet import parquet_writer
 from riskglass.read.spreadsheet import csv_writer
@@ -43,8 +44,9 @@ def write_predictions(
     refuse_to_replace([data], out)
     if (writer := _WRITERS.get(out.suffix.casefold())) is None:
         raise InputError(
-            "Predictions are written as CSV or Parquet. Give --out a name like "
-            f"{out.stem}.csv or {out.stem}.parquet."
+            "Predictions are written as CSV or Parquet. Give "
+            + setting("out")
+            + f" a name like {out.stem}.csv or {out.stem}.parquet."
         )
     rows = flagged = positive = 0
     first: list[pd.DataFrame] = []

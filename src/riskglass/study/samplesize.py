@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskglass.core.errors import InputError
+from riskglass.core.messages import joined, setting
 from riskglass.evaluation.sample_size import SampleSize, for_development, for_validation
 from riskglass.stats.samplesize import Scores, beta_scores, largest_r2, normal_scores
 
@@ -13,44 +14,46 @@ RAREST = 1e-6
 MOST_PARAMETERS, MOST_CLASSES = 1_000_000, 100
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _check_range(name: str, value: float | None, low: float, high: float, hint: str = "") -> None:
     if value is not None and not low <= value <= high:
         raise InputError(
-            f"{_flag(name)} is {value:g}, but must be from {low:g} to {high:g}. {hint}".strip()
+            setting(name)
+            + f" is {value:g}, but must be from {low:g} to {high:g}"
+            + joined([".", hint])
         )
 
 
 def _given(**options: object) -> list[str]:
-    return [_flag(name) for name, value in options.items() if value is not None]
+    return [setting(name) for name, value in options.items() if value is not None]
 
 
 def _shares(prevalence: float | Sequence[float]) -> list[float]:
     shares: list[float] = np.atleast_1d(np.asarray(prevalence, dtype=float)).tolist()
     if not 1 <= len(shares) <= MOST_CLASSES:
         raise InputError(
-            f"--prevalence takes one share, or one for each of up to {MOST_CLASSES} classes."
+            setting("prevalence")
+            + f" takes one share, or one for each of up to {MOST_CLASSES} classes."
         )
     for share in shares:
         if not RAREST <= share <= 1 - RAREST:
             raise InputError(
-                f"--prevalence is {share:g}, but must be a share between 0 and 1, and at least "
-                "one in a million from each. Write 17% as 0.17."
+                setting("prevalence")
+                + f" is {share:g}, but must be a share between 0 and 1, and at least one in a "
+                "million from each. Write 17% as 0.17."
             )
     if len(shares) == 1:
         return [1 - shares[0], shares[0]]
     if len(shares) == 2:
         raise InputError(
-            "--prevalence has two values. For a yes/no outcome give only the share with the "
-            "event, with a decimal point, such as 0.17."
+            setting("prevalence")
+            + " has two values. For a yes/no outcome give only the share with the event, with a "
+            "decimal point, such as 0.17."
         )
     if not math.isclose(sum(shares), 1, abs_tol=0.005 * len(shares)):
         raise InputError(
-            f"The shares in --prevalence add up to {sum(shares):g}. Give one for every class, "
-            "so that they add up to 1."
+            "The shares in "
+            + setting("prevalence")
+            + f" add up to {sum(shares):g}. Give one for every class, so that they add up to 1."
         )
     return [share / sum(shares) for share in shares]
 
@@ -64,16 +67,20 @@ def _development(
 ) -> SampleSize:
     if parameters is None or parameters % 1:
         raise InputError(
-            "Give --parameters as a whole number: one for each measurement that you will "
-            "consider, and one for each level but the first of each category. "
-            "To plan the validation of an existing model, add --validation."
+            "Give "
+            + setting("parameters")
+            + " as a whole number: one for each measurement that you will consider, and one for "
+            "each level but the first of each category. To plan the validation of an existing "
+            "model, add " + setting("validation", True) + "."
         )
     _check_range("parameters", parameters, 1, MOST_PARAMETERS)
     expected = _given(auroc=auroc, nagelkerke=nagelkerke, cox_snell=cox_snell)
     if len(expected) > 1:
-        raise InputError(f"{' and '.join(expected)} say the same thing. Give only one of them.")
+        raise InputError(joined(expected, " and ") + " say the same thing. Give only one of them.")
     if len(shares) > 2 and expected and nagelkerke is None:
-        raise InputError(f"{expected[0]} is for a yes/no outcome. Use --nagelkerke, or neither.")
+        raise InputError(
+            expected[0] + " is for a yes/no outcome. Use " + setting("nagelkerke") + ", or neither."
+        )
     # Close to the largest possible R-squared, the criteria have no solution.
     _check_range("nagelkerke", nagelkerke, 0.001, 0.9)
     most = round(0.9 * largest_r2(shares), 6)
@@ -89,7 +96,11 @@ def _scores(
     given = _given(logit_normal=normal, risk_beta=beta)
     if len(given) > 1 or (given and len(shares) > 2):
         raise InputError(
-            "Give one of --logit-normal and --risk-beta, and only for a yes/no outcome."
+            "Give one of "
+            + setting("logit_normal")
+            + " and "
+            + setting("risk_beta")
+            + ", and only for a yes/no outcome."
         )
     if normal is not None:
         _check_range("logit_normal", normal[0], -20, 20, "That is the mean.")
@@ -132,12 +143,23 @@ def sample_size(
     widths = {"oe_width": oe_width, "slope_width": slope_width, "auroc_width": auroc_width}
     if not validation:
         if extra := _given(**widths, logit_normal=logit_normal, risk_beta=risk_beta):
-            raise InputError(f"{extra[0]} is for planning a validation. Add --validation.")
+            raise InputError(
+                extra[0] + " is for planning a validation. Add " + setting("validation", True) + "."
+            )
         return _development(shares, parameters, auroc, nagelkerke, cox_snell)
     if extra := _given(parameters=parameters, nagelkerke=nagelkerke, cox_snell=cox_snell):
-        raise InputError(f"{extra[0]} is for developing a model. Leave it or --validation out.")
+        raise InputError(
+            extra[0]
+            + " is for developing a model. Leave it or "
+            + setting("validation", True)
+            + " out."
+        )
     if auroc is None:
-        raise InputError("Give --auroc: the AUROC (C statistic) that the model had when developed.")
+        raise InputError(
+            "Give "
+            + setting("auroc")
+            + ": the AUROC (C statistic) that the model had when developed."
+        )
     for name, width in widths.items():
         _check_range(name, width, 0.001, 1 if name == "auroc_width" else 2)
     asked = {name: width for name, width in widths.items() if width is not None}

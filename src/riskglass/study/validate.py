@@ -17,6 +17,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut, patients_in
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Estimate
@@ -77,7 +78,9 @@ def updated_model(
         raise InputError(
             f"Recalibration needs {FEWEST_PATIENTS} patients with each outcome, and "
             f"{cohort.table.source} has {counted(int(counts.min()), 'patient')} with "
-            f"'{dataset.schema.outcome.levels[counts.argmin()]}'. Leave out --update."
+            f"'{dataset.schema.outcome.levels[counts.argmin()]}'. Leave out "
+            + setting("update")
+            + "."
         )
     found = recalibrate(model.risk_model, dataset, method, rule=plan.threshold, seed=plan.seed)
     risk = found.model.risk(dataset.values)
@@ -272,9 +275,15 @@ def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComp
         column, said = text, ""
     variable, score = table.variable(column), numbers_in(table, column)
     if not cohort.schema.outcome.binary:
-        raise InputError("--compare needs a yes/no outcome: one score cannot rank several classes.")
+        raise InputError(
+            setting("compare") + " needs a yes/no outcome: one score cannot rank several classes."
+        )
     if score is None or column == cohort.schema.outcome.name:
-        raise InputError(f"'{column}' in {table.source} is not a score: --compare needs numbers.")
+        raise InputError(
+            f"'{column}' in {table.source} is not a score: "
+            + setting("compare")
+            + " needs numbers."
+        )
     known = ~np.isnan(score)
     if (
         patients_in(dataset.response[known], dataset.patient[known], cells=2).min()
@@ -288,8 +297,12 @@ def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComp
     bounded = bool(score[known].min() >= 0 and score[known].max() <= 1)
     if said in ("%", "probability") and not bounded:
         raise InputError(
-            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, so "
-            f"it is not a risk. Give --compare {column}:points, or {column}:% for percentages."
+            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, "
+            "so it is not a risk. Use "
+            + setting("compare", f"{column}:points")
+            + ", or "
+            + setting("compare", f"{column}:%")
+            + " for percentages."
         )
     # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
     guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients
 from riskglass.core.records import Flags, Ints
 from riskglass.core.seeds import seed_for
@@ -181,7 +182,9 @@ def _at_random(dataset: Dataset, share: float, seed: int) -> Flags:
 def _by_site(dataset: Dataset) -> list[Flags]:
     if dataset.site is None or len(np.unique(dataset.site)) < 2:
         raise InputError(
-            'Validation by site needs a column with two or more sites: set site = "COLUMN".'
+            "Validation by site needs a column with two or more sites: name it with "
+            + setting("site")
+            + "."
         )
     _, site, sizes = np.unique(dataset.site, return_inverse=True, return_counts=True)
     fold = (np.argsort(np.argsort(-sizes, kind="stable")) % _MOST_SITE_FOLDS)[site]
@@ -191,8 +194,8 @@ def _by_site(dataset: Dataset) -> list[Flags]:
 def _latest(dataset: Dataset, share: float) -> Flags:
     if dataset.time is None or np.isnan(dataset.time).any() or np.ptp(dataset.time) == 0:
         raise InputError(
-            "Validation by time needs a column of dates or years, with no gaps and more than "
-            'one value: set time = "COLUMN".'
+            "Validation by time needs a column of dates or years, with no gaps and more than one"
+            " value: name it with " + setting("time") + "."
         )
     # Rows of one date stay together, so the cut is at the date that comes nearest to the share.
     dates = np.unique(dataset.time)[1:]

@@ -2,6 +2,7 @@
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
+from riskglass.core.messages import setting
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import column_sources
 from riskglass.learners.catalogue import LEARNERS, learner_named
@@ -24,7 +25,7 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
         for option in (option for option, given in asked.items() if given):
             raise InputError(
                 f"'{schema.outcome.name}' has {len(schema.outcome.levels)} levels, and {option} "
-                "needs two. Remove the setting, or name one level with --event."
+                "needs two. Remove the setting, or name one level with " + setting("event") + "."
             )
     if plan.search.time_budget and plan.validation.instability:
         raise InputError(
@@ -48,12 +49,12 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
 
 
 def _race(plan: Plan) -> None:
-    search, remedy = plan.search, 'Set tuning = "split" under [validation].'
+    search, remedy = plan.search, "Use " + setting("validation.tuning", "split") + "."
     if search.time_budget or search.finished:
-        raise InputError(f"A race that a time budget stops leaves no model. {remedy}")
+        raise InputError("A race that a time budget stops leaves no model. " + remedy)
     if plan.compare or search.ensemble == "simplest":
         asked = "[compare]" if plan.compare else 'ensemble = "simplest"'
-        raise InputError(f"A race drops candidates that {asked} needs. {remedy}")
+        raise InputError(f"A race drops candidates that {asked} needs. " + remedy)
 
 
 def _learners(plan: Plan, schema: Schema) -> None:

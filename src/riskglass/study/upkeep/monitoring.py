@@ -12,6 +12,7 @@ from riskglass.cohort.new.matching import MatchedCohort, match_cohort
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.wording import counted
 from riskglass.evaluation.external import origins_in, scored
@@ -117,7 +118,9 @@ def survey(
     """Every test, judged together. A model is never scored on its `own_patients`."""
     reference, patients = model.card.reference, count_patients(arrival.patient)
     if not 0 < false_alarm < 1:
-        raise InputError(f"--false-alarm is a chance between 0 and 1, not {false_alarm:g}.")
+        raise InputError(
+            setting("false_alarm") + f" is a chance between 0 and 1, not {false_alarm:g}."
+        )
     if reference is None:
         raise InputError("This model stores no summaries to monitor against. Fit it again.")
     if patients < FEWEST_PATIENTS:
@@ -171,7 +174,7 @@ def _performance(
         return None, [limit("training-table", message, "Monitor the new patients alone.")]
     if not len(dataset):
         message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."
-        remedy = "If it is there under another name, give --outcome."
+        remedy = "If it is there under another name, use " + setting("outcome") + "."
         return None, [limit("outcomes-awaited", message, remedy)]
     if rarest < ENOUGH_TO_JUDGE:
         message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."

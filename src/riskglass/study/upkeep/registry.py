@@ -28,6 +28,7 @@ from typing import Self
 from riskglass.core.database import create, lock, now, transaction
 from riskglass.core.errors import InputError, ModelFileError
 from riskglass.core.files import staged
+from riskglass.core.messages import setting
 from riskglass.model.saved import MODEL_FILE
 from riskglass.monitor.history import Action, ChallengerComparison, Check, Decision, Version
 from riskglass.study.model import Model, load
@@ -315,7 +316,9 @@ def _decide(
     contest: ChallengerComparison | None = None,
 ) -> Decision:
     if not by.strip():
-        raise InputError("A decision needs the name of who made it. Give --by a name.")
+        raise InputError(
+            "A decision needs the name of who made it. Give " + setting("by") + " a name."
+        )
     row = (now(), action, version, previous, by, reason, contest and contest.model_dump_json())
     database.execute("INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
     return _decisions(database)[-1]

@@ -25,6 +25,7 @@ from riskglass.cohort.new.matching import (
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Record
@@ -103,7 +104,9 @@ def retrain(
     """
     registry = registry if isinstance(registry, Registry) else Registry(registry)
     if min_events < FEWEST_PATIENTS:
-        raise InputError(f"--min-events must be {FEWEST_PATIENTS} or more, not {min_events}.")
+        raise InputError(
+            setting("min_events") + f" must be {FEWEST_PATIENTS} or more, not {min_events}."
+        )
     with registry.exclusively():
         number = registry.current().number
         served = registry.load(number, trust=trust)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from riskglass.cohort.new.matching import MatchedCohort, match_cohort
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.evaluation.external import origins_in
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
@@ -43,7 +44,7 @@ def start_registry(
     if trained_on and behind != set().union(*(found for _, found in arrivals)):
         raise InputError(
             f"This model learned from {len(behind)} tables: one to fit it, and the rest to "
-            "recalibrate it. Give --trained-on for each."
+            "recalibrate it. Give " + setting("trained_on") + " for each."
         )
     registry = Registry(folder) if is_registry(folder) else Registry.create(folder, first, by=by)
     kept = registry.load(1, trust=trust or first is model)
@@ -73,7 +74,9 @@ def _training(
     found = origins_in(model, data, arrival.cohort, reading)
     if not found:
         raise InputError(
-            f"{arrival.table.source} is not a table that this model was trained on: its values "
-            "do not match the model's fingerprint. Give --trained-on the table as it was then."
+            f"{arrival.table.source} is not a table that this model was trained on: its values do"
+            " not match the model's fingerprint. Give "
+            + setting("trained_on")
+            + " the table as it was then."
         )
     return arrival, found

@@ -43,7 +43,7 @@ def predict(
     show_findings(written.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold
     target = (
-        f"{outcome.name} = {outcome.event}" if outcome.binary else f"each level of {outcome.name}"
+        f"{outcome.name} = {outcome.event}" if outcome.event else f"each level of {outcome.name}"
     )
     rows, flagged = written.rows, written.flagged
     console.print(

@@ -257,7 +257,7 @@ def curves(
             calibration=calibration_curve(view.event, view.risk, view.patients, seed=seed),
             distribution=risk_distribution(view.event, view.risk, view.patients),
             decision=decision_curve(
-                view.event, view.risk, view.patients, baseline=other and other.risk
+                view.event, view.risk, view.patients, baseline=other.risk if other else None
             ),
             thresholds=threshold_table(
                 view.event, view.risk, view.patients, chosen=held_out.threshold

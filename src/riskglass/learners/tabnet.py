@@ -20,6 +20,7 @@ from riskglass.learners.training import (
 )
 from riskglass.model.member import Member
 from riskglass.model.tabnet import DecisionStep, Dense, TabNet
+from riskglass.outcomes.links import Link
 
 _STAGES = 8
 # The library drops a last, short batch: with its default of 1,024 a small table teaches nothing.
@@ -60,7 +61,7 @@ def _train(
         def on_epoch_end(self, epoch: int, logs: object = None) -> None:
             if epoch + 1 in kept:
                 _settle(self.trainer.network, design)
-                members.append(_export(self.trainer.network.tabnet, inputs))
+                members.append(_export(self.trainer.network.tabnet, inputs, training.kind.link))
 
     # The library seeds torch's global generator, which may be the caller's too.
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
@@ -105,11 +106,11 @@ def _settle(network: Any, design: Floats) -> None:
         layer.virtual_batch_size = size
 
 
-def _export(network: Any, inputs: Inputs) -> Member:
+def _export(network: Any, inputs: Inputs, link: Link) -> Member:
     encoder = network.encoder
     scale, shift = _normalisation(encoder.initial_bn)
     final = _numbers(network.final_mapping.weight).T
-    if final.shape[1] == 2:
+    if link is not Link.SOFTMAX:
         final = final[:, 1:] - final[:, :1]
     steps = zip(encoder.att_transformers, encoder.feat_transformers, strict=True)
     exported = TabNet(

@@ -16,6 +16,21 @@ from riskglass.stats.uncertainty import Clusters
 
 
 @dataclass(frozen=True)
+class Phrases:
+    """Parts of sentences that differ by kind. The defaults are those of a yes/no outcome."""
+
+    noun: str = "risk"
+    pair: str = "one patient with the outcome and one without"
+    calls: str = "at the threshold"
+    auroc: str = "AUROC"
+    # These follow a figure that sums up several views.
+    averaged: str = ""
+    worst: str = ""
+    least_stable: str = ""
+    each_view: str = ""
+
+
+@dataclass(frozen=True)
 class OutcomeKind(ABC):
     """Scores and risks are (rows, outputs), with an output for each of the `risk_levels`."""
 
@@ -27,8 +42,9 @@ class OutcomeKind(ABC):
     has_event: ClassVar[bool]
     # Whether the levels run from better to worse.
     ranked: ClassVar[bool]
-    # What a sentence calls an output.
-    noun: ClassVar[str]
+    phrases: ClassVar[Phrases] = Phrases()
+    # The measures that sum up how right the calls are.
+    call_measures: ClassVar[tuple[str, ...]]
 
     # Coding
 

@@ -19,7 +19,7 @@ class Binary(OutcomeKind):
 
     link = Link.LOGIT
     has_event = ranked = True
-    noun = "risk"
+    call_measures = ("sensitivity", "specificity")
 
     def class_risks(self, risk: Floats) -> Floats:
         return np.hstack([1 - risk[:, :1], risk[:, :1]])

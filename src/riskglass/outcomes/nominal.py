@@ -5,7 +5,7 @@ from scipy.special import log_softmax
 
 from riskglass.core.observations import HeldOut, Observations
 from riskglass.core.records import Estimate, Floats, Ints
-from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.base import OutcomeKind, Phrases
 from riskglass.outcomes.links import Link
 from riskglass.outcomes.views import varies_within_folds
 from riskglass.stats import calibration, classification, losses, roc
@@ -17,8 +17,18 @@ class Nominal(OutcomeKind):
 
     link = Link.SOFTMAX
     has_event = ranked = False
-    # One of several levels may be the healthy one, and nobody is at risk of that.
-    noun = "probability"
+    call_measures = ("accuracy",)
+    phrases = Phrases(
+        # One of several levels may be the healthy one, and nobody is at risk of that.
+        noun="probability",
+        pair="one patient in a class and one outside it",
+        calls="by the most probable class",
+        auroc="AUROC, mean of the classes",
+        averaged=", averaged over the classes",
+        worst=" in the worst class",
+        least_stable=" in the least stable class",
+        each_view=", for each level against the rest",
+    )
 
     def class_risks(self, risk: Floats) -> Floats:
         return risk

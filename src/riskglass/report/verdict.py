@@ -9,6 +9,7 @@ from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
 from riskglass.evaluation.results import Comparator, Results
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.assumptions import assumptions, incomplete_share
 from riskglass.report.cells import share_with_interval
 from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
@@ -65,13 +66,11 @@ def _how_good(results: Results) -> str:
     auroc = results.performance.measures["auroc"]
     if math.isnan(auroc.estimate):
         return "It cannot be said: the patients it was tested on do not include both outcomes."
-    pair = "one patient with the outcome and one without"
-    if not results.outcome.binary:
-        pair = "one patient in a class and one outside it"
+    phrases = kind_of(results.outcome).phrases
     often = percent(auroc.estimate, _auroc_digits(auroc))
     return (
-        f"Given {pair}, it gives the first the higher risk {often} of the time"
-        f"{'' if results.outcome.binary else ', averaged over the classes'}. "
+        f"Given {phrases.pair}, it gives the first the higher risk {often} of the time"
+        f"{phrases.averaged}. "
         "A coin would manage 50%."
     )
 
@@ -108,7 +107,7 @@ def _risks(results: Results) -> str:
         worst = mapped(max(gaps, key=lambda each: each.estimate), lambda share: 100 * share)
         gap = (
             f" Predicted and observed risks differ by {with_interval(worst, 1)} percentage "
-            f"points on average{'' if results.outcome.binary else ' in the worst class'}."
+            f"points on average{kind_of(results.outcome).phrases.worst}."
         )
     if state == "good":
         return f"Yes, roughly, for groups of patients like these.{gap}"
@@ -201,7 +200,7 @@ def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
 def _figures(results: Results) -> Iterator[KeyFigure]:
     measures, threshold = results.performance.measures, results.performance.threshold
 
-    shares = ("sensitivity", "specificity") if results.outcome.binary else ("accuracy",)
+    shares = kind_of(results.outcome).call_measures
     share_digits = max(interval_digits(measures[name], 0, scale=100) for name in shares)
 
     def figure(label: str, name: str, *, remark: str = "") -> KeyFigure:
@@ -214,11 +213,11 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         span = span if math.isfinite(value.estimate) else "could not be determined"
         return KeyFigure(label=label, value=estimate, interval=span, remark=remark)
 
-    yield figure("AUROC" if results.outcome.binary else "AUROC, mean of the classes", "auroc")
+    yield figure(kind_of(results.outcome).phrases.auroc, "auroc")
     if not results.informative:
         return
     yield figure("Calibration slope", "calibration_slope", remark="1 is ideal")
-    if not results.outcome.binary:
+    if not kind_of(results.outcome).has_event:
         commonest = percent(results.performance.confusion.sum(1).max() / results.performance.rows)
         remark = f"always naming the commonest class gives {commonest}"
         yield figure("Accuracy", "accuracy", remark=remark)

@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.learners.training import Training
 from riskglass.spec.procedure import Steps
-from riskglass.stats.summaries import as_counts, mean_and_sd
+from riskglass.stats.summaries import mean_and_sd
+from riskglass.stats.uncertainty import as_counts
 
 
 def outlying(training: Training, deviations: float) -> Flags:

@@ -184,7 +184,7 @@ def _ticks(variable: Variable, grid: Floats) -> list[str]:
 
 def _subject(outcome: Outcome) -> str:
     kind = kind_of(outcome)
-    return f"{kind.noun} of {kind.subject}"
+    return f"{kind.phrases.noun} of {kind.subject}"
 
 
 def _key(figure: Figure, outcome: Outcome, outputs: list[int], local: bool) -> None:

@@ -119,8 +119,8 @@ def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
     caption = (
         f"Above: how {bands.variable.title} is distributed at each level of the outcome. Below: "
         f"the share of patients with {kind.subject} in each band (dots, with 95% intervals), and "
-        "the model's average risk for the same patients (line). Nothing is held equal here, and the "
-        "model has seen these patients. The outer bands include the values beyond them."
+        "the model's average risk for the same patients (line). Nothing is held equal here, and "
+        "the model has seen these patients. The outer bands include the values beyond them."
     )
     title = "The outcome along a leading predictor"
     return Display("joint-outcome", title, caption, draw, (6.2, 4.0))

@@ -11,6 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from riskglass.cohort.new.patients import NO_RISK
 from riskglass.explain.shapley import Explainer
 from riskglass.explain.words import likeliest, patient_sentences
+from riskglass.outcomes.kinds import kind_of
 from riskglass.study.model import Model
 from riskglass.web.service.coding import CodedPatient, Coder
 from riskglass.web.service.shapes import Explained, Many, One, Prediction, expected
@@ -98,13 +99,13 @@ class Answers:
         outcome, threshold = self.model.schema.outcome, self.model.risk_model.threshold
         if not all(map(math.isfinite, risk)):
             raise ArithmeticError("The risk is not a number.")
-        binary = outcome.binary
-        risks = dict(zip(outcome.levels, (1 - risk[0], risk[0]) if binary else risk, strict=True))
+        kind, row = kind_of(outcome), np.array([risk])
+        called = int(self.model.risk_model.calls(row)[0])
         result = {
-            "risk": risk[0] if binary else None,
-            "risks": risks,
-            "at_or_above_threshold": threshold and risk[0] >= threshold.risk,
-            "most_probable": None if binary else max(risks, key=risks.__getitem__),
+            "risk": risk[0] if kind.has_event else None,
+            "risks": dict(zip(outcome.levels, kind.class_risks(row)[0].tolist(), strict=True)),
+            "at_or_above_threshold": threshold and bool(called),
+            "most_probable": None if kind.has_event else outcome.levels[called],
         }
         return {
             **(result if patient.known else dict.fromkeys(result) | {"risks": {}}),

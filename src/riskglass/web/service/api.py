@@ -11,6 +11,8 @@ from starlette.responses import JSONResponse, Response
 
 from riskglass.core.wording import percent
 from riskglass.explain.words import risk_name
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import is_positive
 from riskglass.study.model import Model
 from riskglass.version import __version__
 from riskglass.web.pages import new_app, page
@@ -59,7 +61,7 @@ def _entry(name: str, risk: float, threshold: float | None) -> dict[str, Any]:
     }
     words = f"The estimated risk is {percent(risk, 1)}"
     if threshold is not None:
-        side = "at or above" if risk >= threshold else "below"
+        side = "at or above" if is_positive(risk, threshold) else "below"
         words += f", {side} the threshold of {percent(threshold, 1)}"
     return {
         "outcome": {"text": name},
@@ -94,7 +96,7 @@ def model_app(model: Model, *, version: int | None = None) -> FastAPI:
     """`version` is the model's number, if it comes from a registry."""
     answers, requests = Answers(model, version), shapes.requests_of(model)
     outcome = model.schema.outcome
-    title = model.card.title or f"Risk of {risk_name(outcome) if outcome.binary else outcome.title}"
+    title = model.card.title or f"Risk of {kind_of(outcome).title}"
     app = new_app(
         title=title,
         description=model.card.population or "",

@@ -338,3 +338,30 @@ save_values("samplesize", list(
   ),
   validation = list(to_validate(0.3, 0.77, -1.05, 1.1), to_validate(0.05, 0.8, -3.5, 1.2))
 ))
+
+# Time to an event ---------------------------------------------------------------------------------
+
+# Times are rounded, so events, competing events and censorings tie, also at time 0.
+set.seed(20241)
+ends <- with(d, cbind(runif(n, 0, 12), rexp(n, 0.12 * exp(0.04 * (age - 55) + 0.08 * (bmi - 27))),
+                      rexp(n, 0.05)))
+f <- data.frame(years = round(apply(ends, 1, min), 1), status = apply(ends, 1, which.min) - 1)
+write.csv(f, "followup.csv", row.names = FALSE)
+f <- cbind(read.csv("followup.csv"), read.csv("patients.csv"))
+cox_terms <- function(fit) list(coefficients = unname(coef(fit)), errors = unname(sqrt(diag(vcov(fit)))))
+cox <- function(...) survival::coxph(Surv(years, status == 1) ~ age + bmi + smoker, f, ...)
+c_index <- function(timewt) {
+  found <- survival::concordance(Surv(years, status == 1) ~ stepped, f, reverse = TRUE, ymax = 5,
+                                 timewt = timewt)
+  c(found$concordance, sqrt(found$var))
+}
+incidence <- summary(survival::survfit(Surv(years, factor(status)) ~ 1, f), times = c(1, 3, 5))
+save_values("survival", list(
+  efron = cox_terms(cox()), breslow = cox_terms(cox(ties = "breslow")),
+  weighted = cox_terms(survival::coxph(Surv(years, status == 1) ~ age + bmi + smoker, f,
+                                       weights = weight, cluster = cluster)),
+  proportional_hazards = unname(survival::cox.zph(cox(x = TRUE))$table[, "chisq"]),
+  harrell = c_index("n"), uno = c_index("n/G2"),
+  event_free = incidence$pstate[, 1], incidence = incidence$pstate[, 2],
+  incidence_errors = incidence$std.err[, 2]
+))

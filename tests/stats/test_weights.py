@@ -22,6 +22,8 @@ from riskglass.evaluation.performance import compare, measure, patients_of
 from riskglass.stats import (
     calibration,
     classification,
+    concordance,
+    cox,
     differences,
     logistic,
     losses,
@@ -29,8 +31,10 @@ from riskglass.stats import (
     roc,
     smoothing,
     summaries,
+    survival,
     uncertainty,
 )
+from riskglass.stats.survival import CensoredClusters
 from riskglass.stats.uncertainty import Clusters, Statistic
 
 
@@ -58,6 +62,11 @@ class Rows:
     @property
     def called(self):
         return self.risks.argmax(axis=1)
+
+    @property
+    def ends(self):
+        """Times with ties, and a status of censored, event or competing."""
+        return np.abs(self.columns[:, 0]).round(1), self.stage % 3
 
     def copied(self):
         copies = self.weight.astype(int)
@@ -103,7 +112,42 @@ def optimism_of(r):
     return optimism.optimism_of(r.outcome, drawn, r.risk, weight=r.weight)
 
 
+def of_ends(estimator):
+    return lambda r: estimator(*r.ends, weight=r.weight)
+
+
+def censored_mean(r):
+    patients = CensoredClusters.at_horizon(*r.ends, r.patients, horizon=1.5, score=r.risk)
+    found = uncertainty.mean(r.event, patients)
+    return found.value, patients.variance(found.influence)
+
+
 CASES = {
+    concordance.concordance: lambda r: concordance.concordance(
+        *r.ends, r.risk, r.patients, horizon=1.5, uno=True, fold=r.fold
+    ),
+    cox.fit_cox: lambda r: cox.fit_cox(r.columns[:, 1:], *r.ends, r.patients, ties="breslow"),
+    cox.proportional_hazards: lambda r: cox.proportional_hazards(
+        r.columns[:, 1:], *r.ends, [[0], [1, 2]], weight=r.weight, ties="breslow"
+    ),
+    cox.ridge_path: lambda r: cox.ridge_path(
+        r.columns[:, 1:], cox.RiskSets(*r.ends, r.weight), [9]
+    ),
+    cox.censoring_score: lambda r: np.average(
+        cox.censoring_score(r.stage[:, None] % 3 * 1.0, *r.ends, horizon=9, weight=r.weight) ** 2,
+        weights=r.weight,
+    ),
+    losses.scaled_brier: of_risks(losses.scaled_brier),
+    survival.aalen_johansen: of_ends(survival.aalen_johansen),
+    survival.censoring: censored_mean,
+    survival.kaplan_meier: of_ends(survival.kaplan_meier),
+    survival.median_follow_up: lambda r: survival.median_follow_up(
+        np.abs(r.columns[:, 0]), 1 - r.outcome, weight=r.weight
+    ),
+    survival.net_benefit: lambda r: survival.net_benefit(
+        *r.ends, r.risk, np.array([0.1, 0.3]), horizon=1.5, weight=r.weight
+    ),
+    survival.reverse_kaplan_meier: of_ends(survival.reverse_kaplan_meier),
     calibration.calibration_intercept: of_risks(calibration.calibration_intercept),
     calibration.calibration_slope: of_risks(calibration.calibration_slope),
     calibration.common_slope: of_classes(calibration.common_slope),
@@ -176,13 +220,14 @@ NOT_ESTIMATORS = {
     "calibration": "log_odds",
     "classification": "kappa macro_f1 matthews",
     "differences": "largest mean_difference pairs share_difference t_test",
-    "logistic": "log_shares maximise",
+    "logistic": "log_shares maximise repeats_earlier",
     "losses": "log_losses",
     "optimism": "corrected_by patient_resamples",
     "proportions": "clopper_pearson wilson",
     "roc": "expected_variance mean_area",
     "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
-    "for_overfitting for_overfitting_of_pairs for_slope largest_r2 normal_scores r2_from_auroc "
+    "for_overfitting for_overfitting_of_pairs for_slope for_time_to_event largest_r2 "
+    "largest_r2_of_rate normal_scores r2_from_auroc "
     "r2_from_nagelkerke scores_from_auroc",
     "uncertainty": "as_counts average difference holm mapped on_log_scale on_logit_scale "
     "two_sided_p wald",

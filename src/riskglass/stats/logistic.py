@@ -116,7 +116,7 @@ def _likelihood(design: Floats, observed: Flags, weight: Floats, offset: Floats)
     return likelihood
 
 
-def _repeats_earlier(products: Floats) -> Flags:
+def repeats_earlier(products: Floats) -> Flags:
     """Which standardised columns add nothing to those before them, by Gaussian elimination."""
     left = products.copy()
     aliased = np.zeros(len(left), dtype=bool)
@@ -160,7 +160,7 @@ def fit_logistic(
     scale = np.sqrt(weight @ (columns - centre) ** 2 / weight.sum())
     scale[scale <= 1e-12 * np.abs(centre)] = np.inf
     standard = (columns - centre) / scale
-    aliased = _repeats_earlier((standard.T * weight) @ standard / weight.sum())
+    aliased = repeats_earlier((standard.T * weight) @ standard / weight.sum())
     design = np.column_stack([np.ones(len(outcome)), standard[:, ~aliased]])
 
     counts = weight @ observed

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from riskglass.core.records import Estimate, Floats
+from riskglass.core.records import Estimate, Flags, Floats
 from riskglass.stats.calibration import EDGE
-from riskglass.stats.uncertainty import Clusters, mapped, mean, on_log_scale, on_logit_scale
+from riskglass.stats.proportions import UNDETERMINED
+from riskglass.stats.uncertainty import Clusters, mapped, mean, on_log_scale, on_logit_scale, ratio
 
 
 def log_losses(given: Floats) -> Floats:
@@ -31,3 +32,12 @@ def brier(errors: Floats, patients: Clusters, *, most: int = 1, guess: float = 0
     loss = mean(errors / most, patients)
     found = on_logit_scale(loss.value, patients.variance(loss.influence))
     return mapped(_allowing_for_unseen(found, guess, patients), lambda part: most * min(part, 1))
+
+
+def scaled_brier(event: Flags, risk: Floats, patients: Clusters) -> Estimate:
+    """1 less the Brier score's ratio to that of giving everyone the overall risk."""
+    found = ratio((event - risk) ** 2, (event - mean(event, patients).value) ** 2, patients)
+    if math.isnan(found.value):
+        return UNDETERMINED
+    left = on_log_scale(found.value, patients.variance(found.influence))
+    return Estimate(estimate=1 - left.estimate, low=1 - left.high, high=1 - left.low)

@@ -107,3 +107,23 @@ def for_auroc(auroc: float, prevalence: float, *, width: float) -> int:
     scale = auroc * (1 - auroc) / (prevalence * (1 - prevalence) * (width / (2 * _Z)) ** 2)
     half = scale * shape / 4
     return math.ceil(half + math.sqrt(half**2 + scale * (1 - shape)))
+
+
+def largest_r2_of_rate(rate: float, mean_follow_up: float) -> float:
+    """The Cox-Snell R-squared of a perfect model of time to an event, at this rate per time."""
+    events = rate * mean_follow_up
+    return -math.expm1(2 * events * (math.log(events) - 1))
+
+
+def for_time_to_event(
+    parameters: int, r2: float, *, rate: float, mean_follow_up: float, horizon: float
+) -> tuple[int, int, int]:
+    """The three criteria for a time-to-event outcome. The third is for the risk at the horizon."""
+    shrinkage = r2 / (r2 + OPTIMISM * largest_r2_of_rate(rate, mean_follow_up))
+    # The risk is concave in the rate, so its lower limit lies further off than its upper.
+    room = math.log1p(MARGIN * math.exp(rate * horizon)) / horizon
+    return (
+        for_overfitting(parameters, r2),
+        math.ceil(_for_shrinkage(parameters, r2, shrinkage)),
+        math.ceil(rate * (_Z / room) ** 2 / mean_follow_up),
+    )

@@ -1,7 +1,7 @@
 """What is known of each row besides its predictors, and the counting of patients."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -81,7 +81,9 @@ class Observations:
     `response` is the position in the outcome's levels, so 1 is a binary outcome's event.
     Rows with the same `patient` number (one person, or duplicate records) are never parted.
     A `weight` of 3 counts as three such rows; without weights, each row counts once.
-    `follow_up` is the time to the event or to censoring. `stratum` is that of a survey's design.
+    `follow_up` is the time to the event or to censoring, and `status` says which (see
+    `stats.survival`). `censoring` is the score in a Cox model of censoring, if one is needed.
+    `stratum` is that of a survey's design.
     `site` numbers the sites from 0, and `time` orders the rows.
     """
 
@@ -89,6 +91,8 @@ class Observations:
     patient: Ints
     weight: Floats | None = None
     follow_up: Floats | None = None
+    status: Ints | None = None
+    censoring: Floats | None = None
     stratum: Ints | None = None
     site: Ints | None = None
     time: Floats | None = None
@@ -124,6 +128,9 @@ class Observations:
         """These rows' observations, as the arguments of another record that extends them."""
         held = ((field.name, getattr(self, field.name)) for field in fields(Observations))
         return {name: None if value is None else value[rows] for name, value in held}
+
+
+Rows = TypeVar("Rows", bound=Observations)
 
 
 @dataclass(frozen=True, kw_only=True)

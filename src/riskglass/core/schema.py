@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal, Self
 
-from pydantic import NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from riskglass.core.records import Record
 from riskglass.core.transforms import Step, column_sources
@@ -73,6 +73,25 @@ class Variable(Record):
         return tuple(filter(math.isfinite, numbers))
 
 
+class FollowUp(Record):
+    """What makes an outcome a time to an event.
+
+    `columns` are the time, or the first date and the last. Risks are by the first of the
+    `horizons`, which are in `unit`. `competing` and `censored` are values of the outcome's column.
+    """
+
+    columns: tuple[str, ...]
+    unit: str = ""
+    horizons: tuple[PositiveFloat, ...] = Field(min_length=1)
+    competing: tuple[str, ...] = ()
+    censored: tuple[str, ...] = ()
+
+    def duration(self, time: float) -> str:
+        """Such as "5 years"."""
+        unit = self.unit.removesuffix("s") if time == 1 else self.unit
+        return f"{time:g} {unit}" if unit else f"time {time:g}"
+
+
 class Outcome(Record):
     """What is predicted. Of two levels, the second is the event."""
 
@@ -82,6 +101,7 @@ class Outcome(Record):
     spellings: dict[str, str] = {}
     missing_codes: tuple[float | str, ...] = ()
     ordered: bool = False
+    follow_up: FollowUp | None = Field(default=None, exclude_if=lambda given: given is None)
 
     @model_validator(mode="after")
     def _has_distinct_levels(self) -> Self:

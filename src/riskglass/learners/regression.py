@@ -58,7 +58,7 @@ def ridge_path(
     """One model per penalty, each started from the last."""
     if len(training) * sum(term.width for term in terms) > MOST_DESIGN_CELLS:
         return _tabulated(training, terms, penalties, labels, lasso=False)
-    design = _design(terms, training.columns)
+    design = design_matrix(terms, training.columns)
     direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
     few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
     estimator = LogisticRegression(
@@ -67,8 +67,8 @@ def ridge_path(
     path = [_fit_signed(penalised(estimator, p), design, training, direction) for p in penalties]
     free = path[-1][1].any(axis=1)
     return Fitted(
-        _stages(terms, path, penalties, labels),
-        lambda columns: estimator.predict_proba(_design(terms, columns) * free),
+        path_stages(terms, path, penalties, labels),
+        lambda columns: estimator.predict_proba(design_matrix(terms, columns) * free),
     )
 
 
@@ -84,8 +84,8 @@ def _tabulated(
     path = list(tabulated_path(training, terms, penalties, lasso=lasso))
     intercept, slopes = path[-1]
     return Fitted(
-        _stages(terms, path, penalties, labels),
-        lambda columns: training.class_risks(_design(terms, columns) @ slopes + intercept),
+        path_stages(terms, path, penalties, labels),
+        lambda columns: training.class_risks(design_matrix(terms, columns) @ slopes + intercept),
     )
 
 
@@ -93,11 +93,11 @@ def _chosen(settings: Settings) -> tuple[float, ...]:
     return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
 
 
-def _design(terms: Sequence[Basis], columns: Floats) -> Floats:
+def design_matrix(terms: Sequence[Basis], columns: Floats) -> Floats:
     return np.hstack([term.block(columns) for term in terms])
 
 
-def _stages(
+def path_stages(
     terms: Sequence[Basis],
     path: Iterable[tuple[Floats, Floats]],
     penalties: Sequence[float],

@@ -9,6 +9,7 @@ from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.model.engines.saved import EngineModel
+from riskglass.model.incidence import IncidenceCurve
 from riskglass.model.member import Member
 from riskglass.model.threads import in_threads
 from riskglass.outcomes.base import OutcomeKind
@@ -104,6 +105,7 @@ class RiskModel(Record):
     threshold: Threshold | None = None
     background: Background | None = None
     dropped: tuple[str, ...] = ()
+    incidence: IncidenceCurve | None = Field(default=None, exclude_if=lambda curve: curve is None)
     assumed: dict[str, str] | None = None
 
     @model_validator(mode="after")
@@ -120,6 +122,9 @@ class RiskModel(Record):
             raise ValueError("each member needs one weight")
         if any((member.columns >= columns).any() for member in self.members):
             raise ValueError("a member reads a column that does not exist")
+        follow_up, times = self.variables.outcome.follow_up, self.incidence and self.incidence.times
+        if follow_up and (times is None or not np.isin(follow_up.horizons, times).all()):
+            raise ValueError("the curve over time lacks a horizon")
         if self.background is not None and self.background.values.shape[1] != predictors:
             raise ValueError("the background does not have the model's predictors")
         return self
@@ -176,6 +181,14 @@ class RiskModel(Record):
         if self.imputes:
             return np.ones(len(values), dtype=bool)
         return np.asarray(np.isfinite(self.score(values)).all(axis=1))
+
+    def at_horizons(self, risk: Floats) -> dict[float, Floats]:
+        """From these risks, those by each horizon. Empty unless there are several."""
+        follow_up = self.variables.outcome.follow_up
+        if follow_up is None or self.incidence is None or len(follow_up.horizons) == 1:
+            return {}
+        risks = self.incidence.at(risk, follow_up.horizons)
+        return dict(zip(follow_up.horizons, risks.T, strict=True))
 
     @property
     def threshold_risk(self) -> float:

@@ -272,7 +272,7 @@ def test_a_task_that_kills_its_workers_is_given_up(tmp_path, monkeypatch):
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
     with Dask(tmp_path) as cluster:
         cluster.worker()
-        with on(cluster) as workers, pytest.raises(InputError, match="higher --memory-limit"):
+        with on(cluster) as workers, pytest.raises(InputError, match="worker --memory-limit"):
             workers.map(tasks.kill, 1, [0])
 
 

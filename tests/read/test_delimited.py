@@ -101,7 +101,7 @@ def test_valid_utf8_is_never_taken_for_another_encoding(tmp_path_factory, word):
 def test_another_script_gets_a_warning_that_shows_the_guess(tmp_path, heading, encoding):
     path = saved(tmp_path, f"{heading},bmi\n54,27\n61,30\n", encoding=encoding)
     (finding,) = read_table(path).findings
-    assert (finding.severity, "--encoding" in finding.remedy) == ("warning", True)
+    assert (finding.severity, 'reading={"encoding"' in finding.remedy) == ("warning", True)
     assert heading.encode(encoding).decode("cp1252") in finding.message
     assert heading in read_table(path, reading=Reading(encoding=encoding)).variables
 
@@ -116,7 +116,7 @@ def test_the_guess_is_shown_by_common_words_and_never_by_a_name(tmp_path):
 def test_bytes_that_are_not_western_are_refused_with_the_setting(tmp_path):
     message = refusal(saved(tmp_path, "n,town\n1,Łódź\n2,Šťáhlavy\n", encoding="cp1250"))
     assert "is not text in the encoding cp1252" in message
-    assert "--encoding" in message
+    assert 'reading={"encoding"' in message
 
 
 @pytest.mark.parametrize("word", ["Größe", "SÃO JOÃO", "päätös", "þýðing", "µg/m³", "x ———— y"])

@@ -33,7 +33,7 @@ def test_it_says_what_it_took_and_what_was_absent():
 @pytest.mark.parametrize("cells", [(1, 2), (0, 1), ("H", "M")])
 def test_coded_sex_is_never_guessed(cells):
     rows = {"sex": cells, "waist": [90, 90]}
-    with pytest.raises(InputError, match=r"will not guess.*--map sex=sex:"):
+    with pytest.raises(InputError, match=r'will not guess.*with map=."sex": "sex:'):
         derived("wc", rows)
     with pytest.raises(InputError, match="will not guess"):
         derived("wc", rows, map={"sex": f"sex:{cells[0]}=male"})
@@ -54,7 +54,7 @@ def test_treatment_coded_1_and_2_is_asked_about_and_a_blank_is_unknown_until_sta
     coded = "glucose_treated:1=yes,2=no"
     result = derive(pd.DataFrame(rows), add="mets_korean", map={"glucose_treated": coded})
     assert result["mets_korean"].isna().tolist() == [False, False, True]
-    assert f"--map glucose_treated={coded},blank=no" in said(result)
+    assert f'use map={{"glucose_treated": "{coded},blank=no"}}' in said(result)
     labels = derived("mets_korean", rows, map={"glucose_treated": f"{coded},blank=no"})
     assert labels == ["yes", "no", "no"]
 

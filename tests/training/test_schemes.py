@@ -72,7 +72,7 @@ def test_validation_by_time_trains_only_on_the_past():
 
 @pytest.mark.parametrize("scheme", ["site", "time"])
 def test_a_scheme_without_its_column_is_refused(scheme):
-    with pytest.raises(InputError, match=f'set {scheme} = "COLUMN"'):
+    with pytest.raises(InputError, match=f"name it with `{scheme}`"):
         splits_of(planted(), scheme=scheme)
 
 

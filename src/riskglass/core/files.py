@@ -98,7 +98,7 @@ def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
 
 
 def _refuse_to_lose(target: Path, *, overwrite: bool, holds: Collection[str]) -> Written:
-    """Returns what riskglass wrote in a folder that may be replaced."""
+    """Refuse a folder that may not be replaced, or return the files that riskglass wrote."""
     if not target.exists():
         return {}
     found = "folder" if target.is_dir() else "file" if target.is_file() else "device or pipe"
@@ -153,7 +153,7 @@ def _in_the_way(folder: Path, names: Iterable[str]) -> InputError:
 
 
 def _carry_over(old: Path, draft: Path, written: Written) -> None:
-    """Give the draft all that is the user's. The old folder stays whole until the swap."""
+    """Copy the user's own files into the draft, leaving the old folder whole."""
     ours = {parent.as_posix() for name in written for parent in Path(name).parents}
     kept = [name for name in entries(old) if not written.get(name) and name not in ours]
     places = {name: draft / name for name in kept}
@@ -242,7 +242,7 @@ def _earlier(scratch: Path, target: Path) -> Path:
 
 
 def _flush(path: Path) -> None:
-    """Put it on the disk itself, or a power cut could keep a new name and lose what it names."""
+    """Sync to disk before renaming, or a power cut could leave an empty file."""
     # Windows and some network disks cannot do this for a folder.
     with nullcontext() if path.is_file() else suppress(OSError):
         descriptor = os.open(path, os.O_RDWR if sys.platform == "win32" else os.O_RDONLY)

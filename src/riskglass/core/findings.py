@@ -1,4 +1,4 @@
-"""What a check has to say. The terminal, the report and results.json show the same findings."""
+"""The results of checks, which the terminal, the report and results.json all show."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, get_args

@@ -58,7 +58,7 @@ def is_folder(path: Path) -> bool:
 
 
 def written_in(folder: Path) -> Written:
-    """Only what is really inside counts, whatever a manifest says."""
+    """The files that riskglass wrote here. A listed path outside the folder is ignored."""
     files = {name for name in entries(folder) if (folder / name).is_file()}
     files = {name for name in files if not (folder / name).is_symlink()}
     if MANIFEST in files:

@@ -7,9 +7,9 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """Report to no one."""
+    """Ignore progress."""
 
 
 def announce(progress: Progress, news: str) -> None:
-    """Say something once. It passes as a finished stage whose name ends in a full stop."""
+    """Show a one-line notice. It is sent as a finished stage whose name ends in a full stop."""
     progress(f"{news.rstrip('.')}.", 1, 1)

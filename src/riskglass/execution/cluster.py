@@ -94,7 +94,10 @@ class Cluster:
                 raise _without_riskglass(f"scheduler at {self._address}", error) from error
         news = f"Using {counted(len(threads), 'Dask worker')}"
         if max(threads) > 1:
-            news += ". Each runs one task at a time: for more, use `dask worker --nthreads 1 --nworkers N`"
+            news += (
+                ". Each runs one task at a time: for more, use "
+                "`dask worker --nthreads 1 --nworkers N`"
+            )
         announce(self._progress, news)
 
     def run(

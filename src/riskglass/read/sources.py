@@ -101,10 +101,10 @@ def _format(file: File) -> str:
 
 
 def _refuse_unused(reading: Reading, kind: str, source: str) -> None:
-    for setting, kinds in _APPLIES_TO.items():
-        if getattr(reading, setting) is not None and kind not in kinds:
+    for key, kinds in _APPLIES_TO.items():
+        if getattr(reading, key) is not None and kind not in kinds:
             raise InputError(
-                f"{source} is in {kind} format, to which the setting '{setting}' does not apply. "
+                f"{source} is in {kind} format, to which the setting '{key}' does not apply. "
                 "Remove that setting."
             )
 

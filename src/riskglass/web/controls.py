@@ -25,7 +25,7 @@ CONTROLS = {
     "outcome": ("Outcome", _OUTCOME, "choose"),
     "event": ("Which value is the event?", _OUTCOME, "choose"),
     "id": ("Patient ID", _OUTCOME, "choose"),
-    "derive.map": ("Say which column holds each measurement", _OUTCOME, "choose"),
+    "derive.map": ("Measurements", _OUTCOME, "choose"),
     "derive.tooth_numbering": ("Tooth numbering", _OUTCOME, "choose"),
     "derive.insulin_cutoff": ("Insulin cut-off", _OUTCOME, "type"),
     "predictors": ("Predictors", _REVIEW, "tick"),
@@ -57,6 +57,9 @@ def as_control(named: Setting) -> str:
         value, whose = f"{named.of}={value}", ""
     if value is None:
         step = ""
+    elif named.key == "derive.map" and ":" in str(value):
+        column, _, detail = str(value).partition(":")
+        step = f"(choose “{column}”, and beside it give “{detail}”)"
     elif value == ():
         step = "(tick “Every value is real”)"
     else:

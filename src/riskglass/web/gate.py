@@ -33,7 +33,7 @@ def new_token() -> str:
 
 @dataclass(frozen=True)
 class Access:
-    """Who may ask. `hosts` are the server's names besides localhost and numeric addresses."""
+    """Who may connect. `hosts` are the server's names besides localhost and numeric addresses."""
 
     token: str = field(repr=False)
     hosts: Collection[str] = ()
@@ -63,7 +63,7 @@ class Gate:
 
         request = Request(scope, _limited(receive, _LONGEST_SIGN_IN))
         try:
-            answer = await self._instead(request) or self._app
+            answer = await self._refusal(request) or self._app
             await answer(scope, _limited(receive, self._access.most_bytes), guarded_send)
         except HTTPException as error:
             await problem(request, error.status_code, error.detail)(scope, receive, guarded_send)
@@ -75,7 +75,7 @@ class Gate:
                 await problem(request, 500)(scope, receive, guarded_send)
         return None
 
-    async def _instead(self, request: Request) -> Response | None:
+    async def _refusal(self, request: Request) -> Response | None:
         """The answer to a request that must not reach the application."""
         self._require_own_pages(request)
         path, method = request.scope["path"], request.method

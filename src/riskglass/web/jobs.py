@@ -1,4 +1,4 @@
-"""Long work, in a process of its own that can be killed and that never outlives the server."""
+"""Run long work in a child process, which can be killed and ends when the server does."""
 
 import multiprocessing
 import os
@@ -27,18 +27,18 @@ class Ending:
 
 
 class Job:
-    """Starts at once. `stages` has the parts done and the parts in all of each stage so far."""
+    """A child process, started at once. `stages` gives each stage's steps done and in total."""
 
     def __init__(self, work: Work) -> None:
         self.stages: dict[str, tuple[int, int]] = {}
         context = multiprocessing.get_context("spawn")
         self._news, sender = context.Pipe(duplex=False)
-        self._process = context.Process(target=_perform, args=(work, sender))
+        self._process = context.Process(target=_run, args=(work, sender))
         self._process.start()
         sender.close()
 
     def wait(self) -> Ending:
-        """Follow the job to its end. One thread waits; any may kill."""
+        """Wait for the job to end. Only one thread may wait, but any may call `kill`."""
         ending = Ending("interrupted")
         with self._news, suppress(EOFError, OSError):
             # A killed job's own workers may hold the pipe open a while longer.
@@ -58,8 +58,8 @@ class Job:
         self._process.kill()
 
 
-def _perform(work: Work, news: Connection) -> None:
-    _step_aside()
+def _run(work: Work, news: Connection) -> None:
+    _detach()
     try:
         ending = Ending("done", work(lambda stage, done, total: news.send((stage, done, total))))
     except InputError as error:
@@ -69,18 +69,18 @@ def _perform(work: Work, news: Connection) -> None:
     news.send(ending)
 
 
-def _step_aside() -> None:
-    """Leave the terminal, Ctrl-C and first call on the processor to the server."""
+def _detach() -> None:
+    """Silence this process, ignore Ctrl-C, and lower its priority below the server's."""
     silence = os.open(os.devnull, os.O_WRONLY)
     for stream in (1, 2):
         os.dup2(silence, stream)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if hasattr(os, "nice"):
         os.nice(5)
-    threading.Thread(target=_leave_with_server, daemon=True).start()
+    threading.Thread(target=_exit_with_server, daemon=True).start()
 
 
-def _leave_with_server() -> None:
+def _exit_with_server() -> None:
     server = multiprocessing.parent_process()
     assert server is not None
     server.join()

@@ -73,7 +73,7 @@ def page(template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse
 
 
 def see(address: str) -> RedirectResponse:
-    """Where to go after a form, so that reloading does not send it again."""
+    """Redirect after a form, so that reloading does not send it again."""
     return RedirectResponse(address, 303)
 
 
@@ -107,7 +107,7 @@ def problem(
 
 
 def new_app(**options: Any) -> FastAPI:
-    """An application with no telemetry, no pages from other hosts, and errors that echo nothing."""
+    """An application with no telemetry, no pages from other hosts, and no input in its errors."""
     app = FastAPI(
         docs_url=None,
         redoc_url=None,

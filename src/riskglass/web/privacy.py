@@ -1,4 +1,4 @@
-"""Faults, told without their messages, which may quote a patient's values."""
+"""Log exceptions without their messages, which may quote a patient's values."""
 
 import logging
 import traceback

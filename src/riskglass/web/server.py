@@ -1,4 +1,4 @@
-"""Listening."""
+"""Open the server's socket, and run it."""
 
 import errno
 import os
@@ -69,7 +69,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 @contextmanager
-def _opened(link: str) -> Iterator[None]:
+def _browser_opened(link: str) -> Iterator[None]:
     """Open a browser by way of a private file: other users can read a command line."""
     with TemporaryDirectory(prefix="riskglass-") as folder:
         file = Path(folder) / "open.html"
@@ -79,7 +79,7 @@ def _opened(link: str) -> Iterator[None]:
 
 
 def _has_a_screen() -> bool:
-    """Without one, `webbrowser` would start a text browser in the server's own terminal."""
+    """With no display, `webbrowser` would start a text browser in the server's own terminal."""
     return sys.platform != "linux" or not {"DISPLAY", "WAYLAND_DISPLAY"}.isdisjoint(os.environ)
 
 
@@ -96,7 +96,7 @@ def run(app: ASGIApp, access: Access, listener: socket.socket, *, browser: bool 
     )
     link = f"{address_of(listener)}/?token={access.token}"
     with (
-        _opened(link) if browser and _has_a_screen() else nullcontext(),
+        _browser_opened(link) if browser and _has_a_screen() else nullcontext(),
         suppress(KeyboardInterrupt),
     ):
         uvicorn.Server(config).run([listener])

@@ -176,7 +176,7 @@ def test_every_way_in_has_the_same_gate(way, tmp_path, monkeypatch):
 def test_a_background_has_a_map_of_its_own():
     new, others = visits(3), visits(30, seed=5)
     inches = others.assign(waist=others.waist / 2.54)
-    with pytest.raises(InputError, match='use background_map={"waist": "waist:in"}'):
+    with pytest.raises(InputError, match=r'use background_map=\{"waist": "waist:in"\}'):
         fitted().explain(new, inches)
     found = fitted().explain(new, inches, background_map={"waist": "waist:in"})
     assert found.baseline[0] == pytest.approx(fitted().risk(others).mean())

@@ -49,7 +49,7 @@ def test_a_bad_download_is_refused_and_not_cached(served, xpt, fault):
         page = b"<!DOCTYPE html><title>Page Not Found</title>".ljust(800)
         file.write_bytes(page if fault == "error page" else xpt[:-7])
     why = "404" if fault == "absent" else "may be an error page"
-    with pytest.raises(InputError, match=f"Could not download .*DEMO_G.xpt.*{why}.*--data"):
+    with pytest.raises(InputError, match=f"Could not download .*DEMO_G.xpt.*{why}.*`data`"):
         survey.table("DEMO_G")
     assert not list(survey.cache.iterdir())
     file.write_bytes(xpt)

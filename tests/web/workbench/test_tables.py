@@ -89,7 +89,7 @@ def test_an_outcome_is_derived_from_the_columns_and_codes_given(bench):
     )  # fmt: skip
     upload(client, patients)
     form = {"outcome": "mets_idf", "then": "next"}
-    assert "choose the column sex and type 1=" in client.post("/tables/1/outcome", data=form).text
+    assert "“sex”, and beside it give “1=" in client.post("/tables/1/outcome", data=form).text
     form |= {"detail.sex": "1=male,2=female", "source.glucose": "f10", "detail.glucose": "mmol/L"}
     assert "Ready to build" in client.post("/tables/1/outcome", data=form).text
     client.post("/tables/1/review", data=QUICK)

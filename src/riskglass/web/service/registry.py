@@ -23,7 +23,7 @@ POLL_SECONDS = 1
 
 
 class RegistryService:
-    """An application. A new version is made ready beside the old, then takes over in one step.
+    """An ASGI application that loads a new version in full before it replaces the old one.
 
     So each request is answered by one whole version, and says which. If a version cannot be
     loaded, the last one goes on serving and `trouble` says why.
@@ -43,19 +43,19 @@ class RegistryService:
         self._pages = new_app(openapi_url=None, lifespan=self._lifespan)
         add_versions_pages(self._pages, self)
         self.number = registry.current().number
-        self._app = self._made_ready(self.number)
+        self._app = self._load(self.number)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         own = scope["type"] == "lifespan" or scope["path"].startswith("/versions")
         await (self._pages if own else self._app)(scope, receive, send)
 
     def refresh(self) -> None:
-        """Take up a promotion or a rollback."""
+        """Serve the registry's current version, if it has changed."""
         with self._lock:
             try:
                 number = self.registry.current().number
                 if number != self.number:
-                    self._app, self.number = self._made_ready(number), number
+                    self._app, self.number = self._load(number), number
                     log.info("Version %d is now served.", number)
                 self.trouble = ""
             except InputError as error:
@@ -71,7 +71,7 @@ class RegistryService:
     def tend_now(self) -> None:
         self._scheduler.modify_job("upkeep", next_run_time=datetime.now(UTC))
 
-    def _made_ready(self, number: int) -> FastAPI:
+    def _load(self, number: int) -> FastAPI:
         return model_app(self.registry.load(number, trust=self._trust), version=number)
 
     @asynccontextmanager
@@ -95,24 +95,24 @@ class RegistryService:
 _CHECKS_SHOWN = 20
 
 
-def add_versions_pages(app: FastAPI, following: RegistryService) -> None:
-    _add_overview(app, following)
-    _add_decisions(app, following)
-    _add_reports(app, following)
+def add_versions_pages(app: FastAPI, service: RegistryService) -> None:
+    _add_overview(app, service)
+    _add_decisions(app, service)
+    _add_reports(app, service)
 
 
-def _add_overview(app: FastAPI, following: RegistryService) -> None:
-    registry = following.registry
+def _add_overview(app: FastAPI, service: RegistryService) -> None:
+    registry = service.registry
 
     @app.get("/versions")
     def overview(started: bool = False) -> Response:
-        following.refresh()
-        versions, upkeep = registry.versions(), following.upkeep
+        service.refresh()
+        versions, upkeep = registry.versions(), service.upkeep
         return page(
             "service/versions.html",
             registry=True,
-            serving=following.number,
-            trouble=following.trouble,
+            serving=service.number,
+            trouble=service.trouble,
             proposal=registry.proposal(),
             versions=versions[::-1],
             reported={each.number for each in versions if (each.folder / "report.html").is_file()},
@@ -121,26 +121,26 @@ def _add_overview(app: FastAPI, following: RegistryService) -> None:
             upkeep=upkeep,
             at_work=upkeep and (upkeep.job or started),
             stages=job.stages if upkeep and (job := upkeep.job) else {},
-            next_round=following.next_round,
+            next_round=service.next_round,
             measures=MEASURES,
         )
 
     @app.get("/versions/progress")
     def progress() -> Response:
-        job = following.upkeep and following.upkeep.job
+        job = service.upkeep and service.upkeep.job
         return page("progress.html", stages=job.stages) if job else Response(status_code=204)
 
 
-def _add_decisions(app: FastAPI, following: RegistryService) -> None:
-    registry = following.registry
+def _add_decisions(app: FastAPI, service: RegistryService) -> None:
+    registry = service.registry
 
     @app.post("/versions/tend")
     def tend() -> Response:
-        if following.upkeep is None:
+        if service.upkeep is None:
             raise InputError(
                 "No table is watched. Start the service with `riskglass serve --watch TABLE`."
             )
-        following.tend_now()
+        service.tend_now()
         return see("/versions?started=1")
 
     @app.post("/versions/decide")
@@ -157,12 +157,12 @@ def _add_decisions(app: FastAPI, following: RegistryService) -> None:
         else:
             answer = registry.confirm if action == "confirm" else registry.decline
             answer(version, by=by, reason=reason)
-        following.refresh()
+        service.refresh()
         return see("/versions")
 
 
-def _add_reports(app: FastAPI, following: RegistryService) -> None:
-    registry = following.registry
+def _add_reports(app: FastAPI, service: RegistryService) -> None:
+    registry = service.registry
 
     @app.get("/versions/{number}/{name}.html")
     def of_version(number: int, name: Literal["report", "calculator"]) -> Response:

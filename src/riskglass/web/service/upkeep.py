@@ -58,5 +58,5 @@ def _tend(registry: Path, data: Path, options: dict[str, Any], progress: Progres
     checked = found.check.summary if found.check else "There are too few new patients to monitor."
     if found.retraining.status == "refused":
         # A refusal can quote cells, and so must not pass for a message that is fit to log.
-        raise InputError(f"{checked} Retraining could not go on: {found.retraining.message}")
+        raise InputError(f"{checked} Retraining could not go on: " + found.retraining.message)
     return f"{checked} {found.retraining.message}"

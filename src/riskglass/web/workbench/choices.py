@@ -18,7 +18,7 @@ _ONLY_IN_WORDS = (
 
 
 class Choices(Record):
-    """Kept as typed, so that a page can show a mistake again beside its message.
+    """The user's entries as typed, so that a page can show a mistake beside its message.
 
     `roles` gives a role its column and its unit or coding. `use` overrules the guards, column by
     column. `more` is study.toml text, for the settings that have no control of their own.
@@ -47,7 +47,7 @@ class Choices(Record):
 
     @property
     def stamp(self) -> str:
-        """Stands for all that a review page rests on, and that its own fields do not send."""
+        """A hash of the earlier pages' choices, to tell when a review page is out of date."""
         typed = {"title", "population", "effort", "learners", "threshold", "more"}
         return sha256(self.model_dump_json(exclude=typed).encode()).hexdigest()
 

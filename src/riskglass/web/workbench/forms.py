@@ -48,7 +48,7 @@ def map_in(form: FormData) -> dict[str, str]:
 
 
 def with_columns(choices: Choices, form: FormData) -> Choices:
-    """After the first page. Columns that the page did not show keep their settings."""
+    """Apply the columns page. Columns that the page did not show keep their settings."""
     columns = dict(choices.columns)
     for place, name in enumerate(texts_in(form, "column")):
         kept = {k: v for k, v in columns.pop(name, {}).items() if k not in _COLUMN_KEYS}
@@ -96,7 +96,7 @@ def with_codes_settled(
 
 
 def _readings(code: str, cells: Collection[str]) -> Iterator[list[float | str]]:
-    """The meanings of digits with commas between them that a column's cells bear out."""
+    """The ways to read a code such as -9,9 that match cells of the column."""
     held, parts = {code_value(cell) for cell in cells}, code.split(",")
     several = [number_or_text(part) for part in parts]
     fractions = [number_or_text(f"{whole}.{rest}") for whole, rest in pairwise(parts)]
@@ -111,7 +111,7 @@ def _readings(code: str, cells: Collection[str]) -> Iterator[list[float | str]]:
 
 
 def with_outcome(choices: Choices, form: FormData) -> Choices:
-    """After the second page. A new outcome starts afresh: a column kept before may now leak."""
+    """Apply the outcome page. A new outcome resets the predictors, as one may now leak it."""
     outcome = text_in(form, "outcome")
     add = tuple(name for name in texts_in(form, "add") if name != outcome)
     roles = {
@@ -150,14 +150,14 @@ def settings_of(names: Collection[str]) -> list[str]:
 
 
 def with_study(choices: Choices, form: FormData) -> Choices:
-    """After the third page: all but its predictors."""
+    """Apply the review page, except for its predictors."""
     words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
     effort = text_in(form, "effort") or choices.effort
     return choices.but(effort=effort, learners=texts_in(form, "learner"), **words)
 
 
 def with_ticks(choices: Choices, form: FormData) -> Choices:
-    """Only a box that was changed overrules the guards, or stops doing so."""
+    """Apply the ticked predictors. Only a box that the user changed overrides a guard."""
     before, after = set(texts_in(form, "was_used")), set(texts_in(form, "used"))
     use = dict(choices.use)
     for name in sorted(before ^ after):

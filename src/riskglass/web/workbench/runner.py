@@ -1,4 +1,4 @@
-"""Runs wait their turn, and go one at a time: each can use every core."""
+"""The queue of runs. They run one at a time, since each can use every core."""
 
 import threading
 from functools import partial

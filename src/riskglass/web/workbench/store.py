@@ -86,7 +86,7 @@ def safe_name(uploaded: str) -> str:
 
 
 class Store:
-    """One workbench at a time has the folder. Opening it marks unfinished runs as interrupted."""
+    """The folder, locked by one workbench. Opening it marks unfinished runs as interrupted."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.expanduser().resolve()
@@ -131,7 +131,7 @@ class Store:
         for entry in self.runs():
             if entry.active:
                 self.end(entry, "interrupted")
-        self._sweep()
+        self._remove_orphans()
 
     def _database(self, *, write: bool = True) -> AbstractContextManager[sqlite3.Connection]:
         return transaction(self.folder / DATABASE, schema=SCHEMA_VERSION, write=write)
@@ -186,7 +186,7 @@ class Store:
     def add_use(
         self, model: RunRecord, task: Task, name: str, content: BinaryIO, settings: dict[str, Any]
     ) -> RunRecord:
-        """A run that scores, or validates on, another file."""
+        """Add a run that scores, or validates on, another file."""
         row = (task, model.source, model.number, safe_name(name), _digest(content))
         with self._database() as database:
             entry = _add_run(database, row, settings)
@@ -214,9 +214,9 @@ class Store:
         """Delete a table or a run, and every run that came of it."""
         kind = "tables" if isinstance(item, Upload) else "runs"
         self._rows(f"DELETE FROM {kind} WHERE number = ?", item.number)
-        self._sweep()
+        self._remove_orphans()
 
-    def _sweep(self) -> None:
+    def _remove_orphans(self) -> None:
         """Remove the files that no row names: those of a deletion, or of an upload cut short."""
         with self._database() as database:  # Waits for an upload that is being stored.
             for kind in ("tables", "runs"):

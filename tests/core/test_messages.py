@@ -69,6 +69,6 @@ def test_a_map_is_named_as_each_function_takes_it():
     with pytest.raises(InputError) as alone:
         riskglass.derive(table, add="bmi")
     assert "--map weight=weight:UNIT" in for_terminal(str(alone.value))
-    found = riskglass.inspect(table, outcome="y", derive={"add": ["bmi"]}).findings
-    (refusal,) = (each.message for each in found if each.code == "cannot-fit")
-    assert settings_in(refusal)[0].path == ("derive", "map", "weight")
+    with pytest.raises(InputError) as in_a_study:
+        riskglass.inspect(table, outcome="y", derive={"add": ["bmi"]})
+    assert settings_in(str(in_a_study.value))[0].path == ("derive", "map", "weight")

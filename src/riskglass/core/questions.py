@@ -59,7 +59,7 @@ class QuestionError(InputError):
     """Nothing can be fitted until `question` is answered."""
 
     def __init__(self, question: Question) -> None:
-        super().__init__(joined([question.text, question.examples, question.choices], "\n"))
+        super().__init__(joined([question.text, question.examples, *question.choices], "\n"))
         self.question = question
 
     def __reduce__(self) -> tuple[type[Self], tuple[Question]]:

@@ -51,7 +51,7 @@ def as_on_windows(parent, task):
     os.getppid = lambda: parent
 
 workers = Workers(killable=True)
-workers.map(as_on_windows, [0])
+workers.map(as_on_windows, os.getpid(), [0])
 os.kill(os.getpid(), signal.SIGKILL)
 """
 

@@ -114,7 +114,7 @@ def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:
 
 
 def _plan_of(variant: Variant, level: str | None, study: Plan) -> Plan:
-    settings = variant.applied_to(study.model_dump(exclude_none=True, exclude={"variants"}))
+    settings = variant.applied_to(study)
     if level is not None:
         settings["eligibility"] += ({"column": variant.by, "keep": (level,)},)
     plan = validated(Plan, settings)

@@ -67,9 +67,9 @@ class Variant(StudySection):
     threshold: dict[str, Any] | None = None
     validation: dict[str, Any] | None = None
 
-    def applied_to(self, study: dict[str, Any]) -> dict[str, Any]:
-        """The study's settings, as the user gave them, with this variant's changes."""
-        own = self.model_dump(exclude_none=True)
+    def applied_to(self, plan: StudySection) -> dict[str, Any]:
+        """The plan's settings with this variant's changes. Untouched sections stay as they are."""
+        own, study = _stated(self), _without(_stated(plan), "variants")
         settings = dict(study)
         if self.data is not None:
             settings = {key: study[key] for key in _PROCEDURE if key in study} | {"data": self.data}
@@ -80,9 +80,13 @@ class Variant(StudySection):
                 settings["exclude"] = (*settings.get("exclude", ()), study["outcome"])
         settings |= {key: own[key] for key in (*_REPLACED, "threshold") if key in own}
         for key in (key for key in _MERGED if key in own):
-            settings[key] = _merged(settings.get(key, {}), own[key])
+            settings[key] = _merged(_stated(settings.get(key, {})), own[key])
         settings["eligibility"] = (*settings.get("eligibility", ()), *own.get("eligibility", ()))
         return _with_exclusions(settings, self.exclude or ())
+
+
+def _stated(section: StudySection | dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in dict(section).items() if value is not None}
 
 
 def _without(settings: dict[str, Any], *keys: str) -> dict[str, Any]:

@@ -30,6 +30,18 @@ class Search(StudySection):
     time_budget: PositiveFloat | None = None
     finished: tuple[str, ...] | None = Field(default=None, min_length=1)
 
+    @property
+    def against_a_race(self) -> set[str]:
+        """The settings that ask for every candidate to be fitted, or for a short search."""
+        against = {
+            "learners": self.learners,
+            "effort": self.effort == "quick",
+            "ensemble": self.ensemble == "simplest",
+            "time_budget": self.time_budget,
+            "finished": self.finished,
+        }
+        return {name for name, given in against.items() if given}
+
     @model_validator(mode="after")
     def _options_agree(self) -> Self:
         if self.ensemble == "stack" and self.metric == "auroc":

@@ -10,10 +10,11 @@ from riskglass.learners.catalogue import LEARNERS
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort, Search, Setting
 from riskglass.training.candidates import Candidate
+from riskglass.training.schemes import LARGE_TABLE
 from riskglass.training.tuning import SPACES
 
 _THOROUGH_TRIALS = 20
-_ROWS_FOR_ALL_ROUNDS, _ROWS_FOR_BIGGER_TREES = 3000, 25_000
+_ROWS_FOR_ALL_ROUNDS = 3000
 # With a tree for every level in each round, boosting gets as far in fewer.
 _MULTICLASS_ROUNDS = 0.65
 # A forest's time and size would otherwise grow faster than the table.
@@ -79,7 +80,7 @@ def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> li
     search = plan.search
     effort = get_args(Effort).index(search.effort)
     usual = [_sized(each, rows, schema) for least, each in _PORTFOLIO if least <= effort]
-    if search.time_budget and rows > _ROWS_FOR_BIGGER_TREES:
+    if search.time_budget and rows > LARGE_TABLE:
         # After the quickest candidate, the boosters: on a large table they matter most.
         usual[1:] = sorted(usual[1:], key=lambda each: "rounds" not in each.settings)
     if search.learners is None:
@@ -116,22 +117,23 @@ def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
     usual = LEARNERS[candidate.learner].defaults | candidate.settings
     sized: dict[str, Setting] = {}
     if "rounds" in candidate.settings:
-        if schema and not schema.outcome.binary:
-            usual["rounds"] = float(usual["rounds"]) * _MULTICLASS_ROUNDS
-        sized = _booster_for(rows, usual)
+        sized = _booster_for(
+            rows, usual, multiclass=schema is not None and not schema.outcome.binary
+        )
     elif "trees" in candidate.settings:
         most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}
         sized = {name: float(f"{x:.2g}") for name, x in most.items() if x < float(usual[name])}
     return replace(candidate, settings=candidate.settings | sized)
 
 
-def _booster_for(rows: int, usual: dict[str, Any]) -> dict[str, Setting]:
+def _booster_for(rows: int, usual: dict[str, Any], *, multiclass: bool) -> dict[str, Setting]:
     """A small table stops helping sooner. A large one bears bigger trees in fewer, longer steps."""
-    if rows <= _ROWS_FOR_BIGGER_TREES:
-        return {"rounds": round(usual["rounds"] * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)}
-    growth = min((rows / _ROWS_FOR_BIGGER_TREES) ** 0.25, 3)
+    rounds = usual["rounds"] * (_MULTICLASS_ROUNDS if multiclass else 1)
+    if rows <= LARGE_TABLE:
+        return {"rounds": round(rounds * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)}
+    growth = min((rows / LARGE_TABLE) ** 0.25, 3)
     sized = {
-        "rounds": round(usual["rounds"] / growth**0.6),
+        "rounds": round(rounds / growth**0.6),
         "learning_rate": round(min(usual["learning_rate"] * growth, 0.15), 3),
     }
     if "leaves" in usual:

@@ -59,7 +59,8 @@ def resolved(plan: Plan, dataset: Dataset) -> ValidationSettings:
     quick = search.effort == "quick" and patients >= _ENOUGH_SCORED
     if (quick or large) and not (ample and validation.holds_out_once) and "folds" not in given:
         filled["folds"] = 4
-    return validation.model_copy(update=filled)
+    # Marked as given, the folds stay as they are in a variant of this plan.
+    return validation.model_copy(update={"folds": validation.folds} | filled)
 
 
 def inherited_plan(plan: Plan, dataset: Dataset, *, from_patients: int) -> Plan:
@@ -83,10 +84,7 @@ def _patients_of_rarest_level(dataset: Dataset) -> int:
 
 
 def _large_tuning(plan: Plan) -> str:
-    """No race where the user wants to see every candidate, or where a clock may stop it."""
-    search = plan.search
-    compared = search.learners or search.ensemble == "simplest" or plan.compare
-    return "split" if compared or search.time_budget or search.effort == "quick" else "race"
+    return "split" if plan.search.against_a_race or plan.compare else "race"
 
 
 def with_tuning(

@@ -49,10 +49,13 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
 
 
 def _race(plan: Plan) -> None:
-    search, remedy = plan.search, "Use " + setting("validation.tuning", "split") + "."
-    if search.time_budget or search.finished:
+    against, remedy = (
+        plan.search.against_a_race,
+        "Use " + setting("validation.tuning", "split") + ".",
+    )
+    if against & {"time_budget", "finished"}:
         raise InputError("A race that a time budget stops leaves no model. " + remedy)
-    if plan.compare or search.ensemble == "simplest":
+    if plan.compare or "ensemble" in against:
         asked = "[compare]" if plan.compare else 'ensemble = "simplest"'
         raise InputError(f"A race drops candidates that {asked} needs. " + remedy)
 

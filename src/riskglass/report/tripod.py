@@ -42,7 +42,7 @@ def _data(results: Results) -> list[Item]:
     made = results.making is not None
     source = "Name the source, and say how representative it is."
     return [
-        Item("5a", "Source of data", "manuscript" * bool(results.population), source),
+        Item("5a", "Source of data", "manuscript" if results.population else "", source),
         Item("5b", "Dates", left="Give the dates of recruitment and follow-up."),
         Item("6a", "Setting", left="Describe the setting and the centres."),
         Item("6b", "Eligibility", "patients", "Add criteria applied before this table was made."),
@@ -52,11 +52,16 @@ def _data(results: Results) -> list[Item]:
         Item("8b", "Outcome assessors", left="If it takes judgement, say who judged."),
         Item("8c", "Blinding of the outcome", left="Say whether assessors saw the predictors."),
         Item(
-            "9a", "Choice of predictors", "manuscript" * made, "Say why these were chosen." * made
+            "9a",
+            "Choice of predictors",
+            "manuscript" if made else "",
+            "Say why these were chosen." if made else "",
         ),
         Item("9b", "Predictor definitions", "patients", "Say how and when each was measured."),
         Item("9c", "Predictor assessors", left="If any takes judgement, say who judged."),
-        Item("10", "Sample size", "patients" * bool(results.sample_size), "Say what set the size."),
+        Item(
+            "10", "Sample size", "patients" if results.sample_size else "", "Say what set the size."
+        ),
         Item("11", "Missing data", "manuscript"),
     ]
 
@@ -68,30 +73,40 @@ def _by_site(results: Results) -> bool:
 
 def _analysis(results: Results, *, updated: bool) -> list[Item]:
     made, sites = results.making is not None, _by_site(results)
-    developed, evaluated = "manuscript" * made, "manuscript" * (not made)
+    developed, evaluated = ("manuscript", "") if made else ("", "manuscript")
     clusters = "If patients come from several centres, say how that was handled."
     differences = "Compare the settings, eligibility and definitions."
     return [
         Item("12a", "Use of the data", developed),
         Item("12b", "Handling of predictors", developed),
         Item("12c", "Model building and internal validation", developed),
-        Item("12d", "Differences between centres", "subgroups" * sites, clusters * (not sites)),
+        Item(
+            "12d",
+            "Differences between centres",
+            "subgroups" if sites else "",
+            "" if sites else clusters,
+        ),
         Item("12e", "Measures of performance", "manuscript"),
-        Item("12f", "Methods of updating", "manuscript" * updated),
+        Item("12f", "Methods of updating", "manuscript" if updated else ""),
         Item("12g", "How predictions were computed", evaluated),
         Item("13", "Class imbalance", developed),
         Item(
             "14",
             "Fairness",
-            "subgroups" * bool(results.subgroups),
+            "subgroups" if results.subgroups else "",
             "Say which groups matter, and why.",
         ),
-        Item("15", "Output and thresholds", "decisions" * made, "Justify the threshold." * made),
+        Item(
+            "15",
+            "Output and thresholds",
+            "decisions" if made else "",
+            "Justify the threshold." if made else "",
+        ),
         Item(
             "16",
             "Development against evaluation data",
-            "patients" * (not made),
-            differences * (not made),
+            "" if made else "patients",
+            "" if made else differences,
         ),
         Item("17", "Ethics", left="Name the committee, and describe consent."),
     ]
@@ -121,12 +136,17 @@ def _findings(results: Results, *, updated: bool) -> list[Item]:
     return [
         Item("20a", "Flow of participants", "patients"),
         Item("20b", "Characteristics", "patients", "Add key dates and any follow-up time."),
-        Item("20c", "Comparison with development data", "patients" * (not made)),
+        Item("20c", "Comparison with development data", "" if made else "patients"),
         Item("21", "Participants and events", "patients"),
-        Item("22", "The full model", "model" * made, access * made),
+        Item("22", "The full model", "model" if made else "", access if made else ""),
         Item("23a", "Performance", "performance", groups),
-        Item("23b", "Performance across centres", "subgroups" * sites, centres * (not sites)),
-        Item("24", "Results of updating", "updating" * updated),
+        Item(
+            "23b",
+            "Performance across centres",
+            "subgroups" if sites else "",
+            "" if sites else centres,
+        ),
+        Item("24", "Results of updating", "updating" if updated else ""),
     ]
 
 
@@ -135,8 +155,14 @@ def _discussion(results: Results) -> list[Item]:
     return [
         Item("25", "Interpretation", left="Discuss the results, fairness and earlier studies."),
         Item("26", "Limitations", "findings", "Add those of the design and the data."),
-        Item("27a", "Poor or missing input", left="Say what users should do about it." * made),
-        Item("27b", "Users’ part and skill", left="Say what users must do and know." * made),
+        Item(
+            "27a",
+            "Poor or missing input",
+            left="Say what users should do about it." if made else "",
+        ),
+        Item(
+            "27b", "Users’ part and skill", left="Say what users must do and know." if made else ""
+        ),
         Item("27c", "Further research", left="Give the next steps."),
     ]
 

@@ -65,7 +65,9 @@ def _widths(table: ReportTable) -> list[int]:
 
 def _text(cell: Cell, *, bold: bool) -> str:
     text = escape(xml_safe(cell if isinstance(cell, str) else cell.text))
-    look = "<w:b/>" * bold + '<w:color w:val="0072B2"/>' * isinstance(cell, CrossReference)
+    look = "<w:b/>" if bold else ""
+    if isinstance(cell, CrossReference):
+        look += '<w:color w:val="0072B2"/>'
     run = f'<w:r><w:rPr>{look}</w:rPr><w:t xml:space="preserve">{text}</w:t></w:r>'
     if isinstance(cell, CrossReference):
         return f'<w:hyperlink w:anchor="{escape(cell.target)}">{run}</w:hyperlink>'
@@ -76,24 +78,29 @@ def _row(table: ReportTable, row: Row, widths: Sequence[int], *, header: bool, k
     heading, cells = row.style == "heading", []
     for place, cell in enumerate(row.cells):
         shape = f'<w:tcW w:w="{sum(widths) if heading else widths[place]}" w:type="dxa"/>'
-        shape += f'<w:gridSpan w:val="{len(widths)}"/>' * heading
-        shape += (
-            f'<w:tcBorders>{_rule("bottom", 6)}</w:tcBorders><w:vAlign w:val="bottom"/>' * header
-        )
-        shape += '<w:shd w:val="clear" w:color="auto" w:fill="EAF3F9"/>' * (row.style == "strong")
-        lines = '<w:pStyle w:val="TableText"/>' + "<w:keepNext/>" * (keep or heading or header)
-        lines += '<w:ind w:left="200"/>' * (row.style == "indented" and place == 0)
+        if heading:
+            shape += f'<w:gridSpan w:val="{len(widths)}"/>'
+        if header:
+            shape += f'<w:tcBorders>{_rule("bottom", 6)}</w:tcBorders><w:vAlign w:val="bottom"/>'
+        if row.style == "strong":
+            shape += '<w:shd w:val="clear" w:color="auto" w:fill="EAF3F9"/>'
+        lines = '<w:pStyle w:val="TableText"/>'
+        if keep or heading or header:
+            lines += "<w:keepNext/>"
+        if row.style == "indented" and place == 0:
+            lines += '<w:ind w:left="200"/>'
         # Right-aligned figures would otherwise run into the words beside them.
         beside_figures = place > 0 and place in table.prose and place - 1 not in table.prose
-        lines += f'<w:ind w:left="{_GUTTER}"/>' * beside_figures
-        lines += '<w:jc w:val="right"/>' * (place not in table.prose and not heading)
+        if beside_figures:
+            lines += f'<w:ind w:left="{_GUTTER}"/>'
+        if place not in table.prose and not heading:
+            lines += '<w:jc w:val="right"/>'
         text = _text(cell, bold=header or heading or row.style == "strong")
         cells.append(
             f"<w:tc><w:tcPr>{shape}</w:tcPr><w:p><w:pPr>{lines}</w:pPr>{text}</w:p></w:tc>"
         )
-    return (
-        f"<w:tr><w:trPr><w:cantSplit/>{'<w:tblHeader/>' * header}</w:trPr>{''.join(cells)}</w:tr>"
-    )
+    repeated = "<w:tblHeader/>" if header else ""
+    return f"<w:tr><w:trPr><w:cantSplit/>{repeated}</w:trPr>{''.join(cells)}</w:tr>"
 
 
 def table_xml(table: ReportTable) -> str:

@@ -12,7 +12,7 @@ from riskglass.clinical.sources import Sources
 from riskglass.cohort.derivation import bind_all, sources_for, with_derived
 from riskglass.cohort.plausibility import screen_values
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import renamed
 from riskglass.read.sources import Source
 from riskglass.read.tables import read_cells, read_table
@@ -123,12 +123,11 @@ def _with_decimal_commas(column: pd.Series) -> pd.Series:
 def _unused(sources: Sources, derived: Sequence[Derived]) -> list[Finding]:
     used = {role for each in derived for role in each.sources}
     unused = [source for source in sources.declared if source.columns and source.role not in used]
-    finding = Finding(
-        code="role-not-used",
-        severity="note",
-        domain="predictors",
-        columns=tuple(column for source in unused for column in source.columns),
-        message=f"{quoted(source.role for source in unused)} was mapped, but is no part of "
+    finding = column_finding(
+        "role-not-used",
+        (column for source in unused for column in source.columns),
+        f"{quoted(source.role for source in unused)} was mapped, but is no part of "
         f"{quoted(each.name for each in derived)}.",
+        severity="note",
     )
     return [finding] if unused else []

@@ -19,7 +19,7 @@ Work = Callable[[Progress], str]
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     """How a job ended. The `message` of a refusal may quote cells, so it is never logged."""
 
     state: Literal["done", "refused", "failed", "interrupted"]
@@ -37,14 +37,14 @@ class Job:
         self._process.start()
         sender.close()
 
-    def wait(self) -> Ending:
+    def wait(self) -> JobResult:
         """Wait for the job to end. Only one thread may wait, but any may call `kill`."""
-        ending = Ending("interrupted")
+        ending = JobResult("interrupted")
         with self._news, suppress(EOFError, OSError):
             # A killed job's own workers may hold the pipe open a while longer.
             while (ready := self._news.poll(0.5)) or self._process.is_alive() or self._news.poll():
                 news = self._news.recv() if ready else None
-                if isinstance(news, Ending):
+                if isinstance(news, JobResult):
                     ending = news
                     break
                 if news is not None:
@@ -61,11 +61,11 @@ class Job:
 def _run(work: Work, news: Connection) -> None:
     _detach()
     try:
-        ending = Ending("done", work(lambda stage, done, total: news.send((stage, done, total))))
+        ending = JobResult("done", work(lambda stage, done, total: news.send((stage, done, total))))
     except InputError as error:
-        ending = Ending("refused", str(error))
+        ending = JobResult("refused", str(error))
     except Exception as error:  # noqa: BLE001 - a traceback could quote a patient's values.
-        ending = Ending("failed", fault(error))
+        ending = JobResult("failed", fault(error))
     news.send(ending)
 
 

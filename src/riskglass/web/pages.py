@@ -72,7 +72,7 @@ def page(template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse
     return HTMLResponse(_templates().get_template(template).render(context), status)
 
 
-def see(address: str) -> RedirectResponse:
+def redirect(address: str) -> RedirectResponse:
     """Redirect after a form, so that reloading does not send it again."""
     return RedirectResponse(address, 303)
 

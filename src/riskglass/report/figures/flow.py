@@ -81,4 +81,6 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     caption = "A row that meets several reasons for exclusion is counted under the first."
     table = pd.DataFrame(steps, columns=["step", "rows"])
     size = (_WIDTH, height)
-    return Display("flow", "Participant flow", caption * bool(flow.exclusions), draw, size, table)
+    return Display(
+        "flow", "Participant flow", caption if flow.exclusions else "", draw, size, table
+    )

@@ -35,7 +35,10 @@ class ForestRow:
 
 def _columns(axes: Axes, entries: Sequence[ForestRow], digits: int) -> None:
     """Names to the left of the panel, and estimates to its right."""
-    names = ["   " * e.indented + fitted(e.label, 2.8, 1, size=9, bold=e.bold) for e in entries]
+    names = [
+        ("   " if e.indented else "") + fitted(e.label, 2.8, 1, size=9, bold=e.bold)
+        for e in entries
+    ]
     widest = max(text_width(name, 9, bold=e.bold) for name, e in zip(names, entries, strict=True))
     for line, (name, entry) in enumerate(zip(names, entries, strict=True)):
         remark = fitted(entry.remark, 2.0, 1, size=9, bold=entry.bold)

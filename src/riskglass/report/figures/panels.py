@@ -84,7 +84,7 @@ def rows_height(rows: int, margin: float = 0.9) -> float:
 def in_percent(axes: Axes, which: str = "xy", *, most: int = 6) -> None:
     for name in which:
         axis = axes.xaxis if name == "x" else axes.yaxis
-        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, *[2.5] * (most < 5), 5, 10]))
+        axis.set_major_locator(MaxNLocator(most, steps=[1, 2, *([2.5] if most < 5 else []), 5, 10]))
         axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:z.4g}%"))
 
 

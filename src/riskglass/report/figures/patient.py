@@ -110,7 +110,9 @@ def force(explanation: Explanation, subject: Subject) -> Display:
         key.set(ylim=(lines + 0.5, -0.5), xlim=(0, 1))
         key.set_axis_off()
         for side, colour, x, way in zip(sides, (RED, BLUE), (0, 0.52), ("up", "down"), strict=True):
-            key.text(x, 0, f"Pushing {way}" * bool(len(side)), color=colour, weight="bold", size=8)
+            key.text(
+                x, 0, f"Pushing {way}" if len(side) else "", color=colour, weight="bold", size=8
+            )
             tip = steps.end
             for line, step in enumerate(side, start=1):
                 _arrow(axes, tip, steps.sizes[step], span, colour, chr(ord("A") + step))

@@ -181,7 +181,7 @@ def decision(curves: Curves, *, comparator: str = "") -> Display:
         for each in curves.classes
     }
     size = (width, height + foot)
-    title = "Decision curve" + "s" * (count > 1)
+    title = "Decision curve" + ("s" if count > 1 else "")
     return Display("decision", title, caption, draw, size, _stacked("level", parts))
 
 

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from riskglass.core.errors import InputError
 from riskglass.study.upkeep.registry import Registry
-from riskglass.web.pages import MEASURES, document, new_app, page, see
+from riskglass.web.pages import MEASURES, document, new_app, page, redirect
 from riskglass.web.privacy import log
 from riskglass.web.service.api import model_app
 from riskglass.web.service.upkeep import UpkeepSchedule
@@ -141,7 +141,7 @@ def _add_decisions(app: FastAPI, service: RegistryService) -> None:
                 "No table is watched. Start the service with `riskglass serve --watch TABLE`."
             )
         service.tend_now()
-        return see("/versions?started=1")
+        return redirect("/versions?started=1")
 
     @app.post("/versions/decide")
     def decide(
@@ -158,7 +158,7 @@ def _add_decisions(app: FastAPI, service: RegistryService) -> None:
             answer = registry.confirm if action == "confirm" else registry.decline
             answer(version, by=by, reason=reason)
         service.refresh()
-        return see("/versions")
+        return redirect("/versions")
 
 
 def _add_reports(app: FastAPI, service: RegistryService) -> None:

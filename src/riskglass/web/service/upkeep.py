@@ -9,14 +9,14 @@ from typing import Any
 
 from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress
-from riskglass.web.jobs import Ending, Job
+from riskglass.web.jobs import Job, JobResult
 from riskglass.web.privacy import log
 
 
 @dataclass(frozen=True)
-class Round:
+class UpkeepResult:
     at: datetime
-    ending: Ending
+    ending: JobResult
 
 
 class UpkeepSchedule:
@@ -25,7 +25,7 @@ class UpkeepSchedule:
     def __init__(self, registry: Path, data: Path, *, hours: float, **options: Any) -> None:
         self.data = data
         self.hours = hours
-        self.last: Round | None = None
+        self.last: UpkeepResult | None = None
         self.job: Job | None = None
         self._work = partial(_tend, registry, data, options)
         self._lock = threading.Lock()
@@ -38,7 +38,7 @@ class UpkeepSchedule:
                 return
             job = self.job = Job(self._work)
         ending = job.wait()
-        self.last, self.job = Round(datetime.now(UTC), ending), None
+        self.last, self.job = UpkeepResult(datetime.now(UTC), ending), None
         if ending.state == "refused":
             log.warning("Monitoring could not go on. The versions page says why.")
         else:

@@ -11,7 +11,7 @@ from riskglass.web.workbench import runs, tables
 from riskglass.web.workbench.bench import Bench, Workbench, show
 from riskglass.web.workbench.runner import Runner
 from riskglass.web.workbench.store import Store
-from riskglass.web.workbench.summary import digest_of
+from riskglass.web.workbench.summary import read_summary
 
 
 def workbench_app(store: Store, *, most_bytes: int, jobs: int | None = None) -> FastAPI:
@@ -36,7 +36,7 @@ def workbench_app(store: Store, *, most_bytes: int, jobs: int | None = None) -> 
             "home",
             tables=bench.store.tables(),
             runs=entries,
-            digests={e.number: digest_of(store.results_of(e.number)) for e in entries},
+            digests={e.number: read_summary(store.results_of(e.number)) for e in entries},
             folder=store.folder,
             most_bytes=most_bytes,
         )

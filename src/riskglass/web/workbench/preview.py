@@ -47,7 +47,7 @@ class Preview:
         }
 
 
-def look(file: Path, settings: dict[str, Any]) -> Preview:
+def preview_table(file: Path, settings: dict[str, Any]) -> Preview:
     try:
         # The plan checks the settings, and turns TOML's dates into text that JSON can hold.
         plan = make_plan(**{"outcome": ""} | settings)
@@ -95,37 +95,39 @@ def levels_of_outcome(file: Path, choices: Choices, read: Preview) -> dict[str, 
     if column and column.kind == "numeric":
         as_classes = choices.columns.get(name, {}) | {"kind": "categorical"}
         settings = choices.but(columns=choices.columns | {name: as_classes}).for_reading()
-        column = look(file, settings).columns.get(name)
+        column = preview_table(file, settings).columns.get(name)
     return dict(column.levels) if column and len(column.levels) <= MOST_CLASSES else {}
 
 
-def look_at_study(file: Path, choices: Choices) -> Preview:
+def preview_study(file: Path, choices: Choices) -> Preview:
     """The study as it would be fitted. If it cannot be, its columns are still shown."""
     try:
         settings = choices.for_study()
     except InputError as error:
-        return Preview({}, look(file, choices.for_outcome()).found, str(error))
+        return Preview({}, preview_table(file, choices.for_outcome()).found, str(error))
     use = {name: used for name, used in choices.use.items() if name != choices.outcome}
     settings["exclude"] = [name for name, used in use.items() if not used]
-    final = guarded = look(file, settings)
+    final = guarded = preview_table(file, settings)
     chosen = guarded.predictors
     kept = [name for name in use if use[name] and name not in chosen]
     # A list of predictors would pass for the answer to a question that nobody has seen.
     if guarded.found and kept and not guarded.question:
         names = [name for name in guarded.columns if name in (*chosen, *kept)]
-        final = look(file, settings | {"predictors": names})
-    found = final.found or guarded.found or look(file, choices.for_outcome()).found
+        final = preview_table(file, settings | {"predictors": names})
+    found = final.found or guarded.found or preview_table(file, choices.for_outcome()).found
     return Preview(final.settings, found, final.error)
 
 
-def held_to(file: Path, choices: Choices, ticked: Collection[str]) -> tuple[Choices, Preview]:
+def preview_ticked(
+    file: Path, choices: Choices, ticked: Collection[str]
+) -> tuple[Choices, Preview]:
     """The study with no predictor but these.
 
     The guards leave some columns out only for the company that they are in. Such a column would
     come back when the others are unticked, although its box was empty.
     """
     while True:
-        study = look_at_study(file, choices)
+        study = preview_study(file, choices)
         strays = [name for name in study.predictors if name not in ticked]
         if all(choices.use.get(name) is False for name in strays):
             return choices, study

@@ -12,11 +12,11 @@ from starlette.responses import Response
 from riskglass.core.errors import InputError
 from riskglass.spec.data import Reading
 from riskglass.spec.section import validated
-from riskglass.web.pages import MEASURES, document, page, see
+from riskglass.web.pages import MEASURES, document, page, redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
 from riskglass.web.workbench.forms import file_in, map_in, reading_in
 from riskglass.web.workbench.store import RunRecord
-from riskglass.web.workbench.summary import Scored, digest_of, obstacles
+from riskglass.web.workbench.summary import Scored, read_summary, why_not_comparable
 from riskglass.web.workbench.tasks import RISKS, SCORED
 
 router = APIRouter()
@@ -40,7 +40,7 @@ def run(bench: Bench, entry: TheRun) -> Response:
     return show(
         "finished",
         entry=entry,
-        digest=digest_of(_finished(bench, entry, "results.json").parent),
+        digest=read_summary(_finished(bench, entry, "results.json").parent),
         files=[name for name in SERVED if (folder / name).is_file()],
         uses=[each for each in bench.store.runs() if each.model == entry.number],
         folder=folder,
@@ -65,13 +65,13 @@ def progress(bench: Bench, entry: TheRun) -> Response:
 @router.post("/runs/{number}/cancel")
 def cancel(bench: Bench, entry: TheRun) -> Response:
     bench.runner.cancel(entry)
-    return see(f"/runs/{entry.number}")
+    return redirect(f"/runs/{entry.number}")
 
 
 @router.post("/runs/{number}/again")
 def again(bench: Bench, entry: TheRun) -> Response:
     bench.runner.again(entry)
-    return see(f"/runs/{entry.number}")
+    return redirect(f"/runs/{entry.number}")
 
 
 @router.get("/runs/{number}/files/figures-and-tables.zip")
@@ -102,7 +102,7 @@ def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: T
     patients, settings = file_in(form), {"reading": reading, "map": map_in(form)}
     added = bench.store.add_use(entry, task, patients.filename or "", patients.file, settings)
     bench.runner.wake()
-    return see(f"/runs/{added.number}")
+    return redirect(f"/runs/{added.number}")
 
 
 @router.get("/runs/{number}/delete")
@@ -114,15 +114,19 @@ def ask_to_delete(bench: Bench, entry: TheRun) -> Response:
 @router.post("/runs/{number}/delete")
 def delete(bench: Bench, entry: TheRun) -> Response:
     bench.runner.delete(entry)
-    return see("/" if entry.model is None else f"/runs/{entry.model}")
+    return redirect("/" if entry.model is None else f"/runs/{entry.model}")
 
 
 @router.get("/compare")
 def compare(bench: Bench, run: Annotated[list[int], Query(default_factory=list)]) -> Response:
     judged = [e for e in bench.store.runs()[::-1] if e.state == "done" and e.task != "score"]
-    pairs = [(entry, digest_of(bench.store.results_of(entry.number))) for entry in judged]
+    pairs = [(entry, read_summary(bench.store.results_of(entry.number))) for entry in judged]
     digests = [(entry, digest) for entry, digest in pairs if digest]
     chosen = [(entry, digest) for entry, digest in digests if entry.number in run]
     return show(
-        "compare", offered=digests, chosen=chosen, obstacles=obstacles(chosen), measures=MEASURES
+        "compare",
+        offered=digests,
+        chosen=chosen,
+        obstacles=why_not_comparable(chosen),
+        measures=MEASURES,
     )

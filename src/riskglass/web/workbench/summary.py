@@ -51,7 +51,7 @@ class RunSummary(BaseModel):
     settings: dict[str, Any] = {}
 
 
-def digest_of(folder: Path) -> RunSummary | None:
+def read_summary(folder: Path) -> RunSummary | None:
     """None if the results have been removed or damaged."""
     try:
         return RunSummary.model_validate_json((folder / "results.json").read_bytes())
@@ -71,7 +71,7 @@ class Scored(Record):
     findings: tuple[Finding, ...]
 
 
-def obstacles(runs: Sequence[tuple[RunRecord, RunSummary]]) -> list[str]:
+def why_not_comparable(runs: Sequence[tuple[RunRecord, RunSummary]]) -> list[str]:
     """Why each run is not comparable with the first. Other predictors or methods are no bar."""
     return [
         f"Runs {runs[0][0].number} and {other[0].number} {reason}."

@@ -13,7 +13,7 @@ from riskglass.clinical.measurements import MEASUREMENTS, units_of
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.read.levels import yes_or_no
 from riskglass.study.demo import DEMO_STUDY
-from riskglass.web.pages import see
+from riskglass.web.pages import redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheTable, show
 from riskglass.web.workbench.choices import Choices
 from riskglass.web.workbench.forms import (
@@ -32,10 +32,10 @@ from riskglass.web.workbench.preview import (
     cells_of,
     column_names,
     forget,
-    held_to,
     levels_of_outcome,
-    look,
-    look_at_study,
+    preview_study,
+    preview_table,
+    preview_ticked,
 )
 
 router = APIRouter(prefix="/tables")
@@ -46,7 +46,7 @@ COLUMNS_A_PAGE = 200
 def upload(bench: Bench, form: TheForm) -> Response:
     file = file_in(form)
     table = bench.store.add_table(file.filename or "", file.file, {})
-    return see(f"/tables/{table.number}/columns")
+    return redirect(f"/tables/{table.number}/columns")
 
 
 @router.post("/demo")
@@ -56,7 +56,7 @@ def demo(bench: Bench) -> Response:
     choices = {key: value for key, value in study.items() if key in Choices.model_fields}
     with data.open("rb") as content:
         table = bench.store.add_table(data.name, content, choices | {"effort": "quick"})
-    return see(f"/tables/{table.number}/columns")
+    return redirect(f"/tables/{table.number}/columns")
 
 
 @router.get("/{number}/columns")
@@ -64,7 +64,7 @@ def columns(
     bench: Bench, table: TheTable, start: Annotated[int, Query(ge=0)] = 0, reset: bool = False
 ) -> Response:
     file, choices = bench.store.file_of(table), Choices(**table.choices)
-    read = look(file, choices.for_reading())
+    read = preview_table(file, choices.for_reading())
     _, unclear = with_codes_settled(choices, partial(cells_of, file, choices))
     names = list(read.columns) or column_names(file, choices) or []
     return show(
@@ -92,18 +92,18 @@ def save_columns(bench: Bench, table: TheTable, form: TheForm) -> Response:
     bench.store.choose(table, choices.model_dump())
     here, then = f"/tables/{table.number}/columns", text_in(form, "then")
     if choices != typed:
-        return see(f"{here}?reset=1")
-    if then == "next" and not unclear and not look(file, choices.for_reading()).error:
-        return see(f"/tables/{table.number}/outcome")
-    return see(f"{here}?start={then}" if then.isascii() and then.isdecimal() else here)
+        return redirect(f"{here}?reset=1")
+    if then == "next" and not unclear and not preview_table(file, choices.for_reading()).error:
+        return redirect(f"/tables/{table.number}/outcome")
+    return redirect(f"{here}?start={then}" if then.isascii() and then.isdecimal() else here)
 
 
 @router.get("/{number}/outcome")
 def outcome(bench: Bench, table: TheTable) -> Response:
     file, choices = bench.store.file_of(table), Choices(**table.choices)
-    read = look(file, choices.for_reading())
+    read = preview_table(file, choices.for_reading())
     if read.error:
-        return see(f"/tables/{table.number}/columns")
+        return redirect(f"/tables/{table.number}/columns")
     taken = {name.casefold() for name in read.columns}
     definitions = {name: each for name, each in DEFINITIONS.items() if name not in taken}
     derived = [name for name in (choices.outcome, *choices.add) if name in definitions]
@@ -114,7 +114,7 @@ def outcome(bench: Bench, table: TheTable) -> Response:
         table=table,
         choices=choices,
         columns=read.columns,
-        look=look(file, choices.for_outcome()),
+        look=preview_table(file, choices.for_outcome()),
         levels=levels,
         event=choices.event or (plain[True] if plain.keys() == {True, False} else ""),
         definitions=definitions,
@@ -138,9 +138,9 @@ def save_outcome(bench: Bench, table: TheTable, form: TheForm) -> Response:
     choices = with_outcome(before, form)
     bench.store.choose(table, choices.model_dump())
     settled = text_in(form, "then") == "next" and choices.outcome
-    if settled and not look(bench.store.file_of(table), choices.for_outcome()).error:
-        return see(f"/tables/{table.number}/review")
-    return see(f"/tables/{table.number}/outcome")
+    if settled and not preview_table(bench.store.file_of(table), choices.for_outcome()).error:
+        return redirect(f"/tables/{table.number}/review")
+    return redirect(f"/tables/{table.number}/outcome")
 
 
 @router.get("/{number}/review")
@@ -148,9 +148,9 @@ def review(
     bench: Bench, table: TheTable, changed: Literal["", "elsewhere", "predictors"] = ""
 ) -> Response:
     choices = Choices(**table.choices)
-    study = look_at_study(bench.store.file_of(table), choices) if choices.outcome else None
+    study = preview_study(bench.store.file_of(table), choices) if choices.outcome else None
     if study is None or study.found is None:
-        return see(f"/tables/{table.number}/outcome")
+        return redirect(f"/tables/{table.number}/outcome")
     learners = {name: each.title for name, each in LEARNERS.items() if not each.optional}
     return show(
         "review", table=table, choices=choices, look=study, learners=learners, changed=changed
@@ -165,8 +165,8 @@ def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
     choices = with_study(before, form)
     if not before.outcome or text_in(form, "stamp") not in ("", before.stamp):
         bench.store.choose(table, choices.model_dump())
-        return see(f"{here}?changed=elsewhere")
-    shown = look_at_study(file, before)
+        return redirect(f"{here}?changed=elsewhere")
+    shown = preview_study(file, before)
     ticked = shown.ticked(before) - {*texts_in(form, "was_used")} | {*texts_in(form, "used")}
     choices = with_ticks(choices, form)
     for place, answer in enumerate(shown.question.answers if shown.question else ()):
@@ -175,7 +175,7 @@ def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
     if then == "ask":
         choices = choices.but(answers=())
     if choices.answers == before.answers:
-        choices, study = held_to(file, choices, ticked)
+        choices, study = preview_ticked(file, choices, ticked)
         if then == "next" and not (study.error or study.question):
             if {*study.predictors} == ticked:
                 here = f"/runs/{bench.store.add_fit(table, study.settings).number}"
@@ -183,7 +183,7 @@ def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
             else:
                 here += "?changed=predictors"
     bench.store.choose(table, choices.model_dump())
-    return see(here)
+    return redirect(here)
 
 
 @router.get("/{number}/delete")
@@ -196,4 +196,4 @@ def ask_to_delete(bench: Bench, table: TheTable) -> Response:
 def delete(bench: Bench, table: TheTable) -> Response:
     bench.runner.delete(table)
     forget()
-    return see("/")
+    return redirect("/")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from riskglass.study.classifier import RiskClassifier
     from riskglass.study.derive import derive
     from riskglass.study.fit import fit
+    from riskglass.study.importing import import_equation
     from riskglass.study.inspect import inspect
     from riskglass.study.model import Model, RiskglassWarning, load
     from riskglass.study.riskmap import risk_map
@@ -33,6 +34,7 @@ _MODULES = {
     "derive": "study.derive",
     "displays": "report.figures.catalogue",
     "fit": "study.fit",
+    "import_equation": "study.importing",
     "inspect": "study.inspect",
     "interpret": "study.run",
     "load": "study.model",
@@ -52,6 +54,7 @@ __all__ = [
     "derive",
     "displays",
     "fit",
+    "import_equation",
     "inspect",
     "interpret",
     "load",

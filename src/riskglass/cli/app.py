@@ -11,6 +11,7 @@ from riskglass.cli.derive import derive
 from riskglass.cli.explain import explain
 from riskglass.cli.fit import fit
 from riskglass.cli.help import Commands
+from riskglass.cli.importing import import_equation
 from riskglass.cli.inspect import inspect
 from riskglass.cli.monitor import monitor
 from riskglass.cli.predict import predict
@@ -55,6 +56,7 @@ def riskglass(
 app.command()(demo)
 app.command()(inspect)
 app.command()(fit)
+app.command("import")(import_equation)
 app.command()(predict)
 app.command()(explain)
 app.command()(validate)

@@ -1,5 +1,6 @@
 """A fixed model on a cohort that it never saw, and an existing score beside it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
@@ -7,17 +8,18 @@ from typing import Literal
 import numpy as np
 from scipy.stats import rankdata
 
-from riskglass.cohort.build import prepare_cohort
+from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.cohort.new.matching import for_columns_of, pinned, stored_plan
+from riskglass.cohort.new.patients import scorable
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, Floats, Record
+from riskglass.core.records import Estimate, Flags, Floats, Record
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
-from riskglass.model.riskmodel import RiskModel
+from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel
 from riskglass.read.sources import Source
 from riskglass.spec.data import Reading
@@ -51,6 +53,16 @@ def scored(model: RiskModel, dataset: Dataset, *, risk: Floats | None = None) ->
         fold=np.zeros(len(dataset), dtype=np.int64),
         threshold=np.full(len(dataset), model.threshold_risk),
     )
+
+
+def with_threshold(model: RiskModel, dataset: Dataset) -> RiskModel:
+    """A published equation may have none. Its mean risk is one that no outcome helped to choose."""
+    if model.threshold is not None or model.imputes:
+        return model
+    mean = float(np.average(model.risk(dataset.values)[:, 0], weights=dataset.weight))
+    rule = "the mean predicted risk in this cohort, as the equation came with no threshold"
+    threshold = Threshold(risk=min(max(float(f"{mean:.2g}"), 1e-4), 0.99), rule=rule)
+    return model.model_copy(update={"threshold": threshold})
 
 
 def compare_score(
@@ -90,19 +102,30 @@ def compare_score(
     )
 
 
+def _only(cohort: Cohort, rows: Flags) -> Iterator[Cohort]:
+    """The cohort of these rows, if that is another cohort."""
+    if rows.any() and not rows.all():
+        table = cohort.table.without_rows(~rows, reason="Not used")
+        yield replace(cohort, dataset=cohort.dataset.take(np.flatnonzero(rows)), table=table)
+
+
 def origins_in(model: SavedModel, data: Source, cohort: Cohort, reading: Reading) -> set[str]:
     """The fingerprints of those tables behind the model that `data` is, or begins with.
 
     A copy in another order or under other names is known by its summaries.
     """
     origins = model.card.origins
-    if len(cohort.dataset) < min(each.cohort.rows for each in origins):
+    if not origins or len(cohort.dataset) < min(each.cohort.rows for each in origins):
         return set()
-    readings = [cohort]
+    # A recalibration left out the rows that had no risk.
+    readings = [cohort, *_only(cohort, scorable(cohort.dataset.values))]
     with suppress(InputError):
-        # The fit may have blanked values and excluded rows, so the table is read as it was then.
-        plan = for_columns_of(cohort.table, stored_plan(model, reading))
-        readings.append(prepare_cohort(data, pinned(model, plan)))
+        # The fit may have excluded rows and blanked values, so the table is read as it was then.
+        plan = pinned(model, for_columns_of(cohort.table, stored_plan(model, reading)))
+        admitted = admit(data, plan)
+        # Another version may have typed the columns differently, so the model's coding counts too.
+        readings += _only(cohort, cohort.table.frame.index.isin(admitted.table.frame.index))
+        readings.append(build_cohort(guard(admitted, plan), plan))
     found = set()
     for each in readings:
         summary = summarise(each)

@@ -12,6 +12,7 @@ from riskglass.evaluation.development import Development, LeaderboardRow
 from riskglass.evaluation.external import ScoreComparison
 from riskglass.evaluation.performance import Performance
 from riskglass.evaluation.recalibration import Recalibration
+from riskglass.model.card import ModelCard
 from riskglass.model.saved import beats_chance
 from riskglass.spec.procedure import ValidationSettings
 from riskglass.stats.uncertainty import difference
@@ -174,7 +175,7 @@ def could_not_rebuild(reason: str) -> Finding:
 def transport_findings(
     then: Mapping[str, Estimate], now: Mapping[str, Estimate]
 ) -> Iterator[Finding]:
-    if difference(now["auroc"], then["auroc"]).high < 0:
+    if then and difference(now["auroc"], then["auroc"]).high < 0:
         yield Finding(
             code="discrimination-lower",
             severity="warning",
@@ -207,14 +208,19 @@ def score_finding(score: ScoreComparison, rows: int) -> Finding:
     )
 
 
-def update_finding(update: Recalibration, developed_on: int) -> Finding:
-    """For the card of the recalibrated model."""
+def update_finding(update: Recalibration, card: ModelCard) -> Finding:
+    """For the card of the recalibrated model. `card` is the earlier one."""
+    if card.published:
+        origin, whom = f"typed in from {card.published.cited}", "patients"
+    else:
+        origin = f"developed on {counted(card.origins[0].cohort.patients, 'patient')}"
+        whom = "others"
     return Finding(
         code="model-updated",
         severity="note",
         domain="analysis",
-        message=f"This model was developed on {counted(developed_on, 'patient')}, and its "
-        f"{update.refitted} then recalibrated on {update.performance.patients:,} others. Its "
+        message=f"This model was {origin}, and its "
+        f"{update.refitted} then recalibrated on {update.performance.patients:,} {whom}. Its "
         "figures are cross-validated in the second cohort, where calibration is close by "
         "construction.",
         remedy="Validate it on further patients from the place where it will be used.",

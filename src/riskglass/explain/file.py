@@ -238,7 +238,7 @@ class FileExplainer:
             explanation,
             scale="risk",
             prediction=self.model.risk_model.risk(values),
-            baseline=self.model.risk_model.prevalence,
+            baseline=self.background.weights @ self.model.risk_model.risk(self.background.values),
         )
         average = "the background's average" if self.request.background else "the average"
         sentences = tuple(

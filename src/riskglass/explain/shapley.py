@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import logit
 
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
@@ -23,20 +22,13 @@ from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import score_is_log_odds
 from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
-from riskglass.model.riskmodel import Background, RiskModel
+from riskglass.model.riskmodel import NO_BACKGROUND, Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
 
 ORDERINGS = 512
 # Far above rounding error; an outside engine may work in single precision.
 _TOLERANCE, _OUTSIDE_TOLERANCE = 1e-7, 1e-4
 _PATIENTS_AT_A_TIME, _PAIRS_AT_A_TIME, _ROWS_AT_A_TIME = 64, 16_384, 1024
-NO_BACKGROUND = (
-    "This model stores no background: the patients that an explanation compares with. A published "
-    "equation has none. Use "
-    + setting("background")
-    + " to give a table of patients, which may be "
-    "the same table. Or validate the model and recalibrate it, which stores a background."
-)
 
 
 def shapley_values(

@@ -5,6 +5,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, FiniteFloat, model_validator
 
+from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
 from riskglass.core.records import Flags, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
@@ -18,6 +20,11 @@ from riskglass.outcomes.links import Link
 
 # Rows scored at a time, which bounds the memory taken by computed columns.
 BATCH = 16_384
+NO_BACKGROUND = (
+    "This model stores no background: the patients that an explanation compares with. A published "
+    "equation has none. Use " + setting("background") + " to give a table of patients, which may "
+    "be the same table. Or validate the model and recalibrate it, which stores a background."
+)
 
 
 class Calibrator(Record):
@@ -189,6 +196,12 @@ class RiskModel(Record):
             return {}
         risks = self.incidence.at(risk, follow_up.horizons)
         return dict(zip(follow_up.horizons, risks.T, strict=True))
+
+    def background_from(self, values: Floats) -> Background:
+        """Those of these patients who have a risk."""
+        if not (known := self.gives_risk(values)).any():
+            raise InputError("The equation gives a risk to no patient of the background.")
+        return Background.of(values[known])
 
     @property
     def threshold_risk(self) -> float:

@@ -7,11 +7,13 @@ from pathlib import Path
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.records import Estimate
 from riskglass.core.schema import Schema
+from riskglass.core.summary import CohortSummary
 from riskglass.model.card import ModelCard
 from riskglass.model.file import write_model
-from riskglass.model.riskmodel import Background, RiskModel
+from riskglass.model.riskmodel import NO_BACKGROUND, Background, RiskModel
 
 MODEL_FILE = "model.riskglass"
 _CHANCE = Finding(
@@ -55,8 +57,11 @@ class SavedModel:
 
     @property
     def beats_chance(self) -> bool:
-        """Whether held-out patients showed it. If not, no sentence names a predictor."""
-        return beats_chance(self.card.validated)
+        """Whether held-out patients showed it. If not, no sentence names a predictor.
+
+        A published equation has not been tested here, and is taken at its paper's word.
+        """
+        return self.card.provenance == "published" or beats_chance(self.card.validated)
 
     @property
     def cautions(self) -> tuple[Finding, ...]:
@@ -66,8 +71,19 @@ class SavedModel:
     @property
     def stored_background(self) -> Background:
         if self.risk_model.background is None:
-            raise InputError("This model stores no background. Give one: patients to compare with.")
+            raise InputError(NO_BACKGROUND)
         return self.risk_model.background
+
+    def require_cohort(self, purpose: str) -> CohortSummary:
+        """The cohort behind the model, or a refusal. `purpose` is a noun, such as "Monitoring"."""
+        if self.card.cohort is None:
+            raise InputError(
+                f"{purpose} needs the patients behind a model, and a published equation has none. "
+                "First validate it on your own patients and recalibrate it, with "
+                + setting("update", "intercept")
+                + ". Then use the recalibrated model."
+            )
+        return self.card.cohort
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         with staged(Path(path), overwrite=overwrite) as draft:

@@ -155,6 +155,7 @@ def input_shifts(
 ) -> Iterator[Shift]:
     """For each named predictor: how often it is missing or unusable, and its known values."""
     assert card.reference is not None
+    assert card.cohort is not None
     size, rows = card.reference.size, card.cohort.rows
     for variable, stored, column in zip(
         schema.predictors, card.cohort.predictors, values.T, strict=True

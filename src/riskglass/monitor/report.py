@@ -165,7 +165,7 @@ def monitoring_report(found: DriftResults, schema: Schema, card: ModelCard) -> D
         facts={
             "New patients": f"{found.patients:,}",
             "Rows with an outcome": f"{found.with_outcome:,} of {found.rows:,}",
-            "Patients behind the model": f"{card.cohort.patients:,}",
+            "Patients behind the model": f"{card.origins[-1].cohort.patients:,}",
         },
         verdict=verdict,
         sections=(Section("findings", "Findings", blocks), _tests(found, schema)),

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from pydantic import Field
+
 from riskglass.core.records import Estimate, Record
 from riskglass.core.wording import counted, listed, number, percent, with_interval
 from riskglass.evaluation.characteristics import Characteristics
@@ -10,6 +12,7 @@ from riskglass.evaluation.external import ScoreComparison
 from riskglass.evaluation.findings import calibration_faults
 from riskglass.evaluation.recalibration import Recalibration
 from riskglass.evaluation.results import Comparator, Results
+from riskglass.model.card import Publication
 from riskglass.outcomes.kinds import kind_of
 from riskglass.report import methods, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
@@ -39,16 +42,21 @@ _NOTABLE = 0.2
 
 
 class External(Record):
-    """What only an external validation has. The first three describe the model's own cohort."""
+    """What only an external validation has. The first three describe the model's own cohort.
+
+    A `published` model was developed elsewhere, and until it is `recalibrated` has no cohort or
+    figures to compare with.
+    """
 
     population: str | None
     development: dict[str, Estimate]
     model_fingerprint: str
-    cohorts: Characteristics
+    cohorts: Characteristics | None
     scores: tuple[ScoreComparison, ...]
     update: Recalibration | None
     seed: int
-    developed_on: int
+    developed_on: int | None
+    published: Publication | None = Field(default=None, exclude_if=lambda it: it is None)
     recalibrated: bool
 
 
@@ -71,6 +79,8 @@ def _side_by_side(
 
 
 def _patients(results: Results, external: External) -> Section:
+    if external.cohorts is None:
+        return sections.patients(results)
     apart = [
         v.title for v in external.cohorts.variables if abs(v.standardised_difference) >= _NOTABLE
     ]
@@ -88,6 +98,8 @@ def _patients(results: Results, external: External) -> Section:
 
 def _performance(results: Results, external: External) -> Section:
     own = sections.performance(results)
+    if not external.development:
+        return own
     columns = [("Development", external.development), ("This cohort", results.performance.measures)]
     note = "The development figures are out of sample, as stored in the model."
     table = _side_by_side("then_and_now", "In development and in this cohort", columns, [note])
@@ -197,24 +209,36 @@ def _updating(results: Results, update: Recalibration | None) -> Section | None:
     return Section("updating", "Recalibration", blocks)
 
 
+def _exclusions(results: Results, external: External) -> Iterator[str]:
+    gaps = any(each.columns[0].missing.high for each in results.characteristics.variables)
+    if external.published:
+        yield "Rows with no outcome, or for which the equation gave no risk, were excluded."
+        if gaps:
+            yield "Other missing or unusable values took the value that the equation assumes."
+        return
+    yield "Only rows with no outcome were excluded."
+    if gaps:
+        yield "Missing or unusable values were imputed by the model, as they would be in use."
+
+
 def _methods(results: Results, external: External) -> Iterator[str]:
     outcome, flow = results.outcome, results.flow
     where = f" The population was: {results.population.rstrip('.')}." if results.population else ""
-    made = counted(external.developed_on, "record")
-    if external.recalibrated:
+    made = f"made on {counted(external.developed_on or 0, 'record')}"
+    if external.published:
+        made = f"taken from {external.published.cited}"
+    if external.recalibrated and external.cohorts:
         made += (
             f" and last recalibrated on the {external.cohorts.sizes[0]:,} that it is compared with"
         )
     yield (
-        f"We validated an existing model of {outcome.title} ({listed(outcome.risk_levels)}), made "
-        f"on {made}, in a separate cohort.{where} The "
+        f"We validated an existing model of {outcome.title} ({listed(outcome.risk_levels)}), "
+        f"{made}, in a separate cohort.{where} The "
         f"model uses {listed([each.title for each in results.variables.predictors])}. Risks were "
         "computed from the saved model file, with no parameter changed."
     )
     yield from (each.message for each in results.findings if each.code == "column-mapped")
-    yield "Only rows with no outcome were excluded."
-    if any(each.columns[0].missing.high for each in results.characteristics.variables):
-        yield "Missing or unusable values were imputed by the model, as they would be in use."
+    yield from _exclusions(results, external)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were treated as a cluster."
     if size := results.sample_size:
@@ -232,7 +256,8 @@ def _methods(results: Results, external: External) -> Iterator[str]:
 
 
 def _further_results(external: External) -> Iterator[str]:
-    yield f"In development the AUROC had been {with_interval(external.development['auroc'])}."
+    if external.development:
+        yield f"In development the AUROC had been {with_interval(external.development['auroc'])}."
     for score in external.scores:
         yield (
             f"The AUROC of {score.column} was {with_interval(score.score['auroc'])}; the model’s "
@@ -253,7 +278,15 @@ def _manuscript(results: Results, external: External) -> Section:
     return manuscript(results, written, paragraph(*_further_results(external)))
 
 
-def validation_verdict(results: Results, external: External) -> Verdict:
+def _against_the_past(results: Results, external: External) -> Iterator[VerdictPoint]:
+    if external.published:
+        text = f"It was typed in from {external.published.cited}"
+        text += ", and later recalibrated." if external.recalibrated else "."
+        if external.population:
+            text += f" It was made for: {external.population.rstrip('.')}."
+        yield VerdictPoint(question="Where does the model come from?", text=text)
+    if not external.development:
+        return
     then = external.development["auroc"]
     change = difference(results.performance.measures["auroc"], then)
     how = "Better" if change.low > 0 else "No difference was shown"
@@ -261,7 +294,11 @@ def validation_verdict(results: Results, external: External) -> Verdict:
     text = (
         f"{how}: the AUROC was {number(then.estimate)}, and changed by {with_interval(change, 3)}."
     )
-    more = [VerdictPoint(question="Does it rank as well as in development?", text=text)]
+    yield VerdictPoint(question="Does it rank as well as in development?", text=text)
+
+
+def validation_verdict(results: Results, external: External) -> Verdict:
+    more = [*_against_the_past(results, external)]
     more += (
         VerdictPoint(question=f"Does it beat {s.column}?", text=_beats(s)) for s in external.scores
     )

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, StrictFloat, model_validator
 
 from riskglass.core.errors import InputError
-from riskglass.spec.file import _settings_in
+from riskglass.spec.file import read_settings
 from riskglass.spec.section import Level, StudySection, validated
 
 
@@ -56,7 +56,7 @@ class EquationFile(StudySection):
 
 
 def read_equation(path: Path) -> EquationFile:
-    settings = _settings_in(path)
+    settings = read_settings(path)
     if settings.get("link") == "cox":
         raise InputError(
             f'In {path}: link = "cox" needs a time-to-event outcome, which this version of '

@@ -24,7 +24,7 @@ def read_plan(path: Path, *, defaults: Mapping[str, Any] | None = None, **overri
     `overrides` that are not None replace the file's settings, key by key within a section.
     `defaults` stand in for settings that the file lacks.
     """
-    settings = _settings_in(path)
+    settings = read_settings(path)
     version = settings.get("format", FORMAT)
     if isinstance(version, int) and version > FORMAT:
         raise InputError(
@@ -104,7 +104,7 @@ def plan_text(plan: Plan) -> str:
     return tomlkit.dumps({key: value for key, value in settings.items() if key not in unused})
 
 
-def _settings_in(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise InputError(f"{path} is too large to be a study file (over 5 MB).")

@@ -83,7 +83,7 @@ def _background(model: Model, request: Request) -> tuple[Background, tuple[Findi
         others = model.stream(
             request.background, map=request.background_map, reading=request.reading, cohort=True
         )
-        background = Background.of(others.values())
+        background = model.risk_model.background_from(others.values())
     return background, tuple(
         finding.model_copy(update={"message": f"In the background: {finding.message}"})
         for finding in others.findings

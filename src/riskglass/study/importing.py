@@ -6,8 +6,9 @@ from riskglass.calculator.page import calculator_page
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_to_replace, staged
 from riskglass.model.published import published_model
+from riskglass.model.saved import MODEL_FILE
 from riskglass.spec.equation import read_equation
-from riskglass.study.model import MODEL_FILE, Model
+from riskglass.study.model import Model
 
 
 def import_equation(

@@ -92,10 +92,10 @@ class Model(SavedModel):
         for batch in patients:
             table = self._risks(batch.values)
             risk = table.to_numpy()
-            if threshold is None:
+            if not self.schema.outcome.binary:
                 levels = self.schema.outcome.levels
                 table["most_probable"] = _words(levels, risk.argmax(axis=1), risk)
-            else:
+            elif threshold is not None:
                 table["threshold"] = threshold.risk
                 positive = risk[:, 0] >= threshold.risk
                 table["at_or_above_threshold"] = _words(("no", "yes"), positive, risk)
@@ -308,7 +308,9 @@ class Model(SavedModel):
         self, data: Source, reading: Reading = AS_FOUND, map: Map = None
     ) -> Background:
         with about_the_background():
-            return Background.of(self.values(data, map=map, reading=reading, cohort=True))
+            return self.risk_model.background_from(
+                self.values(data, map=map, reading=reading, cohort=True)
+            )
 
     def _risks(self, values: Floats) -> pd.DataFrame:
         outcome = self.schema.outcome

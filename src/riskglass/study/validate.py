@@ -30,6 +30,7 @@ from riskglass.evaluation.external import (
     compare_score,
     origins_in,
     scored,
+    with_threshold,
 )
 from riskglass.evaluation.findings import (
     performance_findings,
@@ -64,7 +65,7 @@ from riskglass.study.folder import (
 # A recalibrated model is of the same class as the one that it came from.
 AnyModel = TypeVar("AnyModel", bound=SavedModel)
 # These were about the earlier calibration or figures, which the new ones replace.
-_REPLACED = ("miscalibrated", "no-better-than-chance", "validation-size-small")
+_REPLACED = ("miscalibrated", "no-better-than-chance", "validation-size-small", "not-validated")
 _EARLIER = "Before recalibration: "
 
 
@@ -109,6 +110,10 @@ def updated_model(
     return replace(model, risk_model=risk_model, card=card.model_copy(update=changes)), found.update
 
 
+def _earlier_auroc(card: ModelCard) -> float | None:
+    return card.validated["auroc"].estimate if card.validated else None
+
+
 def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[Finding, ...]:
     earlier = [
         each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
@@ -116,9 +121,9 @@ def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[F
         if each.severity != "note" and each.code not in _REPLACED
     ]
     findings = (
-        update_finding(update, card.origins[0].cohort.patients),
+        update_finding(update, card),
         *performance_findings(update.performance),
-        *validation_size_findings(cohort.dataset, auroc=card.validated["auroc"].estimate),
+        *validation_size_findings(cohort.dataset, auroc=_earlier_auroc(card)),
         *(each for each in cohort.table.findings if each.severity != "note"),
         *earlier,
     )
@@ -214,20 +219,23 @@ def validate(
     _require_external(model, data, arrival.cohort, reading)
     chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
     plan = stored_plan(model, reading).model_copy(update=chosen)
+    model = replace(model, risk_model=with_threshold(model.risk_model, cohort.dataset))
     held_out = scored(model.risk_model, cohort.dataset)
     rivals = dict.fromkeys([compare] if isinstance(compare, str) else compare)
     scores = tuple(_rival(held_out, cohort, text, seed) for text in rivals)
     results = _results(model, cohort, held_out, plan, scores)
     updated, recalibration = updated_model(model, cohort, update, plan) if update else (None, None)
+    card = model.card
     external = External(
         population=model.card.population,
         development=model.card.validated,
         model_fingerprint=model.card.fingerprint,
-        cohorts=compare_cohorts(model.card.cohort, _used(model, cohort)),
+        cohorts=card.cohort and compare_cohorts(card.cohort, _used(model, cohort)),
         scores=scores,
         update=recalibration,
-        developed_on=model.card.origins[0].cohort.rows,
-        recalibrated=bool(model.card.updated_from),
+        developed_on=card.developed_on and card.developed_on.rows,
+        published=card.published,
+        recalibrated=card.provenance == "recalibrated",
         seed=seed,
     )
     progress("Scoring the patients", 1, 1)
@@ -318,7 +326,7 @@ def _results(
     scores: Sequence[ScoreComparison],
 ) -> Results:
     dataset, outcome, used = cohort.dataset, cohort.schema.outcome, _used(model, cohort)
-    performance, auroc = measure(held_out, outcome), model.card.validated["auroc"].estimate
+    performance, auroc = measure(held_out, outcome), _earlier_auroc(model.card)
     findings = (
         *cohort.table.findings,
         *validation_size_findings(dataset, auroc=auroc),

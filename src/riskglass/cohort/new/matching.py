@@ -66,7 +66,9 @@ class MatchedCohort:
 
     @property
     def with_a_risk(self) -> Self:
-        return self.only(scorable(self.values), reason="No predictor known")
+        incomplete = any(each.code == "equation-incomplete" for each in self.table.findings)
+        reason = "No risk from the equation" if incomplete else "No predictor known"
+        return self.only(scorable(self.values), reason=reason)
 
     def in_model_terms(self) -> pd.DataFrame:
         """The table as if it had been written with the model's names, units and codes."""
@@ -186,6 +188,9 @@ def _outcome(
                 + f". {suggestion(outcome.name, table.variables)}"
             )
         return np.full(len(table.frame), np.nan), []
+    if event is None and not how.coding and outcome.levels[0] == f"not {outcome.event}":
+        # A published equation names its event, and not the outcome's other value.
+        event = outcome.event if model.card.published else None
     if event is not None:
         how = _for_event(table, replace(how, column=column), event)
     if how.coding:

@@ -87,7 +87,7 @@ _PROBLEMS = {
     "impossible-predictor": "an impossible value, so {}",
     "outside-training-range": "a value outside the training range, which was used as it is",
 }
-NO_RISK = "No predictor is known, so there is no risk."
+NO_RISK = "Too few predictors are known, so there is no risk."
 NO_TERM = "A term of the equation has no value, so there is no risk."
 # A column's unit is judged from a random sample of its values, so that memory does not grow.
 _SAMPLED = 2000

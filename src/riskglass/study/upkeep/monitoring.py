@@ -116,6 +116,10 @@ def survey(
     own_patients: bool = False,
 ) -> DriftResults:
     """Every test, judged together. A model is never scored on its `own_patients`."""
+    model.require_cohort("Monitoring")
+    if not model.risk_model.imputes:
+        # Its summaries are of patients who had a risk. A finding counts the others.
+        arrival = arrival.with_a_risk
     reference, patients = model.card.reference, count_patients(arrival.patient)
     if not 0 < false_alarm < 1:
         raise InputError(

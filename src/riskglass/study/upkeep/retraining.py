@@ -110,6 +110,7 @@ def retrain(
     with registry.exclusively():
         number = registry.current().number
         served = registry.load(number, trust=trust)
+        served.require_cohort("Retraining")
         started = time.monotonic()
         arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
         arrival.refuse_if_misread()
@@ -169,7 +170,8 @@ def _challenge(
     plan, arrival = panel.plan, panel.arrival
     cohort = build_cohort(guard(panel.rest, plan), plan)
     _require_same_outcome(cohort, arrival)
-    plan = inherited_plan(plan, cohort.dataset, from_patients=served.card.cohort.patients)
+    behind = served.require_cohort("Retraining")
+    plan = inherited_plan(plan, cohort.dataset, from_patients=behind.patients)
     killable = plan.search.time_budget is not None
     jobs = jobs or default_jobs(cohort.dataset.values.size)
     with Workers(jobs=jobs, killable=killable) as workers:

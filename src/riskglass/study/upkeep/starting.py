@@ -32,6 +32,8 @@ def start_registry(
     serves and monitors, and they can be given later.
     """
     first = load(model, trust=trust) if isinstance(model, str | Path) else model
+    if trained_on:
+        first.require_cohort("Recognising training patients")
     tables = trained_on or (_table_beside(Path(model)) if isinstance(model, str | Path) else ())
     try:
         arrivals = [_training(first, table, reading) for table in tables]

@@ -97,7 +97,7 @@ class Answers:
         self, risk: Sequence[float], patient: CodedPatient, doubts: list[str]
     ) -> dict[str, Any]:
         outcome, threshold = self.model.schema.outcome, self.model.risk_model.threshold
-        if not all(map(math.isfinite, risk)):
+        if patient.known and not all(map(math.isfinite, risk)):
             raise ArithmeticError("The risk is not a number.")
         kind, row = kind_of(outcome), np.array([risk])
         called = int(self.model.risk_model.calls(row)[0])

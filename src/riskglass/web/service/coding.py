@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from riskglass.cohort.new.coding import ordinary_range, without_outliers
@@ -97,7 +98,9 @@ class Coder:
             coded.values[place], flag = cell
             if flag:
                 coded.flags.append(flag)
-        return coded if coded.known else None
+        model = self._model.risk_model
+        usual = model.imputes or (not coded.flags and model.gives_risk(np.array([coded.values]))[0])
+        return coded if coded.known and usual else None
 
     def code(self, patients: Sequence[Patient], map: Map) -> tuple[list[CodedPatient], list[str]]:
         """The patients, and any doubt about a field as a whole."""

@@ -200,8 +200,16 @@ def expected(variable: Variable) -> str:
 
 def example_of(model: Model) -> dict[str, Any]:
     """A patient made of the cohort's medians and commonest levels."""
-    summaries = {each.name: each for each in model.card.cohort.predictors}
+    if not (summaries := model.card.summaries) and not model.risk_model.imputes:
+        return {each.name: _stated(each) for each in model.schema.predictors}
     return {name: _typical(summaries.get(name)) for name in model.predictors}
+
+
+def _stated(variable: Variable) -> Value:
+    """For a published equation, which has no cohort."""
+    if variable.levels:
+        return variable.levels[0]
+    return sum(variable.observed) / 2 if variable.observed else None
 
 
 def _typical(summary: VariableSummary | None) -> Value:

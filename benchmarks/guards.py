@@ -17,6 +17,7 @@ from riskglass.cohort.build import prepare_cohort
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import HeldOut
 from riskglass.evaluation.performance import headline
+from riskglass.outcomes.links import Link
 from riskglass.spec.file import make_plan
 from riskglass.training.resampling import instability
 
@@ -98,8 +99,16 @@ def validated(sample: Dataset, groups: np.ndarray) -> tuple[float, float]:
     for test in (fold == k for k in range(5)):
         risk[test] = forest(~test, test)
         refits.append(np.array([forest(~test & (inner != k), test) for k in range(3)]))
-    unstable = instability(refits, [outcome[fold == k] for k in range(5)])
-    held_out = HeldOut(rows, outcome, groups, risk, fold, np.full(len(rows), 0.5), unstable)
+    unstable = instability(refits, [outcome[fold == k] for k in range(5)], Link.LOGIT)
+    held_out = HeldOut(
+        row=rows,
+        response=outcome,
+        patient=groups,
+        risk=risk,
+        fold=fold,
+        threshold=np.full(len(rows), 0.5),
+        instability=unstable,
+    )
     auroc = headline(held_out)["auroc"]
     return auroc.estimate, auroc.low
 

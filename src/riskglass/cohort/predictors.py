@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from riskglass.cohort.identity.duplicates import joint
 from riskglass.cohort.identity.grouping import Grouping
@@ -192,7 +191,7 @@ def guard_columns(
     )
     identifier = _patient_column(plan, identifiers)
     named = plan.id is not None or any(found.names == "patient" for found in identifiers.values())
-    table = replace(table, person=pd.Series(grouping.persons(named=named), index=table.frame.index))
+    table = grouping.counted(table, named=named)
     return ScreenedColumns(
         table.noting(*notes), tuple(kept), grouping.patient, identifier, frozenset(identifiers)
     )

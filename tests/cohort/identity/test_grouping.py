@@ -69,6 +69,60 @@ def test_a_few_steady_measurements_among_many_that_vary_join_the_rows():
     assert whole(cohort_of(frame.assign(ill=who % 2)), who) > 0.97
 
 
+def with_formulas(rows):
+    """Tables of different patients, each with columns that are computed from the others."""
+    rng = np.random.default_rng(rows)
+    usual = rng.normal([168, 26, 20, 125, 15, 200, 52], [9, 4, 6, 14, 7, 35, 10], (rows, 7))
+    height, bmi, waist, sbp, dbp, total, hdl = usual.round().T
+    weight, age = (
+        (bmi * height**2 / 1e4 + rng.normal(size=rows)).round(),
+        rng.integers(25, 85, rows),
+    )
+    bmi, waist, dbp = weight / height**2 * 1e4, waist + 0.9 * weight, dbp + sbp // 2
+    fat, creatinine = rng.lognormal([4.8, 0], [0.5, 0.25], (rows, 2)).round(2).T
+    egfr = 142 * np.minimum(creatinine, 1) ** -0.3 * np.maximum(creatinine, 1) ** -1.2 * 0.994**age
+    a, b = (waist - 90) / 9, np.maximum((sbp - 130) / 13, (dbp - 85) / 8)
+    return {
+        "body": [
+            height,
+            weight,
+            waist,
+            bmi.round(1),
+            waist / height,
+            waist / bmi**0.67,
+            abs(bmi - 26),
+        ],
+        "pressure": [
+            sbp,
+            dbp,
+            age,
+            sbp - dbp,
+            sbp / dbp,
+            (sbp - 125) * (age - 55),
+            (age - 55) ** 2,
+        ],
+        "lipids": [total, hdl, fat, total - hdl - fat / 5, total / hdl, np.log(fat / hdl)],
+        "kidney": [age, creatinine, weight, sbp, egfr.round(), age // 10 + sbp // 20 - egfr // 15],
+        "scores": [waist, sbp, dbp, a, b, a + b, a * b, a - b, abs(a - b)],
+    }
+
+
+@pytest.mark.parametrize("rows", [150, 700])
+@pytest.mark.parametrize("kind", ["body", "pressure", "lipids", "kidney", "scores", "all"])
+def test_computed_columns_join_nobody(kind, rows):
+    tables = with_formulas(rows)
+    columns = tables.get(kind) or [column for table in tables.values() for column in table]
+    frame = pd.DataFrame(np.column_stack(columns)).add_prefix("v")
+    frame = frame.sort_values("v0") if rows > 500 else frame
+    assert patients(cohort_of(frame.assign(ill=clinic(rows).ill))) == rows
+
+
+def test_computed_columns_hide_no_visits():
+    frame, who = visits()
+    frame = frame.assign(ratio=frame.c / frame.b, product=(frame.c - 135) * (frame.e - 200))
+    assert whole(cohort_of(frame, "y"), who) > 0.9
+
+
 @pytest.mark.parametrize("settings", [{}, {"id": "patient_id"}])
 def test_missed_visits_are_no_copies(settings):
     frame, who = visits(code="numbers", shuffled=False)

@@ -11,8 +11,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, csgraph
-from scipy.special import pdtrc, xlogy
+from scipy.special import ndtri, pdtrc, xlogy
+from scipy.stats import rankdata
 
+from riskglass.cohort.identity.likeness import FEWEST_VALUES, is_curved, residuals
 from riskglass.core.records import Flags, Floats, Ints
 
 # Columns depend on each other more than the models say, so chance is allowed a multiple of itself.
@@ -133,7 +135,7 @@ def _severity(bins: Sequence[Ints], sample: Ints) -> Ints:
 
 
 def _informative(records: Ints) -> list[int]:
-    """The columns to model, without those computed from one or two others, as BMI is."""
+    """The columns to model, without those computed from others, as BMI is."""
     rows = len(records)
     pairs = max(1, rows * (rows - 1))
     tied = np.array([(c * (c - 1)).sum() / pairs for c in map(np.bincount, records.T)])
@@ -146,6 +148,14 @@ def _informative(records: Ints) -> list[int]:
                 leader = np.unique(key, return_index=True)[1][key]
                 follows = (records[:, kept] == records[:, kept][leader]).all(axis=0)
                 kept = [c for c, f in zip(kept, follows, strict=True) if c in sources or not f]
+    # Rows that agree on three sources are seldom seen, so a longer formula is found by regression.
+    scores = ndtri(rankdata(records, axis=0) / (rows + 1))
+    for place in kept[::-1] if 3 < len(kept) <= 12 and rows >= 100 else ():
+        own, others = scores[:, place], scores[:, [c for c in kept if c != place]]
+        if records[:, place].max() > FEWEST_VALUES and (
+            residuals(others, own).var() < 0.05 * own.var() or is_curved(own, others, others)
+        ):
+            kept.remove(place)
     return kept
 
 

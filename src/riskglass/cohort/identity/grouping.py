@@ -94,9 +94,10 @@ class Grouping:
         sets = (row_groups(self.table.frame[name]) for name in self.sets)
         return joined(self._named, *self.copies.values(), *sets, *(self.near or ()))
 
-    def persons(self, *, named: bool) -> Ints:
-        """A number for each patient. Neither a set nor a copy makes two identified patients one."""
-        return self._named if named or self.sets else self._likely
+    def counted(self, table: Table, *, named: bool) -> Table:
+        """With each row's patient. Neither a set nor a copy makes two identified patients one."""
+        person = self._named if named or self.sets else self._likely
+        return replace(table, person=pd.Series(person, index=table.frame.index))
 
     @property
     def findings(self) -> tuple[Finding, ...]:

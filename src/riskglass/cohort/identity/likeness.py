@@ -81,3 +81,25 @@ def intraclass_correlations(
     if neighbours is not None:
         alike[mean_known(ranks.gaps(first, neighbours) ** 2) < within + (chance - within) / 3] = 0
     return np.where((alike > 3.5 * error) | (error < 0.15), alike, np.nan)
+
+
+def is_curved(values: Floats, lines: Floats, curves: Floats) -> bool:
+    """Whether a few products and absolute differences explain much of what straight lines leave.
+
+    Formulas do that, and the relations between separate measurements do not.
+    """
+    a, b = np.triu_indices(curves.shape[1])
+    terms = np.c_[curves[:, a] * curves[:, b], np.abs(curves[:, a] - curves[:, b]), np.abs(curves)]
+    left = residuals(lines, np.c_[values, terms])
+    start = left[:, 0].var()
+    # Forward selection: each chosen term is taken out of the values and of the other terms.
+    for _ in range(4 if curves.size else 0):
+        units = left[:, 1:] / np.maximum(np.linalg.norm(left[:, 1:], axis=0), 1e-3)
+        best = units[:, np.abs(left[:, 0] @ units).argmax()]
+        left -= np.outer(best, best @ left)
+    return bool(left[:, 0].var() < start / 2)
+
+
+def residuals(given: Floats, values: Floats) -> Floats:
+    design = np.c_[np.ones(len(given)), given]
+    return np.asarray(values - design @ np.linalg.lstsq(design, values)[0])

@@ -15,7 +15,7 @@ from scipy.spatial import KDTree
 from scipy.special import expit, ndtri
 
 from riskglass.cohort.identity.duplicates import joint
-from riskglass.cohort.identity.likeness import Ranks, mean_known, pairs_within
+from riskglass.cohort.identity.likeness import Ranks, is_curved, mean_known, pairs_within, residuals
 from riskglass.core.records import Flags, Floats, Ints
 
 _FEWEST_ROWS, _FEWEST_GROUPS = 60, 50
@@ -71,23 +71,25 @@ def _distinct_columns(ranks: Ranks, rows: Ints) -> list[int]:
     known = ~np.isnan(values)
     commonest = [max(pd.Series(each).value_counts(normalize=True), default=1) for each in values.T]
     kept: list[int] = []
+    seen: list[int] = []
     for place in np.lexsort((np.array(commonest), ~ranks.measured)).tolist():
         if known[:, place].mean() < 0.5 or commonest[place] > (
             0.3 if ranks.measured[place] else 0.9
         ):
             continue
+        seen.append(place)
         complete = known[:, [*kept, place]].all(axis=1)
         own = scores[complete if complete.sum() >= _FEWEST_ROWS else known[:, place]]
-        if _residuals(own[:, kept], own[:, place]).var() > 0.15 * own[:, place].var():
+        if residuals(own[:, kept], own[:, place]).var() > 0.15 * own[:, place].var():
             kept.append(place)
         if len(kept) == _MOST_COLUMNS:
             break
+    for place in [each for each in kept if ranks.measured[each]]:
+        own = scores[known[:, place]][:_MOST_PAIRS]
+        lines, curves = ([each for each in some if each != place] for some in (kept, seen))
+        if is_curved(own[:, place], own[:, lines], own[:, curves[: 2 * _MOST_COLUMNS]]):
+            kept, seen = lines, curves
     return kept
-
-
-def _residuals(given: Floats, values: Floats) -> Floats:
-    design = np.c_[np.ones(len(given)), given]
-    return np.asarray(values - design @ np.linalg.lstsq(design, values)[0])
 
 
 def _repeats(ranks: Ranks) -> tuple[Ints, Ints] | None:
@@ -123,11 +125,12 @@ def _shown_by(
     leads, seeds = np.zeros(scores.shape[1]), []
     for tested, (first, second, loose) in pairing(scores, ranks.measured, known):
         given = np.setdiff1d(np.arange(scores.shape[1]), tested)
-        left = np.where(known[:, tested], _residuals(scores[:, given], scores[:, tested]), np.nan)
-        close = np.abs(left[first] - left[second])
-        closer = np.sign(np.abs(left[first, None] - left[loose]) - close[:, None])
-        wins = mean_known(closer.swapaxes(0, 1))
-        lead, pairs = mean_known(wins), np.maximum(1, (~np.isnan(wins)).sum(axis=0))
+        left = np.where(known[:, tested], residuals(scores[:, given], scores[:, tested]), np.nan)
+        lead, pairs = _lead(left[first], left[second], left[loose])
+        # What is computed from other columns brings even loose partners closer than strangers.
+        strangers = np.random.default_rng(0).integers(len(rows), size=loose.shape)
+        smooth = _lead(left[first], left[loose[:, 0]], left[strangers])[0]
+        lead -= (smooth - 1 / np.sqrt(pairs)).clip(0)
         # Three and a half standard errors, where two rows may be each other's partner.
         sure = lead > 3.3 / np.sqrt(pairs)
         leads[tested] = np.maximum(leads[tested], np.where(sure, lead, 0))
@@ -137,6 +140,13 @@ def _shown_by(
         return None
     first, second = np.concatenate(seeds).T
     return first, second
+
+
+def _lead(own: Floats, partner: Floats, others: Floats) -> tuple[Floats, Ints]:
+    """For each column, how much more often the partner is the closer, and among how many pairs."""
+    closer = np.sign(np.abs(own[:, None] - others) - np.abs(own - partner)[:, None])
+    wins = mean_known(closer.swapaxes(0, 1))
+    return mean_known(wins), np.maximum(1, (~np.isnan(wins)).sum(axis=0))
 
 
 def _in_file_order(scores: Floats, measured: Flags, known: Flags) -> Trials:

@@ -131,6 +131,36 @@ def test_ordinary_durations_and_amounts_are_asked_nothing(effect, seed):
     assert cohort_of(frame).schema.names == (*GENUINE, *own)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_measurements_that_are_lowest_with_the_event_are_asked_nothing(seed):
+    rng, rows = np.random.default_rng(seed), 901
+    ill = rng.random(rows) < 0.15
+    weeks = np.where(ill, 37 - rng.exponential(5, rows).clip(0, 19), rng.normal(39.5, 1.2, rows))
+    rating = np.where(ill, rng.uniform(0, 70, rows), rng.normal(72, 18, rows)).clip(0, 100)
+    own = {
+        "q1": np.where(ill, rng.uniform(100, 3300, rows), rng.normal(3400, 450, rows)).round(),
+        "q2": np.where(rng.random(rows) < 0.8, (rating / 5).round() * 5, rating.round()),
+        "q3": rng.gamma(1.6, np.where(ill, 1.4, 2.6)).clip(0, 5).round(2),
+        "q4": (weeks + rng.normal(0, 3, rows)).round(1),
+        "q5": rng.poisson(rng.exponential(np.where(ill, 2, 5))),
+    }
+    assert cohort_of(clinic(rows, seed).assign(**own, ill=ill * 1)).schema.names == (*GENUINE, *own)
+
+
+def test_many_events_on_the_first_day_are_still_follow_up():
+    frame = followed(entry=0)
+    frame.loc[frame.index[frame.ill == 1][:25], "q1"] = np.arange(25) % 2
+    assert asked(frame).columns == ("q1",)
+
+
+def test_follow_up_and_weights_stop_the_fit_once():
+    frame = followed(rows=1500).assign(w=lambda _: surveyed().q1 / surveyed().q1.mean())
+    question = asked(frame)
+    assert question.parts == {"q1": "follow-up", "w": "weight"}
+    cohort = cohort_of(frame, **question.answers[0].settings)
+    assert flagged(cohort, "follow-up-time") | flagged(cohort, "survey-design") == {"q1", "w"}
+
+
 def test_inspect_shows_the_question_and_writes_its_answers(tmp_path):
     followed().to_csv(tmp_path / "t.csv", index=False)
     study = tmp_path / "study.toml"

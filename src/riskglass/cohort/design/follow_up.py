@@ -32,6 +32,7 @@ class Censoring:
     tail: float  # Without an event, the 99th centile over the 75th: near 1 if a study closes.
     late: float  # The events' share of the longest tenth, relative to their share of all.
     early: float  # The others' share of the shortest twentieth, relative to their share of all.
+    measured: bool  # Whether the values have a shape that measurements have and times do not.
 
     @classmethod
     def of(cls, times: Floats, event: Flags) -> Self | None:
@@ -52,6 +53,7 @@ class Censoring:
             tail=float(np.divide(*np.quantile(times[~event], [0.99, 0.75]))),
             late=event[times >= long].mean() / event.mean(),
             early=(~event[times <= short]).mean() / (~event).mean(),
+            measured=_is_a_scale(times, event) or _is_a_narrow_bell(times[~event]),
         )
 
     @property
@@ -68,12 +70,31 @@ class Censoring:
         thins = self.late < 1 / 3 or (self.early < 0.2 and self.late < 0.7)
         # Answers such as hours of sitting are coarse too, so a coarse time must say more.
         shorter = self.p < 1e-4 and self.concordance > (0.62 if self.distinct > 30 else 0.75)
-        return shorter and starts and thins and self.tail < 2
+        return shorter and starts and thins and self.tail < 2 and not self.measured
 
     @property
     def plain(self) -> bool:
         """Clear enough to be believed of an outcome whose event is, say, being alive."""
         return self.likely and self.concordance > 0.85 and self.late < 0.1 and self.tail < 1.3
+
+
+def _is_a_scale(times: Floats, event: Flags) -> bool:
+    """Fine values that pile up at a ceiling or on round numbers, as scores and ratings do."""
+    if len(np.unique(times)) <= 30:
+        return False
+    # A pile at zero is no sign: many events come on the first day.
+    piled = np.sum(times[event] == times.max())
+    rounded = np.mean(times[event] % 5 == 0)
+    return bool(piled > 2 + 0.02 * event.sum() or (0.6 < rounded < 1 and times.max() <= 100))
+
+
+def _is_a_narrow_bell(censored: Floats) -> bool:
+    """Where all are followed for much the same time, the study's close is a sharp upper edge.
+
+    Beyond the upper quartile, an even spread has 0.5 interquartile ranges and a normal one 1.2.
+    """
+    low, median, high, top = np.quantile(censored, [0.25, 0.5, 0.75, 0.99])
+    return bool(0.1 * median < high - low < min(0.3 * median, top - high))
 
 
 def follow_up_parts(

@@ -70,9 +70,15 @@ class StudyDesign:
 
     def question(self, plan: Plan, offered: Collection[str]) -> Question | None:
         """The first thing to ask. `offered` are the columns that no setting has spoken for."""
-        for topic, parts in self._topics:
-            if columns := [n for n in parts if n in offered and n not in plan.ordinary]:
-                return _about_columns(topic, parts, columns, plan)
+        asked = {
+            topic: {n: p for n, p in parts.items() if n in offered and n not in plan.ordinary}
+            for topic, parts in self._topics
+        }
+        if asked := {topic: parts for topic, parts in asked.items() if parts}:
+            every = {
+                n: p for topic, parts in self._topics if topic in asked for n, p in parts.items()
+            }
+            return _about_columns(asked, every, plan)
         if self.case_control and plan.sampling is None:
             return self._about_sampling()
         return None
@@ -193,17 +199,21 @@ def _seeming(parts: dict[str, str]) -> str:
 
 
 def _about_columns(
-    topic: _Topic, parts: dict[str, str], columns: Sequence[str], plan: Plan
+    asked: dict[_Topic, dict[str, str]], parts: dict[str, str], plan: Plan
 ) -> Question:
+    """One question for every design in `asked`, so that a table stops once."""
+    columns = [name for own in asked.values() for name in own]
     them, are = ("it", "it is") if len(columns) == 1 else ("them", "they are")
     return Question(
-        code=topic.code,
+        code=next(iter(asked)).code,
         columns=tuple(columns),
         parts=parts,
-        text=f"{topic.question} {_seeming({name: parts[name] for name in columns})} {topic.harm}",
+        text=" ".join(
+            f"{each.question} {_seeming(own)} {each.harm}" for each, own in asked.items()
+        ),
         answers=(
             Answer(
-                label=f"Yes: leave {them} out. {topic.meaning}",
+                label=" ".join([f"Yes: leave {them} out.", *(each.meaning for each in asked)]),
                 settings={"exclude": [*plan.exclude, *columns]},
             ),
             Answer(

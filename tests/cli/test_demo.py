@@ -24,6 +24,11 @@ def test_each_patient_is_in_one_practice_table_as_written(tmp_path):
 
 def test_work_done_beside_the_tables_is_never_replaced(tmp_path):
     write_tables(tmp_path / "practice")
-    (tmp_path / "practice/study.toml").touch()
-    with pytest.raises(InputError, match=r"'study\.toml', which riskglass will not replace"):
+    study, table = tmp_path / "practice/study.toml", tmp_path / "practice/patients.csv"
+    study.write_text("seed = 7")
+    write_tables(tmp_path / "practice", "--overwrite")
+    assert study.read_text() == "seed = 7"
+    table.write_text("edited")
+    with pytest.raises(InputError, match=r"'patients\.csv'.* nothing was replaced"):
         write_tables(tmp_path / "practice", "--overwrite")
+    assert table.read_text() == "edited"

@@ -131,13 +131,13 @@ def test_private_risks_belong_to_their_lines_and_ids(folder):
     source, held = awkward_clinic(), binary().development.held_out
     risks = pd.read_csv(folder / "private" / "held_out_risks.csv")
     own = source.iloc[risks.line - 1]
-    assert (risks.record.tolist(), risks.response.tolist()) == (
+    assert (risks.record.tolist(), risks.outcome.tolist()) == (
         own.record.tolist(),
         own.ill.tolist(),
     )
     np.testing.assert_allclose(risks.risk, held.risk[np.argsort(held.row), 0])
     wrong = pd.read_csv(folder / "private" / "misclassified.csv")
-    assert set(wrong.record) == set(risks.record[risks.called != risks.response])
+    assert set(wrong.record) == set(risks.record[risks.called != risks.outcome])
     assert wrong.risk_given_to_true_outcome.is_monotonic_increasing
 
 

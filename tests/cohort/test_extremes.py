@@ -3,16 +3,21 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 from support.clinic import clinic
 from support.faults import contents
 from support.oracles import cohort_of
 from support.reports import quickly
 
+import riskglass
 from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.extremes import rounded_range
 from riskglass.core.observations import reached_by, winsorised
+from riskglass.core.transforms import compute_columns
 from riskglass.evaluation.describe import table_one
+from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.terms import splines
+from riskglass.model.equation import equation_of
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
@@ -83,6 +88,49 @@ def test_table_one_gives_the_true_median_beside_an_outlier():
     assert shared.columns[0].centiles[50] == pytest.approx(frame.level.median(), abs=0.01)
     assert shared.columns[0].mean == pytest.approx(3, abs=0.01)
     assert exact.columns[0].mean == pytest.approx(frame.level.mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("imputation", ["indicator", "chained"])
+def test_an_outlier_is_clipped_at_limits_from_the_training_rows(imputation):
+    level = np.r_[48213.77, np.linspace(2, 4, 179), [np.nan] * 20]
+    cohort = prepare_cohort(clinic(200).assign(level=level), Plan(outcome="ill"))
+    dataset, rows = cohort.dataset, np.arange(1, 100)
+    assert dataset.recorded[0, -1] == 48213.77
+    design = learn_design(dataset.take(rows), Steps(imputation=imputation))
+    read = [*design.features[-1].routed, *design.features[-1].columns]
+    columns = compute_columns(dataset.recorded, design.steps)[:, read]
+    assert np.nanmax(columns) == columns[0].min() == np.floor(10 * level[95]) / 10
+    np.testing.assert_array_equal(columns, compute_columns(dataset.values, design.steps)[:, read])
+
+
+def test_the_equation_of_a_clipped_number_gives_the_models_risks():
+    rng = np.random.default_rng(0)
+    frame = clinic(300).assign(
+        level=np.r_[48213.77, rng.normal(30, 3, 299)], grade=rng.integers(1, 6, 300)
+    )
+    logit = (frame.level.clip(0, 40) - 30) / 3 + np.array([0, -1, 2, -1, 0, 1])[frame.grade]
+    frame = frame.assign(ill=(rng.logistic(size=300) < logit) * 1)[["level", "grade", "ill"]]
+    run = riskglass.fit(frame, "ill", learners=["ridge"], effort="quick", jobs=1)
+    equation = equation_of(run.risk_model)
+    level, grade = equation.terms
+    score = equation.intercept[0] + level.coefficients[0, 0] * frame.level.clip(*level.limits)
+    score += grade.coefficients[frame.grade - 1, 0]
+    np.testing.assert_allclose(expit(score), run.risk_model.risk(run.cohort.dataset.recorded)[:, 0])
+    assert level.span == level.limits
+
+
+@pytest.mark.parametrize("learner", ["cart", "forest", "gradient_boosting", "xgboost"])
+def test_no_leaf_holds_under_five_patients(learner):
+    rng, patient = np.random.default_rng(0), np.arange(60).repeat(12)
+    frame = pd.DataFrame(rng.normal(size=(60, 2))[patient], columns=["a", "b"])
+    sample = cohort_of(frame, rng.integers(0, 2, 60)[patient], patient=patient).dataset
+    training = learn_design(sample, Steps()).training(sample)
+    stages = LEARNERS[learner].fit(training, LEARNERS[learner].defaults, 0).stages
+    trees = stages.member(len(stages.labels) - 1).trees
+    numbered = trees.model_copy(update={"value": np.arange(len(trees.value), dtype=float)[:, None]})
+    for tree in range(len(trees.starts)):
+        leaf = numbered.total(training.columns, slice(tree, tree + 1))[:, 0]
+        assert pd.Series(patient).groupby(leaf).nunique().min() >= 5
 
 
 @pytest.mark.slow

@@ -29,7 +29,7 @@ def cohort():
         mrn=np.r_[12, 2_000_000, 48_000_000 + 7919 * row[2:]],
     )
     found = prepare_cohort(frame, Plan(outcome="ill"))
-    return replace(found, table=replace(found.table, identifiers=frozenset({"surname", "mrn"})))
+    return replace(found, identifiers=frozenset({"surname", "mrn"}))
 
 
 def in_every_form(text):
@@ -83,3 +83,9 @@ def test_a_refusal_leaves_the_earlier_run_whole(tmp_path):
     with pytest.raises(InputError, match="'patient_id' on line 8"):
         quickly(frame, out=tmp_path / "run", overwrite=True, title="All but ZQ0007")
     assert contents(tmp_path) == before
+
+
+def test_codes_under_an_unknown_heading_are_searched_for():
+    frame = clinic(200).assign(q=[f"ZQ{each:04}" for each in range(200)])
+    with pytest.raises(InputError, match="'q' identifies people"):
+        refuse_identifiers({"a.csv": b"ZQ0017"}, prepare_cohort(frame, Plan(outcome="ill")))

@@ -176,7 +176,10 @@ def _labels(dataset: Dataset, steps: Steps) -> dict[int, str]:
     for feature in learn_design(dataset, steps.model_copy(update={"components": None})).features:
         own = variables.get(feature.name)
         title, levels = (own.title, own.levels) if own else (feature.name, ())
-        names = [f"{title}: {level}" for level in levels[-len(feature.columns) :]] or [title]
+        # A number or a trend alone, the second of two levels, or every level and perhaps a trend.
+        names = [f"{title}: {level}" for level in levels[len(levels) == 2 :]]
+        names = [*names, f"{title}: trend"][: len(feature.columns)]
+        names = [title] if len(levels) != 2 and len(feature.columns) == 1 else names
         labels |= dict(zip(feature.filled, [*names, f"{title}: missing"], strict=False))
     return labels
 

@@ -228,17 +228,30 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
         shareable_groups(guarded.table, plan, guarded.patient), plan, guarded.patient
     )
     schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
-    table, values = shareable_values(table, schema.names, guarded.patient)
-    table = replace(table, identifiers=guarded.identifiers)
+    table, values, outlying = shareable_values(table, schema.names, guarded.patient)
+    identifiers = guarded.identifiers | table.identifiers | _codes_in_text(table)
     dataset = Dataset(
         schema=schema,
         values=values,
+        outlying=outlying,
         response=labelled.classes,
         patient=guarded.patient,
         site=None if plan.site is None else _sites(table, plan.site),
         time=None if plan.time is None else _times(table, plan.time),
     )
-    return Cohort(dataset, table, guarded.identifier, intake.unused)
+    return Cohort(dataset, table, guarded.identifier, intake.unused, identifiers)
+
+
+def _codes_in_text(table: Table) -> set[str]:
+    """Columns of text whose values, such as ZQ0001, may be people's numbers."""
+    texts = [name for name, each in table.variables.items() if each.kind != "numeric"]
+    values = {name: pd.Series(table.frame[name].dropna().unique()) for name in texts}
+    return {
+        name
+        for name, own in values.items()
+        if len(own) > max(MOST_CATEGORIES, table.frame[name].count() / 3)
+        and own[:2000].astype(str).str.fullmatch(r"[^\W\d_]\S*\d\S*").mean() > 0.8
+    }
 
 
 def check_names(table: Table, plan: Plan) -> None:

@@ -16,13 +16,11 @@ from riskglass.core.wording import counted
 _TAIL = 20
 
 
-def shareable_values(table: Table, names: Sequence[str], patient: Ints) -> tuple[Table, Floats]:
-    """These columns, coded, with far outliers winsorised, and the table with a record of that.
-
-    Otherwise a mean, a slope or a tree's split would give the outlier back. The table itself
-    keeps the true values, for what is private.
-    """
-    columns = []
+def shareable_values(
+    table: Table, names: Sequence[str], patient: Ints
+) -> tuple[Table, Floats, dict[str, Floats]]:
+    """The table with its findings, and a dataset's `values` and `outlying` for these columns."""
+    columns, outlying = [], {}
     for name in names:
         values = shared = table.coded(name)
         if table.variable(name).kind == "numeric":
@@ -30,9 +28,11 @@ def shareable_values(table: Table, names: Sequence[str], patient: Ints) -> tuple
             changed = ~np.isnan(values) & (shared != values)
             if changed.any():
                 lines = tuple(table.frame.index[changed].tolist())
-                table = table.noting(*_notes(name, lines, blanked=bool(np.isnan(shared).all())))
+                blanked = bool(np.isnan(shared).all())
+                table = table.noting(*_notes(name, lines, blanked=blanked))
+                outlying |= {} if blanked else {name: values}
         columns.append(shared)
-    return table, np.column_stack(columns)
+    return table, np.column_stack(columns), outlying
 
 
 def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding, LedgerEntry]:
@@ -45,8 +45,8 @@ def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding
         code, reason = "winsorised", "Far outlier winsorised"
         message = (
             f"'{name}' has {cells} far beyond all others, which could be worked out from a shared "
-            "model. The fit, its validation and the summaries use the value of the fifth patient "
-            "from that end instead (winsorising). New patients' values are used as they are."
+            "model. So the model reads no value as further out than its fifth lowest or highest "
+            "training patient (winsorising), in validation and for new patients alike."
         )
         remedy = "Correct any typing error in your table."
     finding = Finding(

@@ -41,7 +41,7 @@ class Table:
     DataFrame). A numeric column is float64, a categorical one a pandas category with the
     variable's levels, a date datetime64 and text str. `source` is the file's name without its
     folder. `form` says how the file was read, such as {"encoding": "cp1252"}. `identifiers` are
-    the columns that the guards found to identify people, and `person` numbers the patient on each
+    the columns that a data dictionary marks as personal, and `person` numbers the patient on each
     line, who may share a fold with others.
     """
 

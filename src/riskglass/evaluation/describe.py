@@ -146,24 +146,13 @@ def _range_note(variables: Sequence[Characteristic]) -> list[str]:
     return [] if all(count.exact for count in counts) else [_RANGES]
 
 
-def _as_recorded(cohort: Cohort) -> Floats:
-    """The dataset's values before any was winsorised for the fit."""
-    values = cohort.dataset.values
-    changed = {name for f in cohort.table.findings if f.code == "winsorised" for name in f.columns}
-    for place, name in enumerate(cohort.schema.names):
-        if name in changed and len(cohort.table.frame) == len(values):
-            values = values.copy()
-            values[:, place] = cohort.table.coded(name)
-    return values
-
-
 def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characteristics:
     """Every raw and derived predictor, overall and by outcome.
 
     `smallest=1` suppresses nothing, for a copy that stays private.
     """
     dataset, schema = cohort.dataset, cohort.schema
-    values = compute_columns(_as_recorded(cohort), schema.steps)
+    values = compute_columns(cohort.dataset.recorded, schema.steps)
     tested = _first_rows(dataset)
     described = [*enumerate(schema.predictors), *((d.column, d.variable) for d in schema.derived)]
     variables = [

@@ -28,6 +28,7 @@ from riskglass.stats.samplesize import (
     r2_from_nagelkerke,
     scores_from_auroc,
 )
+from riskglass.training.design import FEWEST_MISSING
 
 USUAL_AUROC = 0.75
 OE_WIDTH, SLOPE_WIDTH, AUROC_WIDTH = 0.2, 0.2, 0.1
@@ -37,7 +38,6 @@ FAR_TOO_FEW = 2
 USUAL_EVENTS, FEW_EVENTS = 100, 25
 
 # From this many missing values, the default imputation gives a predictor an indicator.
-_FEWEST_MISSING = 10
 _ONLY_A_MINIMUM = (
     "The parameters are those of a regression with straight-line terms. Splines, trees and "
     "networks use more, so for the models tried here this is only a lower limit."
@@ -198,7 +198,7 @@ def candidate_parameters(dataset: Dataset, *, indicators: bool) -> int:
         known = values[~np.isnan(values[:, column]), column]
         if len(known) and np.ptp(known):
             count += len(np.unique(known)) - 1 if variable.kind == "categorical" else 1
-        count += indicators and len(known) > 0 and len(values) - len(known) >= _FEWEST_MISSING
+        count += indicators and len(known) > 0 and len(values) - len(known) >= FEWEST_MISSING
     return count
 
 

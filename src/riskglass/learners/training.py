@@ -8,6 +8,7 @@ import numpy as np
 
 from riskglass.core.observations import Observations
 from riskglass.core.records import Floats, Ints
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.model.member import Member
 from riskglass.outcomes.base import OutcomeKind
 
@@ -21,6 +22,7 @@ class Feature:
     `columns` are never missing: the filled-in number, or an indicator per level. `flag` marks
     the rows that were missing, where training had enough of them to learn from; trees may then
     read `raw` instead and route them themselves. (x - centre) / spread scales a number.
+    `clipped` stands in for `raw` where a number has far outliers.
     `direction` is +1 or -1 where risk must rise or fall with it.
     """
 
@@ -32,6 +34,7 @@ class Feature:
     centre: float = 0.0
     spread: float = 1.0
     direction: int = 0
+    clipped: int | None = None
 
     @property
     def filled(self) -> tuple[int, ...]:
@@ -39,7 +42,9 @@ class Feature:
 
     @property
     def routed(self) -> tuple[int, ...]:
-        return (self.raw,) if self.numeric and self.flag is not None else self.filled
+        if not self.numeric or self.flag is None:
+            return self.filled
+        return (self.raw if self.clipped is None else self.clipped,)
 
 
 @dataclass(frozen=True)
@@ -82,6 +87,11 @@ class Training(Observations):
     def prior(self) -> Floats:
         """The score of a patient about whom nothing is known."""
         return self.kind.link.score(self.kind.prevalence(self), floor=1e-9)
+
+    @property
+    def smallest_leaf(self) -> int:
+        """The fewest rows that are sure to be those of five patients."""
+        return int(np.sort(np.bincount(self.patient))[1 - SMALLEST_GROUP :].sum()) + 1
 
     def class_risks(self, scores: Floats) -> Floats:
         """The probability of every class, as a library gives it."""

@@ -89,16 +89,16 @@ def _shared(training: Training, inputs: Inputs, settings: Settings, seed: int) -
 
 
 def _leaf_size(settings: Settings, training: Training) -> dict[str, float]:
-    """`min_leaf` is a number of rows or, below 1, a share. A leaf never describes one patient."""
+    """`min_leaf` is a number of rows or, below 1, a share. A leaf holds five patients or more."""
     least, total = settings["min_leaf"], training.total_weight
     if 1 <= least < SMALLEST_GROUP:
         raise ValueError(f"min_leaf must be at least {SMALLEST_GROUP}, as leaves are shared")
     rows = max(SMALLEST_GROUP, round(least * total)) if least < 1 else int(least)
     if training.weight is None:
-        return {"min_samples_leaf": rows}
-    # The size counts weight, and privacy counts rows. Half a row less allows for rounding.
+        return {"min_samples_leaf": max(rows, training.smallest_leaf)}
+    # The size counts weight, and privacy counts patients. Half a row less allows for rounding.
     share = min((rows - 0.5) / total, 0.5)
-    return {"min_samples_leaf": SMALLEST_GROUP, "min_weight_fraction_leaf": share}
+    return {"min_samples_leaf": training.smallest_leaf, "min_weight_fraction_leaf": share}
 
 
 def _vote(trees: list[Any], training: Training, inputs: Inputs) -> Member:

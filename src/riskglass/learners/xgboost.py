@@ -24,7 +24,8 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
         "tree_method": "hist",
         "learning_rate": settings["learning_rate"],
         "max_depth": settings["depth"],
-        "min_child_weight": settings["min_weight"],
+        # A row weighs at most 1/4 in the logistic loss, so less could be four patients'.
+        "min_child_weight": max(settings["min_weight"], training.smallest_leaf / 4),
         "lambda": settings["l2"],
         "colsample_bynode": settings["column_share"],
         "subsample": settings["row_share"],

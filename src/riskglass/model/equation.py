@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,13 +17,15 @@ class EquationTerm(Record):
 
     `coefficients` is (1, scores), per unit of a number, or (levels, scores), where the first
     level adds 0. `missing` is added instead for an unknown value; there is none if such a value is
-    imputed from the other predictors. `span` is a number's rounded range.
+    imputed from the other predictors. `span` is a number's rounded range. A number with `limits`
+    is first held between them.
     """
 
     variable: Variable
     coefficients: FloatArray
     missing: FloatArray | None
     span: tuple[float, float] | None = None
+    limits: tuple[float, float] | None = None
 
 
 class Equation(Record):
@@ -92,6 +95,14 @@ def _span(model: RiskModel, column: int, variable: Variable) -> tuple[float, flo
     return (float(f"{values.min():.2g}"), float(f"{values.max():.2g}")) if len(values) else None
 
 
+def _limits(model: RiskModel, column: int) -> tuple[float, float] | None:
+    """Where a number with far outliers is clipped: by a maximum, and then a minimum of that."""
+    for low, high in pairwise(model.steps[len(model.variables.steps) :]):
+        if low.operation == "maximum" and low.inputs == (column,):
+            return low.constants[0], high.constants[0]
+    return None
+
+
 def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats, EquationTerm]]:
     raw = len(model.variables.predictors)
     for column, variable in model.variables.modelled:
@@ -99,15 +110,21 @@ def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats
         if not own:
             continue
         numeric = variable.kind == "numeric"
-        values = np.r_[np.arange(2 if numeric else len(variable.levels)), np.nan]
+        limits = _limits(model, column)
+        low, high = limits or (0, 1)
+        values = np.r_[(low, high) if numeric else np.arange(len(variable.levels)), np.nan]
         added = _added(model, own, column, values)
+        if limits:
+            slope = (added[1] - added[0]) / (high - low or 1)
+            added[:2] = added[0] + np.outer([-low, 1 - low], slope)
         base, added = added[0], added - added[0]
         chained = any(len(model.steps[at - raw].inputs) > 1 for at in own if at != column)
         term = EquationTerm(
             variable=variable,
             coefficients=added[1:2] if numeric else added[:-1],
             missing=None if chained else added[-1],
-            span=_span(model, column, variable) if numeric else None,
+            span=(limits or _span(model, column, variable)) if numeric else None,
+            limits=limits,
         )
         yield base, term
 

@@ -52,7 +52,7 @@ def refuse_identifiers(
 ) -> None:
     """Raise InputError if one of these files, by name, holds a value that identifies a patient."""
     frame = cohort.table.frame
-    judged = {*cohort.table.identifiers, cohort.identifier}
+    judged = {*cohort.identifiers, cohort.identifier}
     columns = [name for name in frame if name in judged]
     if not columns:
         return

@@ -36,7 +36,8 @@ def equation_table(equation: Equation) -> ReportTable:
     for term in equation.terms:
         variable, title = term.variable, term.variable.title_with_unit
         whens = [f"if {level}" for level in variable.levels]
-        whens = ["× its value"] if variable.kind == "numeric" else whens
+        held = ", held between {:z.12g} and {:z.12g}".format(*term.limits) if term.limits else ""
+        whens = [f"× its value{held}"] if variable.kind == "numeric" else whens
         lines = [*zip(whens, term.coefficients.tolist(), strict=True)]
         lines += [] if term.missing is None else [("when not known", term.missing.tolist())]
         rows += (

@@ -334,7 +334,7 @@ def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, lis
     try:
         if plan.outcome:
             intake = guard(derivation, plan)
-            size = sample_size_findings(build_cohort(intake, plan).dataset)
+            size = sample_size_findings(build_cohort(intake, plan).dataset, plan)
             obstacles += [finding for finding in size if finding.severity != "note"]
     except QuestionError:
         pass  # It is shown as a question.

@@ -10,10 +10,10 @@ from scipy.stats import chi2
 from scipy.stats.contingency import chi2_contingency
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import Observations, count_patients, patients_in
+from riskglass.core.observations import Observations, count_patients, patients_in, reached_by
 from riskglass.core.records import Floats
 from riskglass.core.schema import SMALLEST_GROUP, Variable
-from riskglass.core.transforms import Graph, Step, apply_step, compute_columns
+from riskglass.core.transforms import Graph, Step, apply_step, column_sources, compute_columns
 from riskglass.learners.training import Feature, Training
 from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.procedure import Steps
@@ -21,7 +21,7 @@ from riskglass.stats.summaries import mean_and_variance, shared_quantiles
 from riskglass.training.components import Components, features_of, of_curve, of_predictors
 
 # With fewer missing values than this, being missing is too rare to learn anything from.
-_FEWEST_MISSING = 10
+FEWEST_MISSING = 10
 _CHAINED_PASSES = 3
 _P_TO_BEND = 0.1
 _DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
@@ -51,15 +51,19 @@ def learn_design(dataset: Dataset, steps: Steps, *, only: Collection[str] | None
     graph = Graph(len(dataset.schema.predictors), dataset.schema.steps)
     columns = compute_columns(dataset.values, graph.steps)
     modelled = [pair for pair in dataset.schema.modelled if only is None or pair[1].name in only]
+    clipped = _clipped(graph, columns, dataset, modelled)
+    columns = compute_columns(dataset.values, graph.steps) if clipped else columns
+    source = {raw: clipped.get(raw, raw) for raw, _ in modelled}
     fills = {
-        raw: _typical(*_known(columns[:, raw], dataset), variable) for raw, variable in modelled
+        raw: _typical(*_known(columns[:, source[raw]], dataset), variable)
+        for raw, variable in modelled
     }
-    imputed = _chain(graph, dataset, fills, steps) if steps.imputation == "chained" else {}
+    imputed = _chain(graph, dataset, source, fills, steps) if steps.imputation == "chained" else {}
     features = []
     for raw, variable in modelled:
-        x = columns[:, raw]
+        x = columns[:, source[raw]]
         missing = dataset.patient[np.isnan(x)]
-        enough = len(missing) >= _FEWEST_MISSING and count_patients(missing) >= SMALLEST_GROUP
+        enough = len(missing) >= FEWEST_MISSING and count_patients(missing) >= SMALLEST_GROUP
         flagged = steps.imputation == "indicator" and enough
         feature = Feature(
             name=variable.name,
@@ -68,9 +72,10 @@ def learn_design(dataset: Dataset, steps: Steps, *, only: Collection[str] | None
             columns=(),
             flag=graph.add("missing", [raw]) if flagged else None,
             direction=_DIRECTIONS[steps.monotone.get(variable.name)],
+            clipped=clipped.get(raw),
         )
         if feature.numeric:
-            filled = imputed.get(raw) or graph.add("fill", [raw], [fills[raw]])
+            filled = imputed.get(raw) or graph.add("fill", [source[raw]], [fills[raw]])
             centre, spread = _scale(*_known(x, dataset), steps.scaling)
             features.append(replace(feature, columns=(filled,), centre=centre, spread=spread))
         else:
@@ -82,10 +87,40 @@ def learn_design(dataset: Dataset, steps: Steps, *, only: Collection[str] | None
     return _with_components(Design(graph.steps, tuple(features)), graph, dataset, steps)
 
 
+def _clipped(
+    graph: Graph, columns: Floats, dataset: Dataset, modelled: Sequence[tuple[int, Variable]]
+) -> dict[int, int]:
+    """For each number that has far outliers or is computed from one, its winsorised column.
+
+    The limits are the fifth patient's from either end, rounded inwards.
+    """
+    names, clipped = dataset.schema.names, {}
+    sources = column_sources(len(names), dataset.schema.steps)
+    for raw, variable in modelled:
+        if variable.kind != "numeric" or not any(
+            names[at] in dataset.outlying for at in sources[raw]
+        ):
+            continue
+        seen, rows = _known(columns[:, raw], dataset)
+        low, high = sorted(reached_by(seen, rows.patient, SMALLEST_GROUP))
+        if not 0 < high - low < np.inf:
+            low = high = low if low == high else 0.0
+        else:
+            scale = 10.0 ** (1 - math.floor(math.log10(high - low)))
+            low, high = (
+                math.ceil(low * scale - 1e-6) / scale,
+                math.floor(high * scale + 1e-6) / scale,
+            )
+        clipped[raw] = graph.add("minimum", [graph.add("maximum", [raw], [low])], [high])
+    return clipped
+
+
 def _without_rare_levels(dataset: Dataset) -> Dataset:
-    """A level of under five patients is learned as the commonest. Its own coefficient would
-    give away their outcome."""
-    values, surely = dataset.values, SMALLEST_GROUP * np.bincount(dataset.patient).max(initial=0)
+    """The values as recorded, but a level of under five patients is learned as the commonest.
+
+    Its own coefficient would give away their outcome.
+    """
+    values, surely = dataset.recorded, SMALLEST_GROUP * np.bincount(dataset.patient).max(initial=0)
     for raw, variable in enumerate(dataset.schema.predictors):
         if variable.kind != "categorical":
             continue
@@ -188,7 +223,9 @@ def _departure_from_trend(scaled: Floats, rows: Observations) -> float:
     return float(chi2.sf(rest, (levels - 2) * (classes - 1)))
 
 
-def _chain(graph: Graph, dataset: Dataset, fills: dict[int, float], steps: Steps) -> dict[int, int]:
+def _chain(
+    graph: Graph, dataset: Dataset, source: dict[int, int], fills: dict[int, float], steps: Steps
+) -> dict[int, int]:
     """Chained regression for the numbers, without the outcome. Returns each one's filled column.
 
     Numbers that are complete in training get an equation too, as they may be missing in use.
@@ -200,7 +237,7 @@ def _chain(graph: Graph, dataset: Dataset, fills: dict[int, float], steps: Steps
     barred = {raw for raw, variable in modelled if variable.name in steps.monotone}
     for raw, variable in modelled:
         if variable.kind == "numeric":
-            current[raw] = graph.add("fill", [raw], [fills[raw]])
+            current[raw] = graph.add("fill", [source[raw]], [fills[raw]])
         else:
             others += _indicators(graph, raw, variable, fills[raw])
     columns = list(compute_columns(dataset.values, graph.steps).T)
@@ -212,11 +249,11 @@ def _chain(graph: Graph, dataset: Dataset, fills: dict[int, float], steps: Steps
             if not inputs or seen.sum() < 2:
                 continue
             known = np.column_stack([columns[column][seen] for column in inputs])
-            values, rows = _known(columns[raw], dataset)
+            values, rows = _known(columns[source[raw]], dataset)
             guess = graph.add("linear", inputs, _regress(known, values, rows))
             low, high = _centiles(values, rows, [0.025, 0.975])
             guess = graph.add("minimum", [graph.add("maximum", [guess], [low])], [high])
-            current[raw] = graph.add("fill", [raw, guess])
+            current[raw] = graph.add("fill", [source[raw], guess])
             for step in graph.steps[len(columns) - graph.variables :]:
                 columns.append(apply_step(step, [columns[column] for column in step.inputs]))
     return current

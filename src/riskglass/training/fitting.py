@@ -70,7 +70,7 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
     training = task.design.training(dataset.take(task.split.train))
     training, offset = rows_to_learn_from(training, task.steps, seed)
     stages = LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
-    scores = stages.scores(compute_columns(dataset.values[task.split.test], task.design.steps))
+    scores = stages.scores(compute_columns(dataset.recorded[task.split.test], task.design.steps))
     if not np.isfinite(scores).all():
         raise ValueError("it gave risks that are not numbers")
     slopes = np.ones(len(scores))
@@ -96,7 +96,7 @@ def _unfiltered(stages: Stages, dataset: Dataset, task: FitTask) -> tuple[Floats
     """
     rows = task.split.train
     scorer = Scorer.of(dataset, (Split(rows, rows),))
-    scores = stages.scores(compute_columns(dataset.values[rows], task.design.steps))
+    scores = stages.scores(compute_columns(dataset.recorded[rows], task.design.steps))
     maps = [learn_calibrator(stage, scorer, "platt") for stage in scores]
     return np.array([m.intercept / m.slope for m in maps]), np.array([m.slope for m in maps])
 

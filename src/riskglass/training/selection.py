@@ -76,7 +76,7 @@ class _Selector:
 
         def movement(feature: Feature) -> float:
             shuffled = columns.copy(order="F")
-            own = [feature.raw, *feature.filled]
+            own = [*{*feature.routed, *feature.filled}]
             shuffled[:, own] = np.roll(columns[:, own], 1, axis=0)
             return float(np.square(member.score(shuffled) - scores).mean())
 

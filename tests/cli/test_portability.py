@@ -34,8 +34,7 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture
-def run(installed, tmp_path):
-    """Runs a command with its output redirected, and returns all that it printed."""
+def environment(installed):
     own = {key: value for key, value in os.environ.items() if not key.startswith(("NUMBA", "XDG"))}
     own |= {
         "PYTHONIOENCODING": "cp1252",
@@ -43,10 +42,16 @@ def run(installed, tmp_path):
         "HOME": str(installed / "home"),
     }
     del own["MPLCONFIGDIR"]
+    return own
+
+
+@pytest.fixture
+def run(environment, tmp_path):
+    """Runs a command with its output redirected, and returns all that it printed."""
 
     def run(command, status=0):
         arguments = [sys.executable, "-m", "riskglass", *command.split()]
-        done = subprocess.run(arguments, cwd=tmp_path, env=own, capture_output=True)
+        done = subprocess.run(arguments, cwd=tmp_path, env=environment, capture_output=True)
         said = (done.stdout + done.stderr).decode("utf-8")
         assert (done.returncode, "Traceback" in said) == (status, False), said
         return said
@@ -59,6 +64,13 @@ def test_a_name_outside_the_code_page_is_printed_as_it_is(run, tmp_path):
     assert AGE in run("inspect a.csv --outcome ill")
 
 
+def test_the_kernels_load_with_nowhere_to_keep_compiled_code(environment):
+    code = "import riskglass.model.kernel, riskglass.explain.kernel.simd"
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.slow
 def test_predict_needs_nowhere_to_keep_compiled_code(run, tmp_path):
     model = Model(random_model(variables=2), ward_run().card)
     model.save(tmp_path / "model.json")

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import ndtr, ndtri
 from support.oracles import (
-    BINARY,
     STAGES,
     bounds,
     calibrated,
@@ -17,11 +16,12 @@ from support.oracles import (
 )
 
 from riskglass.evaluation.curves import calibration_curve, curves, roc_curve
-from riskglass.evaluation.performance import measure, patients_of
+from riskglass.evaluation.performance import measure
+from riskglass.outcomes.views import patients_of
 
 
 def of_event(sample, **options):
-    return curves(sample, BINARY, seed=0, **options).classes[0]
+    return curves(sample, seed=0, **options).classes[0]
 
 
 def area_under(curve):
@@ -54,7 +54,7 @@ def test_net_benefit_thresholds_and_calibration_match_r():
 
 def test_area_under_each_curve_is_the_reported_auroc():
     sample = calibrated(600, seed=0, folds=5, classes=4)
-    found, measures = curves(sample, STAGES, seed=0), measure(sample, STAGES).measures
+    found, measures = curves(sample, seed=0), measure(sample).measures
     assert (found.macro_roc.auroc, found.micro_roc.auroc) == (
         measures["auroc"],
         measures["auroc_micro"],
@@ -80,7 +80,7 @@ def test_the_chosen_row_uses_each_models_own_threshold():
     sample = replace(sample, threshold=0.2 + 0.3 * sample.fold)
     (row,) = (row for row in of_event(sample).thresholds if row.chosen)
     assert row.threshold == pytest.approx(0.35)
-    assert row.sensitivity == measure(sample, BINARY).measures["sensitivity"]
+    assert row.sensitivity == measure(sample).measures["sensitivity"]
 
 
 def test_an_outlying_patient_cannot_be_read_off():

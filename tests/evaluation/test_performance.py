@@ -34,7 +34,7 @@ def flat(measures):
 def test_binary_measures_match_r(model):
     data, expected = reference_patients(), from_r("binary")[model]
     for at in expected["thresholds"]:
-        found = measure(held(data.y, data[model], threshold=at["threshold"]), BINARY)
+        found = measure(held(data.y, data[model], threshold=at["threshold"]))
         assert found.confusion.tolist() == at["confusion"]
         for key in ("sensitivity", "specificity", "ppv", "npv"):
             assert bounds(found.measures[key]) == pytest.approx(at[key], abs=1e-6)
@@ -52,7 +52,7 @@ def test_multiclass_measures_match_r(rows):
     data, expected = reference_patients(), from_r("multiclass")[rows]
     weight = data.copies.to_numpy(float) if rows == "copied" else None
     sample = replace(held(data.stage - 1, data[["p1", "p2", "p3", "p4"]]), weight=weight)
-    found, wanted = measure(sample, STAGES), expected["measures"]
+    found, wanted = measure(sample), expected["measures"]
     assert {key: found.measures[key].estimate for key in wanted} == pytest.approx(wanted, abs=1e-9)
     each = [level["auroc"].estimate for level in found.by_class.values()]
     assert each == pytest.approx(expected["by_class"], abs=1e-9)
@@ -73,14 +73,14 @@ def test_calls_match_scikit_learn(outcome):
         "f1": metrics.f1_score(*pair, average="binary" if outcome.binary else "macro"),
         "mcc": metrics.matthews_corrcoef(*pair),
     }
-    found = measure(sample, outcome).measures
+    found = measure(sample).measures
     assert {key: found[key].estimate for key in wanted} == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("outcome", [BINARY, STAGES])
 def test_repeats_are_not_new_patients(outcome):
     once = calibrated(200, seed=1, folds=5, classes=len(outcome.levels))
-    first, again = measure(once, outcome), measure(repeated(once, 6), outcome)
+    first, again = measure(once), measure(repeated(once, 6))
     assert flat(again.measures) == pytest.approx(flat(first.measures), abs=1e-6)
     assert again.confusion == pytest.approx(first.confusion)
     assert (again.rows, again.patients) == (200, 200)
@@ -90,14 +90,14 @@ def test_repeats_are_not_new_patients(outcome):
 def test_copies_of_a_patients_row_are_not_new_patients():
     once = calibrated(300, seed=2)
     copied = replace(once.take(np.arange(1500) // 5), row=np.arange(1500))
-    first, again = measure(once, BINARY).measures, measure(copied, BINARY).measures
+    first, again = measure(once).measures, measure(copied).measures
     assert flat(again) == pytest.approx(flat(first), abs=0.03)
 
 
 def test_instability_widens_every_interval():
     sample = calibrated(3000, seed=3, folds=5)
     assert replace(sample, instability=0.5).inflation == 1.75
-    fixed, shaky = (measure(replace(sample, instability=i), BINARY).measures for i in (0, 1))
+    fixed, shaky = (measure(replace(sample, instability=i)).measures for i in (0, 1))
     for key, estimate in fixed.items():
         assert shaky[key].estimate == estimate.estimate
         assert width(shaky[key]) / width(estimate) == pytest.approx(math.sqrt(2), rel=0.02)
@@ -106,7 +106,7 @@ def test_instability_widens_every_interval():
 def test_risks_of_different_models_are_never_ranked_together():
     fold = np.arange(40) // 20
     outcome = np.r_[np.arange(20) < 4, np.arange(20) < 16]
-    found = measure(held(outcome, 0.2 + 0.6 * fold, fold=fold), BINARY).measures
+    found = measure(held(outcome, 0.2 + 0.6 * fold, fold=fold)).measures
     assert found["auroc"].low < found["auroc"].estimate == pytest.approx(0.5)
     assert math.isnan(found["calibration_slope"].estimate)
 
@@ -114,7 +114,7 @@ def test_risks_of_different_models_are_never_ranked_together():
 def test_a_perfect_small_sample_is_not_certain():
     outcome = np.arange(40) % 2
     sample = held(outcome, 0.01 + 0.98 * outcome)
-    found = measure(sample, BINARY).measures
+    found = measure(sample).measures
     for key in ("auroc", "sensitivity", "ppv", "accuracy", "f1", "mcc", "youden"):
         assert 0.6 < found[key].low < 0.93
         assert found[key].estimate == found[key].high == pytest.approx(1)
@@ -160,7 +160,7 @@ def test_the_paired_interval_covers_the_true_difference(apart, noise):
 
 
 def test_what_cannot_be_determined_is_null_in_json():
-    found = measure(held([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], threshold=0.9), BINARY)
+    found = measure(held([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.4], threshold=0.9))
     assert json.loads(found.model_dump_json())["measures"]["ppv"]["estimate"] is None
 
 
@@ -175,7 +175,7 @@ def test_any_sample_gives_ordered_limits_in_range(data, outcome, rows):
     levels = range(len(outcome.levels))
     sample = held(drawn(levels), risk, fold=drawn([0, 2]), patient=drawn(range(8)))
     with np.errstate(divide="raise", invalid="raise", over="raise"):
-        found = measure(sample, outcome).measures
+        found = measure(sample).measures
     for key, each in found.items():
         if not math.isnan(each.estimate):
             assert each.low <= each.estimate + 1e-12 <= each.high + 2e-12, key
@@ -202,10 +202,10 @@ def test_comparison_pairs_entries_in_any_order_and_refuses_other_folds():
 def test_intervals_are_as_wide_as_a_bootstrap_of_patients():
     sample = calibrated(400, seed=6, visits=3, folds=5)
     drawn = [
-        flat(measure(replace(sample.take(rows), row=np.arange(len(rows))), BINARY).measures)
+        flat(measure(replace(sample.take(rows), row=np.arange(len(rows)))).measures)
         for rows in patient_resamples(sample.patient, resamples=400, seed=0)
     ]
-    _, low, high = flat(measure(sample, BINARY).measures).T
+    _, low, high = flat(measure(sample).measures).T
     assert (high - low) / 3.92 == pytest.approx(np.std(drawn, axis=0)[:, 0], rel=0.15)
 
 
@@ -222,10 +222,10 @@ def test_intervals_are_as_wide_as_a_bootstrap_of_patients():
     ids=["plain", "rare", "clustered", "strong", "multiclass"],
 )
 def test_intervals_cover_the_truth(patients, design):
-    outcome, runs = (STAGES, 150) if "classes" in design else (BINARY, 300)
-    truth = flat(measure(calibrated(60_000, seed=999, **design | {"visits": 1}), outcome).measures)
+    runs = 150 if "classes" in design else 300
+    truth = flat(measure(calibrated(60_000, seed=999, **design | {"visits": 1})).measures)
     samples = (calibrated(patients, seed=seed, folds=5, **design) for seed in range(runs))
-    found = np.array([flat(measure(sample, outcome).measures) for sample in samples])
+    found = np.array([flat(measure(sample).measures) for sample in samples])
     missed = (found[..., 1] > truth[:, 0]) | (found[..., 2] < truth[:, 0])
     coverage = 1 - missed.sum(axis=0) / np.isfinite(found[..., 0]).sum(axis=0)
     print(f"coverage: mean {coverage.mean():.1%}, lowest {coverage.min():.1%}")

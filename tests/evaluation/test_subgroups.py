@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.oracles import BINARY, calibrated, cohort_of, repeated
+from support.oracles import calibrated, cohort_of, repeated
 
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Variable
@@ -28,7 +28,7 @@ def test_sex_and_age_are_recognised_and_measured_within_their_rows():
     assert list(found) == ["Gender", "Age (years)"]
     labels = [group.label for group in found["Age (years)"]]
     assert labels == ["Under 40", "40 to under 60", "60 and over"]
-    men, alone = found["Gender"][1], measure(SAMPLE.take(ROW % 2 == 1), BINARY).measures
+    men, alone = found["Gender"][1], measure(SAMPLE.take(ROW % 2 == 1)).measures
     assert (men.rows.text, men.status) == ("200", "judged")
     assert men.measures["auroc"].model_dump() == pytest.approx(alone["auroc"].model_dump())
 

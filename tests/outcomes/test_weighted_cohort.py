@@ -15,6 +15,7 @@ from support.samples import built, of_numbers
 from riskglass.evaluation.describe import compare_cohorts, summarise, table_one
 from riskglass.evaluation.external import scored
 from riskglass.evaluation.odds_ratios import odds_ratios
+from riskglass.evaluation.stability import _instability
 from riskglass.evaluation.subgroups import subgroups
 from riskglass.explain import overview
 from riskglass.explain.background import composite_background
@@ -22,11 +23,13 @@ from riskglass.explain.dependence import dependence_on, surface_of
 from riskglass.explain.permutation import permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.model.riskmodel import Background
+from riskglass.monitor.reference import reference_of
 from riskglass.spec.procedure import Steps
 from riskglass.stats.differences import design_count_test
 from riskglass.stats.uncertainty import Clusters
 from riskglass.training.design import learn_design
 from riskglass.training.filters import least_variable, misplacement, well_clustered
+from riskglass.training.fitting import rows_to_learn_from
 
 ROWS = 600
 
@@ -186,6 +189,40 @@ def test_the_background_stands_for_the_population(model):
     wanted = model.risk(REPEATED.dataset.values).mean()
     assert found.weights @ model.risk(found.values)[:, 0] == pytest.approx(wanted, abs=0.01)
     assert abs(model.risk(dataset.values).mean() - wanted) > 0.03
+
+
+def test_the_monitoring_reference(model):
+    def numbers(cohort):
+        dataset = cohort.dataset
+        held_out = scored(model, dataset)
+        explanation = explained(model, dataset)
+        found = reference_of(
+            model, dataset, risk=held_out.risk, held_out=held_out, explanation=explanation
+        )
+        ages, risks, effect = found.values["age"], found.risks["1"], found.attributions["age"]
+        assert risks.own.below == risks.held_out.below
+        under_55 = ages.below[ages.cuts.index(55)]
+        return [found.size, under_55, risks.mean, effect.mean, effect.sd]
+
+    assert_as_repeated(numbers)
+
+
+def test_instability(model):
+    steeper = model.calibrator.model_copy(update={"slope": 1.5, "intercept": np.array([-0.5])})
+    rebuilt = [model, model.model_copy(update={"calibrator": steeper})]
+
+    def numbers(cohort):
+        (found,) = _instability(cohort.dataset, model, rebuilt)
+        return [found.overall_mape, found.overall_reclassified]
+
+    assert_as_repeated(numbers)
+
+
+def test_undersampling_balances_the_weight_and_its_offset_restores_the_prevalence():
+    training = learn_design(WEIGHTED.dataset, Steps()).training(WEIGHTED.dataset)
+    balanced, offset = rows_to_learn_from(training, Steps(undersample=True), 0)
+    assert balanced.mean(balanced.response) == pytest.approx(0.5, abs=0.02)
+    assert expit(balanced.prior + offset) == pytest.approx(REPEATED.dataset.response.mean())
 
 
 def test_the_row_filters_keep_the_same_patients():

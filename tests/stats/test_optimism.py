@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
-from support.oracles import PREDICTORS, from_r, reference_patients
+from support.oracles import PREDICTORS, from_r, held, reference_patients
 
+from riskglass.evaluation.development import optimism_of
+from riskglass.evaluation.performance import point_estimates
 from riskglass.stats.logistic import backward_wald, fit_logistic
-from riskglass.stats.optimism import corrected_by, optimism_of, patient_resamples, plain_measures
+from riskglass.stats.optimism import corrected_by, patient_resamples
 
 
 @pytest.mark.parametrize("model", ["full", "backward"])
@@ -19,8 +21,8 @@ def test_corrected_measures_match_rms(model):
 
     everyone = np.arange(len(outcome))
     drawn = patient_resamples(everyone, resamples=100, seed=0)
-    optimisms = [optimism_of(outcome, rows, fit(rows)) for rows in drawn]
-    found = corrected_by(plain_measures(outcome, fit(everyone)), optimisms)
+    optimisms = [optimism_of(held(outcome, fit(rows)), rows) for rows in drawn]
+    found = corrected_by(point_estimates(held(outcome, fit(everyone))), optimisms)
     if model == "full":
         assert found["auroc"].apparent == pytest.approx(expected["apparent_auroc"])
     for name, spread in expected["bootstrap"][model].items():

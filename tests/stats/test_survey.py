@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.oracles import BINARY, PREDICTORS, from_r, held, reference_patients
+from support.oracles import PREDICTORS, from_r, held, reference_patients
 
 from riskglass.analyses.factor_analysis import kmo
 from riskglass.evaluation.curves import curves
@@ -58,7 +58,7 @@ def test_logistic_regression_matches_svyglm():
 
 def test_a_weighted_validation_reports_these_values():
     sample = replace(held(EVENT, RISK, patient=DATA.cluster, threshold=0.3), weight=WEIGHT)
-    found = measure(sample, BINARY).measures
+    found = measure(sample).measures
     shared = found.keys() & EXPECTED.keys()
     assert len(shared) == 8
     assert {name: found[name].estimate for name in shared} == pytest.approx(
@@ -67,7 +67,7 @@ def test_a_weighted_validation_reports_these_values():
     for name in ("calibration_slope", "calibration_intercept"):
         error = CORRECTION * (found[name].high - found[name].estimate) / Z
         assert 0.9999 < error / EXPECTED[name][1] < 1.4
-    decision = curves(sample, BINARY, seed=0).classes[0].decision
+    decision = curves(sample, seed=0).classes[0].decision
     assert decision.model[decision.thresholds == 0.2] == pytest.approx([EXPECTED["net_benefit"]])
 
 

@@ -18,7 +18,8 @@ from riskglass.analyses import factor_analysis as factors
 from riskglass.analyses.screening import by_run, trade_off
 from riskglass.core.records import Estimate
 from riskglass.evaluation.curves import curves
-from riskglass.evaluation.performance import compare, measure, patients_of
+from riskglass.evaluation.performance import compare, measure
+from riskglass.outcomes.views import patients_of
 from riskglass.stats import (
     calibration,
     classification,
@@ -27,7 +28,6 @@ from riskglass.stats import (
     differences,
     logistic,
     losses,
-    optimism,
     roc,
     smoothing,
     summaries,
@@ -107,11 +107,6 @@ def smooth(r):
     return curve.anchors, curve.rates, curve.covariance, curve.mass
 
 
-def optimism_of(r):
-    drawn = np.flatnonzero(r.patient % 3).repeat(2)
-    return optimism.optimism_of(r.outcome, drawn, r.risk, weight=r.weight)
-
-
 def of_ends(estimator):
     return lambda r: estimator(*r.ends, weight=r.weight)
 
@@ -188,8 +183,6 @@ CASES = {
     logistic.fit_logistic: fitted,
     losses.brier: lambda r: losses.brier((r.event - r.risk) ** 2, r.patients),
     losses.log_loss: lambda r: losses.log_loss(-np.log(r.risk), r.patients),
-    optimism.optimism_of: optimism_of,
-    optimism.plain_measures: lambda r: optimism.plain_measures(r.stage, r.risks, weight=r.weight),
     roc.area: area,
     roc.area_interval: lambda r: roc.area_interval(area(r), r.patients),
     roc.hand_till: lambda r: roc.hand_till(r.stage, r.risks, r.patients, fold=r.fold),
@@ -333,9 +326,9 @@ def weighted_and_copied(seed, classes):
     return twice, repeated(copied, 2)
 
 
-def measured(held_out, outcome):
+def measured(held_out):
     """All that validation reports, but for counts of rows and groups of equally many patients."""
-    found, drawn = measure(held_out, outcome), curves(held_out, outcome, seed=0)
+    found, drawn = measure(held_out), curves(held_out, seed=0)
     other = replace(held_out, risk=expit(np.log(held_out.risk) + np.sin(held_out.patient)[:, None]))
     first = drawn.classes[0]
     return numbers(
@@ -343,7 +336,7 @@ def measured(held_out, outcome):
             [found.measures, found.by_class, found.confusion / found.rows],
             [first.roc, first.decision.model[:40], first.decision.treat_all, first.thresholds[:4]],
             [drawn.micro_roc, drawn.macro_roc, compare(held_out, other)],
-            None if outcome.binary else [trade_off(held_out, 2), by_run(held_out)],
+            None if held_out.outcome.binary else [trade_off(held_out, 2), by_run(held_out)],
         ]
     )
 
@@ -351,10 +344,10 @@ def measured(held_out, outcome):
 @pytest.mark.parametrize("outcome", [BINARY, STAGES], ids=["binary", "stages"])
 def test_validation_takes_the_weights_of_held_out_rows(outcome):
     weighted, copied = weighted_and_copied(0, len(outcome.levels))
-    ours, theirs = measured(weighted, outcome), measured(copied, outcome)
+    ours, theirs = measured(weighted), measured(copied)
     assert_same(ours[:, 0], theirs[:, 0])
     assert_same(ours, theirs, tolerance=1e-3)
-    assert measure(weighted, outcome).rows == 1200
+    assert measure(weighted).rows == 1200
 
 
 @pytest.mark.parametrize("unit", [1e-4, 1e4])
@@ -362,8 +355,8 @@ def test_validation_takes_the_weights_of_held_out_rows(outcome):
 def test_equal_weights_of_any_size_change_nothing_in_a_small_study(outcome, unit):
     plain = calibrated(40, seed=1, folds=2, classes=len(outcome.levels))
     weighted = replace(plain, weight=np.full(40, unit))
-    assert_same(numbers(measure(weighted, outcome)), numbers(measure(plain, outcome)))
-    ours, theirs = (curves(each, outcome, seed=0).classes[0] for each in (weighted, plain))
+    assert_same(numbers(measure(weighted)), numbers(measure(plain)))
+    ours, theirs = (curves(each, seed=0).classes[0] for each in (weighted, plain))
     # Lowess rounds its span down to whole rows, and a quantile lies between two.
     assert_same(numbers(ours.calibration.low), numbers(theirs.calibration.low), tolerance=0.03)
     assert_same(numbers(ours.calibration.groups), numbers(theirs.calibration.groups))
@@ -373,12 +366,12 @@ def test_equal_weights_of_any_size_change_nothing_in_a_small_study(outcome, unit
 def test_weighting_cases_down_costs_sensitivity_no_precision():
     plain = calibrated(300, seed=2)
     weighted = replace(plain, weight=np.where(plain.response, 0.02, 1))
-    ours, theirs = (measure(each, BINARY).measures for each in (weighted, plain))
+    ours, theirs = (measure(each).measures for each in (weighted, plain))
     for name in ("sensitivity", "specificity", "auroc"):
         assert_same(numbers(ours[name]), numbers(theirs[name]))
     assert ours["ppv"].high < 0.1 < theirs["ppv"].low
     # The odds of a positive call's being right are a ratio of two counts.
-    right, wrong = measure(plain, BINARY).confusion[::-1, 1]
+    right, wrong = measure(plain).confusion[::-1, 1]
     spread = np.log(ours["ppv"].high / ours["ppv"].low)
     assert spread == pytest.approx(2 * 1.96 * np.sqrt(1 / right + 1 / wrong), rel=0.05)
 
@@ -386,7 +379,7 @@ def test_weighting_cases_down_costs_sensitivity_no_precision():
 def test_a_heavy_patient_is_still_one_patient_in_what_is_shared():
     sample = calibrated(12, seed=0)
     heavy = replace(sample, weight=np.r_[np.full(4, 1000.0), np.zeros(8)])
-    found = curves(heavy, BINARY, seed=0).classes[0]
+    found = curves(heavy, seed=0).classes[0]
     assert patients_of(heavy).count(np.ones(12, dtype=bool)) == 4
     assert (found.calibration.groups, len(found.calibration.risk)) == ((), 0)
     assert not np.r_[found.distribution.events, found.distribution.others].any()

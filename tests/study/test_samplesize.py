@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, ndtri
-from support.oracles import BINARY, from_r, held, oracle
+from support.oracles import from_r, held, oracle
 
 from riskglass.core.errors import InputError
 from riskglass.evaluation.performance import measure
@@ -52,7 +52,7 @@ def test_a_study_of_the_planned_size_gets_the_interval_that_it_asked_for():
     rows = sample_size(prevalence=0.5, auroc=0.8, validation=True, slope_width=0.1).needed
     outcome, gap = np.arange(rows) % 2, np.sqrt(2) * ndtri(0.8)
     risk = expit(gap * (np.random.default_rng(0).normal(size=rows) + gap * (outcome - 0.5)))
-    slope = measure(held(outcome, risk), BINARY).measures["calibration_slope"]
+    slope = measure(held(outcome, risk)).measures["calibration_slope"]
     assert slope.high - slope.low == pytest.approx(0.1, rel=0.06)
 
 

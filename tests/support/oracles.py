@@ -38,7 +38,10 @@ def held(outcome, risk, *, fold=0, patient=None, row=None, threshold=0.5, instab
     """By default, one fixed model on independent patients."""
     entries = len(outcome)
     row = np.arange(entries) if row is None else np.asarray(row)
+    outputs = np.size(risk) // entries
+    unordered = Outcome(name="ill", levels=tuple("abcdefgh"[: max(outputs, 2)]))
     return HeldOut(
+        outcome={1: BINARY, 4: STAGES}.get(outputs, unordered),
         row=row,
         response=np.asarray(outcome, dtype=np.int64),
         patient=row if patient is None else np.asarray(patient),

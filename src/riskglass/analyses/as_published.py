@@ -128,9 +128,14 @@ def _reported(dataset: Dataset, built: FittedProcedure, way: AsPublished) -> Spl
     splits = []
     for name, risk in risks:
         held = HeldOut(
-            **dataset.observed(rows), row=rows, risk=risk, fold=rows * 0, threshold=threshold
+            **dataset.observed(rows),
+            outcome=dataset.schema.outcome,
+            row=rows,
+            risk=risk,
+            fold=rows * 0,
+            threshold=threshold,
         )
-        found = measure(held, dataset.schema.outcome).measures
+        found = measure(held).measures
         measures = {key: found[key].estimate for key in _REPORTED if key in found}
         splits.append(SplitEstimate(model=name, rows=len(rows), measures=measures))
     return max(splits, key=lambda split: np.nan_to_num(split.measures["auroc"]))

@@ -14,7 +14,7 @@ from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Record
 from riskglass.evaluation.curves import RocCurve, roc_curve
-from riskglass.evaluation.performance import against_the_rest, compare, patients_of
+from riskglass.evaluation.performance import compare, event_view
 from riskglass.evaluation.results import Results
 from riskglass.execution.workers import Failure, Workers
 from riskglass.explain.explanation import Explanation
@@ -70,9 +70,9 @@ def pairwise(held_out: Mapping[str, HeldOut]) -> Pairwise:
         for (a, b), c, p in zip(names, found, adjusted, strict=True)
     )
     curves = {
-        name: roc_curve(*next(against_the_rest(each)), each.fold, patients_of(each))
+        name: roc_curve(view.event, view.risk, each.fold, view.patients)
         for name, each in held_out.items()
-        if each.risk.shape[1] == 1
+        if (view := event_view(each))
     }
     return Pairwise(pairs=tuple(pairs), curves=curves)
 

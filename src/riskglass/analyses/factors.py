@@ -24,11 +24,12 @@ from riskglass.core.errors import InputError
 from riskglass.core.records import Flags, Floats
 from riskglass.core.wording import listed, number, percent
 from riskglass.execution.workers import Workers
+from riskglass.outcomes.views import patients_of
 from riskglass.report.cells import p_stated, plain
 from riskglass.report.document import Block, Heading, Paragraph, ReportTable, Row, Section
 from riskglass.spec.analyses import FactorSettings
 from riskglass.spec.plan import Plan
-from riskglass.stats.uncertainty import ChiSquared
+from riskglass.stats.uncertainty import ChiSquared, Clusters
 
 _AS_ONE = 0.95
 
@@ -112,7 +113,7 @@ def _refusing(setting: str) -> Iterator[None]:
         raise InputError(f"{setting} under [factors] cannot be fitted: {error}.") from error
 
 
-def _complete(cohort: Cohort, names: Sequence[str]) -> tuple[Floats, list[str]]:
+def _complete(cohort: Cohort, names: Sequence[str]) -> tuple[Floats, Clusters, list[str]]:
     """Each patient's first complete row, and the columns' titles."""
     variables = [cohort.table.variable(name) for name in names]
     for each in variables:
@@ -130,7 +131,7 @@ def _complete(cohort: Cohort, names: Sequence[str]) -> tuple[Floats, list[str]]:
             f"[factors] needs {_ROWS_PER_COLUMN} complete patients for each of its {len(names)} "
             f"columns, and has {len(rows):,}. Name fewer columns."
         )
-    return values[rows], [each.title for each in variables]
+    return values[rows], patients_of(cohort.dataset.take(rows)), [each.title for each in variables]
 
 
 def _recorded(found: Any, names: Sequence[str], values: Floats, **more: object) -> dict[str, Any]:
@@ -144,17 +145,18 @@ def _fitted(
     if asked.explore:
         numbers = [each.name for each in cohort.schema.predictors if each.kind == "numeric"]
         names = list(asked.columns or numbers)
-        values, titles = _complete(cohort, names)
+        values, patients, titles = _complete(cohort, names)
         with _refusing("explore"):
-            found = factor_analysis(values, factors=asked.explore)
-        adequacy, sphericity = kmo(values), bartlett(values)
+            found = factor_analysis(values, patients, factors=asked.explore)
+        adequacy, sphericity = kmo(values, patients), bartlett(values, patients)
         blocks = list(explored_blocks(found, titles, len(values), adequacy, sphericity))
         yield "explored", _recorded(found, names, values, kmo=adequacy, bartlett=sphericity), blocks
     if asked.confirm:
         names = list(dict.fromkeys(name for own in asked.confirm.values() for name in own))
-        values, titles = _complete(cohort, names)
+        values, patients, titles = _complete(cohort, names)
         with _refusing("confirm"):
-            held = confirm(values, [[*map(names.index, own)] for own in asked.confirm.values()])
+            members = [[*map(names.index, own)] for own in asked.confirm.values()]
+            held = confirm(values, members, patients)
         blocks = list(confirmed_blocks(held, titles, list(asked.confirm), len(values)))
         yield "confirmed", _recorded(held, names, values, factors=list(asked.confirm)), blocks
 

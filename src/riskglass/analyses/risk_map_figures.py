@@ -17,8 +17,8 @@ from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import number, percent
-from riskglass.evaluation.performance import patients_of
 from riskglass.explain.riskmap import AT_RISK_FROM, RED_FROM, SAFE_BELOW, Region, RiskMap
+from riskglass.outcomes.views import patients_of
 from riskglass.report.figures.display import GREY, INK, WIDE, Display
 from riskglass.report.figures.panels import in_percent, legend_under
 from riskglass.stats.proportions import UNDETERMINED

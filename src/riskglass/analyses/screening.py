@@ -19,8 +19,9 @@ from riskglass.evaluation.characteristics import Characteristics
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import compared, with_outcome
 from riskglass.evaluation.development import Development
-from riskglass.evaluation.performance import Performance, patients_of
+from riskglass.evaluation.performance import Performance, calls_of
 from riskglass.execution.workers import Workers
+from riskglass.outcomes.views import patients_of
 from riskglass.report.cells import measured, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, ReportTable, Row, Section, Value
 from riskglass.report.figures.display import BAND, BLUE, INK, RED, WIDE, Display, line_style
@@ -59,7 +60,7 @@ def weighted_calls(risk: Floats, weight: float) -> Ints:
 def trade_off(held_out: HeldOut, weight: float) -> TradeOff:
     true, called = held_out.response, weighted_calls(held_out.risk, weight)
     patients, everyone = patients_of(held_out), np.ones(len(true), dtype=bool)
-    classes = range(held_out.risk.shape[1])
+    classes = range(len(held_out.outcome.levels))
     return TradeOff(
         weight=weight,
         missed=share(called == 0, true > 0, patients),
@@ -72,8 +73,8 @@ def trade_off(held_out: HeldOut, weight: float) -> TradeOff:
 
 def by_run(held_out: HeldOut) -> dict[str, Floats]:
     """Each measure as (fold models, classes); NaN where a model's test rows cannot give it."""
-    classes = held_out.risk.shape[1]
-    cell = (held_out.fold * classes + held_out.response) * classes + held_out.risk.argmax(axis=1)
+    classes = len(held_out.outcome.levels)
+    cell = (held_out.fold * classes + held_out.response) * classes + calls_of(held_out)
     shape = (int(held_out.fold.max()) + 1, classes, classes)
     tables = np.bincount(cell, held_out.weight, minlength=np.prod(shape)).reshape(shape)
     found, true, called = np.einsum("rkk->rk", tables), tables.sum(axis=2), tables.sum(axis=1)
@@ -91,7 +92,7 @@ def by_run(held_out: HeldOut) -> dict[str, Floats]:
 def usually_cleared(held_out: HeldOut) -> tuple[Ints, Ints]:
     """The rows that were ever held out, and 1 for those mostly called the first class."""
     rows, place = np.unique(held_out.row, return_inverse=True)
-    cleared = np.bincount(place, held_out.risk.argmax(axis=1) == 0) / np.bincount(place)
+    cleared = np.bincount(place, calls_of(held_out) == 0) / np.bincount(place)
     return rows, (cleared >= 0.5).astype(np.int64)
 
 
@@ -261,7 +262,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     for place, (title, cohort, development) in enumerate(_groupings(primary)):
         name, outcome = f"screening_{place + 1}", cohort.schema.outcome
         blocks.append(Heading(title))
-        drawn = curves(development.held_out, outcome, seed=primary.plan.seed) if place else None
+        drawn = curves(development.held_out, seed=primary.plan.seed) if place else None
         if drawn:  # The main model has these in its own sections.
             blocks += class_blocks(name, development)
             both = (roc(drawn), confusion(development.performance))

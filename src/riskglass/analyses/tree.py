@@ -21,6 +21,7 @@ from riskglass.evaluation.small_cells import masked
 from riskglass.execution.workers import Workers
 from riskglass.explain.riskmap import TITLES, RiskMap
 from riskglass.explain.tree import Branch, Condition, leaves_reached, tree_of
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.cells import measured, plain, share
 from riskglass.report.document import (
     Block,
@@ -41,10 +42,11 @@ _LEVEL = 0.8  # Inches.
 
 
 def _leaf(axes: Axes, x: float, line: int, risk: Sequence[float], outcome: Outcome) -> None:
-    if outcome.binary:
+    kind = kind_of(outcome)
+    if kind.has_event:
         colour, text = to_hex(LOW_TO_HIGH(risk[0])), percent(risk[0])
     else:
-        top = int(np.argmax(risk))
+        top = kind.likeliest(np.array(risk))
         colour = level_colour(top)
         text = f"{percent(risk[top])} {fitted(outcome.levels[top], _LEVEL, 1)}"
     axes.plot(x, line, "s", color=colour, markersize=9, clip_on=False, zorder=3)
@@ -58,7 +60,11 @@ def tree_drawing(root: Branch, outcome: Outcome, titles: Mapping[str, str]) -> D
     """`titles` may give predictors shorter names."""
     lines = {leaf.node: line for line, leaf in enumerate(root.leaves)}
     depth = max(len(leaf.path) for leaf in root.leaves)
-    right = 0.25 + text_width(f">99.9%   (leaf {len(lines)})") + (0 if outcome.binary else _LEVEL)
+    right = (
+        0.25
+        + text_width(f">99.9%   (leaf {len(lines)})")
+        + (0 if kind_of(outcome).has_event else _LEVEL)
+    )
     room = (WIDE - right) / depth - 0.1
 
     def draw_branch(axes: Axes, branch: Branch) -> float:
@@ -82,7 +88,7 @@ def tree_drawing(root: Branch, outcome: Outcome, titles: Mapping[str, str]) -> D
         draw_branch(axes, root)
         axes.set(xlim=(0, depth), ylim=(len(lines) - 0.5, -1))
 
-    ends = "the risk" if outcome.binary else "the most probable class and its risk"
+    ends = "the risk" if kind_of(outcome).has_event else "the most probable class and its risk"
     caption = f"Start on the left and follow the branch that fits. Each leaf gives {ends}."
     height = 0.4 + min(0.32, 8.4 / len(lines)) * len(lines)
     return Display("tree", "The decision tree", caption, draw, (WIDE, height))
@@ -121,7 +127,9 @@ def tree_section(
         Row([str(r.leaf), r.rule, r.rows.text, *(share(x, 1) for x in r.risk.values())])
         for r in rules
     ]
-    risks = ["Risk"] if outcome.binary else [f"Risk: {level}" for level in outcome.levels]
+    risks = (
+        ["Risk"] if kind_of(outcome).has_event else [f"Risk: {level}" for level in outcome.levels]
+    )
     notes = ["Risks are the model’s. Limits are rounded, and the model file has them in full."]
     if any(condition.unknown is None for leaf in root.leaves for condition in leaf.path):
         notes.append("A number that is missing is first imputed from the others.")

@@ -13,10 +13,9 @@ from riskglass.evaluation.curves import RiskGroup, calibration_curve
 from riskglass.evaluation.performance import (
     Comparison,
     Performance,
-    against_the_rest,
     compare,
+    event_view,
     headline,
-    patients_of,
 )
 from riskglass.training.ensemble import TunedCandidate
 from riskglass.training.splits import OuterSplit
@@ -84,10 +83,9 @@ class VariantResult(Record):
 
 
 def calibration_of(held_out: HeldOut, *, seed: int) -> GroupedCalibration | None:
-    if held_out.risk.shape[1] > 1:
+    if not (view := event_view(held_out)):
         return None
-    event, risk = next(against_the_rest(held_out))
-    curve = calibration_curve(event, risk, patients_of(held_out), seed=seed)
+    curve = calibration_curve(view.event, view.risk, view.patients, seed=seed)
     return GroupedCalibration(
         **{name: getattr(curve, name) for name in GroupedCalibration.model_fields}
     )

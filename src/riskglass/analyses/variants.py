@@ -180,7 +180,7 @@ def _described(name: str, group: str, cohort: Cohort, development: Development) 
         group=group,
         outcome=f"{outcome.title} ({outcome.event or ', '.join(outcome.levels)})",
         # Not corrected for optimism, so that every row of a table is estimated alike.
-        performance=measure(development.held_out, outcome),
+        performance=measure(development.held_out),
         predictors=tuple(each.title for each in cohort.schema.predictors if each.name in used),
         members=tuple(sorted(members, key=lambda choice: -choice.weight)),
         candidates={row.name: row.measures for row in rows if row.status == "candidate"},
@@ -236,7 +236,7 @@ def _results(primary: PrimaryAnalysis, arms: Sequence[FittedArm]) -> Iterator[Va
         name=each[0].name,
         group=each[0].group,
         outcome=each[0].outcome,
-        performance=measure(together, primary.model.schema.outcome),
+        performance=measure(together),
     )
     yield set_against(result, together, primary.development.held_out)
     yield from each

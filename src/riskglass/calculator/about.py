@@ -64,7 +64,7 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
             "Estimated by cross-validating a recalibration on these patients, with 95% intervals. "
             "What was recalibrated is close to ideal by construction, and has not been confirmed."
         )
-    unnamed = f"Risk of {risk_name(outcome)}" if outcome.binary else f"Predicting {outcome.title}"
+    unnamed = f"Risk of {risk_name(outcome)}" if outcome.event else f"Predicting {outcome.title}"
     return About(
         title=card.title or unnamed,
         origin=_origin(card),
@@ -110,7 +110,7 @@ def _cohort(outcome: Outcome, card: ModelCard) -> str:
         size = f"{counted(cohort.rows, 'record')} of {size}"
     if min(cohort.outcome.values()) < SMALLEST_GROUP:
         return f"{size}."
-    if outcome.binary:
+    if outcome.event:
         return f"{size}, {cohort.outcome[outcome.levels[1]]:,} with {risk_name(outcome)}."
     counts = [f"{level} in {cohort.outcome[level]:,}" for level in outcome.levels]
     return f"{size}; {outcome.title} was {listed(counts)}."

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.schema import SMALLEST_GROUP, Outcome
 
 # Tukey's "far out" is three spans beyond the quartiles. The span here is wider, so fewer are.
 _FAR = 3
@@ -138,7 +138,7 @@ class HeldOut(Observations):
     """Out-of-sample risks, one entry per prediction: a row appears once in each repeat.
 
     `row` is the position in the sample, and the observations are that row's.
-    `risk` is (entries, 1) for a binary outcome, else (entries, classes).
+    `risk` is (entries, outputs), and the kind of the `outcome` says what an output is.
     `fold` numbers the model that predicted, across repeats; risks of different models are
     never ranked against one another. `threshold` is the one that this model chose (NaN for a
     multiclass outcome, where the most probable class is called).
@@ -147,6 +147,7 @@ class HeldOut(Observations):
     training sample. It is 0 for one fixed model.
     """
 
+    outcome: Outcome
     row: Ints
     risk: Floats
     fold: Ints

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Ints, Record
-from riskglass.core.schema import SMALLEST_GROUP, Outcome
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.evaluation.decisions import (
     DecisionCurve,
     ThresholdRow,
@@ -239,11 +239,9 @@ class Curves(Record):
     macro_roc: RocCurve | None = None
 
 
-def curves(
-    held_out: HeldOut, outcome: Outcome, *, baseline: HeldOut | None = None, seed: int
-) -> Curves:
+def curves(held_out: HeldOut, *, baseline: HeldOut | None = None, seed: int) -> Curves:
     """All curves. `baseline` holds another model's risks for the same rows and folds."""
-    kind, fold = kind_of(outcome), held_out.fold
+    kind, fold = kind_of(held_out.outcome), held_out.fold
     views = kind.views(held_out, held_out.risk)
     others: Sequence[BinaryView | None] = [None] * len(views)
     if baseline is not None:

@@ -1,24 +1,33 @@
 """Judging a procedure by its held-out predictions, beside its candidates and the baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
+
+import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, Record
-from riskglass.evaluation.performance import Comparison, Performance, compare, headline, measure
+from riskglass.core.records import Estimate, Ints, Record
+from riskglass.evaluation.external import scored
+from riskglass.evaluation.performance import (
+    Comparison,
+    Performance,
+    compare,
+    headline,
+    measure,
+    point_estimates,
+)
 from riskglass.spec.plan import Plan
-from riskglass.stats.optimism import corrected_by, optimism_of, plain_measures
+from riskglass.stats.optimism import corrected_by
 from riskglass.training.ensemble import FittedProcedure, TunedCandidate
 from riskglass.training.procedure import ProcedureResult
 from riskglass.training.resampling import HeldOutPredictions
 
 # Resamples hold most of the rows that they are tested on, so overfitting survives the correction.
 _MOST_ABOVE_OUT_OF_BAG = 0.05
-_APPARENT = ("auroc", "log_loss", "brier", "calibration_slope")
 
 
 class LeaderboardRow(Record):
@@ -59,17 +68,23 @@ def judge(dataset: Dataset, plan: Plan, predictions: HeldOutPredictions) -> Deve
         predictions.baseline,
         predictions.procedure,
     )
-    apparent = plain_measures(dataset.response, predictions.own_risk, weight=dataset.weight)
-    performance = measure(held_out, dataset.schema.outcome)
+    apparent = point_estimates(scored(predictions.model, dataset, risk=predictions.own_risk))
+    performance = measure(held_out)
     if plan.validation.scheme == "bootstrap":
         performance = _optimism_corrected(performance, apparent, dataset, procedure.built[:-1])
     return Development(
         **vars(predictions),
         performance=performance,
-        apparent={name: apparent[name] for name in _APPARENT},
+        apparent=apparent,
         against_baseline=compare(held_out, baseline),
         leaderboard=_leaderboard(procedure, predictions.candidates, held_out, baseline),
     )
+
+
+def optimism_of(everyone: HeldOut, rows: Ints) -> dict[str, float]:
+    """How much better a model trained on `rows` looks there than on all rows."""
+    trained = point_estimates(replace(everyone.take(rows), row=np.arange(len(rows))))
+    return {name: trained[name] - tested for name, tested in point_estimates(everyone).items()}
 
 
 def _optimism_corrected(
@@ -79,15 +94,7 @@ def _optimism_corrected(
     resampled: Sequence[FittedProcedure],
 ) -> Performance:
     """Harrell's estimates in place of the out-of-bag ones, with their intervals moved along."""
-    optimisms = [
-        optimism_of(
-            dataset.response,
-            each.outer.rows,
-            each.model.risk(dataset.values),
-            weight=dataset.weight,
-        )
-        for each in resampled
-    ]
+    optimisms = [optimism_of(scored(each.model, dataset), each.outer.rows) for each in resampled]
     corrected = corrected_by(apparent, optimisms)
     measures = dict(out_of_bag.measures)
     auroc, unseen = corrected["auroc"].corrected, measures["auroc"].estimate
@@ -99,7 +106,7 @@ def _optimism_corrected(
             + setting("validation.scheme", "nested")
             + ", or fewer predictors."
         )
-    for name in _APPARENT:
+    for name in apparent:
         value, earlier = corrected[name].corrected, measures[name]
         # The interval still covers the out-of-bag one: the correction is known to err upward.
         shift = value - earlier.estimate
@@ -125,11 +132,11 @@ def _leaderboard(
         )
 
     deployed = searched.built[-1]
-    scored = [row("baseline", baseline, deployed.baseline.choice)]
-    scored += (row("candidate", candidates[c.choice.name], c.choice) for c in deployed.contenders)
+    fitted = [row("baseline", baseline, deployed.baseline.choice)]
+    fitted += (row("candidate", candidates[c.choice.name], c.choice) for c in deployed.contenders)
     return (
         LeaderboardRow(name="Final model", status="final", measures=headline(final)),
-        *sorted(scored, key=lambda each: each.measures["log_loss"].estimate),
+        *sorted(fitted, key=lambda each: each.measures["log_loss"].estimate),
         *(
             LeaderboardRow(name=c.name, status="beaten", reason=f"raced on {b.rows:,} rows")
             for c, b in sorted(searched.beaten, key=lambda each: -each[1].rows)

@@ -48,6 +48,7 @@ def scored(model: RiskModel, dataset: Dataset, *, risk: Floats | None = None) ->
     """The model's risks and threshold on every row. `risk` saves computing them again."""
     return HeldOut(
         **dataset.observed(),
+        outcome=dataset.schema.outcome,
         row=np.arange(len(dataset)),
         risk=model.risk(dataset.values) if risk is None else risk,
         fold=np.zeros(len(dataset), dtype=np.int64),
@@ -69,7 +70,7 @@ def compare_score(
     held_out: HeldOut, dataset: Dataset, score: Floats, *, column: str, kind: ScoreKind, seed: int
 ) -> ScoreComparison:
     """Paired, for a binary outcome. `score` is NaN where a row has none."""
-    known, outcome = ~np.isnan(score), dataset.schema.outcome
+    known = ~np.isnan(score)
     own, score = held_out.take(known), score[known]
     if kind == "probability":
         other = replace(own, risk=score[:, None])
@@ -78,10 +79,10 @@ def compare_score(
             kind=kind,
             reversed=False,
             rows=len(score),
-            model=measure(own, outcome).measures,
-            score=measure(other, outcome).measures,
+            model=measure(own).measures,
+            score=measure(other).measures,
             comparison=compare(own, other),
-            curves=curves(own, outcome, baseline=other, seed=seed),
+            curves=curves(own, baseline=other, seed=seed),
         )
     rank = rankdata(score) / (len(score) + 1)
     # A score such as eGFR falls with risk. Read the wrong way up, it would be easy to beat.

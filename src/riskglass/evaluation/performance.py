@@ -4,18 +4,15 @@ The intervals are analytic (see `stats.uncertainty`), so they need no seed.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Record
-from riskglass.core.schema import Outcome
-from riskglass.outcomes.base import OutcomeKind
+from riskglass.core.records import Estimate, FloatArray, Ints, Record
 from riskglass.outcomes.kinds import kind_of
-from riskglass.outcomes.views import patients_of as patients_of
+from riskglass.outcomes.views import BinaryView
 from riskglass.stats import roc
 from riskglass.stats.classification import confusion
 from riskglass.stats.uncertainty import (
@@ -55,19 +52,26 @@ class Comparison(Record):
     delong_p: float
 
 
-def against_the_rest(held_out: HeldOut) -> Iterator[tuple[Flags, Floats]]:
-    for view in _kind(held_out).views(held_out, held_out.risk):
-        yield view.event, view.risk
+def event_view(held_out: HeldOut) -> BinaryView | None:
+    """The view of the outcome's event, if it has one."""
+    kind = kind_of(held_out.outcome)
+    return kind.views(held_out, held_out.risk)[0] if kind.has_event else None
 
 
-def _kind(held_out: HeldOut) -> OutcomeKind:
-    levels = tuple(map(str, range(max(held_out.risk.shape[1], 2))))
-    return kind_of(Outcome(name="", levels=levels))
+def calls_of(held_out: HeldOut) -> Ints:
+    """The level that each entry's own model called."""
+    return kind_of(held_out.outcome).calls(held_out.risk, held_out.threshold)
 
 
 def headline(held_out: HeldOut) -> dict[str, Estimate]:
     """`auroc`, `log_loss` and `brier`, exactly as `measure` gives them."""
-    return _kind(held_out).headline(held_out)
+    return kind_of(held_out.outcome).headline(held_out)
+
+
+def point_estimates(held_out: HeldOut) -> dict[str, float]:
+    """The headline and the calibration slope, without intervals."""
+    found = headline(held_out) | {"calibration_slope": kind_of(held_out.outcome).slope(held_out)}
+    return {name: each.estimate for name, each in found.items()}
 
 
 def _averaged(by_class: dict[str, dict[str, Estimate]]) -> str:
@@ -76,13 +80,12 @@ def _averaged(by_class: dict[str, dict[str, Estimate]]) -> str:
     return f"unweighted (macro) mean of {which} against the rest"
 
 
-def measure(held_out: HeldOut, outcome: Outcome) -> Performance:
+def measure(held_out: HeldOut) -> Performance:
     """Discrimination, calibration and classification. What cannot be determined is NaN."""
-    kind = kind_of(outcome)
+    kind = kind_of(held_out.outcome)
     patients, by_class = kind.patients(held_out), kind.view_measures(held_out)
-    called = kind.calls(held_out.risk, held_out.threshold)
     rows = float((1 / patients.repeats).sum())
-    table = confusion(held_out.response, called, patients, classes=kind.classes)
+    table = confusion(held_out.response, calls_of(held_out), patients, classes=kind.classes)
     return Performance(
         levels=kind.outcome.levels,
         rows=round(rows),
@@ -127,7 +130,7 @@ def compare(first: HeldOut, second: HeldOut) -> Comparison:
     when patients repeat. It is widened by the larger instability, like the intervals.
     """
     second = paired_with(first, second)
-    kind, instability = _kind(first), max(first.instability, second.instability)
+    kind, instability = kind_of(first.outcome), max(first.instability, second.instability)
     patients = kind.patients(replace(first, instability=instability))
     one, other = kind.area(first), kind.area(second)
     gaps: dict[str, Statistic] = {"auroc": one - other}

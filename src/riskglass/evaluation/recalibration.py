@@ -118,7 +118,7 @@ def recalibrate(
         risk[test] = part.calibrator.risk(scores[test])
         threshold[test] = part.threshold_risk
     held_out = replace(original, risk=risk, fold=fold, threshold=threshold)
-    performance = measure(held_out, dataset.schema.outcome)
+    performance = measure(held_out)
     if model.kind.has_event:
         # A rising map changes no rank, so the whole cohort's AUROC is still out of sample.
         measures = performance.measures | {"auroc": headline(original)["auroc"]}
@@ -130,7 +130,7 @@ def recalibrate(
         folds=len(np.unique(fold)),
         threshold=final.threshold,
         performance=performance,
-        curves=curves(held_out, dataset.schema.outcome, seed=seed),
+        curves=curves(held_out, seed=seed),
         against_original=compare(held_out, replace(original, fold=fold)),
     )
     return Recalibrated(final, held_out, update)

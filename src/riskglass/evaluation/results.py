@@ -26,6 +26,8 @@ from riskglass.evaluation.subgroups import SubgroupAnalysis, subgroups
 from riskglass.model.equation import Equation, equation_of
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel, beats_chance
+from riskglass.outcomes.base import OutcomeKind
+from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
 from riskglass.training.ensemble import TunedCandidate
 
@@ -107,6 +109,10 @@ class Results(Record):
         return self.variables.outcome
 
     @property
+    def kind(self) -> OutcomeKind:
+        return kind_of(self.outcome)
+
+    @property
     def informative(self) -> bool:
         return beats_chance(self.performance.measures)
 
@@ -186,7 +192,7 @@ def evaluate(
         characteristics=table_one(cohort),
         performance=performance,
         threshold=model.threshold,
-        curves=curves(held_out, cohort.schema.outcome, baseline=baseline, seed=plan.seed),
+        curves=curves(held_out, baseline=baseline, seed=plan.seed),
         subgroups=subgroups(held_out, cohort, columns=plan.subgroups, site=plan.site),
         **particular,
     )

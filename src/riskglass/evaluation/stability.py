@@ -6,10 +6,11 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import count_patients
-from riskglass.core.records import Estimate, FloatArray, Record
+from riskglass.core.records import Estimate, FloatArray, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.evaluation.performance import headline
 from riskglass.model.riskmodel import RiskModel
+from riskglass.stats.summaries import quantile
 from riskglass.training.resampling import Refits
 
 _MOST_BANDS = 20
@@ -71,25 +72,42 @@ def _instability(
     again = np.stack([model.risk(dataset.values) for model in rebuilt])
     changed = (final.calls(again) != final.calls(original)).mean(axis=0)
     most = max(1, count_patients(dataset.patient) // (2 * SMALLEST_GROUP))
-    for output, view in enumerate(final.kind.views(dataset, original)):
-        risk, risks = view.risk, again[:, :, output]
-        gap = np.abs(risks - risk).mean(axis=0)
-        bands = np.array_split(np.argsort(risk, kind="stable"), min(most, _MOST_BANDS))
+    kind, weight = final.kind, dataset.counts
+
+    def means(values: Floats, parts: Sequence[Ints]) -> Floats:
+        return np.array([np.average(values[rows], weights=weight[rows]) for rows in parts])
+
+    views = zip(*(kind.views(dataset, risk) for risk in (original, *again)), strict=True)
+    for view, *others in views:
+        risks = np.array([other.risk for other in others])
+        gap = np.abs(risks - view.risk).mean(axis=0)
+        bands = np.array_split(np.argsort(view.risk, kind="stable"), min(most, _MOST_BANDS))
         groups = np.array_split(
             np.argsort(risks, kind="stable"), min(most, _MOST_CALIBRATION_GROUPS), 1
         )
-        low, high = np.array([np.quantile(risks[:, band], [0.025, 0.975]) for band in bands]).T
+        low, high = np.transpose(
+            [
+                quantile(
+                    risks[:, band].ravel(), [0.025, 0.975], weight=np.tile(weight[band], len(risks))
+                )
+                for band in bands
+            ]
+        )
+        predicted = [np.average(np.take_along_axis(risks, g, 1), 1, weight[g]) for g in groups]
         yield Instability(
             level=view.level,
-            risk=np.array([risk[band].mean() for band in bands]),
+            risk=means(view.risk, bands),
             low=low,
             high=high,
-            mape=np.array([gap[band].mean() for band in bands]),
-            reclassified=np.array([changed[band].mean() for band in bands]),
-            overall_mape=float(gap.mean()),
-            overall_reclassified=float(changed.mean()),
-            predicted=np.column_stack(
-                [np.take_along_axis(risks, g, 1).mean(axis=1) for g in groups]
+            mape=means(gap, bands),
+            reclassified=means(changed, bands),
+            overall_mape=float(dataset.mean(gap)),
+            overall_reclassified=float(dataset.mean(changed)),
+            predicted=np.column_stack(predicted),
+            observed=np.column_stack(
+                [
+                    (view.weight * view.event)[g].sum(1) / view.weight[g].sum(1).clip(1e-12)
+                    for g in groups
+                ]
             ),
-            observed=np.column_stack([view.event[group].mean(axis=1) for group in groups]),
         )

@@ -12,7 +12,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.observations import HeldOut, distinct, patients_in
 from riskglass.core.records import Estimate, Floats, Record
-from riskglass.core.schema import SMALLEST_GROUP, Outcome, Variable
+from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count
 from riskglass.evaluation.performance import measure
 from riskglass.evaluation.small_cells import grouped, masked_table, total
@@ -98,8 +98,8 @@ def _levels(cohort: Cohort, variable: Variable, *, site: bool) -> tuple[Floats, 
     return np.where(codes < 0, np.nan, codes), labels
 
 
-def _measures(held_out: HeldOut, outcome: Outcome, *, exact: bool) -> dict[str, Estimate]:
-    found = measure(held_out, outcome).measures
+def _measures(held_out: HeldOut, *, exact: bool) -> dict[str, Estimate]:
+    found = measure(held_out).measures
     wanted = [name for name in _MEASURES + (_OF_COUNTS if exact else ()) if name in found]
     if exact:
         return {name: found[name] for name in wanted}
@@ -125,7 +125,7 @@ def _subgroups(
         if sizes[-2] >= SMALLEST_GROUP:
             status = "judged" if sizes[0] >= ENOUGH_TO_JUDGE else "too-small"
             exact = all(count.exact for count in counts)
-            measures = _measures(held_out.take(entry_group == place), outcome, exact=exact)
+            measures = _measures(held_out.take(entry_group == place), exact=exact)
         yield Subgroup(
             label=names[place],
             rows=total(counts),

@@ -237,14 +237,17 @@ def _importance_by_fold(
     fit: FittedCohort, models: Sequence[RiskModel], allowed: _Allowance, jobs: int
 ) -> Floats:
     """Every fold's model explains the same patients, so that only the training differs."""
-    values, seed = fit.dataset.values, seed_for(fit.plan.seed, "ranks")
-    entries = values[some_rows(len(values), _FOLD_ENTRIES, seed)]
-    background = Background(values=entries, weights=np.full(len(entries), 1 / len(entries)))
+    dataset, seed = fit.dataset, seed_for(fit.plan.seed, "ranks")
+    entries = dataset.take(some_rows(len(dataset), _FOLD_ENTRIES, seed))
+    background = Background(values=entries.values, weights=entries.counts / entries.total_weight)
     explainer = partial(Explainer, background=background, orderings=_FOLD_ORDERINGS, exact_up_to=8)
     count = explainer(fit.risk_model).affordable_patients(allowed.seconds / len(models))
-    patients = values[some_rows(len(values), min(max(count, 16), allowed.patients), seed + 1)]
+    patients = dataset.take(
+        some_rows(len(dataset), min(max(count, 16), allowed.patients), seed + 1)
+    )
+    found = (explainer(model).explain(patients.values, jobs=jobs) for model in models)
     return np.array(
-        [explainer(model).explain(patients, jobs=jobs).importance.mean(axis=1) for model in models]
+        [replace(each, weight=patients.weight).importance.mean(axis=1) for each in found]
     )
 
 
@@ -259,6 +262,7 @@ def _curves(
         places,
         count=allowed.curves,
         patient=dataset.patient,
+        weight=dataset.weight,
         most=int(np.clip(most, 100, 2 * allowed.patients)),
         seed=fit.plan.seed,
     )
@@ -273,7 +277,13 @@ def _surface(
     most = int(np.clip(_affordable_rows(fit.risk_model, allowed.seconds / 2) // 100, 50, 500))
     points = 5 if len(dataset) < 500 else 8
     return surface_of(
-        fit.risk_model, dataset.values, names, patient=dataset.patient, most=most, points=points
+        fit.risk_model,
+        dataset.values,
+        names,
+        patient=dataset.patient,
+        weight=dataset.weight,
+        most=most,
+        points=points,
     )
 
 
@@ -299,11 +309,11 @@ def _examples(fit: FittedCohort, *, with_lime: bool, jobs: int) -> Examples:
     patients = example_patients(model, background)
     explanation = shapley_values(model, patients, seed=fit.plan.seed, jobs=jobs)
     outcome = model.variables.outcome
-    count, ranked = len(patients), outcome.binary or outcome.ordered
+    count, ranked = len(patients), model.kind.ranked
     names = tuple(f"Example {row + 1}" for row in range(count))
     # "High risk" is of the worst level; unordered levels each have an example of their own.
     outputs = tuple(
-        model.outputs - 1 if ranked else likeliest(explanation, r) for r in range(count)
+        model.kind.worst_output if ranked else likeliest(explanation, r) for r in range(count)
     )
     if ranked and count == 3:
         names = ("Low-risk example", "Middle-risk example", "High-risk example")
@@ -355,4 +365,4 @@ def explain_cohort(
     found = shapley_values(
         model, dataset.values[rows], seed=plan.seed, jobs=jobs, cluster=cluster, progress=progress
     )
-    return replace(found, patient=dataset.patient[rows])
+    return replace(found, patient=dataset.patient[rows], weight=dataset.weight_of(rows))

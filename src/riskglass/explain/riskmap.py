@@ -199,7 +199,7 @@ def _regions(leaves: Sequence[Branch], prevalence: float) -> tuple[Region, ...]:
 
 def map_of(model: RiskModel) -> RiskMap | None:
     """None unless the model is one tree, for two outcomes, that needs both axes and no more."""
-    root = tree_of(model) if model.variables.outcome.binary else None
+    root = tree_of(model) if model.kind.has_event else None
     if root is None:
         return None
     asked = [branch.path[-1] for branch in branches(root) if branch.path]

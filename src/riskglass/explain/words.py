@@ -6,6 +6,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema
 from riskglass.core.wording import number, percent, stated
 from riskglass.explain.explanation import Explanation
+from riskglass.outcomes.kinds import kind_of
 
 MOST_NAMED = 4
 # Under this average risk, percentages get a decimal.
@@ -24,14 +25,11 @@ def risk_name(outcome: Outcome, output: int = 0) -> str:
     >>> risk_name(Outcome(name="stage", levels=("I", "II", "III")), 2)
     'stage = III'
     """
-    level = outcome.risk_levels[output]
-    plain = outcome.binary and level.casefold() in ("yes", "true", "1")
-    return outcome.title if plain else f"{outcome.title} = {level}"
+    return kind_of(outcome).risk_name(output)
 
 
 def noun_for(outcome: Outcome) -> str:
-    """One of several levels may be the healthy one, and nobody is at risk of that."""
-    return "risk" if outcome.binary else "probability"
+    return kind_of(outcome).phrases.noun
 
 
 def risk_of(outcome: Outcome, output: int = 0) -> str:
@@ -39,15 +37,8 @@ def risk_of(outcome: Outcome, output: int = 0) -> str:
 
 
 def main_output(outcome: Outcome, spread: Floats, average: Floats) -> int:
-    """The output to show where there is room for one, given how much each moves.
-
-    That is the worst of ordered levels. Otherwise the commonest level is passed over, being
-    usually the healthy one. Neither rule picks a level that hardly moves.
-    """
-    moving = np.flatnonzero(spread >= spread.max() / 4).tolist()
-    if outcome.ordered:
-        return int(moving[-1])
-    return int(max(moving, key=lambda output: (output != average.argmax(), spread[output])))
+    """The output to show where there is room for one, given how much each moves."""
+    return kind_of(outcome).main_output(spread, average)
 
 
 def digits_for(average: float) -> int:
@@ -56,7 +47,7 @@ def digits_for(average: float) -> int:
 
 def likeliest(explanation: Explanation, row: int) -> int:
     """The output to speak of: the event, or the patient's most probable level."""
-    return int(explanation.prediction[row].argmax())
+    return explanation.kind.likeliest(explanation.prediction[row])
 
 
 def patient_sentences(

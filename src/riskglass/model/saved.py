@@ -37,7 +37,7 @@ class SavedModel:
 
     def __repr__(self) -> str:
         outcome = self.schema.outcome
-        target = f"{outcome.name} = {outcome.event}" if outcome.binary else outcome.name
+        target = f"{outcome.name} = {outcome.event}" if outcome.event else outcome.name
         return f"<{type(self).__name__} of {target}, from {', '.join(self.predictors)}>"
 
     @property

@@ -135,7 +135,7 @@ def _level_parts(
             for at, name in enumerate(variable.levels)
             if name == level or (level == RARE_LEVELS and name not in counts)
         ]
-        ends = _ends(count, stored.known.middle)
+        ends = _ends(count, stored.denominator(level))
         parts.append((f"Share with '{level}'", ends, np.isin(values, members)))
     # Two levels are one test.
     return parts[-1:] if len(parts) == 2 else parts
@@ -171,7 +171,16 @@ def input_shifts(
             parts = _band_parts(column[known], words, bands)
         of_known = size * stored.known.middle / rows
         yield from _shares("values", variable.name, of_known, patient[known], parts)
-        absent = [("Share missing or unusable", _ends(stored.missing, rows), ~known)]
+        absent = [
+            (
+                "Share missing or unusable",
+                _ends(
+                    stored.missing,
+                    rows if stored.weighted_missing is None else stored.denominator(),
+                ),
+                ~known,
+            )
+        ]
         yield from _shares("missing", variable.name, size, patient, absent)
 
 
@@ -199,7 +208,7 @@ def attribution_shifts(
         at = int(np.abs(shift).argmax())
         t = abs(shift[at]) / math.sqrt(1 / size + 1 / reference.explained)
         least = SMALLEST_CONTRIBUTION * reference.risks[levels[at]].mean
-        which = "" if schema.outcome.binary else f" of '{levels[at]}'"
+        which = "" if explanation.kind.has_event else f" of '{levels[at]}'"
         yield Shift(
             aspect="attribution",
             subject=name,

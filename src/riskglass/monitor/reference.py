@@ -3,25 +3,22 @@
 import numpy as np
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import count_patients
+from riskglass.core.observations import HeldOut, count_patients
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.evaluation.characteristics import decimals_for
 from riskglass.explain.explanation import Explanation
 from riskglass.model.card import Attribution, CentileBands, Reference, RiskBands
 from riskglass.model.riskmodel import RiskModel
+from riskglass.stats.summaries import mean_and_variance
 from riskglass.stats.uncertainty import Clusters
 
 _CENTILES = (5, 15, 30, 50, 70, 85, 95)
 
 
-def worth(patient: Ints) -> float:
+def worth(patient: Ints, weight: Floats | None = None) -> float:
     """How many independent patients some rows are worth, at the least."""
-    return Clusters.of(patient).effective(np.ones(len(patient), dtype=bool))
-
-
-def shares_below(values: Floats, cuts: tuple[float, ...]) -> tuple[float, ...]:
-    return tuple(float((values < cut).mean()) for cut in cuts)
+    return Clusters.of(patient, weight=weight).effective(np.ones(len(patient), dtype=bool))
 
 
 def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
@@ -42,18 +39,22 @@ def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
     return tuple(cuts)
 
 
-def _bands(values: Floats, cuts: tuple[float, ...]) -> CentileBands:
-    return CentileBands(
-        cuts=cuts, below=tuple(round(each, 4) for each in shares_below(values, cuts))
-    )
+def _bands(values: Floats, cuts: tuple[float, ...], weight: Floats | None) -> CentileBands:
+    below = (np.average(values < cut, weights=weight) for cut in cuts)
+    return CentileBands(cuts=cuts, below=tuple(round(float(each), 4) for each in below))
 
 
 def _figures(values: Floats) -> tuple[float, ...]:
     return tuple(float(f"{value:.3g}") for value in values)
 
 
+def _attribution(contributions: Floats, weight: Floats | None) -> Attribution:
+    mean, variance = mean_and_variance(contributions, weight=weight)
+    return Attribution(mean=_figures(mean), sd=_figures(np.sqrt(variance)))
+
+
 def reference_of(
-    model: RiskModel, dataset: Dataset, *, risk: Floats, held_out: Floats, explanation: Explanation
+    model: RiskModel, dataset: Dataset, *, risk: Floats, held_out: HeldOut, explanation: Explanation
 ) -> Reference:
     """`risk` is the model's for each row, `held_out` are out-of-sample risks, and `explanation`
     covers a random part of the dataset.
@@ -62,17 +63,18 @@ def reference_of(
     for variable, column in zip(dataset.schema.predictors, dataset.values.T, strict=True):
         known = ~np.isnan(column)
         if variable.kind == "numeric" and variable.name not in model.dropped:
-            values[variable.name] = _bands(
-                column[known], cuts_of(column[known], dataset.patient[known])
-            )
+            cuts = cuts_of(column[known], dataset.patient[known])
+            values[variable.name] = _bands(column[known], cuts, dataset.weight_of(known))
     risks = {}
     levels = dataset.schema.outcome.risk_levels
-    for level, own, other in zip(levels, risk.T, held_out.T, strict=True):
+    for level, own, other in zip(levels, risk.T, held_out.risk.T, strict=True):
         cuts = cuts_of(own, dataset.patient)
         risks[level] = RiskBands(
-            mean=float(f"{own.mean():.3g}"), own=_bands(own, cuts), held_out=_bands(other, cuts)
+            mean=float(f"{dataset.mean(own):.3g}"),
+            own=_bands(own, cuts, dataset.weight),
+            held_out=_bands(other, cuts, held_out.weight),
         )
-    size, rows = worth(dataset.patient), len(explanation.patients)
+    size, rows = worth(dataset.patient, dataset.weight), len(explanation.patients)
     each = explanation.contributions.transpose(1, 0, 2)
     return Reference(
         size=round(size, 1),
@@ -80,7 +82,7 @@ def reference_of(
         risks=risks,
         explained=round(1 / (1 / rows + 1 / size - 1 / len(dataset)), 1),
         attributions={
-            name: Attribution(mean=_figures(part.mean(axis=0)), sd=_figures(part.std(axis=0)))
+            name: _attribution(part, explanation.weight)
             for name, part in zip(dataset.schema.names, each, strict=True)
             if name in model.used_predictors
             and count_patients(explanation.owners) >= 4 * SMALLEST_GROUP

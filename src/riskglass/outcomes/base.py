@@ -106,6 +106,11 @@ class OutcomeKind(ABC):
         """The output to show where there is room for one, given each one's spread and mean."""
         return 0
 
+    @property
+    def worst_output(self) -> int:
+        """The output that "high risk" refers to, if the levels are `ranked`."""
+        return 0
+
     def likeliest(self, risk: Floats) -> int:
         """The output to speak of for one patient."""
         return 0

@@ -17,6 +17,10 @@ class Ordinal(Nominal):
         """The expected grade."""
         return risk @ np.arange(1.0, self.classes + 1)
 
+    @property
+    def worst_output(self) -> int:
+        return self.outputs - 1
+
     def main_output(self, spread: Floats, average: Floats) -> int:
         """The worst of the levels that move."""
         return moving(spread)[-1]

@@ -10,7 +10,6 @@ from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.words import risk_name
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report import sections
 from riskglass.report.cells import interval, measured, plain
 from riskglass.report.document import (
@@ -144,7 +143,7 @@ def stability(results: Results, making: ModelDevelopment) -> Section | None:
     text = (
         f"Had other patients been sampled, a patient’s risk would typically differ by "
         f"{number(100 * gap, 1)} percentage points"
-        f"{kind_of(results.outcome).phrases.least_stable}, and "
+        f"{results.kind.phrases.least_stable}, and "
         f"{percent(changed)} of calls would change. Rebuilding tried only the candidates in the "
         "final model, so the whole search may vary a little more."
     )

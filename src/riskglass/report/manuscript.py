@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
 from riskglass.evaluation.results import Results
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report.assumptions import incomplete_share
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
@@ -73,7 +72,7 @@ def _how_well(results: Results) -> Iterator[str]:
     found = results.performance.measures
     kind = "internally validated" if results.making else "validated"
     kind = "optimism-corrected" if results.bootstrapped else kind
-    mean = "" if kind_of(results.outcome).has_event else ", averaged over the levels,"
+    mean = "" if results.kind.has_event else ", averaged over the levels,"
     yield f"The {kind} AUROC{mean} was {_stated(found['auroc'])}."
     if results.making:
         apparent = number(results.making.apparent["auroc"], interval_digits(found["auroc"]))
@@ -86,11 +85,11 @@ def _how_well(results: Results) -> Iterator[str]:
         return
     brier, slope = _stated(found["brier"], 3), _stated(found["calibration_slope"])
     yield f"The Brier score was {brier} and the calibration slope {slope}."
-    if kind_of(results.outcome).has_event:
+    if results.kind.has_event:
         yield f"The calibration intercept was {_stated(found['calibration_intercept'])}."
     if results.threshold:
         yield _at_the_threshold(results)
-    elif not kind_of(results.outcome).has_event:
+    elif not results.kind.has_event:
         yield f"The most probable level was right in {share_with_interval(found['accuracy'])}."
     if rival := results.comparator:
         gaps, p = rival.comparison.differences, p_stated(rival.comparison.delong_p)

@@ -6,7 +6,6 @@ from riskglass.core.wording import counted, listed, percent
 from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report.document import Paragraph
 from riskglass.report.manuscript import in_sentence, paragraph
 from riskglass.spec.procedure import Search, Steps
@@ -68,7 +67,7 @@ def _data(results: Results) -> Iterator[str]:
     outcome, schema, flow = results.outcome, results.variables, results.flow
     if results.population:
         yield f"The study population was: {results.population.rstrip('.')}."
-    if kind_of(results.outcome).has_event:
+    if results.kind.has_event:
         yield f"The outcome was {outcome.title} (“{outcome.event}” against “{outcome.levels[0]}”)."
     else:
         order = "ordered " * outcome.ordered
@@ -265,7 +264,7 @@ def _validation(results: Results, making: ModelDevelopment) -> Iterator[str]:
 
 def measures(results: Results) -> Iterator[str]:
     """How performance was measured, on any cohort."""
-    each = kind_of(results.outcome).phrases.each_view
+    each = results.kind.phrases.each_view
     yield (
         "We assessed discrimination by the area under the ROC curve (AUROC); calibration by its "
         "intercept, slope, lowess curve and integrated calibration index; overall accuracy by the "

@@ -7,6 +7,8 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Ints
 from riskglass.evaluation.describe import table_one
+from riskglass.evaluation.performance import calls_of
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.sections import characteristics_table
 
 PRIVATE_README = """\
@@ -28,23 +30,16 @@ def _who(cohort: Cohort, rows: Ints, columns: tuple[str, ...] = ()) -> pd.DataFr
     return cohort.table.frame.iloc[rows][list(dict.fromkeys(names))].reset_index(drop=True)
 
 
-def _calls(held_out: HeldOut) -> Ints:
-    if held_out.risk.shape[1] == 1:
-        return (held_out.risk[:, 0] >= held_out.threshold).astype(np.int64)
-    return np.asarray(held_out.risk.argmax(axis=1))
-
-
 def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
-    outcome = cohort.schema.outcome
-    levels = np.array(outcome.levels, dtype=object)
-    names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
+    kind = kind_of(held_out.outcome)
+    levels = np.array(kind.outcome.levels, dtype=object)
     own = pd.DataFrame(
         {
             "fold": held_out.fold + 1,
             "outcome": levels[held_out.response],
-            **dict(zip(names, held_out.risk.T, strict=True)),
-            **({"threshold": held_out.threshold} if outcome.binary else {}),
-            "called": levels[_calls(held_out)],
+            **dict(zip(kind.risk_columns, held_out.risk.T, strict=True)),
+            **({"threshold": held_out.threshold} if kind.has_event else {}),
+            "called": levels[calls_of(held_out)],
         }
     )
     line = pd.Series(cohort.table.frame.index[held_out.row], name="line")
@@ -53,11 +48,10 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
 
 
 def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
-    risk, true = held_out.risk, held_out.response
-    every = np.c_[1 - risk, risk] if risk.shape[1] == 1 else risk
+    every, true = kind_of(held_out.outcome).class_risks(held_out.risk), held_out.response
     entries = {
         "risk_given_to_true_outcome": every[np.arange(len(true)), true],
-        "share_of_calls_wrong": _calls(held_out) != true,
+        "share_of_calls_wrong": calls_of(held_out) != true,
     }
     means = pd.DataFrame(entries).groupby(held_out.row).mean()
     wrong = means[means["share_of_calls_wrong"] >= 0.5].sort_values("risk_given_to_true_outcome")

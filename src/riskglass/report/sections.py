@@ -11,7 +11,6 @@ from riskglass.evaluation.characteristics import NOT_SHOWN, Characteristics
 from riskglass.evaluation.decisions import ThresholdRow
 from riskglass.evaluation.results import Results
 from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE, Subgroup
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report.cells import (
     MEASURES,
     digits_of,
@@ -101,7 +100,7 @@ def _risk_table(results: Results) -> ReportTable:
         title, meaning = MEASURES[name]
         rows.append([title, measured(name, measures[name], fine=True), apparent, meaning])
     notes = []
-    if kind_of(results.outcome).has_event:
+    if results.kind.has_event:
         curve = results.curves.classes[0].calibration
         z, p = curve.spiegelhalter_z, p_stated(curve.spiegelhalter_p)
         ici = "Mean gap between predicted and observed risk: 0 is ideal"
@@ -164,7 +163,7 @@ def performance(results: Results) -> Section:
         plots.roc(results.curves, comparator=_comparator(results)),
         plots.calibration(results.curves),
         _risk_table(results),
-        *(() if kind_of(results.outcome).has_event else _class_tables(results)),
+        *(() if results.kind.has_event else _class_tables(results)),
     ]
     if not results.informative:
         text = (
@@ -191,11 +190,7 @@ def _threshold_row(row: ThresholdRow) -> Row:
 def _threshold_table(results: Results) -> ReportTable:
     rows = []
     for each in results.curves.classes:
-        rows += (
-            []
-            if kind_of(results.outcome).has_event
-            else [Row([f"Risk of {each.level}"], "heading")]
-        )
+        rows += [] if results.kind.has_event else [Row([f"Risk of {each.level}"], "heading")]
         rows += map(_threshold_row, each.thresholds)
     header = [
         "Threshold", "Cases found", "Cases missed", "False alarms", "Rightly cleared",
@@ -216,7 +211,7 @@ def _threshold_table(results: Results) -> ReportTable:
 
 
 def _how_called(results: Results) -> str:
-    if not kind_of(results.outcome).has_event:
+    if not results.kind.has_event:
         return "Where one class must be named, the model names the most probable."
     if results.threshold is None:
         return "The model has no threshold."
@@ -238,11 +233,9 @@ def decisions(results: Results) -> Section:
         for name in _OF_CALLS
         if name in measures
     ]
-    title = kind_of(results.outcome).phrases.calls
+    title = results.kind.phrases.calls
     header = ["Measure", "Validated (95% CI)", "How to read it"]
-    notes = (
-        [] if kind_of(results.outcome).has_event else ["The F1 score is averaged over the classes."]
-    )
+    notes = [] if results.kind.has_event else ["The F1 score is averaged over the classes."]
     blocks: list[Block] = [
         Paragraph(_how_called(results)),
         plots.decision(results.curves, comparator=_comparator(results)),
@@ -291,9 +284,9 @@ def _subgroup_entries(results: Results) -> Iterator[ForestRow]:
 def subgroups(results: Results) -> Section | None:
     if not results.subgroups:
         return None
-    binary = kind_of(results.outcome).has_event
+    binary = results.kind.has_event
     names = ["auroc", "calibration_slope", "observed_over_expected" if binary else "brier"]
-    names += kind_of(results.outcome).call_measures[:1]
+    names += results.kind.call_measures[:1]
     rows = list(_subgroup_rows(results, names))
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."

@@ -13,7 +13,6 @@ from riskglass.evaluation.findings import calibration_faults
 from riskglass.evaluation.recalibration import Recalibration
 from riskglass.evaluation.results import Comparator, Results
 from riskglass.model.card import Publication
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report import methods, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
@@ -160,11 +159,11 @@ def _helps(update: Recalibration) -> str:
 def _formula(results: Results, update: Recalibration) -> Iterator[str]:
     slope = f"{number(update.slope, 3)} × " * (update.method == "slope")
     for level, intercept in zip(results.outcome.risk_levels, update.intercept, strict=True):
-        if kind_of(results.outcome).has_event:
+        if results.kind.has_event:
             yield f"new log-odds = {number(intercept, 3)} + {slope}old log-odds"
         else:
             yield f"score of {level} = {number(intercept, 3)} + {slope}log(old risk of {level})"
-    if not kind_of(results.outcome).has_event:
+    if not results.kind.has_event:
         yield "new risk = exp(score) / the sum of exp(score) over the levels"
 
 
@@ -192,7 +191,7 @@ def _updating(results: Results, update: Recalibration | None) -> Section | None:
         ("Recalibrated", update.performance.measures),
     ]
     notes = ["Differences are paired: recalibrated minus unchanged."]
-    if kind_of(results.outcome).has_event and update.slope > 0:
+    if results.kind.has_event and update.slope > 0:
         notes.append("Recalibration changes no patient’s rank, so the AUROC stays.")
     figures = (plots.calibration(update.curves), plots.decision(update.curves))
     blocks: tuple[Block, ...] = (

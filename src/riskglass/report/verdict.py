@@ -9,7 +9,6 @@ from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
 from riskglass.evaluation.results import Comparator, Results
-from riskglass.outcomes.kinds import kind_of
 from riskglass.report.assumptions import assumptions, incomplete_share
 from riskglass.report.cells import share_with_interval
 from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
@@ -66,7 +65,7 @@ def _how_good(results: Results) -> str:
     auroc = results.performance.measures["auroc"]
     if math.isnan(auroc.estimate):
         return "It cannot be said: the patients it was tested on do not include both outcomes."
-    phrases = kind_of(results.outcome).phrases
+    phrases = results.kind.phrases
     often = percent(auroc.estimate, _auroc_digits(auroc))
     return (
         f"Given {phrases.pair}, it gives the first the higher risk {often} of the time"
@@ -107,7 +106,7 @@ def _risks(results: Results) -> str:
         worst = mapped(max(gaps, key=lambda each: each.estimate), lambda share: 100 * share)
         gap = (
             f" Predicted and observed risks differ by {with_interval(worst, 1)} percentage "
-            f"points on average{kind_of(results.outcome).phrases.worst}."
+            f"points on average{results.kind.phrases.worst}."
         )
     if state == "good":
         return f"Yes, roughly, for groups of patients like these.{gap}"
@@ -200,7 +199,7 @@ def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
 def _figures(results: Results) -> Iterator[KeyFigure]:
     measures, threshold = results.performance.measures, results.performance.threshold
 
-    shares = kind_of(results.outcome).call_measures
+    shares = results.kind.call_measures
     share_digits = max(interval_digits(measures[name], 0, scale=100) for name in shares)
 
     def figure(label: str, name: str, *, remark: str = "") -> KeyFigure:
@@ -213,11 +212,11 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         span = span if math.isfinite(value.estimate) else "could not be determined"
         return KeyFigure(label=label, value=estimate, interval=span, remark=remark)
 
-    yield figure(kind_of(results.outcome).phrases.auroc, "auroc")
+    yield figure(results.kind.phrases.auroc, "auroc")
     if not results.informative:
         return
     yield figure("Calibration slope", "calibration_slope", remark="1 is ideal")
-    if not kind_of(results.outcome).has_event:
+    if not results.kind.has_event:
         commonest = percent(results.performance.confusion.sum(1).max() / results.performance.rows)
         remark = f"always naming the commonest class gives {commonest}"
         yield figure("Accuracy", "accuracy", remark=remark)

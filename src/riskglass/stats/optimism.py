@@ -6,11 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskglass.core.records import Floats, Ints
-from riskglass.stats.calibration import calibration_slope, common_slope
-from riskglass.stats.losses import log_losses
-from riskglass.stats.roc import area, mean_area
-from riskglass.stats.uncertainty import Clusters
+from riskglass.core.records import Ints
 
 
 @dataclass(frozen=True)
@@ -34,37 +30,6 @@ def patient_resamples(patient: Ints, *, resamples: int, seed: int) -> Iterator[I
     for _ in range(resamples):
         times = np.bincount(generator.integers(count, size=count), minlength=count)
         yield np.arange(len(patient)).repeat(times[number])
-
-
-def plain_measures(
-    outcome: Ints, risk: Floats, *, weight: Floats | None = None
-) -> dict[str, float]:
-    """One model's measures without intervals."""
-    risk = risk.reshape(len(outcome), -1)
-    rows = Clusters.independent(len(outcome), weight=weight)
-    every = risk if risk.shape[1] > 1 else np.c_[1 - risk, risk]
-    events = outcome[:, None] == np.arange(every.shape[1])
-    errors = np.square(events - every)[:, -risk.shape[1] :].sum(axis=1)
-    found = {
-        "log_loss": float(np.average(log_losses(every[events]), weights=weight)),
-        "brier": float(np.average(errors, weights=weight)),
-    }
-    if risk.shape[1] > 1:
-        areas = [area(outcome == level, column, rows) for level, column in enumerate(risk.T)]
-        slope = common_slope(outcome, risk, rows).estimate
-        return found | {"auroc": mean_area(areas).value, "calibration_slope": slope}
-    slope = calibration_slope(outcome == 1, risk[:, 0], rows).estimate
-    return found | {"auroc": area(outcome == 1, risk[:, 0], rows).value, "calibration_slope": slope}
-
-
-def optimism_of(
-    outcome: Ints, rows: Ints, risk: Floats, *, weight: Floats | None = None
-) -> dict[str, float]:
-    """How much better a model trained on `rows` looks there than on all rows."""
-    drawn = None if weight is None else weight[rows]
-    trained = plain_measures(outcome[rows], risk[rows], weight=drawn)
-    tested = plain_measures(outcome, risk, weight=weight)
-    return {name: trained[name] - tested[name] for name in tested}
 
 
 def corrected_by(

@@ -185,7 +185,12 @@ def fit_cohort(
 
 def _with_background(predictions: HeldOutPredictions, dataset: Dataset, seed: int) -> RiskModel:
     background = composite_background(
-        predictions.model, dataset.values, dataset.patient, seed=seed, risk=predictions.own_risk
+        predictions.model,
+        dataset.values,
+        dataset.patient,
+        seed=seed,
+        risk=predictions.own_risk,
+        weight=dataset.weight,
     )
     return predictions.model.model_copy(update={"background": background})
 
@@ -254,7 +259,7 @@ def _card(
             development.model,
             cohort.dataset,
             risk=development.own_risk,
-            held_out=development.held_out.risk,
+            held_out=development.held_out,
             explanation=explanation,
         ),
     )

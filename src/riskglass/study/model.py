@@ -76,7 +76,7 @@ class Model(SavedModel):
         patients = self.stream(data, map=map, reading=reading)
         risks = _as_one([self._risks(batch.values) for batch in patients], data)
         _warn((*self.cautions, *patients.findings), stacklevel=3)
-        return risks["risk"] if self.schema.outcome.binary else risks
+        return risks["risk"] if self.risk_model.kind.has_event else risks
 
     def predict(
         self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
@@ -92,13 +92,13 @@ class Model(SavedModel):
         for batch in patients:
             table = self._risks(batch.values)
             risk = table.to_numpy()
-            if not self.schema.outcome.binary:
+            called = self.risk_model.calls(risk)
+            if not self.risk_model.kind.has_event:
                 levels = self.schema.outcome.levels
-                table["most_probable"] = _words(levels, risk.argmax(axis=1), risk)
+                table["most_probable"] = _words(levels, called, risk)
             elif threshold is not None:
                 table["threshold"] = threshold.risk
-                positive = risk[:, 0] >= threshold.risk
-                table["at_or_above_threshold"] = _words(("no", "yes"), positive, risk)
+                table["at_or_above_threshold"] = _words(("no", "yes"), called, risk)
             table["flags"] = batch.flags
             for caution in self.cautions:
                 table["caution"] = caution.message
@@ -313,8 +313,7 @@ class Model(SavedModel):
             )
 
     def _risks(self, values: Floats) -> pd.DataFrame:
-        outcome = self.schema.outcome
-        names = ["risk"] if outcome.binary else [f"risk_{level}" for level in outcome.levels]
+        names = self.risk_model.kind.risk_columns
         jobs = default_threads() if len(values) > BATCH and self.risk_model.portable else 1
         risks = self.risk_model.risk(values, jobs=jobs)
         return pd.DataFrame(np.where(scorable(values)[:, None], risks, np.nan), columns=names)

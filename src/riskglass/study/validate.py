@@ -48,6 +48,7 @@ from riskglass.explain.interpretation import explain_cohort
 from riskglass.model.card import ModelCard
 from riskglass.model.saved import SavedModel
 from riskglass.monitor.reference import reference_of
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.sources import Source
 from riskglass.report.document import Document, Verdict
 from riskglass.report.figures.labels import label_findings
@@ -86,7 +87,12 @@ def updated_model(
     found = recalibrate(model.risk_model, dataset, method, rule=plan.threshold, seed=plan.seed)
     risk = found.model.risk(dataset.values)
     background = composite_background(
-        found.model, dataset.values, dataset.patient, seed=plan.seed, risk=risk
+        found.model,
+        dataset.values,
+        dataset.patient,
+        seed=plan.seed,
+        risk=risk,
+        weight=dataset.weight,
     )
     risk_model = found.model.model_copy(update={"background": background})
     explanation = explain_cohort(risk_model, dataset, plan, 1, silent)
@@ -103,7 +109,7 @@ def updated_model(
         "versions": card.versions | {"riskglass": versions()["riskglass"]},
         "fingerprint": fingerprint(dataset),
         "reference": reference_of(
-            risk_model, dataset, risk=risk, held_out=found.held_out.risk, explanation=explanation
+            risk_model, dataset, risk=risk, held_out=found.held_out, explanation=explanation
         ),
         "updated_from": card.origins,
     }
@@ -282,7 +288,7 @@ def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComp
     if said not in ("", "points", "probability", "%"):
         column, said = text, ""
     variable, score = table.variable(column), numbers_in(table, column)
-    if not cohort.schema.outcome.binary:
+    if not kind_of(cohort.schema.outcome).has_event:
         raise InputError(
             setting("compare") + " needs a yes/no outcome: one score cannot rank several classes."
         )
@@ -325,8 +331,8 @@ def _results(
     plan: Plan,
     scores: Sequence[ScoreComparison],
 ) -> Results:
-    dataset, outcome, used = cohort.dataset, cohort.schema.outcome, _used(model, cohort)
-    performance, auroc = measure(held_out, outcome), _earlier_auroc(model.card)
+    dataset, used = cohort.dataset, _used(model, cohort)
+    performance, auroc = measure(held_out), _earlier_auroc(model.card)
     findings = (
         *cohort.table.findings,
         *validation_size_findings(dataset, auroc=auroc),

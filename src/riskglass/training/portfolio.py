@@ -7,6 +7,7 @@ from typing import Any, get_args
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.schema import Schema
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort, Search, Setting
 from riskglass.training.candidates import Candidate
@@ -118,7 +119,7 @@ def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
     sized: dict[str, Setting] = {}
     if "rounds" in candidate.settings:
         sized = _booster_for(
-            rows, usual, multiclass=schema is not None and not schema.outcome.binary
+            rows, usual, multiclass=schema is not None and not kind_of(schema.outcome).has_event
         )
     elif "trees" in candidate.settings:
         most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}

@@ -115,6 +115,7 @@ def _held_out(
     outcomes, link = [dataset.response[part] for part in rows], tested[0].model.calibrator.link
     return HeldOut(
         **dataset.observed(row),
+        outcome=dataset.schema.outcome,
         row=row,
         risk=np.concatenate(risks),
         fold=np.repeat(np.arange(len(tested)), sizes),

@@ -21,6 +21,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Variable
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import main_output, risk_name
+from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
 
 # Journals ask for Arial. Liberation Sans has its widths, and DejaVu Sans comes with matplotlib.
@@ -189,7 +190,7 @@ def value_axis(axes: Axes, variable: Variable, grid: Floats) -> Floats:
 
 def name_level(figure: Figure, outcome: Outcome, output: int) -> None:
     """Head a figure that shows one level of several."""
-    if not outcome.binary:
+    if not kind_of(outcome).has_event:
         figure.suptitle(risk_name(outcome, output), size=9.5, weight="bold")
 
 

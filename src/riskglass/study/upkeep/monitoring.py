@@ -185,4 +185,4 @@ def _performance(
         return None, [limit("outcomes-awaited", message)]
     held_out = scored(model.risk_model, dataset)
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]
-    return measure(held_out, model.schema.outcome), notes + unmodelled_design(cohort)
+    return measure(held_out), notes + unmodelled_design(cohort)

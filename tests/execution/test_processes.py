@@ -33,7 +33,7 @@ def test_the_shared_value_goes_once_to_each_process_and_a_killed_one_is_explaine
         assert len(cohort.arrivals) == 2
         assert all(process in cohort.arrivals and threads == {1} for process, threads in found)
         assert workers.map(tasks.plus, 5, [1, 2]) == [6, 7]
-        with pytest.raises(InputError, match=r"worker process was killed.*memory.*fewer --jobs"):
+        with pytest.raises(InputError, match=r"worker process was killed.*memory.*fewer.*`jobs`"):
             workers.map(tasks.kill, 1, [0])
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from riskglass.cohort.new.patients import NO_RISK, Batch, NewPatients, scorable
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import counted, number
@@ -337,7 +338,10 @@ def _asked_for(request: Request, patients: NewPatients) -> list[int]:
         )
     if request.ids and not patients.identifier:
         raise InputError(
-            f"--ids needs the model's ID column, and {request.data} has none. Use --rows."
+            setting("ids")
+            + f" needs the model's ID column, and {request.data} has none. Use "
+            + setting("rows")
+            + "."
         )
     found: dict[str, list[int]] = {wanted: [] for wanted in request.ids}
     for batch in patients if found else ():

@@ -80,7 +80,7 @@ def _subject(shift: Shift, schema: Schema) -> str:
 
 def _label(shift: Shift, schema: Schema) -> str:
     of_a_column = shift.aspect in ("values", "missing", "attribution")
-    return _subject(shift, schema) + f": {_ASPECTS[shift.aspect].lower()}" * of_a_column
+    return _subject(shift, schema) + (f": {_ASPECTS[shift.aspect].lower()}" if of_a_column else "")
 
 
 def _answers(found: DriftResults, schema: Schema) -> Iterator[VerdictPoint]:
@@ -95,7 +95,8 @@ def _answers(found: DriftResults, schema: Schema) -> Iterator[VerdictPoint]:
         text = f"{said} Until that is settled, the risks may be wrong."
     yield VerdictPoint(question="Have the inputs changed?", text=text)
     text = "Yes." if moved("risk") else "No change was shown."
-    text += f" The contribution of {parts} has shifted." * bool(parts)
+    if parts:
+        text += f" The contribution of {parts} has shifted."
     yield VerdictPoint(question="Have the risks changed?", text=text)
     faults = [each for each in found.findings if each.domain == "analysis" and "drift" in each.code]
     text = " ".join(["No.", *(each.message for each in faults)])
@@ -123,7 +124,8 @@ def _answers(found: DriftResults, schema: Schema) -> Iterator[VerdictPoint]:
 def _rows(shifts: Sequence[Shift], schema: Schema) -> Iterator[Row]:
     for aspect, title in _ASPECTS.items():
         own = [each for each in shifts if each.aspect == aspect]
-        yield from [Row([title], "heading")] * bool(own)
+        if own:
+            yield Row([title], "heading")
         for each in sorted(own, key=lambda each: each.p):
             p = Value("<0.001" if each.p < 0.001 else f"{each.p:g}", each.p)
             cells = [_subject(each, schema), each.what, each.then, each.now]

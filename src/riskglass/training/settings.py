@@ -91,9 +91,9 @@ def _grids(plan: Plan) -> None:
         if search.learners is not None and name not in search.learners:
             raise InputError(f"There is a grid for '{name}', which is not among the learners.")
         known = LEARNERS[name].defaults
-        for setting in (setting for setting in grid if setting not in known):
-            hint = suggestion(setting, known) if known else "It has none."
-            raise InputError(f"Learner '{name}' has no setting '{setting}'. {hint}")
+        for key in (key for key in grid if key not in known):
+            hint = suggestion(key, known) if known else "It has none."
+            raise InputError(f"Learner '{name}' has no setting '{key}'. {hint}")
 
 
 def _components(plan: Plan, schema: Schema) -> None:
@@ -118,11 +118,9 @@ def _components(plan: Plan, schema: Schema) -> None:
 def _predictors_named(plan: Plan, schema: Schema) -> None:
     modelled = {variable.name: (column, variable) for column, variable in schema.modelled}
     blocked = [name for block in plan.steps.blocks.values() for name in block]
-    for setting, names in (("monotone", plan.steps.monotone), ("blocks", blocked)):
+    for key, names in (("monotone", plan.steps.monotone), ("blocks", blocked)):
         for name in (name for name in names if name not in modelled):
-            raise InputError(
-                f"'{name}' in {setting} is not a predictor. {suggestion(name, modelled)}"
-            )
+            raise InputError(f"'{name}' in {key} is not a predictor. {suggestion(name, modelled)}")
     sources = column_sources(len(schema.predictors), schema.steps)
     for name in plan.steps.monotone:
         column, variable = modelled[name]

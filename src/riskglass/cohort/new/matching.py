@@ -22,7 +22,7 @@ from riskglass.cohort.outcome import missing_outcomes
 from riskglass.cohort.plausibility import screen_values
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import joined, setting
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
@@ -253,14 +253,12 @@ def _eligibility(model: SavedModel, table: Table) -> Iterator[Finding]:
             rows = counted(failing, "row")
             said = f"Here {rows} would not meet it, and all were kept" if failing else ""
         if said:
-            yield Finding(
-                code="outside-eligibility",
-                severity="warning",
+            yield column_finding(
+                "outside-eligibility",
+                [criterion.column],
+                f"The model's patients were chosen by a criterion on '{criterion.column}'. {said}.",
+                "To judge the model on those whom it is meant for, remove the others.",
                 domain="participants",
-                columns=(criterion.column,),
-                message=f"The model's patients were chosen by a criterion on '{criterion.column}'. "
-                f"{said}.",
-                remedy="To judge the model on those whom it is meant for, remove the others.",
             )
 
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from riskglass.cohort.new.coding import JUST_OUTSIDE, MOST_CODES, Coded, code_column
 from riskglass.cohort.new.columns import find_columns, find_identifier, unformatted, with_parts
 from riskglass.cohort.new.mapping import Translation, split_map, translation
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema, Variable
@@ -315,13 +315,12 @@ def _fault_findings(name: str, tally: Tally, equation: RiskModel | None) -> list
         expected.add("outside-training-range")
     rows["outside-training-range"] += just_outside
     return [
-        Finding(
-            code=code,
+        column_finding(
+            code,
+            [name],
+            f"In {counted(rows[code], 'row')}, '{name}' had {problem.format(done)}.",
+            "" if code in expected else "Check the flagged rows and their units.",
             severity="note" if code in expected else "warning",
-            domain="predictors",
-            columns=(name,),
-            message=f"In {counted(rows[code], 'row')}, '{name}' had {problem.format(done)}.",
-            remedy="" if code in expected else "Check the flagged rows and their units.",
         )
         for code, problem in _PROBLEMS.items()
         if rows[code]
@@ -329,12 +328,11 @@ def _fault_findings(name: str, tally: Tally, equation: RiskModel | None) -> list
 
 
 def _matched(name: str, heading: str) -> Finding:
-    return Finding(
-        code="column-matched",
+    return column_finding(
+        "column-matched",
+        [name],
+        f"The column '{heading}' was taken as the model's '{name}'.",
         severity="note",
-        domain="predictors",
-        columns=(name,),
-        message=f"The column '{heading}' was taken as the model's '{name}'.",
     )
 
 

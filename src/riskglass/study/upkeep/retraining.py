@@ -25,6 +25,7 @@ from riskglass.cohort.new.matching import (
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted
+from riskglass.core.findings import Text
 from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.progress import Progress, silent
@@ -56,7 +57,7 @@ class Retraining(Record):
     """`waiting` means too few fresh events so far. `refused` comes only from `keep_up`."""
 
     status: Literal["waiting", "refused", "not-better", "proposed", "promoted"]
-    message: str
+    message: Text
     decision: Decision | None = None
 
 

@@ -41,7 +41,7 @@ class CodedPatient:
 
 
 def _key(variable: Variable, value: Value) -> Value:
-    """Python takes True for 1, and a level's spelling must not."""
+    """A value as a dictionary key. Levels become text, since Python takes True to equal 1."""
     return cell_text(value) if variable.kind == "categorical" else value
 
 
@@ -90,7 +90,7 @@ class Coder:
         self._between_flags = re.compile(f"; (?=(?:{'|'.join(map(re.escape, needed))}): )")
 
     def look_up(self, patient: Patient) -> CodedPatient | None:
-        """Quick, but None if some value has to be read."""
+        """Code a patient from the stored answers. None if any value needs the full checks."""
         coded = CodedPatient([math.nan] * len(self._model.schema.predictors), [], [])
         for place, field in self._fields.items():
             if (cell := field.look_up(patient[field.variable.name])) is None:
@@ -103,7 +103,7 @@ class Coder:
         return coded if coded.known and usual else None
 
     def code(self, patients: Sequence[Patient], map: Map) -> tuple[list[CodedPatient], list[str]]:
-        """The patients, and any doubt about a field as a whole."""
+        """The coded patients, and warnings about any field whose unit is in doubt."""
         if len(patients) == 1 and not map and (usual := self.look_up(patients[0])):
             return [usual], []
         columns = {

@@ -34,11 +34,9 @@ class Codes:
 _WORDING = {
     "missing-code": (
         "Codes for 'not known' are now treated as missing",
-        "If a value is real, list only the true codes with "
-        + setting("columns.missing_codes")
-        + ", or use "
+        "If every value is real, use "
         + setting("columns.missing_codes", ())
-        + ".",
+        + ". If some are, list the rest there.",
     ),
     "possible-missing-code": (
         "Some values may be codes for 'not known', but were kept",

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from riskglass.core.errors import InputError
 from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import Search
 from riskglass.spec.section import validated
 from riskglass.spec.shape import with_paths
 
@@ -73,7 +74,7 @@ def _forget_what_followed(settings: dict[str, Any], asked: Mapping[str, Any]) ->
     if changed:
         search.pop("finished", None)
     raced = isinstance(validation, dict) and validation.get("tuning") == "race"
-    if raced and changed & {"learners", "time_budget"}:
+    if raced and Search.model_construct(**{key: asked[key] for key in changed}).against_a_race:
         validation["tuning"] = "split"
     if "effort" in changed:
         thorough = search.get("effort") == "thorough"

@@ -30,7 +30,7 @@ EXPORTS = [
     (name, classes)
     for name, learner in LEARNERS.items()
     for classes in (2, 3)
-    if not learner.engine and (classes == 2 or learner.multiclass)
+    if not (learner.engine or learner.hazards) and (classes == 2 or learner.multiclass)
 ]
 SHAPES = {
     "booster": {},

@@ -10,12 +10,14 @@ from support.kinds import kind_with, to_risk
 from support.samples import planted
 
 from riskglass.core.transforms import compute_columns
-from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners import catalogue
 from riskglass.model.member import Member
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
 
 LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12, "models": 2}
+# Hazard learners need follow-up, and have test_cox.py.
+LEARNERS = {name: each for name, each in catalogue.LEARNERS.items() if not each.hazards}
 VARIANTS = [(name, {}) for name in LEARNERS] + [
     ("lightgbm", {"start": "spline"}),
     ("xgboost", {"start": "linear"}),

@@ -16,6 +16,7 @@ from riskglass.analyses import (
 )
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.cohort import Cohort
+from riskglass.core.errors import InputError
 from riskglass.execution.workers import Workers
 from riskglass.spec.plan import Plan
 
@@ -44,14 +45,24 @@ _ANALYSES = (
     inputs.analyse,
     as_published.analyse,
 )
+_SECTIONS = (
+    "describe", "factors", "compare", "screening", "contrasts", "one_at_a_time", "variants",
+    "as_published",
+)  # fmt: skip
 
 
 def check_analyses(plan: Plan, cohort: Cohort) -> None:
+    for section in _SECTIONS if plan.follow_up else ():
+        if getattr(plan, section):
+            raise InputError(f"[{section}] is not available for a time to an event. Remove it.")
     for check in _CHECKS:
         check(plan, cohort)
 
 
 def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, AnalysisResult]:
     """What the plan asks for, by the name of its section."""
+    if primary.plan.follow_up:
+        # They count responses, so they would take censored patients as free of the event.
+        return {}
     found = (analyse(primary, workers) for analyse in _ANALYSES)
     return {addendum.section.name: addendum for addendum in found if addendum}

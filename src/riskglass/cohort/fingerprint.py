@@ -26,7 +26,8 @@ def fingerprint(dataset: Dataset) -> str:
     names = [(variable.name, variable.levels) for variable in dataset.schema.predictors]
     digest = sha256(repr((names, dataset.schema.outcome.levels)).encode())
     missing = np.isnan(dataset.values)
-    for array in (missing, np.where(missing, 0.0, dataset.values) + 0.0, dataset.response):
+    ends = [each for each in (dataset.follow_up, dataset.status) if each is not None]
+    for array in (missing, np.where(missing, 0.0, dataset.values) + 0.0, dataset.response, *ends):
         digest.update(array.tobytes())
     return digest.hexdigest()
 

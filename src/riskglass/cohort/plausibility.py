@@ -79,7 +79,13 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
     findings: list[Finding] = []
     columns = []
     for name, variable in table.variables.items():
-        if variable.kind != "numeric" or name in (plan.id, plan.site, plan.time, *coded):
+        if variable.kind != "numeric" or name in (
+            plan.id,
+            plan.site,
+            plan.time,
+            *plan.follow_up,
+            *coded,
+        ):
             continue
         if only is not None and name not in only:
             continue

@@ -18,7 +18,8 @@ Value = _Plain | dict[str, _Plain] | None
 # The keys at the top of study.toml that messages name. Every dotted key is in study.toml too.
 STUDY_KEYS = frozenset({
     "outcome", "event", "order", "id", "site", "time", "predictors", "exclude", "ordinary",
-    "index_date", "sampling", "subgroups", "reading", "eligibility",
+    "index_date", "sampling", "subgroups", "reading", "eligibility", "follow_up", "follow_up_unit", "horizon",
+    "competing", "censored",
 })  # fmt: skip
 
 

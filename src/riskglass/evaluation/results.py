@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from pydantic import Field
 from pydantic_core import to_json
 
 from riskglass.core.cohort import Cohort
@@ -18,6 +19,7 @@ from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import table_one
 from riskglass.evaluation.development import Development, LeaderboardRow
 from riskglass.evaluation.flow import Flow, participant_flow
+from riskglass.evaluation.follow_up import FollowUpResults, follow_up_results
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.performance import Comparison, Performance
 from riskglass.evaluation.sample_size import SampleSize, development_size
@@ -69,7 +71,7 @@ class ModelDevelopment(Record):
     apparent: dict[str, float]
     predictors_used: tuple[str, ...]
     portable: bool = True
-    odds_ratios: OddsRatios
+    odds_ratios: OddsRatios | None
     equation: Equation | None = None
     stability: Stability | None = None
 
@@ -97,6 +99,7 @@ class Results(Record):
     performance: Performance
     threshold: Threshold | None = None
     curves: Curves
+    follow_up: FollowUpResults | None = Field(default=None, exclude_if=lambda found: found is None)
     comparator: Comparator | None = None
     subgroups: tuple[SubgroupAnalysis, ...] = ()
     making: ModelDevelopment | None = None
@@ -137,6 +140,8 @@ class Results(Record):
         tested = self.performance
         if tested.rows == self.flow.rows_used or self.bootstrapped:
             return ""
+        if self.outcome.follow_up:
+            return f"Validation used {counted(tested.rows, 'row')}."
         held = zip(self.outcome.levels, tested.confusion.sum(axis=1), strict=True)
         counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
         return f"Validation used {counted(tested.rows, 'row')} ({counts})."
@@ -206,6 +211,7 @@ def development_results(
     stability: Stability | None,
 ) -> Results:
     model, card = saved.risk_model, saved.card
+    timed = follow_up_results(cohort.dataset, development.held_out, development.folds)
     making = ModelDevelopment(
         plan=plan,
         tested_models=len(development.folds),
@@ -213,11 +219,12 @@ def development_results(
         apparent=development.apparent,
         predictors_used=model.used_predictors,
         portable=model.portable,
-        odds_ratios=odds_ratios(cohort),
+        odds_ratios=None if timed else odds_ratios(cohort),
         equation=equation_of(model),
         stability=stability,
     )
-    rival = Comparator(name="plain logistic regression", comparison=development.against_baseline)
+    name = "plain Cox regression" if timed else "plain logistic regression"
+    rival = Comparator(name=name, comparison=development.against_baseline)
     return evaluate(
         model,
         cohort,
@@ -229,6 +236,7 @@ def development_results(
         tested_on=_TESTED_ON.get(plan.validation.scheme, "held-out patients"),
         changes=changes_in(cohort.table.ledger, unused=cohort.unused),
         sample_size=development_size(cohort.dataset, plan),
+        follow_up=timed,
         comparator=rival,
         making=making,
         findings=card.findings,
@@ -276,6 +284,9 @@ def results_json(
     rest = results.model_dump(
         mode="json", exclude={"flow": True, "making": True, "performance": {"measures"}}
     )
+    if outcome.follow_up:
+        # Its columns and tests would count censored patients as free of the event.
+        del rest["characteristics"]
     content = {
         "outcome": {"name": outcome.name, "event": outcome.event, "levels": outcome.levels},
         "cohort": {

@@ -13,6 +13,8 @@ from riskglass.core.records import Record
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.time_to_event import TimeToEvent, ends
 from riskglass.spec.plan import Plan
 from riskglass.stats.samplesize import (
     UNKNOWN_R2,
@@ -24,10 +26,13 @@ from riskglass.stats.samplesize import (
     for_overfitting,
     for_overfitting_of_pairs,
     for_slope,
+    for_time_to_event,
+    largest_r2_of_rate,
     r2_from_auroc,
     r2_from_nagelkerke,
     scores_from_auroc,
 )
+from riskglass.stats.survival import EVENT
 from riskglass.training.design import FEWEST_MISSING
 
 USUAL_AUROC = 0.75
@@ -207,7 +212,38 @@ def _is_flexible(plan: Plan | None) -> bool:
     if plan is None or plan.search.learners is None:
         return True
     tried = (*plan.search.learners, *plan.search.grids)
-    return any(name == "spline" or not LEARNERS[name].regression for name in tried)
+    return any(name.startswith("spline") or not LEARNERS[name].regression for name in tried)
+
+
+def _for_time_to_event(dataset: Dataset, kind: TimeToEvent, parameters: int) -> SampleSize:
+    """From the cohort's rate of events up to the last horizon."""
+    (time, status), last = ends(dataset), max(kind.follow_up.horizons)
+    events, followed = (
+        float(np.mean((status == EVENT) & (time <= last))),
+        time.clip(max=last).mean(),
+    )
+    rate = events / followed
+    r2 = UNKNOWN_R2 * largest_r2_of_rate(rate, followed)
+    needs = for_time_to_event(
+        parameters, r2, rate=rate, mean_follow_up=followed, horizon=kind.horizon
+    )
+    # The aims are those of a yes/no outcome.
+    size = for_development([1 - events, events], parameters)
+    pairs = zip(size.requirements, needs, strict=True)
+    assumptions = (
+        f"This assumes {counted(parameters, 'candidate parameter')}, an event seen in "
+        f"{percent(events, 1)} of patients over a mean follow-up of "
+        f"{kind.follow_up.duration(float(f'{followed:.3g}'))}, and a Nagelkerke R² of "
+        f"{UNKNOWN_R2:g} ({_UNKNOWN})."
+    )
+    return size.model_copy(
+        update={
+            "requirements": tuple(Requirement(aim=each.aim, patients=n) for each, n in pairs),
+            "needed": max(needs),
+            "assumptions": assumptions,
+            "cox_snell_r2": r2,
+        }
+    )
 
 
 def _patients_and_shares(dataset: Dataset) -> tuple[int, list[float]]:
@@ -225,6 +261,8 @@ def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
     indicators = plan is None or plan.steps.imputation == "indicator"
     parameters = candidate_parameters(dataset, indicators=indicators)
     size, flexible = for_development(shares, max(parameters, 1)), _is_flexible(plan)
+    if isinstance(kind := kind_of(dataset.schema.outcome), TimeToEvent):
+        size = _for_time_to_event(dataset, kind, max(parameters, 1))
     assumptions = f"{size.assumptions} {_ONLY_A_MINIMUM}" if flexible else size.assumptions
     return size.model_copy(
         update={"patients": patients, "flexible": flexible, "assumptions": assumptions}

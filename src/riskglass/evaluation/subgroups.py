@@ -16,6 +16,8 @@ from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count
 from riskglass.evaluation.performance import measure
 from riskglass.evaluation.small_cells import grouped, masked_table, total
+from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.time_to_event import TimeToEvent, ends
 from riskglass.stats.uncertainty import mapped
 
 # With fewer patients than this in a class, an AUROC's interval is about 0.25 wide or more.
@@ -115,7 +117,12 @@ def _subgroups(
     group, names = grouped(coded[rows], labels, patient, smallest=SMALLEST_GROUP)
     names.append(MISSING)
     table = masked_table(group, true, patient, shape=(len(names), classes), smallest=SMALLEST_GROUP)
-    patients = patients_in(group * classes + true, patient, cells=len(names) * classes)
+    known = np.ones(len(rows), dtype=bool)
+    if isinstance(kind := kind_of(outcome), TimeToEvent):
+        # Without patients followed to the horizon, nobody stands for those who were censored.
+        known &= (true == 1) | (ends(cohort.dataset)[0][rows] >= kind.horizon)
+    cell = (group * classes + true)[known]
+    patients = patients_in(cell, patient[known], cells=len(names) * classes)
     entry_group = group[np.searchsorted(rows, held_out.row)]
     for place in np.unique(group):
         counts = [column[place] for column in table]

@@ -336,7 +336,8 @@ def _overview(fit: FittedCohort, order: list[int]) -> Overview:
     places = list(dict.fromkeys([*order, *range(len(dataset.schema.names))]))
     numeric = [p for p in places if dataset.schema.predictors[p].kind != "categorical"]
     bands = None
-    if numeric:
+    # Bands count each level, which would take censored patients as free of the event.
+    if numeric and dataset.status is None:
         bands = overview.outcome_bands(dataset, numeric[0], fit.own_risk)
     return Overview(
         correlations=overview.correlations(dataset, places, most=12),

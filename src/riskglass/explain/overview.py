@@ -171,7 +171,7 @@ def correlations(dataset: Dataset, places: Sequence[int], *, most: int) -> Corre
         elif len(variable.levels) == 2 and len(grid_of(variable, column, dataset.patient)) == 2:
             named.append((f"{variable.title} = {variable.levels[1]}", column))
     named = named[:most]
-    if kind.ranked:
+    if kind.ranked and dataset.status is None:
         named.append((f"Outcome: {kind.title}", dataset.response.astype(float)))
     if len(named) < 2:
         return None

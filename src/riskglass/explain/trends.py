@@ -114,6 +114,8 @@ class _Curve:
 
     def observed(self, groups: Sequence[tuple[str, Flags]], *, rising: bool) -> str:
         """The outcome's share in two groups, unless a cell of that table is too small to show."""
+        if self.dataset.status is not None:
+            return ""
         kind = kind_of(self.dependence.outcome)
         view = kind.views(self.dataset, np.zeros((len(self.dataset), kind.outputs)))[self.output]
         event = view.event

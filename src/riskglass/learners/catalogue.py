@@ -16,7 +16,8 @@ class Learner:
     `regression` marks the models that bootstrap validation does not flatter. `monotone`,
     `multiclass` and `weighted` say what the learner can honour. An optional learner names its
     `extra` with the module that this brings, or is an outside `engine`, whose own search grows
-    `at_effort`.
+    `at_effort`. A learner of `hazards` reads the follow-up of a time to an event. The others get
+    the status at the horizon, weighted for censoring.
     """
 
     title: str
@@ -26,6 +27,7 @@ class Learner:
     monotone: bool = True
     multiclass: bool = True
     weighted: bool = True
+    hazards: bool = False
     extra: tuple[str, str] | None = None
     engine: EngineName | None = None
     at_effort: dict[Effort, dict[str, Setting]] = field(default_factory=dict)
@@ -42,6 +44,8 @@ class Learner:
             interpreter(self.engine)
 
     def fit(self, training: Training, settings: Settings, seed: int) -> Fitted:
+        if training.status is not None and not self.hazards:
+            training = training.kind.uncensored(training).take(training.kind.known(training))
         if training.weight is not None and not self.weighted:
             raise ValueError("it takes no weights")
         module, function = self.adapter.rsplit(".", 1)
@@ -65,6 +69,7 @@ _FOREST: dict[str, Setting] = {
     "row_share": 1.0,
     "column_share": 0.33,
 }
+_COX: dict[str, Setting] = {"competing": "fine-gray", "reach": 2.0}
 
 # In order of simplicity: how readily a clinician can check the model by hand.
 LEARNERS = {
@@ -94,6 +99,21 @@ LEARNERS = {
         {"penalty": "path", "knots": 7, "bend": 0.5},
         regression=True,
     ),
+    "cox": Learner("Cox regression", "cox.fit_cox", _COX, regression=True, hazards=True),
+    "ridge_cox": Learner(
+        "Ridge Cox regression",
+        "cox.fit_ridge",
+        {**_COX, "penalty": "path"},
+        regression=True,
+        hazards=True,
+    ),
+    "spline_cox": Learner(
+        "Spline Cox regression",
+        "cox.fit_spline",
+        {**_COX, "penalty": "path", "knots": 6, "bend": 0.5},
+        regression=True,
+        hazards=True,
+    ),
     "additive": Learner("Additive boosting", "lightgbm.fit_additive", {**_LEAFWISE, "leaves": 3}),
     "forest": Learner("Random forest", "trees.fit_forest", _FOREST),
     "extra_trees": Learner(
@@ -109,6 +129,9 @@ LEARNERS = {
         "XGBoost", "xgboost.fit_xgboost", {**_HISTOGRAM, "depth": 3, "min_weight": 1.5}
     ),
     "lightgbm": Learner("LightGBM", "lightgbm.fit_lightgbm", _LEAFWISE),
+    "boosted_cox": Learner(
+        "Boosted Cox", "cox.fit_boosted", {**_LEAFWISE, "reach": 2.0}, hazards=True
+    ),
     "catboost": Learner(
         "CatBoost",
         "catboost.fit_catboost",

@@ -25,7 +25,7 @@ def fit_additive(training: Training, settings: Settings, seed: int) -> Fitted:
 def _boost(training: Training, settings: Settings, seed: int, *, additive: bool) -> Fitted:
     inputs = training.inputs(missing_allowed=not additive)
     start = starting_point(training, settings["start"])
-    parameters = _parameters(settings, training, seed)
+    parameters = parameters_of(settings, training, seed)
     if additive:
         parameters["interaction_constraints"] = [[place] for place in range(len(inputs.columns))]
     if inputs.direction.any():
@@ -47,7 +47,7 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
     return Fitted(Rounds(start, trees, settings["rounds"], additive), original)
 
 
-def _parameters(settings: Settings, training: Training, seed: int) -> dict[str, Any]:
+def parameters_of(settings: Settings, training: Training, seed: int) -> dict[str, Any]:
     return {
         "objective": _OBJECTIVES[training.kind.link],
         "num_class": training.outputs,

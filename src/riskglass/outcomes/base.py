@@ -6,7 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from riskglass.core.observations import HeldOut, Observations
+from riskglass.core.cohort import Dataset
+from riskglass.core.observations import HeldOut, Observations, Rows
 from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.core.schema import Outcome
 from riskglass.outcomes.links import Link
@@ -77,6 +78,20 @@ class OutcomeKind(ABC):
     @abstractmethod
     def class_risks(self, risk: Floats) -> Floats:
         """The probability of every level, the absence of an event included: (rows, classes)."""
+
+    # Censoring, which only a time to an event has
+
+    def known(self, observed: Observations) -> Flags:
+        """Whether each row's response was seen."""
+        return np.ones(len(observed), dtype=bool)
+
+    def with_censoring_model(self, dataset: Dataset) -> Dataset:
+        """The dataset, with `censoring` learned from its own rows alone."""
+        return dataset
+
+    def uncensored(self, observed: Rows) -> Rows:
+        """The same rows without follow-up, weighted so that their responses can be counted."""
+        return observed
 
     # Loss
 

@@ -59,6 +59,9 @@ def _assumed(results: Results) -> Iterator[str]:
     share = "each class’s share"
     if event is not None:
         share = f"the share with the outcome ({percent(flow.outcome[event] / flow.rows_used)})"
+    if results.follow_up:
+        risk = results.performance.measures["observed_risk"].estimate
+        share = f"the risk by the horizon ({percent(risk)})"
     found = {each.code for each in results.findings}
     if found & {"case-control", "survey-design"}:
         yield f"The risks are for patients sampled as these were: {share} is not the population’s."
@@ -70,6 +73,8 @@ def _assumed(results: Results) -> Iterator[str]:
     when = "known for all at one fixed time"
     if "follow-up-time" in found:
         when = "whatever was recorded during each patient’s own follow-up"
+    if results.follow_up:
+        when = "a time to an event, censoring says nothing more of it than the predictors do"
     yield f"The outcome is {when}, and every predictor is known before it."
     if results.making is None:
         yield "None of these patients helped to build the model."

@@ -13,6 +13,10 @@ MEASURES = {
     "auroc": ("AUROC", "How well patients are ranked: 0.5 is chance, 1 is perfect"),
     "auroc_micro": ("AUROC, micro average", "All classes’ risks ranked together"),
     "auroc_hand_till": ("AUROC, pairs of classes", "Hand and Till’s mean over each pair"),
+    "c_index": ("Harrell’s C", "How often the earlier event had the higher risk: 0.5 is chance"),
+    "uno_c": ("Uno’s C", "The same, weighted so that it does not depend on censoring"),
+    "observed_risk": ("Observed risk", "The cumulative incidence by the horizon"),
+    "scaled_brier": ("Scaled Brier score", "0 is no better than the overall risk, 1 is perfect"),
     "brier": ("Brier score", "Mean squared error of the risks: lower is better"),
     "log_loss": ("Log loss", "Error that punishes confident mistakes: lower is better"),
     "calibration_slope": ("Calibration slope", "1 is ideal; below 1, risks are too extreme"),
@@ -30,7 +34,15 @@ MEASURES = {
     "kappa": ("Cohen’s kappa", "Agreement beyond chance: 0 is none, 1 is perfect"),
     "weighted_kappa": ("Weighted kappa", "The same, with near misses counting less (quadratic)"),
 }
-SHARES = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "balanced_accuracy")
+SHARES = (
+    "observed_risk",
+    "sensitivity",
+    "specificity",
+    "ppv",
+    "npv",
+    "accuracy",
+    "balanced_accuracy",
+)
 
 
 def share_with_interval(value: Estimate, digits: int = 0) -> str:

@@ -166,10 +166,12 @@ def development_report(
         explanation(results, interpretation),
         sections.subgroups(results),
         stability(results, making),
-        model_section(results, making),
+        None if results.follow_up else model_section(results, making),
         *extra,
         sections.findings(results),
-        manuscript(results, methods(results, making, interpretation)),
+        None
+        if results.follow_up
+        else manuscript(results, methods(results, making, interpretation)),
     )
     body = [section for section in parts if section]
     return Document(
@@ -177,6 +179,6 @@ def development_report(
         title=results.title or f"Predicting {results.outcome.title}",
         facts=sections.facts(results),
         verdict=verdict(results),
-        sections=(*body, checklist(results, body)),
+        sections=body if results.follow_up else (*body, checklist(results, body)),
         footer=sections.footer(results),
     )

@@ -42,6 +42,10 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
             "called": levels[calls_of(held_out)],
         }
     )
+    if held_out.status is not None:
+        own["outcome"] = np.array(["censored", outcome.event, "competing"])[held_out.status]
+        own.insert(2, "follow_up", held_out.follow_up)
+        own["called"] = np.array(["negative", "positive"])[calls_of(held_out)]
     line = pd.Series(cohort.table.frame.index[held_out.row], name="line")
     table = pd.concat([line, _who(cohort, held_out.row), own], axis=1)
     return table.iloc[np.lexsort((held_out.fold, held_out.row))]
@@ -64,6 +68,8 @@ def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
 
 def private_tables(cohort: Cohort, held_out: HeldOut) -> dict[str, pd.DataFrame]:
     exact = characteristics_table(table_one(cohort, smallest=1), "table1_exact", "")
+    if cohort.schema.outcome.follow_up:
+        return {"held_out_risks": held_out_risks(cohort, held_out)}
     return {
         "held_out_risks": held_out_risks(cohort, held_out),
         "misclassified": misclassified(cohort, held_out),

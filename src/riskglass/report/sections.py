@@ -35,6 +35,7 @@ from riskglass.report.document import (
 from riskglass.report.figures import performance as plots
 from riskglass.report.figures.flow import participant_flow
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
+from riskglass.report.follow_up import follow_up_blocks
 
 _OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
 _OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
@@ -61,8 +62,12 @@ def patients(results: Results) -> Section:
     blocks: list[Block] = [
         participant_flow(results.flow, results.outcome.title),
         *[Paragraph(results.held_out_counts)] * bool(results.held_out_counts),
-        characteristics_table(results.characteristics, "table1", "Characteristics of the patients"),
     ]
+    if results.follow_up and results.outcome.follow_up:
+        blocks += follow_up_blocks(results.outcome.follow_up, results.follow_up)
+    else:
+        title = "Characteristics of the patients"
+        blocks.append(characteristics_table(results.characteristics, "table1", title))
     if size := results.sample_size:
         have = size.patients or 0
         rows = [
@@ -87,7 +92,7 @@ def patients(results: Results) -> Section:
 
 def _comparator(results: Results) -> str:
     name = results.comparator.name if results.comparator else ""
-    return name.capitalize() if name == "plain logistic regression" else name
+    return name.replace("p", "P", 1) if name.startswith("plain ") else name
 
 
 def _risk_table(results: Results) -> ReportTable:
@@ -239,7 +244,7 @@ def decisions(results: Results) -> Section:
     blocks: list[Block] = [
         Paragraph(_how_called(results)),
         plots.decision(results.curves, comparator=_comparator(results)),
-        plots.confusion(results.performance),
+        *([] if results.follow_up else [plots.confusion(results.performance)]),
         ReportTable("classification", f"Classification {title}", header, rows, notes, (0, 2)),
     ]
     if not results.informative:
@@ -362,6 +367,8 @@ def facts(results: Results) -> dict[str, str]:
     if outcome.event is not None:
         events = flow.outcome[outcome.event]
         shown["Events"] = f"{events:,} ({percent(events / flow.rows_used)})"
+        if timed := outcome.follow_up:
+            shown["Events"] = f"{events:,} by {timed.duration(timed.horizons[0])}"
     shown["Predictors"] = f"{len(results.variables.predictors):,}"
     return shown | ({"Population": results.population} if results.population else {})
 

@@ -1,8 +1,8 @@
 """Every setting of a study: the contents of study.toml."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeInt
+from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat
 
 from riskglass.spec.analyses import (
     AsPublished,
@@ -20,11 +20,21 @@ from riskglass.spec.section import Level, StudySection
 from riskglass.spec.shape import Duration, Join, Redcap, Reshape
 
 
+def _one_or_several(given: object) -> object:
+    plain = given.tolist() if hasattr(given, "tolist") else given  # From NumPy.
+    return (plain,) if isinstance(plain, str | int | float) else plain
+
+
+_SEVERAL = BeforeValidator(_one_or_several)
+
+
 class Plan(StudySection):
     """A question and how to answer it. Only the outcome has no default.
 
     Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
     `order` lists the levels of an ordered outcome from least to most severe.
+    `follow_up` makes the outcome a time to an event: it names a column of times, or the first date
+    and the last. The risk is by each `horizon`. `competing` and `censored` list outcome levels.
     `ordinary` and `sampling` answer questions about the design: which columns are predictors
     though they look like a follow-up time or a weight, and how the patients were chosen.
     `append` lists files with more rows like those of `data`. `index_date` is the column with the
@@ -39,6 +49,11 @@ class Plan(StudySection):
     outcome: str
     event: Level | None = None
     order: tuple[Level, ...] | None = None
+    follow_up: Annotated[tuple[str, ...], _SEVERAL] = ()
+    follow_up_unit: Literal["days", "weeks", "months", "years"] | None = None
+    horizon: Annotated[tuple[PositiveFloat, ...], _SEVERAL] = ()
+    competing: Annotated[tuple[Level, ...], _SEVERAL] = ()
+    censored: Annotated[tuple[Level, ...], _SEVERAL] = ()
     id: str | None = None
     index_date: str | None = None
     site: str | None = None

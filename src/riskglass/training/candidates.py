@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from riskglass.core.schema import Outcome
 from riskglass.spec.procedure import Setting
 
 
@@ -25,3 +26,8 @@ class Candidate:
 
 # What every model is compared with. It has all predictors, no penalty and no part in the ensemble.
 BASELINE = Candidate("Plain logistic regression", "logistic")
+COX_BASELINE = Candidate("Plain Cox regression", "cox")
+
+
+def baseline_for(outcome: Outcome) -> Candidate:
+    return COX_BASELINE if outcome.follow_up else BASELINE

@@ -37,9 +37,10 @@ class Design:
 
     def training(self, dataset: Dataset) -> Training:
         columns = compute_columns(_without_rare_levels(dataset).values, self.steps)
+        kind = kind_of(dataset.schema.outcome)
         return Training(
-            **dataset.observed(),
-            kind=kind_of(dataset.schema.outcome),
+            **kind.with_censoring_model(dataset).observed(),
+            kind=kind,
             columns=columns,
             features=self.features,
         )

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.optimize import minimize
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import Observations
 from riskglass.core.records import Floats, Record
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.time_to_event import TimeToEvent
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Search, Setting
 from riskglass.training.calibration import choose_threshold, learn_calibrator
+from riskglass.training.incidence import learn_incidence
 from riskglass.training.scorer import Scorer
 from riskglass.training.selection import Selection
 from riskglass.training.splits import OuterSplit
@@ -160,7 +161,11 @@ def assemble(
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
     one_split = len(outer.inner) == 1
     calibrator = learn_calibrator(blend, scorer, plan.steps.calibration, one_split=one_split)
-    prevalence = scorer.kind.prevalence(Observations(**dataset.observed(outer.rows)))
+    prevalence = scorer.kind.prevalence(scorer.kind.with_censoring_model(dataset.take(outer.rows)))
+    incidence = None
+    if isinstance(scorer.kind, TimeToEvent):
+        scored = dataset.take(np.concatenate([split.test for split in outer.inner]))
+        incidence = learn_incidence(scorer.kind, scored, calibrator.risk(blend))
     threshold = None
     if scorer.kind.has_event:
         where = "in the tuning set" if one_split else "in cross-validation"
@@ -174,6 +179,7 @@ def assemble(
         calibrator=calibrator,
         prevalence=prevalence,
         threshold=threshold,
+        incidence=incidence,
     )
     if plan.steps.selects or plan.search.ensemble == "simplest":
         dropped = tuple(name for name in dataset.schema.names if name not in model.used_predictors)

@@ -66,6 +66,36 @@ _PORTFOLIO = (
     _entry("thorough", "mlp"),
 )  # fmt: skip
 
+# Hazard models learn from censored rows too. The others need no proportional hazards.
+_TIME_TO_EVENT = (
+    _entry("quick", "spline_cox", reach=1.0),
+    _entry("quick", "spline"),
+    _entry(
+        "quick", "boosted_cox", "random cuts", random_splits=True,
+        rounds=400, learning_rate=0.06, min_leaf=5, column_share=1.0,
+    ),
+    _entry("standard", "ridge"),
+    _entry(
+        "standard", "lightgbm", "random cuts", random_splits=True,
+        rounds=400, learning_rate=0.06, min_leaf=5, column_share=1.0,
+    ),
+    _entry(
+        "standard", "xgboost", "from splines", start="spline",
+        rounds=300, learning_rate=0.03, depth=4, min_weight=3.0, l2=20.0, row_share=0.5,
+        column_share=0.3,
+    ),
+    _entry(
+        "standard", "boosted_cox", "from splines", start="spline",
+        rounds=400, learning_rate=0.04, l2=20.0, row_share=0.5, column_share=0.3,
+    ),
+    _entry("standard", "extra_trees", trees=100),
+    _entry("standard", "lightgbm", rounds=320, learning_rate=0.06, min_leaf=20, row_share=1.0),
+    _entry("thorough", "ridge_cox", competing="cause-specific"),
+    _entry("thorough", "lasso"),
+    _entry("thorough", "forest", trees=100, row_share=0.6),
+    _entry("thorough", "mlp"),
+)  # fmt: skip
+
 
 def resolved(search: Search) -> Search:
     """The settings with the defaults that depend on other settings filled in."""
@@ -80,7 +110,8 @@ def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> li
     """Without a `schema`, the candidates are the same but their sizes may not be."""
     search = plan.search
     effort = get_args(Effort).index(search.effort)
-    usual = [_sized(each, rows, schema) for least, each in _PORTFOLIO if least <= effort]
+    portfolio = _TIME_TO_EVENT if plan.follow_up else _PORTFOLIO
+    usual = [_sized(each, rows, schema) for least, each in portfolio if least <= effort]
     if search.time_budget and rows > LARGE_TABLE:
         # After the quickest candidate, the boosters: on a large table they matter most.
         usual[1:] = sorted(usual[1:], key=lambda each: "rounds" not in each.settings)
@@ -151,7 +182,9 @@ def _can_honour(name: str, plan: Plan) -> bool:
 
 def _of_learner(name: str, usual: list[Candidate], effort: Effort) -> list[Candidate]:
     """A learner's candidates at this effort, else its first at any effort, else its defaults."""
-    anywhere = [candidate for _, candidate in _PORTFOLIO if candidate.learner == name]
+    anywhere = [
+        candidate for _, candidate in (*_PORTFOLIO, *_TIME_TO_EVENT) if candidate.learner == name
+    ]
     here = [candidate for candidate in usual if candidate.learner == name]
     plain = Candidate(LEARNERS[name].title, name, LEARNERS[name].at_effort.get(effort, {}))
     return here or anywhere[:1] or [plain]

@@ -10,7 +10,7 @@ from riskglass.core.errors import InputError
 from riskglass.core.progress import Progress, silent
 from riskglass.execution.workers import Failure, Workers
 from riskglass.spec.plan import Plan
-from riskglass.training.candidates import BASELINE, Candidate
+from riskglass.training.candidates import Candidate, baseline_for
 from riskglass.training.ensemble import FittedProcedure, assemble
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.race import Eliminated, race
@@ -52,7 +52,8 @@ def run_procedure(
         out = race(trainer, entrants, lambda share: progress(_RACE, round(_TICKS * share), _TICKS))
         progress(_RACE, _TICKS, _TICKS)
     going_on = [c for c in entrants if c.name not in out]
-    candidates = [BASELINE, *(c for c in going_on if finished is None or c.name in finished)]
+    rival = baseline_for(dataset.schema.outcome)
+    candidates = [rival, *(c for c in going_on if finished is None or c.name in finished)]
     results = _train(trainer, candidates, progress)
     tried = [*zip(candidates, results, strict=False), *((c, out.get(c.name)) for c in entrants)]
     failed = tuple((c, result) for c, result in tried if isinstance(result, Failure))

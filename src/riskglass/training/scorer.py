@@ -26,7 +26,9 @@ class Scorer(Observations):
     def of(cls, dataset: Dataset, splits: tuple[Split, ...]) -> Self:
         rows = np.concatenate([split.test for split in splits])
         fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-        return cls(**dataset.observed(rows), kind=kind_of(dataset.schema.outcome), fold=fold)
+        kind = kind_of(dataset.schema.outcome)
+        scored = kind.with_censoring_model(dataset.take(rows))
+        return kind.uncensored(cls(**scored.observed(), kind=kind, fold=fold))
 
     @cached_property
     def patients(self) -> int:

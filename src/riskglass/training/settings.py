@@ -12,6 +12,8 @@ from riskglass.training import portfolio, schemes
 
 
 def refuse_unworkable(plan: Plan, schema: Schema) -> None:
+    if schema.outcome.follow_up:
+        _time_to_event(plan)
     _learners(plan, schema)
     _grids(plan)
     _predictors_named(plan, schema)
@@ -48,6 +50,23 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
         )
 
 
+def _time_to_event(plan: Plan) -> None:
+    steps = plan.steps
+    asked = {
+        "Undersampling": steps.undersample,
+        "The variance filter": steps.variance_filter,
+        "The k-means filter": steps.kmeans_filter,
+        "Bootstrap validation": plan.validation.scheme == "bootstrap",
+        "Case-control sampling": plan.sampling == "case-control",
+    }
+    for name in (*(plan.search.learners or ()), *plan.search.grids, steps.selector):
+        asked[f"Learner '{name}'"] = name in LEARNERS and not LEARNERS[name].weighted
+    for option in (option for option, given in asked.items() if given):
+        raise InputError(
+            f"{option} cannot allow for censoring, so it is not for a time to an event. Remove it."
+        )
+
+
 def _race(plan: Plan) -> None:
     against, remedy = (
         plan.search.against_a_race,
@@ -65,6 +84,11 @@ def _learners(plan: Plan, schema: Schema) -> None:
     selectors = [] if plan.steps.selector == "own" else [plan.steps.selector]
     for name in (*named, *selectors):
         learner = learner_named(name)
+        if learner.hazards and not schema.outcome.follow_up:
+            raise InputError(
+                f"Learner '{name}' needs a time to an event. Give " + setting("follow_up") + ", or "
+                "choose another."
+            )  # fmt: skip
         if not (learner.multiclass or schema.outcome.binary):
             raise InputError(f"Learner '{name}' needs an outcome of two levels. Choose another.")
         if plan.steps.monotone and not learner.monotone:

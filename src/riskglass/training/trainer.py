@@ -13,7 +13,7 @@ from riskglass.core.seeds import seed_for
 from riskglass.execution.workers import Failure, Workers
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Steps
-from riskglass.training.candidates import BASELINE, Candidate
+from riskglass.training.candidates import BASELINE, COX_BASELINE, Candidate
 from riskglass.training.design import Design, learn_design
 from riskglass.training.fitting import FitTask, StageScores, try_fit
 from riskglass.training.selection import Selection, select_predictors
@@ -109,7 +109,7 @@ class Trainer:
         return [each if isinstance(each, Failure) else self._collect(each, fits) for each in orders]
 
     def _order(self, candidate: Candidate) -> _FitPlan | Failure:
-        steps = Steps() if candidate is BASELINE else self.plan.steps
+        steps = Steps() if candidate in (BASELINE, COX_BASELINE) else self.plan.steps
         count = self.plan.search.ensemble == "simplest"
 
         def task(candidate: Candidate, split: Split, *, keep: bool = False) -> FitTask:

@@ -76,7 +76,7 @@ def test_a_weight_alone_is_known_by_its_mean_or_with_its_name():
 def test_each_answer_lets_the_fit_go_on_and_says_what_the_risks_mean(make, means):
     frame = make()
     question = asked(frame)
-    leave, keep = (cohort_of(frame, **answer.settings) for answer in question.answers)
+    leave, keep = (cohort_of(frame, **answer.settings) for answer in question.answers[-2:])
     assert leave.schema.names == GENUINE
     assert means in findings(leave, question.code)[0].message
     assert keep.schema.names == (*GENUINE, *question.columns)
@@ -85,7 +85,7 @@ def test_each_answer_lets_the_fit_go_on_and_says_what_the_risks_mean(make, means
 
 
 def test_an_answer_keeps_what_was_excluded_before():
-    leave = asked(followed(), exclude=["bmi"]).answers[0]
+    leave = asked(followed(), exclude=["bmi"]).answers[-2]
     assert leave.settings == {"exclude": ["bmi", "q1"]}
 
 

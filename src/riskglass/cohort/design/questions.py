@@ -11,6 +11,7 @@ from riskglass.cohort.names import names_follow_up
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import quoted
 from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.questions import Answer, Question
 from riskglass.core.records import Ints
 from riskglass.core.schema import Outcome
@@ -45,8 +46,9 @@ _FOLLOW_UP = _Topic(
     harm="What is known only when follow-up ends gives the outcome away, and flatters the model.",
     meaning="The risks are of an event being recorded during each patient's own follow-up, however "
     "long, and not of an event within a stated time. Patients censored early count as having none.",
-    remedy="Report the risks with the length of follow-up. For a risk by a fixed time, use a "
-    "survival model. Do not remove patients who were followed briefly: that inflates the risks.",
+    remedy="Report the risks with the length of follow-up. For a risk by a fixed time, use "
+    + setting("follow_up")
+    + ". Do not remove patients who were followed briefly: that inflates the risks.",
 )
 _SURVEY = _Topic(
     code="survey-design",
@@ -67,6 +69,8 @@ class StudyDesign:
     follow_up: dict[str, str]
     survey: dict[str, str]
     case_control: str | None
+    # A round time by which a risk could be given, if there is a follow-up time.
+    horizon: float | None = None
 
     def question(self, plan: Plan, offered: Collection[str]) -> Question | None:
         """The first thing to ask. `offered` are the columns that no setting has spoken for."""
@@ -78,7 +82,7 @@ class StudyDesign:
             every = {
                 n: p for topic, parts in self._topics if topic in asked for n, p in parts.items()
             }
-            return _about_columns(asked, every, plan)
+            return self._offering_to_model(_about_columns(asked, every, plan), plan)
         if self.case_control and plan.sampling is None:
             return self._about_sampling()
         return None
@@ -87,7 +91,7 @@ class StudyDesign:
         """What the risks mean, given the columns that the model uses."""
         for topic, parts in self._topics:
             unused = {n: p for n, p in parts.items() if n not in (*predictors, *plan.ordinary)}
-            if unused:
+            if unused and not (topic is _FOLLOW_UP and plan.follow_up):
                 message = f"{_seeming(unused)} The model takes no account of that. {topic.meaning}"
                 yield column_finding(topic.code, unused, message, topic.remedy, domain="analysis")
             declared = (*(plan.predictors or ()), *plan.ordinary)
@@ -115,6 +119,23 @@ class StudyDesign:
     @property
     def _topics(self) -> tuple[tuple[_Topic, dict[str, str]], ...]:
         return (_FOLLOW_UP, self.follow_up), (_SURVEY, self.survey)
+
+    def _offering_to_model(self, question: Question, plan: Plan) -> Question:
+        """With the answer that models a follow-up time first, where there is one to model."""
+        times = [name for name in question.columns if question.parts[name] == "follow-up"]
+        if plan.follow_up or not times or self.horizon is None:
+            return question
+        others = [name for name in question.columns if name != times[0]]
+        settings: dict[str, object] = {"follow_up": times[0], "horizon": self.horizon}
+        label = (
+            "Yes: predict the risk by a stated time, allowing for censoring. Change the horizon to "
+            "the time that matters."
+        )
+        if others:
+            settings["exclude"] = [*plan.exclude, *others]
+            label += f" {quoted(others)} would be left out."
+        answers = (Answer(label=label, settings=settings), *question.answers)
+        return question.model_copy(update={"answers": answers})
 
     def _about_sampling(self) -> Question:
         name, share = self.outcome.name, percent(self.share)
@@ -163,13 +184,25 @@ def study_design(
         and (name in values or names_follow_up(table.variable(name), outcome.name))
     ]
     controls = max(np.bincount(labellings[0])) if not outcome.binary else (labellings[0] == 0).sum()
+    follow_up = follow_up_parts(table, times, outcome.name, labellings)
     return StudyDesign(
         outcome=outcome,
         share=1 - float(controls) / len(rows),
-        follow_up=follow_up_parts(table, times, outcome.name, labellings),
+        follow_up=follow_up,
+        horizon=next(
+            (_round_median(table, n) for n, p in follow_up.items() if p == "follow-up"), None
+        ),
         survey=survey,
         case_control=case_control_sign(table, outcome, labellings[0], names),
     )
+
+
+def _round_median(table: Table, name: str) -> float | None:
+    """To one figure, downward, so that half of the patients were followed so long."""
+    if table.variable(name).kind != "numeric" or not (median := table.frame[name].median()) > 0:
+        return None
+    step = 10 ** np.floor(np.log10(median))
+    return float(f"{median // step * step:.1g}")
 
 
 def unmodelled_design(cohort: Cohort) -> list[Finding]:

@@ -10,6 +10,7 @@ import numpy as np
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.units import Measurement
 from riskglass.cohort.new.coding import two_codes
+from riskglass.cohort.new.columns import refuse_time_to_event
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import setting
@@ -116,6 +117,7 @@ def _meaning(variable: Variable, coded: float) -> str:
 
 
 def outcome_variable(schema: Schema) -> Variable:
+    refuse_time_to_event(schema.outcome)
     shared = schema.outcome.model_dump(exclude={"ordered"})
     return Variable(kind="categorical", **shared)
 

@@ -151,7 +151,9 @@ def review(
     study = preview_study(bench.store.file_of(table), choices) if choices.outcome else None
     if study is None or study.found is None:
         return redirect(f"/tables/{table.number}/outcome")
-    learners = {name: each.title for name, each in LEARNERS.items() if not each.optional}
+    learners = {
+        name: each.title for name, each in LEARNERS.items() if not (each.optional or each.hazards)
+    }
     return show(
         "review", table=table, choices=choices, look=study, learners=learners, changed=changed
     )

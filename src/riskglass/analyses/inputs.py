@@ -84,7 +84,8 @@ def filtered_test_rows(
     rows = []
     for each in ways:
         honest, found = each.removed == "training rows only", each.measures
-        rows += [Row([f"With {each.labels} labels"], "heading")] * honest
+        if honest:
+            rows.append(Row([f"With {each.labels} labels"], "heading"))
         cells = (share(each.tested), share(found["accuracy"], 1), plain(found["auroc"], 3))
         rows.append(Row([_REMOVED[each.removed], *cells], "strong" if honest else "plain"))
     header = ["Rows that the filters remove", "Patients left to test on", "Accuracy", "AUROC"]
@@ -135,7 +136,8 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
         more: list[Block] = []
         for at, basis in enumerate(design.bases, start=1):
             figure, record = _basis(f"{name}_{at}", basis, design, each)
-            more += [figure] * (basis.weights.tobytes() not in drawn)
+            if basis.weights.tobytes() not in drawn:
+                more.append(figure)
             drawn.add(basis.weights.tobytes())
             own["components"].append(record)
         if each.plan.steps.variance_filter or each.plan.steps.kmeans_filter:

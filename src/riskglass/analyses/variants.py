@@ -66,7 +66,7 @@ def _table(
 ) -> ReportTable:
     narrower = any(e.main and e.performance.rows < main.performance.rows for e in group)
     header = ["Model", "Rows", "AUROC (95% CI)", "Brier score"]
-    header += ["Main model, same rows"] * narrower + ["Difference (95% CI)", "DeLong P"]
+    header += (["Main model, same rows"] if narrower else []) + ["Difference (95% CI)", "DeLong P"]
     notes = ["A difference is in AUROC: the variant minus the main model, on the same patients."]
     if any(each.against_main is None for each in group):
         notes.append("A variant with other patients, splits or outcome cannot be paired.")
@@ -126,7 +126,8 @@ def _making(name: str, each: VariantResult, main: VariantResult) -> Iterator[Blo
 def _forest(main: VariantResult, groups: Sequence[Sequence[VariantResult]]) -> Iterator[Block]:
     entries = [ForestRow(main.name, main.performance.measures["auroc"], strong=True)]
     for group in groups:
-        entries += [ForestRow(group[0].group)] * (len(groups) > 1)
+        if len(groups) > 1:
+            entries.append(ForestRow(group[0].group))
         entries += (
             ForestRow(each.name, each.performance.measures["auroc"], indented=len(groups) > 1)
             for each in group
@@ -149,7 +150,8 @@ def variants_section(
     blocks: list[Block] = [Paragraph(text), *_forest(main, groups)]
     for place, group in enumerate(groups, start=1):
         name = f"variants_{place}"
-        blocks += [Heading(group[0].group)] * (len(groups) > 1)
+        if len(groups) > 1:
+            blocks.append(Heading(group[0].group))
         blocks.append(_table(name, group, main, results))
         if any(each.calibration for each in group):
             blocks += _calibration(name, group, main)

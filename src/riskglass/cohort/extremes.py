@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients, reached_by, winsorised
 from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
@@ -40,7 +41,7 @@ def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding
     if blanked:
         code, reason = "few-patients-measured", "Known for under five patients, made missing"
         message = f"'{name}' is known for fewer than five patients, so its {cells} went unused."
-        remedy = "Add it to --exclude."
+        remedy = "Leave it out with " + setting("exclude") + "."
     else:
         code, reason = "winsorised", "Far outlier winsorised"
         message = (
@@ -49,10 +50,7 @@ def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding
             "training patient (winsorising), in validation and for new patients alike."
         )
         remedy = "Correct any typing error in your table."
-    finding = Finding(
-        code=code, severity="note", domain="predictors", columns=(name,), message=message,
-        remedy=remedy,
-    )  # fmt: skip
+    finding = column_finding(code, [name], message, remedy, severity="note")  # fmt: skip
     return finding, LedgerEntry("cells-changed", reason, name, lines)
 
 

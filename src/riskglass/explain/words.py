@@ -82,7 +82,7 @@ def patient_sentences(
         value = stated(variable, explanation.patients[row, place])
         effect = _points(parts[place], digits)
         # A capital would change a name such as eGFR, so it does not open the sentence.
-        subject = "This patient’s " * variable.title[:1].islower() + variable.title
+        subject = ("This patient’s " if variable.title[:1].islower() else "") + variable.title
         sentences.append(f"{subject} ({value}) is associated with a {noun} {effect}.")
     rest = parts.sum() - parts[named].sum()
     if named and _visible(rest, digits):

@@ -70,7 +70,7 @@ def _data(results: Results) -> Iterator[str]:
     if results.kind.has_event:
         yield f"The outcome was {outcome.title} (“{outcome.event}” against “{outcome.levels[0]}”)."
     else:
-        order = "ordered " * outcome.ordered
+        order = "ordered " if outcome.ordered else ""
         yield (
             f"The outcome was {outcome.title}, with the {order}levels {listed(outcome.levels)}; "
             "the risk of each level was modelled."
@@ -191,7 +191,7 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
             f"{listed(beaten)}."
         )
     models = counted(len(fitted), "remaining candidate" if beaten else "candidate model")
-    yield f"We fitted {'the ' * bool(beaten)}{models}: {listed(fitted)}."
+    yield f"We fitted {'the ' if beaten else ''}{models}: {listed(fitted)}."
     how = f"inner cross-validation of the {_METRICS[search.metric]}"
     if validation.splits:
         tuning = f"a tuning set (one in {validation.folds} of the training patients)"
@@ -222,7 +222,7 @@ def _scheme(making: ModelDevelopment) -> str:
     """The validation scheme, to follow "validated by"."""
     plan, validation = making.plan, making.plan.validation
     repeats, share = validation.repeats or 1, percent(validation.holdout or 0)
-    repeated = f", repeated {repeats} times" * (repeats > 1)
+    repeated = f", repeated {repeats} times" if repeats > 1 else ""
     return {
         "nested": f"nested {validation.folds}-fold cross-validation{repeated}",
         "holdout": f"holding out a random {share} of patients{repeated}",

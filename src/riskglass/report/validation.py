@@ -70,8 +70,8 @@ def _side_by_side(
     for key in (key for key in _SIDE_BY_SIDE if all(key in each for _, each in columns)):
         cells = [measured(key, each[key], fine=True) for _, each in columns]
         gap = interval(differences[key], 3) if key in differences else ""
-        rows.append(Row([MEASURES[key][0], *cells, *[gap] * bool(differences)]))
-    heads = [*(head for head, _ in columns), *["Difference"] * bool(differences)]
+        rows.append(Row([MEASURES[key][0], *cells, *([gap] if differences else [])]))
+    heads = [*(head for head, _ in columns), *(["Difference"] if differences else [])]
     return ReportTable(
         name, title, ["Measure", *(f"{head} (95% CI)" for head in heads)], rows, notes
     )
@@ -157,7 +157,7 @@ def _helps(update: Recalibration) -> str:
 
 
 def _formula(results: Results, update: Recalibration) -> Iterator[str]:
-    slope = f"{number(update.slope, 3)} × " * (update.method == "slope")
+    slope = f"{number(update.slope, 3)} × " if update.method == "slope" else ""
     for level, intercept in zip(results.outcome.risk_levels, update.intercept, strict=True):
         if results.kind.has_event:
             yield f"new log-odds = {number(intercept, 3)} + {slope}old log-odds"
@@ -319,7 +319,7 @@ def validation_report(results: Results, external: External) -> Document:
     )
     body = [section for section in parts if section]
     return Document(
-        kind="Risk model: external validation" + " and updating" * bool(external.update),
+        kind="Risk model: external validation" + (" and updating" if external.update else ""),
         title=results.title or f"Predicting {results.outcome.title}",
         facts=sections.facts(results),
         verdict=validation_verdict(results, external),

@@ -175,7 +175,7 @@ def _blind_spots(results: Results) -> Iterator[str]:
 
 
 def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
-    said = ("no-better-than-chance", *["miscalibrated"] * results.informative)
+    said = ("no-better-than-chance", *(["miscalibrated"] if results.informative else []))
     grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
     if results.sample_size:
         grave = [each.removesuffix(results.sample_size.assumptions).strip() for each in grave]
@@ -222,7 +222,7 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
         yield figure("Accuracy", "accuracy", remark=remark)
     elif threshold is not None and math.isfinite(threshold):
         averaged = results.thresholds_varied and not results.tested_once
-        remark = f"at a {'mean ' * averaged}threshold of {percent(threshold, 1)}"
+        remark = f"at a {'mean ' if averaged else ''}threshold of {percent(threshold, 1)}"
         yield figure("Sensitivity", "sensitivity", remark=remark)
         yield figure("Specificity", "specificity", remark=remark)
 

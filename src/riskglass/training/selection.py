@@ -144,8 +144,10 @@ def _three_rounds(selector: _Selector, split: Split) -> Selection:
     )
     blocks = {name: block for name, block in blocks.items() if block}
     offers = [*blocks.items()]
-    offers += [("winners together", ())] * (len(blocks) > 1)
-    offers += [("with derived predictors", derived)] * bool(derived)
+    if len(blocks) > 1:
+        offers.append(("winners together", ()))
+    if derived:
+        offers.append(("with derived predictors", derived))
     rounds: list[SelectionRound] = []
     for place, (title, offered) in enumerate(offers):
         if place >= len(blocks):

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 5
 
 
 @dataclass(frozen=True)
-class Censoring:
+class FollowUpPattern:
     """How a column and a status stand to each other, in the ways that mark a time to an event.
 
     Events cut follow-up short, begin soon after time zero, and seldom come at the longest times.
@@ -144,11 +144,13 @@ def _could_be_time(table: Table, name: str) -> bool:
     return bool(0 <= column.quantile(0.01) < 1900)
 
 
-def _censorings(times: Floats, labellings: Sequence[Ints]) -> Iterator[tuple[bool, Censoring]]:
+def _censorings(
+    times: Floats, labellings: Sequence[Ints]
+) -> Iterator[tuple[bool, FollowUpPattern]]:
     """With each class in turn as the censored one, and whether that class is the event."""
     for classes in labellings:
         for censored in range(classes.max() + 1):
-            if (found := Censoring.of(times, classes != censored)) is not None:
+            if (found := FollowUpPattern.of(times, classes != censored)) is not None:
                 yield classes.max() == censored == 1, found
 
 
@@ -195,7 +197,7 @@ def _ends(times: Floats, status: Floats, labellings: Sequence[Ints], last: Float
     event = labellings[0][known] > 0
     for value in np.unique(status[known]):
         ended = status[known] == value
-        found = Censoring.of(times[known], ended)
+        found = FollowUpPattern.of(times[known], ended)
         if found is None or not found.likely:
             continue
         if last is None:

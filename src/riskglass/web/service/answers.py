@@ -14,10 +14,16 @@ from riskglass.explain.words import likeliest, patient_sentences
 from riskglass.outcomes.kinds import kind_of
 from riskglass.study.model import Model
 from riskglass.web.service.coding import CodedPatient, Coder
-from riskglass.web.service.shapes import Explained, Many, One, Prediction, expected
+from riskglass.web.service.shapes import (
+    BatchRequest,
+    Explained,
+    PatientRequest,
+    Prediction,
+    expected,
+)
 
 
-class Answers:
+class PredictionService:
     """Threads may share it. `version` is the model's number in a registry."""
 
     def __init__(self, model: Model, version: int | None = None) -> None:
@@ -32,31 +38,31 @@ class Answers:
     def _explainer(self) -> Explainer:
         return Explainer(self.model.risk_model)
 
-    def at_once(self, request: One) -> Prediction | None:
+    def predict_cached(self, request: PatientRequest) -> Prediction | None:
         """The usual case, quicker than handing it to a thread. None if it needs `predict`."""
         if request.map or not self.model.risk_model.portable:
             return None
         coded = self._coder.look_up(request.patient)
         return self._predicted([coded], [])[0] if coded else None
 
-    def predict(self, request: One | Many) -> list[Prediction]:
+    def predict(self, request: PatientRequest | BatchRequest) -> list[Prediction]:
         return self._predicted(*self._coded(request))
 
     def _predicted(self, patients: list[CodedPatient], doubts: list[str]) -> list[Prediction]:
         risks = self.model.risk_model.risk(np.array([each.values for each in patients]))
         pairs = zip(risks.tolist(), patients, strict=True)
-        return [Prediction(**self._told(risk, patient, doubts)) for risk, patient in pairs]
+        return [Prediction(**self._fields(risk, patient, doubts)) for risk, patient in pairs]
 
-    def explain(self, request: One | Many) -> list[Explained]:
+    def explain(self, request: PatientRequest | BatchRequest) -> list[Explained]:
         (patients, doubts), schema = self._coded(request), self.model.schema
         found = self._explainer.explain(np.array([each.values for each in patients]), jobs=1)
         places = {name: schema.names.index(name) for name in self.model.predictors}
         explained = []
         for row, patient in enumerate(patients):
-            told = self._told(found.prediction[row].tolist(), patient, doubts)
+            fields = self._fields(found.prediction[row].tolist(), patient, doubts)
             if not patient.known:
                 nothing = {"contributions": {}, "standard_errors": {}, "sentences": (NO_RISK,)}
-                explained.append(Explained(**told | nothing, level=None, baseline=None))
+                explained.append(Explained(**fields | nothing, level=None, baseline=None))
                 continue
             output = likeliest(found, row)
             parts, errors = (
@@ -65,7 +71,7 @@ class Answers:
             )
             explained.append(
                 Explained(
-                    **told,
+                    **fields,
                     level=schema.outcome.risk_levels[output],
                     baseline=found.baseline[output],
                     contributions={name: parts[place] for name, place in places.items()},
@@ -75,10 +81,13 @@ class Answers:
             )
         return explained
 
-    def _coded(self, request: One | Many) -> tuple[list[CodedPatient], list[str]]:
-        one = isinstance(request, One)
+    def _coded(
+        self, request: PatientRequest | BatchRequest
+    ) -> tuple[list[CodedPatient], list[str]]:
+        one = isinstance(request, PatientRequest)
         patients, doubts = self._coder.code(
-            [request.patient] if isinstance(request, One) else request.patients, request.map
+            [request.patient] if isinstance(request, PatientRequest) else request.patients,
+            request.map,
         )
         problems = [
             {
@@ -93,7 +102,7 @@ class Answers:
             raise RequestValidationError(problems)
         return patients, doubts
 
-    def _told(
+    def _fields(
         self, risk: Sequence[float], patient: CodedPatient, doubts: list[str]
     ) -> dict[str, Any]:
         outcome, threshold = self.model.schema.outcome, self.model.risk_model.threshold

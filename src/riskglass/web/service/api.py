@@ -17,7 +17,7 @@ from riskglass.study.model import Model
 from riskglass.version import __version__
 from riskglass.web.pages import new_app, page
 from riskglass.web.service import shapes
-from riskglass.web.service.answers import Answers
+from riskglass.web.service.answers import PredictionService
 from riskglass.web.service.shapes import Prediction
 
 
@@ -94,7 +94,7 @@ class _Fhir(JSONResponse):
 
 def model_app(model: Model, *, version: int | None = None) -> FastAPI:
     """`version` is the model's number, if it comes from a registry."""
-    answers, requests = Answers(model, version), shapes.requests_of(model)
+    answers, requests = PredictionService(model, version), shapes.requests_of(model)
     outcome = model.schema.outcome
     title = model.card.title or f"Risk of {kind_of(outcome).title}"
     app = new_app(
@@ -122,10 +122,12 @@ def _json(answer: BaseModel) -> Response:
     return Response(answer.model_dump_json(), media_type="application/json")
 
 
-def _add_predictions(app: FastAPI, answers: Answers, requests: shapes.Requests) -> None:
+def _add_predictions(app: FastAPI, answers: PredictionService, requests: shapes.Requests) -> None:
     @app.post("/predict", response_model=shapes.Prediction, summary="One patient’s risk")
     async def predict(body: requests.one) -> Response:  # type: ignore[name-defined]
-        return _json(answers.at_once(body) or (await run_in_threadpool(answers.predict, body))[0])
+        return _json(
+            answers.predict_cached(body) or (await run_in_threadpool(answers.predict, body))[0]
+        )
 
     many = f"The risks of up to {shapes.MOST_PREDICTED:,} patients"
 
@@ -151,7 +153,7 @@ def _add_predictions(app: FastAPI, answers: Answers, requests: shapes.Requests) 
         return risk_assessment(answers.model, found, subject=body.subject, at=datetime.now(UTC))
 
 
-def _add_descriptions(app: FastAPI, answers: Answers) -> None:
+def _add_descriptions(app: FastAPI, answers: PredictionService) -> None:
     model = answers.model
     description = shapes.Description(
         title=model.card.title,

@@ -108,15 +108,15 @@ class _Request(BaseModel):
     )
 
 
-class One(_Request):
+class PatientRequest(_Request):
     patient: Patient
 
 
-class Many(_Request):
+class BatchRequest(_Request):
     patients: list[Patient]
 
 
-class Assessed(One):
+class AssessmentRequest(PatientRequest):
     subject: str = Field(
         pattern=r"^(https?://[!-~]{1,500}/)?(Patient|Group)/[A-Za-z0-9.-]{1,64}$",
         description="The FHIR reference to the patient.",
@@ -128,10 +128,10 @@ class Assessed(One):
 class Requests:
     """The bodies that one model takes."""
 
-    one: type[One]
-    many: type[Many]
-    few: type[Many]
-    assessed: type[Assessed]
+    one: type[PatientRequest]
+    many: type[BatchRequest]
+    few: type[BatchRequest]
+    assessed: type[AssessmentRequest]
 
 
 def requests_of(model: Model) -> Requests:
@@ -143,15 +143,15 @@ def requests_of(model: Model) -> Requests:
     configured = with_config(ConfigDict(extra="forbid", json_schema_extra=about))
     patient: Any = configured(TypedDict("Patient", fields))  # type: ignore[operator]
 
-    def batch(name: str, most: int) -> type[Many]:
+    def batch(name: str, most: int) -> type[BatchRequest]:
         limits = Field(min_length=1, max_length=most, fail_fast=True)
-        return create_model(name, __base__=Many, patients=(list[patient], limits))
+        return create_model(name, __base__=BatchRequest, patients=(list[patient], limits))
 
     return Requests(
-        one=create_model("OnePatient", __base__=One, patient=patient),
+        one=create_model("OnePatient", __base__=PatientRequest, patient=patient),
         many=batch("PatientsToScore", MOST_PREDICTED),
         few=batch("PatientsToExplain", MOST_EXPLAINED),
-        assessed=create_model("PatientToAssess", __base__=Assessed, patient=patient),
+        assessed=create_model("PatientToAssess", __base__=AssessmentRequest, patient=patient),
     )
 
 

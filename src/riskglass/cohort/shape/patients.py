@@ -19,13 +19,13 @@ from riskglass.read.batches import Batches, ReadMode
 from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.conventions import Conventions
 from riskglass.read.dates import Moments
+from riskglass.read.long_tables import read_long_table
 from riskglass.read.redcap import is_export
 from riskglass.read.sources import Source, Sources, is_workbook, no_patients, open_table, read_raw
 from riskglass.spec.plan import Plan
 from riskglass.spec.shape import Duration, Join, Reshape
 
 _HOURS = {"hours": 1, "days": 24, "weeks": 168}
-_LONG = ReadMode(streamed=True)
 
 
 def shaped(sources: Sources, plan: Plan) -> tuple[RawTable, Plan]:
@@ -123,7 +123,7 @@ def _table(source: Source, join: Join, shaping: Shaping) -> Conventions:
         sheet = (
             {"sheet": join.sheet} if join.sheet and (shaping.fitting or is_workbook(each)) else {}
         )
-        tables.append(open_table(each, reading.model_copy(update=sheet), _LONG).whole())
+        tables.append(read_long_table(each, reading.model_copy(update=sheet), date=join.date))
     return Conventions(appended(tables, reading), reading)
 
 

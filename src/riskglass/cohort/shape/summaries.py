@@ -15,6 +15,7 @@ from riskglass.cohort.shape.questions import RowsAsked, about_outcome
 from riskglass.cohort.shape.values import (
     Links,
     Shaping,
+    counts_visits,
     date_columns,
     dates_of,
     has_times,
@@ -123,17 +124,18 @@ class Summary(Generic[S]):
             raise self.shaping.stop(asked.about_rows())
 
     def _in_window(self) -> Links:
-        """The rows to use, oldest first. Without dates, that is the order of the table."""
+        """The rows to use, with their times. Without dates, the table's order stands for time."""
         settings, links = self.settings, self.links
         if settings.date is None:
             return links
         column = self.raw.column(settings.date, "date")
-        if not self.bounded and (self.file.habits(column).lead > 0 or not column.textual):
-            order = self.file.values(column)[column.cells.rows][links.row]  # A visit's number.
-            dated = ~np.isnan(order)
-            self._not_used({"without a date": ~dated})
-            return links[dated].ordered_by(order[dated])
-        when = dates_of(column, self.file)[links.row]
+        if not self.bounded and counts_visits(column, self.file):
+            order = self.file.values(column)[column.cells.rows]
+            undated = np.isnan(order[links.row])
+            self._not_used({"without a date": undated})
+            return replace(links[~undated], when=order)
+        dates = dates_of(column, self.file)
+        when = dates[links.row]
         unused = {"without a date": np.isnat(when)}
         if self.bounded:
             named = self.patients.raw.column(self.shaping.plan.index_date or "", "index_date")
@@ -146,7 +148,7 @@ class Summary(Generic[S]):
                 unused["too early"] = days < -settings.days_before
         self._not_used(unused)
         used = ~any_of(unused.values(), len(when))
-        return links[used].ordered_by(when[used].view(np.int64))
+        return replace(links[used], when=dates.view(np.int64))
 
     def _not_used(self, unused: dict[str, Flags]) -> None:
         counts = {why: int(rows.sum()) for why, rows in unused.items() if rows.any()}
@@ -282,7 +284,7 @@ class Summary(Generic[S]):
                     severity="warning",
                 )
             unusable |= outside
-        return links[~unusable[values.at(links)]]
+        return links[~unusable[values.at(links)]] if unusable.any() else links
 
     @cached_property
     def _units(self) -> RawColumn | None:
@@ -295,7 +297,8 @@ class Summary(Generic[S]):
     def _unit(self, name: str, values: Measurements, links: Links) -> str:
         """The one unit of a test, from the column of units or from its cells."""
         in_cells = self.file.numbers(values.column).units_beside("")
-        written = [in_cells[at] for at in pd.unique(values.at(links)) if at in in_cells]
+        used = pd.unique(values.at(links)) if in_cells else ()
+        written = [in_cells[at] for at in used if at in in_cells]
         if self._units is not None:
             cells = self._units.cells
             known = known_texts(self._units, self.file)
@@ -416,11 +419,11 @@ def outcome_among(summary: Summary[S]) -> list[RawColumn]:
 
 
 def in_time_order(links: Links, settings: Reshape, file: Conventions) -> Links:
-    """The rows by their date or visit number, if they have one. Undated rows come first."""
+    """The rows with their dates or visit numbers, if they have any. Undated rows come first."""
     if settings.date is None:
         return links
     column = file.raw.column(settings.date, "date")
-    if file.habits(column).lead > 0 or not column.textual:
+    if counts_visits(column, file):
         order = np.nan_to_num(file.values(column), nan=-np.inf)[column.cells.rows]
-        return links.ordered_by(order[links.row])
-    return links.ordered_by(dates_of(column, file).view(np.int64)[links.row])
+        return replace(links, when=order)
+    return replace(links, when=dates_of(column, file).view(np.int64))

@@ -15,7 +15,7 @@ from riskglass.core.messages import setting
 from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.table import Action, LedgerEntry
-from riskglass.read.cells import Note, RawColumn, RawTable
+from riskglass.read.cells import Cells, Note, RawColumn, RawTable
 from riskglass.read.conventions import Conventions
 from riskglass.read.dates import Moments, scan_dates
 from riskglass.read.levels import yes_or_no
@@ -71,14 +71,18 @@ class Shaping:
 
 @dataclass(frozen=True)
 class Links:
-    """Pairs of a `patient`, by position among `size` of them, and a `row` of some table."""
+    """Pairs of a `patient`, by position among `size` of them, and a `row` of some table.
+
+    `when` has a time for each row of the table. Without it, and in a tie, the pairs are in order.
+    """
 
     patient: Ints
     row: Ints
     size: int
+    when: Ints | Floats | None = None
 
     def __getitem__(self, chosen: Flags | Ints) -> "Links":
-        return Links(self.patient[chosen], self.row[chosen], self.size)
+        return Links(self.patient[chosen], self.row[chosen], self.size, self.when)
 
     @property
     def counts(self) -> Ints:
@@ -86,14 +90,19 @@ class Links:
 
     def pick(self, *, last: bool = False) -> Ints:
         """Each patient's first or last row, or -1."""
-        chosen = ~pd.Index(self.patient).duplicated(keep="last" if last else "first")
+        pairs = self
+        if self.when is not None:
+            times = pd.Series(self.when[self.row])
+            ends = times.groupby(self.patient, sort=False).transform("max" if last else "min")
+            pairs = self[(times == ends).to_numpy()]
+        pairs = pairs[~pd.Index(pairs.patient).duplicated(keep="last" if last else "first")]
         rows = np.full(self.size, -1)
-        rows[self.patient[chosen]] = self.row[chosen]
+        rows[pairs.patient] = pairs.row
         return rows
 
     def ordered_by(self, key: Any) -> "Links":
         """`key` has a value for each pair. Ties keep their order."""
-        return self[np.argsort(key, kind="stable")]
+        return replace(self[np.argsort(key, kind="stable")], when=None)
 
 
 def id_texts(column: RawColumn, *, loose: bool = False) -> pa.Array:
@@ -168,6 +177,8 @@ def self_contained(column: RawColumn, file: Conventions) -> RawColumn:
 
 def dates_of(column: RawColumn, file: Conventions) -> Moments:
     """Each row's date, or NaT where it has none. A cell that is no date is refused."""
+    if _is_timestamps(column):
+        return np.asarray(column.content, dtype="datetime64[us]")
     dates = scan_dates(column.cells, compact=True)
     moments = dates.values(declared=file.reading.day_first, elsewhere=set())
     moments = file.moments(column, compact=True) if moments is None else moments
@@ -186,8 +197,17 @@ def dates_of(column: RawColumn, file: Conventions) -> Moments:
     return moments[column.cells.rows]
 
 
+def _is_timestamps(column: RawColumn) -> bool:
+    return not isinstance(column.content, Cells) and pa.types.is_timestamp(column.content.type)
+
+
+def counts_visits(column: RawColumn, file: Conventions) -> bool:
+    """Whether a column that orders a patient's rows holds numbers, not dates."""
+    return not _is_timestamps(column) and (not column.textual or file.habits(column).lead > 0)
+
+
 def has_times(moments: Moments) -> bool:
-    return bool((moments > moments.astype("datetime64[D]")).any())
+    return any((some > some.astype("datetime64[D]")).any() for some in (moments[:100], moments))
 
 
 def date_columns(raw: RawTable) -> list[str]:

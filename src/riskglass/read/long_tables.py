@@ -9,11 +9,11 @@ from pyarrow import csv
 
 from riskglass.read.batches import BATCH_ROWS, ReadMode
 from riskglass.read.cells import Cells, RawTable
-from riskglass.read.sources import Source, open_table
+from riskglass.read.sources import OneTable, open_table
 from riskglass.spec.data import Reading
 
 
-def read_long_table(source: Source, reading: Reading, *, date: str | None) -> RawTable:
+def read_long_table(source: OneTable, reading: Reading, *, date: str | None) -> RawTable:
     """The cells of a table. A long, tidy text file is split by pyarrow, five times as fast.
 
     Its totals and notes need not be looked for, since they match no patient's ID.

@@ -78,6 +78,11 @@ def is_export(names: Collection[str]) -> bool:
     return sum(signs) >= 2
 
 
+def has_layout(raw: RawTable) -> bool:
+    """Whether an export has events or repeats, and so may have several rows for a record."""
+    return own_column(raw, (*EVENT, *INSTANCE)) is not None
+
+
 def own_column(raw: RawTable, headings: Collection[str]) -> RawColumn | None:
     return next((column for column in raw.columns if column.name in headings), None)
 

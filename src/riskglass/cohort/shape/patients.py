@@ -1,7 +1,8 @@
 """The steps from a study's files to its table of patients, for a fit and for a saved model."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,21 +21,28 @@ from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.conventions import Conventions
 from riskglass.read.dates import Moments
 from riskglass.read.long_tables import read_long_table
-from riskglass.read.redcap import is_export
-from riskglass.read.sources import Source, Sources, is_workbook, no_patients, open_table, read_raw
+from riskglass.read.redcap import has_layout, is_export
+from riskglass.read.sources import OneTable, Source, is_workbook, no_patients, open_table, read_raw
 from riskglass.spec.plan import Plan
 from riskglass.spec.shape import Duration, Join, Reshape
 
 _HOURS = {"hours": 1, "days": 24, "weeks": 168}
 
 
-def shaped(sources: Sources, plan: Plan) -> tuple[RawTable, Plan]:
+def shaped(sources: Source, plan: Plan) -> tuple[RawTable, Plan]:
     """A study's patients, and its plan with all that the tables settled. Cells stay untyped."""
     if isinstance(sources, RawTable):
         return sources, plan
     source, others = parted(sources)
     shaping = Shaping(plan, "fit")
-    shaping.settle(join={**plan.join, **{name: Join() for name in others if name not in plan.join}})
+    paths = {name: str(each) for name, each in others.items() if isinstance(each, str | Path)}
+    joins = {name: Join() for name in others if name not in plan.join}
+    shaping.settle(
+        join={
+            name: join.model_copy(update={"data": paths.get(name)} if name in others else {})
+            for name, join in (plan.join | joins).items()
+        }
+    )
     tables = [read_raw(each, plan.reading) for each in (source, *plan.append)]
     for name, join in shaping.plan.join.items():
         if name not in others and join.data is None and join.sheet is None:
@@ -48,14 +56,17 @@ def shaped(sources: Sources, plan: Plan) -> tuple[RawTable, Plan]:
 
 
 def shaped_as_trained(
-    sources: Sources, plan: Plan, needed: Collection[str], mode: ReadMode, purpose: Purpose
-) -> Batches:
-    """New patients, shaped by a model's stored `plan`. `needed` are the columns that it reads.
+    source: OneTable,
+    others: dict[str, OneTable],
+    plan: Plan,
+    needed: Collection[str],
+    purpose: Purpose,
+) -> tuple[OneTable, Sequence[str], list[str]]:
+    """New patients by a model's stored `plan`, their columns, and the joins that were not given.
 
-    A table that has one row for each patient and every such column is passed on unread.
+    A table that has one row for each patient and every `needed` column is passed on unread.
     """
-    source, others = parted(sources)
-    table = open_table(source, plan.reading, mode)
+    table = open_table(source, plan.reading, ReadMode(True, empty_rows=purpose == "predict"))
     if len(others) == len(plan.join) == 1:
         others = dict(zip(plan.join, others.values(), strict=True))
     for name in others.keys() - plan.join.keys():
@@ -64,16 +75,21 @@ def shaped_as_trained(
     lacking = set(needed) - set(table.names)
     if lacking and is_workbook(source):
         others = {name: source for name, join in plan.join.items() if join.sheet} | others
+    absent = [name for name in plan.join if name not in others]
     redcap = plan.redcap if is_export(table.names) else None
     rows = plan.reshape if plan.reshape and _has_rows(plan.reshape, plan, table, lacking) else None
-    durations = {name: each for name, each in plan.durations.items() if name not in table.names}
-    if not (others or redcap or rows or (lacking and durations)):
-        return table
-    plan = plan.model_copy(update={"redcap": redcap, "reshape": rows, "durations": durations})
-    raw = table.whole()
-    if not len(raw.lines):
+    if not (others or redcap or rows or lacking & plan.durations.keys()):
+        return source, table.names, absent
+    shaping = Shaping(plan.model_copy(update={"redcap": redcap, "reshape": rows}), purpose)
+    if not len((raw := table.whole()).lines):
         raise no_patients(raw.source)
-    return Batches.of(_shaped(raw, others, Shaping(plan, purpose)))
+    made = _shaped(raw, others, shaping)
+    if rows or (redcap and has_layout(raw) and not redcap.keep_rows):
+        ids = made.columns[0]
+        made = replace(made, index=pd.Index(ids.cells.written(), name=ids.name), skipped={})
+    elif isinstance(source, pd.DataFrame):
+        made = replace(made, index=source.index[made.lines - 1])
+    return made, made.names, absent
 
 
 def _has_rows(reshape: Reshape, plan: Plan, table: Batches, lacking: Collection[str]) -> bool:
@@ -87,17 +103,17 @@ def _has_rows(reshape: Reshape, plan: Plan, table: Batches, lacking: Collection[
     return bool(pd.Index(ids[ids != ""]).has_duplicates)
 
 
-def parted(sources: Sources) -> tuple[Source, dict[str, Source]]:
+def parted(sources: Source) -> tuple[OneTable, dict[str, OneTable]]:
     """The patients' own table, and the others by name."""
     if not isinstance(sources, Mapping):
         return sources, {}
-    if not sources:
-        raise InputError("Give a file's path or a pandas DataFrame, not an empty dict.")
+    if not sources or not all(isinstance(each, OneTable) for each in sources.values()):
+        raise InputError("Give a file's path or a pandas DataFrame, or a dict of these by name.")
     first, *others = sources
     return sources[first], {name: sources[name] for name in others}
 
 
-def _shaped(raw: RawTable, others: Mapping[str, Source], shaping: Shaping) -> RawTable:
+def _shaped(raw: RawTable, others: Mapping[str, OneTable], shaping: Shaping) -> RawTable:
     if shaping.plan.redcap or (shaping.fitting and is_export(raw.names)):
         raw = from_redcap(raw, shaping)
     if shaping.plan.reshape:
@@ -112,7 +128,7 @@ def _shaped(raw: RawTable, others: Mapping[str, Source], shaping: Shaping) -> Ra
     return replace(raw, notes=(*raw.notes, *shaping.notes))
 
 
-def _table(source: Source, join: Join, shaping: Shaping) -> Conventions:
+def _table(source: OneTable, join: Join, shaping: Shaping) -> Conventions:
     """A table to join. It may have many rows for a patient, so it may be longer than theirs."""
     own = shaping.plan.reading
     # New patients' files need not be saved as the model's own were.

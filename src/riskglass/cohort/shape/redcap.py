@@ -41,8 +41,7 @@ def from_redcap(raw: RawTable, shaping: Shaping) -> RawTable:
             "how data were entered, so it is no predictor unless it is named as one.",
             columns=statuses,
         )
-    layout = (redcap.own_column(raw, each) for each in (redcap.EVENT, redcap.INSTANCE))
-    if settings.keep_rows or not any(layout):
+    if settings.keep_rows or not redcap.has_layout(raw):
         return raw
     named = shaping.plan.id if shaping.fitting or shaping.plan.id in raw.names else None
     identifier = raw.column(named, "id") if named else raw.columns[0]

@@ -352,6 +352,7 @@ class Summary(Generic[S]):
             by_take[takes if isinstance(takes, str) else " and ".join(takes)].append(name)
         what = "; ".join(f"the {takes} of {quoted(names)}" for takes, names in by_take.items())
         later = (settings.days_after or 0) > 0 or (repeated and not self.bounded)
+        later &= self.shaping.purpose != "predict"
         if self.bounded:
             start = settings.days_before
             since = "at any time up" if start is None else f"from {start:g} days before"

@@ -41,10 +41,11 @@ def test_the_reference_has_each_command_once():
 @pytest.mark.parametrize("words", synopses(), ids=lambda words: "-".join(words[:2]))
 def test_a_synopsis_is_what_the_parser_takes(words):
     command, rest = command_named(words)
-    reading = re.findall(
-        OPTION, re.search(r"`READING` \|.*", (ROOT / REFERENCE).read_text("utf-8"))[0]
-    )
-    synopsis = " ".join(rest).replace("[READING]", " ".join(f"[{name}]" for name in reading))
+    synopsis = " ".join(rest)
+    for group in ("READING", "SHAPE"):
+        row = re.search(rf"`{group}` \|.*", (ROOT / REFERENCE).read_text("utf-8"))[0]
+        options = " ".join(f"[{name}]" for name in re.findall(OPTION, row))
+        synopsis = synopsis.replace(f"[{group}]", options)
     assert set(re.findall(OPTION, synopsis)) == options_of(command)
 
     arguments = [each for each in command.params if each.param_type_name == "argument"]

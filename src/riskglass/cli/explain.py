@@ -36,6 +36,7 @@ def explain(
             "stored in the model.",
         ),
     ] = None,
+    join: options.Join = None,
     mapped: options.Map = None,
     background_map: Annotated[
         list[str] | None,
@@ -96,7 +97,7 @@ def explain(
     if background_map and not background:
         raise InputError("--background-map is only for use with --background. Leave it out.")
     request = Request(
-        data=data,
+        data=options.with_joins(data, join),
         background=background,
         scale="risk" if scale is Scale.risk else "log-odds",
         level=level,

@@ -2,14 +2,14 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.padding import Padding
 from rich.text import Text
 
 from riskglass.cli import options
-from riskglass.cli.options import reads_a_table
+from riskglass.cli.options import reads_a_table, shapes_tables
 from riskglass.cli.terminal import console, progress_bars, show_findings
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Effort(StrEnum):
 
 
 @reads_a_table
+@shapes_tables
 def fit(
     data: Annotated[
         Path, typer.Argument(help="A patient table (CSV, Excel, SPSS ...), or a study.toml.")
@@ -79,6 +80,7 @@ def fit(
     scheduler: options.Scheduler = None,
     *,
     reading: "Reading",
+    shape: dict[str, Any],
 ) -> None:
     """Build a risk model, validate it, explain it and write the report.
 
@@ -107,6 +109,7 @@ def fit(
             overwrite=overwrite,
             progress=progress,
             reading=reading,
+            **shape,
         )
     show_run(run, out)
 

@@ -1,12 +1,12 @@
 """riskglass inspect: what was understood of a file."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from riskglass.cli import options
-from riskglass.cli.options import reads_a_table
+from riskglass.cli.options import reads_a_table, shapes_tables
 from riskglass.cli.terminal import console, errors, for_terminal, show_findings
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _USE_STYLES = {"outcome": "bold", "predictor": "", "left out": "yellow"}
 
 
 @reads_a_table
+@shapes_tables
 def inspect(
     data: Annotated[Path, typer.Argument(help="A patient table, or a study.toml.")],
     outcome: options.Outcome = None,
@@ -36,6 +37,7 @@ def inspect(
     as_json: options.AsJson = False,
     *,
     reading: "Reading",
+    shape: dict[str, Any],
 ) -> None:
     """Show how a table is read, and what a fit would use, change or leave out.
 
@@ -56,6 +58,7 @@ def inspect(
         out=out,
         overwrite=overwrite,
         reading=reading,
+        **shape,
     )
     if as_json:
         typer.echo(found.model_dump_json(indent=2).encode())
@@ -79,8 +82,8 @@ def _show(found: "Inspection") -> None:
     show_findings(found.findings)
     if found.findings:
         console.print()
-    for line in found.asked:
-        console.print(_printable(for_terminal(line)), soft_wrap=True)
+    for line in "\n".join(map(for_terminal, found.asked)).splitlines():
+        console.print(_printable(line), soft_wrap=True)
 
 
 def _columns(found: "Inspection") -> "Table":

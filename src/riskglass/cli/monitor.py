@@ -27,6 +27,7 @@ def monitor(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="A folder to write a short report to.")
     ] = None,
+    join: options.Join = None,
     mapped: options.Map = None,
     outcome: options.OutcomeColumn = None,
     event: options.EventLevel = None,
@@ -49,7 +50,8 @@ def monitor(
         refuse_to_replace([model], out)
     loaded = Registry(model).load(trust=trust) if is_registry(model) else load(model, trust=trust)
     found = monitoring.monitor(
-        loaded, data, out=out, map=options.mapping_in(mapped), outcome=outcome, event=event, id=id,
+        loaded, options.with_joins(data, join), out=out, map=options.mapping_in(mapped),
+        outcome=outcome, event=event, id=id,
         false_alarm=false_alarm, reading=reading, overwrite=overwrite,
     )  # fmt: skip
     show_findings(found.findings)

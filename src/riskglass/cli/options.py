@@ -64,6 +64,14 @@ Map = Annotated[
         "factor: crp=CRP:*10. With codes: sex=S:1=male,2=female,9=missing. May be repeated.",
     ),
 ]
+Join = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--join",
+        metavar="[NAME=]FILE",
+        help="A table to join to the patients, as in the model's own study. May be repeated.",
+    ),
+]
 OutcomeColumn = Annotated[
     str | None, typer.Option(metavar="COL", help="The outcome, if it has another name here.")
 ]
@@ -102,6 +110,60 @@ def mapping_in(given: list[str] | None, *, key: Callable[[str], str] = str) -> d
     return mapped
 
 
+def joins_in(given: list[str] | None) -> dict[str, Path]:
+    """The files of a repeatable --join option. One without a name is called after its file."""
+    joins = {}
+    for item in given or ():
+        name, _, file = ("", "", item) if Path(item).exists() else item.rpartition("=")
+        name = name or Path(file).name.partition(".")[0]
+        if name in joins:
+            raise InputError(f"--join gives '{name}' twice. Name each table: --join NAME=FILE.")
+        joins[name] = Path(file)
+    return joins
+
+
+def with_joins(data: Path, given: list[str] | None) -> Path | dict[str, Path]:
+    return {"": data, **joins_in(given)} if given else data
+
+
+_SHAPE_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "join": (list[str], "[NAME=]FILE", "Another table, matched by the ID. May be repeated."),
+    "index_date": (str, "COL", "Each patient's date of prediction. Later rows are not used."),
+    "names_from": (str, "COL", "In a long table, the column that names each test."),
+    "values_from": (str, "COL", "In a long table, the column with the results."),
+    "date": (str, "COL", "The date of each of a patient's several rows."),
+    "take": (str, "A,B", "Of several rows: first, last, mean, lowest, highest or count."),
+    "any_time": (bool, "", "Use dated rows although there is no index date."),
+    "outcome_from": (str, "WHICH", "If the outcome differs between rows: first, last or highest."),
+    "dictionary": (str, "FILE", "The data dictionary of a REDCap export."),
+}
+
+
+def shapes_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command these options in place of its `shape` parameter: keys of study.toml."""
+
+    def with_options(**given: Any) -> None:
+        rows = {name: value for name in _SHAPE_OPTIONS if (value := given.pop(name)) is not None}
+        files, shape = (
+            joins_in(rows.pop("join", None)),
+            {"index_date": rows.pop("index_date", None)},
+        )
+        if "dictionary" in rows:
+            shape["redcap"] = {"dictionary": str(Path(rows.pop("dictionary")).resolve())}
+        if "take" in rows:
+            rows["take"] = names_in([rows["take"]])
+        if rows and len(files) > 1:
+            raise InputError("With several tables to join, put their settings in a study.toml.")
+        if files:
+            shape["join"] = {n: {"data": str(f.resolve()), **rows} for n, f in files.items()}
+        elif rows:
+            shape["reshape"] = rows
+        command(**given, shape=shape)
+
+    panel = "One row for each patient (with --join, the rows are that table's)"
+    return _in_place_of("shape", command, with_options, _SHAPE_OPTIONS, panel)
+
+
 # Setting -> its type, how its value is shown, and its help.
 _OPTIONS: dict[str, tuple[type, str, str]] = {
     "sheet": (str, "NAME", "The sheet of a workbook."),
@@ -133,24 +195,32 @@ def reads_a_table(command: Callable[..., None]) -> Callable[..., None]:
             chosen[name] = _MARKS.get(chosen[name].casefold(), chosen[name])
         command(**given, reading=validated(Reading, chosen))
 
-    own = [
-        each for each in inspect.signature(command).parameters.values() if each.name != "reading"
-    ]
-    parameters = [*own, *map(_parameter, _OPTIONS)]
+    panel = "Reading the file (worked out unless given)"
+    return _in_place_of("reading", command, with_options, _OPTIONS, panel)
+
+
+def _in_place_of(
+    name: str,
+    command: Callable[..., None],
+    with_options: Callable[..., None],
+    options: dict[str, tuple[Any, str, str]],
+    panel: str,
+) -> Callable[..., None]:
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+    parameters = [*own, *(_parameter(key, panel, *option) for key, option in options.items())]
     with_options.__name__, with_options.__doc__ = command.__name__, command.__doc__
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return with_options
 
 
-def _parameter(name: str) -> inspect.Parameter:
-    kind, metavar, help = _OPTIONS[name]
+def _parameter(name: str, panel: str, kind: Any, metavar: str, help: str) -> inspect.Parameter:
     option = typer.Option(
-        "--day-first/--month-first" if kind is bool else f"--{name.replace('_', '-')}",
+        "--day-first/--month-first" if name == "day_first" else f"--{name.replace('_', '-')}",
         metavar=metavar or None,
         help=help,
         show_default=False,
-        rich_help_panel="Reading the file (worked out unless given)",
+        rich_help_panel=panel,
     )
     return inspect.Parameter(
         name,

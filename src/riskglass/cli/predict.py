@@ -18,6 +18,7 @@ def predict(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet to write.")],
+    join: options.Join = None,
     mapped: options.Map = None,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
@@ -37,8 +38,8 @@ def predict(
     loaded = load(model, trust=trust)
     with progress_bars() as progress:
         written = write_predictions(
-            loaded, data, out, overwrite=overwrite, map=options.mapping_in(mapped),
-            reading=reading, progress=progress,
+            loaded, options.with_joins(data, join), out, overwrite=overwrite,
+            map=options.mapping_in(mapped), reading=reading, progress=progress,
         )  # fmt: skip
     show_findings(written.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold

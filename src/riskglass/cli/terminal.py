@@ -27,7 +27,7 @@ _COLOURS = {"serious": "bold red", "warning": "yellow", "note": "cyan"}
 
 # The keys of study.toml that have an option. Every other argument has one of its own name.
 OPTIONS = ("outcome", "event", "id", "predictors", "exclude", "ordinary", "sampling", "subgroups",
-           "reading.encoding")  # fmt: skip
+           "index_date", "reshape", "reading.encoding")  # fmt: skip
 
 
 def for_terminal(message: str) -> str:
@@ -42,6 +42,11 @@ def for_terminal(message: str) -> str:
     def as_option(named: "Setting") -> str:
         if named.in_study and named.key not in OPTIONS:
             return as_study_line(named)
+        if isinstance(named.value, dict):
+            return " ".join(map(typed, named.entries))
+        return typed(named)
+
+    def typed(named: "Setting") -> str:
         option, value = "--" + named.key.rpartition(".")[2].replace("_", "-"), named.value
         if value is None or value is True:
             return option

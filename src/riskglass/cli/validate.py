@@ -26,6 +26,7 @@ def validate(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="Other patients, with their outcomes.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the report to.")],
+    join: options.Join = None,
     mapped: options.Map = None,
     outcome: options.OutcomeColumn = None,
     event: options.EventLevel = None,
@@ -68,7 +69,7 @@ def validate(
     with progress_bars() as progress:
         found = validation.validate(
             load(model, trust=trust),
-            data,
+            options.with_joins(data, join),
             out=out,
             map=options.mapping_in(mapped),
             outcome=outcome,

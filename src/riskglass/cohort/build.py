@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,6 +26,8 @@ from riskglass.cohort.missing_codes import CodesFound
 from riskglass.cohort.outcome import CodedOutcome, require_enough_patients, settle_outcome
 from riskglass.cohort.plausibility import screen_values
 from riskglass.cohort.predictors import DATE, EMPTY, TEXT, ScreenedColumns, guard_columns
+from riskglass.cohort.shape.patients import shaped
+from riskglass.cohort.shape.questions import about_long_table
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
@@ -34,7 +35,9 @@ from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.read.cells import RawTable
 from riskglass.read.dates import calendar_dates
+from riskglass.read.sources import Source
 from riskglass.read.tables import read_table
 from riskglass.spec.plan import Plan
 
@@ -99,15 +102,16 @@ class Intake:
     question: Question | None = None
 
 
-def prepare_cohort(source: str | Path | pd.DataFrame, plan: Plan) -> Cohort:
+def prepare_cohort(source: Source, plan: Plan) -> Cohort:
     """The patients and predictors that `plan` asks for, with every exclusion in the ledger."""
     if not plan.outcome:
         raise InputError("No outcome is named. Give --outcome the column to predict.")
-    return build_cohort(guard(admit(source, plan), plan), plan)
+    table, plan = shaped(source, plan)
+    return build_cohort(guard(admit(table, plan), plan), plan)
 
 
-def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
-    """The eligible rows, with impossible values made missing and derived columns added."""
+def admit(source: Source, plan: Plan) -> Derivation:
+    """A shaped table's eligible rows, less impossible values and with derived columns."""
     named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups]
     named += [criterion.column for criterion in plan.eligibility]
     table = read_table(
@@ -120,7 +124,10 @@ def admit(source: str | Path | pd.DataFrame, plan: Plan) -> Derivation:
     plan = _naming_parts(plan, table)
     derivation = add_derived(screen_values(table, plan), plan)
     check_names(derivation.table, plan)
-    return replace(derivation, table=apply_criteria(derivation.table, plan.eligibility))
+    columns = source.columns if isinstance(source, RawTable) else ()
+    left_out = {column.name: column.left_out for column in columns if column.left_out}
+    eligible = apply_criteria(derivation.table, plan.eligibility)
+    return replace(derivation, table=eligible, left_out={**derivation.left_out, **left_out})
 
 
 def _naming_parts(plan: Plan, table: Table) -> Plan:
@@ -145,6 +152,7 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
     question = None
     if labelled is not None:
         guarded, question = _with_design(guarded, derivation, labelled, plan)
+    question = about_long_table(derivation.table, guarded.identifier, plan) or question
     _refuse_listed_patients(guarded, plan)
     unused = unused_columns(derivation, guarded, plan)
     # After the guards, to which a grade that defines the outcome is still a measurement.

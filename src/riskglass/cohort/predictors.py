@@ -220,7 +220,8 @@ def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, 
     # Someone who has listed a column's levels has seen that they name nobody.
     listed = {name for name, column in plan.columns.items() if column.levels}
     found = [each for each in found if each.names != "personal" or each.column not in listed]
-    return {each.column: each for each in (*given, *found)}
+    declared = [Identifier(name, "personal") for name in unassigned if name in table.identifiers]
+    return {each.column: each for each in (*declared, *given, *found)}
 
 
 def _patient_column(plan: Plan, identifiers: Mapping[str, Identifier]) -> str | None:

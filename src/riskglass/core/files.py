@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
@@ -87,6 +87,8 @@ def refuse_if_taken(target: Path, *, overwrite: bool, holds: Collection[str] = (
 def refuse_to_replace(inputs: Iterable[object], target: Path) -> None:
     """Writing `target` must not destroy a file that it is made from."""
     for source in inputs:
+        if isinstance(source, Mapping):
+            refuse_to_replace(source.values(), target)
         if isinstance(source, str | Path) and Path(source).resolve().is_relative_to(
             target.resolve()
         ):

@@ -183,7 +183,8 @@ class RawTable:
     """Untyped columns, the line of each row, and what was done to find them.
 
     This is a whole table or a batch of its rows. `skipped` has the lines that held no patient,
-    by the reason. `letters` has each column's letter, if the file is a workbook.
+    by the reason. `letters` has each column's letter, if the file is a workbook. `index` labels
+    the rows for Python, once they have been shaped.
     """
 
     source: str
@@ -193,6 +194,7 @@ class RawTable:
     notes: tuple[Note, ...] = ()
     letters: Mapping[str, str] = field(default_factory=dict)
     skipped: Mapping[str, Ints] = field(default_factory=dict)
+    index: pd.Index | None = None
 
     @property
     def names(self) -> list[str]:

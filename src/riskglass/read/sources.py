@@ -18,9 +18,9 @@ from riskglass.read.files import File
 from riskglass.read.frames import from_frame
 from riskglass.spec.data import Reading
 
-Source: TypeAlias = str | Path | pd.DataFrame | RawTable
+OneTable: TypeAlias = str | Path | pd.DataFrame | RawTable
 # One table, or several by name: the patients' own first, then those that are joined to it.
-Sources: TypeAlias = Source | Mapping[str, Source]
+Source: TypeAlias = OneTable | Mapping[str, OneTable]
 
 # A file's first bytes say more than its name: hospital systems save text as .xls.
 _SIGNATURES = {

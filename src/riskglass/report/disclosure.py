@@ -117,7 +117,7 @@ def _texts(name: str, data: bytes) -> Iterator[str]:
         yield from (html.unescape("".join(parts)) for parts in found)
     else:
         # The path of the table in study.toml may well pass through the user's own name.
-        yield re.sub(r"(?m)^data = .*", "", text)
+        yield re.sub(r"(?m)^(data|append|dictionary) = .*", "", text)
 
 
 def _in_json(value: Any, *, numbers: bool = True) -> Iterator[str]:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from riskglass.analyses.catalogue import check_analyses, run_analyses
 from riskglass.analyses.result import PrimaryAnalysis
 from riskglass.analyses.variant_fits import Arm, fit_arms, prepare_arms
 from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.fingerprint import fingerprint
+from riskglass.cohort.shape.patients import parted, shaped
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
@@ -42,6 +42,7 @@ from riskglass.report.figures.labels import label_findings
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
+from riskglass.spec.shape import paths_in, with_paths
 from riskglass.study.folder import RUN_FOLDER, write_folder
 from riskglass.study.model import Model
 from riskglass.study.run import Run
@@ -118,8 +119,10 @@ def fit_plan(
     folder = None if out is None else Path(out)
     if folder:
         refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
-        refuse_to_replace([source, *(variant.data for variant in plan.variants)], folder)
+        further = [*paths_in(plan.model_dump()), *(variant.data for variant in plan.variants)]
+        refuse_to_replace([source, *further], folder)
     progress("Reading and checking the table", 0, 1)
+    source, plan = shaped(source, plan)
     cohort = prepare_cohort(source, plan)
     arms = prepare_arms(source, plan, cohort)
     check_analyses(plan, cohort)
@@ -221,7 +224,8 @@ def _source_and_plan(data: Source, settings: dict[str, Any]) -> tuple[Source, Pl
         return read_study(data, **settings)
     if settings["outcome"] is None:
         raise InputError("Name the column to predict with " + setting("outcome") + ".")
-    return data, make_plan(**settings, data=None if isinstance(data, pd.DataFrame) else str(data))
+    first, _ = parted(data)
+    return data, make_plan(**settings, data=str(first) if isinstance(first, str | Path) else None)
 
 
 def _recording_what_finished(plan: Plan, development: Development) -> Plan:
@@ -252,7 +256,9 @@ def _card(
         cohort=summarise(cohort),
         validated=development.performance.measures,
         findings=gravest_first(findings),
-        settings=plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True),
+        settings=with_paths(
+            plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True), lambda _: None
+        ),
         versions=versions(plan.search.learners or ()),
         fingerprint=fingerprint(cohort.dataset),
         reference=reference_of(

@@ -3,6 +3,7 @@
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from pydantic import Field
 
 from riskglass.cohort.build import Intake, admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
+from riskglass.cohort.shape.patients import parted, shaped
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding, gravest_first
@@ -27,6 +29,7 @@ from riskglass.evaluation.sample_size import sample_size_findings
 from riskglass.read.sources import Source
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
+from riskglass.spec.shape import with_paths
 
 _OPENING = """\
 # The settings of one study. Take the "# " from the start of a line to use it.
@@ -43,6 +46,7 @@ _QUESTION: dict[str, tuple[str, Any]] = {
     "title": ("The report's title.", "My study"),
     "population": ("Who the patients are, for the report.", "Adults at a check-up"),
     "id": ("The column that names patients. A patient's rows stay together.", "COLUMN"),
+    "index_date": ("The date of each patient's prediction, for dated tables.", "COLUMN"),
     "site": ("The column that names the clinic or hospital.", "COLUMN"),
     "time": ("The column with the date or year at which each patient was seen.", "COLUMN"),
     "exclude": ("Columns to keep from the model, such as those known only afterwards.", ["COLUMN"]),
@@ -60,6 +64,20 @@ _SECTIONS = {
 # encoding = "cp1252"
 # separator = ";"
 # decimal = ","
+""",
+    "join": """\
+# Another file, matched by id. For a table of tests and dates, also set index_date above.
+# [join.labs]
+# data = "labs.csv"
+# names_from = "test"
+# values_from = "result"
+# date = "taken"
+# take = "last"
+""",
+    "durations": """\
+# An age or a duration from two dates.
+# [durations]
+# age = { start = "born", end = "admitted", unit = "years" }
 """,
     "eligibility": """\
 # Who is studied: one entry per criterion, applied in order. Use at_least, above, at_most or
@@ -80,6 +98,7 @@ _SECTIONS = {
 """,
 }
 
+_ANSWERED = {"id", "index_date", "redcap", "reshape", "join"}
 _COLUMNS = """\
 # Each column as it was understood. To correct one, use its [columns] line and those that you
 # change. A column can also have label, levels, missing_codes = [999] and plausible = [40, 200].
@@ -90,12 +109,19 @@ def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
     """The text of a study.toml in `folder`. It holds no value from the table."""
     guarded = intake.guarded
     settings = plan.model_dump(exclude_defaults=True, exclude_none=True)
+    settings = with_paths(settings, lambda path: _relative(str(Path(path).resolve()), folder))
     if plan.data is not None:
         settings["data"] = _relative(plan.data, folder)
     if not plan.outcome:
         del settings["outcome"]
     blocks = [_OPENING, f"format = {plan.format}\n"]
-    blocks += [_asked(intake.question)] if intake.question else []
+    if intake.question:
+        blocks.append(_asked(intake.question, settings))
+        # An answer adds to these sections from above, which TOML allows only without a heading.
+        opened = {
+            key: settings.pop(key) for key in ("redcap", "reshape", "join") if key in settings
+        }
+        blocks += ["".join(f"{line}\n" for line in _dotted(opened))] if opened else []
     for key, (purpose, example) in _QUESTION.items():
         shown = list(guarded.predictors) if key == "predictors" else example
         line = _line(key, settings.pop(key)) if key in settings else f"# {_line(key, shown)}"
@@ -105,11 +131,21 @@ def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
     return "\n".join([*blocks, _COLUMNS, *_columns(plan, guarded.table)])
 
 
-def _asked(question: Question) -> str:
+def _asked(question: Question, given: dict[str, Any]) -> str:
     lines = textwrap.wrap(f"{question.text} Use one answer, in place of that setting below.", 96)
+    known = set(_dotted({key: given[key] for key in given.keys() & _ANSWERED}))
     for answer in question.answers:
-        lines += [*textwrap.wrap(answer.label, 96), *tomlkit.dumps(answer.settings).splitlines()]
+        new = [line for line in _dotted(answer.changes or answer.settings) if line not in known]
+        lines += [*textwrap.wrap(answer.label, 96), *new]
     return "".join(f"# {line}\n" for line in lines)
+
+
+def _dotted(settings: dict[str, Any], section: str = "") -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _dotted(value, f"{section}{tomlkit.key(key).as_string()}.")
+        else:
+            yield section + _line(key, value).strip()
 
 
 def _columns(plan: Plan, table: Table) -> Iterator[str]:
@@ -142,6 +178,7 @@ _ACTIONS = {
     "line-skipped": ("line", "skipped"),
     "row-excluded": ("row", "excluded"),
     "cells-changed": ("cell", "changed"),
+    "rows-joined": ("row", "noted"),
 }
 
 
@@ -262,7 +299,10 @@ class Inspection(Record):
         """The question at which a fit would stop, and its answers, line by line."""
         if self.question is None:
             return ()
-        return f"A fit would stop to ask: {self.question.text}", *self.question.choices
+        return (
+            f"A fit would stop to ask: {self.question.text} {self.question.examples}".strip(),
+            *self.question.choices,
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each column of the file."""
@@ -312,7 +352,9 @@ def inspect(
             + setting("outcome")
             + ", the column in which the event is recorded."
         )
-    intake, obstacles = _as_far_as_possible(admit(source, plan), plan)
+    intake, obstacles, settled = _shaped_if_possible(source, plan)
+    # What was worked out of a REDCap export is shown, so that it can be changed.
+    plan = plan.model_copy(update={"id": settled.id or plan.id, "redcap": settled.redcap})
     if out is not None:
         target = Path(out)
         with staged(target, overwrite=overwrite) as draft:
@@ -324,8 +366,20 @@ def inspect(
 def _study(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
     if is_study_file(data):
         return read_study(data, defaults={"outcome": ""}, **settings)
-    path = Path(data).expanduser().resolve() if isinstance(data, str | Path) else None
+    first, _ = parted(data)
+    path = Path(first).expanduser().resolve() if isinstance(first, str | Path) else None
     return data, make_plan(**{**settings, "outcome": settings["outcome"] or "", "data": path})
+
+
+def _shaped_if_possible(source: Source, plan: Plan) -> tuple[Intake, list[Finding], Plan]:
+    """While a question about the shape is open, the patients' own table is shown as it is."""
+    try:
+        table, settled = shaped(source, plan)
+    except QuestionError as error:
+        bare = Plan(outcome="", reading=plan.reading)
+        intake, obstacles = _as_far_as_possible(admit(parted(source)[0], bare), bare)
+        return replace(intake, question=error.question), obstacles, plan
+    return *_as_far_as_possible(admit(table, settled), settled), settled
 
 
 def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, list[Finding]]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.columns import code_outcome
 from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
@@ -34,6 +35,7 @@ from riskglass.model.riskmodel import BATCH, Background
 from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.model.threads import default_threads
 from riskglass.read.batches import Batches, ReadMode
+from riskglass.read.cells import RawTable
 from riskglass.read.sources import Source, open_table, read_raw
 from riskglass.spec.data import AS_FOUND, Map, Reading
 
@@ -73,6 +75,7 @@ class Model(SavedModel):
         Warns when a row has an unseen level or an unusable value; `predict` says which rows.
         A row with no known predictor gets NaN.
         """
+        data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, map=map, reading=reading)
         risks = _as_one([self._risks(batch.values) for batch in patients], data)
         _warn((*self.cautions, *patients.findings), stacklevel=3)
@@ -82,6 +85,7 @@ class Model(SavedModel):
         self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
     ) -> PredictionTable:
         """Risks, the decision with its threshold, and a flag on each row that needs a look."""
+        data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, map=map, reading=reading)
         table = _as_one(list(self.predictions(patients)), data)
         return PredictionTable(table, (*self.cautions, *patients.findings))
@@ -125,6 +129,7 @@ class Model(SavedModel):
         Every row of `background` is used. Without one, patients are compared with the
         composites stored in the model. `map` is for `data`, and `background_map` for `background`.
         """
+        data = in_trained_shape(self, data, reading, map, "predict")
         values = self.values(data, map=map, reading=reading)
         own = (
             None if background is None else self.background_of(background, reading, background_map)
@@ -177,6 +182,7 @@ class Model(SavedModel):
             threshold=threshold,
             level=level,
         )
+        data = in_trained_shape(self, data, reading, map, "predict")
         values = self.values(data, map=map, reading=reading)
         answers = what_ifs(question, values, trusted=self.beats_chance)
         return question.frame(answers, index=_index_of(data))
@@ -197,6 +203,7 @@ class Model(SavedModel):
         own = (
             None if background is None else self.background_of(background, reading, background_map)
         )
+        data = in_trained_shape(self, data, reading, map, "predict")
         values = self.values(data, map=map, reading=reading)
         if not (known := scorable(values)).all():
             raise InputError(f"Row {known.argmin() + 1}: {NO_RISK} Leave it out.")
@@ -236,7 +243,7 @@ class Model(SavedModel):
         reading: Reading = AS_FOUND,
     ) -> Permutation:
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
-        raw = read_raw(data, reading)
+        raw = read_raw(in_trained_shape(self, data, reading, map, "validate"), reading)
         gate = CheckedPatients(Batches.of(raw), self.risk_model, self.card, reading, map=map)
         patients, name = gate.whole(), self.schema.outcome.name
         _warn(patients.findings, stacklevel=3)
@@ -290,6 +297,7 @@ class Model(SavedModel):
         A line of empty cells is a row, so that results line up with the file. A `cohort` is
         held whole and gets no result by row, so there such a line is skipped, as in a fit.
         """
+        data = in_trained_shape(self, data, reading, map, "predict")
         table = open_table(data, reading, ReadMode(streamed=not cohort, empty_rows=not cohort))
         return CheckedPatients(
             table, self.risk_model, self.card, reading, map=map, progress=progress
@@ -341,11 +349,11 @@ def _words(words: Sequence[str], chosen: Flags | Ints, risk: Floats) -> Any:
 
 def _as_one(tables: Sequence[pd.DataFrame], data: Source) -> pd.DataFrame:
     table = pd.concat(tables, ignore_index=True)
-    return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+    return table if (index := _index_of(data)) is None else table.set_axis(index)
 
 
 def _index_of(data: Source) -> pd.Index | None:
-    return data.index if isinstance(data, pd.DataFrame) else None
+    return data.index if isinstance(data, pd.DataFrame | RawTable) else None
 
 
 def load(path: str | Path, *, trust: bool = False) -> Model:

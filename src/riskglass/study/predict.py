@@ -11,6 +11,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.read.parquet import parquet_writer
+from riskglass.read.sources import Source
 from riskglass.read.spreadsheet import csv_writer
 from riskglass.spec.data import Map, Reading
 from riskglass.study.model import Model
@@ -32,7 +33,7 @@ class PredictionCounts:
 
 def write_predictions(
     model: Model,
-    data: Path,
+    data: Source,
     out: Path,
     *,
     overwrite: bool,

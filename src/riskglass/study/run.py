@@ -21,6 +21,7 @@ from riskglass.report.verdict import verdict
 from riskglass.spec.file import plan_text
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
+from riskglass.spec.shape import paths_in, with_paths
 from riskglass.study.folder import RUN_FOLDER, FolderContents, Reported, write_folder
 from riskglass.study.model import Model
 
@@ -134,6 +135,8 @@ def _replay(plan: Plan, folder: Path, *, keep_data: bool) -> dict[str, str | Pat
 
     variants = [v.model_copy(update={"data": v.data and place(v.data)}) for v in plan.variants]
     moved = {"data": plan.data and place(plan.data), "variants": tuple(variants)}
+    if paths_in(settings := plan.model_dump()):
+        plan = Plan.model_validate(with_paths(settings, place))
     advice = '# Fitted from a DataFrame. Add data = "FILE" to fit it again.\n'
     text = advice * (plan.data is None) + plan_text(plan.model_copy(update=moved))
     return {**files, "study.toml": text}

@@ -25,7 +25,9 @@ def in_trained_shape(
     To "predict", no patient is left out. To "validate", the outcome is read as in the fit.
     """
     stored = model.card.settings
-    if isinstance(data, RawTable) or not (isinstance(data, Mapping) or any(stored.get(key) for key in _SHAPES)):
+    if isinstance(data, RawTable) or not (
+        isinstance(data, Mapping) or any(stored.get(key) for key in _SHAPES)
+    ):
         return data
     headings = {name: text.partition(":")[0] for name, text in (map or {}).items()}
     outcome = model.schema.outcome.name

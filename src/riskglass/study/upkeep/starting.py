@@ -60,10 +60,13 @@ def start_registry(
     return registry
 
 
-def _table_beside(path: Path) -> tuple[Path, ...]:
+def _table_beside(path: Path) -> tuple[Source, ...]:
     study = (path if path.is_dir() else path.parent) / "study.toml"
-    data = read_plan(study).data if study.is_file() else None
-    return () if data is None else (Path(data),)
+    plan = read_plan(study) if study.is_file() else None
+    if plan is None or plan.data is None:
+        return ()
+    joined = {name: join.data for name, join in plan.join.items() if join.data}
+    return ({"": plan.data, **joined} if joined else Path(plan.data),)
 
 
 def _training(

@@ -34,6 +34,11 @@ def fit(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the results to.")],
     outcome: options.Outcome = None,
     event: options.Event = None,
+    follow_up: options.FollowUp = None,
+    horizon: options.Horizon = None,
+    competing: options.Competing = None,
+    censored: options.Censored = None,
+    follow_up_unit: options.FollowUpUnit = None,
     id: options.Identifier = None,
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
@@ -58,7 +63,8 @@ def fit(
             _SEARCH,
             "A,B",
             "Try only these: logistic, ridge, lasso, spline, backward, cart, additive, forest, "
-            "extra_trees, gradient_boosting, xgboost, lightgbm, mlp. With their extras: "
+            "extra_trees, gradient_boosting, xgboost, lightgbm, mlp. For a time to an event, "
+            "also cox, ridge_cox, spline_cox, boosted_cox. With their extras: "
             "catboost, tabnet, h2o, autosklearn.",
         ),
     ] = None,
@@ -94,6 +100,11 @@ def fit(
             outcome,
             out=out,
             event=event,
+            follow_up=options.names_in(follow_up),
+            horizon=options.names_in(horizon),
+            competing=options.names_in(competing),
+            censored=options.names_in(censored),
+            follow_up_unit=follow_up_unit,
             id=id,
             predictors=options.names_in(predictors),
             exclude=options.names_in(exclude),

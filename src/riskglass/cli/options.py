@@ -18,6 +18,47 @@ Event = Annotated[
         help="The outcome's value whose risk is wanted. Not needed for yes/no, 1/0 or true/false.",
     ),
 ]
+_TIME_TO_EVENT = "Time to an event"
+FollowUp = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COL|START,END",
+        help="The time to the event or to the last contact, or two columns of dates.",
+        rich_help_panel=_TIME_TO_EVENT,
+    ),
+]
+FollowUpUnit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="days|weeks|months|years",
+        help="The unit of follow-up. Between two dates it is years, unless given.",
+        rich_help_panel=_TIME_TO_EVENT,
+    ),
+]
+Horizon = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="T[,T]",
+        help="The time by which the risk is wanted, in the unit of follow-up.",
+        rich_help_panel=_TIME_TO_EVENT,
+    ),
+]
+Competing = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="The outcome's values after which the event cannot happen, such as another death.",
+        rich_help_panel=_TIME_TO_EVENT,
+    ),
+]
+Censored = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="The outcome's values that only end follow-up. Needed if there are several.",
+        rich_help_panel=_TIME_TO_EVENT,
+    ),
+]
 Identifier = Annotated[
     str | None, typer.Option(metavar="COL", help="The patient ID. A patient's rows stay together.")
 ]

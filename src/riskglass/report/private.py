@@ -43,7 +43,7 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
         }
     )
     if held_out.status is not None:
-        own["outcome"] = np.array(["censored", outcome.event, "competing"])[held_out.status]
+        own["outcome"] = np.array(["censored", kind.outcome.event, "competing"])[held_out.status]
         own.insert(2, "follow_up", held_out.follow_up)
         own["called"] = np.array(["negative", "positive"])[calls_of(held_out)]
     line = pd.Series(cohort.table.frame.index[held_out.row], name="line")

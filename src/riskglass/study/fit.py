@@ -59,6 +59,9 @@ def fit(
     *,
     out: str | Path | None = None,
     event: str | int | bool | None = None,
+    follow_up: str | Sequence[str] | None = None,
+    horizon: float | Sequence[float | str] | None = None,
+    competing: str | int | Sequence[str | int] | None = None,
     id: str | None = None,
     predictors: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
@@ -79,6 +82,9 @@ def fit(
     folder is written as well, and a fit that was interrupted resumes. `scheduler` is the address
     of a Dask cluster to send the work, and the patients' values, to. The result predicts and
     explains as a loaded model does.
+
+    For a time to an event, `follow_up` names the column of times, or two of dates. The risk is
+    then the cumulative incidence by `horizon`, allowing for the `competing` levels of the outcome.
     """
     started = time.monotonic()
     if jobs is not None and jobs < 1:
@@ -88,6 +94,9 @@ def fit(
         **sections,
         "outcome": outcome,
         "event": str(event) if isinstance(event, bool | np.generic) else event,
+        "follow_up": follow_up,
+        "horizon": horizon,
+        "competing": competing,
         "id": id,
         "predictors": predictors,
         "exclude": exclude,

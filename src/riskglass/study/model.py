@@ -96,6 +96,8 @@ class Model(SavedModel):
         for batch in patients:
             table = self._risks(batch.values)
             risk = table.to_numpy()
+            for horizon, later in self.risk_model.at_horizons(risk).items():
+                table[f"risk_at_{horizon:g}"] = later
             called = self.risk_model.calls(risk)
             if not self.risk_model.kind.has_event:
                 levels = self.schema.outcome.levels

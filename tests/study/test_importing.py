@@ -1,6 +1,7 @@
 """A published equation through every command."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +173,22 @@ def test_an_event_with_a_name_of_its_own_is_found_in_a_table(tmp_path, validatio
     table = patients().assign(ill=lambda t: t.ill.map({0: "alive", 1: "dead"}))
     found = riskglass.import_equation(tmp_path / "named.toml").validate(table)
     assert found.validated["auroc"] == validation.validated["auroc"]
+
+
+@pytest.mark.slow
+def test_a_recalibrated_equation_can_be_challenged_by_a_new_fit(validation, tmp_path):
+    card = validation.updated.card
+    quick = card.settings | {"search": {"effort": "quick", "learners": ["ridge"]}}
+    served = replace(validation.updated, card=card.model_copy(update={"settings": quick}))
+    registry = start_registry(tmp_path / "registry", served, trained_on=[patients()])
+    later = pd.concat([patients(), patients(seed=1), patients(seed=2)], ignore_index=True)
+    found = keep_up(registry, later, min_events=20, jobs=1)
+    assert found.retraining.status == "not-better", found.retraining.message
+    assert np.isfinite(found.retraining.decision.contest.served["log_loss"].estimate)
+
+
+def test_a_cox_equation_is_refused_by_name(tmp_path):
+    (tmp_path / "cox.toml").write_text(EQUATION.read_text().replace('"logit"', '"cox"'))
+    with pytest.raises(riskglass.InputError, match="cannot import a Cox model"):
+        riskglass.import_equation(tmp_path / "cox.toml", out=tmp_path / "model")
+    assert not (tmp_path / "model").exists()

@@ -21,7 +21,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     found, held_out = map_of(primary.model.risk_model), primary.development.held_out
     if found is None:
         return None
-    prevalence = np.array([fold.model.prevalence[0] for fold in primary.development.folds])
+    prevalence = np.array([fold.model.prevalence for fold in primary.development.folds])[:, 0]
     colour = colour_of(held_out.risk[:, 0], prevalence[held_out.fold])
     rates = zone_rates(held_out, colour, COLOURS, _by_sex(primary, found))
     rmrs, scored = _rmrs(primary, found), []

@@ -59,7 +59,7 @@ def read_equation(path: Path) -> EquationFile:
     settings = read_settings(path)
     if settings.get("link") == "cox":
         raise InputError(
-            f'In {path}: link = "cox" needs a time-to-event outcome, which this version of '
-            'riskglass does not have. Only link = "logit" can be imported.'
+            f'In {path}: this version of riskglass cannot import a Cox model (link = "cox"), only '
+            'a logistic one (link = "logit").'
         )
     return validated(EquationFile, settings, where=f"In {path}: ")

@@ -85,7 +85,7 @@ def cross_validate(
 
 def held_out_of(dataset: Dataset, tested: Sequence[FittedProcedure]) -> HeldOut:
     """Each outer split's model, as it would be deployed, on the rows that it held out."""
-    risks = [each.model.risk(dataset.values[each.outer.held_out]) for each in tested]
+    risks = [each.model.risk(dataset.recorded[each.outer.held_out]) for each in tested]
     return _held_out(dataset, tested, risks, [_blend(each.contenders) for each in tested])
 
 

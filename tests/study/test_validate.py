@@ -177,6 +177,27 @@ def test_repeating_each_patient_does_not_narrow_the_interval():
     assert thrice.validated["auroc"].low == pytest.approx(once.validated["auroc"].low, abs=0.003)
 
 
+def test_visits_with_no_identifier_are_counted_as_their_patients():
+    rng, who = np.random.default_rng(0), np.arange(150).repeat(4)
+    usual = (
+        visits(150)
+        .drop(columns="patient_id")
+        .assign(a=rng.normal(50, 9, 150), b=rng.normal(9, 2, 150))
+    )
+    new = usual.iloc[who].reset_index(drop=True)
+    for name in ("waist", "marker", "a", "b"):
+        new[name] = (new[name] + rng.normal(0, new[name].std() / 10, len(who))).round(2)
+    found = fitted().validate(new)
+    assert "near-copies" in codes(found)
+    assert found.results.flow.patients == pytest.approx(150, rel=0.05)
+
+
+def test_matched_patients_are_counted_singly():
+    cohort = arrival(visits(300).assign(case_id=np.arange(300) // 3 + 1), id="patient_id").cohort
+    assert cohort.table.count_patients(cohort.dataset.patient) == 300
+    assert cohort.dataset.patient.max() + 1 == 100
+
+
 def test_rival_scores_are_paired_on_the_rows_that_have_them():
     new = visits(600, marker=0.6)
     new["oracle"] = true_risk(new, marker=0.6)

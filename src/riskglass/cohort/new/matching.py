@@ -155,7 +155,7 @@ def match_cohort(
             table = table.with_coded(variable, coded)
     table = table.with_coded(target, classes)
     grouping, identifier = _grouping(model, table, id, {how.column, name})
-    table = table.noting(*notes, *grouping.findings)
+    table = grouping.counted(table.noting(*notes, *grouping.findings), named=identifier is not None)
     return MatchedCohort(
         model.schema, table, patients.values, classes, grouping.patient, identifier, headings
     )
@@ -268,12 +268,15 @@ def _grouping(
     named = [table.variable(id).name] if id is not None else []
     named += [name for name in table.variables if name == model.card.identifier and not named]
     others = [name for name in table.variables if name not in (*outcomes, *model.predictors)]
-    found = find_identifiers(table, [name for name in others if name not in named])
+    found = find_identifiers(
+        table, [name for name in others if name not in named], given=next(iter(named), None)
+    )
     named += [
         each.column
         for each in sorted(found, key=lambda each: each.names != "patient")
-        if each.groups_rows
+        if each.groups_rows and each.names != "set"
     ]
+    sets = [each.column for each in found if each.names == "set"]
     record = [
         name
         for name in (*model.predictors, *others)
@@ -282,7 +285,8 @@ def _grouping(
         and table.frame[name].nunique() > 1
     ]
     grouping = Grouping.checked(table, named, given=id, outcomes=outcomes)
-    return grouping.with_copies(record), next(iter(named), None)
+    grouping = replace(grouping, sets=sets).with_copies(record)
+    return grouping if id else grouping.with_near_copies(record), next(iter(named), None)
 
 
 def pinned(model: SavedModel, plan: Plan) -> Plan:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from riskglass.cohort.design.sampling import names_controls
 from riskglass.cohort.levels import as_categorical, find_level, without_unused_levels
 from riskglass.cohort.names import names_follow_up
 from riskglass.core.errors import InputError, quoted, suggestion
@@ -178,6 +179,8 @@ def _understood_event(variable: Variable) -> str:
     if set(meanings) == {True, False}:
         return meanings[True]
     first, second = variable.levels
+    if names_controls(first) != names_controls(second):
+        return second if names_controls(first) else first
     raise InputError(
         f"The outcome '{variable.name}' is '{first}' or '{second}', and riskglass will not guess "
         "which is the event. Use "

@@ -96,7 +96,8 @@ def test_an_answer_keeps_what_was_excluded_before():
 def test_cases_and_controls_are_asked_about(labels, controls):
     frame = by_outcome(controls).sample(frac=1, random_state=0)
     frame = frame.assign(ill=np.where(frame.ill == "yes", *labels))
-    assert asked(frame, event=labels[0]).code == "case-control"
+    assert asked(frame).code == "case-control"
+    assert cohort_of(frame, sampling="cohort").schema.outcome.levels == labels[::-1]
 
 
 def test_only_case_control_sampling_puts_the_risks_in_doubt():

@@ -156,7 +156,7 @@ def case_control_sign(
 ) -> str | None:
     """What suggests that patients were chosen by their outcome, as the end of a sentence."""
     for level in outcome.levels:
-        if _CONTROL.search(level) and not _NEGATED.search(level) and _names_controls(level):
+        if names_controls(level):
             return f"calls some patients '{level}'"
     heading = {*words(outcome.name), *words(outcome.label)}
     if {"case", "control"} <= heading or "casecontrol" in heading:
@@ -179,8 +179,10 @@ def case_control_sign(
     return None
 
 
-def _names_controls(level: str) -> bool:
+def names_controls(level: str) -> bool:
     """A group of people, such as "healthy controls", and not a state such as "good control"."""
+    if not _CONTROL.search(level) or _NEGATED.search(level):
+        return False
     return len(level.split()) == 1 or bool(re.search(r"(?i)health|normal|group|match|\d|s$", level))
 
 

@@ -101,6 +101,7 @@ def validated(sample: Dataset, groups: np.ndarray) -> tuple[float, float]:
         refits.append(np.array([forest(~test & (inner != k), test) for k in range(3)]))
     unstable = instability(refits, [outcome[fold == k] for k in range(5)], Link.LOGIT)
     held_out = HeldOut(
+        outcome=sample.schema.outcome,
         row=rows,
         response=outcome,
         patient=groups,

@@ -201,8 +201,10 @@ def test_the_monitoring_reference(model):
         )
         ages, risks, effect = found.values["age"], found.risks["1"], found.attributions["age"]
         assert risks.own.below == risks.held_out.below
-        under_55 = ages.below[ages.cuts.index(55)]
-        return [found.size, under_55, risks.mean, effect.mean, effect.sd]
+        age = (PLAIN if cohort is PLAIN else REPEATED).dataset.values[:, 0]
+        assert ages.cuts
+        assert ages.below == pytest.approx([np.mean(age < cut) for cut in ages.cuts], abs=1e-4)
+        return [found.size, risks.mean, effect.mean, effect.sd]
 
     assert_as_repeated(numbers)
 

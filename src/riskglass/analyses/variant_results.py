@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -48,7 +49,9 @@ def restricted(held_out: HeldOut, rows: Ints) -> HeldOut:
 def joined(parts: Sequence[HeldOut]) -> HeldOut:
     """Models for separate groups of rows as one: each patient is scored by their group's model."""
     names = [name for name, value in vars(parts[0]).items() if isinstance(value, np.ndarray)]
-    arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in names
+    }
     return replace(parts[0], **arrays, instability=max(part.instability for part in parts))
 
 

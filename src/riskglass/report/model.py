@@ -94,7 +94,7 @@ def _odds_ratios(results: Results, making: ModelDevelopment) -> Iterator[Block]:
     rows = []
     for level in results.outcome.levels[1:]:
         rows += (
-            [] if results.outcome.binary else [Row([f"{level} vs {found.reference}"], "heading")]
+            [] if results.kind.has_event else [Row([f"{level} vs {found.reference}"], "heading")]
         )
         rows += (odds_ratio_row(term) for term in found.terms if term.outcome_level == level)
     notes = [f"From an unpenalised regression on {found.rows.text} rows.", *found.notes]

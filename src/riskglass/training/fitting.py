@@ -117,9 +117,12 @@ def rows_to_learn_from(
     if not steps.undersample:
         return training, None
     generator = np.random.default_rng(seed)
+    # Each level is left with about the weight of the lightest.
+    totals = np.bincount(training.response, training.weight)
+    sizes = np.round(counts * totals.min() / totals).astype(np.int64).clip(1)
     drawn = [
-        generator.choice(np.flatnonzero(training.response == level), counts.min(), replace=False)
-        for level in range(training.classes)
+        generator.choice(np.flatnonzero(training.response == level), size, replace=False)
+        for level, size in enumerate(sizes)
     ]
     balanced = training.take(np.sort(np.concatenate(drawn)))
     # Dal Pozzolo's correction multiplies the odds by the share kept, which adds its logarithm.

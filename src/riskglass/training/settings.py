@@ -6,6 +6,7 @@ from riskglass.core.messages import setting
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import column_sources
 from riskglass.learners.catalogue import LEARNERS, learner_named
+from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import ThresholdRule
 from riskglass.training import portfolio, schemes
@@ -18,7 +19,7 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
     _grids(plan)
     _predictors_named(plan, schema)
     _components(plan, schema)
-    if not schema.outcome.binary:
+    if not kind_of(schema.outcome).has_event:
         asked = {
             "a threshold": plan.threshold != ThresholdRule(),
             "isotonic calibration": plan.steps.calibration == "isotonic",
@@ -89,7 +90,7 @@ def _learners(plan: Plan, schema: Schema) -> None:
                 f"Learner '{name}' needs a time to an event. Give " + setting("follow_up") + ", or "
                 "choose another."
             )  # fmt: skip
-        if not (learner.multiclass or schema.outcome.binary):
+        if not (learner.multiclass or kind_of(schema.outcome).has_event):
             raise InputError(f"Learner '{name}' needs an outcome of two levels. Choose another.")
         if plan.steps.monotone and not learner.monotone:
             raise InputError(f"Learner '{name}' cannot keep monotone constraints. Choose another.")

@@ -42,8 +42,8 @@ def monitor(
 
     Example: riskglass monitor results march.csv --out checks/march
     """
+    from riskglass.study import monitor as monitoring
     from riskglass.study.model import load
-    from riskglass.study.upkeep import monitoring
     from riskglass.study.upkeep.registry import Registry, is_registry
 
     if out is not None:

@@ -40,7 +40,7 @@ from riskglass.read.sources import Source, open_table, read_raw
 from riskglass.spec.data import AS_FOUND, Map, Reading
 
 if TYPE_CHECKING:
-    from riskglass.study.upkeep.monitoring import Monitoring
+    from riskglass.study.monitor import Monitoring
     from riskglass.study.validate import Validation
 
 
@@ -280,8 +280,8 @@ class Model(SavedModel):
         return validate(self, data, **options)
 
     def monitor(self, data: Source, **options: Any) -> "Monitoring":
-        """Test new patients for drift. For the options, see `study.upkeep.monitoring`."""
-        from riskglass.study.upkeep.monitoring import monitor
+        """Test new patients for drift. For the options, see `study.monitor`."""
+        from riskglass.study.monitor import monitor
 
         return monitor(self, data, **options)
 

@@ -29,7 +29,7 @@ from riskglass.monitor.drift import FALSE_ALARM
 from riskglass.monitor.history import Check
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
-from riskglass.study.upkeep import monitoring
+from riskglass.study.monitor import FEWEST_PATIENTS, Monitoring, survey
 from riskglass.study.upkeep.registry import Registry
 from riskglass.study.upkeep.retraining import FEWEST_EVENTS, Retraining, retrain
 
@@ -67,7 +67,7 @@ def check(
         old = roll.surely_in(known)
         doubtful = bool((roll.possibly_in(known) & ~old).any())
         arrival = arrival.only(~old, reason="The model was trained on this patient")
-        if count_patients(arrival.patient) < monitoring.FEWEST_PATIENTS:
+        if count_patients(arrival.patient) < FEWEST_PATIENTS:
             return None
         arrays = (arrival.values, arrival.outcome, arrival.patient, np.array(false_alarm))
         key = sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
@@ -77,9 +77,9 @@ def check(
         own = doubtful or (
             not old.any() and bool(origins_in(served, data, arrival.cohort, reading))
         )
-        found = monitoring.survey(served, arrival, false_alarm=false_alarm, own_patients=own)
+        found = survey(served, arrival, false_alarm=false_alarm, own_patients=own)
         folder = registry.new_folder("checks")
-        monitoring.Monitoring(served, arrival, found).write(folder)
+        Monitoring(served, arrival, found).write(folder)
         return registry.record_check(
             number, key, drifted=found.drifted, summary=found.headline, folder=folder
         )

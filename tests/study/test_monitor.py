@@ -7,7 +7,7 @@ import riskglass
 from riskglass import InputError
 from riskglass.cohort.new.matching import match_cohort
 from riskglass.spec.data import AS_FOUND
-from riskglass.study.upkeep.monitoring import survey
+from riskglass.study.monitor import survey
 
 
 def alarms(found):

@@ -9,6 +9,7 @@ import pandas as pd
 from riskglass.cohort.design.sampling import names_controls
 from riskglass.cohort.levels import as_categorical, find_level, without_unused_levels
 from riskglass.cohort.names import names_follow_up
+from riskglass.cohort.time_to_event import Ends, read_ends, require_enough_follow_up
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding, Severity, column_finding
 from riskglass.core.messages import setting
@@ -27,8 +28,8 @@ MOST_INTEGER_CLASSES = 10
 
 _YES_OR_NO = "Make a yes/no column from it, with a cut-off chosen beforehand."
 _NOT_A_TIME = (
-    "riskglass does not model time to an event. Name the column that says whether the event "
-    "happened with " + setting("outcome") + "."
+    "Name the column that says whether the event happened with " + setting("outcome") + ", and "
+    "the time to it with " + setting("follow_up") + "."
 )
 
 
@@ -42,6 +43,7 @@ class CodedOutcome:
     table: Table
     outcome: Outcome
     recorded: Ints
+    ends: Ends | None = None
 
     @property
     def classes(self) -> Ints:
@@ -57,6 +59,8 @@ def settle_outcome(table: Table, plan: Plan) -> CodedOutcome:
     listed = as_categorical(table, name).variable(name)
     known = without_unused_levels(as_categorical(known, name), name)
     variable = known.variable(name)
+    if plan.follow_up:
+        return _at_the_horizon(known, variable, read_ends(known, plan))
     if len(variable.levels) == 1:
         raise InputError(
             f"The outcome '{name}' is '{variable.levels[0]}' in all {len(known.frame):,} rows of "
@@ -79,8 +83,28 @@ def settle_outcome(table: Table, plan: Plan) -> CodedOutcome:
     return CodedOutcome(known.noting(*_how_classes_were_read(variable, outcome)), outcome, recorded)
 
 
+def _at_the_horizon(table: Table, variable: Variable, ends: Ends) -> CodedOutcome:
+    """The classes say whether the event was seen by the first horizon."""
+    outcome = Outcome(
+        name=variable.name,
+        label=variable.label,
+        levels=("no event seen", ends.event),
+        spellings=variable.spellings,
+        missing_codes=variable.missing_codes,
+        follow_up=ends.follow_up,
+    )
+    seen = ends.had_event_by(ends.follow_up.horizons[0]).astype(np.int64)
+    coded = variable.model_copy(update={"levels": outcome.levels, "spellings": {}})
+    recorded = table.coded(variable.name).astype(np.int64)
+    table = table.with_column(coded, pd.Categorical.from_codes(seen, outcome.levels))
+    return CodedOutcome(table, outcome, recorded, ends)
+
+
 def require_enough_patients(labelled: CodedOutcome, patient: Ints) -> None:
     """Refuse a class too rare to learn from and validate on."""
+    if labelled.ends:
+        require_enough_follow_up(labelled.ends, patient, labelled.table.source)
+        return
     outcome, classes = labelled.outcome, labelled.classes
     counts = [count_patients(patient[classes == k]) for k in range(len(outcome.levels))]
     rarest = int(np.argmin(counts))

@@ -1,6 +1,7 @@
 """Reading a time to an event: when each patient's follow-up ended, and how."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +22,10 @@ from riskglass.stats.survival import CENSORED, COMPETING, EVENT, reverse_kaplan_
 
 _DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
 _UNIT = re.compile(r"(?<![a-z])(day|week|month|year)s?(?![a-z])")
+_NINES = re.compile(r"99+(\.9+)?")
 _FEWEST = 10
+# No true predictors explain this share of the variance of a censored time.
+_RESTATES = 0.9
 # Where fewer are still followed, each would stand for more than twenty.
 _LEAST_FOLLOWED = 0.05
 # So many rows would break an order between two columns, were it due to chance.
@@ -93,7 +97,7 @@ def follow_up_times(table: Table, names: tuple[str, ...], unit: str | None) -> t
         start, end = (table.frame[name] for name in names)
         time = np.asarray((end - start) / pd.Timedelta(days=_DAYS_IN[unit]), dtype=float)
     elif kinds == ["numeric"]:
-        time, unit = table.coded(names[0]), _unit_of(table.variable(names[0]), unit)
+        time, unit = _without_code(table.coded(names[0])), _unit_of(table.variable(names[0]), unit)
     elif kinds == ["numeric", "numeric"]:
         raise InputError(
             f"{quoted(names)} are both numbers. riskglass cannot model start-stop rows or delayed "
@@ -107,7 +111,8 @@ def follow_up_times(table: Table, names: tuple[str, ...], unit: str | None) -> t
             "contact, or the first date and the last."
         )  # fmt: skip
     backward = "ends before it starts" if len(names) == 2 else "is negative"
-    for wrong, fault in ((~np.isfinite(time), "is missing or unreadable"), (time < 0, backward)):
+    missing = "is empty, unreadable or a code for missing"
+    for wrong, fault in ((~np.isfinite(time), missing), (time < 0, backward)):
         if wrong.any():
             raise InputError(
                 f"The follow-up {quoted(names)} {fault} in {counted(int(wrong.sum()), 'row')} of "
@@ -115,6 +120,14 @@ def follow_up_times(table: Table, names: tuple[str, ...], unit: str | None) -> t
                 "the time to the event or, without one, to the last contact. Correct those rows."
             )
     return time, unit
+
+
+def _without_code(time: Floats) -> Floats:
+    """A row of nines, far beyond every other time, is a code for missing."""
+    longest = np.unique(time[~np.isnan(time)])[-2:]
+    if len(longest) == 2 and longest[1] > 2 * longest[0] and _NINES.fullmatch(f"{longest[1]:.12g}"):
+        return np.where(time == longest[1], np.nan, time)
+    return time
 
 
 def _unit_of(variable: Variable, given: str | None) -> str:
@@ -220,12 +233,15 @@ def refuse_late_entry(table: Table, ends: Ends, plan: Plan) -> None:
         if np.isnan(start).any() or start.min() < 0 or (start > time).any():
             continue
         late = start > 0
+        # The same time in a longer unit is for `restating_time`.
+        if not np.ptp(start) or not np.ptp(time) or np.corrcoef(start, time)[0, 1] > 0.99:
+            continue
         # Another endpoint's time equals this one for every patient who had neither.
         if (start == time)[late].sum() > 0.02 * late.sum():
             continue
         if np.searchsorted(ordered, start).sum() / len(time) < _BEYOND_CHANCE:
             continue
-        resumed = (start[1:] == time[:-1])[late[1:]].mean() > 0.9
+        resumed = np.isin(start[late], time).mean() > 0.95
         if resumed or name not in plan.exclude:
             design = "start-stop rows" if resumed else "delayed entry or start-stop rows"
             raise InputError(
@@ -234,3 +250,27 @@ def refuse_late_entry(table: Table, ends: Ends, plan: Plan) -> None:
                 "for each patient, with the time counted from when the predictors were measured. "
                 "If the column is something else, use " + setting("ordinary", [name]) + "."
             )  # fmt: skip
+
+
+def restating_time(table: Table, time: Floats, names: Sequence[str]) -> list[str]:
+    """The columns that give the follow-up away: alone, as in another unit, or with others.
+
+    Of a pair such as age at entry and age at exit, it is the one that rises with the time.
+    """
+    numbers = table.frame[[name for name in names if table.variable(name).kind == "numeric"]]
+    numbers = numbers.loc[:, numbers.nunique() > 2].reset_index(drop=True).astype(float)
+    ranks = pd.Series(time).rank()
+    if ranks.nunique() < 2:
+        return []
+    alone = numbers.rank().corrwith(ranks) ** 2 > _RESTATES
+    found = [str(name) for name in numbers.columns[alone & (numbers.count() >= 2 * _FEWEST)]]
+    rest = ((numbers - numbers.mean()) / numbers.std()).fillna(0).drop(columns=found)
+    centred = time - time.mean()
+    while 0 < rest.shape[1] < len(time) / 4:
+        design = rest.to_numpy()
+        slopes = np.linalg.lstsq(design.T @ design, design.T @ centred, rcond=1e-10)[0]
+        if np.var(centred - design @ slopes) > (1 - _RESTATES) * centred.var():
+            break
+        found.append(str(rest.columns[slopes.argmax()]))
+        rest = rest.drop(columns=found[-1])
+    return found

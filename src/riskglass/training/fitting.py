@@ -10,11 +10,12 @@ from riskglass.core.seeds import seed_for
 from riskglass.core.transforms import column_sources, compute_columns
 from riskglass.execution.workers import Failure
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners.cox import fit_comparator
 from riskglass.learners.training import Stages, Training
 from riskglass.model.member import Member
 from riskglass.spec.procedure import Steps
 from riskglass.training.calibration import learn_calibrator
-from riskglass.training.candidates import Candidate
+from riskglass.training.candidates import COX_BASELINE, Candidate
 from riskglass.training.design import Design
 from riskglass.training.filters import filtered, without_outliers
 from riskglass.training.scorer import Scorer
@@ -69,7 +70,13 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
     seed = seed_for(task.seed, task.candidate.name, task.split.key)
     training = task.design.training(dataset.take(task.split.train))
     training, offset = rows_to_learn_from(training, task.steps, seed)
-    stages = LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
+    stages: Stages
+    if task.candidate == COX_BASELINE:
+        stages = fit_comparator(training)
+    else:
+        stages = (
+            LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
+        )
     scores = stages.scores(compute_columns(dataset.recorded[task.split.test], task.design.steps))
     if not np.isfinite(scores).all():
         raise ValueError("it gave risks that are not numbers")

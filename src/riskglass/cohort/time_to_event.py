@@ -233,8 +233,10 @@ def refuse_late_entry(table: Table, ends: Ends, plan: Plan) -> None:
         if np.isnan(start).any() or start.min() < 0 or (start > time).any():
             continue
         late = start > 0
+        if not np.ptp(start) or not np.ptp(time):
+            continue
         # The same time in a longer unit is for `restating_time`.
-        if not np.ptp(start) or not np.ptp(time) or np.corrcoef(start, time)[0, 1] > 0.99:
+        if start.sum() < time.sum() / 3 and np.corrcoef(start, time)[0, 1] > 0.99:
             continue
         # Another endpoint's time equals this one for every patient who had neither.
         if (start == time)[late].sum() > 0.02 * late.sum():

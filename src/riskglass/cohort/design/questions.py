@@ -1,7 +1,7 @@
 """The study's design: what must be asked about it, and what the risks mean once it is answered."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,12 @@ _FOLLOW_UP = _Topic(
     + setting("follow_up")
     + ". Do not remove patients who were followed briefly: that inflates the risks.",
 )
+# Where the follow-up is modelled, and there is more of the kind.
+_OTHER_END = replace(
+    _FOLLOW_UP,
+    question="Is more of the table known only when follow-up ends?",
+    meaning="The risks are still of the event by the horizon.",
+)
 _SURVEY = _Topic(
     code="survey-design",
     question="Is this a survey with a sampling design?",
@@ -91,7 +97,7 @@ class StudyDesign:
         """What the risks mean, given the columns that the model uses."""
         for topic, parts in self._topics:
             unused = {n: p for n, p in parts.items() if n not in (*predictors, *plan.ordinary)}
-            if unused and not (topic is _FOLLOW_UP and plan.follow_up):
+            if unused and topic is not _OTHER_END:
                 message = f"{_seeming(unused)} The model takes no account of that. {topic.meaning}"
                 yield column_finding(topic.code, unused, message, topic.remedy, domain="analysis")
             declared = (*(plan.predictors or ()), *plan.ordinary)
@@ -118,7 +124,8 @@ class StudyDesign:
 
     @property
     def _topics(self) -> tuple[tuple[_Topic, dict[str, str]], ...]:
-        return (_FOLLOW_UP, self.follow_up), (_SURVEY, self.survey)
+        timed = _OTHER_END if self.outcome.follow_up else _FOLLOW_UP
+        return (timed, self.follow_up), (_SURVEY, self.survey)
 
     def _offering_to_model(self, question: Question, plan: Plan) -> Question:
         """With the answer that models a follow-up time first, where there is one to model."""

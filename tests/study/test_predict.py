@@ -91,6 +91,7 @@ def test_batches_change_no_byte_of_the_explanations(data, tmp_path, monkeypatch,
 
 def test_the_page_says_when_its_figures_show_a_sample(data, tmp_path, monkeypatch):
     monkeypatch.setattr(file, "MOST_IN_A_GROUP", 10)
+    monkeypatch.setattr("riskglass.report.explanations.MOST_IN_A_GROUP", 10)
     monkeypatch.setattr("riskglass.report.explanations._patient", lambda *_: Section("a", "A", []))
     write_explanations(ward_run(), Request(data, rows=[1]), tmp_path / "out", overwrite=False)
     page = (tmp_path / "out/explanations.html").read_text(encoding="utf-8")

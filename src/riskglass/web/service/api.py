@@ -17,7 +17,7 @@ from riskglass.study.model import Model
 from riskglass.version import __version__
 from riskglass.web.pages import new_app, page
 from riskglass.web.service import shapes
-from riskglass.web.service.answers import PredictionService
+from riskglass.web.service.predictions import PredictionService
 from riskglass.web.service.shapes import Prediction
 
 

@@ -23,7 +23,7 @@ from riskglass.core.summary import VariableSummary
 from riskglass.model.riskmodel import Threshold
 from riskglass.read.numbers import number_text
 from riskglass.study.model import Model
-from riskglass.web.service.coding import Patient, Value
+from riskglass.web.service.predictions import Patient, Value
 
 MOST_PREDICTED, MOST_EXPLAINED = 10_000, 100
 _LARGEST, _LONGEST = 1e15, 1_000

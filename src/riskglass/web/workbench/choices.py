@@ -1,15 +1,25 @@
-"""What the user has chosen on a table's pages, and the study settings that it comes to."""
+"""What the user has chosen on a table's pages: read from forms, and turned into settings."""
 
 import math
 import tomllib
 from collections.abc import Collection, Mapping
 from hashlib import sha256
 from typing import Any, Self
-
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.questions import Answer
 from riskglass.core.records import Record
+import re
+from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
+from typing import Any
+from starlette.datastructures import FormData, UploadFile
+from riskglass.clinical.definition import ChartRule
+from riskglass.clinical.definitions import DEFINITIONS
+from riskglass.clinical.mets import EGIR
+from riskglass.core.errors import InputError
+from riskglass.read.missing import code_value
+from riskglass.spec.data import Reading
 
 _ONLY_IN_WORDS = (
     "order", "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation",
@@ -142,3 +152,163 @@ def _joined(page: Mapping[str, Any], more: Mapping[str, Any], within: str = "") 
         else:
             joined[key] = value
     return joined
+
+
+_COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")
+
+
+def text_in(form: FormData, key: str) -> str:
+    value = form.get(key, "")
+    return value.strip() if isinstance(value, str) else ""
+
+
+def texts_in(form: FormData, key: str) -> tuple[str, ...]:
+    return tuple(value for value in form.getlist(key) if isinstance(value, str))
+
+
+def reading_in(form: FormData) -> dict[str, str]:
+    given = {key: text_in(form, f"reading.{key}") for key in Reading.model_fields}
+    return {key: " " if value == "space" and key == "separator" else value
+            for key, value in given.items() if value}  # fmt: skip
+
+
+def map_in(form: FormData) -> dict[str, str]:
+    """Lines such as waist=WC:in, which say where another file has a model's columns."""
+    mapped: dict[str, str] = {}
+    for line in filter(None, map(str.strip, text_in(form, "map").splitlines())):
+        name, _, column = map(str.strip, line.partition("="))
+        if not (name and column) or name in mapped:
+            raise InputError(
+                f"Could not use the line '{line}'. Give each of the model's names one line, such "
+                "as waist=WC or waist=WC:in."
+            )
+        mapped[name] = column
+    return mapped
+
+
+def with_columns(choices: Choices, form: FormData) -> Choices:
+    """Apply the columns page. Columns that the page did not show keep their settings."""
+    columns = dict(choices.columns)
+    for place, name in enumerate(texts_in(form, "column")):
+        kept = {k: v for k, v in columns.pop(name, {}).items() if k not in _COLUMN_KEYS}
+        if said := kept | _column(form, place):
+            columns[name] = said
+    return choices.but(reading=reading_in(form), columns=columns)
+
+
+def _column(form: FormData, place: int) -> dict[str, Any]:
+    def typed(key: str) -> str:
+        return text_in(form, f"{key}.{place}")
+
+    # A comma between digits may be a decimal mark, which `with_codes_settled` decides.
+    codes = filter(None, map(str.strip, re.split(r";|(?<!\d),|,(?!\d)", typed("missing"))))
+    limits = [typed("lowest"), typed("highest")]
+    said = {key: typed(key) for key in ("kind", "label", "unit", "role")} | {
+        "modifiable": bool(typed("modifiable")),
+        "missing_codes": list(map(number_or_text, codes)),
+        "plausible": list(map(number_or_text, limits)) if any(limits) else None,
+    }
+    no_codes: dict[str, Any] = {"missing_codes": []} if typed("real") else {}
+    return no_codes | {key: value for key, value in said.items() if value}
+
+
+def with_codes_settled(
+    choices: Choices, cells_of: Callable[[str], Collection[str]]
+) -> tuple[Choices, list[str]]:
+    """Read a missing code such as -9,9 as one number or as several, by what its column holds.
+
+    Also gives the codes that the columns do not settle. They stay as they were typed.
+    """
+    columns, unclear = dict(choices.columns), []
+    for name, said in choices.columns.items():
+        codes: list[float | str] = []
+        for code in said.get("missing_codes", ()):
+            found = [[code]]
+            if isinstance(code, str) and re.fullmatch(r"[-−+]?[\d.]+(,[\d.]+)+", code):
+                found = [*_readings(code, cells_of(name))]
+            if len(found) != 1:
+                unclear.append(code)
+            codes += found[0] if len(found) == 1 else [code]
+        if codes:
+            columns[name] = said | {"missing_codes": codes}
+    return choices.but(columns=columns), unclear
+
+
+def _readings(code: str, cells: Collection[str]) -> Iterator[list[float | str]]:
+    """The ways to read a code such as -9,9 that match cells of the column."""
+    held, parts = {code_value(cell) for cell in cells}, code.split(",")
+    several = [number_or_text(part) for part in parts]
+    fractions = [number_or_text(f"{whole}.{rest}") for whole, rest in pairwise(parts)]
+    if len(parts) > 2:
+        if held.isdisjoint(fractions):
+            yield several
+        return
+    if held.issuperset(fractions):
+        yield fractions
+    if held.issuperset(several):
+        yield several
+
+
+def with_outcome(choices: Choices, form: FormData) -> Choices:
+    """Apply the outcome page. A new outcome resets the predictors, as one may now leak it."""
+    outcome = text_in(form, "outcome")
+    add = tuple(name for name in texts_in(form, "add") if name != outcome)
+    roles = {
+        role: (text_in(form, f"source.{role}"), text_in(form, f"detail.{role}"))
+        for role in roles_of((outcome, *add))
+    }
+    deriving = {key: text_in(form, key) for key in settings_of((outcome, *add))}
+    same = outcome == choices.outcome
+    return choices.but(
+        outcome=outcome,
+        event=text_in(form, "event") if same else "",
+        id=text_in(form, "id"),
+        answers=choices.answers if same else (),
+        add=add,
+        roles={role: source for role, source in roles.items() if any(source)},
+        deriving={key: value for key, value in deriving.items() if value},
+        use={name: used for name, used in choices.use.items()
+             if (same or not used) and (name in add or name not in choices.add)},
+    )  # fmt: skip
+
+
+def roles_of(names: Collection[str]) -> list[str]:
+    """The measurements that these definitions can use."""
+    roles = [role for name in names if name in DEFINITIONS for role in DEFINITIONS[name].roles]
+    return list(dict.fromkeys(roles))
+
+
+def settings_of(names: Collection[str]) -> list[str]:
+    """The settings under [derive] that these definitions take."""
+    chosen = [DEFINITIONS[name] for name in names if name in DEFINITIONS]
+    takes = {
+        "tooth_numbering": any(isinstance(each.formula, ChartRule) for each in chosen),
+        "insulin_cutoff": any(each is EGIR for each in chosen),
+    }
+    return [key for key, taken in takes.items() if taken]
+
+
+def with_study(choices: Choices, form: FormData) -> Choices:
+    """Apply the review page, except for its predictors."""
+    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
+    effort = text_in(form, "effort") or choices.effort
+    return choices.but(effort=effort, learners=texts_in(form, "learner"), **words)
+
+
+def with_ticks(choices: Choices, form: FormData) -> Choices:
+    """Apply the ticked predictors. Only a box that the user changed overrides a guard."""
+    before, after = set(texts_in(form, "was_used")), set(texts_in(form, "used"))
+    use = dict(choices.use)
+    for name in sorted(before ^ after):
+        if use.get(name) == (name in before):
+            del use[name]
+        else:
+            use[name] = name in after
+    return choices.but(use=use)
+
+
+def file_in(form: FormData) -> UploadFile:
+    file = form.get("file")
+    if not isinstance(file, UploadFile) or not file.filename:
+        raise InputError("No file was chosen. Go back and choose one.")
+    return file

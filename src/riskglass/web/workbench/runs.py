@@ -14,7 +14,7 @@ from riskglass.spec.data import Reading
 from riskglass.spec.section import validated
 from riskglass.web.pages import MEASURES, document, page, redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
-from riskglass.web.workbench.forms import file_in, map_in, reading_in
+from riskglass.web.workbench.choices import file_in, map_in, reading_in
 from riskglass.web.workbench.store import RunRecord
 from riskglass.web.workbench.summary import Scored, read_summary, why_not_comparable
 from riskglass.web.workbench.tasks import RISKS, SCORED

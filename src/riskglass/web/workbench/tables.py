@@ -16,7 +16,7 @@ from riskglass.study.demo import DEMO_STUDY
 from riskglass.web.pages import redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheTable, show
 from riskglass.web.workbench.choices import Choices
-from riskglass.web.workbench.forms import (
+from riskglass.web.workbench.choices import (
     file_in,
     roles_of,
     settings_of,

@@ -77,7 +77,7 @@ def test_an_address_without_a_scheduler_is_refused(stalled, monkeypatch):
 
 
 def test_what_is_no_address_is_refused():
-    assert refusal(" ").startswith("Give --scheduler an address")
+    assert refusal(" ").startswith("Give `scheduler` an address")
     assert refusal("nonsense://").startswith("Could not reach a Dask scheduler at nonsense://")
 
 

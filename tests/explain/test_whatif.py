@@ -122,7 +122,7 @@ def test_missing_values_and_unproven_models_give_no_change():
         (2, [], {}, "No predictor is marked as modifiable"),
         (2, ["V1"], {"threshold": 0.2}, "Did you mean 'v1'"),
         (2, ["v1"], {"threshold": 20}, "between 0 and 1, such as 0.2, not 20"),
-        (3, ["v1"], {"threshold": 0.2}, "needs --level and --threshold"),
+        (3, ["v1"], {"threshold": 0.2}, "needs `level` and `threshold`"),
         (3, ["v1"], {"threshold": 0.2, "level": "x"}, "no risk for 'event' = 'x'"),
     ],
 )

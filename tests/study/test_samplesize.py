@@ -69,19 +69,19 @@ def test_more_parameters_never_need_fewer_patients(prevalence, auroc, parameters
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"prevalence": 17}, "--prevalence is 17.*Write 17% as 0.17"),
-        ({"prevalence": float("nan")}, "--prevalence is nan"),
+        ({"prevalence": 17}, "`prevalence` is 17.*Write 17% as 0.17"),
+        ({"prevalence": float("nan")}, "`prevalence` is nan"),
         ({"prevalence": [0.5, 0.2, 0.1]}, "add up to 0.8"),
         ({"prevalence": [0.5, 0.5]}, "give only the share with the event"),
-        ({"prevalence": [0.5, 0.3, 0.2], "auroc": 0.8}, "--auroc is for a yes/no outcome"),
-        ({"parameters": None}, "Give --parameters"),
-        ({"parameters": 0}, "--parameters is 0"),
-        ({"auroc": 0.5}, "--auroc is 0.5, but must be from 0.51 to 0.99"),
+        ({"prevalence": [0.5, 0.3, 0.2], "auroc": 0.8}, "`auroc` is for a yes/no outcome"),
+        ({"parameters": None}, "Give `parameters`"),
+        ({"parameters": 0}, "`parameters` is 0"),
+        ({"auroc": 0.5}, "`auroc` is 0.5, but must be from 0.51 to 0.99"),
         ({"auroc": 0.8, "cox_snell": 0.1}, "Give only one"),
         ({"cox_snell": 0.7}, "depends on the prevalence"),
-        ({"oe_width": 0.3}, "--oe-width is for planning a validation"),
-        ({"validation": True}, "--parameters is for developing"),
-        ({"validation": True, "parameters": None}, "Give --auroc"),
+        ({"oe_width": 0.3}, "`oe_width` is for planning a validation"),
+        ({"validation": True}, "`parameters` is for developing"),
+        ({"validation": True, "parameters": None}, "Give `auroc`"),
     ],
 )
 def test_a_bad_request_is_told_what_to_change(options, message):

@@ -59,7 +59,7 @@ def _blamed_on(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"In the variant '{name}': {error}") from error
+        raise InputError(f"In the variant '{name}': " + str(error)) from error
 
 
 def prepare_arms(source: Source, plan: Plan, cohort: Cohort) -> list[Arm]:

@@ -242,7 +242,7 @@ def _checked(column: str, measurement: Measurement, unit: str) -> str:
     try:
         return measurement.unit(unit).name if unit and measurement.units[0].name else ""
     except InputError as error:
-        raise InputError(f"Column '{column}': {error}") from error
+        raise InputError(f"Column '{column}': " + str(error)) from error
 
 
 def _judged(claim: Recognition, values: Floats, ages: Ages, *, also: str) -> Recognition:

@@ -31,6 +31,7 @@ from riskglass.cohort.shape.questions import about_long_table
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
@@ -87,7 +88,7 @@ def _texts(setting: object) -> Iterator[str]:
 _NUMERIC_DATE = replace(
     DATE,
     says="holds dates written as numbers",
-    remedy=f'{DATE.remedy} If it is a measurement, give it kind = "numeric" in study.toml.',
+    remedy=DATE.remedy + " If it is a measurement, use " + setting("columns.kind", "numeric") + ".",
 )
 
 
@@ -105,7 +106,9 @@ class Intake:
 def prepare_cohort(source: Source, plan: Plan) -> Cohort:
     """The patients and predictors that `plan` asks for, with every exclusion in the ledger."""
     if not plan.outcome:
-        raise InputError("No outcome is named. Give --outcome the column to predict.")
+        raise InputError(
+            "No outcome is named. Name the column to predict with " + setting("outcome") + "."
+        )
     table, plan = shaped(source, plan)
     return build_cohort(guard(admit(table, plan), plan), plan)
 
@@ -270,10 +273,10 @@ def check_names(table: Table, plan: Plan) -> None:
     excluded = [("exclude", name) for name in plan.exclude]
     ordinary = [("ordinary", name) for name in plan.ordinary]
     criteria = [("eligibility", criterion.column) for criterion in plan.eligibility]
-    for setting, name in (*single, *named, *excluded, *ordinary, *criteria):
+    for key, name in (*single, *named, *excluded, *ordinary, *criteria):
         if name not in table.variables:
             raise InputError(
-                f"{table.source} has no column '{name}' (given as {setting}). "
+                f"{table.source} has no column '{name}' (given as {key}). "
                 f"{suggestion(name, table.variables)}"
             )
     outcome = [("outcome", plan.outcome)]
@@ -298,9 +301,7 @@ def _require_predictors(guarded: ScreenedColumns) -> None:
     table = guarded.table
     left_out = [f"{e.column}: {e.reason}" for e in table.ledger if e.action == "column-excluded"]
     why = f"Left out: {quoted(left_out)}." if left_out else "It holds only the outcome."
-    raise InputError(
-        f"{table.source} has no column to predict from. {why} See `riskglass inspect`."
-    )
+    raise InputError(f"{table.source} has no column to predict from.  {why}")
 
 
 def _described(table: Table, plan: Plan, patient: Ints) -> Table:
@@ -345,11 +346,11 @@ def _times(table: Table, name: str) -> Floats:
     return np.asarray(since / pd.Timedelta(days=1), dtype=float)
 
 
-def _require_complete(table: Table, name: str, setting: str) -> None:
+def _require_complete(table: Table, name: str, key: str) -> None:
     lines = table.frame.index[table.frame[name].isna()]
     if len(lines):
         raise InputError(
-            f"The {setting} column '{name}' is empty in {counted(len(lines), 'row')} of "
+            f"The {key} column '{name}' is empty in {counted(len(lines), 'row')} of "
             f"{table.source}, first on line {lines[0]}. Fill it in, or exclude those rows with an "
             f'[[eligibility]] entry that has column = "{name}".'
         )

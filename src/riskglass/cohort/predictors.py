@@ -13,13 +13,14 @@ from riskglass.cohort.leaks import Evidence, weigh_column
 from riskglass.cohort.levels import codes_as_levels, shareable_levels
 from riskglass.cohort.names import names_a_site
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.findings import Domain, Finding, Severity
+from riskglass.core.findings import Domain, Finding, Severity, column_finding
+from riskglass.core.messages import joined, setting
 from riskglass.core.records import Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.table import LedgerEntry, Table
 from riskglass.spec.plan import Plan
 
-_KEEP = "name it in --predictors"
+_KEEP = "keep it with " + setting("predictors")
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ class ExclusionReason:
             columns=(column,),
             message=f"'{column}' {self.says}. It was kept because it is named as a predictor.",
             remedy="Unless it is known at the time of prediction and will mean the same for new "
-            "patients, the figures flatter the model: take it out of --predictors.",
+            "patients, the figures flatter the model: take it out of "
+            + setting("predictors")
+            + ".",
         )
 
 
@@ -93,7 +96,7 @@ RARE = ExclusionReason(
     "rare-levels",
     "Too few patients per level",
     "has fewer than two levels that five or more patients share",
-    "List its levels under [columns] in study.toml if they identify nobody.",
+    "List its levels with " + setting("columns.levels") + " if they identify nobody.",
     final=True,
 )
 COPY_NUMBER = ExclusionReason(
@@ -117,13 +120,17 @@ _IDENTIFIERS = {
 
 def to_identifier(identifier: Identifier) -> ExclusionReason:
     reason, says = _IDENTIFIERS[identifier.names]
-    remedy = f"If it is a measurement, {_KEEP}."
+    remedy = "If it is a measurement, " + _KEEP + "."
     if identifier.names == "site":
-        remedy = "Set it as site in study.toml to report by site."
+        remedy = "To report by site, name it with " + setting("site") + "."
     elif identifier.names == "personal":
-        remedy = f"If its values name nobody, {_KEEP}."
+        remedy = "If its values name nobody, " + _KEEP + "."
     elif identifier.names == "code":
-        remedy = "If it names patients, give it as --id, so that their rows stay together."
+        remedy = (
+            "If it names patients, name it with "
+            + setting("id")
+            + ", so that their rows stay together."
+        )
     return ExclusionReason("identifier", reason, says, remedy)
 
 
@@ -132,7 +139,7 @@ def to_leak(how: str) -> ExclusionReason:
         "outcome-leak",
         "Restates the outcome",
         how,
-        f"If it is known before the outcome is, and does not follow from it, {_KEEP}.",
+        "If it is known before the outcome is, and does not follow from it, " + _KEEP + ".",
         severity="warning",
     )
 
@@ -294,7 +301,7 @@ def _stays(table: Table, plan: Plan, name: str, objection: ExclusionReason | Non
     if unusable is not None and unusable.final:
         raise InputError(
             f"'{name}' in {table.source} {unusable.says}, so it cannot be a predictor. "
-            f"Take it out of --predictors. {unusable.remedy}".strip()
+            + joined(["Take it out of " + setting("predictors") + ".", unusable.remedy])
         )
     return True
 
@@ -314,14 +321,14 @@ def _verdicts(
 
 
 def _strong(name: str, how: str) -> Finding:
-    return Finding(
-        code="strong-predictor",
-        severity="warning",
-        domain="predictors",
-        columns=(name,),
-        message=f"'{name}' {how}. It was kept: strength alone is no sign of a leak.",
-        remedy="If the outcome was defined from it, or it is only known afterwards, the model "
-        "repeats the diagnosis instead of predicting it: add it to --exclude.",
+    return column_finding(
+        "strong-predictor",
+        [name],
+        f"'{name}' {how}. It was kept: strength alone is no sign of a leak.",
+        "If the outcome was defined from it, or it is only known afterwards, the model "
+        "repeats the diagnosis instead of predicting it: leave it out with "
+        + setting("exclude")
+        + ".",
     )
 
 
@@ -331,15 +338,17 @@ def _cautions(table: Table, plan: Plan, kept: Sequence[str]) -> list[Finding]:
     for name in kept if plan.site is None else ():
         if names_a_site(name) and table.variable(name).kind == "categorical":
             cautions.append(
-                Finding(
-                    code="site-predictor",
-                    severity="note",
-                    domain="predictors",
-                    columns=(name,),
-                    message=f"'{name}' looks like the site of care, and is a predictor. The model "
+                column_finding(
+                    "site-predictor",
+                    [name],
+                    f"'{name}' looks like the site of care, and is a predictor. The model "
                     "will know nothing about any other site.",
-                    remedy=f'Set site = "{name}" in study.toml to report by site instead. To hold '
-                    'out each site in turn, add scheme = "site" under [validation].',
+                    "Use "
+                    + setting("site", name)
+                    + " to report by site instead. To hold out each site in turn, add "
+                    + setting("validation.scheme", "site")
+                    + ".",
+                    severity="note",
                 )
             )
     return cautions

@@ -18,8 +18,8 @@ Value = _Plain | dict[str, _Plain] | None
 # The keys at the top of study.toml that messages name. Every dotted key is in study.toml too.
 STUDY_KEYS = frozenset({
     "outcome", "event", "order", "id", "site", "time", "predictors", "exclude", "ordinary",
-    "index_date", "sampling", "subgroups", "reading", "eligibility", "follow_up", "follow_up_unit", "horizon",
-    "competing", "censored",
+    "index_date", "sampling", "subgroups", "reading", "eligibility", "follow_up",
+    "follow_up_unit", "horizon", "competing", "censored",
 })  # fmt: skip
 
 
@@ -146,7 +146,9 @@ def as_study_line(named: Setting) -> str:
         lines = tomlkit.dumps(named.value).splitlines()
         return "\n      ".join([f"these lines under [{section}] in study.toml:", *lines])
     *table, line = (tomlkit.key(name).as_string() for name in named.path)
-    if named.value is not None:
+    if named.value is None:
+        line = f"the {line} setting"
+    else:
         line += f" = {tomlkit.item(named.value).as_string()}"
     return f"{line} under [{'.'.join(table)}] in study.toml" if table else f"{line} in study.toml"
 

@@ -92,7 +92,7 @@ def leaderboard(results: Results, making: ModelDevelopment) -> Section:
     notes = [
         "Ordered by log loss, where lower is better. Candidates are shown before recalibration. "
         "Weight is a candidate’s share of the final model.",
-        *["All figures here are out-of-bag."] * results.bootstrapped,
+        *(["All figures here are out-of-bag."] if results.bootstrapped else []),
         *_why_unscored(rows),
     ]
     blocks.append(ReportTable("leaderboard", "Leaderboard", header, [*map(_leader, rows)], notes))

@@ -72,7 +72,7 @@ def refuse_identifiers(
                     f"Nothing was written: {file}, which is made to be shared, would hold the "
                     f"value of '{column}' on line {frame.index[rows][0]} of {cohort.table.source}, "
                     f"and '{column}' identifies people. Take it, and any copy of it, out of "
-                    "--predictors, the subgroups, the title and the other settings."
+                    "the predictors, the subgroups, the title and the other settings."
                 )
 
 

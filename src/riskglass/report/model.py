@@ -42,7 +42,7 @@ def equation_table(equation: Equation) -> ReportTable:
         lines += [] if term.missing is None else [("when not known", term.missing.tolist())]
         rows += (
             Row(
-                [Value(title * (not at), title), when, *_coefficients(added)],
+                [Value("" if at else title, title), when, *_coefficients(added)],
                 "indented" if at else "plain",
             )
             for at, (when, added) in enumerate(lines)
@@ -148,7 +148,7 @@ def model_section(results: Results, making: ModelDevelopment) -> Section:
     ]
     if selection := members[0].selection:
         own = making.plan.steps.selector == "own" and len(members) > 1
-        blocks += _selection(results, selection, f" for {members[0].name}" * own)
+        blocks += _selection(results, selection, f" for {members[0].name}" if own else "")
     if making.equation:
         blocks += _equation(making.equation, informative=results.informative)
     return Section("model", "The model", [*blocks, *_odds_ratios(results, making)])

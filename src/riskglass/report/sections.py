@@ -61,7 +61,7 @@ def characteristics_table(table: Characteristics, name: str, title: str) -> Repo
 def patients(results: Results) -> Section:
     blocks: list[Block] = [
         participant_flow(results.flow, results.outcome.title),
-        *[Paragraph(results.held_out_counts)] * bool(results.held_out_counts),
+        *([Paragraph(results.held_out_counts)] if results.held_out_counts else []),
     ]
     if results.follow_up and results.outcome.follow_up:
         blocks += follow_up_blocks(results.outcome.follow_up, results.follow_up)
@@ -144,7 +144,7 @@ def _class_tables(results: Results) -> Iterator[ReportTable]:
         columns = [0, *own.tolist()]
         yield ReportTable(
             f"classes_{part + 1}" if part else "classes",
-            "Each class against the rest" + ", continued" * bool(part),
+            "Each class against the rest" + (", continued" if part else ""),
             [header[at] for at in columns],
             [Row([row.cells[at] for at in columns]) for row in rows],
             [note],
@@ -205,7 +205,7 @@ def _threshold_table(results: Results) -> ReportTable:
     if results.thresholds_varied:
         own = "threshold" if results.tested_once else "mean of the thresholds"
         own += " chosen without the held-out patients"
-    notes = [f"The marked row is the {own}."] * any(r.style == "strong" for r in rows)
+    notes = [f"The marked row is the {own}."] if any(r.style == "strong" for r in rows) else []
     notes.append(
         "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
         "are the positive and negative predictive values; tables/thresholds.csv has the intervals."
@@ -295,12 +295,19 @@ def subgroups(results: Results) -> Section | None:
     rows = list(_subgroup_rows(results, names))
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
-    notes = [f"Counts are of the {results.tested_on}."] * bool(results.held_out_counts)
-    notes += [f"* {few}"] * ("too-small" in statuses)
-    notes += ["† Suppressed: too few patients to show."] * ("suppressed" in statuses)
+    notes = [f"Counts are of the {results.tested_on}."] if results.held_out_counts else []
+    if "too-small" in statuses:
+        notes.append(f"* {few}")
+    if "suppressed" in statuses:
+        notes.append("† Suppressed: too few patients to show.")
     if any(not group.rows.exact for each in results.subgroups for group in each.groups):
         notes.append("Ranges and dashes hide figures that would give away a count under five.")
-    header = ["Subgroup", "n", *["Events"] * binary, *(f"{MEASURES[n][0]} (95% CI)" for n in names)]
+    header = [
+        "Subgroup",
+        "n",
+        *(["Events"] if binary else []),
+        *(f"{MEASURES[n][0]} (95% CI)" for n in names),
+    ]
     text = (
         "A model can do well overall and badly for some. Compare intervals, not estimates. Within "
         "a band of a strong predictor, such as age, the AUROC is lower as a matter of course."
@@ -310,7 +317,9 @@ def subgroups(results: Results) -> Section | None:
     blocks: list[Block] = [Paragraph(text, "body" if results.informative else "caution")]
     entries = list(_subgroup_entries(results))
     if results.informative and len(entries) <= MOST_LINES:
-        caption = "Hollow points are subgroups too small to judge." * ("too-small" in statuses)
+        caption = (
+            "Hollow points are subgroups too small to judge." if "too-small" in statuses else ""
+        )
         blocks.append(auroc_forest("subgroups", "Discrimination by subgroup", caption, entries))
     blocks.append(ReportTable("subgroups", "Performance by subgroup", header, rows, notes))
     return Section("subgroups", "Subgroups", blocks)

@@ -29,7 +29,7 @@ def import_equation(
     try:
         model = Model(*published_model(typed))
     except InputError as error:
-        raise InputError(f"In {equation}: {error}") from None
+        raise InputError(f"In {equation}: " + str(error)) from None
     if out is not None:
         refuse_to_replace([equation], Path(out))
         with staged(Path(out), overwrite=overwrite, holds=(MODEL_FILE, "calculator.html")) as draft:

@@ -316,7 +316,7 @@ class Inspection(Record):
         return "\n".join((*self.summary, table, *self.changes, *findings, *self.asked))
 
     def _repr_html_(self) -> str:
-        findings = [f"{f.severity} ({f.code}): {f.message} {f.remedy}" for f in self.findings]
+        findings = [f"{f.severity} ({f.code}): {f.text}" for f in self.findings]
         with pd.option_context("display.max_colwidth", None):
             page = f"<p>{escape(' '.join(self.summary))}</p>{self.to_frame().to_html()}"
         lists = {"Ledger": self.changes, "Findings": findings, "Question": self.asked}

@@ -167,7 +167,7 @@ def test_inspect_shows_the_question_and_writes_its_answers(tmp_path):
     study = tmp_path / "study.toml"
     found = inspect(tmp_path / "t.csv", outcome="ill", out=study)
     assert found.question.columns == ("q1",)
-    assert "--exclude q1" in str(found)
+    assert 'exclude=["q1"]' in str(found)
     study.write_text(study.read_text().replace('# ordinary = ["q1"]', 'ordinary = ["q1"]'))
     assert read_plan(study).ordinary == ("q1",)
     assert inspect(study).question is None

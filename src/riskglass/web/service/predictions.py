@@ -9,39 +9,35 @@ gate's answers looked up, which is many times quicker.
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from fastapi.exceptions import RequestValidationError
+
 from riskglass.cohort.new.coding import ordinary_range, without_outliers
-from riskglass.cohort.new.patients import match_patients
+from riskglass.cohort.new.patients import NO_RISK, match_patients
 from riskglass.core.messages import worded
 from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.explain.shapley import Explainer
+from riskglass.explain.words import likeliest, patient_sentences
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.frames import cell_text
 from riskglass.spec.data import Map
 from riskglass.study.model import Model
 from riskglass.web.controls import as_field
-import math
-from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
-import numpy as np
-from fastapi.exceptions import RequestValidationError
-from riskglass.cohort.new.patients import NO_RISK
-from riskglass.explain.shapley import Explainer
-from riskglass.explain.words import likeliest, patient_sentences
-from riskglass.outcomes.kinds import kind_of
-from riskglass.study.model import Model
 from riskglass.web.service.shapes import (
     BatchRequest,
     Explained,
+    Patient,
     PatientRequest,
     Prediction,
+    Value,
     expected,
 )
-
-Value = float | str | bool | None
-Patient = Mapping[str, Value]
 
 _COMMON = (True, False, 0, 1, "M", "F", "Y", "N")
 
@@ -144,7 +140,6 @@ class Coder:
         ]
         doubts = (each for each in gate.findings if each.code == "unit-doubtful")
         return coded, [worded(each.text, as_field) for each in doubts]
-
 
 
 class PredictionService:

@@ -1,5 +1,6 @@
 """What the service takes and gives. A patient's fields come from the model's schema."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NotRequired
 
@@ -23,7 +24,9 @@ from riskglass.core.summary import VariableSummary
 from riskglass.model.riskmodel import Threshold
 from riskglass.read.numbers import number_text
 from riskglass.study.model import Model
-from riskglass.web.service.predictions import Patient, Value
+
+Value = float | str | bool | None
+Patient = Mapping[str, Value]
 
 MOST_PREDICTED, MOST_EXPLAINED = 10_000, 100
 _LARGEST, _LONGEST = 1e15, 1_000

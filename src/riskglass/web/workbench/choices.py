@@ -1,23 +1,21 @@
 """What the user has chosen on a table's pages: read from forms, and turned into settings."""
 
 import math
-import tomllib
-from collections.abc import Collection, Mapping
-from hashlib import sha256
-from typing import Any, Self
-from riskglass.clinical.definitions import DEFINITIONS
-from riskglass.core.errors import InputError, quoted
-from riskglass.core.questions import Answer
-from riskglass.core.records import Record
 import re
-from collections.abc import Callable, Collection, Iterator
+import tomllib
+from collections.abc import Callable, Collection, Iterator, Mapping
+from hashlib import sha256
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
+
 from starlette.datastructures import FormData, UploadFile
+
 from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.mets import EGIR
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
+from riskglass.core.questions import Answer
+from riskglass.core.records import Record
 from riskglass.read.missing import code_value
 from riskglass.spec.data import Reading
 

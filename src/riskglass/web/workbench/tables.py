@@ -15,8 +15,8 @@ from riskglass.read.levels import yes_or_no
 from riskglass.study.demo import DEMO_STUDY
 from riskglass.web.pages import redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheTable, show
-from riskglass.web.workbench.choices import Choices
 from riskglass.web.workbench.choices import (
+    Choices,
     file_in,
     roles_of,
     settings_of,

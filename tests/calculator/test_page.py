@@ -34,7 +34,7 @@ def text_of(model=MODEL, **card):
         (Calibrator, "link intercept slope isotonic"),
         (
             RiskModel,
-            "variables steps members weights calibrator prevalence threshold background dropped",
+            "variables steps members weights calibrator prevalence threshold background dropped assumed",
         ),
     ],
 )

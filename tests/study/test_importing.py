@@ -192,3 +192,14 @@ def test_a_cox_equation_is_refused_by_name(tmp_path):
     with pytest.raises(riskglass.InputError, match="cannot import a Cox model"):
         riskglass.import_equation(tmp_path / "cox.toml", out=tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_a_yes_or_no_column_takes_0_and_1_but_not_1_and_2(tmp_path):
+    (tmp_path / "smoking.toml").write_text(
+        'outcome = "ill"\nlink = "logit"\nintercept = 0\n'
+        'columns.smoker.levels = ["no", "yes"]\n[terms]\n"smoker == \'yes\'" = 1\n'
+    )
+    model, table = riskglass.import_equation(tmp_path / "smoking.toml"), patients(40)
+    np.testing.assert_allclose(model.risk(table.assign(smoker=table.ill)), expit(table.ill))
+    with pytest.raises(riskglass.InputError, match="It knows the levels"):
+        model.risk(table.assign(smoker=table.ill + 1))

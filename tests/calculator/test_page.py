@@ -34,7 +34,8 @@ def text_of(model=MODEL, **card):
         (Calibrator, "link intercept slope isotonic"),
         (
             RiskModel,
-            "variables steps members weights calibrator prevalence threshold background dropped assumed",
+            "variables steps members weights calibrator prevalence threshold background dropped "
+            "assumed",
         ),
     ],
 )

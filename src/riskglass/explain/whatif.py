@@ -166,7 +166,7 @@ def question_for(
             + setting("columns.modifiable", True)
             + "."
         )
-    if not model.kind.has_event and (level is None or threshold is None):
+    if not kind_of(schema.outcome).has_event and (level is None or threshold is None):
         raise InputError(
             f"'{schema.outcome.name}' has several levels and so no threshold. A what-if needs "
             + setting("level")

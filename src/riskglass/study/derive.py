@@ -80,7 +80,7 @@ def extend(data: Source, plan: Plan, *, as_written: bool) -> DerivedTable:
         frame, found = _extended(data, plan, as_written)
     except InputError as error:
         raise InputError(renamed(str(error), keys)) from error
-    findings = (Finding(**dict(each) | {"remedy": renamed(each.remedy, keys)}) for each in found)
+    findings = (type(each)(**dict(each) | {"remedy": renamed(each.remedy, keys)}) for each in found)
     return DerivedTable(frame, tuple(findings))
 
 

@@ -41,7 +41,7 @@ def _notes(name: str, lines: tuple[int, ...], *, blanked: bool) -> tuple[Finding
     if blanked:
         code, reason = "few-patients-measured", "Known for under five patients, made missing"
         message = f"'{name}' is known for fewer than five patients, so its {cells} went unused."
-        remedy = "Leave it out with " + setting("exclude") + "."
+        remedy: str = "Leave it out with " + setting("exclude") + "."
     else:
         code, reason = "winsorised", "Far outlier winsorised"
         message = (

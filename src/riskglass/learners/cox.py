@@ -132,7 +132,7 @@ def _regression(
 
 
 @dataclass(frozen=True)
-class Comparator:
+class CoxComparator:
     """A Cox model with exactly its own risks. It is only ever scored, never deployed."""
 
     terms: Sequence[Basis]
@@ -148,13 +148,13 @@ class Comparator:
         return Link.LOGIT.score(risk, floor=_FLOOR)[None, :, None]
 
 
-def fit_comparator(training: Training) -> Comparator:
+def fit_comparator(training: Training) -> CoxComparator:
     """Plain Cox regression on all follow-up, with a model for each cause."""
     terms = lines(training)
     design = design_matrix(terms, training.columns)
     hazards = Hazards.of(training, {"competing": "cause-specific", "reach": np.inf})
     (ratios,) = _path(design, terms, hazards, (_NO_PENALTY,))
-    return Comparator(terms, ratios, hazards.baselines(design @ ratios))
+    return CoxComparator(terms, ratios, hazards.baselines(design @ ratios))
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from riskglass.explain.whatif import WhatIf, WhatIfQuery, question_for
 from riskglass.explain.words import patient_sentences, telling_rows
 from riskglass.model.riskmodel import Background
 from riskglass.model.saved import SavedModel
+from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Map, Reading
 
 _BY_ROW = ("patients", "contributions", "standard_errors", "prediction")
@@ -39,7 +40,7 @@ _SEED = 0
 class Request:
     """What to explain. `rows` count from 1; they and `ids` choose who gets figures."""
 
-    data: Path
+    data: Source
     background: Path | None = None
     scale: Scale = "risk"
     level: str | None = None
@@ -321,25 +322,25 @@ def choose(
         [batch.start + np.flatnonzero(~scorable(batch.values)) for batch in patients]
     )
     if not (count := len(patients) - len(unknown)):
-        raise InputError(f"No row of {request.data} has a known predictor, so none has a risk.")
+        raise InputError(f"No row of {patients.source} has a known predictor, so none has a risk.")
     drawn = np.random.default_rng(_SEED).choice(count, min(count, MOST_IN_A_GROUP), replace=False)
     # From a place among the rows with a risk to a row of the file.
     sample = np.sort(drawn + np.searchsorted(unknown - np.arange(len(unknown)), drawn, "right"))
     asked = _asked_for(request, patients)
     if empty := np.intersect1d(asked, unknown).tolist():
-        raise InputError(f"{request.data}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows.")
+        raise InputError(f"{patients.source}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows.")
     return ShownPatients(asked or _telling(model, patients, sample, output), sample)
 
 
 def _asked_for(request: Request, patients: NewPatients) -> list[int]:
     if strays := [row for row in request.rows if not 1 <= row <= len(patients)]:
         raise InputError(
-            f"{request.data} has no row {strays[0]}. Its patients are rows 1 to {len(patients)}."
+            f"{patients.source} has no row {strays[0]}. Its patients are rows 1 to {len(patients)}."
         )
     if request.ids and not patients.identifier:
         raise InputError(
             setting("ids")
-            + f" needs the model's ID column, and {request.data} has none. Use "
+            + f" needs the model's ID column, and {patients.source} has none. Use "
             + setting("rows")
             + "."
         )
@@ -352,7 +353,7 @@ def _asked_for(request: Request, patients: NewPatients) -> list[int]:
     for wanted, rows in found.items():
         if not rows:
             raise InputError(
-                f"{request.data}, column '{patients.identifier}': no row has '{wanted}'."
+                f"{patients.source}, column '{patients.identifier}': no row has '{wanted}'."
             )
         chosen += rows
     chosen = list(dict.fromkeys(chosen))

@@ -73,9 +73,15 @@ def is_export(names: Collection[str]) -> bool:
         first in ("record_id", "study_id"),
         EVENT[1] in names,
         list(names)[-1].endswith("_complete") if names else False,
+        sum(name.endswith("_complete") for name in names) > 1,
         any(_RAW_BOX.fullmatch(name) or _LABELLED_BOX.fullmatch(name) for name in names),
     )
     return sum(signs) >= 2
+
+
+def ends_in_a_status(raw: RawTable) -> bool:
+    """Whether the last column's values show an export that its headings alone would not."""
+    return _is_status(raw.columns[-1]) and "2" in raw.columns[-1].cells.texts
 
 
 def has_layout(raw: RawTable) -> bool:
@@ -169,6 +175,8 @@ def project_codes(raw: RawTable, fields: Sequence[RedcapField]) -> list[str]:
         if field and box and field.name == box[0]:
             if box[1] not in map(_suffix, field.choices):
                 codes.add(re.sub("^_", "-", box[1].upper()))
+        elif field and box and field.choices and box[1] not in field.choices.values():
+            codes |= set(re.findall(r".+ \(([\w.-]+)\)$", box[1]))
         elif field and field.numeric:
             words = cells.picked(cells.saying(r"[a-z][\w-]{0,9}|.+ \([\w.-]+\)"))
             codes |= {text for at, text in words.items() if cells.counts[at] > 1}

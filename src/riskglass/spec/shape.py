@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from typing import Any, Literal, Self
+from pathlib import PurePath
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from riskglass.spec.data import Reading
 from riskglass.spec.section import StudySection
 
 Take = Literal["first", "last", "mean", "lowest", "highest", "count"]
 Takes = Take | tuple[Take, ...]
+FilePath = Annotated[str, BeforeValidator(lambda it: str(it) if isinstance(it, PurePath) else it)]
 OutcomeFrom = Literal["first", "last", "highest"]
 
 
@@ -59,8 +61,8 @@ class Join(Reshape):
     "loose", 007 is 7.
     """
 
-    data: str | None = None
-    append: tuple[str, ...] = ()
+    data: FilePath | None = None
+    append: tuple[FilePath, ...] = ()
     sheet: str | None = None
     id: str | None = None
     id_match: Literal["exact", "loose"] | None = None
@@ -77,7 +79,7 @@ class Redcap(StudySection):
     With `keep_rows`, events and repeats stay rows of their own.
     """
 
-    dictionary: str | None = None
+    dictionary: FilePath | None = None
     events: tuple[str, ...] | None = Field(default=None, min_length=1)
     outcome_events: tuple[str, ...] | None = Field(default=None, min_length=1)
     outcome_from: OutcomeFrom | None = None

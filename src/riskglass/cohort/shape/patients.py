@@ -21,7 +21,7 @@ from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.conventions import Conventions
 from riskglass.read.dates import Moments
 from riskglass.read.long_tables import read_long_table
-from riskglass.read.redcap import has_layout, is_export
+from riskglass.read.redcap import ends_in_a_status, has_layout, is_export
 from riskglass.read.sources import OneTable, Source, is_workbook, no_patients, open_table, read_raw
 from riskglass.spec.plan import Plan
 from riskglass.spec.shape import Duration, Join, Reshape
@@ -114,7 +114,7 @@ def parted(sources: Source) -> tuple[OneTable, dict[str, OneTable]]:
 
 
 def _shaped(raw: RawTable, others: Mapping[str, OneTable], shaping: Shaping) -> RawTable:
-    if shaping.plan.redcap or (shaping.fitting and is_export(raw.names)):
+    if shaping.plan.redcap or (shaping.fitting and (is_export(raw.names) or ends_in_a_status(raw))):
         raw = from_redcap(raw, shaping)
     if shaping.plan.reshape:
         raw = _reshaped(raw, shaping.plan.reshape, shaping)
@@ -154,7 +154,7 @@ def _reshaped(raw: RawTable, settings: Reshape, shaping: Shaping) -> RawTable:
     keys = {plan.id, plan.outcome, settings.names_from, settings.values_from, settings.units_from}
     keys |= {settings.date} if settings.date != plan.index_date else set()
     named = settings.take if isinstance(settings.take, dict) else settings.columns or ()
-    own, changing = [identifier.take(first)], []
+    own, changing, earliest = [identifier.take(first)], [], links.pick()
     for column in (each for each in raw.columns if each.name not in keys):
         known = links[known_rows(column, file)[links.row]]
         rows, differs = known.pick(), differing(column, known)
@@ -165,7 +165,8 @@ def _reshaped(raw: RawTable, settings: Reshape, shaping: Shaping) -> RawTable:
                 f"{raw.source}. Give each patient one."
             )
         # What is filled in only at later visits is not the patient's own from the start.
-        late = (rows != links.pick())[rows >= 0].mean() > 0.5 if len(known.row) else False
+        timed = settings.date or not settings.names_from
+        late = timed and ((rows >= 0) & (rows != earliest)).sum() > 0.05 * (rows >= 0).sum()
         measured = shaping.fitting and (len(differs) or late) and column.name != plan.index_date
         if measured or (column.name in named and not settings.names_from):
             changing.append(column.name)

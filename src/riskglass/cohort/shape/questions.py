@@ -26,6 +26,8 @@ _TESTS = vocabulary("test analyte item itemid loinc component parameter variable
 _NOT_AN_INDEX = vocabulary("birth dob born birthdate birthday death died dod")
 _PATIENTS_EXAMINED = 1000
 _MOST_DATES = 3
+# Beside its results, a long table may have codes, reference ranges and order numbers.
+_MOST_NUMBERS = 8
 
 
 def long_columns(frame: pd.DataFrame, patient: Ints) -> tuple[str, str] | None:
@@ -40,6 +42,8 @@ def long_columns(frame: pd.DataFrame, patient: Ints) -> tuple[str, str] | None:
     frame = frame[changing.index[changing > 0.2]]
     numbers = {name: _numbers(frame[name]) for name in frame}
     numeric = [name for name in frame if numbers[name].count() > frame[name].count() / 2]
+    if len(numeric) > _MOST_NUMBERS:
+        return None
     found = []
     for names in frame:
         tests, hinted = frame[names].nunique(), not _TESTS.isdisjoint(words(names))

@@ -17,6 +17,7 @@ from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.messages import setting
 from riskglass.core.questions import Question
 from riskglass.core.records import Flags
+from riskglass.core.wording import counted
 from riskglass.read import redcap
 from riskglass.read.cells import Cells, RawColumn, RawTable
 from riskglass.read.conventions import Conventions
@@ -25,6 +26,7 @@ from riskglass.spec.shape import Redcap, Reshape
 LATER = "Recorded at a later event"
 _ARM = re.compile(r"_arm_(\d+)[a-z]?$| \(Arm (\d+)(?::.*)?\)$")
 _BASELINE = re.compile(r"(?<![a-z])(?<!post_)(?<!post )(baseline|basal)(?![a-z])")
+_ENTRY = re.compile("screen|enrol|consent|regist|inclu|eligib")
 
 
 def from_redcap(raw: RawTable, shaping: Shaping) -> RawTable:
@@ -54,6 +56,10 @@ def from_redcap(raw: RawTable, shaping: Shaping) -> RawTable:
 def _key(name: str) -> str:
     """An event or a form, alike in every arm, and in a raw export and one with labels."""
     return re.sub(r"[\W_]+", "_", _ARM.sub("", name).casefold()).strip("_")
+
+
+def _numbers_in(name: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", name)]
 
 
 @dataclass
@@ -160,21 +166,52 @@ class Export:
         if self.in_order == [""]:
             return [""]
         if self.settings.events is None:
-            named = [name for name in self.in_order if _BASELINE.search(name)]
-            index = (named or self.in_order)[0]
-            gaps = self.places.sub(self.places[index], axis=0)
-            before = [name for name in self.in_order if gaps[name].max() < 0]
+            self._settle(events=self._up_to_baseline())
+        events = self._named(self.settings.events or (), "events")
+        if absent := int(self.places.reindex(columns=events).isna().all(axis=1).sum()):
+            self.shaping.tell(
+                "redcap-events",
+                f"For {counted(absent, 'record')} there is no row of {quoted(events)}, so the "
+                "predictors are missing.",
+                "If another arm begins with another event, add it to " + setting("redcap.events") + ".",
+                severity="warning",
+                domain="participants",
+            )
+        return events
+
+    def _up_to_baseline(self) -> tuple[str, ...]:
+        """REDCap lists a record's events in order, but a spreadsheet may have sorted them anew."""
+        order = self.in_order
+        named = [name for name in order if _BASELINE.search(name)]
+        index = (named or order)[0]
+        gaps = self.places.sub(self.places[index], axis=0)
+        before = [name for name in order if gaps[name].max() < 0]
+        if named:
+            doubtful = len(named) > 1 or not all(map(_ENTRY.search, before))
+        else:
             mixed = ((gaps.min() < 0) & (gaps.max() > 0)).any()
-            numbers = [int(n[0]) for name in self.in_order if (n := re.search(r"\d+", name))]
-            # Sorting a spreadsheet can put any event first, and month 12 before month 6.
-            resorted = self.in_order == sorted(self.in_order) or numbers != sorted(numbers)
-            doubtful = [name for name in before if not re.search("screen|enrol|consent", name)]
-            if len(named) > 1 or (doubtful and resorted) or (mixed and not named):
-                raise self.shaping.stop(self._about_events())
-            self._settle(events=(*before, index))
-        return self._named(self.settings.events or (), "events")
+            doubtful = mixed or self._seems_later(index)
+        if doubtful:
+            raise self.shaping.stop(self._about_events())
+        return (*before, index)
+
+    def _seems_later(self, first: str) -> bool:
+        """Whether the event that is listed first has the outcome, or another has a lower number."""
+        others = [name for name in self.in_order if name != first]
+        if not others or _ENTRY.search(first):
+            return False
+        stems = [re.sub(r"\d+", "", name) for name in (first, *others)]
+        alike = [name for name, stem in zip(others, stems[1:], strict=True) if stem == stems[0]]
+        outcome = [each for each in self.fields if each.name == self.shaping.plan.outcome]
+        return (
+            any(map(_ENTRY.search, others))
+            or any(_numbers_in(name) < _numbers_in(first) for name in alike)
+            or any(not self._has(each, self.event != first) for each in outcome)
+        )
 
     def _about_events(self) -> Question:
+        order = self.in_order
+        openings = [order[:count] for count in range(2, min(len(order), 4))]
         return Question(
             code="redcap-events",
             columns=(),
@@ -182,9 +219,9 @@ class Export:
             f"{quoted(self.in_order)}, and does not show which comes first. Values from a later "
             "event would flatter the model.",
             answers=tuple(
-                answer(f"Take the predictors from '{name}'.", ["redcap"], self.settings, {},
-                       events=[name])
-                for name in self.in_order
+                answer(f"Take the predictors from {quoted(events)}.", ["redcap"], self.settings, {},
+                       events=events)
+                for events in ([[name] for name in order] + openings)
             ),
         )  # fmt: skip
 

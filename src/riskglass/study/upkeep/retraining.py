@@ -15,6 +15,7 @@ import numpy as np
 
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
+from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.matching import (
     MatchedCohort,
     for_columns_of,
@@ -113,6 +114,7 @@ def retrain(
         served = registry.load(number, trust=trust)
         served.require_cohort("Retraining")
         started = time.monotonic()
+        data = in_trained_shape(served, data, reading, map, "validate")
         arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
         arrival.refuse_if_misread()
         if map:

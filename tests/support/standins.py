@@ -60,6 +60,32 @@ def _coded(frame):
     return coded.drop(columns="sex")
 
 
+def _in_several_files(folder):
+    """Write a ward's table, laboratory results and a REDCap project. Returns their patients."""
+    frame = patients(outcome="died").assign(patient_id=range(1000, 1300), admitted="2024-03-15")
+    frame["born"] = (2023 - frame.age).astype(str) + "-06-20"
+    frame[["patient_id", "pulse"]].to_excel(folder / "ward.xlsx", index=False)
+    labs = frame.melt("patient_id", ["glucose", "hdl"], "test", "result").assign(taken="2024-03-14")
+    labs.to_csv(folder / "labs.csv", index=False)
+    record = frame.rename(columns={"patient_id": "record_id", "admitted": "enrolled"})
+    events = {
+        "screening": record[["record_id", "sex"]],
+        "baseline": record[["record_id", "enrolled", "waist"]],
+        "month_6": record[["record_id"]].assign(died="no"),
+        "month_12": record[["record_id", "died"]],
+    }
+    rows = [own.assign(redcap_event_name=f"{name}_arm_1") for name, own in events.items()]
+    bloods = record[["record_id", "hdl"]].assign(
+        redcap_event_name="baseline_arm_1",
+        redcap_repeat_instrument="bloods",
+        redcap_repeat_instance=1,
+        blood_date="2024-03-14",
+    )
+    pd.concat([*rows, bloods]).to_csv(folder / "export.csv", index=False)
+    (folder / "dictionary.csv").write_text("field_name,field_type\nrecord_id,text\nwaist,text\n")
+    return frame[["patient_id", "admitted", "born", "sex", "waist", "died"]]
+
+
 def write_table_for(page, path):
     """The patients.csv of a page whose study.toml describes a table of its own."""
     frame = patients(outcome="mets")
@@ -67,7 +93,9 @@ def write_table_for(page, path):
         text = frame.rename(columns={"waist": "f6"}).to_csv(index=False, sep=";", decimal=",")
         path.write_text(f"건강검진\n\n{text}", encoding="cp949")
         return
-    if page == "docs/clinical.md":
+    if page == "docs/shapes.md":
+        frame = _in_several_files(path.parent)
+    elif page == "docs/clinical.md":
         frame = _coded(frame)
     elif page == "docs/study-file.md":
         frame = frame.rename(columns={"mets": "diabetes"})

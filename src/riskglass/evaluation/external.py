@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.fingerprint import fingerprint
+from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.matching import for_columns_of, pinned, stored_plan
 from riskglass.cohort.new.patients import scorable
 from riskglass.core.cohort import Cohort, Dataset
@@ -21,7 +22,7 @@ from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel
-from riskglass.read.sources import Source
+from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
 
 ScoreKind = Literal["probability", "points"]
@@ -122,6 +123,7 @@ def origins_in(model: SavedModel, data: Source, cohort: Cohort, reading: Reading
     readings = [cohort, *_only(cohort, scorable(cohort.dataset.values))]
     with suppress(InputError):
         # The fit may have excluded rows and blanked values, so the table is read as it was then.
+        data = read_raw(in_trained_shape(model, data, reading, None, "validate"), reading)
         plan = pinned(model, for_columns_of(cohort.table, stored_plan(model, reading)))
         admitted = admit(data, plan)
         # Another version may have typed the columns differently, so the model's coding counts too.

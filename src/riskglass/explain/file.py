@@ -328,7 +328,9 @@ def choose(
     sample = np.sort(drawn + np.searchsorted(unknown - np.arange(len(unknown)), drawn, "right"))
     asked = _asked_for(request, patients)
     if empty := np.intersect1d(asked, unknown).tolist():
-        raise InputError(f"{patients.source}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows.")
+        raise InputError(
+            f"{patients.source}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows."
+        )
     return ShownPatients(asked or _telling(model, patients, sample, output), sample)
 
 

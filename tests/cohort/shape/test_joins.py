@@ -89,7 +89,9 @@ def test_no_value_from_after_the_index_date_reaches_the_model():
     patients, labs = hospital()
     late = labs["taken"] > labs["patient_id"].map(patients.set_index("patient_id")["admitted"])
     plan = make_plan(outcome="died", index_date="admitted", join={"labs": LONG | {"take": "last"}})
-    whole, early = (prepare_cohort({"": patients, "labs": own}, plan) for own in (labs, labs[~late]))
+    whole, early = (
+        prepare_cohort({"": patients, "labs": own}, plan) for own in (labs, labs[~late])
+    )
     assert set(TESTS) <= set(whole.schema.names)
     np.testing.assert_array_equal(whole.dataset.values, early.dataset.values)
 
@@ -177,7 +179,8 @@ def test_files_and_sheets_are_joined_and_appended_by_a_study_file_as_pandas_does
     urine[70:].to_csv(tmp_path / "b.csv", index=False)
     (tmp_path / "study.toml").write_text(
         'data = "book.xlsx"\noutcome = "died"\nid = "patient_id"\nreading.sheet = "Patients"\n'
-        '[join.ward]\nsheet = "Ward"\nid = "key"\n[join.urine]\ndata = "a.csv"\nappend = ["b.csv"]\n'
+        '[join.ward]\nsheet = "Ward"\nid = "key"\n'
+        '[join.urine]\ndata = "a.csv"\nappend = ["b.csv"]\n'
     )
     frame = read_table(shaped(*read_study(tmp_path / "study.toml"))[0]).frame
     ward.columns = ["patient_id", "ward_age"]
@@ -191,7 +194,9 @@ def test_pyarrow_and_the_general_reader_give_one_table(tmp_path, monkeypatch):
     labs.to_csv(tmp_path / "labs.csv", index=False)
     general = with_labs(patients, tmp_path / "labs.csv", **LONG, take=["last", "mean"])
     monkeypatch.setattr(long_tables, "BATCH_ROWS", 4)
-    raw = long_tables.read_long_table(tmp_path / "labs.csv", make_plan(outcome="").reading, date="taken")
+    raw = long_tables.read_long_table(
+        tmp_path / "labs.csv", make_plan(outcome="").reading, date="taken"
+    )
     assert not raw.column("taken", "").textual
     fast = with_labs(patients, tmp_path / "labs.csv", **LONG, take=["last", "mean"])
     pd.testing.assert_frame_equal(fast.frame, general.frame)
@@ -209,7 +214,7 @@ def test_codes_and_units_are_not_averaged_away():
     coded = with_labs(patients, pd.concat([labs, codes]), **LONG, take="mean")
     pd.testing.assert_series_equal(coded.frame["enzyme_mean"], clean.frame["enzyme_mean"])
     labs["unit"] = np.where(np.arange(len(labs)) % 2, "mg/dL", "mmol/L")
-    with pytest.raises(InputError, match="'enzyme' .* more than one unit"):
+    with pytest.raises(InputError, match=r"'enzyme' .* more than one unit"):
         with_labs(patients, labs, **LONG, take="mean")
 
 
@@ -277,12 +282,17 @@ def test_an_age_in_whole_years_is_the_number_of_birthdays():
 def test_a_duration_that_ends_after_the_index_date_is_no_predictor():
     patients, _ = hospital()
     days = pd.to_timedelta(np.random.default_rng(0).integers(1, 30, (2, 120)).ravel(), "D")
-    patients["onset"], patients["left"] = patients["admitted"] - days[:120], patients["admitted"] + days[120:]
+    patients["onset"], patients["left"] = (
+        patients["admitted"] - days[:120],
+        patients["admitted"] + days[120:],
+    )
     durations = {
         "delay": {"start": "onset", "end": "admitted", "unit": "days"},
         "stay": {"start": "admitted", "end": "left", "unit": "days"},
     }
-    cohort = prepare_cohort(patients, make_plan(outcome="died", index_date="admitted", durations=durations))
+    cohort = prepare_cohort(
+        patients, make_plan(outcome="died", index_date="admitted", durations=durations)
+    )
     assert cohort.schema.names == ("age", "delay")
     assert cohort.table.frame["delay"].tolist() == days[:120].days.tolist()
 
@@ -356,3 +366,13 @@ def test_the_model_holds_no_path_and_the_study_file_replays(fitted):
     assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
     wanted = run.model.risk_model.risk(run.cohort.dataset.values)[:, 0]
     np.testing.assert_allclose(pd.read_csv(folder / "r.csv")["risk"], wanted, atol=1e-6)
+
+
+def test_follow_up_ends_at_the_first_row_with_the_event_or_else_at_the_last():
+    frame = pd.DataFrame(
+        {"patient_id": [1, 1, 1, 2, 2], "years": [3, 1, 2, 1, 4], "died": [1, 0, 1, 0, 0],
+         "visit": [3, 1, 2, 1, 2], "pulse": [90, 60, 70, 80, 85]}
+    )  # fmt: skip
+    reshape = {"date": "visit", "take": "first", "outcome_from": "highest"}
+    found = table_of(frame, reshape=reshape, follow_up="years", horizon=2).frame
+    assert found[["pulse", "died", "years"]].to_numpy().tolist() == [[60, 1, 2], [80, 0, 4]]

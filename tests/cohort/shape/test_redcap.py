@@ -75,7 +75,9 @@ def test_predictors_come_from_baseline_and_the_outcome_from_later(export):
 def test_a_gap_at_baseline_is_filled_from_screening_and_never_from_later():
     rows = longitudinal()
     rows.loc[[0, 2], "pulse"] = np.nan
-    screening = pd.DataFrame({"record_id": [1], "redcap_event_name": "screening_arm_1", "pulse": 77})
+    screening = pd.DataFrame(
+        {"record_id": [1], "redcap_event_name": "screening_arm_1", "pulse": 77}
+    )
     pulse = cohort_of(pd.concat([rows[:0], screening, rows])).table.frame["pulse"]
     np.testing.assert_array_equal(pulse[:2], [77, np.nan])
 
@@ -192,7 +194,16 @@ def test_an_export_with_labels_takes_the_dictionary_too(dictionary, tmp_path):
         elif name.endswith("_complete"):
             rows[name] = rows[name].map({0: "Incomplete", 2: "Complete"})
     boxes = [f"Drugs (choice={each})" for each in ("Aspirin", "Statin", "None", "Refused (REF)")]
-    headings = ["Record ID", "Village", "Smoking", "Score", *boxes, "Complete?", "Died", "Complete?"]
+    headings = [
+        "Record ID",
+        "Village",
+        "Smoking",
+        "Score",
+        *boxes,
+        "Complete?",
+        "Died",
+        "Complete?",
+    ]
     rows.to_csv(tmp_path / "labels.csv", header=headings, index=False)
     labelled = cohort_of(tmp_path / "labels.csv", "Died", redcap=dictionary)
     raw = cohort_of(classic(), redcap=dictionary)

@@ -31,7 +31,11 @@ def in_trained_shape(
         return data
     headings = {name: text.partition(":")[0] for name, text in (map or {}).items()}
     outcome = model.schema.outcome.name
-    kept = {key: stored[key] for key in (*_SHAPES, "id", "index_date", "columns") if key in stored}
+    kept = {
+        key: stored[key]
+        for key in (*_SHAPES, "id", "index_date", "columns", "follow_up")
+        if key in stored
+    }
     own = {"outcome": headings.get(outcome, outcome), "reading": reading}
     plan = validated(Plan, kept | own, where="In the model's settings: ")
     needed = {

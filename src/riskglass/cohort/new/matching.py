@@ -15,6 +15,7 @@ from riskglass.cohort.identity.grouping import Grouping
 from riskglass.cohort.identity.identifiers import find_identifiers
 from riskglass.cohort.levels import as_categorical, find_level
 from riskglass.cohort.new import gate
+from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.columns import code_outcome, same_name
 from riskglass.cohort.new.mapping import Translation, outcome_variable, translation
 from riskglass.cohort.new.patients import scorable
@@ -138,6 +139,7 @@ def match_cohort(
             + setting("map")
             + " name the outcome's column. Keep one."
         )
+    data = in_trained_shape(model, data, reading, mapped, "validate")
     raw, name = read_raw(data, reading), model.schema.outcome.name
     checked = gate.CheckedPatients(
         Batches.of(raw), model.risk_model, model.card, reading, map=mapped, stop=False

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from riskglass.cohort.shape.endpoints import outcome_among
 from riskglass.cohort.shape.questions import answer
-from riskglass.cohort.shape.summaries import Summary, outcome_among
+from riskglass.cohort.shape.summaries import Summary
 from riskglass.cohort.shape.values import Links, Shaping, date_columns, id_texts, self_contained
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
@@ -80,13 +81,13 @@ def joined(patients: RawTable, name: str, table: Conventions, shaping: Shaping) 
         ]
     else:
         offered = [each for each in offered if each != settings.date]
-        outcome = [] if shaping.plan.outcome in patients.names else outcome_among(summary)
-        columns = [*outcome, *summary.columns(offered)]
+        has_outcome = shaping.plan.outcome in patients.names
+        columns = [*summary.columns(offered), *([] if has_outcome else outcome_among(summary))]
     columns = [_as_read_in(table, column) for column in columns]
     columns, settings = _named_apart(columns, patients, name, summary.settings, shaping)
     shaping.settle(join={**shaping.plan.join, name: settings})
-    patients = replace(patients, columns=(*patients.columns, *columns))
-    return _accounted(patients, links, name, shaping)
+    shaping.unmatched[name] = links.counts == 0
+    return replace(patients, columns=(*patients.columns, *columns))
 
 
 def _as_read_in(table: Conventions, column: RawColumn) -> RawColumn:
@@ -233,22 +234,28 @@ def _says_the_same(column: RawColumn, other: RawColumn) -> bool:
     return bool(((written == other.cells.written()) | (written == "")).all())
 
 
-def _accounted(patients: RawTable, links: Links, name: str, shaping: Shaping) -> RawTable:
-    """Count the patients who are not in the table. They stay, unless it is required."""
-    absent = links.counts == 0
-    if not absent.any():
-        return patients
-    if shaping.plan.join[name].required and shaping.purpose != "predict":
-        shaping.count("row-excluded", f"Not in '{name}'", patients.lines[absent])
-        return patients.take(np.flatnonzero(~absent))
-    shaping.count("rows-joined", f"Patients not in '{name}', kept", patients.lines[absent])
-    shaping.tell(
-        "patients-unmatched",
-        f"'{name}' has no row for {absent.sum():,} of {counted(links.size, 'patient')}. Its "
-        "columns are empty for them.",
-        "Check that both tables write IDs alike. To study only those who are in it, use "
-        + setting(f"join.{name}.required", True) + "." if shaping.fitting else "",
-        severity="warning" if absent.mean() > 0.2 else "note",
-        domain="participants",
-    )  # fmt: skip
-    return patients
+def without_unmatched(patients: RawTable, shaping: Shaping) -> RawTable:
+    """Exclude the patients whom a required table lacks, and count those whom the others lack."""
+    kept = np.ones(len(patients.lines), dtype=bool)
+    for name, absent in shaping.unmatched.items():
+        if shaping.plan.join[name].required and shaping.purpose != "predict":
+            shaping.count("row-excluded", f"Not in '{name}'", patients.lines[absent & kept])
+            kept &= ~absent
+    if not kept.any():
+        raise InputError(f"No patient of {patients.source} is in every required table.")
+    for name, absent in shaping.unmatched.items():
+        if not len(lines := patients.lines[absent & kept]):
+            continue
+        shaping.count("rows-joined", f"Patients not in '{name}', kept", lines)
+        remedy = "Check that both tables write IDs alike."
+        if shaping.fitting:
+            remedy += " To exclude them, use " + setting(f"join.{name}.required", True) + "."
+        shaping.tell(
+            "patients-unmatched",
+            f"'{name}' has no row for {len(lines):,} of {counted(int(kept.sum()), 'patient')}. Its "
+            "columns are empty for them.",
+            remedy,
+            severity="warning" if len(lines) > 0.2 * kept.sum() else "note",
+            domain="participants",
+        )
+    return patients if kept.all() else patients.take(np.flatnonzero(kept))

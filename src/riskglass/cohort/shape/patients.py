@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from riskglass.cohort.shape.joins import appended, joined
+from riskglass.cohort.shape.endpoints import differing, in_time_order, outcome_among
+from riskglass.cohort.shape.joins import appended, joined, without_unmatched
 from riskglass.cohort.shape.redcap import from_redcap
-from riskglass.cohort.shape.summaries import Summary, differing, in_time_order, outcome_among
+from riskglass.cohort.shape.summaries import Summary
 from riskglass.cohort.shape.values import Purpose, Shaping, by_patient, dates_of, known_rows
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.messages import setting
@@ -120,6 +121,7 @@ def _shaped(raw: RawTable, others: Mapping[str, OneTable], shaping: Shaping) -> 
         raw = _reshaped(raw, shaping.plan.reshape, shaping)
     for name in [name for name in shaping.plan.join if name in others]:
         raw = joined(raw, name, _table(others[name], shaping.plan.join[name], shaping), shaping)
+    raw = without_unmatched(raw, shaping)
     if shaping.fitting and shaping.plan.index_date:
         raw.column(shaping.plan.index_date, "index_date")
     for name, duration in shaping.plan.durations.items():
@@ -152,7 +154,8 @@ def _reshaped(raw: RawTable, settings: Reshape, shaping: Shaping) -> RawTable:
     links, first = by_patient(raw, identifier, shaping)
     links = in_time_order(links, settings, file)
     keys = {plan.id, plan.outcome, settings.names_from, settings.values_from, settings.units_from}
-    keys |= {settings.date} if settings.date != plan.index_date else set()
+    keys |= {settings.date, *(shaping.endpoint if plan.outcome in raw.names else ())}
+    keys -= {plan.index_date}
     named = settings.take if isinstance(settings.take, dict) else settings.columns or ()
     own, changing, earliest = [identifier.take(first)], [], links.pick()
     for column in (each for each in raw.columns if each.name not in keys):

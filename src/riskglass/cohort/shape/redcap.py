@@ -10,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from riskglass.cohort.shape.endpoints import endpoint_columns
 from riskglass.cohort.shape.questions import about_outcome, answer
-from riskglass.cohort.shape.summaries import Summary, patient_outcome
+from riskglass.cohort.shape.summaries import Summary
 from riskglass.cohort.shape.values import Links, Shaping, by_patient, known_rows
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.messages import setting
@@ -122,18 +123,16 @@ class Export:
         links = self.links.ordered_by(np.nan_to_num(instance)[self.links.row])
         self.links = links = links.ordered_by(pd.Index(order).get_indexer(self.event)[links.row])
         early = np.isin(self.event, events)
-        outcome = self.shaping.plan.outcome
         later = self._later_fields(early)
         once = links[(early & (self.form == ""))[links.row]]
         columns = {each.name: each for each in (*patients.columns, *self._arm())}
         for column in self.fields:
-            if column.name == outcome:
-                columns[outcome] = self._outcome(column)
-            elif column.name in later:
+            if column.name in later:
                 own = self._last(column, links)
                 columns[own.name] = replace(own, left_out=own.left_out or LATER)
             else:
                 columns[column.name] = self._last(column, once)
+        columns |= {column.name: column for column in self._endpoint()}
         for form in self._repeating(early):
             so_far = replace(patients, columns=tuple(columns.values()))
             columns = self._with_form(columns, form, early, so_far)
@@ -173,7 +172,9 @@ class Export:
                 "redcap-events",
                 f"For {counted(absent, 'record')} there is no row of {quoted(events)}, so the "
                 "predictors are missing.",
-                "If another arm begins with another event, add it to " + setting("redcap.events") + ".",
+                "If another arm begins with another event, add it to "
+                + setting("redcap.events")
+                + ".",
                 severity="warning",
                 domain="participants",
             )
@@ -239,7 +240,7 @@ class Export:
             ]
             self._settle(later_fields=tuple(later))
             kept = [name for name in later if name in (plan.predictors or ())]
-            others = [name for name in later if name not in (plan.outcome, *kept)]
+            others = [name for name in later if name not in (*self.shaping.endpoint, *kept)]
             self.shaping.tell(
                 "redcap-events",
                 f"Predictors come from {quoted(settings.events or ())}."
@@ -260,14 +261,17 @@ class Export:
         known = known_rows(column, self.file)[filled.row]
         return column.take(filled.ordered_by(known).pick(last=True))
 
-    def _outcome(self, column: RawColumn) -> RawColumn:
+    def _endpoint(self) -> list[RawColumn]:
         settings, links, shaping = self.settings, self.links, self.shaping
+        if shaping.plan.outcome not in self.file.raw.names:
+            return []
+        column = self.file.raw.column(shaping.plan.outcome, "outcome")
         if settings.outcome_events and shaping.purpose != "predict":
             events = self._named(settings.outcome_events, "outcome_events")
             links = links[np.isin(self.event[links.row], events)]
         recorded = set(self.event[links.row[known_rows(column, self.file)[links.row]]]) - {""}
         events = [name for name in self.in_order if name in recorded]
-        found = patient_outcome(column, self.file, links, settings.outcome_from, shaping)
+        found = endpoint_columns(self.file, links, settings.outcome_from, shaping)
         if found is None:
             choices = events if len(events) > 1 else []
             raise shaping.stop(about_outcome(column.name, ["redcap"], settings, choices))
@@ -280,7 +284,7 @@ class Export:
                 columns=[column.name],
                 domain="outcome",
             )
-        return found
+        return [replace(each, left_out="") for each in found]
 
     def _arm(self) -> list[RawColumn]:
         column = redcap.own_column(self.file.raw, redcap.EVENT)
@@ -310,7 +314,7 @@ class Export:
         """The columns with a repeating form's, which fill the gaps of any with their name."""
         settings = self.settings.forms.get(form, Reshape(take="first"))
         rows = (self.form == _key(form)) & (early | bool(settings.date))
-        own = [each for each in self.fields if each.name != self.shaping.plan.outcome]
+        own = [each for each in self.fields if each.name not in self.shaping.endpoint]
         own = [each for each in own if not self.shaping.fitting or self._has(each, rows)]
         raw = replace(self.file.raw, columns=tuple(own))
         summary = Summary(

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from riskglass.cohort.missing_codes import likely_codes
-from riskglass.cohort.shape.questions import RowsAsked, about_outcome
+from riskglass.cohort.shape.questions import RowsAsked
 from riskglass.cohort.shape.values import (
     Links,
     Shaping,
@@ -19,7 +19,6 @@ from riskglass.cohort.shape.values import (
     date_columns,
     dates_of,
     has_times,
-    known_rows,
     known_texts,
     numbers_of,
 )
@@ -35,7 +34,7 @@ from riskglass.read.limits import check_shape
 from riskglass.read.missing import NO_NUMBER, any_of, code_text, coded_missing
 from riskglass.read.units import split_unit, unit_key
 from riskglass.spec.data import ColumnSettings
-from riskglass.spec.shape import OutcomeFrom, Reshape, Take, Takes
+from riskglass.spec.shape import Reshape, Take, Takes
 
 S = TypeVar("S", bound=Reshape)
 _ARITHMETIC = ("mean", "lowest", "highest")
@@ -176,7 +175,7 @@ class Summary(Generic[S]):
         self, links: Links, offered: Sequence[str]
     ) -> Iterator[tuple[str, Measurements, Links]]:
         for name in offered if self._named is None else self._named:
-            if name != self.shaping.plan.outcome and (self.shaping.fitting or name in offered):
+            if name not in self.shaping.endpoint and (self.shaping.fitting or name in offered):
                 yield name, Measurements(self.raw.column(name, "a column"), self.file), links
 
     def _tests(self, links: Links) -> Iterator[tuple[str, Measurements, Links]]:
@@ -372,59 +371,3 @@ class Summary(Generic[S]):
             columns=[column.name for column in columns],
             severity="warning" if later else "note",
         )  # fmt: skip
-
-
-def patient_outcome(
-    column: RawColumn, file: Conventions, links: Links, how: OutcomeFrom | None, shaping: Shaping
-) -> RawColumn | None:
-    """Each patient's outcome from rows in order, or None if it differs and `how` is not set."""
-    codes = shaping.plan.columns.get(column.name, ColumnSettings()).missing_codes or ()
-    coded = replace(column, missing_codes=(*column.missing_codes, *codes))
-    links = links[known_rows(coded, file)[links.row]]
-    if how is None and shaping.purpose != "predict" and len(differing(column, links)):
-        return None
-    if how == "highest":
-        numbers = numbers_of(column, file)[column.cells.rows[links.row]]
-        if np.isnan(numbers).any() and shaping.purpose != "predict":
-            raise InputError(
-                f"The outcome '{column.name}' has no highest value: it is neither numbers nor "
-                'yes and no. Set outcome_from to "first" or "last".'
-            )
-        links = links.ordered_by(numbers)
-    return column.take(links.pick(last=how != "first"))
-
-
-def differing(column: RawColumn, links: Links) -> Ints:
-    """The patients who have more than one value."""
-    at = column.cells.rows[links.row]
-    first = column.cells.rows[links.pick()][links.patient]
-    pairs = pd.DataFrame({"a": at, "b": first})[at != first]
-    if len(column.cells.distinct) <= 100:
-        keys = pd.factorize(np.array([level_key(text) for text in column.cells.texts]))[0]
-        pairs = pairs[keys[pairs["a"]] != keys[pairs["b"]]]
-    return np.unique(links.patient[pairs.index])
-
-
-def outcome_among(summary: Summary[S]) -> list[RawColumn]:
-    """The outcome, if these rows hold it. It is read from all of them, whatever the window."""
-    shaping, settings, links = summary.shaping, summary.settings, summary.links
-    if shaping.plan.outcome not in summary.raw.names:
-        return []
-    column = summary.raw.column(shaping.plan.outcome, "outcome")
-    if settings.outcome_from:
-        links = in_time_order(links, settings, summary.file)
-    found = patient_outcome(column, summary.file, links, settings.outcome_from, shaping)
-    if found is None:
-        raise shaping.stop(about_outcome(column.name, summary.section, settings))
-    return [found]
-
-
-def in_time_order(links: Links, settings: Reshape, file: Conventions) -> Links:
-    """The rows with their dates or visit numbers, if they have any. Undated rows come first."""
-    if settings.date is None:
-        return links
-    column = file.raw.column(settings.date, "date")
-    if counts_visits(column, file):
-        order = np.nan_to_num(file.values(column), nan=-np.inf)[column.cells.rows]
-        return replace(links, when=order)
-    return replace(links, when=dates_of(column, file).view(np.int64))

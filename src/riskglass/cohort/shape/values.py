@@ -34,6 +34,12 @@ class Shaping:
     plan: Plan
     purpose: Purpose
     notes: list[Note] = field(default_factory=list)
+    unmatched: dict[str, Flags] = field(default_factory=dict)
+
+    @property
+    def endpoint(self) -> tuple[str, ...]:
+        """The columns that are read at the end of follow-up: the outcome, and when that was."""
+        return (self.plan.outcome, *self.plan.follow_up[-1:])
 
     @property
     def fitting(self) -> bool:

@@ -154,6 +154,7 @@ def _panel(
     fresh = ~roll.possibly_in(known) & ~roll.possibly_in(registry.judges())
     aside = fresh & roll.half(plan.seed)
     judging = aside & lines.isin(admitted.table.frame.index) & arrival.labelled
+    judging &= served.risk_model.gives_risk(arrival.values)
     held = admitted.table.frame.index.isin(lines[aside])
     table = admitted.table.without_rows(held, reason="Set aside to judge against the served model")
     return _Panel(arrival, judging, how, plan, replace(admitted, table=table))

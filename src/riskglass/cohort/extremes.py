@@ -21,7 +21,8 @@ def shareable_values(
     table: Table, names: Sequence[str], patient: Ints
 ) -> tuple[Table, Floats, dict[str, Floats]]:
     """The table with its findings, and a dataset's `values` and `outlying` for these columns."""
-    columns, outlying = [], {}
+    columns = []
+    outlying: dict[str, Floats] = {}
     for name in names:
         values = shared = table.coded(name)
         if table.variable(name).kind == "numeric":

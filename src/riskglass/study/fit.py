@@ -127,9 +127,9 @@ def fit_plan(
     started = time.monotonic() if started is None else started
     folder = None if out is None else Path(out)
     if folder:
-        refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
         further = [*paths_in(plan.model_dump()), *(variant.data for variant in plan.variants)]
         refuse_to_replace([source, *further], folder)
+        refuse_if_taken(folder, overwrite=overwrite, holds=RUN_FOLDER)
     progress("Reading and checking the table", 0, 1)
     source, plan = shaped(source, plan)
     cohort = prepare_cohort(source, plan)

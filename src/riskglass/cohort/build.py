@@ -25,9 +25,15 @@ from riskglass.cohort.levels import (
 from riskglass.cohort.missing_codes import CodesFound
 from riskglass.cohort.outcome import CodedOutcome, require_enough_patients, settle_outcome
 from riskglass.cohort.plausibility import screen_values
-from riskglass.cohort.predictors import DATE, EMPTY, TEXT, ScreenedColumns, guard_columns
+from riskglass.cohort.predictors import DATE, EMPTY, TEXT, ScreenedColumns, guard_columns, to_leak
 from riskglass.cohort.shape.patients import shaped
 from riskglass.cohort.shape.questions import about_long_table
+from riskglass.cohort.time_to_event import (
+    Ends,
+    refuse_incomplete_settings,
+    refuse_late_entry,
+    restating_time,
+)
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding
@@ -36,6 +42,7 @@ from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.cells import RawTable
 from riskglass.read.dates import calendar_dates
 from riskglass.read.sources import Source
@@ -115,7 +122,8 @@ def prepare_cohort(source: Source, plan: Plan) -> Cohort:
 
 def admit(source: Source, plan: Plan) -> Derivation:
     """A shaped table's eligible rows, less impossible values and with derived columns."""
-    named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups]
+    refuse_incomplete_settings(plan)
+    named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups, *plan.follow_up]
     named += [criterion.column for criterion in plan.eligibility]
     table = read_table(
         source,
@@ -129,6 +137,7 @@ def admit(source: Source, plan: Plan) -> Derivation:
     check_names(derivation.table, plan)
     columns = source.columns if isinstance(source, RawTable) else ()
     left_out = {column.name: column.left_out for column in columns if column.left_out}
+    left_out |= dict.fromkeys(plan.follow_up, "Gives the follow-up time")
     eligible = apply_criteria(derivation.table, plan.eligibility)
     return replace(derivation, table=eligible, left_out={**derivation.left_out, **left_out})
 
@@ -151,6 +160,8 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
     plan = _naming_parts(plan, derivation.table)
     labelled = settle_outcome(derivation.table, plan) if with_outcome else None
     table = labelled.table if labelled else derivation.table
+    if labelled and labelled.ends:
+        derivation, table = _without_copies_of_time(derivation, table, labelled.ends, plan)
     guarded = _guarded(two_values_as_levels(table, plan), derivation, labelled, plan)
     question = None
     if labelled is not None:
@@ -162,6 +173,19 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
     table = whole_numbers_as_levels(guarded.table, plan, {*guarded.predictors} - derivation.sources)
     table = quietened(table, derivation.table.findings, unused)
     return Intake(derivation, labelled, replace(guarded, table=table), unused, question)
+
+
+def _without_copies_of_time(
+    derivation: Derivation, table: Table, ends: Ends, plan: Plan
+) -> tuple[Derivation, Table]:
+    """Leave out what restates the follow-up, once no column shows that it began late."""
+    refuse_late_entry(table, ends, plan)
+    copies = restating_time(table, ends.time, plan.predictors or _offered(table, derivation, plan))
+    leak = to_leak("gives the follow-up time away")
+    if plan.predictors or not copies:
+        return derivation, table.noting(*map(leak.overruled, copies))
+    left_out = {**derivation.left_out, **dict.fromkeys(copies, leak.reason)}
+    return replace(derivation, left_out=left_out), table.noting(leak.upheld(copies))
 
 
 def _guarded(
@@ -247,9 +271,12 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
         outlying=outlying,
         response=labelled.classes,
         patient=guarded.patient,
+        follow_up=labelled.ends.time if labelled.ends else None,
+        status=labelled.ends.status if labelled.ends else None,
         site=None if plan.site is None else _sites(table, plan.site),
         time=None if plan.time is None else _times(table, plan.time),
     )
+    dataset = kind_of(schema.outcome).with_censoring_model(dataset)
     return Cohort(dataset, table, guarded.identifier, intake.unused, identifiers)
 
 
@@ -269,6 +296,7 @@ def check_names(table: Table, plan: Plan) -> None:
     """Refuse a setting that names no column, or that gives one column two parts."""
     parts = {"outcome": plan.outcome or None, "id": plan.id, "site": plan.site, "time": plan.time}
     single = [(setting, name) for setting, name in parts.items() if name is not None]
+    single += [("follow_up", name) for name in plan.follow_up]
     named = [("predictors", name) for name in plan.predictors or ()]
     excluded = [("exclude", name) for name in plan.exclude]
     ordinary = [("ordinary", name) for name in plan.ordinary]
@@ -291,7 +319,7 @@ def check_names(table: Table, plan: Plan) -> None:
 
 
 def _labellings(labelled: CodedOutcome) -> list[Ints]:
-    merged = labelled.recorded.max() >= len(labelled.outcome.levels)
+    merged = labelled.ends or labelled.recorded.max() >= len(labelled.outcome.levels)
     return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
 
 

@@ -158,7 +158,7 @@ def test_follow_up_and_weights_stop_the_fit_once():
     frame = followed(rows=1500).assign(w=lambda _: surveyed().q1 / surveyed().q1.mean())
     question = asked(frame)
     assert question.parts == {"q1": "follow-up", "w": "weight"}
-    cohort = cohort_of(frame, **question.answers[0].settings)
+    cohort = cohort_of(frame, **question.answers[-2].settings)
     assert flagged(cohort, "follow-up-time") | flagged(cohort, "survey-design") == {"q1", "w"}
 
 

@@ -18,6 +18,8 @@ OPTIONS = {
     "default": {},
     "median, minmax": {"steps": {"imputation": "median", "scaling": "minmax"}},
     "chained": {"steps": {"imputation": "chained"}},
+    "multiple": {"steps": {"imputation": "multiple"}},
+    "multiple, selected": {"steps": {"imputation": "multiple", "max_predictors": 3}},
     "complete": {"steps": {"imputation": "complete"}},
     "rfe": {"steps": {"selection": "rfe"}},
     "three rounds": {"steps": {"selection": "three_round", "max_predictors": 3}},

@@ -7,6 +7,7 @@ from support.models import random_model
 from support.samples import built, planted
 
 from riskglass.model.equation import equation_of
+from riskglass.model.marginal import LevelShares, averaged
 from riskglass.report.model import equation_table
 
 
@@ -42,7 +43,14 @@ def test_the_printed_equation_gives_the_models_risk(classes, learners, steps):
     sample = planted(250, classes=classes, missing=0.1)
     model = built(sample, learners, steps=steps).model
     assert len(model.members) == len(learners)
-    risk = by_hand(equation_of(model), sample.schema, sample.values)
+    equation = equation_of(model)
+    shares = [
+        LevelShares(place=sample.schema.predictors.index(term.variable), shares=term.shares)
+        for term in equation.terms
+        if term.shares is not None
+    ]
+    assert ("average them" in equation_table(equation).notes[-1]) == bool(shares)
+    risk = averaged(lambda values: by_hand(equation, sample.schema, values), sample.values, shares)
     np.testing.assert_allclose(risk, model.risk(sample.values), atol=1e-3 if steps else 1e-4)
 
 
@@ -50,7 +58,8 @@ def test_chained_imputation_has_no_coefficient_for_a_missing_number():
     sample = planted(200, missing=0.1)
     model = built(sample, ("logistic",), steps={"imputation": "chained"}).model
     equation, known = equation_of(model), sample.values[~np.isnan(sample.values).any(axis=1)]
-    assert all((t.missing is None) == (t.variable.kind == "numeric") for t in equation.terms)
+    assert all(term.missing is None for term in equation.terms)
+    assert all((t.shares is None) == (t.variable.kind == "numeric") for t in equation.terms)
     assert "use the model file" in equation_table(equation).notes[-1]
     np.testing.assert_allclose(
         by_hand(equation, sample.schema, known), model.risk(known), atol=1e-4

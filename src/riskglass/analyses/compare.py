@@ -255,7 +255,9 @@ def alone(primary: PrimaryAnalysis, choice: TunedCandidate, workers: Workers) ->
         ),
         "dropped": (),
     }
-    return RiskModel(**dict(primary.model.risk_model) | own)
+    return RiskModel(**dict(primary.model.risk_model) | own).averaging_over(
+        fit.prepared.design.marginal
+    )
 
 
 def _explained(

@@ -132,7 +132,10 @@ def tree_section(
     )
     notes = ["Risks are the model’s. Limits are rounded, and the model file has them in full."]
     if any(condition.unknown is None for leaf in root.leaves for condition in leaf.path):
-        notes.append("A number that is missing is first imputed from the others.")
+        notes.append(
+            "Where no rule says what a missing value does, use the model file: it imputes a number "
+            "from the others, and averages the risks over a category’s levels."
+        )
     header = ["Leaf", "Rule", "Rows", *risks]
     blocks.append(ReportTable("tree_rules", "The tree as rules", header, rows, notes, (0, 1)))
     return Section("tree", "The tree", blocks)

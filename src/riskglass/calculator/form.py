@@ -28,7 +28,8 @@ class FormField(Record):
 
     The first unit is the model's, and the ranges are in it. A question is not `needed` if its
     answer cannot change a risk. Its answer must be lower than that at the place `below`.
-    `if_unknown` says what a published equation does without it; any other model imputes it.
+    `if_unknown` says what a published equation does without it, and `imputed_how` what any other
+    model does with an unknown category.
     """
 
     place: int
@@ -43,10 +44,11 @@ class FormField(Record):
     needed: bool
     below: int | None
     if_unknown: str | None
+    imputed_how: str | None
 
 
 def questions_of(model: RiskModel) -> tuple[FormField, ...]:
-    used = model.used_predictors
+    used, imputed_how = model.used_predictors, model.imputed_how
     return tuple(
         FormField(
             place=place,
@@ -61,6 +63,7 @@ def questions_of(model: RiskModel) -> tuple[FormField, ...]:
             needed=variable.name in used,
             below=_systolic(variable, model.variables.predictors),
             if_unknown=_if_unknown(model, variable),
+            imputed_how=imputed_how.get(variable.name),
         )
         for place, variable in enumerate(model.variables.predictors)
         if variable.name not in model.dropped or variable.name in used

@@ -25,13 +25,15 @@ _TYPES = {"f": "f8", "i": "i4", "b": "u1"}
 def packed_model(model: RiskModel) -> dict[str, Any]:
     """All that predicting and explaining need, and nothing else that the model holds."""
     used = model.used_predictors
+    if model.background:
+        model = model.model_copy(update={"background": model.background.completed(model.marginal)})
     return {
         "outputs": model.outputs,
         "used": [place for place, name in enumerate(model.variables.names) if name in used],
         "exact_up_to": _exact_up_to(model),
         **{
             name: packed(getattr(model, name))
-            for name in ("steps", "members", "weights", "calibrator", "background")
+            for name in ("steps", "members", "weights", "calibrator", "background", "marginal")
         },
     }
 

@@ -1,6 +1,8 @@
 """Recalibrating a model for a new cohort, and cross-validating that step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,11 +11,12 @@ from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import FloatArray, Floats, Record
+from riskglass.core.records import Flags, FloatArray, Floats, Record
 from riskglass.core.seeds import seed_for
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.external import scored
 from riskglass.evaluation.performance import Comparison, Performance, compare, headline, measure
+from riskglass.model.marginal import completions
 from riskglass.model.riskmodel import Calibrator, RiskModel, Threshold
 from riskglass.spec.procedure import ThresholdRule
 from riskglass.stats.calibration import EDGE
@@ -76,12 +79,16 @@ def followed_by(first: Calibrator, second: Calibrator) -> Calibrator:
 
 
 def _fitted(
-    model: RiskModel, scores: Floats, scorer: Scorer, method: Method, rule: ThresholdRule
+    model: RiskModel,
+    risks: Callable[[Calibrator], Floats],
+    scorer: Scorer,
+    method: Method,
+    rule: ThresholdRule,
 ) -> tuple[RiskModel, Calibrator]:
-    change = correction(model.calibrator.risk(scores), scorer, method)
+    change = correction(risks(model.calibrator), scorer, method)
     calibrator, threshold = followed_by(model.calibrator, change), None
     if model.threshold is not None:
-        view = scorer.kind.views(scorer, calibrator.risk(scores))[0]
+        view = scorer.kind.views(scorer, risks(calibrator))[0]
         threshold = choose_threshold(view, rule, where="after recalibration")
     update = {
         "calibrator": calibrator,
@@ -96,11 +103,16 @@ def recalibrate(
     model: RiskModel, dataset: Dataset, method: Method, *, rule: ThresholdRule, seed: int
 ) -> Recalibrated:
     """The threshold is chosen again by the model's own `rule`, within each fold as well."""
-    scores = model.score(dataset.values)
+    completed = completions(dataset.values, model.marginal)
+    scores = model.score(completed.values)
+
+    def risks(calibrator: Calibrator, rows: Flags | slice = slice(None)) -> Floats:
+        return completed.mean(calibrator.risk(scores))[rows]
+
     scorer = Scorer(
         **dataset.observed(), kind=model.kind, fold=np.zeros(len(dataset), dtype=np.int64)
     )
-    final, change = _fitted(model, scores, scorer, method, rule)
+    final, change = _fitted(model, risks, scorer, method, rule)
     if not _SLOPES[0] < change.slope < _SLOPES[1]:
         raise InputError(
             "No calibration slope can be fitted: in this cohort the model's risks either do not "
@@ -111,11 +123,11 @@ def recalibrate(
     fold = assign_folds(
         model.kind.strata(dataset), dataset.patient, folds=FOLDS, seed=seed_for(seed, "updating")
     )
-    original = scored(model, dataset, risk=model.calibrator.risk(scores))
-    risk, threshold = np.empty_like(scores), np.full(len(dataset), np.nan)
+    original = scored(model, dataset, risk=risks(model.calibrator))
+    risk, threshold = np.empty_like(original.risk), np.full(len(dataset), np.nan)
     for test in (fold == each for each in np.unique(fold)):
-        part = _fitted(model, scores[~test], scorer.take(~test), method, rule)[0]
-        risk[test] = part.calibrator.risk(scores[test])
+        part = _fitted(model, partial(risks, rows=~test), scorer.take(~test), method, rule)[0]
+        risk[test] = risks(part.calibrator, test)
         threshold[test] = part.threshold_risk
     held_out = replace(original, risk=risk, fold=fold, threshold=threshold)
     performance = measure(held_out)

@@ -16,6 +16,7 @@ from riskglass.explain.engine import Accuracy, Engine, Solution
 from riskglass.explain.explanation import Scale
 from riskglass.explain.game import Game, Part, model_game
 from riskglass.model.engines.saved import EngineModel
+from riskglass.model.marginal import completions
 from riskglass.model.parts import Curve, Trees
 from riskglass.model.riskmodel import Background, RiskModel
 
@@ -104,6 +105,8 @@ class Router:
     def __init__(
         self, model: RiskModel, background: Background, scale: Scale, accuracy: Accuracy
     ) -> None:
+        entries, background = len(background.weights), background.completed(model.marginal)
+        self._completions_each = len(background.weights) / entries
         self._model, self._background = model, background
         self._scale, self._accuracy = scale, accuracy
         steps, self._needed = _without_imputation(model)
@@ -121,6 +124,13 @@ class Router:
         return all(engine.game.outside is None for engine in self._for_complete)
 
     def solve(self, patients: Floats) -> Solution:
+        """A risk that is a mean over levels has the same mean of their Shapley values."""
+        completed = completions(patients, self._model.marginal)
+        found = self._solve(completed.values)
+        variances = completed.mean(found.variances * completed.weights[:, None, None])
+        return Solution(completed.mean(found.values), variances, found.exact)
+
+    def _solve(self, patients: Floats) -> Solution:
         values, variances = np.zeros((2, *patients.shape, self._model.outputs))
         exact = True
         for rows, engine in self._routes(patients):
@@ -135,7 +145,8 @@ class Router:
         entries = self._background.values
         patients = entries[:: -(-len(entries) // 16)]
         routes = self._routes(patients)
-        return sum(seconds_for(engine, patients[rows]) for rows, engine in routes) / len(patients)
+        seconds = sum(seconds_for(engine, patients[rows]) for rows, engine in routes)
+        return seconds * self._completions_each / len(patients)
 
     def _routes(self, patients: Floats) -> list[tuple[Flags, Engine]]:
         complete = self._complete(patients)

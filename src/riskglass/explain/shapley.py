@@ -22,6 +22,7 @@ from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import score_is_log_odds
 from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
+from riskglass.model.marginal import averaged
 from riskglass.model.riskmodel import NO_BACKGROUND, Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
 
@@ -162,7 +163,7 @@ class Explainer:
         found = np.empty((len(values), len(self._model.variables.outcome.risk_levels)))
         for start in range(0, len(values), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            found[rows] = self._predict(values[rows].copy())
+            found[rows] = averaged(self._predict, values[rows].copy(), self._model.marginal)
         if len(unknown := np.flatnonzero(~np.isfinite(found).all(axis=1))):
             raise InputError(f"The model gives no risk for row {unknown[0] + 1} of the {what}.")
         return found

@@ -19,7 +19,7 @@ class Condition:
     """A number `above` one limit and `at_most` another, or a category among `levels`.
 
     `known` and `unknown` say whether a value that is there, and one that is missing, can meet it.
-    `unknown` is None where a missing value is imputed from the other predictors.
+    `unknown` is None where a missing value is imputed from the other predictors, or averaged over.
     """
 
     variable: Variable
@@ -145,11 +145,17 @@ def tree_of(model: RiskModel) -> Branch | None:
     sides = {int(n): _sides(model, trees, int(n)) for n in np.flatnonzero(trees.column != LEAF)}
     if not sides or None in sides.values():
         return None
+    averaged = [model.variables.predictors[each.place] for each in model.marginal]
+
+    def stated(side: Condition) -> Condition:
+        return replace(side, unknown=None) if side.variable in averaged else side
 
     def grow(node: int, path: tuple[Condition, ...]) -> Branch:
         if node not in sides:
             return Branch(node, path, risk=_risk_at(model, trees, node))
-        below = zip((trees.left[node], trees.right[node]), sides[node] or (), strict=True)
+        below = zip(
+            (trees.left[node], trees.right[node]), map(stated, sides[node] or ()), strict=True
+        )
         return Branch(node, path, tuple(grow(int(child), (*path, side)) for child, side in below))
 
     return grow(0, ())

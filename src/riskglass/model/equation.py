@@ -17,13 +17,14 @@ class EquationTerm(Record):
 
     `coefficients` is (1, scores), per unit of a number, or (levels, scores), where the first
     level adds 0. `missing` is added instead for an unknown value; there is none if such a value is
-    imputed from the other predictors. `span` is a number's rounded range. A number with `limits`
-    is first held between them.
+    imputed from the other predictors, or if the risks at its levels are averaged by their `shares`.
+    `span` is a number's rounded range. A number with `limits` is first held between them.
     """
 
     variable: Variable
     coefficients: FloatArray
     missing: FloatArray | None
+    shares: FloatArray | None = None
     span: tuple[float, float] | None = None
     limits: tuple[float, float] | None = None
 
@@ -105,6 +106,7 @@ def _limits(model: RiskModel, column: int) -> tuple[float, float] | None:
 
 def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats, EquationTerm]]:
     raw = len(model.variables.predictors)
+    shares = {each.place: each.shares for each in model.marginal}
     for column, variable in model.variables.modelled:
         own = {at: slope for at, slope in slopes.items() if _predictor_of(model, at) == column}
         if not own:
@@ -122,7 +124,8 @@ def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats
         term = EquationTerm(
             variable=variable,
             coefficients=added[1:2] if numeric else added[:-1],
-            missing=None if chained else added[-1],
+            missing=None if chained or column in shares else added[-1],
+            shares=shares.get(column),
             span=(limits or _span(model, column, variable)) if numeric else None,
             limits=limits,
         )

@@ -12,6 +12,7 @@ from riskglass.core.schema import Schema
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.model.engines.saved import EngineModel
 from riskglass.model.incidence import IncidenceCurve
+from riskglass.model.marginal import LevelShares, averaged, completions
 from riskglass.model.member import Member
 from riskglass.model.threads import in_threads
 from riskglass.outcomes.base import OutcomeKind
@@ -91,13 +92,19 @@ class Background(Record):
         """Patients who count equally."""
         return cls(values=values, weights=np.full(len(values), 1 / len(values)))
 
+    def completed(self, marginal: tuple[LevelShares, ...]) -> "Background":
+        """With each entry that lacks one of these categories shared among its levels."""
+        found = completions(self.values, marginal)
+        return Background(values=found.values, weights=self.weights[found.row] * found.weights)
+
 
 class RiskModel(Record):
     """values -> columns (`steps`) -> each member's score -> weighted sum -> calibrator.
 
     `steps` begin with the schema's own. `prevalence` is the training share of each risk level.
     A multiclass model has no threshold. `dropped` names the predictors that selection removed;
-    new patients need not have them.
+    new patients need not have them. Where a category in `marginal` is unknown, the risk is the
+    mean of those at its levels.
 
     A published equation has no prevalence, and imputes nothing. `assumed` then says in words what
     its steps take for each predictor that may be missing. Any other gap leaves the risk NaN.
@@ -114,6 +121,7 @@ class RiskModel(Record):
     dropped: tuple[str, ...] = ()
     incidence: IncidenceCurve | None = Field(default=None, exclude_if=lambda curve: curve is None)
     assumed: dict[str, str] | None = None
+    marginal: tuple[LevelShares, ...] = Field(default=(), exclude_if=lambda shares: not shares)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -134,6 +142,9 @@ class RiskModel(Record):
             raise ValueError("the curve over time lacks a horizon")
         if self.background is not None and self.background.values.shape[1] != predictors:
             raise ValueError("the background does not have the model's predictors")
+        levels = {at: len(each.levels) or 2 for at, each in enumerate(self.variables.predictors)}
+        if any(len(each.shares) != levels.get(each.place) for each in self.marginal):
+            raise ValueError("a category's shares are not those of its levels")
         return self
 
     @property
@@ -161,7 +172,7 @@ class RiskModel(Record):
         return tuple(name for place, name in enumerate(self.variables.names) if place in used)
 
     def score(self, values: Floats, *, jobs: int = 1) -> Floats:
-        """The score before calibration: (rows, outputs). `jobs` threads share the batches."""
+        """The score before calibration or averaging: (rows, outputs), by `jobs` threads."""
         if values.ndim != 2 or values.shape[1] != len(self.variables.predictors):
             raise ValueError(f"expected one column per predictor, got shape {values.shape}")
         score = np.zeros((len(values), self.outputs))
@@ -177,7 +188,27 @@ class RiskModel(Record):
 
     def risk(self, values: Floats, *, jobs: int = 1) -> Floats:
         """Risks from 0 to 1 for coded values (see `Sample`): (rows, outputs)."""
-        return self.calibrator.risk(self.score(values, jobs=jobs))
+        return averaged(
+            lambda rows: self.calibrator.risk(self.score(rows, jobs=jobs)), values, self.marginal
+        )
+
+    def averaging_over(self, marginal: tuple[LevelShares, ...]) -> Self:
+        """This model, averaging over those of these categories that it uses."""
+        names, used = self.variables.names, self.used_predictors
+        kept = tuple(each for each in marginal if names[each.place] in used)
+        return self.model_copy(update={"marginal": kept})
+
+    @property
+    def imputed_how(self) -> dict[str, str]:
+        """For each category whose gaps are no level of their own, what follows "imputed"."""
+        predictors, used, how = self.variables.predictors, self.used_predictors, {}
+        for step in self.steps[len(self.variables.steps) :] if self.imputes else ():
+            if step.operation == "fill" and step.constants and step.inputs[0] < len(predictors):
+                variable, level = predictors[step.inputs[0]], int(step.constants[0])
+                if variable.name in used and 0 <= level < len(variable.levels):
+                    how[variable.name] = f"as {variable.levels[level]}"
+        averages = (predictors[each.place].name for each in self.marginal)
+        return how | dict.fromkeys(averages, "by averaging over its levels")
 
     @property
     def imputes(self) -> bool:

@@ -11,6 +11,7 @@ from riskglass.report.manuscript import in_sentence, paragraph
 from riskglass.spec.procedure import Search, Steps
 from riskglass.training.components import CURVE_VARIANCE
 from riskglass.training.ensemble import DEFAULT_MARGINS
+from riskglass.training.imputation import IMPUTATIONS_FOR_A_MODEL
 
 _METRICS = {"log_loss": "log loss", "brier": "Brier score", "auroc": "AUROC"}
 _IMPUTATION = {
@@ -21,11 +22,19 @@ _IMPUTATION = {
     "median": "Missing predictor values were replaced by the training median or commonest level.",
     "chained": (
         "Missing numbers were imputed by deterministic chained regression on the other predictors, "
-        "without the outcome, and missing categories by the commonest level."
+        "without the outcome, and missing categories in training by the commonest level."
+    ),
+    "multiple": (
+        "Within each training part, missing predictor values were imputed "
+        f"{IMPUTATIONS_FOR_A_MODEL} times by chained equations that included the outcome "
+        "(predictive mean matching for numbers, multinomial regression for categories), and each "
+        "model was fitted to the imputations together, with each patient’s weight shared among "
+        "them. In held-out and new patients the outcome was never used: a missing number was "
+        "imputed by deterministic chained regression on the other predictors."
     ),
     "complete": (
         "Models were trained on complete cases. Incomplete rows were still scored in validation, "
-        "with the training median or commonest level filled in."
+        "with the training median in place of a missing number."
     ),
 }
 _CALIBRATION = {
@@ -95,6 +104,12 @@ def _missing_values(results: Results, making: ModelDevelopment) -> Iterator[str]
         tried = {row.choice.learner for row in making.leaderboard if row.choice}
         if steps.imputation == "indicator" and not all(LEARNERS[n].regression for n in tried):
             yield "Tree learners that can route such missing numbers themselves were left to do so."
+        unless = ", and had no such indicator" if steps.imputation == "indicator" else ""
+        if any(variable.levels for variable in results.variables.predictors):
+            yield (
+                f"Where a held-out or new patient’s category was unknown{unless}, the risk was "
+                "averaged over its levels, weighted by their shares in training."
+            )
     else:
         yield "No predictor value was missing."
 

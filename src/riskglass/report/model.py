@@ -3,7 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from riskglass.core.wording import counted, listed, with_interval
+from riskglass.core.records import Floats
+from riskglass.core.schema import Variable
+from riskglass.core.wording import counted, listed, percent, with_interval
 from riskglass.evaluation.characteristics import NOT_SHOWN
 from riskglass.evaluation.odds_ratios import OddsRatio
 from riskglass.evaluation.results import ModelDevelopment, Results
@@ -31,6 +33,11 @@ def _coefficients(values: Sequence[float]) -> list[Cell]:
     return [Value(f"{value:z.6g}".replace("-", "−"), float(value)) for value in values]
 
 
+def _shares(variable: Variable, shares: Floats) -> str:
+    levels = zip(variable.levels or "01", shares, strict=True)
+    return f"{variable.title}: {', '.join(f'{name} {percent(x, 1)}' for name, x in levels if x)}."
+
+
 def equation_table(equation: Equation) -> ReportTable:
     rows = [Row(["Intercept", "always", *_coefficients(equation.intercept.tolist())])]
     for term in equation.terms:
@@ -51,8 +58,13 @@ def equation_table(equation: Equation) -> ReportTable:
         ["Coefficient"] if len(equation.levels) == 1 else [f"Score: {n}" for n in equation.levels]
     )
     notes = ["Ensemble weights, shrinkage and recalibration on the log-odds are already included."]
-    if any(term.missing is None for term in equation.terms):
+    if any(term.missing is None and term.shares is None for term in equation.terms):
         notes.append("A number that is not known is imputed from the others: use the model file.")
+    if shares := [_shares(t.variable, t.shares) for t in equation.terms if t.shares is not None]:
+        notes.append(
+            "Where a category is not known, work out the risk at each of its levels and average "
+            f"them with these weights. {' '.join(shares)}"
+        )
     header = ["Predictor", "Add the coefficient", *scores]
     return ReportTable("equation", "The full equation", header, rows, notes, (0, 1))
 

@@ -62,7 +62,7 @@ class Steps(StudySection):
     `variance_filter` is the share of training rows to remove, and `kmeans_filter` that to retain.
     """
 
-    imputation: Literal["indicator", "median", "chained", "complete"] = "indicator"
+    imputation: Literal["indicator", "median", "chained", "multiple", "complete"] = "indicator"
     scaling: Literal["standard", "minmax"] = "standard"
     selection: Literal["none", "rfe", "three_round"] = "none"
     selector: str = "ridge"
@@ -76,6 +76,11 @@ class Steps(StudySection):
     kmeans_filter: Share | None = None
     undersample: bool = False
     calibration: Literal["platt", "isotonic", "none"] = "platt"
+
+    @property
+    def imputes_from_others(self) -> bool:
+        """Whether a new patient's missing number is worked out from the other predictors."""
+        return self.imputation in ("chained", "multiple")
 
     @property
     def selects(self) -> bool:

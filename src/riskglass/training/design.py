@@ -1,7 +1,7 @@
 """Filling in, scaling and indicators, learned from training rows alone."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,14 +11,16 @@ from scipy.stats.contingency import chi2_contingency
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import Observations, count_patients, patients_in, reached_by
-from riskglass.core.records import Floats
+from riskglass.core.records import Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.transforms import Graph, Step, apply_step, column_sources, compute_columns
 from riskglass.learners.training import Feature, Training
+from riskglass.model.marginal import LevelShares
 from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.procedure import Steps
 from riskglass.stats.summaries import mean_and_variance, shared_quantiles
 from riskglass.training.components import Components, features_of, of_curve, of_predictors
+from riskglass.training.imputation import Imputations
 
 # With fewer missing values than this, being missing is too rare to learn anything from.
 FEWEST_MISSING = 10
@@ -29,11 +31,23 @@ _DIRECTIONS = {"increasing": 1, "decreasing": -1, None: 0}
 
 @dataclass(frozen=True)
 class Design:
-    """The steps that make the learners' columns, and which columns belong to which predictor."""
+    """The steps that make the learners' columns, and which columns belong to which predictor.
+
+    `marginal` has the categories to average over where they are unknown. `imputations` are for
+    fitting alone.
+    """
 
     steps: tuple[Step, ...]
     features: tuple[Feature, ...]
     bases: tuple[Components, ...] = ()
+    marginal: tuple[LevelShares, ...] = ()
+    imputations: Imputations | None = None
+
+    def to_fit(self, dataset: Dataset, rows: Ints) -> Training:
+        """These rows as a learner is fitted to them."""
+        if self.imputations is None:
+            return self.training(dataset.take(rows))
+        return self.training(self.imputations.stacked(dataset, rows))
 
     def training(self, dataset: Dataset) -> Training:
         columns = compute_columns(_without_rare_levels(dataset).values, self.steps)
@@ -59,7 +73,7 @@ def learn_design(dataset: Dataset, steps: Steps, *, only: Collection[str] | None
         raw: _typical(*_known(columns[:, source[raw]], dataset), variable)
         for raw, variable in modelled
     }
-    imputed = _chain(graph, dataset, source, fills, steps) if steps.imputation == "chained" else {}
+    imputed = _chain(graph, dataset, source, fills, steps) if steps.imputes_from_others else {}
     features = []
     for raw, variable in modelled:
         x = columns[:, source[raw]]
@@ -85,7 +99,24 @@ def learn_design(dataset: Dataset, steps: Steps, *, only: Collection[str] | None
             indicators = _indicators(graph, raw, variable, level)
             own = _with_order(graph, indicators, variable, *_known(x, dataset))
             features.append(replace(feature, columns=own))
-    return _with_components(Design(graph.steps, tuple(features)), graph, dataset, steps)
+    design = _with_components(Design(graph.steps, tuple(features)), graph, dataset, steps)
+    filled_in = [each.raw for each in features if each.flag is None and each.raw not in imputed]
+    return replace(design, marginal=tuple(_level_shares(dataset, filled_in)))
+
+
+def _level_shares(dataset: Dataset, places: Collection[int]) -> Iterator[LevelShares]:
+    """Of the categories, and the columns of 0 and 1, among the raw predictors at these places."""
+    for place, variable in enumerate(dataset.schema.predictors):
+        if place not in places:
+            continue
+        seen, rows = _known(dataset.values[:, place], dataset)
+        if not (variable.levels or np.isin(seen, (0, 1)).all()):
+            continue
+        level, count = seen.astype(np.int64), len(variable.levels) or 2
+        common = patients_in(level, rows.patient, cells=count) >= SMALLEST_GROUP
+        if common.sum() > 1:
+            totals = np.bincount(level, rows.counts, count) * common
+            yield LevelShares(place=place, shares=totals / totals.sum())
 
 
 def _clipped(

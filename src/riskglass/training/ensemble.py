@@ -180,7 +180,7 @@ def assemble(
         prevalence=prevalence,
         threshold=threshold,
         incidence=incidence,
-    )
+    ).averaging_over(fits[0].prepared.design.marginal)
     if plan.steps.selects or plan.search.ensemble == "simplest":
         dropped = tuple(name for name in dataset.schema.names if name not in model.used_predictors)
         model = model.model_copy(update={"dropped": dropped})

@@ -12,7 +12,9 @@ from riskglass.execution.workers import Failure
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.learners.cox import fit_comparator
 from riskglass.learners.training import Stages, Training
+from riskglass.model.marginal import incomplete_rows
 from riskglass.model.member import Member
+from riskglass.outcomes.links import Link
 from riskglass.spec.procedure import Steps
 from riskglass.training.calibration import learn_calibrator
 from riskglass.training.candidates import COX_BASELINE, Candidate
@@ -68,7 +70,7 @@ def try_fit(dataset: Dataset, task: FitTask) -> StageScores | Failure:
 
 def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
     seed = seed_for(task.seed, task.candidate.name, task.split.key)
-    training = task.design.training(dataset.take(task.split.train))
+    training = task.design.to_fit(dataset, task.split.train)
     training, offset = rows_to_learn_from(training, task.steps, seed)
     stages: Stages
     if task.candidate == COX_BASELINE:
@@ -77,7 +79,7 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
         stages = (
             LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
         )
-    scores = stages.scores(compute_columns(dataset.recorded[task.split.test], task.design.steps))
+    scores = _scores(stages, task.design, dataset.recorded[task.split.test], training.kind.link)
     if not np.isfinite(scores).all():
         raise ValueError("it gave risks that are not numbers")
     slopes = np.ones(len(scores))
@@ -93,6 +95,17 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
         slopes=slopes,
         measurements=_measurements(stages, task.design, dataset) if task.count else (),
     )
+
+
+def _scores(stages: Stages, design: Design, values: Floats, link: Link) -> Floats:
+    """Every stage's scores, with unknown categories averaged over as the model will."""
+    scores = stages.scores(compute_columns(values, design.steps))
+    for rows, completed in incomplete_rows(values, design.marginal):
+        risks = link.risk(stages.scores(compute_columns(completed.values, design.steps)))
+        scores[:, rows] = link.score(completed.mean(risks.swapaxes(0, 1)), floor=1e-12).swapaxes(
+            0, 1
+        )
+    return scores
 
 
 def _unfiltered(stages: Stages, dataset: Dataset, task: FitTask) -> tuple[Floats, Floats]:

@@ -38,10 +38,11 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
     if plan.validation.tuning == "race":
         _race(plan)
     apart = plan.steps.selector == "own" or plan.search.ensemble == "simplest"
-    if plan.steps.imputation == "chained" and apart:
+    if plan.steps.imputes_from_others and apart:
         raise InputError(
-            'Chained imputation ties the predictors together, so selector = "own" and ensemble = '
-            '"simplest" cannot drop any. Use another imputation, or one selector for all learners.'
+            f"{plan.steps.imputation.capitalize()} imputation ties the predictors together, so "
+            'selector = "own" and ensemble = "simplest" cannot drop any. Use another imputation, '
+            "or one selector for all learners."
         )
     blended = plan.search.ensemble in ("stack", "greedy")
     if plan.steps.max_predictors and plan.steps.selector == "own" and blended:

@@ -16,6 +16,7 @@ from riskglass.spec.procedure import Metric, Steps
 from riskglass.training.candidates import BASELINE, COX_BASELINE, Candidate
 from riskglass.training.design import Design, learn_design
 from riskglass.training.fitting import FitTask, StageScores, try_fit
+from riskglass.training.imputation import Imputations
 from riskglass.training.selection import Selection, select_predictors
 from riskglass.training.splits import OuterSplit, Split
 from riskglass.training.tuning import TuneTask, tune
@@ -180,7 +181,15 @@ def _union(*rows: Ints) -> Ints:
 
 
 def _prepare(dataset: Dataset, task: _PrepareTask) -> Preprocessing | Failure:
-    dataset = dataset.take(task.split.train)
+    prepared = _designed(dataset.take(task.split.train), task)
+    if isinstance(prepared, Failure) or task.steps.imputation != "multiple":
+        return prepared
+    seed = seed_for(task.seed, "imputation", task.split.key)
+    imputations = Imputations.of(dataset, task.split.train, seed=seed)
+    return replace(prepared, design=replace(prepared.design, imputations=imputations))
+
+
+def _designed(dataset: Dataset, task: _PrepareTask) -> Preprocessing | Failure:
     design = learn_design(dataset, task.steps)
     if not task.steps.selects:
         return Preprocessing(design)
@@ -195,7 +204,7 @@ def _prepare(dataset: Dataset, task: _PrepareTask) -> Preprocessing | Failure:
         )
     except Exception as error:  # noqa: BLE001 - whatever a library raises is shown as a failure
         return Failure.of(error)
-    if task.steps.imputation == "chained" and not design.bases:
+    if task.steps.imputes_from_others and not design.bases:
         # Otherwise the equations would still ask for what was dropped.
         return Preprocessing(learn_design(dataset, task.steps, only=selection.kept), selection)
     kept = tuple(feature for feature in design.features if feature.name in selection.kept)

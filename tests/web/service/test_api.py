@@ -119,7 +119,7 @@ def test_fhir_gives_the_risk_in_percent_and_says_so(model, client):
     assert float(low.value) == pytest.approx(100 * model.risk(pd.DataFrame([patient])).item())
     assert (low, low.code, low.system) == (high, "%", "http://unitsofmeasure.org")
     assert (resource.subject.reference, prediction.outcome.text) == ("Patient/7", "ill")
-    assert resource.note[0].text == "sex: missing, imputed"
+    assert resource.note[0].text == "sex: missing, imputed by averaging over its levels"
 
 
 def test_a_multiclass_model_gives_each_levels_risk(graded):

@@ -59,7 +59,8 @@ class CheckedPatients(NewPatients):
         schema = without_outliers(model.variables, card.cohort)
         super().__init__(
             table, schema, reading, map=map or {}, identifier=card.identifier,
-            dropped=model.dropped, equation=None if model.imputes else model, progress=progress,
+            dropped=model.dropped, equation=None if model.imputes else model,
+            imputed_how=model.imputed_how, progress=progress,
         )  # fmt: skip
         self._stored, self._stop = card.summaries, stop
         self._doubts: list[Finding] = []

@@ -163,6 +163,7 @@ class NewPatients:
     `map` is --map, by the model's names. `identifier` becomes the table's heading for it, or None.
     `dropped` predictors are not looked for, and are missing. `equation` is the model, if it
     imputes nothing: a row that it cannot score is then left without any value.
+    `imputed_how` is the model's, for the flags.
     """
 
     def __init__(
@@ -175,6 +176,7 @@ class NewPatients:
         identifier: str | None = None,
         dropped: Collection[str] = (),
         equation: RiskModel | None = None,
+        imputed_how: Mapping[str, str] = {},
         progress: Progress = silent,
     ) -> None:
         asked = schema.only(set(schema.names) - set(dropped))
@@ -189,7 +191,7 @@ class NewPatients:
         self.identifier = find_identifier(identifier, spare)
         self.survey = survey(table, reading, progress)
         self.tallies = {each.name: Tally(self._translation(each)) for each in asked.predictors}
-        self._equation, self._unknown = equation, 0
+        self._equation, self._imputed_how, self._unknown = equation, imputed_how, 0
 
     def _translation(self, variable: Variable) -> Translation:
         heading = self.headings[variable.name]
@@ -231,10 +233,13 @@ class NewPatients:
 
     def _reworded(self, name: str, flags: NDArray[Any]) -> NDArray[Any]:
         """A published equation assumes a value or goes without, where other models impute."""
-        if self._equation is None:
+        if self._equation is not None:
+            value = (self._equation.assumed or {}).get(name)
+            done = "" if value is None else f", assumed to be {value}"
+        elif name in self._imputed_how:
+            done = f", imputed {self._imputed_how[name]}"
+        else:
             return flags
-        value = (self._equation.assumed or {}).get(name)
-        done = "" if value is None else f", assumed to be {value}"
         return np.array([flag.replace(", imputed", done) for flag in flags], dtype=object)
 
     def _withhold_risks(self, values: Floats, unusable: Flags, flags: NDArray[Any]) -> None:
@@ -251,7 +256,10 @@ class NewPatients:
                 self.tallies[name].faults["predictor-imputed"] -= int((~lost).sum())
         for row in np.flatnonzero(unknown):
             # Nothing was imputed after all, but a cell that was set aside still needs a look.
-            faults = flags[row].replace(", imputed", "") if unusable[row].any() else ""
+            faults = flags[row] if unusable[row].any() else ""
+            for how in sorted(self._imputed_how.values(), key=len, reverse=True):
+                faults = faults.replace(f", imputed {how}", "")
+            faults = faults.replace(", imputed", "")
             flags[row] = f"{NO_RISK} {faults}".strip()
 
     def values(self) -> Floats:
@@ -263,7 +271,9 @@ class NewPatients:
         """What was found in the file, and in the rows of the last pass through it."""
         findings = list(self.survey.findings)
         for name, tally in self.tallies.items():
-            findings += _fault_findings(name, tally, self._equation)
+            findings += _fault_findings(
+                name, tally, self._equation, self._imputed_how.get(name, "")
+            )
             if name in self.mapped or tally.how.stated:
                 findings += tally.how.findings
             elif tally.how.column != name:
@@ -298,14 +308,20 @@ class Patients:
     findings: tuple[Finding, ...]
 
 
-def match_patients(source: Source, schema: Schema, *, map: Mapping[str, str] = {}) -> Patients:
+def match_patients(
+    source: Source,
+    schema: Schema,
+    *,
+    map: Mapping[str, str] = {},
+    imputed_how: Mapping[str, str] = {},
+) -> Patients:
     """Code a table by a schema alone, with no training cohort to compare its columns with."""
     raw = read_raw(source, _AS_FOUND)
-    return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map).whole()
+    return NewPatients(Batches.of(raw), schema, _AS_FOUND, map=map, imputed_how=imputed_how).whole()
 
 
-def _fault_findings(name: str, tally: Tally, equation: RiskModel | None) -> list[Finding]:
-    done = "it was imputed"
+def _fault_findings(name: str, tally: Tally, equation: RiskModel | None, how: str) -> list[Finding]:
+    done = f"it was imputed {how}".rstrip()
     if equation is not None:
         value = (equation.assumed or {}).get(name)
         done = "there is no risk" if value is None else f"{value} was assumed"

@@ -68,7 +68,7 @@ def _column(variable: Variable, values: Sequence[Value]) -> pd.Series:
 class _Field:
     """The coded value and the flag of a null, a known level or an ordinary number."""
 
-    def __init__(self, variable: Variable, outcome: Outcome) -> None:
+    def __init__(self, variable: Variable, outcome: Outcome, imputed_how: dict[str, str]) -> None:
         self.variable = variable
         self._lowest, self._highest = ordinary_range(variable)
         usual: list[Value] = [*variable.missing_numbers]
@@ -78,7 +78,8 @@ class _Field:
         # With a known value beside it, each cell is flagged as it is in a row that gets a risk.
         other = Variable(name=f"{variable.name}+", kind="numeric")
         frame[other.name] = 0.0
-        read = match_patients(frame, Schema(predictors=(variable, other), outcome=outcome))
+        schema = Schema(predictors=(variable, other), outcome=outcome)
+        read = match_patients(frame, schema, imputed_how=imputed_how)
         cells = zip([None, *usual], read.values[:, 0].tolist(), read.flags, strict=True)
         self._known = {
             _key(variable, value): (coded, flag)
@@ -97,8 +98,9 @@ class Coder:
     def __init__(self, model: Model) -> None:
         self._model, needed = model, set(model.predictors)
         schema = without_outliers(model.schema, model.card.cohort)
+        imputed_how = model.risk_model.imputed_how
         self._fields = {
-            place: _Field(variable, schema.outcome)
+            place: _Field(variable, schema.outcome, imputed_how)
             for place, variable in enumerate(schema.predictors)
             if variable.name in needed
         }

@@ -1,6 +1,7 @@
 // Raw values in, calibrated risk out, as in model/member.py and model/riskmodel.py.
 const Model = (() => {
   const VOTE_FLOOR = 1e-3;
+  const [MOST_COMBINATIONS, LATTICE_GENERATOR] = [127, 12];
   const ARRAYS = { f8: Float64Array, i4: Int32Array, u1: Uint8Array };
 
   /** Read the JSON that packing.py writes, in which arrays are base64. */
@@ -53,8 +54,39 @@ const Model = (() => {
     return scores;
   }
 
+  /** The patient at each combination of the unknown categories' levels, as in model/marginal.py. */
+  function completions(model, patient) {
+    const unknown = model.marginal.filter(({ place }) => Number.isNaN(patient[place]));
+    const count = unknown.reduce((all, { shares }) => all * shares.filter(Boolean).length, 1);
+    if (count > MOST_COMBINATIONS) return Array.from({ length: MOST_COMBINATIONS }, (_, point) => onLattice(patient, unknown, point));
+    let found = [{ values: Array.from(patient), weight: 1 }];
+    for (const { place, shares } of unknown) {
+      const atLevels = ({ values, weight }) => Array.from(shares, (share, level) => ({ values: Object.assign([...values], { [place]: level }), weight: weight * share }));
+      found = found.flatMap(atLevels).filter(({ weight }) => weight);
+    }
+    return found;
+  }
+
+  function onLattice(patient, unknown, point) {
+    const values = Array.from(patient);
+    for (const { place, shares } of unknown) {
+      let reached = 0;
+      values[place] = shares.findIndex((share) => (reached += share) >= (point + 0.5) / MOST_COMBINATIONS);
+      point = (point * LATTICE_GENERATOR) % MOST_COMBINATIONS;
+    }
+    return { values, weight: 1 / MOST_COMBINATIONS };
+  }
+
   /** The risk of each of the outcome's risk levels, for one patient's coded values. */
-  function risk(model, values) {
+  function risk(model, patient) {
+    const mean = new Array(model.outputs).fill(0);
+    for (const { values, weight } of completions(model, patient)) {
+      riskAt(model, values).forEach((each, k) => (mean[k] += weight * each));
+    }
+    return mean;
+  }
+
+  function riskAt(model, values) {
     const columns = Transforms.columns(values, model.steps);
     const scores = new Array(model.outputs).fill(0);
     const margin = new Float64Array(model.outputs);
@@ -68,5 +100,5 @@ const Model = (() => {
     return calibrate(model.calibrator, scores);
   }
 
-  return { unpack, linked, calibrate, risk };
+  return { unpack, linked, calibrate, completions, risk, riskAt };
 })();

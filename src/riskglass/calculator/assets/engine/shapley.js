@@ -2,6 +2,8 @@
 const Shapley = (() => {
   // Sampled entries share about this many orderings, and get at least eight each.
   const ORDERINGS = 1024;
+  // With more combinations of unknown levels than this, fewer variables are compared exactly.
+  const AFFORDABLE_COMPLETIONS = 16;
 
   const differ = (a, b) => a !== b && !(Number.isNaN(a) && Number.isNaN(b));
 
@@ -41,7 +43,7 @@ const Shapley = (() => {
   function* sampled(model, patient, entry, players, pairs, random) {
     const cells = players.length * model.outputs;
     const [sums, squares] = [new Float64Array(cells), new Float64Array(cells)];
-    const start = Model.risk(model, entry);
+    const start = Model.riskAt(model, entry);
     for (let pair = 0; pair < pairs; pair++) {
       const order = shuffled(players.length, random);
       const gains = new Float64Array(cells);
@@ -50,7 +52,7 @@ const Shapley = (() => {
         let before = start;
         for (const player of path) {
           mixture[players[player]] = patient[players[player]];
-          const after = Model.risk(model, mixture);
+          const after = Model.riskAt(model, mixture);
           for (let k = 0; k < model.outputs; k++) gains[player * model.outputs + k] += (after[k] - before[k]) / 2;
           before = after;
           yield;
@@ -70,14 +72,17 @@ const Shapley = (() => {
     const { values, weights } = model.background;
     const zeros = () => Array.from({ length: model.outputs }, () => new Array(patient.length).fill(0));
     const [contributions, variances, random] = [zeros(), zeros(), seeded()];
+    const completions = Model.completions(model, patient);
+    const exactUpTo = model.exact_up_to - Math.max(Math.log2(completions.length / AFFORDABLE_COMPLETIONS), 0);
+    const comparisons = completions.flatMap((own) => Array.from(weights, (weight, place) => [own.values, place, own.weight * weight]));
     let exact = true;
-    for (const [place, weight] of weights.entries()) {
+    for (const [completed, place, weight] of comparisons) {
       const entry = values.subarray(place * patient.length, (place + 1) * patient.length);
-      const players = model.used.filter((variable) => differ(patient[variable], entry[variable]));
+      const players = model.used.filter((variable) => differ(completed[variable], entry[variable]));
       const pairs = Math.max(4, Math.round((ORDERINGS * weight) / 2));
-      const found = yield* (players.length <= model.exact_up_to
-        ? enumerated(model, patient, entry, players)
-        : sampled(model, patient, entry, players, pairs, random));
+      const found = yield* (players.length <= exactUpTo
+        ? enumerated(model, completed, entry, players)
+        : sampled(model, completed, entry, players, pairs, random));
       exact &&= !found.variances;
       found.values.forEach((value, i) => {
         const [output, variable] = [i % model.outputs, players[Math.floor(i / model.outputs)]];

@@ -4,7 +4,7 @@ const Form = (() => {
   const { el, chip } = Dom;
   // With more levels than this, a list is easier than buttons.
   const MOST_CHIPS = 7;
-  const IMPUTED = "Imputed: the model fills this gap from the study’s patients.";
+  const imputed = (how) => (how ? `Imputed ${how}.` : "Imputed: the model fills this gap from the study’s patients.");
 
   const nothing = (question, status) => ({ status, value: NaN, unit: question.units[0] });
 
@@ -75,7 +75,7 @@ const Form = (() => {
       if (held && element.dataset.status === status) return;
       element.dataset.status = held ? "empty" : status;
       control.input.ariaInvalid = String(element.dataset.status === "wrong");
-      note.textContent = status === "unknown" && question.needed ? (question.if_unknown ?? IMPUTED) : (!held && message) || (control.hint?.() ?? "");
+      note.textContent = status === "unknown" && question.needed ? (question.if_unknown ?? imputed(question.imputed_how)) : (!held && message) || (control.hint?.() ?? "");
     }
 
     function focus() {

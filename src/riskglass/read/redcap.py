@@ -142,8 +142,8 @@ def _suffix(code: str) -> str:
 def _fields_of(raw: RawTable, fields: Sequence[RedcapField]) -> dict[str, RedcapField]:
     """Each column's field. Where several fields share a label, only `identifies` is known."""
     by_name, by_label = {field.name: field for field in fields}, defaultdict(list)
-    for field in fields:
-        by_label[level_key(field.label)].append(field)
+    for each in fields:
+        by_label[level_key(each.label)].append(each)
     found = {}
     for name in raw.names:
         stem = (_box(name) or (name,))[0]

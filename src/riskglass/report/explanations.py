@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from riskglass.cohort.shape.patients import parted
 from riskglass.core.progress import Progress
 from riskglass.core.wording import counted, percent
 from riskglass.execution.workers import Workers, default_jobs
@@ -34,12 +35,11 @@ def write_page(model: SavedModel, explained: ExplainedFile, path: Path, progress
     ]
     if explained.request.figures:
         sections.append(_group(model, explained))
+    file, _ = parted(explained.request.data)
     document = Document(
         kind="Explanations for single patients: not for sharing",
         title=model.card.title or f"Predicting {model.schema.outcome.title}",
-        facts={
-            "Patients": f"{counted(explained.totals.rows, 'row')} of {explained.request.data.name}"
-        },
+        facts={"Patients": f"{counted(explained.totals.rows, 'row')} of {Path(str(file)).name}"},
         verdict=None,
         sections=[replace(s, blocks=[_on_page(model, b) for b in s.blocks]) for s in sections],
         footer=f"riskglass {__version__}",

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from pathlib import PurePath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, field_validator, model_validator
 
 from riskglass.spec.data import Reading
 from riskglass.spec.section import StudySection
@@ -14,6 +14,12 @@ Take = Literal["first", "last", "mean", "lowest", "highest", "count"]
 Takes = Take | tuple[Take, ...]
 FilePath = Annotated[str, BeforeValidator(lambda it: str(it) if isinstance(it, PurePath) else it)]
 OutcomeFrom = Literal["first", "last", "highest"]
+
+
+def _words(take: object) -> list[object]:
+    if not isinstance(take, dict | list | tuple):
+        return [take]
+    return [w for each in (take.values() if isinstance(take, dict) else take) for w in _words(each)]
 
 
 class Reshape(StudySection):
@@ -37,11 +43,21 @@ class Reshape(StudySection):
     outcome_from: OutcomeFrom | None = None
     take: Takes | dict[str, Takes] | None = None
 
+    @field_validator("take", mode="before")
+    @classmethod
+    def _is_a_summary(cls, take: object) -> object:
+        if take is not None and (unknown := [w for w in _words(take) if w not in get_args(Take)]):
+            raise ValueError(f"'{unknown[0]}' is not one of {', '.join(get_args(Take))}")
+        return take
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         bounded = self.days_before is not None or self.days_after is not None
         if self.names_from is None and (self.values_from or self.units_from):
             raise ValueError("give names_from, the column that names each test")
+        counting = self.take is None or set(_words(self.take)) <= {"count"}
+        if self.names_from and not (self.values_from or counting):
+            raise ValueError("give values_from, the column with the results")
         if bounded and (self.date is None or self.any_time):
             raise ValueError("days_before and days_after need date, and no any_time")
         if self.days_before is not None and -self.days_before > (self.days_after or 0):

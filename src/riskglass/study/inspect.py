@@ -118,7 +118,7 @@ def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
     if intake.question:
         blocks.append(_asked(intake.question, settings))
         # An answer adds to these sections from above, which TOML allows only without a heading.
-        opened = {
+        opened: dict[str, Any] = {
             key: settings.pop(key) for key in ("redcap", "reshape", "join") if key in settings
         }
         blocks += ["".join(f"{line}\n" for line in _dotted(opened))] if opened else []

@@ -337,6 +337,7 @@ def test_new_patients_are_shaped_as_the_cohort_was(fitted):
     gaps = wide[:1].assign(titre_last=np.nan, titre_mean=np.nan)
     assert model.risk(alone).item() == model.risk(gaps).item()
     assert model.explain(alone).values.index.tolist() == [1000]
+    assert model.risk(alone | {"labs": labs[:0]}).notna().all()
     with pytest.raises(InputError, match="made with 'labs' joined"):
         model.risk(patients)
 
@@ -376,3 +377,18 @@ def test_follow_up_ends_at_the_first_row_with_the_event_or_else_at_the_last():
     reshape = {"date": "visit", "take": "first", "outcome_from": "highest"}
     found = table_of(frame, reshape=reshape, follow_up="years", horizon=2).frame
     assert found[["pulse", "died", "years"]].to_numpy().tolist() == [[60, 1, 2], [80, 0, 4]]
+
+
+@pytest.mark.parametrize(
+    ("admitted", "taken"),
+    [
+        ("2024-03-01", ["2024-03-01T20:00:00+09:00", "2024-03-02T07:00:00+09:00"]),
+        ("2024-03-01T12:00Z", ["2024-03-01T20:00:00+09:00", "2024-03-01T22:00:00+09:00"]),
+        ("13/03/2024", [20240312, 20240314]),
+        (45000, [44990, 45001]),
+    ],
+)
+def test_the_window_holds_however_dates_are_written(admitted, taken):
+    patients = pd.DataFrame({"patient_id": [1], "admitted": [admitted]})
+    labs = pd.DataFrame({"patient_id": 1, "taken": taken, "crp": [5, 90]})
+    assert with_labs(patients, labs, date="taken", take="last").frame["crp"].item() == 5

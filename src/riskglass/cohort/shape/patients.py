@@ -120,7 +120,7 @@ def _shaped(raw: RawTable, others: Mapping[str, OneTable], shaping: Shaping) -> 
     if shaping.plan.reshape:
         raw = _reshaped(raw, shaping.plan.reshape, shaping)
     for name in [name for name in shaping.plan.join if name in others]:
-        raw = joined(raw, name, _table(others[name], shaping.plan.join[name], shaping), shaping)
+        raw = joined(raw, name, _table(others[name], name, shaping), shaping)
     raw = without_unmatched(raw, shaping)
     if shaping.fitting and shaping.plan.index_date:
         raw.column(shaping.plan.index_date, "index_date")
@@ -130,9 +130,9 @@ def _shaped(raw: RawTable, others: Mapping[str, OneTable], shaping: Shaping) -> 
     return replace(raw, notes=(*raw.notes, *shaping.notes))
 
 
-def _table(source: OneTable, join: Join, shaping: Shaping) -> Conventions:
+def _table(source: OneTable, name: str, shaping: Shaping) -> Conventions:
     """A table to join. It may have many rows for a patient, so it may be longer than theirs."""
-    own = shaping.plan.reading
+    own, join = shaping.plan.reading, shaping.plan.join[name]
     # New patients' files need not be saved as the model's own were.
     stated = join.reading.model_dump(exclude_none=True) if shaping.fitting else {}
     reading = own.model_validate(own.model_dump(include={"day_first"}) | stated)
@@ -142,7 +142,11 @@ def _table(source: OneTable, join: Join, shaping: Shaping) -> Conventions:
             {"sheet": join.sheet} if join.sheet and (shaping.fitting or is_workbook(each)) else {}
         )
         tables.append(read_long_table(each, reading.model_copy(update=sheet), date=join.date))
-    return Conventions(appended(tables, reading), reading)
+    raw = appended(tables, reading)
+    if not len(raw.lines) and shaping.fitting:
+        raise InputError(f"The table '{name}' has no rows.")
+    raw = replace(raw, source=f"The table '{name}'") if isinstance(source, pd.DataFrame) else raw
+    return Conventions(raw, reading)
 
 
 def _reshaped(raw: RawTable, settings: Reshape, shaping: Shaping) -> RawTable:

@@ -101,12 +101,13 @@ def _proposals(
     """The usual ways to one row: safe ones first."""
     names: dict[str, Any] = {"names_from": long[0], "values_from": long[1]} if long else {}
     each = "each test's" if long or given.names_from else "each column's"
-    what = "values" if given.take else "last value"
+    chosen = bool(given.take or (given.names_from and not given.values_from))
+    what = "rows" if chosen else "last value"
     answers = [
         answer(
             f"Use {each} {what} by '{date}', on or before '{index}'.",
             section, given, top | {"index_date": index}, **names, date=date,
-            take=None if given.take else "last",
+            take=None if chosen else "last",
         )
         for date in dates[:_MOST_DATES]
         for index in index_dates[:_MOST_DATES]
@@ -114,7 +115,7 @@ def _proposals(
     ]  # fmt: skip
     names |= {"date": next(iter(dates), None), "any_time": True if dates else None}
     known = "Every row is known by the time that the risk is wanted"
-    if given.take:
+    if chosen:
         return [*answers, answer(f"{known}: use them all.", section, given, top, **names)]
     return answers + [
         answer(f"{known}: use {each} {take} value.", section, given, top, **names, take=take)
@@ -164,6 +165,7 @@ class RowsAsked:
         settings, counts = self.settings, self.links.counts
         long = None if settings.names_from else self.long
         dates = [settings.date] if settings.date else date_columns(self.raw)
+        dates = [name for name in dates if name != self.identifier.name]
         dates = [
             name for name in dates if settings.date or name not in self.patients.names
         ] or dates

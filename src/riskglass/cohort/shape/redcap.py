@@ -44,7 +44,12 @@ def from_redcap(raw: RawTable, shaping: Shaping) -> RawTable:
             "how data were entered, so it is no predictor unless it is named as one.",
             columns=statuses,
         )
+    chosen = settings.events or settings.outcome_events or settings.forms
     if settings.keep_rows or not redcap.has_layout(raw):
+        if chosen and shaping.fitting:
+            raise InputError(
+                f"[redcap] names events or forms, but {raw.source} has none, or keep_rows is set."
+            )
         return raw
     named = shaping.plan.id if shaping.fitting or shaping.plan.id in raw.names else None
     identifier = raw.column(named, "id") if named else raw.columns[0]

@@ -18,7 +18,9 @@ from riskglass.cohort.shape.values import (
     counts_visits,
     date_columns,
     dates_of,
+    day_numbers,
     has_times,
+    has_zones,
     known_texts,
     numbers_of,
 )
@@ -29,6 +31,7 @@ from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import counted
 from riskglass.read.cells import RawColumn, RawTable
 from riskglass.read.conventions import Conventions
+from riskglass.read.dates import Moments
 from riskglass.read.levels import level_key
 from riskglass.read.limits import check_shape
 from riskglass.read.missing import NO_NUMBER, any_of, code_text, coded_missing
@@ -97,7 +100,8 @@ class Summary(Generic[S]):
             taken[name] = takes[0] if len(takes) == 1 else takes
             columns += self._summaries(name, values, own, takes)
             check_shape(self.raw.source, rows=links.size, columns=len(columns))
-        self._say_what_was_taken(columns, taken, repeated=links.counts.max() > 1)
+        repeated = links.counts.max() > 1 or self.section[0] == "redcap"
+        self._say_what_was_taken(columns, taken, repeated=repeated)
         self.settings = self.settings.model_copy(update={"take": taken, "columns": None})
         return columns
 
@@ -133,12 +137,11 @@ class Summary(Generic[S]):
             undated = np.isnan(order[links.row])
             self._not_used({"without a date": undated})
             return replace(links[~undated], when=order)
-        dates = dates_of(column, self.file)
+        dates = self._times[0] if self.bounded else dates_of(column, self.file)
         when = dates[links.row]
         unused = {"without a date": np.isnat(when)}
         if self.bounded:
-            named = self.patients.raw.column(self.shaping.plan.index_date or "", "index_date")
-            index = dates_of(named, self.patients)
+            index = self._times[1]
             unit = "datetime64[us]" if has_times(index) and has_times(when) else "datetime64[D]"
             days = (when.astype(unit) - index.astype(unit)[links.patient]) / np.timedelta64(1, "D")
             unused["of patients with no index date"] = np.isnan(days) & ~np.isnat(when)
@@ -148,6 +151,17 @@ class Summary(Generic[S]):
         self._not_used(unused)
         used = ~any_of(unused.values(), len(when))
         return replace(links[used], when=dates.view(np.int64))
+
+    @cached_property
+    def _times(self) -> tuple[Moments, Moments]:
+        """Each row's date, and each patient's index date, on one clock."""
+        own = self.raw.column(self.settings.date or "", "date")
+        index = self.patients.raw.column(self.shaping.plan.index_date or "", "index_date")
+        days = day_numbers(own, self.file), day_numbers(index, self.patients)
+        if days[0] is not None and days[1] is not None:
+            return days[0], days[1]
+        utc = has_zones(own) and has_zones(index)
+        return dates_of(own, self.file, utc=utc), dates_of(index, self.patients, utc=utc)
 
     def _not_used(self, unused: dict[str, Flags]) -> None:
         counts = {why: int(rows.sum()) for why, rows in unused.items() if rows.any()}
@@ -159,7 +173,9 @@ class Summary(Generic[S]):
                 f"Of {counted(len(self.links.row), 'row')} in {self._title}, some were not used: "
                 f"{said}.",
                 "Fill in the dates." if undated else "",
-                severity="warning" if undated else "note",
+                severity="warning"
+                if undated or sum(counts.values()) == len(self.links.row)
+                else "note",
             )
 
     @property
@@ -213,12 +229,11 @@ class Summary(Generic[S]):
 
     def _takes(self, name: str, values: Measurements, links: Links) -> tuple[Take, ...]:
         take = self.settings.take
-        if take is None:
-            if links.counts.max() > 1:
-                raise self.shaping.stop(replace(self.asked(), links=links).about_rows())
-            return (
-                "last" if self.settings.values_from or not self.settings.names_from else "count",
-            )
+        if take is None and self.settings.names_from and not self.settings.values_from:
+            take = "count"
+        elif take is None and links.counts.max() > 1:
+            raise self.shaping.stop(replace(self.asked(), links=links).about_rows())
+        take = take or "last"
         chosen = take[name] if isinstance(take, dict) else take
         takes = (chosen,) if isinstance(chosen, str) else tuple(dict.fromkeys(chosen))
         if not self.shaping.fitting or set(takes).isdisjoint(_ARITHMETIC):
@@ -316,7 +331,8 @@ class Summary(Generic[S]):
         if take in ("first", "last"):
             return column.take(links.pick(last=take == "last"))
         if take == "count":
-            return RawColumn(column.name, pa.array(links.counts, mask=self._no_index_date))
+            unknown = np.isnat(self._times[1]) if self.bounded else None
+            return RawColumn(column.name, pa.array(links.counts, mask=unknown))
         numbers = pd.Series(values.numbers[values.at(links)], index=links.row)
         if unreadable := int(numbers.isna().sum()):
             self.shaping.tell(
@@ -332,13 +348,6 @@ class Summary(Generic[S]):
             return RawColumn(column.name, means, unit=column.unit, stored_numbers=True)
         rows = grouped.idxmin() if take == "lowest" else grouped.idxmax()
         return column.take(rows.reindex(range(links.size), fill_value=-1).to_numpy(dtype=int))
-
-    @cached_property
-    def _no_index_date(self) -> Flags | None:
-        if not self.bounded:
-            return None
-        named = self.patients.raw.column(self.shaping.plan.index_date or "", "index_date")
-        return np.isnat(dates_of(named, self.patients))
 
     def _say_what_was_taken(
         self, columns: Sequence[RawColumn], taken: dict[str, Takes], *, repeated: bool

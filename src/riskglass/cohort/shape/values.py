@@ -25,6 +25,7 @@ from riskglass.spec.plan import Plan
 
 Purpose = Literal["fit", "validate", "predict"]
 _FEW_TEXTS = 20
+_ZONED = r"(\d{4}-\d\d-\d\d[T ][\d:.]+)(?:Z|[+-]\d\d:?\d\d)"
 
 
 @dataclass
@@ -181,10 +182,31 @@ def self_contained(column: RawColumn, file: Conventions) -> RawColumn:
     return replace(column, content=cells, stored_numbers=True)
 
 
-def dates_of(column: RawColumn, file: Conventions) -> Moments:
-    """Each row's date, or NaT where it has none. A cell that is no date is refused."""
+def day_numbers(column: RawColumn, file: Conventions) -> Moments | None:
+    """A column that counts days, as a spreadsheet or an anonymised extract does, as dates."""
+    if not counts_visits(column, file):
+        return None
+    days = np.where(known_texts(column, file), file.values(column), np.nan)
+    if (np.abs(days) > 100_000).any():  # Such as 20240131.
+        return None
+    moments: Moments = pd.to_datetime(days, unit="D").as_unit("us").to_numpy()
+    return moments[column.cells.rows]
+
+
+def has_zones(column: RawColumn) -> bool:
+    return column.textual and bool(column.cells.matching(_ZONED).any())
+
+
+def dates_of(column: RawColumn, file: Conventions, *, utc: bool = False) -> Moments:
+    """Each row's date, or NaT where it has none. A cell that is no date is refused.
+
+    Times are as the clock showed them, since in `utc` a morning can fall on the day before.
+    """
     if _is_timestamps(column):
         return np.asarray(column.content, dtype="datetime64[us]")
+    if not utc and has_zones(column):
+        local = pc.replace_substring_regex(column.cells.distinct, f"^{_ZONED}$", r"\1")
+        column = replace(column, content=column.cells.rewritten(local))
     dates = scan_dates(column.cells, compact=True)
     moments = dates.values(declared=file.reading.day_first, elsewhere=set())
     moments = file.moments(column, compact=True) if moments is None else moments
@@ -221,8 +243,8 @@ def date_columns(raw: RawTable) -> list[str]:
     some = np.unique(np.linspace(0, len(raw.lines) - 1, 500).astype(int))
     found = []
     for column in raw.columns:
-        if column.textual and not column.left_out:
-            cells = column.cells.take(some)
+        if not column.left_out:
+            cells = column.take(some).cells
             dated = cells.counts @ scan_dates(cells, compact=True).found
             found += [column.name] if dated > (cells.counts @ ~spelt_missing(cells)) / 2 else []
     return found

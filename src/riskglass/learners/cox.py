@@ -67,7 +67,7 @@ class Hazards:
             return height, (weight * (risk - fitted)) @ terms, information
 
         start = np.zeros(terms.shape[1])
-        start[0] = Link.LOGIT.score(np.average(risk, weights=weight), floor=_FLOOR)
+        start[:1] = Link.LOGIT.score(np.average(risk, weights=weight, keepdims=True), floor=_FLOOR)
         return maximise(likelihood, start).parameters
 
 

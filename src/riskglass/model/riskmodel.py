@@ -137,8 +137,8 @@ class RiskModel(Record):
             raise ValueError("each member needs one weight")
         if any((member.columns >= columns).any() for member in self.members):
             raise ValueError("a member reads a column that does not exist")
-        follow_up, times = self.variables.outcome.follow_up, self.incidence and self.incidence.times
-        if follow_up and (times is None or not np.isin(follow_up.horizons, times).all()):
+        follow_up, curve = self.variables.outcome.follow_up, self.incidence
+        if follow_up and (curve is None or not np.isin(follow_up.horizons, curve.times).all()):
             raise ValueError("the curve over time lacks a horizon")
         if self.background is not None and self.background.values.shape[1] != predictors:
             raise ValueError("the background does not have the model's predictors")

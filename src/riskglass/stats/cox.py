@@ -284,7 +284,7 @@ def censoring_score(
     information = null.information(design) + _CENSORING_PENALTY * np.eye(len(gradient))
     # Sampling weights add no information, so the test counts rows of the usual weight.
     usual = np.average(sets.weight, weights=sets.weight)
-    test = ChiSquared.of(gradient @ np.linalg.solve(information, gradient) / usual, len(gradient))
-    if test.p >= _DEPENDENT:
+    chi_squared = float(gradient @ np.linalg.solve(information, gradient) / usual)
+    if ChiSquared.of(chi_squared, len(gradient)).p >= _DEPENDENT:
         return None
     return np.asarray(design @ ridge_path(design, sets, [_CENSORING_PENALTY])[0])

@@ -199,7 +199,8 @@ class CensoredClusters(Clusters):
     ) -> Self:
         found = censoring(time, status, horizon=horizon, weight=patients.weight, score=score)
         held = {name: getattr(patients, name) for name in Clusters.__dataclass_fields__}
-        return cls(**held | {"row_weight": patients.row_weight * found.weights}, censoring=found)
+        held["row_weight"] = patients.row_weight * found.weights
+        return cls(**held, censoring=found)
 
     def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
         whole = self.censoring.with_estimation(np.asarray(influence @ linear_map.T))

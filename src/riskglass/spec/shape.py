@@ -139,6 +139,11 @@ def with_paths(settings: Mapping[str, Any], change: Callable[[str], str | None])
     return changed
 
 
+def without_paths(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A study's settings for a file that is shared, less the paths of further files."""
+    return with_paths(settings, lambda path: None)
+
+
 def paths_in(settings: Mapping[str, Any]) -> list[str]:
     """The further files that a study's settings name."""
     paths: list[str] = []

@@ -42,7 +42,7 @@ from riskglass.report.figures.labels import label_findings
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
-from riskglass.spec.shape import paths_in, with_paths
+from riskglass.spec.shape import paths_in, without_paths
 from riskglass.study.folder import RUN_FOLDER, write_folder
 from riskglass.study.model import Model
 from riskglass.study.run import Run
@@ -265,8 +265,8 @@ def _card(
         cohort=summarise(cohort),
         validated=development.performance.measures,
         findings=gravest_first(findings),
-        settings=with_paths(
-            plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True), lambda _: None
+        settings=without_paths(
+            plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True)
         ),
         versions=versions(plan.search.learners or ()),
         fingerprint=fingerprint(cohort.dataset),

@@ -356,7 +356,9 @@ def test_the_model_holds_no_path_and_the_study_file_replays(fitted):
     run.model.save(folder / "model.riskglass")
     with ZipFile(folder / "model.riskglass") as archive:
         assert not any(b"private_extract" in archive.read(name) for name in archive.namelist())
-    text = run.contents(folder / "run").files["study.toml"]
+    contents = run.contents(folder / "run")
+    assert b"private_extract" not in contents.results
+    text = contents.files["study.toml"]
     assert tomllib.loads(text)["join"]["labs"]["data"] == "../private_extract.csv"
     (folder / "run").mkdir()
     (folder / "run" / "study.toml").write_text(text)

@@ -4,8 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.oracles import PREDICTORS, bounds, cohort_of, from_r, reference_patients
+from support.samples import built
 
+from riskglass.core.errors import InputError
+from riskglass.core.schema import Variable
 from riskglass.evaluation.odds_ratios import odds_ratios
+from riskglass.model.equation import equation_of
+from riskglass.read.tables import read_table
+from riskglass.spec.data import ColumnSettings
+
+WARD = Variable(name="ward", kind="categorical", levels=("a", "b", "c"), reference="a")
 
 
 @pytest.fixture
@@ -34,7 +42,7 @@ def test_odds_ratios_match_r():
 def test_a_level_without_events_gets_a_reason_and_spoils_no_other(data):
     frame, outcome = data
     outcome[frame.ward == "c"] = 0
-    age, second, third = odds_ratios(cohort_of(frame, outcome)).terms
+    age, second, third = odds_ratios(cohort_of(frame, outcome, variables=[WARD])).terms
     assert age.odds_ratio.low < math.e < age.odds_ratio.high
     assert (second.contrast, second.reason, third.contrast) == ("b vs a", "", "c vs a")
     assert "never occurs" in third.reason
@@ -58,16 +66,55 @@ def test_separation_and_too_many_terms_get_a_reason(data):
 
 
 @pytest.mark.parametrize(
-    ("missing", "rows", "words"), [(30, 570, "complete-case"), (200, 600, "extra term")]
+    ("imputation", "missing", "rows", "words"),
+    [("complete", 30, 570, "complete-case"), ("indicator", 200, 600, "extra term")],
 )
-def test_the_handling_of_missing_values_is_stated(data, missing, rows, words):
+def test_the_handling_of_missing_values_is_stated(data, imputation, missing, rows, words):
     frame, outcome = data
     frame = frame[["age"]].where(frame.index.to_series() >= missing)
-    found = odds_ratios(cohort_of(frame, outcome))
+    found = odds_ratios(cohort_of(frame, outcome), imputation)
     assert found.rows.low == rows
     assert words in found.notes[1]
     complete = odds_ratios(cohort_of(frame[missing:], outcome[missing:]))
     assert bounds(found.terms[0].odds_ratio) == pytest.approx(bounds(complete.terms[0].odds_ratio))
+
+
+@pytest.mark.parametrize("imputation", ["indicator", "median", "chained", "complete"])
+@pytest.mark.parametrize("missing", [6, 150])
+def test_gaps_are_treated_as_the_model_treats_them(data, imputation, missing):
+    frame, outcome = data
+    frame["marker"] = frame.age + np.random.default_rng(3).normal(0, 8, 600)
+    frame.loc[: missing - 1, "age"] = np.nan
+    cohort = cohort_of(frame[["age", "marker"]], outcome)
+    steps = {"imputation": imputation, "calibration": "none"}
+    equation = equation_of(built(cohort.dataset, ["logistic"], steps=steps).model)
+    found = [math.log(t.odds_ratio.estimate) / 10 for t in odds_ratios(cohort, imputation).terms]
+    assert found == pytest.approx([t.coefficients.item() for t in equation.terms], abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("levels", "shares", "reference"),
+    [
+        (["Asian", "Black", "White"], [0.3, 0.2, 0.5], "White"),
+        (["current", "former", "never"], [0.4, 0.4, 0.2], "never"),
+        (["no", "yes"], [0.1, 0.9], "no"),
+        (["stage I", "stage II", "stage III"], [0.2, 0.5, 0.3], "stage I"),
+        (["stage I", "stage II", "stage III"], [0.05, 0.65, 0.3], "stage II"),
+    ],
+)
+def test_the_reference_is_the_natural_or_commonest_level(data, levels, shares, reference):
+    frame = pd.DataFrame({"group": np.random.default_rng(4).choice(levels, 600, p=shares)})
+    terms = odds_ratios(cohort_of(frame, data[1])).terms
+    assert {term.contrast.split(" vs ")[1] for term in terms} == {reference}
+
+
+def test_the_reference_can_be_set(data):
+    frame, outcome = data
+    ward = read_table(frame, columns={"ward": ColumnSettings(reference="C")}).variable("ward")
+    cohort = cohort_of(frame, outcome, variables=[ward])
+    assert [term.contrast for term in odds_ratios(cohort).terms[1:]] == ["a vs c", "b vs c"]
+    with pytest.raises(InputError, match="'ward' has no level 'd' to be its reference"):
+        read_table(frame, columns={"ward": ColumnSettings(reference="d")})
 
 
 def test_repeated_rows_do_not_narrow_the_intervals(data):
@@ -106,7 +153,8 @@ def test_values_that_go_missing_together_but_for_two_patients_do_not_spoil_the_t
 def test_a_predictor_that_decides_what_is_missing_gets_no_arbitrary_odds_ratio(data):
     frame, outcome = data
     frame["births"] = np.where(frame.ward == "c", np.nan, np.arange(600) % 4)
-    reasons = [term.reason for term in odds_ratios(cohort_of(frame, outcome)).terms]
+    cohort = cohort_of(frame, outcome, variables=[WARD])
+    reasons = [term.reason for term in odds_ratios(cohort).terms]
     assert ["their being missing" in reason for reason in reasons] == [False, False, True, False]
 
 

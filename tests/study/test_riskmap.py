@@ -94,10 +94,12 @@ def test_rules_pick_out_each_leafs_patients_with_categories_and_gaps(imputation)
             x = frame[each.variable.name]
             numeric = each.variable.kind == "numeric"
             fits = (x > each.above) & (x <= each.at_most) if numeric else x.isin(each.levels)
-            meets &= (fits & each.known) | (x.isna() & each.unknown)
+            meets &= (fits & each.known) | (x.isna() & bool(each.unknown))
         assert risk[meets].isna().all()
         risk[meets] = leaf.risk[0]
-    assert np.allclose(risk, run.risk(frame))
+    # No one leaf holds a patient whose risk is averaged over a category's levels.
+    averaged = frame.smoking.isna() & (imputation == "median")
+    assert np.allclose(risk[~averaged], run.risk(frame)[~averaged])
     assert "missing" in " ".join(rule.rule for rule in run.addenda["tree"].results)
     with pytest.raises(riskglass.InputError, match=r"no risk map\. It takes a single tree"):
         riskglass.risk_map(run)

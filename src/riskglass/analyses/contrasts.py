@@ -146,7 +146,7 @@ def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers) -
         measures=found.performance.measures,
         apparent_auroc=found.apparent["auroc"],
         kept=tuple(name for name in _modelled(cohort) if name in kept),
-        odds_ratios=odds_ratios(_only(cohort, kept)) if kept else None,
+        odds_ratios=odds_ratios(_only(cohort, kept), "median") if kept else None,
     )
 
 

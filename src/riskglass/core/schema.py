@@ -34,6 +34,7 @@ class Variable(Record):
 
     `levels` are a categorical variable's values as users see them; arrays hold a level's position.
     `spellings` maps other ways to write a level, such as SPSS codes, to that level.
+    `reference` is the level to compare the others with, if the user chose one.
     `role` names a measurement that riskglass knows, such as "waist".
     `plausible` bounds what is possible; `observed` is the training range, rounded.
     """
@@ -44,6 +45,7 @@ class Variable(Record):
     unit: str = ""
     role: str = ""
     levels: tuple[str, ...] = ()
+    reference: str | None = Field(default=None, exclude_if=lambda level: level is None)
     spellings: dict[str, str] = {}
     missing_codes: tuple[float | str, ...] = ()
     plausible: tuple[float, float] | None = None

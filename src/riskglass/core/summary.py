@@ -35,6 +35,11 @@ class Count(Record):
         return self.low == self.high
 
     @property
+    def narrow(self) -> bool:
+        """Whether a percentage of it is precise enough to give."""
+        return self.low > 10 * (self.high - self.low)
+
+    @property
     def middle(self) -> float:
         return (self.low + self.high) / 2
 

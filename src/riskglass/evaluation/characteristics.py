@@ -196,14 +196,13 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else ">0.99" if p > 0.99 else number(p, 3 if p < 0.1 else 2)
 
 
-def _with_share(count: Count, of: float) -> str:
+def with_share(count: Count, of: float) -> str:
     """`of` is 0 where no share is to be given."""
     if count.exact and of:
         return f"{count.text} ({percent(count.low / of)})"
-    narrow = of and count.low > 10 * (count.high - count.low)
-    return (
-        f"{count.text} (about {percent(min(count.middle / of, 0.999))})" if narrow else count.text
-    )
+    if count.narrow and of:
+        return f"{count.text} (about {percent(min(count.middle / of, 0.999))})"
+    return count.text
 
 
 def _typical(summary: VariableSummary, *, skewed: bool, decimals: int) -> str:
@@ -229,8 +228,8 @@ def _lines(variable: Characteristic) -> Iterator[TableLine]:
         yield TableLine(label=f"{variable.title}, n (%)", cells=(*[""] * len(columns), *tested))
         for level in dict.fromkeys(level for each in columns for level in each.levels or ()):
             counts = [((each.levels or {}).get(level), each.denominator(level)) for each in columns]
-            cells = (_with_share(count, of) if count else NOT_SHOWN for count, of in counts)
+            cells = (with_share(count, of) if count else NOT_SHOWN for count, of in counts)
             yield TableLine(label=level, cells=(*cells, *blank), indented=True)
     if any(each.missing.high for each in columns):
-        cells = (_with_share(each.missing, each.denominator()) for each in columns)
+        cells = (with_share(each.missing, each.denominator()) for each in columns)
         yield TableLine(label="Missing", cells=(*cells, *blank), indented=True)

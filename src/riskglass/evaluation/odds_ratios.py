@@ -11,19 +11,24 @@ from riskglass.core.observations import count_patients, patients_in
 from riskglass.core.records import Estimate, Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count
-from riskglass.core.transforms import compute_columns
-from riskglass.core.wording import counted, percent
+from riskglass.core.wording import counted
+from riskglass.evaluation.completed import (
+    CompletedPredictors,
+    completed_predictors,
+    reference_level,
+)
 from riskglass.evaluation.small_cells import masked
 from riskglass.outcomes.views import patients_of
+from riskglass.spec.procedure import Imputation
 from riskglass.stats.logistic import LogisticFit, fit_logistic
 from riskglass.stats.proportions import UNDETERMINED
+from riskglass.stats.rubin import pool
 from riskglass.stats.summaries import mean_and_variance
-from riskglass.stats.uncertainty import mapped, two_sided_p, wald
+from riskglass.stats.uncertainty import mapped
 
 # Patients in the smallest class for each term: the least that is fitted, and the usual advice.
 LEAST_PER_TERM, ADVISED_PER_TERM = 3, 10
 MOST_TERMS = 100
-MOSTLY_COMPLETE = 0.9
 # A standard error of a log odds ratio above this gives an interval that spans five powers of ten.
 ABSURD_ERROR = 3.0
 # A fit that runs off to infinity leaves the rows that drive it with a risk below this.
@@ -71,7 +76,7 @@ class OddsRatios(Record):
 
 @dataclass(frozen=True)
 class _Term:
-    """A column of the design; none for a level that was left out. No contrast, no line."""
+    """A column of each imputation's design; none for a level left out. No contrast, no line."""
 
     variable: Variable
     contrast: str
@@ -101,20 +106,16 @@ def _estimable(group: Ints, dataset: Dataset, used: Flags) -> Flags:
     return np.asarray(sound[group])
 
 
-def _usable(columns: list[tuple[Variable, Floats]], dataset: Dataset) -> tuple[Flags, list[str]]:
+def _usable(
+    variables: list[Variable], completed: CompletedPredictors, dataset: Dataset
+) -> tuple[Flags, list[str]]:
     """The rows to fit, and what was done about the others."""
-    groups = [_groups(variable, values) for variable, values in columns]
-    complete = np.all([group > 0 for group in groups], axis=0)
-    used, notes = np.ones(len(dataset), dtype=bool), []
-    if complete.mean() < MOSTLY_COMPLETE:
-        notes.append(
-            f"Only {percent(complete.mean())} of rows are complete, so each predictor with missing "
-            "values has an extra term for being missing (not shown). Its odds ratio rests on the "
-            "rows where it is known, and the others are adjusted for it only in those rows."
-        )
-    elif not complete.all():
-        used = complete
-        notes.append("Rows with a missing predictor were left out (complete-case analysis).")
+    groups = [
+        _groups(variable, values)
+        for table in completed.tables
+        for variable, values in zip(variables, table.T, strict=True)
+    ]
+    used, notes = completed.used, list(completed.notes)
     before = used
     while used.any():
         sound = used & np.all([_estimable(group, dataset, used) for group in groups], axis=0)
@@ -129,22 +130,23 @@ def _usable(columns: list[tuple[Variable, Floats]], dataset: Dataset) -> tuple[F
     return used, notes
 
 
-def _terms(variable: Variable, values: Floats, used: Flags, counts: Floats) -> Iterator[_Term]:
-    kept = values[used]
-    missing = np.isnan(kept)
-    known, weight = kept[~missing], counts[used][~missing]
+def _terms(
+    variable: Variable, observed: Floats, tables: Floats, used: Flags, counts: Floats
+) -> Iterator[_Term]:
+    """The reference level and the step come from what was observed, so imputations share them."""
+    kept, seen = tables[:, used], used & ~np.isnan(observed)
+    missing, known, weight = np.isnan(kept), observed[seen], counts[seen]
     if not len(known):
         yield _Term(variable, "any value", None)
     elif variable.kind == "categorical":
         sizes = np.bincount(known.astype(np.int64), weight, len(variable.levels))
-        # The first level is the natural reference, unless it is too rare to compare with.
-        reference = 0 if sizes[0] >= sizes.max() / 5 else int(sizes.argmax())
-        others = [int(each) for each in np.unique(values[values >= 0]) if each != reference]
+        reference = reference_level(variable, sizes)
+        others = [int(each) for each in np.unique(tables[tables >= 0]) if each != reference]
         for level in others:
             contrast = f"{variable.levels[level]} vs {variable.levels[reference]}"
             yield _Term(variable, contrast, (kept == level) * 1.0 if sizes[level] else None)
         if not others:
-            yield _Term(variable, variable.levels[reference], np.zeros(len(kept)))
+            yield _Term(variable, variable.levels[reference], np.zeros(kept.shape))
     else:
         mean, variance = mean_and_variance(known, weight=weight)
         step = round_step(math.sqrt(variance) if np.ptp(known) else 0.0)
@@ -155,35 +157,42 @@ def _terms(variable: Variable, values: Floats, used: Flags, counts: Floats) -> I
         yield _Term(variable, "", missing * 1.0)
 
 
-def _lines(terms: list[_Term], fit: LogisticFit, levels: tuple[str, ...]) -> Iterator[OddsRatio]:
+def _lines(
+    terms: list[_Term], fits: list[LogisticFit], levels: tuple[str, ...], patients: int
+) -> Iterator[OddsRatio]:
     places = np.cumsum([term.column is not None for term in terms]) - 1
     shown = [(term, int(place)) for term, place in zip(terms, places, strict=True) if term.contrast]
-    errors = fit.standard_errors
+    aliased = np.any([fit.aliased for fit in fits], axis=0)
+    flat = np.arange(fits[0].coefficients.size).reshape(fits[0].coefficients.shape)[1:]
+    pooled = pool(
+        [fit.coefficients.ravel() for fit in fits],
+        [fit.covariance for fit in fits],
+        complete_df=patients - fits[0].coefficients.size,
+    )
+    estimated = [(t, at) for t, at in shown if t.column is not None and not aliased[at]]
     for odds, level in enumerate(levels[1:]):
         for term, place in shown:
             name, title = term.variable.name, term.variable.title
             line = OddsRatio(name=name, title=title, contrast=term.contrast, outcome_level=level)
-            if term.column is None or fit.aliased[place]:
+            if term.column is None or aliased[place]:
                 reason = _SPARSE if term.column is None else _ALIASED
                 yield line.model_copy(update={"reason": reason})
-            elif not 0 < (error := errors[1 + place, odds]) < ABSURD_ERROR:
+            elif not 0 < pooled.variances[flat[place, odds]] < ABSURD_ERROR**2:
                 yield line.model_copy(update={"reason": _IMPRECISE})
             else:
-                value = fit.coefficients[1 + place, odds]
-                own = [at for t, at in shown if t.variable.name == name and t.column is not None]
+                own = [at for t, at in estimated if t.variable.name == name]
                 found = {
-                    "odds_ratio": mapped(wald(value, error**2), math.exp),
-                    "p": two_sided_p(value / error),
-                    "variable_p": fit.wald(own).p,
+                    "odds_ratio": mapped(pooled.interval(flat[place, odds]), math.exp),
+                    "p": pooled.p([flat[place, odds]]),
+                    "variable_p": pooled.p(flat[own].ravel().tolist()),
                 }
                 yield line.model_copy(update=found)
 
 
-def _parameters(columns: list[tuple[Variable, Floats]], used: Flags) -> int:
-    groups = (np.unique(_groups(variable, values)[used]) for variable, values in columns)
+def _parameters(variables: list[Variable], table: Floats) -> int:
     return sum(
-        max(len(group) - (variable.kind == "categorical"), 0)
-        for (variable, _), group in zip(columns, groups, strict=True)
+        max(len(np.unique(_groups(variable, values))) - (variable.kind == "categorical"), 0)
+        for variable, values in zip(variables, table.T, strict=True)
     )
 
 
@@ -202,18 +211,21 @@ def _refusal(parameters: int, smallest: int) -> str:
 
 
 def _fitted(
-    columns: list[tuple[Variable, Floats]], dataset: Dataset, used: Flags
-) -> tuple[list[_Term], LogisticFit, Flags]:
-    """The terms, their fit, and the rows of which it is not certain."""
+    variables: list[Variable], completed: CompletedPredictors, dataset: Dataset, used: Flags
+) -> tuple[list[_Term], list[LogisticFit], Flags]:
+    """The terms, their fit to each imputation, and the rows of which no fit is certain."""
+    columns = zip(variables, completed.observed.T, np.moveaxis(completed.tables, 2, 0), strict=True)
     terms = [term for column in columns for term in _terms(*column, used, dataset.counts)]
     # Terms for being missing go first: a predictor that they determine then gets a reason.
     terms.sort(key=lambda term: bool(term.contrast))
-    design = np.array([term.column for term in terms if term.column is not None])
-    design = design.reshape(-1, used.sum()).T
-    fit = fit_logistic(design, dataset.response[used], patients_of(dataset.take(used)))
-    risk, uncertain = fit.risk(design), used.copy()
-    uncertain[used] = np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
-    return terms, fit, uncertain
+    fits, uncertain, patients = [], used.copy(), patients_of(dataset.take(used))
+    for table in range(len(completed.tables)):
+        design = np.array([term.column[table] for term in terms if term.column is not None])
+        design = design.reshape(-1, used.sum()).T
+        fits.append(fit_logistic(design, dataset.response[used], patients))
+        risk = fits[-1].risk(design)
+        uncertain[used] &= np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
+    return terms, fits, uncertain
 
 
 def _repeats(dataset: Dataset, used: Flags) -> bool:
@@ -225,22 +237,24 @@ def _count(used: Flags) -> Count:
     return masked(split, split)[0]
 
 
-def odds_ratios(cohort: Cohort) -> OddsRatios:
+def odds_ratios(
+    cohort: Cohort, imputation: Imputation = "indicator", *, seed: int = 0
+) -> OddsRatios:
     """Each predictor's odds ratio, adjusted for all the others, with a Wald interval."""
     dataset, levels = cohort.dataset, cohort.schema.outcome.levels
-    values = compute_columns(dataset.values, cohort.schema.steps)
-    columns = [(variable, values[:, column]) for column, variable in cohort.schema.modelled]
-    used, notes = _usable(columns, dataset)
+    variables = [variable for _, variable in cohort.schema.modelled]
+    completed = completed_predictors(dataset, imputation, seed=seed)
+    used, notes = _usable(variables, completed, dataset)
     sizes = patients_in(dataset.response[used], dataset.patient[used], cells=dataset.classes)
-    smallest, parameters = int(sizes.min()), _parameters(columns, used)
+    smallest, parameters = int(sizes.min()), _parameters(variables, completed.tables[0, used])
     if reason := _refusal(parameters, smallest):
         return OddsRatios(reference=levels[0], rows=_count(used), reason=reason)
-    terms, fit, uncertain = _fitted(columns, dataset, used)
-    if not fit.converged and (used & ~uncertain).sum() < smallest / 10:
+    terms, fits, uncertain = _fitted(variables, completed, dataset, used)
+    if not all(fit.converged for fit in fits) and (used & ~uncertain).sum() < smallest / 10:
         used = uncertain
-        terms, fit, _ = _fitted(columns, dataset, used)
+        terms, fits, _ = _fitted(variables, completed, dataset, used)
         notes.append(_SET_ASIDE)
-    if not fit.converged:
+    if not all(fit.converged for fit in fits):
         return OddsRatios(reference=levels[0], rows=_count(used), reason=_SEPARATED)
     if dataset.weight is not None:
         notes.append("The regression is weighted, and its intervals allow for the weights.")
@@ -255,6 +269,6 @@ def odds_ratios(cohort: Cohort) -> OddsRatios:
     return OddsRatios(
         reference=levels[0],
         rows=_count(used),
-        terms=tuple(_lines(terms, fit, levels)),
+        terms=tuple(_lines(terms, fits, levels, count_patients(dataset.patient[used]))),
         notes=(adjusted, *notes),
     )

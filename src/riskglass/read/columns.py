@@ -275,7 +275,9 @@ def type_column(column: RawColumn, file: Conventions, settings: ColumnSettings) 
     draft = Draft(column, file, settings)
     if column.categories is None and not settings.kind and only_look_numeric(draft):
         draft.column = replace(column, categories=())
-    kind = settings.kind or ("categorical" if settings.levels else find_kind(draft))
+    kind = settings.kind or (
+        "categorical" if settings.levels or settings.reference else find_kind(draft)
+    )
     readers = {"numeric": as_numbers, "categorical": as_levels, "date": _as_dates, "text": _as_text}
     values, found = readers[kind](draft)
     _account_for_missing(draft)
@@ -289,7 +291,20 @@ def type_column(column: RawColumn, file: Conventions, settings: ColumnSettings) 
         **found,
         **settings.model_dump(exclude_none=True, exclude={"missing_codes", "levels", "tick_all"}),
     }
-    return TypedColumn(Variable(**fields), values, tuple(draft.notes))
+    return TypedColumn(_with_reference(Variable(**fields)), values, tuple(draft.notes))
+
+
+def _with_reference(variable: Variable) -> Variable:
+    """With the reference level spelt as the level is."""
+    if variable.reference is None:
+        return variable
+    position = LevelMatcher(variable.levels, variable.spellings).position(variable.reference)
+    if position is None:
+        raise InputError(
+            f"'{variable.name}' has no level '{variable.reference}' to be its reference. Its "
+            f"levels are {quoted(variable.levels)}."
+        )
+    return variable.model_copy(update={"reference": variable.levels[position]})
 
 
 def _as_dates(draft: Draft) -> tuple[Any, dict[str, Any]]:

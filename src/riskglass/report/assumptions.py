@@ -5,32 +5,21 @@ from collections.abc import Iterator
 from riskglass.core.wording import counted, listed, percent
 from riskglass.evaluation.results import Results
 from riskglass.report.document import VerdictPoint
+from riskglass.report.missing import incomplete_share, with_gaps
 
 _MOST_NAMED = 3
-
-
-def _missing_shares(results: Results) -> dict[str, float]:
-    """By predictor, the emptiest first, from Table 1."""
-    described, titles = results.characteristics.variables, results.title_of
-    shares = {each.name: each.columns[0].missing_share for each in described}
-    names = [name for name in titles if shares.get(name)]
-    return {titles[name]: shares[name] for name in sorted(names, key=lambda name: -shares[name])}
-
-
-def incomplete_share(results: Results) -> float:
-    """The share of rows that lack a predictor, to within two rows."""
-    share = min(results.flow.incomplete.middle / results.flow.rows_used, 1)
-    # The flow does not count a predictor that is empty throughout.
-    return max([share, *_missing_shares(results).values()])
 
 
 def _missing(results: Results) -> Iterator[str]:
     flow, share = results.flow, incomplete_share(results)
     if share:
-        most = [f"{title} ({percent(own)})" for title, own in _missing_shares(results).items()]
+        most = [
+            f"{results.title_of[each.name]} ({percent(each.columns[0].missing_share)})"
+            for each in with_gaps(results)[:_MOST_NAMED]
+        ]
         yield (
             f"About {percent(share)} of rows lack at least one predictor, most often "
-            f"{listed(most[:_MOST_NAMED])}. Those rows were scored too, so the figures hold only "
+            f"{listed(most)}. Those rows were scored too, so the figures hold only "
             "where values go missing as they did here."
         )
     else:

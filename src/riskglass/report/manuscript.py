@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
 from riskglass.evaluation.results import Results
-from riskglass.report.assumptions import incomplete_share
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
+from riskglass.report.missing import amounts
 
 
 def in_sentence(name: str) -> str:
@@ -37,8 +37,7 @@ def _who(results: Results) -> Iterator[str]:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
-    if incomplete := incomplete_share(results):
-        yield f"About {percent(incomplete)} of rows lacked at least one predictor."
+    yield from amounts(results)
     yield results.held_out_counts
     if results.making:
         parts = [f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]

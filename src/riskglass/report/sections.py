@@ -36,6 +36,7 @@ from riskglass.report.figures import performance as plots
 from riskglass.report.figures.flow import participant_flow
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 from riskglass.report.follow_up import follow_up_blocks
+from riskglass.report.missing import missing_blocks
 
 _OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
 _OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
@@ -68,6 +69,7 @@ def patients(results: Results) -> Section:
     else:
         title = "Characteristics of the patients"
         blocks.append(characteristics_table(results.characteristics, "table1", title))
+    blocks += missing_blocks(results)
     if size := results.sample_size:
         have = size.patients or 0
         rows = [

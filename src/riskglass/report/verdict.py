@@ -9,9 +9,10 @@ from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
 from riskglass.evaluation.results import Comparator, Results
-from riskglass.report.assumptions import assumptions, incomplete_share
+from riskglass.report.assumptions import assumptions
 from riskglass.report.cells import share_with_interval
 from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
+from riskglass.report.missing import incomplete_share
 from riskglass.stats.uncertainty import mapped
 
 _GRADE_STARTS = (0.6, 0.7, 0.8, 0.9)

@@ -47,6 +47,7 @@ class ColumnSettings(StudySection):
     unit: str | None = None
     role: str | None = None
     levels: tuple[str, ...] | None = None
+    reference: Level | None = None
     missing_codes: tuple[float | str, ...] | None = None
     plausible: tuple[float, float] | None = None
     modifiable: bool = False
@@ -54,11 +55,11 @@ class ColumnSettings(StudySection):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.levels is not None:
-            if self.kind not in (None, "categorical"):
-                raise ValueError(f"a {self.kind} column has no levels")
-            if not self.levels or len(set(self.levels)) != len(self.levels):
-                raise ValueError("levels must name each level once")
+        has_levels = self.levels is not None or self.reference is not None
+        if has_levels and self.kind not in (None, "categorical"):
+            raise ValueError(f"a {self.kind} column has no levels")
+        if self.levels is not None and not 0 < len(self.levels) == len(set(self.levels)):
+            raise ValueError("levels must name each level once")
         if self.plausible and self.plausible[0] >= self.plausible[1]:
             raise ValueError("plausible is [lowest, highest]")
         return self

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from riskglass.spec.section import StudySection
 
 Effort = Literal["quick", "standard", "thorough"]
+Imputation = Literal["indicator", "median", "chained", "multiple", "complete"]
 Metric = Literal["log_loss", "brier", "auroc"]
 Setting = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -62,7 +63,7 @@ class Steps(StudySection):
     `variance_filter` is the share of training rows to remove, and `kmeans_filter` that to retain.
     """
 
-    imputation: Literal["indicator", "median", "chained", "multiple", "complete"] = "indicator"
+    imputation: Imputation = "indicator"
     scaling: Literal["standard", "minmax"] = "standard"
     selection: Literal["none", "rfe", "three_round"] = "none"
     selector: str = "ridge"

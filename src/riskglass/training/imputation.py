@@ -136,21 +136,24 @@ def _match_means(
 ) -> Floats:
     """Predictive mean matching: the value of one of the donors whose prediction is nearest.
 
-    Donors are picked by weight. That holds the bootstrap's, so a few donors who serve many
+    The donors are a resample by weight. That holds the bootstrap's, so a few donors who serve many
     patients do not pass for certainty.
     """
     centred = others - np.average(others[~gap], axis=0, weights=weight)
     weighted = centred[~gap].T * (weight / weight.sum())
     gram = weighted @ centred[~gap] + _RIDGE * np.eye(others.shape[1])
     predicted = centred @ np.linalg.solve(gram, weighted @ known)
+    spaced = (np.arange(len(known)) + random.random()) / len(known)
+    donors = np.searchsorted(weight.cumsum()[:-1] / weight.sum(), spaced)
     # Categories give many patients one prediction, and any of them must be able to donate.
-    predicted += random.normal(size=len(gap)) * 1e-9 * (predicted.std() or 1.0)
-    order, count = np.argsort(predicted[~gap]), min(DONORS, len(known))
-    ranked = predicted[~gap][order]
+    offered, wanted = (
+        each + random.normal(size=len(each)) * 1e-9 * (predicted.std() or 1.0)
+        for each in (predicted[~gap][donors], predicted[gap])
+    )
+    order, count = np.argsort(offered), min(DONORS, len(known))
     # A window of neighbours moves on once its next donor is nearer than its first.
-    first = np.searchsorted((ranked[:-count] + ranked[count:]) / 2, predicted[gap])
-    donors = order[first[:, None] + np.arange(count)]
-    return np.asarray(known[donors[np.arange(len(donors)), _pick(weight[donors], random)]])
+    first = np.searchsorted((offered[order][:-count] + offered[order][count:]) / 2, wanted)
+    return np.asarray(known[donors[order[first + random.integers(count, size=len(first))]]])
 
 
 def _draw_levels(
@@ -163,10 +166,5 @@ def _draw_levels(
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         fit = LogisticRegression(tol=1e-3).fit(others[~gap], known, weight / weight.mean())
-    return np.asarray(levels[_pick(fit.predict_proba(others[gap]), random)])
-
-
-def _pick(weights: Floats, random: np.random.Generator) -> Ints:
-    """One column for each row, in proportion to its weight."""
-    reached = weights.cumsum(axis=1)
-    return np.asarray((reached < random.random((len(weights), 1)) * reached[:, -1:]).sum(axis=1))
+    reached = fit.predict_proba(others[gap]).cumsum(axis=1)[:, :-1]
+    return np.asarray(levels[(reached < random.random((len(reached), 1))).sum(axis=1)])

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskglass.core.observations import Observations
 from riskglass.core.records import Flags, Floats, Ints
+from riskglass.core.sampling import SampleDesign
 from riskglass.core.schema import Schema
 from riskglass.core.table import Table
 
@@ -18,11 +19,13 @@ class Dataset(Observations):
     `values` is (rows, predictors), with level positions for categories and NaN for missing.
     Far outliers in it are winsorised, so that no summary gives one away. `outlying` has those
     predictors as they were recorded. A model clips them, at limits from its own training rows.
+    `design` says how the whole cohort was sampled, unless its rows all count alike.
     """
 
     schema: Schema
     values: Floats
     outlying: dict[str, Floats] = field(default_factory=dict)
+    design: SampleDesign | None = None
 
     @property
     def recorded(self) -> Floats:

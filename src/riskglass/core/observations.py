@@ -83,7 +83,9 @@ class Observations:
     A `weight` of 3 counts as three such rows; without weights, each row counts once.
     `follow_up` is the time to the event or to censoring, and `status` says which (see
     `stats.survival`). `censoring` is the score in a Cox model of censoring, if one is needed.
-    `stratum` is that of a survey's design.
+    A survey's design gives each row's `stratum`, its `psu` (numbered across strata), and the
+    `stratum_size`: how many PSUs that stratum has in the whole survey. Where there are enough
+    PSUs, `fold_group` joins the rows of each, and of each patient.
     `site` numbers the sites from 0, and `time` orders the rows.
     """
 
@@ -94,6 +96,9 @@ class Observations:
     status: Ints | None = None
     censoring: Floats | None = None
     stratum: Ints | None = None
+    psu: Ints | None = None
+    stratum_size: Ints | None = None
+    fold_group: Ints | None = None
     site: Ints | None = None
     time: Floats | None = None
 
@@ -104,6 +109,11 @@ class Observations:
     def counts(self) -> Floats:
         """How many rows each row counts as."""
         return np.ones(len(self)) if self.weight is None else self.weight
+
+    @property
+    def groups(self) -> Ints:
+        """Rows with the same number are never parted by a fold or a resample."""
+        return self.patient if self.fold_group is None else self.fold_group
 
     @property
     def total_weight(self) -> float:

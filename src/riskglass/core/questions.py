@@ -12,16 +12,19 @@ class Answer(Record):
     """`settings` has study.toml's keys. A list or section in it replaces the study's own.
 
     `changes` is the part of them that is new, where a section repeats what the study has.
+    `typed` names a setting whose value only the user knows.
     """
 
     label: str
     settings: dict[str, Any]
     changes: dict[str, Any] | None = None
+    typed: str | None = None
 
     @property
     def named(self) -> list[str]:
         """Each setting to add, for a message."""
-        return list(_named(self.changes or self.settings))
+        typed = [setting(self.typed)] if self.typed else []
+        return [*_named(self.changes or self.settings), *typed]
 
 
 def _named(settings: dict[str, Any], section: str = "") -> Iterator[str]:

@@ -42,7 +42,7 @@ class Table:
     variable's levels, a date datetime64 and text str. `source` is the file's name without its
     folder. `form` says how the file was read, such as {"encoding": "cp1252"}. `identifiers` are
     the columns that a data dictionary marks as personal, and `person` numbers the patient on each
-    line, who may share a fold with others.
+    line, who may share a fold with others. `design` has a survey's weight, stratum and PSU by line.
     """
 
     frame: pd.DataFrame
@@ -53,6 +53,7 @@ class Table:
     findings: tuple[Finding, ...] = ()
     identifiers: frozenset[str] = frozenset()
     person: pd.Series | None = None
+    design: pd.DataFrame | None = None
 
     def count_patients(self, groups: Ints) -> int:
         """The number to report. `groups` are the rows that validation keeps together."""

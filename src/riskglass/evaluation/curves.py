@@ -202,7 +202,7 @@ def calibration_curve(
         e90=gaps.e90,
         emax=gaps.emax,
         spiegelhalter_z=z,
-        spiegelhalter_p=two_sided_p(z),
+        spiegelhalter_p=two_sided_p(z, patients.design_df),
     )
 
 

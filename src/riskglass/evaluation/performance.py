@@ -141,7 +141,7 @@ def compare(first: HeldOut, second: HeldOut) -> Comparison:
     gap, varies = gaps["auroc"].value, variances["auroc"] > NO_VARIANCE
     p = 1.0 if abs(gap) < 1e-12 else math.nan
     if varies:
-        p = two_sided_p(gap / math.sqrt(variances["auroc"]))
+        p = two_sided_p(gap / math.sqrt(variances["auroc"]), patients.design_df)
     errors = min(min(a.value, 1 - a.value) * min(a.events, a.others) for a in (one, other))
     if errors < FEW or not varies:
         # With so few errors DeLong's variance runs low. Like Hanley and McNeil, also take the

@@ -121,7 +121,7 @@ def recalibrate(
             + ", or fit a new model."
         )
     fold = assign_folds(
-        model.kind.strata(dataset), dataset.patient, folds=FOLDS, seed=seed_for(seed, "updating")
+        model.kind.strata(dataset), dataset.groups, folds=FOLDS, seed=seed_for(seed, "updating")
     )
     original = scored(model, dataset, risk=risks(model.calibrator))
     risk, threshold = np.empty_like(original.risk), np.full(len(dataset), np.nan)

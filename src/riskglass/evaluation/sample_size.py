@@ -10,6 +10,7 @@ from riskglass.core.cohort import Dataset
 from riskglass.core.findings import Finding, Severity
 from riskglass.core.messages import setting
 from riskglass.core.records import Record
+from riskglass.core.sampling import SampleDesign
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
 from riskglass.learners.catalogue import LEARNERS
@@ -219,8 +220,8 @@ def _for_time_to_event(dataset: Dataset, kind: TimeToEvent, parameters: int) -> 
     """From the cohort's rate of events up to the last horizon."""
     (time, status), last = ends(dataset), max(kind.follow_up.horizons)
     events, followed = (
-        float(np.mean((status == EVENT) & (time <= last))),
-        time.clip(max=last).mean(),
+        float(dataset.mean((status == EVENT) & (time <= last))),
+        float(dataset.mean(time.clip(max=last))),
     )
     rate = events / followed
     r2 = UNKNOWN_R2 * largest_r2_of_rate(rate, followed)
@@ -246,13 +247,29 @@ def _for_time_to_event(dataset: Dataset, kind: TimeToEvent, parameters: int) -> 
     )
 
 
+def _surveyed(dataset: Dataset) -> SampleDesign | None:
+    design = dataset.design
+    return design if design and design.weight and not design.case_control else None
+
+
+def _of_dataset(size: SampleSize, dataset: Dataset, patients: int) -> SampleSize:
+    effective = " Patients are counted by Kish's effective sample size, for their weights."
+    assumptions = size.assumptions + (effective if _surveyed(dataset) else "")
+    return size.model_copy(update={"patients": patients, "assumptions": assumptions})
+
+
 def _patients_and_shares(dataset: Dataset) -> tuple[int, list[float]]:
-    """A patient counts once, however many rows they have. Absent levels are left out."""
+    """A patient counts once, however many rows they have. Absent levels are left out.
+
+    A survey is worth its effective size. A case-control sample has the cases that it has.
+    """
     _, patient, rows = np.unique(dataset.patient, return_inverse=True, return_counts=True)
-    by_level = np.bincount(dataset.response, 1 / rows[patient])
+    surveyed = _surveyed(dataset)
+    by_level = np.bincount(dataset.response, dataset.counts if surveyed else 1 / rows[patient])
     if np.count_nonzero(by_level) < 2:
         raise ValueError("a sample size needs two or more classes of the outcome")
-    return len(rows), (by_level[by_level > 0] / len(rows)).tolist()
+    patients = round(surveyed.effective_size) if surveyed else len(rows)
+    return patients, (by_level[by_level > 0] / (by_level.sum() if surveyed else patients)).tolist()
 
 
 def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
@@ -264,9 +281,8 @@ def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
     if isinstance(kind := kind_of(dataset.schema.outcome), TimeToEvent):
         size = _for_time_to_event(dataset, kind, max(parameters, 1))
     assumptions = f"{size.assumptions} {_ONLY_A_MINIMUM}" if flexible else size.assumptions
-    return size.model_copy(
-        update={"patients": patients, "flexible": flexible, "assumptions": assumptions}
-    )
+    size = size.model_copy(update={"flexible": flexible, "assumptions": assumptions})
+    return _of_dataset(size, dataset, patients)
 
 
 def validation_size(dataset: Dataset, *, auroc: float | None = None) -> SampleSize:
@@ -275,7 +291,7 @@ def validation_size(dataset: Dataset, *, auroc: float | None = None) -> SampleSi
     known = USUAL_AUROC if auroc is None or math.isnan(auroc) else auroc
     # Toward 0.5 no cohort could determine a slope, and at 1 the formulas break down.
     size = for_validation(shares, min(max(known, 0.55), 0.99))
-    return size.model_copy(update={"patients": patients})
+    return _of_dataset(size, dataset, patients)
 
 
 def _reached(size: SampleSize) -> Finding:

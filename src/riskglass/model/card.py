@@ -6,6 +6,7 @@ from pydantic import Field, FiniteFloat, model_validator
 
 from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate, Record
+from riskglass.core.sampling import SampleDesign, ranks_only
 from riskglass.core.summary import CohortSummary, VariableSummary
 
 Provenance = Literal["developed", "published", "recalibrated"]
@@ -52,10 +53,11 @@ class Reference(Record):
     """Levels and missing values are counted in the card's `cohort`.
 
     `size` is how many independent patients the cohort is worth, and `explained` the same for the
-    rows behind `attributions`.
+    rows behind `attributions`. A survey is worth another number for each predictor: `sizes`.
     """
 
     size: float = Field(gt=0)
+    sizes: dict[str, float] = Field(default={}, exclude_if=lambda sizes: not sizes)
     values: dict[str, CentileBands]
     risks: dict[str, RiskBands]
     explained: float = Field(gt=0)
@@ -101,6 +103,7 @@ class ModelCard(Record):
     identifier: str | None = None
     published: Publication | None = None
     cohort: CohortSummary | None = None
+    design: SampleDesign | None = Field(default=None, exclude_if=lambda design: design is None)
     validated: dict[str, Estimate] = {}
     findings: tuple[Finding, ...] = ()
     settings: dict[str, Any]
@@ -120,6 +123,11 @@ class ModelCard(Record):
         if self.cohort is None:
             return "published"
         return "recalibrated" if self.updated_from or self.published else "developed"
+
+    @property
+    def ranking_only(self) -> bool:
+        """Whether the cohort was a case-control sample with no prevalence, so no risk holds."""
+        return ranks_only(self.design)
 
     @property
     def summaries(self) -> dict[str, VariableSummary]:

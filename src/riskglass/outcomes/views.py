@@ -8,7 +8,7 @@ from riskglass.core.observations import HeldOut, Observations
 from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats import calibration, classification, losses, roc
 from riskglass.stats.proportions import UNDETERMINED
-from riskglass.stats.uncertainty import Clusters
+from riskglass.stats.uncertainty import Clusters, SurveyDesign
 
 
 def is_positive(risk: Floats | float, threshold: Floats | float) -> Flags:
@@ -17,11 +17,18 @@ def is_positive(risk: Floats | float, threshold: Floats | float) -> Flags:
 
 
 def patients_of(observed: Observations) -> Clusters:
-    """Whose each entry is, with its sampling weight."""
+    """Whose each entry is, with its sampling weight and its place in a survey's design."""
+    stratum, psu, size, survey = observed.stratum, observed.psu, observed.stratum_size, None
+    if stratum is not None and psu is not None and size is not None:
+        survey = SurveyDesign(stratum, psu, size).take(np.arange(len(psu)))
     if not isinstance(observed, HeldOut):
-        return Clusters.of(observed.patient, weight=observed.weight)
+        return Clusters.of(observed.patient, weight=observed.weight, survey=survey)
     return Clusters.of(
-        observed.patient, row=observed.row, weight=observed.weight, inflation=observed.inflation
+        observed.patient,
+        row=observed.row,
+        weight=observed.weight,
+        inflation=observed.inflation,
+        survey=survey,
     )
 
 

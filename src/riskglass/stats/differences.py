@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.special import gammaln
 
 from riskglass.core.records import Floats, Ints
-from riskglass.stats.uncertainty import NO_VARIANCE, Clusters, ratio
+from riskglass.stats.uncertainty import NO_VARIANCE, Clusters, ratio, t_widening
 
 # Fisher's test lists up to this many tables; beyond that it draws `SIMULATED` of them.
 MOST_TABLES, SIMULATED = 200_000, 20_000
@@ -133,19 +133,25 @@ def _f_test(name: str, statistic: float, df: tuple[float, float]) -> Difference:
     return Difference(name, statistic, float(stats.f.sf(statistic, *df)), df)
 
 
+def _unbiased(patients: Clusters, influence: Floats, linear_map: Floats) -> Floats:
+    """The covariance for an F test, which allows for the degrees of freedom by itself."""
+    covariance = patients.covariance(influence, linear_map=linear_map)
+    return covariance * patients.bessel / t_widening(patients.design_df)
+
+
 def design_mean_test(values: Floats, group: Ints, patients: Clusters) -> Difference | None:
     """Wald's test that the weighted means are equal. None if the groups cannot be compared."""
-    levels, count = np.unique(group[patients.counted]), patients.count(patients.counted)
+    levels = np.unique(group[patients.counted])
     means = [ratio(values * (group == level), group == level, patients) for level in levels]
     contrasts = np.diff(np.eye(len(levels)), axis=0)
     influence = np.column_stack([each.influence for each in means])
-    covariance = patients.covariance(influence, linear_map=contrasts)
-    df = len(levels) - 1, count - len(levels)
+    covariance = _unbiased(patients, influence, contrasts)
+    df = len(levels) - 1, patients.degrees_of_freedom + 1 - len(levels)
     noise = (1e-12 * np.abs(values).max()) ** 2
     if min(df) < 1 or np.linalg.eigvalsh(covariance)[0] <= noise:
         return None
     gaps = contrasts @ [each.value for each in means]
-    wald = float(gaps @ np.linalg.solve(covariance, gaps)) * (count - 1) / count
+    wald = float(gaps @ np.linalg.solve(covariance, gaps))
     return _f_test("Design-based Wald test", wald / df[0], df)
 
 
@@ -168,14 +174,13 @@ def design_count_test(level: Ints, group: Ints, patients: Clusters) -> Differenc
     expected = np.kron(weight @ down, weight @ across)
     interactions = np.kron(*(np.diff(np.eye(each.shape[1]), axis=0) for each in (down, across)))
     scaled = interactions / np.where(shares > 0, shares, np.inf)
-    design = patients.covariance(weight[:, None] * (cells - shares), linear_map=scaled)
-    count = patients.count(patients.counted)
-    effects = np.linalg.pinv(scaled @ interactions.T) @ design * count / max(count - 1, 1)
+    design = _unbiased(patients, weight[:, None] * (cells - shares), scaled)
+    effects = np.linalg.pinv(scaled @ interactions.T) @ design
     if not np.trace(effects) > NO_VARIANCE:
         return None
     df = float(np.trace(effects) ** 2 / np.trace(effects @ effects))
     statistic = float(((shares - expected) ** 2 / expected).sum() / np.trace(effects))
-    return _f_test("Rao–Scott test", statistic, (df, df * (count - 1)))
+    return _f_test("Rao–Scott test", statistic, (df, df * patients.degrees_of_freedom))
 
 
 def mean_difference(first: Moments, second: Moments) -> float:

@@ -65,6 +65,7 @@ class LogisticFit:
     converged: bool
     log_likelihood: float
     null_log_likelihood: float
+    design_df: float = math.inf
 
     @property
     def standard_errors(self) -> Floats:
@@ -87,7 +88,7 @@ class LogisticFit:
         errors = np.sqrt(np.diag(covariance))
         z = self.coefficients.ravel()[tested] / errors
         chi_squared = float(z @ np.linalg.pinv(covariance / np.outer(errors, errors)) @ z)
-        return ChiSquared.of(chi_squared, len(tested))
+        return ChiSquared.of(chi_squared, len(tested), self.design_df)
 
 
 def log_shares(log_odds: Floats) -> Floats:
@@ -130,9 +131,8 @@ def repeats_earlier(products: Floats) -> Flags:
 def _sandwich(bread: Floats, design: Floats, residuals: Floats, patients: Clusters) -> Floats:
     """The robust covariance, with the usual correction for the number of patients."""
     scores = design[:, :, None] * (patients.weight[:, None] * residuals)[:, None]
-    count = patients.count(patients.counted)
     covariance = patients.covariance(scores.reshape(len(design), -1), linear_map=bread)
-    return covariance * count / max(count - 1, 1)
+    return covariance * patients.bessel
 
 
 def fit_logistic(
@@ -179,7 +179,14 @@ def fit_logistic(
         covariance = _sandwich(each @ best.covariance, design, residuals, patients)
     null = float(xlogy(counts, counts / counts.sum()).sum())
     return LogisticFit(
-        back @ found, covariance, inverse, aliased, best.converged, best.log_likelihood, null
+        back @ found,
+        covariance,
+        inverse,
+        aliased,
+        best.converged,
+        best.log_likelihood,
+        null,
+        patients.design_df,
     )
 
 

@@ -2,7 +2,7 @@
 
 A statistic's influence says how far each entry moves it. Summed within patients, its sum of
 squares is the variance that a bootstrap of patients would find (the infinitesimal jackknife),
-without the resampling. `Patients.covariance` is the one place where that sum is taken. An entry's
+without the resampling. `Clusters.covariance` is the one place where that sum is taken. An entry's
 influence is also the statistic's derivative by the log of its weight, so strata, sampling units
 and the error in estimated weights all belong there.
 """
@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import chdtrc, expit, logit, ndtr
+from scipy.special import chdtrc, expit, fdtrc, logit, stdtr, stdtrit
 
 from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.proportions import UNDETERMINED, Z, wilson
@@ -31,18 +31,75 @@ def as_counts(weights: Floats) -> Floats:
     return np.asarray(weights / weights.min(where=weights > 0, initial=1), dtype=float)
 
 
+def t_widening(df: float) -> float:
+    """What a variance is multiplied by for a normal 95% interval to become Student's."""
+    return 1.0 if math.isinf(df) else float(stdtrit(df, 0.975) / Z) ** 2
+
+
+@dataclass(frozen=True)
+class SurveyDesign:
+    """Each entry's stratum and primary sampling unit, and that stratum's number of PSUs.
+
+    The number is the whole survey's, so any of the entries are a subpopulation of it.
+    """
+
+    stratum: Ints
+    psu: Ints
+    stratum_size: Ints
+
+    def take(self, entries: Ints | Flags) -> "SurveyDesign | None":
+        """None within a single PSU, where only patients vary."""
+        psu = self.psu[entries]
+        if not len(psu) or not np.ptp(psu):
+            return None
+        return SurveyDesign(self.stratum[entries], psu, self.stratum_size[entries])
+
+    @cached_property
+    def _layout(self) -> tuple[sparse.csr_array, Ints, Ints]:
+        """Which entries each PSU has, each PSU's stratum, and each stratum's size."""
+        _, first, psu = np.unique(self.psu, return_index=True, return_inverse=True)
+        _, own, stratum = np.unique(self.stratum[first], return_index=True, return_inverse=True)
+        return _membership(psu), stratum, self.stratum_size[first][own]
+
+    @cached_property
+    def degrees_of_freedom(self) -> int:
+        """PSUs minus strata. A stratum costs none if it has one PSU, or one that is empty."""
+        _, stratum, size = self._layout
+        each = np.minimum(np.bincount(stratum), np.maximum(size - 1, 1))
+        return max(min(int(each.sum()), len(stratum) - 1), 1)
+
+    def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
+        """Taylor linearisation, for PSUs drawn with replacement within strata.
+
+        A lone PSU is set against the whole sample, as with R's survey.lonely.psu = "adjust".
+        """
+        members, stratum, size = self._layout
+        totals = np.asarray((members @ influence) @ linear_map.T)
+        means = (_membership(stratum) @ totals) * ((size > 1) / size)[:, None]
+        centred, factor = totals - means[stratum], size / np.maximum(size - 1, 1)
+        # A PSU with none of these entries has a total of zero.
+        empty = factor * (size - np.bincount(stratum))
+        return np.asarray((centred.T * factor[stratum]) @ centred + (means.T * empty) @ means)
+
+
+def _membership(group: Ints) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+
+
 @dataclass(frozen=True)
 class Clusters:
     """Whose each entry is, and how much it counts.
 
     An entry is one prediction for a row. A row that was predicted in several `repeats` of a
     validation shares its `row_weight` among them. Every variance is multiplied by `inflation`.
+    With a `survey`, variances are between its PSUs, and are widened for its degrees of freedom.
     """
 
     number: Ints
     row_weight: Floats
     repeats: Ints
     inflation: float = 1.0
+    survey: SurveyDesign | None = None
 
     @classmethod
     def of(
@@ -52,21 +109,21 @@ class Clusters:
         row: Ints | None = None,
         weight: Floats | None = None,
         inflation: float = 1.0,
+        survey: SurveyDesign | None = None,
     ) -> Self:
         """For each entry: its patient, its row and that row's sampling or censoring weight."""
         number = np.unique(patient, return_inverse=True)[1]
         row_weight = np.ones(len(patient)) if weight is None else as_counts(weight)
         repeats = np.ones_like(number) if row is None else np.bincount(row)[row]
-        return cls(number, row_weight, repeats, inflation)
+        return cls(number, row_weight, repeats, inflation, survey)
 
     @classmethod
     def independent(cls, rows: int, *, weight: Floats | None = None) -> Self:
         return cls.of(np.arange(rows), weight=weight)
 
     def take(self, entries: Ints | Flags) -> "Clusters":
-        return Clusters(
-            self.number[entries], self.row_weight[entries], self.repeats[entries], self.inflation
-        )
+        taken = self.number[entries], self.row_weight[entries], self.repeats[entries]
+        return Clusters(*taken, self.inflation, self.survey and self.survey.take(entries))
 
     @cached_property
     def weight(self) -> Floats:
@@ -79,24 +136,41 @@ class Clusters:
 
     @property
     def clustered(self) -> bool:
-        """Whether any patient counts as more than one row."""
-        return bool(self.totals(self.weight).max() > 1 + 1e-9)
+        """Whether any patient counts as more than one row, or was sampled by a survey's design."""
+        return bool(self.survey or self.totals(self.weight).max() > 1 + 1e-9)
+
+    @property
+    def design_df(self) -> float:
+        """A survey's degrees of freedom. Without one, intervals are normal."""
+        return self.survey.degrees_of_freedom if self.survey else math.inf
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """For an F test: a survey's, or one fewer than there are patients."""
+        return self.survey.degrees_of_freedom if self.survey else self.count(self.counted) - 1
+
+    @property
+    def bessel(self) -> float:
+        """n / (n - 1) for the patients. A survey's variance has that factor for its PSUs."""
+        return 1.0 if self.survey else 1 + 1 / max(self.degrees_of_freedom, 1)
 
     def totals(self, values: Floats) -> Floats:
         """The sum over each patient's entries."""
         return np.asarray(np.bincount(self.number, values), dtype=float)
 
     @cached_property
-    def _membership(self) -> sparse.csr_array:
-        entries = np.arange(len(self.number))
-        return sparse.csr_array((np.ones(len(entries)), (self.number, entries)))
+    def _members(self) -> sparse.csr_array:
+        return _membership(self.number)
 
     def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
         """The covariance of `linear_map` @ statistics, from their (entries, statistics) influence.
 
         The map is applied last, so that a sparse influence never becomes a large dense one.
         """
-        totals = self._membership @ influence
+        if self.survey:
+            between = self.survey.covariance(influence, linear_map=linear_map)
+            return self.inflation * t_widening(self.design_df) * between
+        totals = self._members @ influence
         return np.asarray(self.inflation * linear_map @ ((totals.T @ totals) @ linear_map.T))
 
     def variance(self, influence: Floats) -> float:
@@ -160,8 +234,9 @@ def wald(value: float, variance: float) -> Estimate:
     return Estimate(estimate=value, low=value - half, high=value + half)
 
 
-def two_sided_p(z: float) -> float:
-    return float(2 * ndtr(-abs(z)))
+def two_sided_p(z: float, design_df: float = math.inf) -> float:
+    """From a variance of `Clusters`. With a survey's degrees of freedom, it is Student's."""
+    return float(2 * stdtr(design_df, -abs(z) * math.sqrt(t_widening(design_df))))
 
 
 def holm(p: Sequence[float]) -> list[float]:
@@ -184,7 +259,15 @@ class ChiSquared:
     p: float
 
     @classmethod
-    def of(cls, chi_squared: float, df: int) -> Self:
+    def of(cls, chi_squared: float, df: int, design_df: float = math.inf) -> Self:
+        """With a survey's degrees of freedom, the P value is that of an F test."""
+        if df and math.isfinite(design_df):
+            statistic = max(chi_squared, 0) * t_widening(design_df) / df
+            return cls(
+                chi_squared,
+                df,
+                float(fdtrc(df, design_df, statistic)) if df <= design_df else math.nan,
+            )
         return cls(chi_squared, df, float(chdtrc(df, max(chi_squared, 0))) if df else math.nan)
 
 

@@ -173,9 +173,7 @@ def refit(
         return searched.built
 
     seed = seed_for(plan.seed, "instability")
-    drawn = patient_resamples(
-        dataset.patient, resamples=plan.validation.instability or 1, seed=seed
-    )
+    drawn = patient_resamples(dataset.groups, resamples=plan.validation.instability or 1, seed=seed)
     outers = [with_tuning(dataset, rows, plan.validation, seed=seed) for rows in drawn]
     rebuilt = rebuild("Rebuilding on resamples", [c for c in outers if can_learn(dataset, c)])
     smaller = []

@@ -151,7 +151,7 @@ def _parts(
 ) -> Iterator[tuple[Ints, Ints]]:
     repeats, share = validation.repeats or 1, validation.holdout or _HOLDOUT
     if validation.scheme == "bootstrap":
-        for rows in patient_resamples(dataset.patient, resamples=repeats, seed=seed):
+        for rows in patient_resamples(dataset.groups, resamples=repeats, seed=seed):
             yield rows, np.setdiff1d(np.arange(len(dataset)), rows)
         return
     if validation.scheme == "holdout":
@@ -170,7 +170,7 @@ def _parts(
 
 
 def _at_random(dataset: Dataset, share: float, seed: int) -> Flags:
-    place = deal_patients(strata_of(dataset), dataset.patient, seed=seed)
+    place = deal_patients(strata_of(dataset), dataset.groups, seed=seed)
     held: Flags = np.floor((place + 1) * share + 0.5) > np.floor(place * share + 0.5)
     if not held.any():
         raise InputError(f"A holdout of {share:g} leaves no patient to validate on. Raise it.")

@@ -101,7 +101,7 @@ def with_folds(
     dataset: Dataset, rows: Ints, *, folds: int, repeats: int = 1, split: bool = False, seed: int
 ) -> OuterSplit:
     """Inner folds over these rows, with nothing held out. With `split`, one fold serves alone."""
-    strata, patient = strata_of(dataset)[rows], dataset.patient[rows]
+    strata, patient = strata_of(dataset)[rows], dataset.groups[rows]
     dealt = [
         assign_folds(strata, patient, folds=folds, seed=seed_for(seed, "folds", repeat))
         for repeat in range(repeats)

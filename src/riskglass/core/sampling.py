@@ -1,0 +1,57 @@
+"""How the patients were sampled, where it was not simply as a cohort."""
+
+from riskglass.core.records import Estimate, Record
+
+RANKING_ONLY = (
+    "Patients were chosen by their outcome and no prevalence was given, so only the ranking of "
+    "patients can be judged, and no absolute risk is shown."
+)
+
+
+class SurveyUnits(Record):
+    """How many strata and primary sampling units (PSUs) hold the patients studied.
+
+    `lone` strata have one PSU in the whole table. `in_one_fold` says whether there are enough
+    PSUs for validation to keep each of them together.
+    """
+
+    strata: int
+    psus: int
+    lone: int
+    degrees_of_freedom: int
+    in_one_fold: bool
+
+
+class SampleDesign(Record):
+    """`weight`, `strata` and `psu` name columns. `prevalence` is the population's, as given.
+
+    `effective_size` is Kish's. `shares` are the population's, for each level of the outcome;
+    a time to an event has none.
+    """
+
+    weight: str | None = None
+    strata: str | None = None
+    psu: str | None = None
+    case_control: bool = False
+    prevalence: float | None = None
+    units: SurveyUnits | None = None
+    effective_size: float
+    shares: dict[str, Estimate] = {}
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns of a survey's design, by setting."""
+        return self.model_dump(include={"weight", "strata", "psu"}, exclude_none=True)
+
+    @property
+    def weighted(self) -> bool:
+        return self.weight is not None or self.prevalence is not None
+
+    @property
+    def ranking_only(self) -> bool:
+        """Whether nothing says how common the outcome is in the population."""
+        return self.case_control and not self.weighted
+
+
+def ranks_only(design: SampleDesign | None) -> bool:
+    return design is not None and design.ranking_only

@@ -241,6 +241,10 @@ def odds_ratios(
     cohort: Cohort, imputation: Imputation = "indicator", *, seed: int = 0
 ) -> OddsRatios:
     """Each predictor's odds ratio, adjusted for all the others, with a Wald interval."""
+    if cohort.schema.outcome.follow_up:
+        reason = "Odds ratios would count censored patients as free of the event."
+        everyone = _count(np.ones(len(cohort.dataset), dtype=bool))
+        return OddsRatios(reference=cohort.schema.outcome.levels[0], rows=everyone, reason=reason)
     dataset, levels = cohort.dataset, cohort.schema.outcome.levels
     variables = [variable for _, variable in cohort.schema.modelled]
     completed = completed_predictors(dataset, imputation, seed=seed)

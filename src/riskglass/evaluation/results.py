@@ -31,6 +31,7 @@ from riskglass.model.saved import SavedModel, beats_chance
 from riskglass.outcomes.base import OutcomeKind
 from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
+from riskglass.spec.shape import without_paths
 from riskglass.training.ensemble import TunedCandidate
 
 _TESTED_ON = {
@@ -272,7 +273,9 @@ def _making(making: ModelDevelopment) -> dict[str, Any]:
     return {
         "apparent": {"note": caution, **making.apparent},
         **making.model_dump(mode="json", exclude={"apparent", "plan"}),
-        "settings": making.plan.model_dump(mode="json", exclude=paths, exclude_none=True),
+        "settings": without_paths(
+            making.plan.model_dump(mode="json", exclude=paths, exclude_none=True)
+        ),
     }
 
 

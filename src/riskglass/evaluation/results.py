@@ -72,7 +72,7 @@ class ModelDevelopment(Record):
     apparent: dict[str, float]
     predictors_used: tuple[str, ...]
     portable: bool = True
-    odds_ratios: OddsRatios | None
+    odds_ratios: OddsRatios
     equation: Equation | None = None
     stability: Stability | None = None
 

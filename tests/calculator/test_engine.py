@@ -30,7 +30,8 @@ EXPORTS = [
     (name, classes)
     for name, learner in LEARNERS.items()
     for classes in (2, 3)
-    if not (learner.engine or learner.hazards) and (classes == 2 or learner.multiclass)
+    if not (learner.engine or learner.hazards)
+    and (not learner.ordinal if classes == 2 else learner.multiclass)
 ]
 SHAPES = {
     "booster": {},
@@ -38,6 +39,7 @@ SHAPES = {
     "derived": {"derived": True, "forest": True, "isotonic": True},
     "chained": {"chained": True, "derived": True, "network": True, "variables": 8},
     "multiclass": {"classes": 4, "forest": True, "network": True, "derived": True},
+    "cuts": {"classes": 4, "cuts": True, "forest": True, "derived": True},
     "multiclass isotonic": {"classes": 3, "isotonic": True},
     "fourteen": {"variables": 14, "background": 3},
 }

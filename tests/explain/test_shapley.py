@@ -39,6 +39,10 @@ KINDS = {
     "depth 17": {"variables": 9, "depth": 17, "forest": True, "background": 3},
     "isotonic": {"forest": True, "isotonic": True},
     "multiclass": {"classes": 3, "forest": True},
+    "cuts": {"classes": 3, "cuts": True},
+    "cuts and all else": dict.fromkeys(["cuts", "forest", "derived", "chained"], True)
+    | {"variables": 8, "classes": 5},
+    "derived cuts": {"classes": 4, "cuts": True, "derived": True},
     "multiclass isotonic": {"classes": 4, "isotonic": True},
     "derived": {"derived": True, "forest": True, "depth": 8},
     "derived multiclass": {"derived": True, "classes": 3},

@@ -30,12 +30,14 @@ CASES = [
     )
     for place, (name, settings) in enumerate(VARIANTS)
     for classes in (2, 3)
-    if classes == 2 or LEARNERS[name].multiclass
+    if (not LEARNERS[name].ordinal if classes == 2 else LEARNERS[name].multiclass)
 ]
 
 
 def learners_where(wanted):
-    return [pytest.param(name, marks=marks_of(name)) for name in LEARNERS if wanted(LEARNERS[name])]
+    """Of those that take a yes/no outcome."""
+    names = [name for name, each in LEARNERS.items() if wanted(each) and not each.ordinal]
+    return [pytest.param(name, marks=marks_of(name)) for name in names]
 
 
 def train(name, sample, *, settings=None, steps=None):
@@ -59,6 +61,8 @@ def trained(case):
 
 
 def probabilities(member, columns):
+    if member.cuts is not None:
+        return np.exp(member.score(columns))
     margin = member.margin(columns)
     return kind_with(member.outputs).class_risks(margin if member.vote else to_risk(margin))
 
@@ -158,7 +162,7 @@ STEPS = [Steps(), Steps(imputation="chained"), Steps(components=4)]
 
 @pytest.mark.parametrize(
     ("name", "classes", "steps"),
-    [(name, 2, Steps()) for name in DRAWING_NO_ROWS]
+    [(name, 3 if LEARNERS[name].ordinal else 2, Steps()) for name in DRAWING_NO_ROWS]
     + [(name, 3, Steps()) for name in ("ridge", "lasso", "xgboost")]
     + [("spline", 2, steps) for steps in STEPS[1:]],
 )

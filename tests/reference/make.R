@@ -2,8 +2,8 @@
 #
 #   Rscript make.R
 #
-# It needs jsonlite, lavaan, pmsampsize, pROC, psych, rms, sandwich and survey. The patients are
-# simulated here, and every value is computed from patients.csv as it is stored.
+# It needs jsonlite, lavaan, MASS, pmsampsize, pROC, psych, rms, sandwich and survey. The patients
+# are simulated here, and every value is computed from patients.csv as it is stored.
 
 packages <- c("jsonlite", "lavaan", "pmsampsize", "pROC", "psych", "rms", "sandwich", "survey")
 suppressMessages({
@@ -153,6 +153,18 @@ multiclass <- function(d) {
 }
 copied <- d[rep(seq_len(n), d$copies), ]
 save_values("multiclass", list(plain = multiclass(d), copied = multiclass(copied)))
+
+# Proportional odds: plain, weighted, and with a ridge penalty on scaled columns.
+proportional_odds <- function(d, weights) {
+  fit <- MASS::polr(factor(stage) ~ age + bmi + smoker, d, weights = weights,
+                    control = list(reltol = 1e-15, maxit = 1000))
+  list(slopes = unname(coef(fit)), cuts = unname(fit$zeta), risks = unname(fitted(fit)[1:10, ]))
+}
+ridge <- lrm.fit(scale(d[c("age", "bmi")]), d$stage, penalty.matrix = diag(30, 2), eps = 1e-10)
+save_values("ordinal", list(
+  plain = proportional_odds(d, rep(1, n)), weighted = proportional_odds(d, d$copies + 1),
+  ridge = list(cuts = -unname(coef(ridge)[1:3]), slopes = unname(coef(ridge)[4:5]))
+))
 
 # Logistic regression ------------------------------------------------------------------------------
 

@@ -130,6 +130,7 @@ def random_model(
     depth=3,
     forest=False,
     network=False,
+    cuts=False,
     derived=False,
     chained=False,
     isotonic=False,
@@ -156,6 +157,12 @@ def random_model(
         Member(name=name, intercept=rng.normal(0, 0.3, outputs), **part)
         for name, part in parts.items()
     ]
+    for name in ("proportional odds", "another") if cuts else ():
+        curves = tuple(random_curve(rng, column, scale=1.0) for column in filled)
+        rising, offset = np.sort(rng.normal(0, 2, outputs - 1)), rng.normal(0, 0.3, outputs)
+        members.append(
+            Member(name=name, intercept=[0.2], curves=curves, cuts=rising, offset=offset)
+        )
     if forest:
         votes = random_trees(rng, sample, split, votes=True, **shape)
         zero, offset = np.zeros(outputs), rng.normal(0, 0.3, outputs)

@@ -33,7 +33,7 @@ def true_risk(values):
     return expit(true_log_odds(values))
 
 
-def planted(rows=400, *, classes=2, missing=0.0, seed=0):
+def planted(rows=400, *, classes=2, ordered=False, missing=0.0, seed=0):
     """Risk rises with waist and current smoking and falls with HDL. The rest is noise."""
     rng = np.random.default_rng(seed)
     values = np.column_stack(
@@ -50,7 +50,9 @@ def planted(rows=400, *, classes=2, missing=0.0, seed=0):
     outcome = np.digitize(latent, [0] if classes == 2 else [-1.5, 0.3])
     values[:, 1:4][rng.random((rows, 3)) < missing] = np.nan
     levels = ("no", "yes") if classes == 2 else ("none", "mild", "severe")
-    schema = Schema(predictors=PREDICTORS, outcome=Outcome(name="ill", levels=levels))
+    schema = Schema(
+        predictors=PREDICTORS, outcome=Outcome(name="ill", levels=levels, ordered=ordered)
+    )
     return Dataset(
         schema=schema, values=values, response=outcome.astype(np.int64), patient=np.arange(rows)
     )

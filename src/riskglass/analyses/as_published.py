@@ -73,7 +73,7 @@ class _PreparedOnEveryone(Trainer):
     def surviving_rows(self) -> Ints:
         """The rows that the steps meant for training rows would keep of the whole table."""
         dataset, steps = self.dataset, self.plan.steps
-        first, *_ = candidates_for(self.plan, rows=len(dataset))
+        first, *_ = candidates_for(self.plan, rows=len(dataset), schema=dataset.schema)
         prepared, *_ = self._prepare(steps, first.learner).values()
         numbered = replace(prepared.design.training(dataset), patient=np.arange(len(dataset)))
         filters = steps.model_copy(update={"undersample": False})

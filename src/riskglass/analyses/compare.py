@@ -200,7 +200,8 @@ def compare_section(
 def check(plan: Plan, cohort: Cohort) -> None:
     if plan.compare is None:
         return
-    tried = [candidate.learner for candidate in candidates_for(plan, rows=len(cohort.dataset))]
+    candidates = candidates_for(plan, rows=len(cohort.dataset), schema=cohort.schema)
+    tried = [candidate.learner for candidate in candidates]
     if absent := [name for name in plan.compare.learners or () if name not in tried]:
         raise InputError(
             f"[compare] names {quoted(absent)}, which the search does not try. It tries "

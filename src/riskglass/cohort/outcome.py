@@ -18,7 +18,7 @@ from riskglass.core.records import Ints
 from riskglass.core.schema import Outcome, Variable
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
-from riskglass.read.levels import yes_or_no
+from riskglass.read.levels import known_grades, yes_or_no
 from riskglass.spec.plan import Plan
 
 FEWEST_PATIENTS = 10
@@ -67,20 +67,24 @@ def settle_outcome(table: Table, plan: Plan) -> CodedOutcome:
             f"{table.source} that have one. A model needs patients with and without the event. "
             "If an empty cell means 'no', write that in."
         )
-    classes = _classes(variable, listed, plan)
+    scale = None
+    if plan.order is None and plan.event is None:
+        scale = known_grades(variable.levels, f"{name} {variable.label}")
+    classes = dict(zip(scale, scale, strict=True)) if scale else _classes(variable, listed, plan)
     outcome = Outcome(
         name=name,
         label=variable.label,
         levels=tuple(dict.fromkeys(classes.values())),
         spellings=_spellings(variable, classes),
         missing_codes=variable.missing_codes,
-        ordered=plan.order is not None and len(set(classes.values())) > 2,
+        ordered=bool(scale or plan.order) and len(set(classes.values())) > 2,
     )
     recorded = known.coded(name).astype(np.int64)
     values = pd.Categorical(known.frame[name].astype(object).map(classes), outcome.levels)
     update = {"levels": outcome.levels, "spellings": outcome.spellings}
     known = known.with_column(variable.model_copy(update=update), values)
-    return CodedOutcome(known.noting(*_how_classes_were_read(variable, outcome)), outcome, recorded)
+    found = [_taken_as_grades(outcome)] if scale else _how_classes_were_read(variable, outcome)
+    return CodedOutcome(known.noting(*found), outcome, recorded)
 
 
 def _at_the_horizon(table: Table, variable: Variable, ends: Ends) -> CodedOutcome:
@@ -134,7 +138,7 @@ def _refuse_unless_classes(table: Table, plan: Plan) -> None:
     if distinct <= 2:
         return
     if variable.kind == "numeric":
-        declared = plan.order is not None
+        declared = bool(plan.order)
         if names_follow_up(variable) and not declared:
             raise InputError(f"{subject} is a follow-up time. {_NOT_A_TIME}")
         if not declared and (distinct > MOST_INTEGER_CLASSES or (column % 1 != 0).any()):
@@ -156,7 +160,7 @@ def _classes(variable: Variable, listed: Variable, plan: Plan) -> dict[str, str]
     """Each recorded level's class, in the order of the classes."""
     levels = variable.levels
     event = None if plan.event is None else _named(variable, listed, plan.event, "event")
-    if plan.order is not None:
+    if plan.order:
         levels = _in_order(variable, listed, plan.order)
         if event is not None and (len(levels) > 2 or event != levels[-1]):
             raise InputError(
@@ -234,6 +238,21 @@ def missing_outcomes(name: str, rows: int, known: int) -> list[Finding]:
             remedy="If those patients differ from the rest, the risks may not hold for them.",
         )
     ]
+
+
+def _taken_as_grades(outcome: Outcome) -> Finding:
+    message = (
+        f"The levels of '{outcome.name}' were taken as grades, from the least severe to the most: "
+        f"{quoted(outcome.levels, most=MOST_CLASSES)}."
+    )
+    remedy = (
+        "If they run another way, list them with " + setting("order") + ". If they have no order, "
+        "use " + setting("order", []) + "."
+    )  # fmt: skip
+    name = outcome.name
+    return column_finding(
+        "outcome-ordered", [name], message, remedy, severity="note", domain="outcome"
+    )
 
 
 def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding]:

@@ -23,6 +23,7 @@ from riskglass.model.parts import LEAF, Curve, Network, Trees
 from riskglass.model.riskmodel import RiskModel
 from riskglass.model.tabnet import TabNet
 from riskglass.outcomes.links import Link
+from riskglass.stats.proportional_odds import log_widths
 
 # A column of k players is computed 2 ** k times for each pair of rows.
 MOST_MIXED = 6
@@ -101,7 +102,7 @@ class Game:
         mixtures = [_sided(mixer.column(key // 2), key) for key in self.layout.mixtures]
         heights = []
         for (players, _), parts in self.mixed_curves.items():
-            height = np.zeros((*nothing.shape[:2], 1 << len(players), self.link.outputs))
+            height = np.zeros((*nothing.shape[:2], 1 << len(players), parts[0].piece.outputs))
             for part in parts:
                 assert isinstance(part.piece, Curve)
                 x = mixer.column(part.piece.column)
@@ -163,8 +164,8 @@ def model_game(
     sifting = len(players) <= min(limit, 10 if plain else MOST_SIFTED)
     layout = Layout(by_column, reserved, len(constant), sifting=sifting)
     layout.constant += constant
-    for group, channel in mixed:
-        for output in range(model.outputs):
+    for (group, channel), curves in mixed.items():
+        for output in range(curves[0].piece.outputs):
             layout.add_curve(group, channel + output)
     for part in trees:
         assert isinstance(part.piece, Trees)
@@ -205,15 +206,22 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, KernelLi
     """The members' pieces, each channel's constant, and the link that joins the channels."""
     calibrator = model.calibrator
     parts, constants, forest_weights = [], [calibrator.intercept.copy()], []
-    for weight, member in zip(calibrator.slope * model.weights, model.members, strict=True):
+    cuts, cut_weights = [], []
+    members = zip(calibrator.slope * model.weights, model.members, strict=True)
+    for weight, member in sorted(members, key=lambda pair: pair[1].cuts is not None):
         if weight == 0:
             continue
+        factor, channel = 1.0, sum(map(len, constants))
         if member.offset is not None:
             constants[0] += weight * member.offset
         if member.vote:
-            factor, channel = 1.0, len(constants) * model.outputs
             constants.append(member.intercept)
             forest_weights.append(weight)
+        elif member.cuts is not None:
+            constants[0] += weight * log_widths(member.cuts)
+            constants.append(member.intercept)
+            cuts.append(member.cuts)
+            cut_weights.append(weight)
         else:
             factor, channel = weight, 0
             constants[0] += weight * member.intercept
@@ -222,7 +230,13 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, KernelLi
     isotonic = np.empty((2, 0)) if calibrator.isotonic is None else calibrator.isotonic.copy()
     to_risk = scale == "risk" or not score_is_log_odds(model)
     link = KernelLink(
-        model.outputs, np.array(forest_weights), to_risk, isotonic, scale == "log-odds"
+        outputs=model.outputs,
+        forest_weights=np.array(forest_weights),
+        to_risk=to_risk,
+        isotonic=isotonic,
+        to_log_odds=scale == "log-odds",
+        cuts=np.array(cuts).reshape(len(cuts), model.outputs - 1),
+        cut_weights=np.array(cut_weights),
     )
     return parts, np.concatenate(constants), link
 

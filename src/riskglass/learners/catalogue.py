@@ -17,7 +17,7 @@ class Learner:
     `multiclass` and `weighted` say what the learner can honour. An optional learner names its
     `extra` with the module that this brings, or is an outside `engine`, whose own search grows
     `at_effort`. A learner of `hazards` reads the follow-up of a time to an event. The others get
-    the status at the horizon, weighted for censoring.
+    the status at the horizon, weighted for censoring. An `ordinal` one needs an ordered outcome.
     """
 
     title: str
@@ -28,6 +28,7 @@ class Learner:
     multiclass: bool = True
     weighted: bool = True
     hazards: bool = False
+    ordinal: bool = False
     extra: tuple[str, str] | None = None
     engine: EngineName | None = None
     at_effort: dict[Effort, dict[str, Setting]] = field(default_factory=dict)
@@ -85,6 +86,23 @@ LEARNERS = {
         regression=True,
         monotone=False,
         multiclass=False,
+    ),
+    "ordinal": Learner(
+        "Proportional odds regression", "ordinal.fit_ordinal", regression=True, ordinal=True
+    ),
+    "ridge_ordinal": Learner(
+        "Ridge proportional odds regression",
+        "ordinal.fit_ridge",
+        {"penalty": "path"},
+        regression=True,
+        ordinal=True,
+    ),
+    "spline_ordinal": Learner(
+        "Spline proportional odds regression",
+        "ordinal.fit_spline",
+        {"penalty": "path", "knots": 7, "bend": 0.5},
+        regression=True,
+        ordinal=True,
     ),
     "logistic": Learner("Logistic regression", "regression.fit_logistic", regression=True),
     "lasso": Learner(

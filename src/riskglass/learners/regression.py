@@ -20,18 +20,18 @@ _RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
 # Lasso penalties are in standard errors of a coefficient's score.
 _LASSO_PATH = (4, 3, 2.25, 1.7, 1.2, 0.8, 0.4)
 # Too slight to move an estimate, yet it keeps coefficients finite when the classes separate.
-_NO_PENALTY = 1e-4
+NO_PENALTY = 1e-4
 _NEWTON_MOST_COEFFICIENTS = 400
 # scikit-learn holds a few copies of the design matrix, at 8 bytes a cell.
 MOST_DESIGN_CELLS = 4_000_000
 
 
 def fit_logistic(training: Training, settings: Settings, seed: int) -> Fitted:
-    return ridge_path(training, lines(training), (_NO_PENALTY,), labels=("no penalty",))
+    return ridge_path(training, lines(training), (NO_PENALTY,), labels=("no penalty",))
 
 
 def fit_ridge(training: Training, settings: Settings, seed: int) -> Fitted:
-    return ridge_path(training, lines(training), _chosen(settings) or _RIDGE_PATH)
+    return ridge_path(training, lines(training), penalties_in(settings))
 
 
 def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -91,6 +91,11 @@ def _tabulated(
 
 def _chosen(settings: Settings) -> tuple[float, ...]:
     return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
+
+
+def penalties_in(settings: Settings) -> tuple[float, ...]:
+    """The ridge penalty that was set, or else the whole path."""
+    return _chosen(settings) or _RIDGE_PATH
 
 
 def design_matrix(terms: Sequence[Basis], columns: Floats) -> Floats:

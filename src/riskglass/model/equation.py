@@ -50,7 +50,7 @@ def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
     for weight, member in zip(model.weights * model.calibrator.slope, model.members, strict=True):
         straight = all(curve.coefficients.shape[:2] == (1, 2) for curve in member.curves)
         others = member.trees or member.network or member.engine
-        if member.vote or others or not straight:
+        if member.vote or member.cuts is not None or others or not straight:
             return None
         intercept += weight * (member.intercept + (0 if member.offset is None else member.offset))
         for curve in member.curves:

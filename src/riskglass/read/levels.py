@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from riskglass.read.cells import trimmed
 from riskglass.read.numbers import number_text
+from riskglass.read.scales import ROMAN, as_grades, in_scale_order
 
 _YES_NO = {
     **dict.fromkeys(("yes", "y", "true", "1"), "yes"),
@@ -24,21 +25,6 @@ _SYNONYMS = (
         **dict.fromkeys(("negative", "neg", "-", "-ve"), "negative"),
     },
 )
-_SCALES = tuple(
-    scale.split(",")
-    for scale in (
-        "none,no,absent,healthy,normal,minimal,slight,mild,moderate,severe,very severe,extreme",
-        "none,very low,low,normal,medium,middle,intermediate,moderate,high,very high",
-        "never,former,ex,past,current",
-        "never,rarely,occasionally,sometimes,often,usually,always",
-        "very poor,poor,fair,good,very good,excellent",
-        "underweight,normal,overweight,obese",
-        "none,primary,secondary,tertiary",
-        "small,medium,large",
-        "negative,trace,1+,+,2+,++,3+,+++,4+,++++",
-    )
-)
-_ROMAN = ("i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x")
 _DASHES = str.maketrans("–—−’", "---'", "\u200b\ufeff")
 
 
@@ -92,7 +78,7 @@ def find_levels(counts: Mapping[str, int]) -> dict[str, str]:
         # AA, Aa and aa differ only in case.
         groups[text if genotypes else synonyms.get(key, key)].append(text)
     levels = {}
-    for meaning in _natural_order(groups):
+    for meaning in in_scale_order(groups) or sorted(groups, key=_sort_key):
         shown = max(
             groups[meaning],
             key=lambda text: (
@@ -110,11 +96,11 @@ def find_levels(counts: Mapping[str, int]) -> dict[str, str]:
     return levels
 
 
-def _natural_order(keys: Collection[str]) -> list[str]:
-    for scale in _SCALES:
-        if all(key in scale for key in keys):
-            return sorted(keys, key=scale.index)
-    return sorted(keys, key=_sort_key)
+def known_grades(levels: Sequence[str], heading: str) -> tuple[str, ...] | None:
+    """Three or more levels of a well-known scale, from the least severe to the most."""
+    by_key = {level_key(level): level for level in levels}
+    keys = as_grades(by_key, heading) if len(by_key) == len(levels) > 2 else None
+    return None if keys is None else tuple(by_key[key] for key in keys)
 
 
 def _sort_key(key: str) -> tuple[list[tuple[str, float]], int, str]:
@@ -124,7 +110,7 @@ def _sort_key(key: str) -> tuple[list[tuple[str, float]], int, str]:
     side = -1 if key.startswith(("<", "≤", "under ")) else int(key.startswith((">", "≥", "over ")))
     rest = re.sub(r"^([<>≤≥=(\[ ]+|under |over )", "", key)
     rest = re.sub(
-        rf"\b({'|'.join(_ROMAN)})(?=[abc]?$)", lambda found: str(_ROMAN.index(found[1]) + 1), rest
+        rf"\b({'|'.join(ROMAN)})(?=[abc]?$)", lambda found: str(ROMAN.index(found[1]) + 1), rest
     )
     parts = re.findall(r"([^0-9]*)([0-9]+(?:\.[0-9]+)?|$)", rest)
     pieces = [(word, float(digits) if digits else -math.inf) for word, digits in parts]

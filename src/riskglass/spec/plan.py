@@ -32,7 +32,8 @@ class Plan(StudySection):
     """A question and how to answer it. Only the outcome has no default.
 
     Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
-    `order` lists the levels of an ordered outcome from least to most severe.
+    `order` lists the levels of an ordered outcome from least to most severe. A well-known scale
+    needs none, and an empty one leaves it unordered.
     `follow_up` makes the outcome a time to an event: it names a column of times, or the first date
     and the last. The risk is by each `horizon`. `competing` and `censored` list outcome levels.
     `ordinary` and `sampling` answer questions about the design: which columns are predictors

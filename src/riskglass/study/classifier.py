@@ -17,6 +17,7 @@ from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.execution.workers import Workers, default_jobs
 from riskglass.read.frames import names_of
+from riskglass.read.levels import known_grades
 from riskglass.read.tables import read_table
 from riskglass.spec.file import make_plan
 from riskglass.spec.procedure import Effort
@@ -31,7 +32,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     It uses every column that it is given: the guards and the nested validation belong to
     `riskglass.fit`. A DataFrame may hold categories and missing values. As scikit-learn expects,
     `predict_proba` follows `classes_` and `predict` gives the most probable class.
-    `steps` takes the keys of [steps] in study.toml.
+    `steps` takes the keys of [steps] in study.toml. `order` lists ordered classes from the least
+    severe to the most. A well-known scale needs none, and an empty one leaves it unordered.
 
     >>> X = np.random.default_rng(0).normal(size=(200, 2))
     >>> model = RiskClassifier(learners=["ridge"]).fit(X, X[:, 0] > 0)
@@ -45,12 +47,14 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         effort: Effort = "quick",
         learners: Sequence[str] | None = None,
         steps: dict[str, Any] | None = None,
+        order: Sequence[Any] | None = None,
         random_state: Any = 0,
         n_jobs: int = 1,
     ) -> None:
         self.effort = effort
         self.learners = learners
         self.steps = steps
+        self.order = order
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -81,7 +85,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             values = match_patients(frame, schema).values
         else:
             values = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
-        return self.model_.kind.class_risks(self.model_.risk(values))
+        places = [schema.outcome.levels.index(str(level)) for level in self.classes_]
+        return self.model_.kind.class_risks(self.model_.risk(values))[:, places]
 
     def predict(self, X: Any) -> NDArray[Any]:
         most_probable = self.predict_proba(X).argmax(axis=1)
@@ -91,6 +96,16 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def _outcome(self, levels: tuple[str, ...]) -> Outcome:
+        grades = known_grades(levels, "")
+        if self.order is not None:
+            listed = [str(level) for level in self.order]
+            # A fold of the caller's own may lack a rare class.
+            grades = tuple(level for level in listed if level in levels)
+            if listed and sorted(grades) != sorted(levels):
+                raise ValueError(f"order must list each class of y once: {', '.join(levels)}.")
+        return Outcome(name="y", levels=grades or levels, ordered=len(grades or ()) > 2)
 
     def _sample(self, X: Any, y: Any, groups: Any) -> Dataset:
         if isinstance(X, pd.DataFrame) and not all(dtype.kind in "biuf" for dtype in X.dtypes):
@@ -109,7 +124,8 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if np.bincount(outcome).min() < 2:
             raise ValueError("y has a class with one row only, which cannot be cross-validated.")
         levels = tuple(str(level) for level in self.classes_)
-        schema = Schema(predictors=predictors, outcome=Outcome(name="y", levels=levels))
+        schema = Schema(predictors=predictors, outcome=self._outcome(levels))
+        outcome = np.array([schema.outcome.levels.index(level) for level in levels])[outcome]
         patient = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         return Dataset(
             schema=schema,

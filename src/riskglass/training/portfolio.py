@@ -66,6 +66,10 @@ _PORTFOLIO = (
     _entry("thorough", "mlp"),
 )  # fmt: skip
 
+# One slope for all grades is learned from fewer patients than one for each. A large table has
+# enough for either.
+_ORDERED = _entry("quick", "spline_ordinal")
+
 # Hazard models learn from censored rows too. The others need no proportional hazards.
 _TIME_TO_EVENT = (
     _entry("quick", "spline_cox", reach=1.0),
@@ -107,10 +111,12 @@ def resolved(search: Search) -> Search:
 
 
 def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> list[Candidate]:
-    """Without a `schema`, the candidates are the same but their sizes may not be."""
+    """Without a `schema`, sizes may differ, and there is none that needs an ordered outcome."""
     search = plan.search
     effort = get_args(Effort).index(search.effort)
     portfolio = _TIME_TO_EVENT if plan.follow_up else _PORTFOLIO
+    if schema and schema.outcome.ordered and rows <= LARGE_TABLE:
+        portfolio = (portfolio[0], _ORDERED, *portfolio[1:])
     usual = [_sized(each, rows, schema) for least, each in portfolio if least <= effort]
     if search.time_budget and rows > LARGE_TABLE:
         # After the quickest candidate, the boosters: on a large table they matter most.

@@ -91,6 +91,11 @@ def _learners(plan: Plan, schema: Schema) -> None:
                 f"Learner '{name}' needs a time to an event. Give " + setting("follow_up") + ", or "
                 "choose another."
             )  # fmt: skip
+        if learner.ordinal and not schema.outcome.ordered:
+            raise InputError(
+                f"Learner '{name}' needs an ordered outcome of three or more levels. List them "
+                "with " + setting("order") + ", or choose another."
+            )
         if not (learner.multiclass or kind_of(schema.outcome).has_event):
             raise InputError(f"Learner '{name}' needs an outcome of two levels. Choose another.")
         if plan.steps.monotone and not learner.monotone:

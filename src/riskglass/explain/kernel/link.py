@@ -14,8 +14,9 @@ class KernelLink(NamedTuple):
     """How channels become predictions.
 
     The first `outputs` channels hold all that adds up on the logit. As many follow for each
-    forest's votes, whose scores join with `forest_weights`. If `to_risk`, the sum becomes a risk,
-    passes through `isotonic` where that has points, and then, if asked, returns `to_log_odds`.
+    forest's votes, whose scores join with `forest_weights`. Last comes one margin for each row of
+    `cuts`, whose scores join with `cut_weights`. If `to_risk`, the sum becomes a risk, passes
+    through `isotonic` where that has points, and then, if asked, returns `to_log_odds`.
     """
 
     outputs: int
@@ -23,6 +24,8 @@ class KernelLink(NamedTuple):
     to_risk: bool
     isotonic: Floats
     to_log_odds: bool
+    cuts: Floats
+    cut_weights: Floats
 
 
 @inner_kernel
@@ -33,6 +36,17 @@ def _add_log(
     for cell in range(len(target)):
         risk = min(max(risks[cell], floor), 1 - floor)
         target[cell] = keep * target[cell] + weight * log(risk / (1 - odds * risk))
+
+
+@inner_kernel
+def _add_cut(below: Floats, above: Floats, weight: float, margins: Floats, cut: float) -> None:
+    """Add a cut's terms of `log_probabilities` to the scores of the grades on either side."""
+    for cell in range(len(below)):
+        beyond = margins[cell] - cut
+        top, bottom = exp_ratio(-abs(beyond))
+        shared = log(1 + top / bottom)
+        below[cell] -= weight * (shared + max(beyond, 0.0))
+        above[cell] -= weight * (shared + max(-beyond, 0.0))
 
 
 @inner_kernel
@@ -80,6 +94,14 @@ def apply_link(link: KernelLink, table: Floats, stride: int, spare: Floats) -> N
     for forest in range(len(link.forest_weights)):
         votes, odds = table[(forest + 1) * size :], 1.0 * (link.outputs == 1)
         _add_log(scores, 1.0, link.forest_weights[forest], votes, VOTE_FLOOR, odds)
+    for member in range(len(link.cut_weights)):
+        margins = table[(len(link.forest_weights) + 1) * size + member * stride :]
+        for grade in range(link.outputs - 1):
+            below, above = (
+                table[grade * stride : (grade + 1) * stride],
+                table[(grade + 1) * stride :],
+            )
+            _add_cut(below, above, link.cut_weights[member], margins, link.cuts[member, grade])
     if not link.to_risk:
         return
     if link.outputs == 1:

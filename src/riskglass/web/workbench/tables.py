@@ -152,7 +152,9 @@ def review(
     if study is None or study.found is None:
         return redirect(f"/tables/{table.number}/outcome")
     learners = {
-        name: each.title for name, each in LEARNERS.items() if not (each.optional or each.hazards)
+        name: each.title
+        for name, each in LEARNERS.items()
+        if not (each.optional or each.hazards or each.ordinal)
     }
     return show(
         "review", table=table, choices=choices, look=study, learners=learners, changed=changed

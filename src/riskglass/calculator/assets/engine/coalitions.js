@@ -138,15 +138,16 @@ const Coalitions = (() => {
     const shared = new Table(players.length, model.outputs);
     for (const [place, member] of model.members.entries()) {
       const weight = model.weights[place];
-      if (!member.vote) {
+      if (!member.vote && !member.cuts) {
         yield* addMember(shared, member, column, weight);
         if (member.offset) shared.add(0, 0, weight, member.offset);
       } else {
-        const own = new Table(players.length, model.outputs);
+        const own = new Table(players.length, member.intercept.length);
         yield* addMember(own, member, column, 1);
-        own.margins().forEach((vote, i) => {
-          shared.cells[i] += weight * Model.linked(member, vote, i % model.outputs);
-        });
+        const margins = own.margins();
+        for (let start = 0, cell = 0; start < margins.length; start += own.outputs) {
+          for (let k = 0; k < model.outputs; k++) shared.cells[cell++] += weight * Model.linked(member, margins, k, start);
+        }
       }
     }
     const cells = shared.margins();

@@ -15,11 +15,19 @@ const Model = (() => {
     });
   }
 
-  /** One output's score, from a member's margin. */
-  function linked(member, margin, output) {
-    let score = margin;
+  const logExpit = (x) => Math.min(x, 0) - Math.log1p(Math.exp(-Math.abs(x)));
+
+  /** The log probability of a grade, as in stats/proportional_odds.py. */
+  function logProbability(cuts, margin, grade) {
+    const [low, high] = [cuts[grade - 1] ?? -Infinity, cuts[grade] ?? Infinity];
+    return logExpit(margin - low) + logExpit(high - margin) + Math.log(-Math.expm1(low - high));
+  }
+
+  /** One output's score, from a member's margins for one patient, which begin at `start`. */
+  function linked(member, margins, output, start = 0) {
+    let score = member.cuts ? logProbability(member.cuts, margins[start], output) : margins[start + output];
     if (member.vote) {
-      const vote = Math.min(Math.max(margin, VOTE_FLOOR), 1 - VOTE_FLOOR);
+      const vote = Math.min(Math.max(score, VOTE_FLOOR), 1 - VOTE_FLOOR);
       score = Math.log(member.vote === "logit" ? vote / (1 - vote) : vote);
     }
     return member.offset ? score + member.offset[output] : score;
@@ -89,13 +97,12 @@ const Model = (() => {
   function riskAt(model, values) {
     const columns = Transforms.columns(values, model.steps);
     const scores = new Array(model.outputs).fill(0);
-    const margin = new Float64Array(model.outputs);
     model.members.forEach((member, place) => {
-      margin.set(member.intercept);
+      const margin = Float64Array.from(member.intercept);
       for (const curve of member.curves) Parts.addCurve(curve, columns[curve.column], margin);
       if (member.trees) Parts.addTrees(member.trees, columns, margin);
       if (member.network) Parts.addNetwork(member.network, columns, margin);
-      for (let k = 0; k < model.outputs; k++) scores[k] += model.weights[place] * linked(member, margin[k], k);
+      for (let k = 0; k < model.outputs; k++) scores[k] += model.weights[place] * linked(member, margin, k);
     });
     return calibrate(model.calibrator, scores);
   }

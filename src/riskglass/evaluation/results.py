@@ -220,7 +220,7 @@ def development_results(
         apparent=development.apparent,
         predictors_used=model.used_predictors,
         portable=model.portable,
-        odds_ratios=None if timed else odds_ratios(cohort, plan.steps.imputation, seed=plan.seed),
+        odds_ratios=odds_ratios(cohort, plan.steps.imputation, seed=plan.seed),
         equation=equation_of(model),
         stability=stability,
     )

@@ -160,6 +160,17 @@ def test_every_level_of_a_multiclass_outcome_is_shown_and_explained(page, tmp_pa
     page.get_by_role("radio", name="mild").check()
     assert sentences(page) == in_python(model, CODED, output=1)
     assert "threshold" not in page.inner_text("main")
+    assert "or worse" not in page.inner_text("main")
+
+
+def test_an_ordered_outcome_shows_each_grade_or_worse(page, tmp_path):
+    model = clinic_model(levels=("none", "mild", "moderate", "severe"), ordered=True, intercept=0)
+    visit(page, tmp_path, model)
+    answer(page, **PATIENT)
+    (risk,) = model.risk(CODED)
+    assert page.locator(".cuts span").all_inner_texts() == ["mild or worse", "moderate or worse"]
+    expected = [percent(risk[1:].sum()), percent(risk[2:].sum())]
+    assert page.locator(".cuts b").all_inner_texts() == expected
 
 
 def test_a_rare_outcome_gets_a_decimal_and_a_thousand_icons(page, tmp_path):

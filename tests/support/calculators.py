@@ -29,9 +29,11 @@ PREDICTORS = (
 )  # fmt: skip
 
 
-def clinic_model(*, predictors=PREDICTORS, levels=("no", "yes"), intercept=-1.0):
+def clinic_model(*, predictors=PREDICTORS, levels=("no", "yes"), intercept=-1.0, ordered=False):
     """Log-odds rise with each of the first three predictors. Any others are not used."""
-    schema = Schema(predictors=predictors, outcome=Outcome(name="diabetes", levels=levels))
+    schema = Schema(
+        predictors=predictors, outcome=Outcome(name="diabetes", levels=levels, ordered=ordered)
+    )
     scale = np.ones(1) if len(levels) == 2 else np.linspace(-1, 1, len(levels))
     graph = Graph(len(predictors))
     curves = tuple(

@@ -82,6 +82,7 @@ def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
         "outcome": outcome.title,
         "noun": words.noun_for(outcome),
         "levels": outcome.risk_levels,
+        "cuts": model.kind.cut_names,
         "names": [words.risk_name(outcome, output) for output in range(model.outputs)],
         "average": None if average is None else average.tolist(),
         "digits": [1] if average is None else [words.digits_for(float(each)) for each in average],

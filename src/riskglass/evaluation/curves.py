@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
+from pydantic import Field
 
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Ints, Record
@@ -232,22 +234,22 @@ class ClassCurves(Record):
 
 
 class Curves(Record):
-    """`classes` has an entry for each of the outcome's binary views."""
+    """`classes` has an entry for each of the outcome's binary views, and `cuts` for each grade
+    or worse.
+    """
 
     classes: tuple[ClassCurves, ...]
+    cuts: tuple[ClassCurves, ...] = Field(default=(), exclude_if=lambda cuts: not cuts)
     micro_roc: RocCurve | None = None
     macro_roc: RocCurve | None = None
 
 
-def curves(held_out: HeldOut, *, baseline: HeldOut | None = None, seed: int) -> Curves:
-    """All curves. `baseline` holds another model's risks for the same rows and folds."""
-    kind, fold = kind_of(held_out.outcome), held_out.fold
-    views = kind.views(held_out, held_out.risk)
-    others: Sequence[BinaryView | None] = [None] * len(views)
-    if baseline is not None:
-        baseline = paired_with(held_out, baseline)
-        others = kind.views(baseline, baseline.risk)
-    classes = tuple(
+def _of_views(
+    views: Sequence[BinaryView], rivals: Sequence[BinaryView], held_out: HeldOut, seed: int
+) -> tuple[ClassCurves, ...]:
+    """`rivals` are the same views of another model, or empty."""
+    fold = held_out.fold
+    return tuple(
         ClassCurves(
             level=view.level,
             roc=roc_curve(view.event, view.risk, fold, view.patients),
@@ -261,12 +263,28 @@ def curves(held_out: HeldOut, *, baseline: HeldOut | None = None, seed: int) -> 
                 view.event, view.risk, view.patients, chosen=held_out.threshold
             ),
         )
-        for view, other in zip(views, others, strict=True)
+        for view, other in zip_longest(views, rivals)
+    )
+
+
+def curves(held_out: HeldOut, *, baseline: HeldOut | None = None, seed: int) -> Curves:
+    """All curves. `baseline` holds another model's risks for the same rows and folds."""
+    kind = kind_of(held_out.outcome)
+    rival = None if baseline is None else paired_with(held_out, baseline)
+    classes, cuts = (
+        _of_views(
+            views(held_out, held_out.risk),
+            [] if rival is None else views(rival, rival.risk),
+            held_out,
+            seed,
+        )
+        for views in (kind.views, kind.cut_views)
     )
     if kind.has_event:
         return Curves(classes=classes)
     return Curves(
         classes=classes,
+        cuts=cuts,
         micro_roc=micro_curve(held_out, kind.patients(held_out)),
         macro_roc=macro_curve([each.roc for each in classes], kind.headline(held_out)["auroc"]),
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Estimate, FloatArray, Ints, Record
@@ -29,6 +30,7 @@ from riskglass.stats.uncertainty import (
 class Performance(Record):
     """Measures by name. For a multiclass outcome, `by_class` has each level against the rest.
 
+    For an ordered outcome, `by_cut` has each grade or worse against the milder ones.
     `confusion` counts rows by true level (down) and called level (across), averaged over
     repeats, so it adds up to `rows`. With weights it is the population's table, scaled to that sum.
     `threshold` is the mean of the fold models' thresholds.
@@ -43,6 +45,7 @@ class Performance(Record):
     threshold: float | None = None
     auroc_average: str = ""
     by_class: dict[str, dict[str, Estimate]]
+    by_cut: dict[str, dict[str, Estimate]] = Field(default={}, exclude_if=lambda cuts: not cuts)
 
 
 class Comparison(Record):
@@ -95,6 +98,7 @@ def measure(held_out: HeldOut) -> Performance:
         threshold=mean(held_out.threshold, patients).value if kind.has_event else None,
         auroc_average="" if kind.has_event else _averaged(by_class),
         by_class=by_class,
+        by_cut=kind.cut_measures(held_out),
     )
 
 

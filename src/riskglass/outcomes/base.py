@@ -130,6 +130,10 @@ class OutcomeKind(ABC):
         """The output to speak of for one patient."""
         return 0
 
+    def at_least(self, risk: Floats) -> dict[str, Floats]:
+        """The risk of each grade or worse, for all but the mildest. Empty unless it has grades."""
+        return {}
+
     # Measures
 
     def views(self, observed: Observations, risk: Floats) -> list[BinaryView]:
@@ -140,6 +144,10 @@ class OutcomeKind(ABC):
             BinaryView(level, (code,), event, np.ascontiguousarray(risk[:, output]), patients)
             for output, (level, code, event) in enumerate(each)
         ]
+
+    def cut_views(self, observed: Observations, risk: Floats) -> list[BinaryView]:
+        """One for each risk of `at_least`."""
+        return []
 
     @abstractmethod
     def area(self, held_out: HeldOut) -> roc.Area:
@@ -161,7 +169,17 @@ class OutcomeKind(ABC):
         """The measures of each view, where they add to those of the whole."""
         return {}
 
+    def cut_measures(self, held_out: HeldOut) -> dict[str, dict[str, Estimate]]:
+        called = self.calls(held_out.risk, held_out.threshold)
+        views = self.cut_views(held_out, held_out.risk)
+        return {view.level: view.measures(held_out.fold, called) for view in views}
+
     # Names
+
+    @property
+    def cut_names(self) -> list[str]:
+        """What each risk of `at_least` is called."""
+        return []
 
     @property
     @abstractmethod

@@ -18,6 +18,10 @@ MEASURES = {
     "observed_risk": ("Observed risk", "The cumulative incidence by the horizon"),
     "scaled_brier": ("Scaled Brier score", "0 is no better than the overall risk, 1 is perfect"),
     "brier": ("Brier score", "Mean squared error of the risks: lower is better"),
+    "ranked_probability_score": (
+        "Ranked probability score",
+        "Mean Brier score of each grade or worse, so near misses cost less: lower is better",
+    ),
     "log_loss": ("Log loss", "Error that punishes confident mistakes: lower is better"),
     "calibration_slope": ("Calibration slope", "1 is ideal; below 1, risks are too extreme"),
     "calibration_intercept": ("Calibration intercept", "0 is ideal; above 0, risks are too low"),
@@ -82,7 +86,8 @@ def measured_alike(name: str, values: Sequence[Estimate | None]) -> list[Value |
 
 
 def digits_of(name: str, *, fine: bool = False) -> int:
-    return 3 if name in ("brier", "log_loss") or (fine and name.startswith("auroc")) else 2
+    losses = ("brier", "log_loss", "ranked_probability_score")
+    return 3 if name in losses or (fine and name.startswith("auroc")) else 2
 
 
 def plain(value: float | Estimate, digits: int = 2) -> Value:

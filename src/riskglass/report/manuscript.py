@@ -84,6 +84,10 @@ def _how_well(results: Results) -> Iterator[str]:
         return
     brier, slope = _stated(found["brier"], 3), _stated(found["calibration_slope"])
     yield f"The Brier score was {brier} and the calibration slope {slope}."
+    if by_cut := results.performance.by_cut:
+        yield f"The ranked probability score was {_stated(found['ranked_probability_score'], 3)}."
+        areas = [f"{_stated(each['auroc'])} for {name}" for name, each in by_cut.items()]
+        yield f"The AUROC was {listed(areas)}."
     if results.kind.has_event:
         yield f"The calibration intercept was {_stated(found['calibration_intercept'])}."
     if results.threshold:

@@ -1,13 +1,16 @@
 """The sections that any model judged on any cohort has. Each is None if it has nothing to say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
 from riskglass.core.findings import Domain, Finding
+from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent
 from riskglass.evaluation.characteristics import NOT_SHOWN, Characteristics
+from riskglass.evaluation.curves import Curves
 from riskglass.evaluation.decisions import ThresholdRow
 from riskglass.evaluation.results import Results
 from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE, Subgroup
@@ -128,8 +131,9 @@ def _risk_table(results: Results) -> ReportTable:
     return ReportTable("performance", title, header, [*map(Row, rows)], notes, (0, len(header) - 1))
 
 
-def _class_tables(results: Results) -> Iterator[ReportTable]:
-    by_class = results.performance.by_class
+def _view_tables(
+    stem: str, title: str, by_class: Mapping[str, Mapping[str, Estimate]], curves: Curves
+) -> Iterator[ReportTable]:
     header = ["Measure (95% CI)", *by_class]
     names = [name for name in MEASURES if name in next(iter(by_class.values()))]
     rows = [
@@ -137,7 +141,7 @@ def _class_tables(results: Results) -> Iterator[ReportTable]:
         for name in names
         if name not in ("accuracy", "balanced_accuracy", "mcc", "youden", "log_loss")
     ]
-    smooth = [each.calibration for each in results.curves.classes]
+    smooth = [each.calibration for each in curves.classes]
     rows.insert(5, Row(["Integrated calibration index", *(interval(c.ici, 3) for c in smooth)]))
     rows.insert(6, Row(["Spiegelhalter’s z", *(plain(c.spiegelhalter_z) for c in smooth)]))
     note = "Sensitivity and the measures below it are for calling the most probable class."
@@ -145,12 +149,24 @@ def _class_tables(results: Results) -> Iterator[ReportTable]:
     for part, own in enumerate(parts):
         columns = [0, *own.tolist()]
         yield ReportTable(
-            f"classes_{part + 1}" if part else "classes",
-            "Each class against the rest" + (", continued" if part else ""),
+            f"{stem}_{part + 1}" if part else stem,
+            title + (", continued" if part else ""),
             [header[at] for at in columns],
             [Row([row.cells[at] for at in columns]) for row in rows],
             [note],
         )
+
+
+def _cut_blocks(results: Results) -> Iterator[Block]:
+    curves, title = Curves(classes=results.curves.cuts), "Each grade or worse"
+    yield Heading("How well is each grade or worse predicted?")
+    yield Paragraph(
+        f"From the least severe to the most, the grades are: {'; '.join(results.outcome.levels)}. "
+        "The risk of a grade or worse is the sum of its probability and those of all later grades."
+    )
+    figure = plots.calibration(curves, name="calibration_cuts")
+    yield replace(figure, title="Calibration of each grade or worse")
+    yield from _view_tables("cuts", title, results.performance.by_cut, curves)
 
 
 def performance(results: Results) -> Section:
@@ -170,8 +186,11 @@ def performance(results: Results) -> Section:
         plots.roc(results.curves, comparator=_comparator(results)),
         plots.calibration(results.curves),
         _risk_table(results),
-        *(() if results.kind.has_event else _class_tables(results)),
     ]
+    if by_class := results.performance.by_class:
+        blocks += _view_tables("classes", "Each class against the rest", by_class, results.curves)
+    if results.curves.cuts:
+        blocks += _cut_blocks(results)
     if not results.informative:
         text = (
             "The model was not shown to tell patients apart, so its calibration curve "
@@ -196,7 +215,8 @@ def _threshold_row(row: ThresholdRow) -> Row:
 
 def _threshold_table(results: Results) -> ReportTable:
     rows = []
-    for each in results.curves.classes:
+    # The last cut is the worst class again.
+    for each in (*results.curves.classes, *results.curves.cuts[:-1]):
         rows += [] if results.kind.has_event else [Row([f"Risk of {each.level}"], "heading")]
         rows += map(_threshold_row, each.thresholds)
     header = [
@@ -249,6 +269,10 @@ def decisions(results: Results) -> Section:
         *([] if results.follow_up else [plots.confusion(results.performance)]),
         ReportTable("classification", f"Classification {title}", header, rows, notes, (0, 2)),
     ]
+    if cuts := results.curves.cuts:
+        figure = plots.decision(Curves(classes=cuts), comparator=_comparator(results))
+        title = "Decision curves of each grade or worse"
+        blocks.insert(2, replace(figure, name="decision_cuts", title=title))
     if not results.informative:
         text = "No decision should rest on this model: guessing could have given these figures."
         blocks.insert(0, Paragraph(text, "caution"))

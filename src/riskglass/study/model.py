@@ -102,6 +102,8 @@ class Model(SavedModel):
             if not self.risk_model.kind.has_event:
                 levels = self.schema.outcome.levels
                 table["most_probable"] = _words(levels, called, risk)
+                for level, worse in self.risk_model.kind.at_least(risk).items():
+                    table[f"at_least_{level}"] = worse
             elif threshold is not None:
                 table["threshold"] = threshold.risk
                 table["at_or_above_threshold"] = _words(("no", "yes"), called, risk)

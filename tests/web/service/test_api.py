@@ -127,6 +127,9 @@ def test_a_multiclass_model_gives_each_levels_risk(graded):
     row = graded.predict(pd.DataFrame([patient])).table.iloc[0]
     answer = client.post("/predict", json={"patient": patient}).json()
     assert answer["risks"] == {level: row[f"risk_{level}"] for level in ("low", "middle", "high")}
+    worse = {"middle": row.risk_middle + row.risk_high, "high": row.risk_high}
+    assert answer["at_least"] == pytest.approx(worse)
+    assert [row.at_least_middle, row.at_least_high] == pytest.approx([*worse.values()])
     assert (answer["risk"], answer["most_probable"]) == (None, row["most_probable"])
     shares = [each.probabilityRange.low.value for each in assessment(client, patient).prediction]
     assert list(map(float, shares)) == pytest.approx([100 * r for r in answer["risks"].values()])

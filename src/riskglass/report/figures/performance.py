@@ -127,7 +127,7 @@ def calibration(curves: Curves, *, name: str = "calibration") -> Display:
             strip = axes.inset_axes((0, -1.2 * _STRIP, 1, _STRIP))
             _calibration_panel(axes, strip, each, alone=count == 1)
 
-    what = "the outcome" if count == 1 else "that class"
+    what = "the outcome" if count == 1 else "what the panel names"
     caption = (
         "On the diagonal, predicted risks come true; above it they are too low, and below it too "
         "high. The line is a smooth curve with its 95% band, and points are groups of patients "

@@ -234,6 +234,7 @@ class PredictionService:
         result = {
             "risk": risk[0] if kind.has_event else None,
             "risks": dict(zip(outcome.levels, kind.class_risks(row)[0].tolist(), strict=True)),
+            "at_least": {level: each[0] for level, each in kind.at_least(row).items()} or None,
             "at_or_above_threshold": threshold and bool(called),
             "most_probable": None if kind.has_event else outcome.levels[called],
         }

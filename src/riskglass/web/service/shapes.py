@@ -38,6 +38,9 @@ class Prediction(Record):
 
     risk: float | None = Field(description="The event's, from 0 to 1; null with over two classes.")
     risks: dict[str, float] = Field(description="From 0 to 1, for each level of the outcome.")
+    at_least: dict[str, float] | None = Field(
+        description="The risk of each grade or worse; null unless the outcome is ordered."
+    )
     event: str | None = Field(description="The level of the outcome that is the event.")
     threshold: float | None = Field(description="The model's decision threshold, from 0 to 1.")
     at_or_above_threshold: bool | None = Field(description="Whether the risk reaches it.")

@@ -61,11 +61,14 @@ App.addPanel((data) => {
     levels.map(({ row }) => row),
   );
   const [summary, beside] = [el("div"), el("div")];
+  // The worst grade has none beyond it, and is already among the levels.
+  const cuts = data.cuts.slice(0, -1).map((name) => ({ name, share: el("b") }));
+  const orWorse = cuts.length && el("div", { class: "cuts" }, cuts.map(({ name, share }) => el("p", {}, el("span", {}, name), share)));
   const [meaning, ...evidence] = byId("threshold-meaning").content.children;
   const details = el("details", {}, el("summary", {}, "More about the threshold"), evidence);
   addEventListener("beforeprint", () => (details.open = true));
   const hasThreshold = data.threshold !== null;
-  const element = card("risk", "Result", chooser, summary, hasThreshold && [beside, meaning, details]);
+  const element = card("risk", "Result", chooser, orWorse, summary, hasThreshold && [beside, meaning, details]);
   element.firstChild.after(el("button", { type: "button", id: "print", onclick: () => print() }, "Print"));
 
   function update(state) {
@@ -75,6 +78,10 @@ App.addPanel((data) => {
       row.firstChild.checked = level === output;
       share.textContent = percent(risks[level], data.digits[level]);
       bar.style.width = `${100 * risks[level]}%`;
+    });
+    cuts.forEach(({ share }, cut) => {
+      const sum = risks.slice(cut + 1).reduce((total, each) => total + each);
+      share.textContent = percent(sum, Math.max(...data.digits.slice(cut + 1)));
     });
     const multiple = data.trusted && data.average && el("p", { id: "multiple" }, `${Words.times(risk, average)} the average of ${percent(average, digits)}`);
     summary.replaceChildren(

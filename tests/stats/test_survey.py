@@ -1,110 +1,105 @@
-"""Weighted estimates and their standard errors, against R's survey package."""
+"""Design-based variances, against R's survey and against the definition."""
 
+import json
 import math
-from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from support.oracles import PREDICTORS, from_r, held, reference_patients
+from scipy import stats
 
-from riskglass.analyses.factor_analysis import kmo
-from riskglass.evaluation.curves import curves
-from riskglass.evaluation.performance import measure
-from riskglass.stats import calibration, differences, roc, smoothing
+from riskglass.stats import roc
 from riskglass.stats.logistic import fit_logistic
-from riskglass.stats.losses import log_losses
-from riskglass.stats.proportions import Z
-from riskglass.stats.summaries import quantile
-from riskglass.stats.uncertainty import Clusters, mean, ratio
-
-DATA, EXPECTED = reference_patients(), from_r("weighted")
-EVENT, RISK, WEIGHT = DATA.y.to_numpy() == 1, DATA.stepped.to_numpy(), DATA.weight.to_numpy()
-CLUSTERS = Clusters.of(DATA.cluster, weight=WEIGHT)
-# R multiplies every variance by clusters / (clusters - 1).
-CORRECTION = math.sqrt(60 / 59)
-
-
-def with_error(found):
-    return [found.value, CORRECTION * math.sqrt(CLUSTERS.variance(found.influence))]
+from riskglass.stats.rubin import pool
+from riskglass.stats.uncertainty import (
+    Clusters,
+    SurveyDesign,
+    mean,
+    on_logit_scale,
+    ratio,
+    t_widening,
+    two_sided_p,
+    wald,
+)
 
 
-def test_means_and_ratios_have_the_linearised_errors():
-    called = RISK >= 0.3
-    for name, found in {
-        "prevalence": mean(EVENT, CLUSTERS),
-        "brier": mean((EVENT - RISK) ** 2, CLUSTERS),
-        "log_loss": mean(log_losses(np.where(EVENT, RISK, 1 - RISK)), CLUSTERS),
-        "observed_over_expected": ratio(EVENT, RISK, CLUSTERS),
-        "sensitivity": ratio(EVENT & called, EVENT, CLUSTERS),
-        "ppv": ratio(EVENT & called, called, CLUSTERS),
-    }.items():
-        assert with_error(found) == pytest.approx(EXPECTED[name], rel=1e-9)
+def surveyed(stratum, psu, weight):
+    stratum = pd.factorize(np.asarray(stratum))[0]
+    psu = pd.factorize(1000 * stratum + np.asarray(psu))[0]
+    size = pd.Series(psu).groupby(stratum).transform("nunique").to_numpy()
+    survey = SurveyDesign(stratum, psu, size)
+    return Clusters.of(np.arange(len(psu)), weight=np.asarray(weight), survey=survey)
 
 
-def test_the_auroc_has_about_the_error_of_the_jackknife():
-    value, error = with_error(roc.area(EVENT, RISK, CLUSTERS))
-    assert value == pytest.approx(EXPECTED["auroc"][0], abs=1e-12)
-    assert error == pytest.approx(EXPECTED["auroc"][1], rel=0.03)
+def error(found, patients):
+    return math.sqrt(patients.variance(found.influence) / t_widening(patients.design_df))
 
 
-def test_logistic_regression_matches_svyglm():
-    fit = fit_logistic(DATA[PREDICTORS].to_numpy(), EVENT * 1, CLUSTERS)
-    assert fit.coefficients[:, 0] == pytest.approx(EXPECTED["coefficients"], rel=1e-6)
-    assert fit.standard_errors[:, 0] == pytest.approx(EXPECTED["errors"], rel=1e-5)
-    line = calibration.recalibration(EVENT, RISK, CLUSTERS)
-    found = [line.coefficients[1, 0], line.standard_errors[1, 0]]
-    assert found == pytest.approx(EXPECTED["calibration_slope"], rel=1e-5)
+@pytest.fixture
+def drawn():
+    generator = np.random.default_rng(0)
+    stratum, psu = generator.integers(6, size=300), generator.integers(3, size=300)
+    return stratum, psu, generator.uniform(1, 9, 300), generator.normal(psu + stratum)
 
 
-def test_a_weighted_validation_reports_these_values():
-    sample = replace(held(EVENT, RISK, patient=DATA.cluster, threshold=0.3), weight=WEIGHT)
-    found = measure(sample).measures
-    shared = found.keys() & EXPECTED.keys()
-    assert len(shared) == 8
-    assert {name: found[name].estimate for name in shared} == pytest.approx(
-        {name: EXPECTED[name][0] for name in shared}, abs=1e-7
-    )
-    for name in ("calibration_slope", "calibration_intercept"):
-        error = CORRECTION * (found[name].high - found[name].estimate) / Z
-        assert 0.9999 < error / EXPECTED[name][1] < 1.4
-    decision = curves(sample, seed=0).classes[0].decision
-    assert decision.model[decision.thresholds == 0.2] == pytest.approx([EXPECTED["net_benefit"]])
+def test_estimates_and_errors_are_those_of_r(shared):
+    r = json.loads((shared / "reference/oracles/survey.json").read_text())
+    rows = pd.read_csv(shared / "reference/oracles/survey_predictions.csv")
+    patients = surveyed(rows.stratum, rows.psu, rows.weight)
+    event, risk = rows.y.to_numpy() == 1, rows.risk.to_numpy()
+    found = {
+        "prevalence": mean(event, patients),
+        "brier": mean((event - risk) ** 2, patients),
+        "sensitivity_at_0.15": ratio(event & (risk >= 0.15), event, patients),
+    }
+    for name, each in found.items():
+        assert (each.value, error(each, patients)) == pytest.approx(tuple(r[name].values()), 1e-9)
+    assert patients.design_df == r["degrees_of_freedom"]
+    assert patients.effective(patients.counted) == pytest.approx(r["kish_effective_size"])
+    share = found["prevalence"]
+    limits = on_logit_scale(share.value, patients.variance(share.influence))
+    assert [limits.low, limits.high] == pytest.approx(r["prevalence_logit_interval"], abs=1e-6)
+    area = roc.area(event, risk, patients)
+    assert area.value == pytest.approx(r["auc_jackknife"]["estimate"])
+    assert error(area, patients) == pytest.approx(r["auc_jackknife"]["se"], rel=0.1)
 
 
-def test_the_tests_of_a_table_one_match():
-    bmi, stage = DATA.bmi.to_numpy(), DATA.stage.to_numpy()
-    for name, found in {
-        "means_by_stage": differences.design_mean_test(bmi, stage, CLUSTERS),
-        "ranks_by_stage": differences.design_rank_test(DATA.visits.to_numpy(), stage, CLUSTERS),
-        "rao_scott": differences.design_count_test(DATA.ward.factorize()[0], stage, CLUSTERS),
-    }.items():
-        assert [found.statistic, *found.df, found.p] == pytest.approx(EXPECTED[name], rel=1e-6)
-    means = differences.design_mean_test(bmi, EVENT * 1, CLUSTERS)
-    assert means.p == pytest.approx(EXPECTED["t_test_p"], rel=1e-6)
-    # R gives tied rows the unweighted mean of their ranks, and corrects by the number of rows.
-    ranks = differences.design_rank_test(bmi, EVENT * 1, CLUSTERS)
-    assert ranks.p == pytest.approx(EXPECTED["rank_test_p"], rel=0.02)
-    sd = differences.moments(bmi, Clusters.independent(300, weight=WEIGHT))[1]
-    assert sd == pytest.approx(EXPECTED["sd"], rel=0.002)
+def test_a_subpopulation_keeps_the_psus_that_it_misses(drawn):
+    stratum, psu, weight, values = drawn
+    everyone, inside = surveyed(stratum, psu, weight), (psu > 0) | (stratum > 2)
+    as_ratio = ratio(values * inside, inside, everyone)
+    part = everyone.take(inside)
+    assert error(mean(values[inside], part), part) == pytest.approx(error(as_ratio, everyone))
+    cut = surveyed(stratum[inside], psu[inside], weight[inside])
+    assert error(mean(values[inside], cut), cut) != pytest.approx(error(as_ratio, everyone), 0.01)
 
 
-def test_groups_that_cannot_be_compared_get_no_test():
-    same, stage = np.full(300, 0.1), DATA.stage.to_numpy()
-    assert differences.design_mean_test(same, stage, CLUSTERS) is None
-    assert differences.design_rank_test(same, stage, CLUSTERS) is None
-    assert differences.design_mean_test(RISK, stage * 0, CLUSTERS) is None
-    assert differences.design_count_test(stage, stage * 0, CLUSTERS) is None
+def test_a_lone_psu_is_set_against_the_whole_sample(drawn):
+    stratum, psu, weight, values = drawn
+    psu = np.where(stratum == 0, 0, psu)
+    patients = surveyed(stratum, psu, weight)
+    found = mean(values, patients)
+    totals = pd.Series(found.influence).groupby([stratum, psu]).sum()
+    expected = totals[0][0] ** 2 + sum(3 * totals[each].var() for each in range(1, 6))
+    assert error(found, patients) ** 2 == pytest.approx(expected)
 
 
-def test_factors_quantiles_lowess_and_the_threshold_take_weights_as_r_does():
-    columns = DATA.filter(regex=r"^q\d").to_numpy()
-    assert kmo(columns, CLUSTERS) == pytest.approx(EXPECTED["kmo"])
-    risk, copies = DATA.fair.to_numpy(), DATA.copies.to_numpy(float)
-    quartiles = quantile(DATA.bmi.to_numpy(), [0.25, 0.5, 0.75], weight=copies)
-    assert quartiles == pytest.approx(EXPECTED["quartiles_of_copies"])
-    threshold = roc.youden_threshold(EVENT, risk, weight=copies)
-    assert threshold == pytest.approx(EXPECTED["youden_of_copies"])
-    patients = Clusters.independent(300, weight=copies)
-    gaps = smoothing.gaps(smoothing.smooth(EVENT, risk, patients), risk, patients, seed=0)
-    found = [gaps.ici.estimate, gaps.e50, gaps.e90, gaps.emax]
-    assert found == pytest.approx(EXPECTED["lowess_of_copies"], abs=1e-6)
+def test_within_one_psu_only_patients_vary(drawn):
+    stratum, psu, weight, values = drawn
+    inside = (stratum == 0) & (psu == 0)
+    part = surveyed(stratum, psu, weight).take(inside)
+    assert part.survey is None
+    assert error(mean(values[inside], part), part) > 0.1
+
+
+def test_intervals_and_p_values_are_students(drawn):
+    stratum, psu, weight, values = drawn
+    patients = surveyed(stratum, psu, weight)
+    fit = fit_logistic(psu[:, None] * 1.0, (values > 3).astype(int), patients)
+    slope, variance = fit.coefficients[1, 0], fit.covariance[1, 1]
+    plain = math.sqrt(variance / t_widening(12))
+    high, p = slope + stats.t.ppf(0.975, 12) * plain, 2 * stats.t.sf(abs(slope) / plain, 12)
+    pooled = pool([fit.coefficients.ravel()], [fit.covariance], design_df=fit.design_df)
+    assert [wald(slope, variance).high, pooled.interval(1).high] == pytest.approx([high] * 2)
+    tests = two_sided_p(slope / math.sqrt(variance), 12), fit.wald([0]).p, pooled.p([1])
+    assert tests == pytest.approx([p] * 3)

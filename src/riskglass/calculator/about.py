@@ -70,12 +70,14 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
         origin=_origin(card),
         equation=_equation(card),
         population=(card.population or "").strip().removesuffix("."),
-        cohort=_cohort(outcome, card),
+        cohort=_cohort(outcome, card) + _sampling(card),
         validation=validation,
         measures=tuple(
             (title, with_interval(validated[name]), reading)
             for name, (title, reading) in _MEASURES.items()
-            if name in validated and math.isfinite(validated[name].estimate)
+            if name in validated
+            and math.isfinite(validated[name].estimate)
+            and (name == "auroc" or not card.ranking_only)
         ),
         threshold=_threshold(model, card),
         trusted=card.provenance == "published" or beats_chance(validated),
@@ -114,6 +116,15 @@ def _cohort(outcome: Outcome, card: ModelCard) -> str:
         return f"{size}, {cohort.outcome[outcome.levels[1]]:,} with {risk_name(outcome)}."
     counts = [f"{level} in {cohort.outcome[level]:,}" for level in outcome.levels]
     return f"{size}; {outcome.title} was {listed(counts)}."
+
+
+def _sampling(card: ModelCard) -> str:
+    if (design := card.design) and design.prevalence is not None:
+        return (
+            " They were chosen as cases and controls, and the risks are for a population in which "
+            f"{100 * design.prevalence:g}% are cases."
+        )
+    return " They were weighted to stand for their population." if design and design.weight else ""
 
 
 def _threshold(model: RiskModel, card: ModelCard) -> tuple[str, ...]:

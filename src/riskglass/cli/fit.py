@@ -44,6 +44,10 @@ def fit(
     exclude: options.Exclude = None,
     ordinary: options.Ordinary = None,
     sampling: options.Sampling = None,
+    weight: options.Weight = None,
+    strata: options.Strata = None,
+    psu: options.Psu = None,
+    prevalence: options.Prevalence = None,
     subgroups: Annotated[
         list[str] | None,
         typer.Option(
@@ -110,6 +114,10 @@ def fit(
             exclude=options.names_in(exclude),
             ordinary=options.names_in(ordinary),
             sampling=sampling,
+            weight=weight,
+            strata=strata,
+            psu=psu,
+            prevalence=prevalence,
             subgroups=options.names_in(subgroups),
             effort=effort.value if effort else None,
             learners=options.names_in(learners),

@@ -32,6 +32,9 @@ def monitor(
     outcome: options.OutcomeColumn = None,
     event: options.EventLevel = None,
     id: options.Identifier = None,
+    weight: options.Weight = None,
+    strata: options.Strata = None,
+    psu: options.Psu = None,
     false_alarm: FalseAlarm = 0.01,
     overwrite: options.Overwrite = False,
     trust: options.Trust = False,
@@ -51,7 +54,7 @@ def monitor(
     loaded = Registry(model).load(trust=trust) if is_registry(model) else load(model, trust=trust)
     found = monitoring.monitor(
         loaded, options.with_joins(data, join), out=out, map=options.mapping_in(mapped),
-        outcome=outcome, event=event, id=id,
+        outcome=outcome, event=event, id=id, weight=weight, strata=strata, psu=psu,
         false_alarm=false_alarm, reading=reading, overwrite=overwrite,
     )  # fmt: skip
     show_findings(found.findings)

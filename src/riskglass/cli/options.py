@@ -75,6 +75,28 @@ Sampling = Annotated[
     str | None,
     typer.Option(metavar="cohort|case-control", help="How the patients were chosen."),
 ]
+_DESIGN = "Surveys and case-control samples"
+Weight = Annotated[
+    str | None,
+    typer.Option(metavar="COL", help="Each row's sampling weight.", rich_help_panel=_DESIGN),
+]
+Strata = Annotated[
+    str | None, typer.Option(metavar="COL", help="The survey's strata.", rich_help_panel=_DESIGN)
+]
+Psu = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COL", help="The primary sampling units, or clusters.", rich_help_panel=_DESIGN
+    ),
+]
+Prevalence = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE",
+        help="For a case-control sample, the population's share with the event: 0.05 or 5%.",
+        rich_help_panel=_DESIGN,
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
 ModelFile = Annotated[Path, typer.Argument(help="A model.riskglass file, or its run folder.")]

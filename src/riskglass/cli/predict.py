@@ -46,11 +46,13 @@ def predict(
     target = (
         f"{outcome.name} = {outcome.event}" if outcome.event else f"each level of {outcome.name}"
     )
+    noun = "score" if loaded.card.ranking_only else "risk"
     rows, flagged = written.rows, written.flagged
     console.print(
-        f"Wrote the risk of {target} for {counted(rows, 'row')} to {out}.", soft_wrap=True
+        f"Wrote the {noun} of {target} for {counted(rows, 'row')} to {out}.", soft_wrap=True
     )
     if threshold is not None:
-        console.print(f"The threshold is {percent(threshold.risk, 1)}: {threshold.rule}.")
+        at = percent(threshold.risk, 1) if noun == "risk" else f"{loaded.shown_threshold:.2f}"
+        console.print(f"The threshold is {at}: {threshold.rule}.")
     if flagged:
         console.print(f"The flags column has a note on {counted(flagged, 'row')}.")

@@ -28,6 +28,7 @@ _COLOURS = {"serious": "bold red", "warning": "yellow", "note": "cyan"}
 # The keys of study.toml that have an option. Every other argument has one of its own name.
 OPTIONS = ("outcome", "event", "id", "predictors", "exclude", "ordinary", "sampling", "subgroups",
            "follow_up", "follow_up_unit", "horizon", "competing", "censored",
+           "weight", "strata", "psu", "prevalence",
            "index_date", "reshape", "reading.encoding")  # fmt: skip
 
 

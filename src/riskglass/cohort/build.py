@@ -12,6 +12,14 @@ from riskglass.clinical.recognition import columns_of
 from riskglass.cohort.day_counts import numeric_dates
 from riskglass.cohort.derivation import Derivation, add_derived
 from riskglass.cohort.design.questions import study_design
+from riskglass.cohort.design.weights import (
+    LEFT_OUT,
+    ZERO_WEIGHT,
+    sampling_findings,
+    with_design_columns,
+    with_sampling,
+    zero_weights,
+)
 from riskglass.cohort.eligibility import apply_criteria
 from riskglass.cohort.extremes import rounded_range, shareable_values
 from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
@@ -124,6 +132,7 @@ def admit(source: Source, plan: Plan) -> Derivation:
     """A shaped table's eligible rows, less impossible values and with derived columns."""
     refuse_incomplete_settings(plan)
     named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups, *plan.follow_up]
+    named += plan.design_columns.values()
     named += [criterion.column for criterion in plan.eligibility]
     table = read_table(
         source,
@@ -133,13 +142,26 @@ def admit(source: Source, plan: Plan) -> Derivation:
         whole=[name for name in named if name],
     )
     plan = _naming_parts(plan, table)
-    derivation = add_derived(screen_values(table, plan), plan)
+    derivation = _derived(with_design_columns(table, plan), plan)
     check_names(derivation.table, plan)
     columns = source.columns if isinstance(source, RawTable) else ()
     left_out = {column.name: column.left_out for column in columns if column.left_out}
     left_out |= dict.fromkeys(plan.follow_up, "Gives the follow-up time")
+    left_out |= {name: LEFT_OUT[key] for key, name in plan.design_columns.items()}
     eligible = apply_criteria(derivation.table, plan.eligibility)
+    eligible = eligible.without_rows(zero_weights(eligible), reason=ZERO_WEIGHT)
     return replace(derivation, table=eligible, left_out={**derivation.left_out, **left_out})
+
+
+def _derived(table: Table, plan: Plan) -> Derivation:
+    """Screened and derived without the sampling weight, which may be headed like a body weight."""
+    if plan.weight is None:
+        return add_derived(screen_values(table, plan), plan)
+    others = {name: each for name, each in table.variables.items() if name != plan.weight}
+    bare = replace(table, frame=table.frame[list(others)], variables=others)
+    derivation = add_derived(screen_values(bare, plan), plan)
+    whole = derivation.table.with_column(table.variable(plan.weight), table.frame[plan.weight])
+    return replace(derivation, table=whole)
 
 
 def _naming_parts(plan: Plan, table: Table) -> Plan:
@@ -230,6 +252,7 @@ def _with_design(
         guarded.patient,
         ignored={*dates, *derivation.components, *plan.derive.add},
         identifiers=guarded.identifiers,
+        declared=plan.design_columns,
     )
     question = design.question(plan, _offered(table, derivation, plan))
     findings = () if question else design.findings(plan, guarded.predictors)
@@ -276,7 +299,8 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
         site=None if plan.site is None else _sites(table, plan.site),
         time=None if plan.time is None else _times(table, plan.time),
     )
-    dataset = kind_of(schema.outcome).with_censoring_model(dataset)
+    dataset = kind_of(schema.outcome).with_censoring_model(with_sampling(dataset, table, plan))
+    table = table.noting(*sampling_findings(dataset, table))
     return Cohort(dataset, table, guarded.identifier, intake.unused, identifiers)
 
 
@@ -297,6 +321,8 @@ def check_names(table: Table, plan: Plan) -> None:
     parts = {"outcome": plan.outcome or None, "id": plan.id, "site": plan.site, "time": plan.time}
     single = [(setting, name) for setting, name in parts.items() if name is not None]
     single += [("follow_up", name) for name in plan.follow_up]
+    weight = [("weight", plan.weight)] if plan.weight else []
+    single += weight
     named = [("predictors", name) for name in plan.predictors or ()]
     excluded = [("exclude", name) for name in plan.exclude]
     ordinary = [("ordinary", name) for name in plan.ordinary]
@@ -308,7 +334,12 @@ def check_names(table: Table, plan: Plan) -> None:
                 f"{suggestion(name, table.variables)}"
             )
     outcome = [("outcome", plan.outcome)]
-    for exclusive in (single, [*outcome, *named, *dict.fromkeys(excluded)]):
+    for exclusive in (
+        single,
+        [*outcome, *named, *dict.fromkeys(excluded)],
+        [*outcome, *plan.design_columns.items()],
+        [*weight, *named],
+    ):
         for name, times in Counter(name for _, name in exclusive).items():
             if times > 1:
                 first, second, *_ = (setting for setting, other in exclusive if other == name)

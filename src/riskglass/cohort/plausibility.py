@@ -84,6 +84,7 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
             plan.site,
             plan.time,
             *plan.follow_up,
+            *plan.design_columns.values(),
             *coded,
         ):
             continue

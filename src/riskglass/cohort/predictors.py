@@ -221,7 +221,11 @@ def _grouping(
 
 
 def _identifiers(table: Table, plan: Plan, columns: Sequence[str]) -> dict[str, Identifier]:
-    unassigned = [name for name in columns if name not in (plan.id, plan.site, plan.time)]
+    unassigned = [
+        name
+        for name in columns
+        if name not in (plan.id, plan.site, plan.time, *plan.design_columns.values())
+    ]
     given = [] if plan.id is None else [Identifier(plan.id, "patient")]
     found = find_identifiers(table, unassigned, given=plan.id)
     # Someone who has listed a column's levels has seen that they name nobody.

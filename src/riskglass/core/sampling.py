@@ -1,11 +1,19 @@
 """How the patients were sampled, where it was not simply as a cohort."""
 
+from collections.abc import Mapping
+
 from riskglass.core.records import Estimate, Record
 
 RANKING_ONLY = (
     "Patients were chosen by their outcome and no prevalence was given, so only the ranking of "
     "patients can be judged, and no absolute risk is shown."
 )
+
+# What can still be said then. The losses and the slope are those of the sample.
+OF_RANKING = (
+    "auroc", "log_loss", "brier", "calibration_slope", "sensitivity", "specificity",
+    "balanced_accuracy", "youden",
+)  # fmt: skip
 
 
 class SurveyUnits(Record):
@@ -55,3 +63,7 @@ class SampleDesign(Record):
 
 def ranks_only(design: SampleDesign | None) -> bool:
     return design is not None and design.ranking_only
+
+
+def of_ranking(measures: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    return {name: each for name, each in measures.items() if name in OF_RANKING}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 import numpy as np
+from pydantic import Field
 
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.records import Record
@@ -30,6 +31,7 @@ class Flow(Record):
     rows_read: int
     exclusions: tuple[Exclusion, ...]
     rows_used: int
+    weighted: bool = Field(default=False, exclude_if=lambda weighted: not weighted)
     patients: int
     outcome: dict[str, int]
     incomplete: Count
@@ -68,6 +70,7 @@ def participant_flow(cohort: Cohort) -> Flow:
             for (reason, rows), left in zip(excluded.items(), remaining.tolist(), strict=True)
         ),
         rows_used=len(cohort.dataset),
+        weighted=cohort.dataset.weight is not None,
         patients=cohort.table.count_patients(cohort.dataset.patient),
         outcome=outcome_counts(cohort.dataset),
         incomplete=_incomplete(cohort.dataset),

@@ -168,6 +168,7 @@ def _lines(
         [fit.coefficients.ravel() for fit in fits],
         [fit.covariance for fit in fits],
         complete_df=patients - fits[0].coefficients.size,
+        design_df=fits[0].design_df,
     )
     estimated = [(t, at) for t, at in shown if t.column is not None and not aliased[at]]
     for odds, level in enumerate(levels[1:]):
@@ -261,7 +262,7 @@ def odds_ratios(
     if not all(fit.converged for fit in fits):
         return OddsRatios(reference=levels[0], rows=_count(used), reason=_SEPARATED)
     if dataset.weight is not None:
-        notes.append("The regression is weighted, and its intervals allow for the weights.")
+        notes.append("The regression is weighted, and its intervals allow for the sampling design.")
     elif _repeats(dataset, used):
         notes.append("Intervals are cluster-robust, since some patients have several rows.")
     if smallest < ADVISED_PER_TERM * parameters:

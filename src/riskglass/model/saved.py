@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
 from riskglass.core.messages import setting
-from riskglass.core.records import Estimate
+from riskglass.core.records import Estimate, Floats
 from riskglass.core.schema import Schema
 from riskglass.core.summary import CohortSummary
 from riskglass.model.card import ModelCard
 from riskglass.model.file import write_model
 from riskglass.model.riskmodel import NO_BACKGROUND, Background, RiskModel
+from riskglass.outcomes.views import ranking_score
 
 MODEL_FILE = "model.riskglass"
 _CHANCE = Finding(
@@ -66,7 +69,31 @@ class SavedModel:
     @property
     def cautions(self) -> tuple[Finding, ...]:
         """What goes with every risk that this model gives."""
-        return () if self.beats_chance else (_CHANCE,)
+        only = (each for each in self.card.findings if each.code == "case-control")
+        return (*(() if self.beats_chance else (_CHANCE,)), *only)
+
+    def require_risks(self) -> None:
+        """Refuse what is on the scale of risk, if the model can only rank patients."""
+        if self.card.ranking_only:
+            raise InputError(
+                "This model comes from a case-control sample with no prevalence, so it gives no "
+                "risk. Its predictions have a score that ranks patients. For risks, fit it again "
+                "with " + setting("prevalence") + ", or validate it on a cohort with "
+                + setting("update", "intercept") + "."
+            )  # fmt: skip
+
+    def shown(self, risk: Floats) -> Floats:
+        """Risks, or log likelihood ratios in their place if the model can only rank patients."""
+        prevalence = self.risk_model.prevalence
+        if self.card.ranking_only and prevalence is not None:
+            return ranking_score(risk, prevalence)
+        return risk
+
+    @property
+    def shown_threshold(self) -> float | None:
+        """On the scale of `shown`."""
+        threshold = self.risk_model.threshold
+        return threshold and float(self.shown(np.array([threshold.risk]))[0])
 
     @property
     def stored_background(self) -> Background:

@@ -14,8 +14,7 @@ from scipy.special import ndtr, stdtr
 from scipy.stats import hypergeom
 
 from riskglass.core.findings import Domain, Finding
-from riskglass.core.observations import count_patients
-from riskglass.core.records import Estimate, Flags, Floats, Ints, Number, Record
+from riskglass.core.records import Estimate, Flags, Floats, Number, Record
 from riskglass.core.schema import SMALLEST_GROUP, Schema, Variable
 from riskglass.core.summary import Count, VariableSummary
 from riskglass.core.wording import counted, number, percent, with_interval
@@ -25,7 +24,7 @@ from riskglass.explain.explanation import Explanation
 from riskglass.model.card import CentileBands, ModelCard, Reference
 from riskglass.monitor.reference import worth
 from riskglass.stats.proportions import Z
-from riskglass.stats.uncertainty import holm
+from riskglass.stats.uncertainty import Clusters, holm
 
 Aspect = Literal["values", "missing", "risk", "attribution", "calibration", "discrimination"]
 
@@ -91,21 +90,21 @@ def _shares(
     aspect: Aspect,
     subject: str,
     size: float,
-    patient: Ints,
+    patients: Clusters,
     parts: Sequence[tuple[str, Sequence[float], Flags]],
 ) -> Iterator[Shift]:
     """One test over several shares, reported by the one that moved most surely (Bonferroni).
 
     A part gives its words, the ends of its earlier share, which comes first, and who has it now.
     """
-    if not parts or count_patients(patient) < SMALLEST_GROUP:
+    if not parts or patients.count(patients.counted) < SMALLEST_GROUP:
         return
-    new_size, found = worth(patient), []
+    found = []
     for what, ends, has in parts:
-        now = float(has.mean())
+        now, new_size = float(np.average(has, weights=patients.weight)), worth(patients, has)
         then = min(max(now, min(ends)), max(ends))
         cohens_h = 2 * (math.asin(math.sqrt(now)) - math.asin(math.sqrt(then)))
-        few = [0 < count_patients(patient[side]) < SMALLEST_GROUP for side in (has, ~has)]
+        few = [0 < patients.count(side) < SMALLEST_GROUP for side in (has, ~has)]
         found.append(
             Shift(
                 aspect=aspect,
@@ -151,18 +150,21 @@ def _band_parts(
 
 
 def input_shifts(
-    schema: Schema, card: ModelCard, names: Sequence[str], values: Floats, patient: Ints
+    schema: Schema, card: ModelCard, names: Sequence[str], values: Floats, patients: Clusters
 ) -> Iterator[Shift]:
     """For each named predictor: how often it is missing or unusable, and its known values."""
     assert card.reference is not None
     assert card.cohort is not None
-    size, rows = card.reference.size, card.cohort.rows
+    rows = card.cohort.rows
     for variable, stored, column in zip(
         schema.predictors, card.cohort.predictors, values.T, strict=True
     ):
         if variable.name not in names:
             continue
-        known = ~np.isnan(column)
+        known, size = (
+            ~np.isnan(column),
+            card.reference.sizes.get(variable.name, card.reference.size),
+        )
         if variable.kind == "categorical":
             parts = _level_parts(variable, stored, column[known])
         else:
@@ -170,7 +172,7 @@ def input_shifts(
             words = [f"{cut:,.10g} {variable.unit}".strip() for cut in bands.cuts]
             parts = _band_parts(column[known], words, bands)
         of_known = size * stored.known.middle / rows
-        yield from _shares("values", variable.name, of_known, patient[known], parts)
+        yield from _shares("values", variable.name, of_known, patients.take(known), parts)
         absent = [
             (
                 "Share missing or unusable",
@@ -181,31 +183,33 @@ def input_shifts(
                 ~known,
             )
         ]
-        yield from _shares("missing", variable.name, size, patient, absent)
+        yield from _shares("missing", variable.name, size, patients, absent)
 
 
-def risk_shifts(reference: Reference, risk: Floats, patient: Ints) -> Iterator[Shift]:
+def risk_shifts(reference: Reference, risk: Floats, patients: Clusters) -> Iterator[Shift]:
     """A shift must be beyond both the model's own risks and the held-out ones."""
     for (level, then), now in zip(reference.risks.items(), risk.T, strict=True):
         words = [f"a risk of {100 * cut:.3g}%" for cut in then.own.cuts]
         parts = _band_parts(now, words, then.own, then.held_out)
-        yield from _shares("risk", f"Risk of '{level}'", reference.size, patient, parts)
+        yield from _shares("risk", f"Risk of '{level}'", reference.size, patients, parts)
 
 
 def attribution_shifts(
-    reference: Reference, explanation: Explanation, patient: Ints
+    reference: Reference, explanation: Explanation, patients: Clusters
 ) -> Iterator[Shift]:
     """Whether a predictor now adds more or less to the risk, on average."""
-    schema, size = explanation.schema, worth(patient)
-    if size < SMALLEST_GROUP:
+    schema, weight = explanation.schema, patients.weight
+    if patients.effective(patients.counted) < SMALLEST_GROUP:
         return
     levels = schema.outcome.risk_levels
     for name, then in reference.attributions.items():
         part = explanation.contributions[:, schema.names.index(name)]
         # A rare contribution may be absent from one sample, so the larger spread stands for both.
         sd = np.maximum(np.maximum(then.sd, part.std(axis=0)), 1e-6)
-        shift = (part.mean(axis=0) - then.mean) / sd
+        now = np.average(part, axis=0, weights=weight)
+        shift = (now - then.mean) / sd
         at = int(np.abs(shift).argmax())
+        size = worth(patients, part[:, at])
         t = abs(shift[at]) / math.sqrt(1 / size + 1 / reference.explained)
         least = SMALLEST_CONTRIBUTION * reference.risks[levels[at]].mean
         which = "" if explanation.kind.has_event else f" of '{levels[at]}'"
@@ -214,7 +218,7 @@ def attribution_shifts(
             subject=name,
             what=f"Mean contribution to the risk{which} (points)",
             then=number(100 * then.mean[at], 1),
-            now=number(100 * part[:, at].mean(), 1),
+            now=number(100 * now[at], 1),
             size=shift[at] * sd[at] / max(SMALLEST_SHIFT * sd[at], least),
             p=min(1.0, 2 * len(levels) * float(stdtr(min(size, reference.explained) - 1, -t))),
         )

@@ -4,21 +4,32 @@ import numpy as np
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import HeldOut, count_patients
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.evaluation.characteristics import decimals_for
 from riskglass.explain.explanation import Explanation
 from riskglass.model.card import Attribution, CentileBands, Reference, RiskBands
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.views import patients_of
 from riskglass.stats.summaries import mean_and_variance
-from riskglass.stats.uncertainty import Clusters
+from riskglass.stats.uncertainty import NO_VARIANCE, Clusters, ratio
 
 _CENTILES = (5, 15, 30, 50, 70, 85, 95)
 
 
-def worth(patient: Ints, weight: Floats | None = None) -> float:
-    """How many independent patients some rows are worth, at the least."""
-    return Clusters.of(patient, weight=weight).effective(np.ones(len(patient), dtype=bool))
+def worth(patients: Clusters, values: Floats | Flags) -> float:
+    """How many independent patients some rows are worth, at the least, for the mean of `values`.
+
+    In a survey, that depends on how alike the values are within its PSUs.
+    """
+    size = patients.effective(patients.counted)
+    known = ~np.isnan(values)
+    if patients.survey is None or not known.any():
+        return size
+    found = ratio(np.where(known, values, 0), known, patients)
+    spread = ratio(np.where(known, values - found.value, 0) ** 2, known, patients).value
+    variance = patients.variance(found.influence) * known.mean()
+    return min(size, float(spread / variance)) if variance > NO_VARIANCE else size
 
 
 def cuts_of(values: Floats, patient: Ints) -> tuple[float, ...]:
@@ -74,10 +85,13 @@ def reference_of(
             own=_bands(own, cuts, dataset.weight),
             held_out=_bands(other, cuts, held_out.weight),
         )
-    size, rows = worth(dataset.patient, dataset.weight), len(explanation.patients)
+    patients, rows = patients_of(dataset), len(explanation.patients)
+    size = min(worth(patients, own) for own in risk.T)
+    columns = zip(dataset.schema.names, dataset.values.T, strict=True) if patients.survey else ()
     each = explanation.contributions.transpose(1, 0, 2)
     return Reference(
         size=round(size, 1),
+        sizes={name: round(worth(patients, column), 1) for name, column in columns},
         values=values,
         risks=risks,
         explained=round(1 / (1 / rows + 1 / size - 1 / len(dataset)), 1),

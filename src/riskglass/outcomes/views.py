@@ -16,6 +16,14 @@ def is_positive(risk: Floats | float, threshold: Floats | float) -> Flags:
     return np.asarray(np.greater_equal(risk, threshold))
 
 
+def ranking_score(risk: Floats, prevalence: Floats) -> Floats:
+    """The log likelihood ratio: a risk's log-odds, less those of the sample that it is for.
+
+    It does not depend on how many controls were taken for each case.
+    """
+    return calibration.log_odds(risk) - calibration.log_odds(prevalence)
+
+
 def patients_of(observed: Observations) -> Clusters:
     """Whose each entry is, with its sampling weight and its place in a survey's design."""
     stratum, psu, size, survey = observed.stratum, observed.psu, observed.stratum_size, None

@@ -6,9 +6,11 @@ import pandas as pd
 from riskglass.core.cohort import Cohort
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Ints
+from riskglass.core.sampling import ranks_only
 from riskglass.evaluation.describe import table_one
 from riskglass.evaluation.performance import calls_of
 from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import ranking_score
 from riskglass.report.sections import characteristics_table
 
 PRIVATE_README = """\
@@ -42,6 +44,12 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
             "called": levels[calls_of(held_out)],
         }
     )
+    if ranks_only(cohort.dataset.design):
+        risks = [name for name in (*kind.risk_columns, "threshold") if name in own]
+        own[risks] = ranking_score(own[risks].to_numpy(), kind.prevalence(cohort.dataset))
+        own = own.rename(columns=lambda name: name.replace("risk", "score", 1))
+    if held_out.weight is not None:
+        own["weight"] = held_out.weight
     if held_out.status is not None:
         own["outcome"] = np.array(["censored", kind.outcome.event, "competing"])[held_out.status]
         own.insert(2, "follow_up", held_out.follow_up)
@@ -61,6 +69,8 @@ def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
     wrong = means[means["share_of_calls_wrong"] >= 0.5].sort_values("risk_given_to_true_outcome")
     rows = wrong.index.to_numpy()
     own = wrong.reset_index(drop=True)
+    if ranks_only(cohort.dataset.design):
+        del own["risk_given_to_true_outcome"]
     own.insert(0, "outcome", np.array(cohort.schema.outcome.levels)[cohort.dataset.response[rows]])
     own.insert(0, "line", cohort.table.frame.index[rows])
     return pd.concat([own, _who(cohort, rows, cohort.schema.names)], axis=1)

@@ -1,8 +1,15 @@
 """Every setting of a study: the contents of study.toml."""
 
-from typing import Annotated, Literal
+from contextlib import suppress
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat
+from pydantic import (
+    BeforeValidator,
+    NonNegativeInt,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
 
 from riskglass.spec.analyses import (
     AsPublished,
@@ -38,6 +45,8 @@ class Plan(StudySection):
     and the last. The risk is by each `horizon`. `competing` and `censored` list outcome levels.
     `ordinary` and `sampling` answer questions about the design: which columns are predictors
     though they look like a follow-up time or a weight, and how the patients were chosen.
+    `weight`, `strata` and `psu` name the columns of a survey's design. `prevalence` is the
+    population's share with the event, for a case-control sample.
     `append` lists files with more rows like those of `data`. `index_date` is the column with the
     date at which each patient's risk would be predicted.
     """
@@ -63,6 +72,10 @@ class Plan(StudySection):
     exclude: tuple[str, ...] = ()
     ordinary: tuple[str, ...] = ()
     sampling: Literal["cohort", "case-control"] | None = None
+    weight: str | None = None
+    strata: str | None = None
+    psu: str | None = None
+    prevalence: float | None = None
     subgroups: tuple[str, ...] = ()
     seed: NonNegativeInt = 0
     reading: Reading = Reading()
@@ -85,3 +98,31 @@ class Plan(StudySection):
     one_at_a_time: OneAtATime | None = None
     screening: Screening | None = None
     variants: tuple[Variant, ...] = ()
+
+    @field_validator("prevalence", mode="before")
+    @classmethod
+    def _as_share(cls, given: object) -> object:
+        """Takes 0.05, "0,05" and "5%". A bare 5 is refused, since a bare 0.5 could not be told."""
+        if given is None:
+            return None
+        text = str(given).strip().replace(",", ".")
+        with suppress(ValueError):
+            if 0 < (share := float(text.removesuffix("%")) / (100 if "%" in text else 1)) < 1:
+                return share
+        raise ValueError(f"give a share between 0 and 1, such as 0.05 or 5%, not {given}")
+
+    @model_validator(mode="after")
+    def _is_one_design(self) -> Self:
+        if self.prevalence is not None and self.sampling == "cohort":
+            raise ValueError("a prevalence is for a case-control sample, but sampling is cohort")
+        return self
+
+    @property
+    def design_columns(self) -> dict[str, str]:
+        """The columns of a survey's design, by setting."""
+        named = {"weight": self.weight, "strata": self.strata, "psu": self.psu}
+        return {key: name for key, name in named.items() if name is not None}
+
+    @property
+    def case_control(self) -> bool:
+        return self.sampling == "case-control" or self.prevalence is not None

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import stats
 
 from riskglass.core.records import Estimate, Floats
+from riskglass.stats.uncertainty import t_widening
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Pooled:
     """Any model's coefficients, with their covariance `within` and `between` imputations.
 
     `complete_df` is the residual degrees of freedom had nothing been missing. From a single fit,
-    intervals and tests are the usual Wald ones.
+    intervals and tests are the usual Wald ones, with a survey's `design_df` if it has one.
 
     >>> pooled = pool([np.array([0.4]), np.array([0.6])], [np.array([[0.01]])] * 2)
     >>> pooled.estimates.tolist(), pooled.variances.round(6).tolist()
@@ -27,6 +28,7 @@ class Pooled:
     between: Floats
     imputations: int
     complete_df: float = math.inf
+    design_df: float = math.inf
 
     @property
     def _added(self) -> Floats:
@@ -43,7 +45,7 @@ class Pooled:
     def df(self, place: int) -> float:
         """Barnard and Rubin's degrees of freedom."""
         if self.imputations == 1:
-            return math.inf
+            return self.design_df
         share, complete = self._share_added(place), self.complete_df
         inverse = share**2 / (self.imputations - 1)
         if math.isfinite(complete):
@@ -72,19 +74,31 @@ class Pooled:
         precision = np.linalg.pinv(self.within[tested] / scale)
         increase = float(np.trace(self._added[tested] / scale @ precision)) / count
         statistic, spare = z @ precision @ z / (1 + increase), count * (self.imputations - 1)
-        if increase < 1e-6:
+        if count > self.design_df:
+            return math.nan
+        if increase < 1e-6 and math.isinf(self.design_df):
             return float(stats.chi2.sf(statistic, count))
+        if increase < 1e-6:
+            return float(stats.f.sf(statistic / count, count, self.design_df))
         df = spare * (1 + 1 / count) * (1 + 1 / increase) ** 2 / 2
         if spare > 4:
             df = 4 + (spare - 4) * (1 + (1 - 2 / spare) / increase) ** 2
-        return float(stats.f.sf(statistic / count, count, df))
+        return float(stats.f.sf(statistic / count, count, min(df, self.design_df)))
 
 
 def pool(
-    estimates: Sequence[Floats], covariances: Sequence[Floats], *, complete_df: float = math.inf
+    estimates: Sequence[Floats],
+    covariances: Sequence[Floats],
+    *,
+    complete_df: float = math.inf,
+    design_df: float = math.inf,
 ) -> Pooled:
-    """From each imputation's vector of coefficients and their covariance matrix."""
+    """From each imputation's vector of coefficients and their covariance matrix.
+
+    A survey's covariances come widened for its `design_df`, as `Clusters` gives them.
+    """
     mean = np.mean(estimates, axis=0)
     spread = np.array(estimates) - mean
     between = spread.T @ spread / max(len(spread) - 1, 1)
-    return Pooled(mean, np.mean(covariances, axis=0), between, len(spread), complete_df)
+    within = np.mean(covariances, axis=0) / t_widening(design_df)
+    return Pooled(mean, within, between, len(spread), min(complete_df, design_df), design_df)

@@ -1,6 +1,7 @@
 """The procedure as a scikit-learn classifier."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -58,14 +59,20 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows with the same value of `groups`, such as a patient ID, stay in one inner fold."""
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Rows with the same value of `groups`, such as a patient ID, stay in one inner fold.
+
+        `sample_weight` holds sampling weights, on any scale. Rows of weight 0 are left out.
+        """
         dataset = self._sample(X, y, groups)
+        if sample_weight is not None:
+            dataset = _weighted(dataset, sample_weight)
         plan = make_plan(
             outcome=dataset.schema.outcome.name,
             seed=int(check_random_state(self.random_state).randint(2**31 - 1)),
             search={"effort": self.effort, "learners": self.learners},
             steps=self.steps,
+            weight=None if sample_weight is None else "sample_weight",
         )
         plan = resolve(plan, dataset)
         outer = final_split(dataset, plan.validation, seed=plan.seed)
@@ -133,6 +140,16 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             response=outcome.astype(np.int64),
             patient=patient.astype(np.int64),
         )
+
+
+def _weighted(dataset: Dataset, sample_weight: Any) -> Dataset:
+    weight = np.asarray(sample_weight, dtype=float)
+    if weight.shape != (len(dataset),) or not (np.isfinite(weight) & (weight >= 0)).all():
+        raise ValueError("sample_weight needs one number, zero or more, for each row.")
+    kept = weight > 0
+    if np.bincount(dataset.response[kept], minlength=dataset.classes).min() < 2:
+        raise ValueError("Each class needs two rows whose sample_weight is not zero.")
+    return replace(dataset.take(kept), weight=weight[kept] / weight[kept].mean())
 
 
 def _typed(frame: pd.DataFrame) -> tuple[tuple[Variable, ...], Floats]:

@@ -39,6 +39,7 @@ def write_explanations(
     model: Model, request: Request, out: Path, *, overwrite: bool, progress: Progress = silent
 ) -> ExplainedFile:
     """Whatever can be refused is refused before the long work."""
+    model.require_risks()
     refuse_if_taken(out, overwrite=overwrite, holds=FOLDER)
     refuse_to_replace([request.data, request.background], out)
     engines = [engine.name for engine in model.risk_model.engines]

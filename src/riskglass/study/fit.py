@@ -19,6 +19,7 @@ from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
+from riskglass.core.sampling import of_ranking, ranks_only
 from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.development import Development, judge
 from riskglass.evaluation.findings import could_not_rebuild, development_findings
@@ -62,6 +63,10 @@ def fit(
     follow_up: str | Sequence[str] | None = None,
     horizon: float | Sequence[float | str] | None = None,
     competing: str | int | Sequence[str | int] | None = None,
+    weight: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+    prevalence: float | str | None = None,
     id: str | None = None,
     predictors: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
@@ -85,6 +90,9 @@ def fit(
 
     For a time to an event, `follow_up` names the column of times, or two of dates. The risk is
     then the cumulative incidence by `horizon`, allowing for the `competing` levels of the outcome.
+
+    For a survey, `weight`, `strata` and `psu` name the columns of its design. For a case-control
+    sample, `prevalence` is the population's share with the event, from 0 to 1.
     """
     started = time.monotonic()
     if jobs is not None and jobs < 1:
@@ -97,6 +105,10 @@ def fit(
         "follow_up": follow_up,
         "horizon": horizon,
         "competing": competing,
+        "weight": weight,
+        "strata": strata,
+        "psu": psu,
+        "prevalence": prevalence,
         "id": id,
         "predictors": predictors,
         "exclude": exclude,
@@ -251,19 +263,24 @@ def _card(
     notes: Sequence[Finding],
     explanation: Explanation,
 ) -> ModelCard:
-    findings = (
+    findings: tuple[Finding, ...] = (
         *cohort.table.findings,
         *sample_size_findings(cohort.dataset, plan),
         *development_findings(development, plan.validation),
         *label_findings(cohort, plan),
         *notes,
     )
+    measures = development.performance.measures
+    if ranks_only(cohort.dataset.design):
+        measures = of_ranking(measures)
+        findings = tuple(each for each in findings if each.code != "miscalibrated")
     return ModelCard(
         title=plan.title,
         population=plan.population,
         identifier=cohort.identifier,
         cohort=summarise(cohort),
-        validated=development.performance.measures,
+        design=cohort.dataset.design,
+        validated=measures,
         findings=gravest_first(findings),
         settings=without_paths(
             plan.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_none=True)

@@ -53,6 +53,10 @@ _QUESTION: dict[str, tuple[str, Any]] = {
     "predictors": ("Or exactly the columns to use, even if a guard would leave one out.", []),
     "ordinary": ("Predictors that only look like a follow-up time or a weight.", ["COLUMN"]),
     "sampling": ('"case-control" if patients were chosen by their outcome.', "cohort"),
+    "prevalence": ("For a case-control sample, the population's share with the event.", 0.05),
+    "weight": ("The column of a survey's sampling weights.", "COLUMN"),
+    "strata": ("The column of a survey's strata.", "COLUMN"),
+    "psu": ("The column of a survey's primary sampling units.", "COLUMN"),
     "seed": ("The same data, settings and seed give the same model.", 0),
 }
 

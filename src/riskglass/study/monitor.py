@@ -14,6 +14,7 @@ from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.sampling import of_ranking
 from riskglass.core.wording import counted
 from riskglass.evaluation.external import origins_in, scored
 from riskglass.evaluation.performance import Performance, measure
@@ -24,10 +25,12 @@ from riskglass.model.saved import SavedModel
 from riskglass.monitor import drift
 from riskglass.monitor.drift import DriftResults, drift_findings, limit
 from riskglass.monitor.report import monitoring_json, monitoring_report
+from riskglass.outcomes.views import patients_of
 from riskglass.read.sources import Source
 from riskglass.report.document import Document
 from riskglass.report.page import notebook_html
 from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.file import make_plan
 from riskglass.spec.plan import Plan
 from riskglass.study.folder import REPORT_FILES, FolderContents, write_folder
 
@@ -85,6 +88,9 @@ def monitor(
     outcome: str | None = None,
     event: str | int | bool | None = None,
     id: str | None = None,
+    weight: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
     false_alarm: float = drift.FALSE_ALARM,
     reading: Reading = AS_FOUND,
     overwrite: bool = False,
@@ -92,13 +98,23 @@ def monitor(
     """Test new patients for drift; with outcomes, for calibration and discrimination too.
 
     `false_alarm` is the chance of any alarm in this run if nothing has changed. Columns are found
-    as in `validate`. With `out`, a short report is written.
+    as in `validate`, and so is a survey's design. With `out`, a short report is written.
     """
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=REPORT_FILES)
         refuse_to_replace([data], Path(out))
     arrival = match_cohort(
-        model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, labelled=False
+        model,
+        data,
+        reading=reading,
+        map=map,
+        outcome=outcome,
+        event=event,
+        id=id,
+        labelled=False,
+        sampling=make_plan(
+            outcome=model.schema.outcome.name, weight=weight, strata=strata, psu=psu
+        ),
     )
     own = bool(origins_in(model, data, arrival.cohort, reading))
     results = survey(model, arrival, false_alarm=false_alarm, own_patients=own)
@@ -132,15 +148,19 @@ def survey(
             f"{arrival.table.source} has {counted(patients, 'new patient')}, and monitoring needs "
             f"{FEWEST_PATIENTS} or more. Give it a longer period."
         )
-    values, patient = arrival.values, arrival.patient
+    values, clusters = arrival.values, patients_of(arrival.observations)
     risk = model.risk_model.risk(values)
     performance, notes = _performance(model, arrival.with_a_risk, own_patients)
     shifts = [
-        *drift.input_shifts(model.schema, model.card, model.predictors, values, patient),
-        *drift.risk_shifts(reference, risk, patient),
+        *drift.input_shifts(model.schema, model.card, model.predictors, values, clusters),
+        *drift.risk_shifts(reference, risk, clusters),
         *_attribution_shifts(model, reference, arrival),
         *(drift.performance_shifts(model.card, performance) if performance else ()),
     ]
+    measures = performance.measures if performance else {}
+    if model.card.ranking_only:
+        shifts = [each for each in shifts if each.aspect in ("values", "missing", "discrimination")]
+        measures, notes = of_ranking(measures), [*notes, *model.cautions]
     judged = drift.judged(shifts, false_alarm=false_alarm)
     if patients < _FEW_PATIENTS:
         message = f"With {patients} patients, only a large shift could be detected."
@@ -152,7 +172,7 @@ def survey(
         false_alarm=false_alarm,
         shifts=judged,
         misread=len(arrival.misread),
-        measures=performance.measures if performance else {},
+        measures=measures,
         findings=gravest_first([*arrival.table.findings, *drift_findings(judged), *notes]),
     )
 
@@ -164,7 +184,8 @@ def _attribution_shifts(
         count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
         rows = np.random.default_rng(0).permutation(len(arrival.values))[:count]
         explanation = shapley_values(model.risk_model, arrival.values[rows])
-        yield from drift.attribution_shifts(reference, explanation, arrival.patient[rows])
+        patients = patients_of(arrival.observations).take(rows)
+        yield from drift.attribution_shifts(reference, explanation, patients)
 
 
 def _performance(

@@ -55,6 +55,7 @@ class MappedModel:
 
 def risk_map(model: Model) -> MappedModel:
     """The map of a model that is one tree over the WC and BP features."""
+    model.require_risks()
     found = map_of(model.risk_model)
     if found is None:
         raise InputError(

@@ -21,6 +21,7 @@ from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut, patients_in
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Estimate
+from riskglass.core.sampling import ranks_only
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.wording import counted
 from riskglass.evaluation.describe import compare_cohorts, summarise
@@ -55,6 +56,7 @@ from riskglass.report.figures.labels import label_findings
 from riskglass.report.private import private_tables
 from riskglass.report.validation import External, validation_report, validation_verdict
 from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.file import make_plan
 from riskglass.spec.plan import Plan
 from riskglass.study.folder import (
     VALIDATION_FOLDER,
@@ -66,7 +68,13 @@ from riskglass.study.folder import (
 # A recalibrated model is of the same class as the one that it came from.
 AnyModel = TypeVar("AnyModel", bound=SavedModel)
 # These were about the earlier calibration or figures, which the new ones replace.
-_REPLACED = ("miscalibrated", "no-better-than-chance", "validation-size-small", "not-validated")
+_REPLACED = (
+    "miscalibrated",
+    "no-better-than-chance",
+    "validation-size-small",
+    "not-validated",
+    "case-control",
+)
 _EARLIER = "Before recalibration: "
 
 
@@ -75,6 +83,14 @@ def updated_model(
 ) -> tuple[AnyModel, Recalibration]:
     """Its cohort, figures, prevalence, threshold, background and reference are the new cohort's."""
     dataset, card = cohort.dataset, model.card
+    if ranks_only(dataset.design):
+        raise InputError(
+            "A case-control sample cannot set the level of risk. Give the population's with "
+            + setting("prevalence")
+            + ", or leave out "
+            + setting("update")
+            + "."
+        )
     counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
     if counts.min() < FEWEST_PATIENTS:
         raise InputError(
@@ -102,6 +118,7 @@ def updated_model(
         "population": f"{population} (by recalibration{before})",
         "identifier": cohort.identifier or card.identifier,
         "cohort": summarise(cohort),
+        "design": dataset.design,
         "validated": found.update.performance.measures,
         "findings": _findings(card, cohort, found.update),
         "settings": {key: value for key, value in card.settings.items() if key != "population"}
@@ -193,6 +210,11 @@ def validate(
     outcome: str | None = None,
     event: str | int | bool | None = None,
     id: str | None = None,
+    weight: str | None = None,
+    strata: str | None = None,
+    psu: str | None = None,
+    prevalence: float | str | None = None,
+    sampling: str | None = None,
     update: Method | None = None,
     compare: str | Sequence[str] = (),
     subgroups: Sequence[str] = (),
@@ -207,7 +229,9 @@ def validate(
 
     `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
     `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
-    names columns that hold an existing score. With `out`, the report folder is written as well.
+    names columns that hold an existing score. `weight`, `strata`, `psu`, `prevalence` and
+    `sampling` say how these patients were sampled, as in `fit`. With `out`, the report folder is
+    written as well.
     """
     if update not in (None, *get_args(Method)):
         raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
@@ -215,8 +239,16 @@ def validate(
         refuse_if_taken(Path(out), overwrite=overwrite, holds=VALIDATION_FOLDER)
         refuse_to_replace([data], Path(out))
     progress("Scoring the patients", 0, 1)
+    design = make_plan(
+        outcome=model.schema.outcome.name,
+        weight=weight,
+        strata=strata,
+        psu=psu,
+        prevalence=prevalence,
+        sampling=sampling,
+    )
     arrival = match_cohort(
-        model, data, reading=reading, map=map, outcome=outcome, event=event, id=id
+        model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, sampling=design
     )
     arrival.refuse_if_misread()
     cohort = arrival.with_a_risk.cohort
@@ -228,7 +260,8 @@ def validate(
     model = replace(model, risk_model=with_threshold(model.risk_model, cohort.dataset))
     held_out = scored(model.risk_model, cohort.dataset)
     rivals = dict.fromkeys([compare] if isinstance(compare, str) else compare)
-    scores = tuple(_rival(held_out, cohort, text, seed) for text in rivals)
+    ranks = model.card.ranking_only or ranks_only(cohort.dataset.design)
+    scores = tuple(_rival(held_out, cohort, text, seed, ranks=ranks) for text in rivals)
     results = _results(model, cohort, held_out, plan, scores)
     updated, recalibration = updated_model(model, cohort, update, plan) if update else (None, None)
     card = model.card
@@ -281,7 +314,9 @@ def _used(model: SavedModel, cohort: Cohort) -> Cohort:
     return replace(cohort, dataset=replace(cohort.dataset, schema=schema, values=values))
 
 
-def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComparison:
+def _rival(
+    held_out: HeldOut, cohort: Cohort, text: str, seed: int, *, ranks: bool
+) -> ScoreComparison:
     """`text` is COLUMN, COLUMN:points, COLUMN:probability or COLUMN:%."""
     table, dataset = cohort.table, cohort.dataset
     column, _, said = (text, "", "") if text in table.variables else text.rpartition(":")
@@ -321,7 +356,18 @@ def _rival(held_out: HeldOut, cohort: Cohort, text: str, seed: int) -> ScoreComp
     # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
     guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())
     kind: ScoreKind = "probability" if (said != "points" if said else guessed) else "points"
+    kind = "points" if ranks else kind
     return compare_score(held_out, dataset, score, column=column, kind=kind, seed=seed)
+
+
+def _of_the_model(model: SavedModel) -> list[Finding]:
+    """That it can only rank, if so."""
+    remedy = "For risks, recalibrate it on this cohort with " + setting("update", "intercept") + "."
+    return [
+        each.model_copy(update={"message": f"In development: {each.message}", "remedy": remedy})
+        for each in model.cautions
+        if each.code == "case-control"
+    ]
 
 
 def _results(
@@ -335,6 +381,7 @@ def _results(
     performance, auroc = measure(held_out), _earlier_auroc(model.card)
     findings = (
         *cohort.table.findings,
+        *(() if ranks_only(dataset.design) else _of_the_model(model)),
         *validation_size_findings(dataset, auroc=auroc),
         *performance_findings(performance),
         *transport_findings(model.card.validated, performance.measures),

@@ -15,6 +15,14 @@ from riskglass.training import portfolio, schemes
 def refuse_unworkable(plan: Plan, schema: Schema) -> None:
     if schema.outcome.follow_up:
         _time_to_event(plan)
+    if plan.weight or plan.prevalence:
+        _weighted(plan)
+    no_risks = plan.case_control and not (plan.weight or plan.prevalence)
+    if no_risks and plan.threshold.rule in ("fixed", "cost_ratio"):
+        raise InputError(
+            "This threshold is a risk, and a case-control sample gives none without "
+            + setting("prevalence") + ". Give that, or remove the threshold."
+        )  # fmt: skip
     _learners(plan, schema)
     _grids(plan)
     _predictors_named(plan, schema)
@@ -59,7 +67,7 @@ def _time_to_event(plan: Plan) -> None:
         "The variance filter": steps.variance_filter,
         "The k-means filter": steps.kmeans_filter,
         "Bootstrap validation": plan.validation.scheme == "bootstrap",
-        "Case-control sampling": plan.sampling == "case-control",
+        "Case-control sampling": plan.case_control and not plan.weight,
     }
     for name in (*(plan.search.learners or ()), *plan.search.grids, steps.selector):
         asked[f"Learner '{name}'"] = name in LEARNERS and not LEARNERS[name].weighted
@@ -67,6 +75,16 @@ def _time_to_event(plan: Plan) -> None:
         raise InputError(
             f"{option} cannot allow for censoring, so it is not for a time to an event. Remove it."
         )
+
+
+def _weighted(plan: Plan) -> None:
+    for name in (*(plan.search.learners or ()), *plan.search.grids, plan.steps.selector):
+        if name in LEARNERS and not LEARNERS[name].weighted:
+            raise InputError(
+                f"Learner '{name}' takes no weights, so it cannot be used with "
+                + setting("weight" if plan.weight else "prevalence")
+                + ". Choose another."
+            )
 
 
 def _race(plan: Plan) -> None:

@@ -1,7 +1,7 @@
 """The study's design: what must be asked about it, and what the risks mean once it is answered."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -62,8 +62,21 @@ _SURVEY = _Topic(
     harm="The design says how people were sampled, and a new patient has no such values.",
     meaning="Every row counts equally, so the risks and the measures of performance describe this "
     "sample, not the population that it was drawn from. The intervals ignore any clustering.",
-    remedy="Report the analysis as unweighted, and quote no prevalence from it.",
+    remedy="For estimates of the population, use " + setting("weight") + ". Otherwise report the "
+    "analysis as unweighted, and quote no prevalence from it.",
 )
+# Where the rows have weights, and there is more of the kind.
+_MORE_DESIGN = replace(
+    _SURVEY,
+    question="Does more of the table belong to the survey's design?",
+    meaning="Only the columns that the settings name enter the weights and the intervals.",
+    remedy="Name the strata with "
+    + setting("strata")
+    + " and the sampling units with "
+    + setting("psu")
+    + ". Without the units, intervals are too narrow.",
+)
+_SETTINGS = {"weight": "weight", "stratum": "strata", "psu": "psu"}
 
 
 @dataclass(frozen=True)
@@ -77,6 +90,8 @@ class StudyDesign:
     case_control: str | None
     # A round time by which a risk could be given, if there is a follow-up time.
     horizon: float | None = None
+    # The design's columns that the settings already name.
+    declared: Mapping[str, str] = field(default_factory=dict)
 
     def question(self, plan: Plan, offered: Collection[str]) -> Question | None:
         """The first thing to ask. `offered` are the columns that no setting has spoken for."""
@@ -89,7 +104,7 @@ class StudyDesign:
                 n: p for topic, parts in self._topics if topic in asked for n, p in parts.items()
             }
             return self._offering_to_model(_about_columns(asked, every, plan), plan)
-        if self.case_control and plan.sampling is None:
+        if self.case_control and not (plan.sampling or plan.case_control or plan.weight):
             return self._about_sampling()
         return None
 
@@ -97,9 +112,11 @@ class StudyDesign:
         """What the risks mean, given the columns that the model uses."""
         for topic, parts in self._topics:
             unused = {n: p for n, p in parts.items() if n not in (*predictors, *plan.ordinary)}
+            unused = {n: p for n, p in unused.items() if _SETTINGS.get(p) not in self.declared}
             if unused and topic is not _OTHER_END:
+                code = "survey-units-unused" if topic is _MORE_DESIGN else topic.code
                 message = f"{_seeming(unused)} The model takes no account of that. {topic.meaning}"
-                yield column_finding(topic.code, unused, message, topic.remedy, domain="analysis")
+                yield column_finding(code, unused, message, topic.remedy, domain="analysis")
             declared = (*(plan.predictors or ()), *plan.ordinary)
             if kept := {n: p for n, p in parts.items() if n in predictors and n in declared}:
                 yield column_finding(
@@ -110,42 +127,49 @@ class StudyDesign:
                     severity="warning" if set(kept) <= set(plan.ordinary) else "serious",
                     domain="analysis",
                 )
-        if plan.sampling == "case-control":
-            yield column_finding(
-                "case-control",
-                [self.outcome.name],
-                "Patients were chosen by their outcome, so the risks and predictive values hold "
-                f"only where {percent(self.share)} of patients are cases, as in this table.",
-                "Use the model to rank patients. Before giving anyone a risk, recalibrate it on a "
-                "cohort from the population: `riskglass validate --update`.",
-                severity="serious",
-                domain="participants",
-            )
 
     @property
     def _topics(self) -> tuple[tuple[_Topic, dict[str, str]], ...]:
         timed = _OTHER_END if self.outcome.follow_up else _FOLLOW_UP
-        return (timed, self.follow_up), (_SURVEY, self.survey)
+        survey = _MORE_DESIGN if "weight" in self.declared else _SURVEY
+        return (timed, self.follow_up), (survey, self.survey)
 
     def _offering_to_model(self, question: Question, plan: Plan) -> Question:
-        """With the answer that models a follow-up time first, where there is one to model."""
-        times = [name for name in question.columns if question.parts[name] == "follow-up"]
-        if plan.follow_up or not times or self.horizon is None:
+        """With the answer that models the follow-up and the survey first, where there is one."""
+        first = {question.parts[name]: name for name in reversed(question.columns)}
+        settings: dict[str, object] = {}
+        said = []
+        if "follow-up" in first and not plan.follow_up and self.horizon is not None:
+            settings = {"follow_up": first["follow-up"], "horizon": self.horizon}
+            said.append(
+                "predict the risk by a stated time, allowing for censoring. Change the horizon to "
+                "the time that matters."
+            )
+        if design := {
+            key: first[part]
+            for part, key in _SETTINGS.items()
+            if part in first and key not in self.declared
+        }:
+            settings |= design
+            said.append(f"{'Also use' if said else 'use'} the survey's design in every estimate.")
+            if "weight" in design and list(question.parts.values()).count("weight") > 1:
+                said.append("Of several weights, name that of the smallest subsample that is used.")
+        if not settings:
             return question
-        others = [name for name in question.columns if name != times[0]]
-        settings: dict[str, object] = {"follow_up": times[0], "horizon": self.horizon}
-        label = (
-            "Yes: predict the risk by a stated time, allowing for censoring. Change the horizon to "
-            "the time that matters."
-        )
-        if others:
+        if others := [name for name in question.columns if name not in settings.values()]:
             settings["exclude"] = [*plan.exclude, *others]
-            label += f" {quoted(others)} would be left out."
-        answers = (Answer(label=label, settings=settings), *question.answers)
+            said.append(f"{quoted(others)} would be left out.")
+        answers = (Answer(label=f"Yes: {' '.join(said)}", settings=settings), *question.answers)
         return question.model_copy(update={"answers": answers})
 
     def _about_sampling(self) -> Question:
         name, share = self.outcome.name, percent(self.share)
+        by_prevalence = Answer(
+            label="No, patients were chosen by their outcome. Give the population's prevalence, "
+            "such as 5%, and the risks will be for that population.",
+            settings={},
+            typed="prevalence",
+        )
         return Question(
             code="case-control",
             columns=(name,),
@@ -154,9 +178,10 @@ class StudyDesign:
             f"takes its level of risk from the table, in which {share} are cases. Is {share} also "
             "the prevalence in the population where it will be used?",
             answers=(
+                *([by_prevalence] if self.outcome.binary and not self.outcome.follow_up else []),
                 Answer(
-                    label="No, patients were chosen by their outcome. The model can rank patients, "
-                    f"but its risks hold only where {share} are cases.",
+                    label="No, and the prevalence is not known. The model can rank patients, but "
+                    "gives no risks.",
                     settings={"sampling": "case-control"},
                 ),
                 Answer(
@@ -175,6 +200,7 @@ def study_design(
     *,
     ignored: Collection[str] = (),
     identifiers: Collection[str] = (),
+    declared: Mapping[str, str] = {},
 ) -> StudyDesign:
     """Read the design from the values. `labellings` number the classes, the model's own first."""
     # One row per patient and class: a patient's own repeats would pass for evidence.
@@ -187,7 +213,7 @@ def study_design(
     times = [
         name
         for name in names
-        if name not in survey
+        if name not in (*survey, *declared.values())
         and (name in values or names_follow_up(table.variable(name), outcome.name))
     ]
     controls = max(np.bincount(labellings[0])) if not outcome.binary else (labellings[0] == 0).sum()
@@ -199,7 +225,8 @@ def study_design(
         horizon=next(
             (_round_median(table, n) for n, p in follow_up.items() if p == "follow-up"), None
         ),
-        survey=survey,
+        survey={name: part for name, part in survey.items() if name not in declared.values()},
+        declared=declared,
         case_control=case_control_sign(table, outcome, labellings[0], names),
     )
 
@@ -224,6 +251,7 @@ def unmodelled_design(cohort: Cohort) -> list[Finding]:
         [dataset.response],
         dataset.patient,
         ignored={*schema.names, cohort.identifier or ""},
+        declared=dataset.design.columns if dataset.design else {},
     )
     return list(design.findings(Plan(outcome=schema.outcome.name), ()))
 

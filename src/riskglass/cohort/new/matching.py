@@ -1,6 +1,6 @@
 """New patients as a saved model sees them, for validation, monitoring and retraining."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +9,14 @@ import pandas as pd
 
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.cohort.derivation import add_derived
+from riskglass.cohort.design.weights import (
+    ZERO_WEIGHT,
+    design_of_rows,
+    sampling_findings,
+    with_design_columns,
+    with_sampling,
+    zero_weights,
+)
 from riskglass.cohort.eligibility import apply_criteria
 from riskglass.cohort.fingerprint import RowTexts, roll_of
 from riskglass.cohort.identity.grouping import Grouping
@@ -25,6 +33,7 @@ from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import joined, setting
+from riskglass.core.observations import Observations
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.schema import Schema
 from riskglass.core.table import Table
@@ -36,13 +45,16 @@ from riskglass.spec.data import Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
 
+AS_A_COHORT = Plan(outcome="")
+
 
 @dataclass(frozen=True)
 class MatchedCohort:
     """Every row of a table. `table` has the model's variables under the model's names.
 
     `values` is coded as the model takes it. `outcome` is NaN where it is not known. `headings`
-    gives the column that each of the model's variables was taken from.
+    gives the column that each of the model's variables was taken from. `sampling` has the
+    settings that say how these patients were sampled.
     """
 
     schema: Schema
@@ -52,11 +64,18 @@ class MatchedCohort:
     patient: Ints
     identifier: str | None
     headings: Mapping[str, str]
+    sampling: Plan = AS_A_COHORT
 
     @property
     def labelled(self) -> Flags:
         """The rows whose outcome is known."""
         return ~np.isnan(self.outcome)
+
+    @property
+    def observations(self) -> Observations:
+        """Whose each row is and how it was sampled, with no response."""
+        design = design_of_rows(self.table, self.sampling, self.patient)
+        return Observations(response=np.zeros_like(self.patient), patient=self.patient, **design)
 
     @property
     def misread(self) -> tuple[Finding, ...]:
@@ -98,6 +117,8 @@ class MatchedCohort:
             response=known.outcome.astype(np.int64),
             patient=known.patient,
         )
+        dataset = with_sampling(dataset, known.table, self.sampling)
+        notes = [*notes, *sampling_findings(dataset, known.table)]
         return Cohort(dataset, known.table.noting(*notes), self.identifier)
 
     def roll(self, model: SavedModel, *, key: bytes) -> RowTexts:
@@ -128,8 +149,12 @@ def match_cohort(
     event: str | int | bool | None = None,
     id: str | None = None,
     labelled: bool = True,
+    sampling: Plan = AS_A_COHORT,
 ) -> MatchedCohort:
-    """Match, convert and code a table. No row is dropped. Unless `labelled`, outcomes may lack."""
+    """Match, convert and code a table. Unless `labelled`, outcomes may lack.
+
+    Only rows with a sampling weight of zero are dropped.
+    """
     mapped = dict(map or {})
     if outcome is not None and mapped.setdefault(model.schema.outcome.name, outcome) != outcome:
         raise InputError(
@@ -152,15 +177,31 @@ def match_cohort(
     table, headings = replace(patients.table, findings=()), dict(checked.headings)
     if column := _column(table, how):
         headings[name] = column
+    if sampling.weight in (*headings, *headings.values()):
+        raise InputError(
+            f"The model reads '{sampling.weight}', so it cannot be the sampling weight too. Give "
+            "the weights a heading of their own."
+        )
+    table = with_design_columns(table, sampling)
     for variable, coded in zip(model.schema.predictors, patients.values.T, strict=True):
         if variable.name in headings:
             table = table.with_coded(variable, coded)
     table = table.with_coded(target, classes)
-    grouping, identifier = _grouping(model, table, id, {how.column, name})
-    table = grouping.counted(table.noting(*notes, *grouping.findings), named=identifier is not None)
-    return MatchedCohort(
-        model.schema, table, patients.values, classes, grouping.patient, identifier, headings
+    grouping, identifier = _grouping(
+        model, table, id, {how.column, name}, sampling.design_columns.values()
     )
+    table = grouping.counted(table.noting(*notes, *grouping.findings), named=identifier is not None)
+    matched = MatchedCohort(
+        model.schema,
+        table,
+        patients.values,
+        classes,
+        grouping.patient,
+        identifier,
+        headings,
+        sampling,
+    )
+    return matched.only(~zero_weights(table), reason=ZERO_WEIGHT) if sampling.weight else matched
 
 
 def _column(table: Table, how: Translation) -> str | None:
@@ -265,11 +306,13 @@ def _eligibility(model: SavedModel, table: Table) -> Iterator[Finding]:
 
 
 def _grouping(
-    model: SavedModel, table: Table, id: str | None, outcomes: set[str]
+    model: SavedModel, table: Table, id: str | None, outcomes: set[str], design: Collection[str]
 ) -> tuple[Grouping, str | None]:
     named = [table.variable(id).name] if id is not None else []
     named += [name for name in table.variables if name == model.card.identifier and not named]
-    others = [name for name in table.variables if name not in (*outcomes, *model.predictors)]
+    others = [
+        name for name in table.variables if name not in (*outcomes, *design, *model.predictors)
+    ]
     found = find_identifiers(
         table, [name for name in others if name not in named], given=next(iter(named), None)
     )

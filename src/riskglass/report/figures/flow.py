@@ -45,7 +45,8 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
         fitted(f"{e.reason}: {e.rows:,}", 3.2, 4, size=_SIZE) for e in flow.exclusions
     )
     shares = [
-        f"{fitted(level, 1.8, 1, size=_SIZE)}: {rows:,} ({percent(rows / flow.rows_used)})"
+        f"{fitted(level, 1.8, 1, size=_SIZE)}: {rows:,}"
+        + ("" if flow.weighted else f" ({percent(rows / flow.rows_used)})")
         for level, rows in flow.outcome.items()
     ]
     used = "\n".join([fitted(outcome, 2.55, size=_SIZE), *shares])

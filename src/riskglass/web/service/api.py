@@ -149,6 +149,7 @@ def _add_predictions(app: FastAPI, answers: PredictionService, requests: shapes.
 
     @app.post("/fhir/RiskAssessment", response_class=_Fhir, summary=fhir)
     def assess(body: requests.assessed) -> dict[str, Any]:  # type: ignore[name-defined]
+        answers.model.require_risks()
         (found,) = answers.predict(body)
         return risk_assessment(answers.model, found, subject=body.subject, at=datetime.now(UTC))
 
@@ -161,7 +162,7 @@ def _add_descriptions(app: FastAPI, answers: PredictionService) -> None:
         version=answers.version,
         outcome=model.schema.outcome,
         predictors=model.schema.only(model.predictors).predictors,
-        threshold=model.risk_model.threshold,
+        threshold=None if model.card.ranking_only else model.risk_model.threshold,
         validated=model.card.validated,
         cautions=tuple(finding.message for finding in model.card.cautions),
     )

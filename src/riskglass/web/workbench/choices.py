@@ -59,8 +59,15 @@ class Choices(Record):
         typed = {"title", "population", "effort", "learners", "threshold", "more"}
         return sha256(self.model_dump_json(exclude=typed).encode()).hexdigest()
 
-    def answered(self, answer: Answer) -> Self:
-        """Columns that an answer leaves out are unticked, where they can be ticked again."""
+    def answered(self, answer: Answer, typed: str = "") -> Self:
+        """Columns that an answer leaves out are unticked, where they can be ticked again.
+
+        `typed` is the percentage that an answer asks for.
+        """
+        if answer.typed:
+            share = _share(typed, f"The {answer.typed}")
+            label = f"The population’s {answer.typed} is {100 * share:g}%."
+            answer = Answer(label=label, settings={answer.typed: share})
         use = self.use | dict.fromkeys(answer.settings.get("exclude", ()), False)
         rest = {key: value for key, value in answer.settings.items() if key != "exclude"}
         kept = [Answer(label=answer.label, settings=rest)] if rest else []
@@ -115,12 +122,10 @@ def number_or_text(text: str) -> float | str:
     return text if not math.isfinite(number) else int(number) if number % 1 == 0 else number
 
 
-def _share(typed: str) -> float:
+def _share(typed: str, what: str = "The decision threshold") -> float:
     percent = number_or_text(typed.removesuffix("%").replace(",", "."))
     if isinstance(percent, str) or not 0 < percent < 100:
-        raise InputError(
-            f"The decision threshold is '{typed}'. Give a percentage between 0 and 100, such as 20."
-        )
+        raise InputError(f"{what} is '{typed}'. Give a percentage between 0 and 100, such as 20.")
     return percent / 100
 
 

@@ -99,6 +99,8 @@ def _differences(
     if first.cohort != second.cohort or differ("eligibility") or differ("reading", "sheet"):
         reasons.append("were judged on different patients, or label them differently")
     parting = differ("validation", "scheme") or any(map(differ, ("id", "site", "time")))
+    if any(map(differ, ("weight", "strata", "psu", "prevalence"))):
+        reasons.append("were judged under different sampling designs")
     if one.task != two.task or parting:
         reasons.append("were validated in different ways")
     elif first.settings.get("validation", {}).get("scheme") in ("holdout", "time") and (

@@ -175,7 +175,7 @@ def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
     choices = with_ticks(choices, form)
     for place, answer in enumerate(shown.question.answers if shown.question else ()):
         if then == f"answer.{place}":
-            choices = choices.answered(answer)
+            choices = choices.answered(answer, text_in(form, "typed").strip())
     if then == "ask":
         choices = choices.but(answers=())
     if choices.answers == before.answers:

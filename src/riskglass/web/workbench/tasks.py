@@ -32,7 +32,7 @@ def validate(
 
 def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress) -> str:
     from riskglass.core.findings import gravest_first
-    from riskglass.core.wording import percent
+    from riskglass.core.wording import number, percent
     from riskglass.spec.data import Reading
     from riskglass.study.model import load
     from riskglass.study.predict import write_predictions
@@ -44,7 +44,8 @@ def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress
         loaded, data, out / RISKS, overwrite=False, map=settings.get("map"), reading=reading,
         progress=progress,
     )  # fmt: skip
-    threshold = loaded.risk_model.threshold
+    ranks = loaded.card.ranking_only
+    threshold, show = (None, number) if ranks else (loaded.risk_model.threshold, percent)
     shown = written.first_rows.head(_ROWS_SHOWN).astype(object).fillna("")
     shown = shown.drop(columns=["threshold", "caution"], errors="ignore")
     scored = Scored(
@@ -54,7 +55,10 @@ def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress
         positive=threshold and written.positive,
         headings=tuple(shown.columns),
         first_rows=tuple(
-            tuple(percent(cell, 1) if isinstance(cell, float) else str(cell) for cell in row)
+            tuple(
+                show(cell, 2 if ranks else 1) if isinstance(cell, float) else str(cell)
+                for cell in row
+            )
             for row in shown.itertuples(index=False)
         ),
         findings=gravest_first(written.findings),

@@ -15,7 +15,7 @@ def test_each_patient_is_in_one_practice_table_as_written(tmp_path):
     write_tables(tmp_path / "practice")
     header, *rows = DEMO_STUDY.with_suffix(".csv").read_text().splitlines()
     fitted, other, new = (
-        (tmp_path / "practice" / name).read_text().splitlines() for name in PRACTICE_TABLES
+        (tmp_path / "practice" / name).read_text().splitlines() for name in PRACTICE_TABLES[:3]
     )
     assert fitted[0] == other[0] == header == f"{new[0]},raised_hba1c"
     assert fitted[1:] + other[1:] == rows[:-10]

@@ -38,6 +38,20 @@ def test_the_test_of_proportional_hazards_agrees_with_r():
     assert_allclose([each.chi_squared for each in tests], R["proportional_hazards"], rtol=1e-5)
 
 
+@pytest.mark.parametrize("design", ["weighted", "repeated"])
+def test_proportional_hazards_are_seldom_denied_for_weights_or_repeated_rows(design):
+    rng, p = np.random.default_rng(0), []
+    rows = np.arange(200).repeat(4 if design == "repeated" else 1)
+    for _ in range(100):
+        x = rng.normal(size=(200, 1))
+        time, status = rng.exponential(np.exp(-x[:, 0])), rng.integers(0, 2, 200)
+        weight = rng.uniform(1, 20, len(rows)) if design == "weighted" else None
+        patients = Clusters.of(rows, weight=weight)
+        p += proportional_hazards(x[rows], time[rows], status[rows], [], patients=patients)
+    assert np.mean([each.p < 0.05 for each in p]) <= 0.11
+    assert 0.35 < np.mean([each.p < 0.5 for each in p]) < 0.65
+
+
 def test_curves_agree_with_r_and_weights_give_the_same_incidence_and_error():
     times = np.array([1.0, 3, 5])
     assert_allclose(survival.kaplan_meier(TIME, STATUS).at(times), R["event_free"])

@@ -123,7 +123,7 @@ CASES = {
     ),
     cox.fit_cox: lambda r: cox.fit_cox(r.columns[:, 1:], *r.ends, r.patients, ties="breslow"),
     cox.proportional_hazards: lambda r: cox.proportional_hazards(
-        r.columns[:, 1:], *r.ends, [[0], [1, 2]], weight=r.weight, ties="breslow"
+        r.columns[:, 1:], *r.ends, [[0], [1, 2]], patients=r.patients, ties="breslow"
     ),
     cox.ridge_path: lambda r: cox.ridge_path(
         r.columns[:, 1:], cox.RiskSets(*r.ends, r.weight), [9]
@@ -220,7 +220,7 @@ NOT_ESTIMATORS = {
     "roc": "expected_variance mean_area",
     "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
     "for_overfitting for_overfitting_of_pairs for_slope for_time_to_event largest_r2 "
-    "largest_r2_of_rate normal_scores r2_from_auroc "
+    "largest_r2_of_rate normal_scores r2_from_auroc r2_from_concordance "
     "r2_from_nagelkerke scores_from_auroc",
     "uncertainty": "as_counts average difference holm mapped on_log_scale on_logit_scale "
     "two_sided_p wald",

@@ -7,7 +7,10 @@ from support.oracles import from_r, held, oracle
 
 from riskglass.core.errors import InputError
 from riskglass.evaluation.performance import measure
+from riskglass.stats.concordance import concordance
+from riskglass.stats.cox import fit_cox
 from riskglass.stats.samplesize import largest_r2
+from riskglass.stats.uncertainty import Clusters
 from riskglass.study.samplesize import sample_size
 
 
@@ -87,3 +90,40 @@ def test_more_parameters_never_need_fewer_patients(prevalence, auroc, parameters
 def test_a_bad_request_is_told_what_to_change(options, message):
     with pytest.raises(InputError, match=message):
         sample_size(**{"prevalence": 0.2, "parameters": 5} | options)
+
+
+TIMED = {"rate": 0.065, "mean_follow_up": 2.07, "horizon": 2, "parameters": 30}
+
+
+def test_a_time_to_an_event_matches_the_example_of_pmsampsize():
+    size, needs = planned(**TIMED, cox_snell=0.051)
+    assert (needs[:2], size.needed, size.events) == ([5143, 1039], 5143, 692)
+
+
+def test_a_c_statistic_gives_the_r2_of_a_cox_model_that_has_it():
+    rng, rows = np.random.default_rng(0), 20_000
+    score = rng.normal(size=rows)
+    time = rng.exponential(np.exp(-0.7 * score))
+    time, status = time.clip(max=0.3), (time < 0.3) * 1
+    c = concordance(time, status, score, Clusters.independent(rows), horizon=0.3).value
+    rate = status.sum() / time.sum()
+    size = sample_size(rate=rate, mean_follow_up=time.mean(), horizon=0.3, parameters=9, auroc=c)
+    r2 = -np.expm1(-fit_cox(score[:, None], time, status).chi_squared / rows)
+    assert size.cox_snell_r2 == pytest.approx(r2, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"rate": 6.5}, "comes to 13.455"),
+        ({"rate": -1, "mean_follow_up": -0.5}, "comes to"),
+        ({"horizon": 730}, "unit of follow-up"),
+        ({"horizon": None}, "needs all of"),
+        ({"prevalence": 0.1}, "with neither"),
+        ({"validation": True}, "risk by the horizon"),
+        ({"rate": 0.48, "auroc": 0.99}, "too high"),
+    ],
+)
+def test_a_time_to_an_event_refuses_what_makes_no_sense(change, said):
+    with pytest.raises(InputError, match=said):
+        sample_size(**TIMED | change)

@@ -15,7 +15,8 @@ def demo(
         Path, typer.Option(metavar="DIR", help="The folder to write the results to.")
     ] = Path("riskglass-demo"),
     tables: Annotated[
-        bool, typer.Option("--tables", help="Fit nothing: write three tables to practise on.")
+        bool,
+        typer.Option("--tables", help="Fit nothing: write the tutorials' tables to practise on."),
     ] = False,
     overwrite: options.Overwrite = False,
 ) -> None:

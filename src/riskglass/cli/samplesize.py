@@ -17,6 +17,7 @@ _CAUTIONS = {
     "validation": "",
 }
 _DEVELOPING, _VALIDATING = "Developing a model", "Validating an existing model"
+_TIMED = "Developing a model of time to an event, in place of --prevalence"
 
 
 def _shares(typed: str) -> list[float]:
@@ -41,13 +42,13 @@ def _show(size: "SampleSize") -> None:
 
 def samplesize(
     prevalence: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="SHARE",
             help="The share of patients with the event: 0.17 or 17%. For three or more classes, "
             "the share of each: 0.6,0.3,0.1.",
         ),
-    ],
+    ] = None,
     auroc: Annotated[
         float | None,
         typer.Option(
@@ -69,6 +70,16 @@ def samplesize(
     ] = None,
     cox_snell: Annotated[
         float | None, in_panel(_DEVELOPING, "R2", "Cox-Snell R², in place of --auroc.")
+    ] = None,
+    rate: Annotated[
+        float | None,
+        in_panel(_TIMED, "X", "Events per patient and unit of time: 6.5 per 100 years is 0.065."),
+    ] = None,
+    mean_follow_up: Annotated[
+        float | None, in_panel(_TIMED, "T", "The mean time to the event or to the last contact.")
+    ] = None,
+    horizon: Annotated[
+        float | None, in_panel(_TIMED, "T", "The time by which the risk is wanted.")
     ] = None,
     validation: Annotated[
         bool,
@@ -106,7 +117,7 @@ def samplesize(
     from riskglass.study.samplesize import sample_size
 
     size = sample_size(
-        prevalence=_shares(prevalence),
+        prevalence=None if prevalence is None else _shares(prevalence),
         parameters=parameters,
         auroc=auroc,
         nagelkerke=nagelkerke,
@@ -117,6 +128,9 @@ def samplesize(
         auroc_width=auroc_width,
         logit_normal=logit_normal,
         risk_beta=risk_beta,
+        rate=rate,
+        mean_follow_up=mean_follow_up,
+        horizon=horizon,
     )
     if as_json:
         typer.echo(size.model_dump_json(indent=2))

@@ -11,6 +11,7 @@ from riskglass.core.findings import Finding, Severity
 from riskglass.core.messages import setting
 from riskglass.core.records import Record
 from riskglass.core.sampling import SampleDesign
+from riskglass.core.schema import FollowUp
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
 from riskglass.learners.catalogue import LEARNERS
@@ -30,6 +31,7 @@ from riskglass.stats.samplesize import (
     for_time_to_event,
     largest_r2_of_rate,
     r2_from_auroc,
+    r2_from_concordance,
     r2_from_nagelkerke,
     scores_from_auroc,
 )
@@ -49,6 +51,11 @@ _ONLY_A_MINIMUM = (
     "networks use more, so for the models tried here this is only a lower limit."
 )
 _UNKNOWN = "Riley's advice when nothing is known"
+_AIMS = (
+    "keep overfitting small (effects at most 10% too large)",
+    "keep the apparent fit honest (R² at most 0.05 too high)",
+    "know the overall risk to within 5 percentage points",
+)
 
 
 class Requirement(Record):
@@ -111,9 +118,27 @@ def _expected_r2(
 ) -> tuple[float, str]:
     if auroc is not None:
         return r2_from_auroc(auroc, shares[1]), f"an AUROC of {auroc:.3g}"
+    return r2_from_nagelkerke(nagelkerke or UNKNOWN_R2, shares), _nagelkerke_in_words(nagelkerke)
+
+
+def _nagelkerke_in_words(nagelkerke: float | None) -> str:
     words = f"a Nagelkerke R² of {nagelkerke or UNKNOWN_R2:g}"
-    r2 = r2_from_nagelkerke(nagelkerke or UNKNOWN_R2, shares)
-    return r2, words if nagelkerke else f"{words} ({_UNKNOWN})"
+    return words if nagelkerke else f"{words} ({_UNKNOWN})"
+
+
+def _development(
+    needs: Sequence[int], shares: Sequence[float], parameters: int, r2: float, assumed: str
+) -> SampleSize:
+    each = zip(_AIMS, needs, strict=True)
+    return SampleSize(
+        purpose="development",
+        shares=tuple(shares),
+        requirements=tuple(Requirement(aim=aim, patients=need) for aim, need in each),
+        needed=max(needs),
+        assumptions=f"This assumes {counted(parameters, 'candidate parameter')}, {assumed}.",
+        parameters=parameters,
+        cox_snell_r2=r2,
+    )
 
 
 def for_development(
@@ -136,25 +161,38 @@ def for_development(
     else:
         each = nagelkerke or UNKNOWN_R2
         overfitting = for_overfitting_of_pairs(parameters, each, shares)
-    needs = {
-        "keep overfitting small (effects at most 10% too large)": overfitting,
-        "keep the apparent fit honest (R² at most 0.05 too high)": for_optimism(
-            parameters, r2, shares
-        ),
-        "know the overall risk to within 5 percentage points": for_overall_risk(shares),
-    }
-    return SampleSize(
-        purpose="development",
-        shares=tuple(shares),
-        requirements=tuple(Requirement(aim=aim, patients=need) for aim, need in needs.items()),
-        needed=max(needs.values()),
-        assumptions=(
-            f"This assumes {counted(parameters, 'candidate parameter')}, "
-            f"{_outcome_in_words(shares)} and {expected}."
-        ),
-        parameters=parameters,
-        cox_snell_r2=r2,
+    needs = overfitting, for_optimism(parameters, r2, shares), for_overall_risk(shares)
+    assumed = f"{_outcome_in_words(shares)} and {expected}"
+    return _development(needs, shares, parameters, r2, assumed)
+
+
+def for_follow_up(
+    rate: float,
+    mean_follow_up: float,
+    follow_up: FollowUp,
+    parameters: int,
+    *,
+    auroc: float | None = None,
+    nagelkerke: float | None = None,
+    cox_snell: float | None = None,
+) -> SampleSize:
+    """Development, for a time to an event. `rate` is per unit of time; `auroc` is Harrell's C."""
+    events, horizon = rate * mean_follow_up, follow_up.horizons[0]
+    r2 = (nagelkerke or UNKNOWN_R2) * largest_r2_of_rate(rate, mean_follow_up)
+    expected = _nagelkerke_in_words(nagelkerke)
+    if auroc is not None:
+        r2, expected = r2_from_concordance(auroc, events), f"a Harrell's C of {auroc:.3g}"
+    if cox_snell is not None:
+        r2, expected = cox_snell, f"a Cox-Snell R² of {cox_snell:g}"
+    needs = for_time_to_event(
+        parameters, r2, rate=rate, mean_follow_up=mean_follow_up, horizon=horizon
     )
+    followed = f"{float(f'{mean_follow_up:.3g}'):g} {follow_up.unit}".strip()
+    assumed = (
+        f"an event seen in {percent(events, 1)} of patients over a mean follow-up of {followed}, "
+        f"a risk wanted by {follow_up.duration(horizon)} and {expected}"
+    )
+    return _development(needs, [1 - events, events], parameters, r2, assumed)
 
 
 def for_validation(
@@ -219,32 +257,9 @@ def _is_flexible(plan: Plan | None) -> bool:
 def _for_time_to_event(dataset: Dataset, kind: TimeToEvent, parameters: int) -> SampleSize:
     """From the cohort's rate of events up to the last horizon."""
     (time, status), last = ends(dataset), max(kind.follow_up.horizons)
-    events, followed = (
-        float(dataset.mean((status == EVENT) & (time <= last))),
-        float(dataset.mean(time.clip(max=last))),
-    )
-    rate = events / followed
-    r2 = UNKNOWN_R2 * largest_r2_of_rate(rate, followed)
-    needs = for_time_to_event(
-        parameters, r2, rate=rate, mean_follow_up=followed, horizon=kind.horizon
-    )
-    # The aims are those of a yes/no outcome.
-    size = for_development([1 - events, events], parameters)
-    pairs = zip(size.requirements, needs, strict=True)
-    assumptions = (
-        f"This assumes {counted(parameters, 'candidate parameter')}, an event seen in "
-        f"{percent(events, 1)} of patients over a mean follow-up of "
-        f"{kind.follow_up.duration(float(f'{followed:.3g}'))}, and a Nagelkerke R² of "
-        f"{UNKNOWN_R2:g} ({_UNKNOWN})."
-    )
-    return size.model_copy(
-        update={
-            "requirements": tuple(Requirement(aim=each.aim, patients=n) for each, n in pairs),
-            "needed": max(needs),
-            "assumptions": assumptions,
-            "cox_snell_r2": r2,
-        }
-    )
+    events = float(dataset.mean((status == EVENT) & (time <= last)))
+    followed = float(dataset.mean(time.clip(max=last)))
+    return for_follow_up(events / followed, followed, kind.follow_up, parameters)
 
 
 def _surveyed(dataset: Dataset) -> SampleDesign | None:

@@ -3,6 +3,7 @@
 For cause-specific hazards, give the competing events as censored.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -129,15 +130,15 @@ class PartialLikelihood:
         within = (columns.T * self.expected(factor)) @ columns
         return np.asarray(within - (means.T * (factor * self.sets.mass)) @ means)
 
-    def score_residuals(self, columns: Floats) -> Floats:
-        """Each row's share of the gradient: (rows, columns)."""
+    def score_residuals(self, columns: Floats, factor: Floats | float = 1.0) -> Floats:
+        """Each row's share of the gradient, with each term times its `factor`: (rows, columns)."""
         sets, means = self.sets, self.means(columns)
-        steps = (sets.mass / self.at_risk)[:, None]
+        steps = (factor * sets.mass / self.at_risk)[:, None]
         residuals = self.hazard[:, None] * sets.exposures(steps * means)
-        residuals -= self.expected()[:, None] * columns
+        residuals -= self.expected(factor)[:, None] * columns
         tied = _adder(sets.place, len(sets.times)) @ means / np.bincount(sets.place)[:, None]
         own = columns[sets.rows] - tied[sets.place]
-        residuals[sets.rows] += sets.weight[sets.rows, None] * own
+        residuals[sets.rows] += (factor * sets.weight[sets.rows])[:, None] * own
         return np.asarray(residuals)
 
 
@@ -236,29 +237,36 @@ def proportional_hazards(
     status: Ints,
     groups: Sequence[Sequence[int]],
     *,
-    weight: Floats | None = None,
+    patients: Clusters | None = None,
     ties: Ties = "efron",
 ) -> list[ChiSquared]:
     """Grambsch and Therneau's score test for each group of columns, and last for all together.
 
-    It asks whether an effect changes with 1 - Kaplan-Meier, and takes the rows as independent.
+    It asks whether an effect changes with 1 - Kaplan-Meier. Its variance is robust where that of
+    `fit_cox` is.
     """
-    sets = RiskSets(time, status, weight, ties=ties)
+    patients = patients or Clusters.independent(len(time))
+    sets = RiskSets(time, status, patients.weight, ties=ties)
     design, _, aliased = _standardised(columns, sets.weight)
     width = design.shape[1]
     here = sets.at(design @ maximise(_likelihood(sets, design), np.zeros(width)).parameters)
-    clock = 1 - kaplan_meier(time, status, weight=weight).before(time[sets.rows])
+    clock = 1 - kaplan_meier(time, status, weight=sets.weight).before(time[sets.rows])
     clock -= np.average(clock, weights=sets.mass)
     drift = (clock * sets.weight[sets.rows]) @ design[sets.rows]
     drift -= (clock * sets.mass) @ here.means(design)
     plain, mixed, timed = (here.information(design, clock**power) for power in range(3))
-    spread = timed - mixed @ np.linalg.pinv(plain) @ mixed
+    explained, design_df = np.linalg.pinv(plain) @ mixed, math.inf
+    spread = timed - mixed @ explained
+    if patients.clustered or (status == COMPETING).any():
+        residuals = here.score_residuals(design, clock) - here.score_residuals(design) @ explained
+        spread = patients.covariance(residuals, linear_map=np.eye(width))
+        design_df = patients.design_df
     position = np.cumsum(~aliased) - 1
 
     def test(group: Sequence[int]) -> ChiSquared:
         own = position[[column for column in group if not aliased[column]]]
         inverse = np.linalg.pinv(spread[np.ix_(own, own)])
-        return ChiSquared.of(float(drift[own] @ inverse @ drift[own]), len(own))
+        return ChiSquared.of(float(drift[own] @ inverse @ drift[own]), len(own), design_df)
 
     return [test(group) for group in (*groups, range(columns.shape[1]))]
 

@@ -115,6 +115,12 @@ def largest_r2_of_rate(rate: float, mean_follow_up: float) -> float:
     return -math.expm1(2 * events * (math.log(events) - 1))
 
 
+def r2_from_concordance(concordance: float, events: float) -> float:
+    """From Harrell's C and the share with an event, by Royston's D and O'Quigley's R-squared."""
+    separation = 5.5 * (concordance - 0.5) + 10.26 * (concordance - 0.5) ** 3
+    return -math.expm1(-events * math.log1p(math.pi / 8 * separation**2))
+
+
 def for_time_to_event(
     parameters: int, r2: float, *, rate: float, mean_follow_up: float, horizon: float
 ) -> tuple[int, int, int]:

@@ -7,8 +7,21 @@ import numpy as np
 
 from riskglass.core.errors import InputError
 from riskglass.core.messages import joined, setting
-from riskglass.evaluation.sample_size import SampleSize, for_development, for_validation
-from riskglass.stats.samplesize import Scores, beta_scores, largest_r2, normal_scores
+from riskglass.core.schema import FollowUp
+from riskglass.evaluation.sample_size import (
+    SampleSize,
+    for_development,
+    for_follow_up,
+    for_validation,
+)
+from riskglass.stats.samplesize import (
+    Scores,
+    beta_scores,
+    largest_r2,
+    largest_r2_of_rate,
+    normal_scores,
+    r2_from_concordance,
+)
 
 RAREST = 1e-6
 MOST_PARAMETERS, MOST_CLASSES = 1_000_000, 100
@@ -27,7 +40,16 @@ def _given(**options: object) -> list[str]:
     return [setting(name) for name, value in options.items() if value is not None]
 
 
-def _shares(prevalence: float | Sequence[float]) -> list[float]:
+def _timing() -> str:
+    return setting("rate") + ", " + setting("mean_follow_up") + " and " + setting("horizon")
+
+
+def _shares(prevalence: float | Sequence[float] | None) -> list[float]:
+    if prevalence is None:
+        raise InputError(
+            "Give " + setting("prevalence") + ", the share of patients with the event. For a time "
+            "to an event, give " + _timing() + "."
+        )  # fmt: skip
     shares: list[float] = np.atleast_1d(np.asarray(prevalence, dtype=float)).tolist()
     if not 1 <= len(shares) <= MOST_CLASSES:
         raise InputError(
@@ -58,13 +80,10 @@ def _shares(prevalence: float | Sequence[float]) -> list[float]:
     return [share / sum(shares) for share in shares]
 
 
-def _development(
-    shares: list[float],
-    parameters: int | None,
-    auroc: float | None,
-    nagelkerke: float | None,
-    cox_snell: float | None,
-) -> SampleSize:
+def _checked_parameters(
+    parameters: int | None, largest: float, strength: dict[str, float | None]
+) -> int:
+    """`largest` is the Cox-Snell R-squared of a perfect model."""
     if parameters is None or parameters % 1:
         raise InputError(
             "Give "
@@ -74,20 +93,51 @@ def _development(
             "model, add " + setting("validation", True) + "."
         )
     _check_range("parameters", parameters, 1, MOST_PARAMETERS)
-    expected = _given(auroc=auroc, nagelkerke=nagelkerke, cox_snell=cox_snell)
-    if len(expected) > 1:
+    if len(expected := _given(**strength)) > 1:
         raise InputError(joined(expected, " and ") + " say the same thing. Give only one of them.")
-    if len(shares) > 2 and expected and nagelkerke is None:
+    # Close to the largest possible R-squared, the criteria have no solution.
+    _check_range("nagelkerke", strength["nagelkerke"], 0.001, 0.9)
+    most, hint = round(0.9 * largest, 6), "The limit depends on how common the event is."
+    _check_range("cox_snell", strength["cox_snell"], 1e-6, most, hint)
+    return int(parameters)
+
+
+def _development(
+    shares: list[float], parameters: int | None, strength: dict[str, float | None]
+) -> SampleSize:
+    expected = _given(**strength)
+    if len(shares) > 2 and expected and strength["nagelkerke"] is None:
         raise InputError(
             expected[0] + " is for a yes/no outcome. Use " + setting("nagelkerke") + ", or neither."
         )
-    # Close to the largest possible R-squared, the criteria have no solution.
-    _check_range("nagelkerke", nagelkerke, 0.001, 0.9)
-    most = round(0.9 * largest_r2(shares), 6)
-    _check_range("cox_snell", cox_snell, 1e-6, most, "The limit depends on the prevalence.")
-    return for_development(
-        shares, int(parameters), auroc=auroc, nagelkerke=nagelkerke, cox_snell=cox_snell
-    )
+    count = _checked_parameters(parameters, largest_r2(shares), strength)
+    return for_development(shares, count, **strength)
+
+
+def _time_to_event(
+    rate: float | None,
+    mean_follow_up: float | None,
+    horizon: float | None,
+    parameters: int | None,
+    strength: dict[str, float | None],
+) -> SampleSize:
+    if rate is None or mean_follow_up is None or horizon is None:
+        raise InputError("A time to an event needs all of " + _timing() + ".")
+    if not (rate > 0 and RAREST <= rate * mean_follow_up <= 1):
+        raise InputError(
+            setting("rate") + " times " + setting("mean_follow_up") + " is the share of patients "
+            f"with the event, but comes to {rate * mean_follow_up:g}. Give both in one unit of "
+            "time. Write 6.5 events per 100 person-years as 0.065."
+        )  # fmt: skip
+    unit = "Give it in the unit of follow-up."
+    _check_range("horizon", horizon, mean_follow_up / 100, mean_follow_up * 10, unit)
+    largest = largest_r2_of_rate(rate, mean_follow_up)
+    count = _checked_parameters(parameters, largest, strength)
+    auroc = strength["auroc"]
+    if auroc and r2_from_concordance(auroc, rate * mean_follow_up) > 0.9 * largest:
+        raise InputError(setting("auroc") + " is too high for so common an event. Give less.")
+    timed = FollowUp(columns=(), horizons=(horizon,))
+    return for_follow_up(rate, mean_follow_up, timed, count, **strength)
 
 
 def _scores(
@@ -116,7 +166,7 @@ def _scores(
 
 def sample_size(
     *,
-    prevalence: float | Sequence[float],
+    prevalence: float | Sequence[float] | None = None,
     parameters: int | None = None,
     auroc: float | None = None,
     nagelkerke: float | None = None,
@@ -127,6 +177,9 @@ def sample_size(
     auroc_width: float | None = None,
     logit_normal: tuple[float, float] | None = None,
     risk_beta: tuple[float, float] | None = None,
+    rate: float | None = None,
+    mean_follow_up: float | None = None,
+    horizon: float | None = None,
 ) -> SampleSize:
     """The patients needed to develop a model or, with `validation`, to test an existing one.
 
@@ -135,18 +188,32 @@ def sample_size(
     the expected strength. Validation needs `auroc`, and takes the full widths of the 95%
     intervals wanted, and the spread of risks as `logit_normal` (mean, SD) or `risk_beta`.
 
+    To develop a model of time to an event, give in place of `prevalence` the `rate` of events,
+    the `mean_follow_up` and the `horizon`, all in one unit of time. `auroc` is then Harrell's C.
+
     >>> sample_size(prevalence=0.174, parameters=24, cox_snell=0.288).needed
     662
     """
-    shares = _shares(prevalence)
     _check_range("auroc", auroc, 0.51, 0.99)
+    strength = {"auroc": auroc, "nagelkerke": nagelkerke, "cox_snell": cox_snell}
+    timing = _given(rate=rate, mean_follow_up=mean_follow_up, horizon=horizon)
+    if timing and (validation or prevalence is not None):
+        raise InputError(
+            timing[0] + " is for developing a model of time to an event, with neither "
+            + setting("prevalence") + " nor " + setting("validation", True) + ". To plan its "
+            "validation, give only the risk by the horizon as the prevalence: censoring then adds "
+            "to the need."
+        )  # fmt: skip
     widths = {"oe_width": oe_width, "slope_width": slope_width, "auroc_width": auroc_width}
     if not validation:
         if extra := _given(**widths, logit_normal=logit_normal, risk_beta=risk_beta):
             raise InputError(
                 extra[0] + " is for planning a validation. Add " + setting("validation", True) + "."
             )
-        return _development(shares, parameters, auroc, nagelkerke, cox_snell)
+        if timing:
+            return _time_to_event(rate, mean_follow_up, horizon, parameters, strength)
+        return _development(_shares(prevalence), parameters, strength)
+    shares = _shares(prevalence)
     if extra := _given(parameters=parameters, nagelkerke=nagelkerke, cox_snell=cox_snell):
         raise InputError(
             extra[0]

@@ -17,6 +17,8 @@ from riskglass.analyses import (
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
+from riskglass.core.sampling import ranks_only
 from riskglass.execution.workers import Workers
 from riskglass.spec.plan import Plan
 
@@ -55,6 +57,11 @@ def check_analyses(plan: Plan, cohort: Cohort) -> None:
     for section in _SECTIONS if plan.follow_up else ():
         if getattr(plan, section):
             raise InputError(f"[{section}] is not available for a time to an event. Remove it.")
+    for section in _SECTIONS if ranks_only(cohort.dataset.design) else ():
+        if getattr(plan, section):
+            raise InputError(
+                f"In a case-control sample, [{section}] needs " + setting("prevalence") + "."
+            )
     for check in _CHECKS:
         check(plan, cohort)
 
@@ -63,6 +70,8 @@ def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, Analys
     """What the plan asks for, by the name of its section."""
     if primary.plan.follow_up:
         # They count responses, so they would take censored patients as free of the event.
+        return {}
+    if primary.results.ranking_only:
         return {}
     found = (analyse(primary, workers) for analyse in _ANALYSES)
     return {addendum.section.name: addendum for addendum in found if addendum}

@@ -49,7 +49,7 @@ SCRIPTS = (
 
 
 def calculator_page(model: RiskModel, card: ModelCard) -> str:
-    """The page's HTML. If the model needs an outside engine, the page only says so."""
+    """The page's HTML. It only says so if the model needs an outside engine or gives no risk."""
     about = about_model(model, card)
     model = model.model_copy(update={"variables": without_outliers(model.variables, card.cohort)})
     style = _asset("page/style.css")
@@ -57,7 +57,10 @@ def calculator_page(model: RiskModel, card: ModelCard) -> str:
     template = templates_of("riskglass.calculator").get_template("calculator.html")
     return template.render(
         about=about,
-        data=_data(model, trusted=about.trusted) if model.portable else None,
+        data=_data(model, trusted=about.trusted)
+        if model.portable and not card.ranking_only
+        else None,
+        ranking_only=card.ranking_only,
         policy=_policy(script, style),
         script=script,
         style=style,

@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import Field
 
 from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, FloatArray, Ints, Record
+from riskglass.core.records import Estimate, FloatArray, Floats, Ints, Record
 from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.views import BinaryView
 from riskglass.stats import roc
@@ -19,6 +19,7 @@ from riskglass.stats.classification import confusion
 from riskglass.stats.uncertainty import (
     FEW,
     NO_VARIANCE,
+    Clusters,
     Statistic,
     difference,
     mean,
@@ -32,7 +33,8 @@ class Performance(Record):
 
     For an ordered outcome, `by_cut` has each grade or worse against the milder ones.
     `confusion` counts rows by true level (down) and called level (across), averaged over
-    repeats, so it adds up to `rows`. With weights it is the population's table, scaled to that sum.
+    repeats, so it adds up to `rows`. With weights it is the population's table, scaled to that sum,
+    and `counts` has the rows themselves.
     `threshold` is the mean of the fold models' thresholds.
     `auroc_average` says in words what a multiclass `auroc` is.
     """
@@ -42,10 +44,16 @@ class Performance(Record):
     patients: int
     measures: dict[str, Estimate]
     confusion: FloatArray
+    counts: FloatArray | None = Field(default=None, exclude_if=lambda counts: counts is None)
     threshold: float | None = None
     auroc_average: str = ""
     by_class: dict[str, dict[str, Estimate]]
     by_cut: dict[str, dict[str, Estimate]] = Field(default={}, exclude_if=lambda cuts: not cuts)
+
+    @property
+    def people(self) -> Floats:
+        """The confusion table in rows, whatever their weights."""
+        return self.confusion if self.counts is None else self.counts
 
 
 class Comparison(Record):
@@ -89,7 +97,12 @@ def measure(held_out: HeldOut) -> Performance:
     patients, by_class = kind.patients(held_out), kind.view_measures(held_out)
     rows = float((1 / patients.repeats).sum())
     table = confusion(held_out.response, calls_of(held_out), patients, classes=kind.classes)
+    counts = None
+    if held_out.weight is not None:
+        people = Clusters.of(held_out.patient, row=held_out.row)
+        counts = confusion(held_out.response, calls_of(held_out), people, classes=kind.classes)
     return Performance(
+        counts=counts,
         levels=kind.outcome.levels,
         rows=round(rows),
         patients=int(patients.number.max()) + 1,

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field
 from pydantic_core import to_json
@@ -11,6 +11,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.findings import Finding
 from riskglass.core.observations import HeldOut
 from riskglass.core.records import Record
+from riskglass.core.sampling import SampleDesign, of_ranking, ranks_only
 from riskglass.core.schema import Outcome, Schema
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted, number, percent
@@ -24,7 +25,7 @@ from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.performance import Comparison, Performance
 from riskglass.evaluation.sample_size import SampleSize, development_size
 from riskglass.evaluation.stability import Stability
-from riskglass.evaluation.subgroups import SubgroupAnalysis, subgroups
+from riskglass.evaluation.subgroups import Subgroup, SubgroupAnalysis, subgroups
 from riskglass.model.equation import Equation, equation_of
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel, beats_chance
@@ -34,6 +35,7 @@ from riskglass.spec.plan import Plan
 from riskglass.spec.shape import without_paths
 from riskglass.training.ensemble import TunedCandidate
 
+_Measured = TypeVar("_Measured", Performance, Subgroup)
 _TESTED_ON = {
     "bootstrap": "out-of-bag patients",
     "site": "patients of held-out sites",
@@ -86,13 +88,16 @@ class ModelDevelopment(Record):
 class Results(Record):
     """One model judged on one cohort. A saved model on a new cohort has no `making`.
 
-    `tested_on` completes "judged on ...", such as "held-out patients".
+    `tested_on` completes "judged on ...", such as "held-out patients". With `ranking_only`, the
+    model or the cohort is a case-control sample with no prevalence, and no risk is to be shown.
     """
 
     title: str | None = None
     population: str | None = None
     variables: Schema
     tested_on: str
+    design: SampleDesign | None = Field(default=None, exclude_if=lambda design: design is None)
+    ranking_only: bool = Field(default=False, exclude_if=lambda only: not only)
     flow: Flow
     characteristics: Characteristics
     changes: tuple[Change, ...] = ()
@@ -143,7 +148,7 @@ class Results(Record):
             return ""
         if self.outcome.follow_up:
             return f"Validation used {counted(tested.rows, 'row')}."
-        held = zip(self.outcome.levels, tested.confusion.sum(axis=1), strict=True)
+        held = zip(self.outcome.levels, tested.people.sum(axis=1), strict=True)
         counts = ", ".join(f"{level}: {number(rows, 0)}" for level, rows in held)
         return f"Validation used {counted(tested.rows, 'row')} ({counts})."
 
@@ -188,10 +193,12 @@ def evaluate(
     *,
     performance: Performance,
     baseline: HeldOut | None = None,
+    ranking_only: bool = False,
     **particular: Any,
 ) -> Results:
     """What is said of any model on any cohort. `particular` gives the other fields of `Results`."""
-    return Results(
+    results = Results(
+        design=cohort.dataset.design,
         population=plan.population,
         variables=cohort.schema,
         flow=participant_flow(cohort),
@@ -202,6 +209,26 @@ def evaluate(
         subgroups=subgroups(held_out, cohort, columns=plan.subgroups, site=plan.site),
         **particular,
     )
+    return _ranking_only(results) if ranking_only or ranks_only(results.design) else results
+
+
+def _ranking_only(results: Results) -> Results:
+    """Without the measures and findings that depend on the prevalence."""
+
+    def pruned(record: _Measured) -> _Measured:
+        return record.model_copy(update={"measures": of_ranking(record.measures)})
+
+    by_class = {level: of_ranking(each) for level, each in results.performance.by_class.items()}
+    changes = {
+        "ranking_only": True,
+        "performance": pruned(results.performance).model_copy(update={"by_class": by_class}),
+        "subgroups": tuple(
+            each.model_copy(update={"groups": tuple(map(pruned, each.groups))})
+            for each in results.subgroups
+        ),
+        "findings": tuple(each for each in results.findings if each.code != "miscalibrated"),
+    }
+    return results.model_copy(update=changes)
 
 
 def development_results(
@@ -221,8 +248,8 @@ def development_results(
         predictors_used=model.used_predictors,
         portable=model.portable,
         odds_ratios=odds_ratios(cohort, plan.steps.imputation, seed=plan.seed),
-        equation=equation_of(model),
-        stability=stability,
+        equation=None if card.ranking_only else equation_of(model),
+        stability=None if card.ranking_only else stability,
     )
     name = "plain Cox regression" if timed else "plain logistic regression"
     rival = Comparator(name=name, comparison=development.against_baseline)
@@ -290,6 +317,10 @@ def results_json(
     if outcome.follow_up:
         # Its columns and tests would count censored patients as free of the event.
         del rest["characteristics"]
+    if results.ranking_only:
+        curves = rest["curves"]["classes"]
+        rest["curves"]["classes"] = [{key: c[key] for key in ("level", "roc")} for c in curves]
+        rest["threshold"] = rest["performance"]["threshold"] = None
     content = {
         "outcome": {"name": outcome.name, "event": outcome.event, "levels": outcome.levels},
         "cohort": {

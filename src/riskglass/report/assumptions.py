@@ -6,6 +6,7 @@ from riskglass.core.wording import counted, listed, percent
 from riskglass.evaluation.results import Results
 from riskglass.report.document import VerdictPoint
 from riskglass.report.missing import incomplete_share, with_gaps
+from riskglass.report.sampling import assumed_sampling
 
 _MOST_NAMED = 3
 
@@ -37,7 +38,8 @@ def _who(results: Results) -> str:
     if found.keys() & {"duplicate-rows", "near-copies"}:
         ways.append("the same or nearly the same values")
     if not ways and results.flow.patients == results.flow.rows_used:
-        return "Each row is a different patient, unrelated to the others."
+        clustered = results.design and results.design.psu
+        return f"Each row is a different patient{'' if clustered else ', unrelated to the others'}."
     how = " or ".join(ways) or "the same patient"
     return f"Rows with {how} belong together, and are unrelated to the others."
 
@@ -52,7 +54,9 @@ def _assumed(results: Results) -> Iterator[str]:
         risk = results.performance.measures["observed_risk"].estimate
         share = f"the risk by the horizon ({percent(risk)})"
     found = {each.code for each in results.findings}
-    if found & {"case-control", "survey-design"}:
+    if results.design:
+        yield from assumed_sampling(results, results.design)
+    elif "survey-design" in found:
         yield f"The risks are for patients sampled as these were: {share} is not the population’s."
     else:
         yield (

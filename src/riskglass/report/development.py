@@ -10,7 +10,7 @@ from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.words import risk_name
-from riskglass.report import sections
+from riskglass.report import ranking, sections
 from riskglass.report.cells import interval, measured, plain
 from riskglass.report.document import (
     Block,
@@ -76,7 +76,12 @@ def leaderboard(results: Results, making: ModelDevelopment) -> Section:
         text = "With no signal shown, the order of this table is a matter of luck."
         blocks.append(Paragraph(text, "caution"))
     elif rival := results.comparator:
-        blocks.append(Paragraph(against(rival), lead=f"Does the final model beat {rival.name}?"))
+        blocks.append(
+            Paragraph(
+                against(rival, ranking_only=results.ranking_only),
+                lead=f"Does the final model beat {rival.name}?",
+            )
+        )
     entries = [
         ForestRow(row.name, row.measures["auroc"], strong=row.status == "final")
         for row in rows
@@ -158,12 +163,13 @@ def development_report(
     making = results.making
     if making is None:
         raise ValueError("these results do not say how the model was made")
+    ranks = results.ranking_only
     parts = (
         sections.patients(results),
-        sections.performance(results),
-        sections.decisions(results),
+        (ranking if ranks else sections).performance(results),
+        None if ranks else sections.decisions(results),
         leaderboard(results, making),
-        explanation(results, interpretation),
+        (ranking.explanation if ranks else explanation)(results, interpretation),
         sections.subgroups(results),
         stability(results, making),
         None if results.follow_up else model_section(results, making),

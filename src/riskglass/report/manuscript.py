@@ -9,6 +9,7 @@ from riskglass.evaluation.results import Results
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
 from riskglass.report.missing import amounts
+from riskglass.report.sampling import population_shares
 
 
 def in_sentence(name: str) -> str:
@@ -33,10 +34,13 @@ def _who(results: Results) -> Iterator[str]:
     else:
         yield f"We analysed {used}; no row of the table was excluded."
     shares = {name: f"{n:,} ({percent(n / flow.rows_used, 1)})" for name, n in flow.outcome.items()}
+    if flow.weighted or results.ranking_only:
+        shares = {name: f"{n:,}" for name, n in flow.outcome.items()}
     if event is not None:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
+    yield from population_shares(results)
     yield from amounts(results)
     yield results.held_out_counts
     if results.making:
@@ -81,6 +85,11 @@ def _how_well(results: Results) -> Iterator[str]:
             "The model was not shown to be better than chance, so we draw no conclusion about its "
             "predictors."
         )
+        return
+    if results.ranking_only:
+        if results.threshold:
+            rightly = [share_with_interval(found[name]) for name in results.kind.call_measures]
+            yield f"At the threshold, sensitivity was {rightly[0]} and specificity {rightly[1]}."
         return
     brier, slope = _stated(found["brier"], 3), _stated(found["calibration_slope"])
     yield f"The Brier score was {brier} and the calibration slope {slope}."

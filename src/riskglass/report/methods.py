@@ -8,6 +8,7 @@ from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.report.document import Paragraph
 from riskglass.report.manuscript import in_sentence, paragraph
+from riskglass.report.sampling import design_methods
 from riskglass.spec.procedure import Search, Steps
 from riskglass.training.components import CURVE_VARIANCE
 from riskglass.training.ensemble import DEFAULT_MARGINS
@@ -93,6 +94,7 @@ def _data(results: Results) -> Iterator[str]:
     yield from _checked(results)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were never on both sides of a split."
+    yield from design_methods(results)
     if size := results.sample_size:
         yield f"All eligible rows were used. {size.conclusion} {size.assumptions}"
 
@@ -228,6 +230,8 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
     yield _CALIBRATION[making.plan.steps.calibration].format(inner=inner)
     if results.threshold is None:
         yield "Patients were classified by their most probable level."
+    elif results.ranking_only:
+        yield f"The classification threshold was {results.threshold.rule}."
     else:
         risk = percent(results.threshold.risk, 1)
         yield f"The classification threshold was a risk of {risk} ({results.threshold.rule})."
@@ -280,11 +284,15 @@ def _validation(results: Results, making: ModelDevelopment) -> Iterator[str]:
 def measures(results: Results) -> Iterator[str]:
     """How performance was measured, on any cohort."""
     each = results.kind.phrases.each_view
+    of_risks = (
+        "; calibration by its intercept, slope, lowess curve and integrated calibration index; "
+        "overall accuracy by the Brier score and log loss; and clinical utility by decision curves"
+    )
+    surveyed = results.design and results.design.units
     yield (
-        "We assessed discrimination by the area under the ROC curve (AUROC); calibration by its "
-        "intercept, slope, lowess curve and integrated calibration index; overall accuracy by the "
-        f"Brier score and log loss; and clinical utility by decision curves{each}. The 95% "
-        "confidence intervals (CI) are analytic, with the patient as the unit."
+        "We assessed discrimination by the area under the ROC curve (AUROC)"
+        f"{'' if results.ranking_only else of_risks}{each}. The 95% confidence intervals (CI) are "
+        f"analytic, {'and follow the design' if surveyed else 'with the patient as the unit'}."
     )
     if results.comparator:
         yield f"The model was compared, on the same patients, with {results.comparator.name}."
@@ -310,6 +318,8 @@ def software(results: Results, seed: int | None) -> str:
 def _explained(results: Results, interpretation: Interpretation | None) -> str:
     if interpretation is None or not results.informative:
         return ""
+    if results.ranking_only:
+        return "The model was explained by permutation importance in held-out patients."
     found = interpretation.explanation
     return (
         f"The final model was explained by {'exact' if found.exact else 'sampled'} interventional "

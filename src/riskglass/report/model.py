@@ -150,7 +150,9 @@ def model_section(results: Results, making: ModelDevelopment) -> Section:
     text += " The file model.riskglass holds all of it" + (
         "." if making.portable else ", but for the engine."
     )
-    if making.equation is None:
+    if results.ranking_only:
+        text += " With no prevalence it has no intercept, so no equation for a risk is given."
+    elif making.equation is None:
         text += " It is not a plain logistic model, so it has no short equation or nomogram."
     rows = [_member(each) for each in members]
     header = ["Model", "Weight", "Chosen in tuning", "Other settings"]

@@ -40,6 +40,7 @@ from riskglass.report.figures.flow import participant_flow
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 from riskglass.report.follow_up import follow_up_blocks
 from riskglass.report.missing import missing_blocks
+from riskglass.report.sampling import design_blocks
 
 _OF_RISKS = tuple(MEASURES)[: tuple(MEASURES).index("sensitivity")]
 _OF_CALLS = tuple(name for name in MEASURES if name not in _OF_RISKS)
@@ -66,6 +67,7 @@ def patients(results: Results) -> Section:
     blocks: list[Block] = [
         participant_flow(results.flow, results.outcome.title),
         *([Paragraph(results.held_out_counts)] if results.held_out_counts else []),
+        *design_blocks(results),
     ]
     if results.follow_up and results.outcome.follow_up:
         blocks += follow_up_blocks(results.outcome.follow_up, results.follow_up)
@@ -317,11 +319,13 @@ def subgroups(results: Results) -> Section | None:
         return None
     binary = results.kind.has_event
     names = ["auroc", "calibration_slope", "observed_over_expected" if binary else "brier"]
-    names += results.kind.call_measures[:1]
+    names = (["auroc"] if results.ranking_only else names) + [*results.kind.call_measures[:1]]
     rows = list(_subgroup_rows(results, names))
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
     few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
     notes = [f"Counts are of the {results.tested_on}."] if results.held_out_counts else []
+    if results.flow.weighted:
+        notes.append("Counts are of people, and the measures are weighted.")
     if "too-small" in statuses:
         notes.append(f"* {few}")
     if "suppressed" in statuses:
@@ -402,6 +406,12 @@ def facts(results: Results) -> dict[str, str]:
     if outcome.event is not None:
         events = flow.outcome[outcome.event]
         shown["Events"] = f"{events:,} ({percent(events / flow.rows_used)})"
+        if (design := results.design) and design.case_control:
+            shown["Events"] = f"{events:,} cases"
+        elif design and outcome.event in design.shares:
+            shown["Events"] = (
+                f"{events:,} ({percent(design.shares[outcome.event].estimate)} weighted)"
+            )
         if timed := outcome.follow_up:
             shown["Events"] = f"{events:,} by {timed.duration(timed.horizons[0])}"
     shown["Predictors"] = f"{len(results.variables.predictors):,}"

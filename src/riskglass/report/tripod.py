@@ -41,8 +41,15 @@ def _opening() -> list[Item]:
 def _data(results: Results) -> list[Item]:
     made = results.making is not None
     source = "Name the source, and say how representative it is."
+    if results.design:
+        source = "Name the source, and say how the sample was drawn and any weights were made."
     return [
-        Item("5a", "Source of data", "manuscript" if results.population else "", source),
+        Item(
+            "5a",
+            "Source of data",
+            "manuscript" if results.population or results.design else "",
+            source,
+        ),
         Item("5b", "Dates", left="Give the dates of recruitment and follow-up."),
         Item("6a", "Setting", left="Describe the setting and the centres."),
         Item("6b", "Eligibility", "patients", "Add criteria applied before this table was made."),
@@ -75,6 +82,7 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
     made, sites = results.making is not None, _by_site(results)
     developed, evaluated = ("manuscript", "") if made else ("", "manuscript")
     clusters = "If patients come from several centres, say how that was handled."
+    surveyed = "manuscript" if results.design and results.design.psu else ""
     differences = "Compare the settings, eligibility and definitions."
     return [
         Item("12a", "Use of the data", developed),
@@ -83,7 +91,7 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         Item(
             "12d",
             "Differences between centres",
-            "subgroups" if sites else "",
+            "subgroups" if sites else surveyed,
             "" if sites else clusters,
         ),
         Item("12e", "Measures of performance", "manuscript"),
@@ -99,7 +107,7 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         Item(
             "15",
             "Output and thresholds",
-            "decisions" if made else "",
+            ("performance" if results.ranking_only else "decisions") if made else "",
             "Justify the threshold." if made else "",
         ),
         Item(

@@ -13,7 +13,7 @@ from riskglass.evaluation.findings import calibration_faults
 from riskglass.evaluation.recalibration import Recalibration
 from riskglass.evaluation.results import Comparator, Results
 from riskglass.model.card import Publication
-from riskglass.report import methods, sections
+from riskglass.report import methods, ranking, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
     Block,
@@ -28,8 +28,9 @@ from riskglass.report.document import (
 )
 from riskglass.report.figures import performance as plots
 from riskglass.report.manuscript import manuscript, paragraph
+from riskglass.report.sampling import design_methods
 from riskglass.report.tripod import checklist
-from riskglass.report.verdict import against, auroc_difference, verdict
+from riskglass.report.verdict import against, ranks_better, verdict
 from riskglass.stats.uncertainty import difference
 
 _SIDE_BY_SIDE = (
@@ -96,7 +97,7 @@ def _patients(results: Results, external: External) -> Section:
 
 
 def _performance(results: Results, external: External) -> Section:
-    own = sections.performance(results)
+    own = (ranking if results.ranking_only else sections).performance(results)
     if not external.development:
         return own
     columns = [("Development", external.development), ("This cohort", results.performance.measures)]
@@ -108,11 +109,7 @@ def _performance(results: Results, external: External) -> Section:
 def _beats(score: ScoreComparison) -> str:
     if score.kind == "probability":
         return against(Comparator(name=score.column, comparison=score.comparison))
-    gap = score.comparison.differences["auroc"]
-    words = "Not clearly: the difference is within what chance could give."
-    if gap.low > 0 or gap.high < 0:
-        words = "Yes, it ranks patients better." if gap.low > 0 else "No, it ranks patients worse."
-    return f"{words} {auroc_difference(gap)}"
+    return ranks_better(score.comparison.differences["auroc"])
 
 
 def _score_blocks(score: ScoreComparison, place: int) -> Iterator[Block]:
@@ -175,7 +172,7 @@ def _updating(results: Results, update: Recalibration | None) -> Section | None:
         "again to this cohort, and the new model saved beside this report as model.riskglass. All "
         "other sections describe the unchanged model."
     )
-    if update.threshold and results.threshold:
+    if update.threshold and results.threshold and not results.ranking_only:
         text += (
             f" The threshold was {percent(results.threshold.risk, 1)}, and is now "
             f"{percent(update.threshold.risk, 1)} ({update.threshold.rule})."
@@ -215,7 +212,8 @@ def _exclusions(results: Results, external: External) -> Iterator[str]:
         if gaps:
             yield "Other missing or unusable values took the value that the equation assumes."
         return
-    yield "Only rows with no outcome were excluded."
+    weighted = ", or with a weight of zero," if results.design and results.design.weight else ""
+    yield f"Only rows with no outcome{weighted} were excluded."
     if gaps:
         yield "Missing or unusable values were imputed by the model, as they would be in use."
 
@@ -240,6 +238,7 @@ def _methods(results: Results, external: External) -> Iterator[str]:
     yield from _exclusions(results, external)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were treated as a cluster."
+    yield from design_methods(results)
     if size := results.sample_size:
         yield f"{size.conclusion} {size.assumptions}"
     yield from methods.measures(results)
@@ -310,7 +309,7 @@ def validation_report(results: Results, external: External) -> Document:
     parts = (
         _patients(results, external),
         _performance(results, external),
-        sections.decisions(results),
+        None if results.ranking_only else sections.decisions(results),
         sections.subgroups(results),
         _scores(external),
         _updating(results, external.update),

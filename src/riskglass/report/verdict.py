@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from riskglass.core.records import Estimate
+from riskglass.core.sampling import RANKING_ONLY
 from riskglass.core.wording import counted, interval_digits, number, percent, with_interval
 from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
 from riskglass.evaluation.results import Comparator, Results
@@ -35,7 +36,9 @@ def grade(auroc: Estimate) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def _calibration(results: Results) -> Literal["off", "good", "unsure"]:
+def _calibration(results: Results) -> Literal["off", "good", "unsure", "unknown"]:
+    if results.ranking_only:
+        return "unknown"
     if calibration_faults(results.performance):
         return "off"
     bent = any(each.calibration.ici.estimate > _LARGE_GAP for each in results.curves.classes)
@@ -51,6 +54,7 @@ def _headline(results: Results) -> str:
         "good": ", and its predicted risks match observed rates.",
         "off": ", but its risks cannot be taken at face value.",
         "unsure": "; the accuracy of its risks is not yet certain.",
+        "unknown": "; without a prevalence, only this ranking can be judged.",
     }[_calibration(results)]
     quality = grade(results.performance.measures["auroc"])
     return f"The model’s ability to tell patients apart is {quality}{risks}"
@@ -99,6 +103,8 @@ def _how_sure(results: Results) -> str:
 
 def _risks(results: Results) -> str:
     state = _calibration(results)
+    if state == "unknown":
+        return f"It gives none. {RANKING_ONLY}"
     if state == "off":
         return f"No. {' '.join(calibration_faults(results.performance))}"
     gaps = [each.calibration.ici for each in results.curves.classes]
@@ -120,9 +126,11 @@ def auroc_difference(gap: Estimate) -> str:
     return f"The difference in AUROC is {with_interval(gap, 3)}."
 
 
-def against(comparator: Comparator) -> str:
+def against(comparator: Comparator, *, ranking_only: bool = False) -> str:
     """Whether the model beats another, by the paired intervals of AUROC and log loss."""
     auroc, loss = (comparator.comparison.differences[name] for name in ("auroc", "log_loss"))
+    if ranking_only:
+        return ranks_better(auroc)
     ranking = (auroc.low > 0) - (auroc.high < 0)
     accuracy = (loss.high < 0) - (loss.low > 0)
     words = {
@@ -141,13 +149,21 @@ def against(comparator: Comparator) -> str:
     return f"{words} {auroc_difference(auroc)}"
 
 
+def ranks_better(gap: Estimate) -> str:
+    """Whether the model beats another, where there are no risks to compare."""
+    words = "Not clearly: the difference is within what chance could give."
+    if gap.low > 0 or gap.high < 0:
+        words = "Yes, it ranks patients better." if gap.low > 0 else "No, it ranks patients worse."
+    return f"{words} {auroc_difference(gap)}"
+
+
 def _answers(results: Results) -> Iterator[VerdictPoint]:
     yield VerdictPoint(question="How good is it?", text=_how_good(results))
     yield VerdictPoint(question="How sure is that?", text=_how_sure(results))
     if results.informative:
         yield VerdictPoint(question="Are its risks right?", text=_risks(results))
     if comparator := results.comparator:
-        text = against(comparator)
+        text = against(comparator, ranking_only=results.ranking_only)
         if not results.informative:
             text = "There is nothing to compare until it beats chance."
         yield VerdictPoint(question=f"Does it beat {comparator.name}?", text=text)
@@ -176,7 +192,11 @@ def _blind_spots(results: Results) -> Iterator[str]:
 
 
 def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
-    said = ("no-better-than-chance", *(["miscalibrated"] if results.informative else []))
+    said = (
+        "no-better-than-chance",
+        "case-control",
+        *(["miscalibrated"] if results.informative else []),
+    )
     grave = [f.message for f in results.findings if f.severity != "note" and f.code not in said]
     if results.sample_size:
         grave = [each.removesuffix(results.sample_size.assumptions).strip() for each in grave]
@@ -215,6 +235,10 @@ def _figures(results: Results) -> Iterator[KeyFigure]:
 
     yield figure(results.kind.phrases.auroc, "auroc")
     if not results.informative:
+        return
+    if results.ranking_only:
+        if threshold is not None:
+            yield from (figure(n.capitalize(), n, remark="at the threshold") for n in shares)
         return
     yield figure("Calibration slope", "calibration_slope", remark="1 is ideal")
     if not results.kind.has_event:

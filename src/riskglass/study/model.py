@@ -75,6 +75,7 @@ class Model(SavedModel):
         Warns when a row has an unseen level or an unusable value; `predict` says which rows.
         A row with no known predictor gets NaN.
         """
+        self.require_risks()
         data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, map=map, reading=reading)
         risks = _as_one([self._risks(batch.values) for batch in patients], data)
@@ -84,7 +85,10 @@ class Model(SavedModel):
     def predict(
         self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
     ) -> PredictionTable:
-        """Risks, the decision with its threshold, and a flag on each row that needs a look."""
+        """Risks, the decision with its threshold, and a flag on each row that needs a look.
+
+        A case-control model with no prevalence gives a `score` in place of the `risk`.
+        """
         data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, map=map, reading=reading)
         table = _as_one(list(self.predictions(patients)), data)
@@ -92,10 +96,13 @@ class Model(SavedModel):
 
     def predictions(self, patients: NewPatients) -> Iterator[pd.DataFrame]:
         """The table of `predict`, a batch of rows at a time."""
-        threshold = self.risk_model.threshold
+        threshold = self.shown_threshold
         for batch in patients:
             table = self._risks(batch.values)
             risk = table.to_numpy()
+            if self.card.ranking_only:
+                names = [name.replace("risk", "score", 1) for name in table]
+                table = pd.DataFrame(self.shown(risk), columns=names)
             for horizon, later in self.risk_model.at_horizons(risk).items():
                 table[f"risk_at_{horizon:g}"] = later
             called = self.risk_model.calls(risk)
@@ -105,7 +112,7 @@ class Model(SavedModel):
                 for level, worse in self.risk_model.kind.at_least(risk).items():
                     table[f"at_least_{level}"] = worse
             elif threshold is not None:
-                table["threshold"] = threshold.risk
+                table["threshold"] = threshold
                 table["at_or_above_threshold"] = _words(("no", "yes"), called, risk)
             table["flags"] = batch.flags
             for caution in self.cautions:
@@ -133,6 +140,7 @@ class Model(SavedModel):
         Every row of `background` is used. Without one, patients are compared with the
         composites stored in the model. `map` is for `data`, and `background_map` for `background`.
         """
+        self.require_risks()
         data = in_trained_shape(self, data, reading, map, "predict")
         values = self.values(data, map=map, reading=reading)
         own = (
@@ -180,6 +188,7 @@ class Model(SavedModel):
         `modifiable` and `threshold` are the model's own unless given. A multiclass outcome needs
         a `level` and a `threshold`. This is the model's association, not the effect of treatment.
         """
+        self.require_risks()
         question = question_for(
             self.risk_model,
             self.modifiable if modifiable is None else modifiable,
@@ -204,6 +213,7 @@ class Model(SavedModel):
         progress: Progress = silent,
     ) -> Lime:
         """Interval rules for each patient, with their fit and stability; `.frame()` lists them."""
+        self.require_risks()
         own = (
             None if background is None else self.background_of(background, reading, background_map)
         )
@@ -232,6 +242,7 @@ class Model(SavedModel):
         reading: Reading = AS_FOUND,
     ) -> Dependence | Surface:
         """Risk along one predictor (partial dependence, ICE and ALE), or over two, in `data`."""
+        self.require_risks()
         values = self.values(data, map=map, reading=reading, cohort=True)
         if second is None:
             return dependence_on(self.risk_model, values, name)

@@ -89,6 +89,9 @@ class Run(PrimaryAnalysis, Reported):
         more["explained"] = self.interpretation.summary()
         tables = private_tables(self.cohort, self.development.held_out)
         figures = [display for display in displays(self.interpretation) if display.private]
+        if self.results.ranking_only:
+            # These are on the scale of risk.
+            more, figures = {}, []
         for addendum in self.addenda.values():
             tables |= addendum.private_tables
             figures += addendum.private_figures

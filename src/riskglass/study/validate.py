@@ -394,6 +394,7 @@ def _results(
         held_out,
         plan,
         performance=performance,
+        ranking_only=model.card.ranking_only,
         title=model.card.title,
         tested_on="patients of a separate cohort",
         sample_size=validation_size(dataset, auroc=auroc),

@@ -195,7 +195,9 @@ def confusion(performance: Performance) -> Display:
     levels, binary = performance.levels, performance.threshold is not None
     order = [1, 0] if binary else list(range(len(levels)))
     exact = performance.confusion[np.ix_(order, order)]
-    counts, shares = whole_counts(exact), exact / np.maximum(exact.sum(1, keepdims=True), 1e-12)
+    shares = exact / np.maximum(exact.sum(1, keepdims=True), 1e-12)
+    exact = performance.people[np.ix_(order, order)]
+    counts = whole_counts(exact)
     true = [levels[at] for at in order]
     called = ["Positive", "Negative"] if binary else true
     meanings = [["cases found", "cases missed"], ["false alarms", "rightly cleared"]]
@@ -217,6 +219,8 @@ def confusion(performance: Performance) -> Display:
     if performance.threshold is not None:
         about = percent(performance.threshold, 1)
         caption = f"Positive means a risk at or above the threshold, about {about}. {caption}"
+    if performance.counts is not None:
+        caption += " Counts are of people, and percentages are weighted."
     if not np.allclose(exact, counts):
         caption += " Counts are averaged over repeats of the validation."
     table = pd.DataFrame(exact, columns=[f"called {name}" for name in called])

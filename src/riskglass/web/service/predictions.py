@@ -175,6 +175,7 @@ class PredictionService:
         return [Prediction(**self._fields(risk, patient, doubts)) for risk, patient in pairs]
 
     def explain(self, request: PatientRequest | BatchRequest) -> list[Explained]:
+        self.model.require_risks()
         (patients, doubts), schema = self._coded(request), self.model.schema
         found = self._explainer.explain(np.array([each.values for each in patients]), jobs=1)
         places = {name: schema.names.index(name) for name in self.model.predictors}
@@ -238,10 +239,13 @@ class PredictionService:
             "at_or_above_threshold": threshold and bool(called),
             "most_probable": None if kind.has_event else outcome.levels[called],
         }
+        if self.model.card.ranking_only:
+            scores = zip(outcome.risk_levels, self.model.shown(row)[0].tolist(), strict=True)
+            result |= {"risk": None, "risks": {}, "scores": dict(scores)}
         return {
             **(result if patient.known else dict.fromkeys(result) | {"risks": {}}),
             "event": outcome.event,
-            "threshold": threshold and threshold.risk,
+            "threshold": self.model.shown_threshold,
             "flags": patient.flags,
             "cautions": [*(each.message for each in self.model.cautions), *doubts],
             "version": self.version,

@@ -41,6 +41,12 @@ class Prediction(Record):
     at_least: dict[str, float] | None = Field(
         description="The risk of each grade or worse; null unless the outcome is ordered."
     )
+    scores: dict[str, float] | None = Field(
+        default=None,
+        exclude_if=lambda scores: scores is None,
+        description="In place of risks, from a case-control model with no prevalence: log "
+        "likelihood ratios, which rank patients. The threshold is then on their scale.",
+    )
     event: str | None = Field(description="The level of the outcome that is the event.")
     threshold: float | None = Field(description="The model's decision threshold, from 0 to 1.")
     at_or_above_threshold: bool | None = Field(description="Whether the risk reaches it.")

@@ -20,6 +20,7 @@ from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.transforms import _OPERATIONS, Graph, Operation, column_sources, compute_columns
 from riskglass.explain.shapley import shapley_values
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.model.marginal import LevelShares
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
 
@@ -80,6 +81,25 @@ def explained(script, model, values):
         for name in ("contributions", "errors")
     )
     return parts, errors, [each["exact"] for each in found]
+
+
+def test_unknown_categories_are_averaged_and_explained_as_in_python(script):
+    model = random_model(variables=9, forest=True, background=3)
+    predictors = [
+        each.model_copy(update={"kind": "categorical", "levels": ("a", "b", "c", "d")})
+        for each in model.variables.predictors
+    ]
+    update = {
+        "variables": model.variables.model_copy(update={"predictors": tuple(predictors)}),
+        "marginal": tuple(LevelShares(place=at, shares=[0.2, 0, 0.5, 0.3]) for at in range(6)),
+    }
+    model, values = model.model_copy(update=update), np.ones((4, 9))
+    # The last has more combinations of levels than are worked out one by one.
+    values[1, 0], values[2, 1:3], values[3, :6] = np.nan, np.nan, np.nan
+    assert_same_risks(script, model, values)
+    parts, _, exact = explained(script, model, values)
+    assert all(exact)
+    np.testing.assert_allclose(parts, shapley_values(model, values).contributions, atol=1e-10)
 
 
 def awkward_patients(model):

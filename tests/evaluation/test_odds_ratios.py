@@ -113,6 +113,8 @@ def test_the_reference_can_be_set(data):
     ward = read_table(frame, columns={"ward": ColumnSettings(reference="C")}).variable("ward")
     cohort = cohort_of(frame, outcome, variables=[ward])
     assert [term.contrast for term in odds_ratios(cohort).terms[1:]] == ["a vs c", "b vs c"]
+    term = equation_of(built(cohort.dataset, ["logistic"]).model).terms[1]
+    assert (term.coefficients[:, 0] == 0).tolist() == [False, False, True]
     with pytest.raises(InputError, match="'ward' has no level 'd' to be its reference"):
         read_table(frame, columns={"ward": ColumnSettings(reference="d")})
 

@@ -60,7 +60,7 @@ def test_chained_imputation_has_no_coefficient_for_a_missing_number():
     equation, known = equation_of(model), sample.values[~np.isnan(sample.values).any(axis=1)]
     assert all(term.missing is None for term in equation.terms)
     assert all((t.shares is None) == (t.variable.kind == "numeric") for t in equation.terms)
-    assert "use the model file" in equation_table(equation).notes[-1]
+    assert "use the model file" in equation_table(equation).notes[-2]
     np.testing.assert_allclose(
         by_hand(equation, sample.schema, known), model.risk(known), atol=1e-4
     )

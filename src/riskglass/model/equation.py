@@ -16,7 +16,8 @@ class EquationTerm(Record):
     """What one predictor adds to each score.
 
     `coefficients` is (1, scores), per unit of a number, or (levels, scores), where the first
-    level adds 0. `missing` is added instead for an unknown value; there is none if such a value is
+    level, or the reference that the user chose, adds 0.
+    `missing` is added instead for an unknown value; there is none if such a value is
     imputed from the other predictors, or if the risks at its levels are averaged by their `shares`.
     `span` is a number's rounded range. A number with `limits` is first held between them.
     """
@@ -119,7 +120,9 @@ def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats
         if limits:
             slope = (added[1] - added[0]) / (high - low or 1)
             added[:2] = added[0] + np.outer([-low, 1 - low], slope)
-        base, added = added[0], added - added[0]
+        chosen = variable.reference in variable.levels
+        base = added[variable.levels.index(variable.reference) if chosen else 0]
+        added = added - base
         chained = any(len(model.steps[at - raw].inputs) > 1 for at in own if at != column)
         term = EquationTerm(
             variable=variable,

@@ -8,9 +8,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from riskglass.core.summary import Count, VariableSummary
+from riskglass.core.summary import VariableSummary
 from riskglass.core.wording import counted, listed, percent
 from riskglass.evaluation.characteristics import Characteristic, with_share
 from riskglass.evaluation.results import Results
@@ -49,7 +48,7 @@ def amounts(results: Results) -> Iterator[str]:
     yield f"About {percent(incomplete_share(results))} of rows lacked at least one predictor."
     named = [f"{titles[each.name]} in {_amount(each.columns[0])}" for each in gaps[:_MOST_NAMED]]
     if rest := gaps[_MOST_NAMED:]:
-        named.append(f"{counted(len(rest), 'other predictor')} in no more rows than that")
+        named.append(f"{counted(len(rest), 'other predictor')} in as many rows or fewer")
     yield f"Of {counted(results.flow.rows_used, 'row')}, values were missing for {listed(named)}."
     if complete := len(titles) - len(gaps):
         others = "predictor" if complete == 1 else counted(complete, "predictor")
@@ -58,7 +57,7 @@ def amounts(results: Results) -> Iterator[str]:
 
 def _drawn_share(summary: VariableSummary) -> float:
     """NaN where the table gives no percentage."""
-    count: Count = summary.missing
+    count = summary.missing
     return summary.missing_share if count.exact or count.narrow else np.nan
 
 
@@ -83,7 +82,7 @@ def _figure(gaps: Sequence[Characteristic], names: list[str], groups: Sequence[s
         axes.set_yticks(lines, [fitted(name, 2.6, 1, size=9) for name in names])
         widest = min(1.1 * np.nanmax(shares, initial=0.01), 1)
         axes.set(xlim=(0, widest), ylim=(len(gaps) - 0.4, -0.6), xlabel="Rows with no value")
-        axes.xaxis.set_major_formatter(PercentFormatter(1, None))
+        axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
         axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
@@ -93,7 +92,7 @@ def _figure(gaps: Sequence[Characteristic], names: list[str], groups: Sequence[s
     caption = "Shares that would reveal fewer than five patients are not drawn."
     if marked:
         caption = (
-            "Where the marks lie apart, being missing is associated with the outcome, and the "
+            "Where the marks lie far apart, being missing is associated with the outcome, and the "
             f"model may do worse where values go missing for other reasons. {caption}"
         )
     table = pd.DataFrame(shares.round(4), columns=list(groups))

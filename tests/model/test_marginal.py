@@ -88,4 +88,4 @@ def test_not_recorded_is_no_reason_for_a_risk():
     reasons = model.explain(patients).values.group
     assert reasons[0] < -0.15
     assert abs(reasons[1]) < 0.02
-    assert "imputed by averaging over its levels" in model.predict(patients).frame["flags"][1]
+    assert "imputed by averaging over its levels" in model.predict(patients).table["flags"][1]

@@ -45,6 +45,6 @@ def _regression(
     def original(columns: Floats) -> Floats:
         cuts, slopes = path[-1]
         at_most = expit(cuts - (design_matrix(terms, columns) @ slopes)[:, None])
-        return np.diff(at_most, prepend=0, append=1)
+        return np.asarray(np.diff(at_most, prepend=0, append=1))
 
     return Fitted(Alternatives(stages.labels, members), original)

@@ -114,9 +114,9 @@ def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> li
     """Without a `schema`, sizes may differ, and there is none that needs an ordered outcome."""
     search = plan.search
     effort = get_args(Effort).index(search.effort)
-    portfolio = _TIME_TO_EVENT if plan.follow_up else _PORTFOLIO
+    portfolio = list(_TIME_TO_EVENT if plan.follow_up else _PORTFOLIO)
     if schema and schema.outcome.ordered and rows <= LARGE_TABLE:
-        portfolio = (portfolio[0], _ORDERED, *portfolio[1:])
+        portfolio.insert(1, _ORDERED)
     usual = [_sized(each, rows, schema) for least, each in portfolio if least <= effort]
     if search.time_budget and rows > LARGE_TABLE:
         # After the quickest candidate, the boosters: on a large table they matter most.

@@ -10,6 +10,7 @@ from riskglass.calculator.page import calculator_page
 from riskglass.core.findings import Finding
 from riskglass.core.schema import Variable
 from riskglass.model.engines.saved import EngineModel
+from riskglass.model.incidence import IncidenceCurve
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve, Network, Trees
 from riskglass.model.riskmodel import Calibrator, RiskModel
@@ -26,7 +27,7 @@ def text_of(model=MODEL, **card):
 @pytest.mark.parametrize(
     ("record", "fields"),
     [
-        (Member, "name vote intercept curves trees network engine offset"),
+        (Member, "name vote intercept curves trees network engine offset cuts"),
         (Curve, "column breaks origins coefficients"),
         (Trees, "starts column threshold left right missing_left value"),
         (Network, "columns weights biases"),
@@ -35,8 +36,9 @@ def text_of(model=MODEL, **card):
         (
             RiskModel,
             "variables steps members weights calibrator prevalence threshold background dropped "
-            "assumed",
+            "incidence assumed marginal",
         ),
+        (IncidenceCurve, "times intercepts slopes anchor"),
     ],
 )
 def test_the_scripts_know_every_part_of_a_model(record, fields):

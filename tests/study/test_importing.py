@@ -187,13 +187,6 @@ def test_a_recalibrated_equation_can_be_challenged_by_a_new_fit(validation, tmp_
     assert np.isfinite(found.retraining.decision.contest.served["log_loss"].estimate)
 
 
-def test_a_cox_equation_is_refused_by_name(tmp_path):
-    (tmp_path / "cox.toml").write_text(EQUATION.read_text().replace('"logit"', '"cox"'))
-    with pytest.raises(riskglass.InputError, match="cannot import a Cox model"):
-        riskglass.import_equation(tmp_path / "cox.toml", out=tmp_path / "model")
-    assert not (tmp_path / "model").exists()
-
-
 def test_a_yes_or_no_column_takes_0_and_1_but_not_1_and_2(tmp_path):
     (tmp_path / "smoking.toml").write_text(
         'outcome = "ill"\nlink = "logit"\nintercept = 0\n'

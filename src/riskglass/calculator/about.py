@@ -42,6 +42,7 @@ class About:
 
     title: str
     origin: str
+    cox: bool
     equation: tuple[tuple[str, float], ...]
     population: str
     cohort: str
@@ -68,6 +69,7 @@ def about_model(model: RiskModel, card: ModelCard) -> About:
     return About(
         title=card.title or unnamed,
         origin=_origin(card),
+        cox=bool(card.published and card.published.baseline_survival),
         equation=_equation(card),
         population=(card.population or "").strip().removesuffix("."),
         cohort=_cohort(outcome, card) + _sampling(card),
@@ -101,7 +103,9 @@ def _equation(card: ModelCard) -> tuple[tuple[str, float], ...]:
     """Shown only while it still gives the page's risks."""
     if card.published is None or card.provenance != "published":
         return ()
-    return (("Intercept", card.published.intercept), *card.published.terms.items())
+    survival = card.published.baseline_survival
+    first = ("Baseline survival", survival) if survival else ("Intercept", card.published.intercept)
+    return (first, *card.published.terms.items())
 
 
 def _cohort(outcome: Outcome, card: ModelCard) -> str:

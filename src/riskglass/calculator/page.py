@@ -44,7 +44,7 @@ def packed_map(model: RiskModel) -> dict[str, Any] | None:
 SCRIPTS = (
     "engine/transforms", "engine/parts", "engine/model", "engine/coalitions", "engine/shapley",
     "page/words", "page/answers", "page/dom", "page/form", "page/app",
-    "panels/risk", "panels/riskmap", "panels/reasons", "panels/whatif",
+    "panels/risk", "panels/overtime", "panels/riskmap", "panels/reasons", "panels/whatif",
 )  # fmt: skip
 
 
@@ -91,10 +91,32 @@ def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
         "digits": [1] if average is None else [words.digits_for(float(each)) for each in average],
         "threshold": model.threshold.risk if model.threshold else None,
         "risk_map": packed_map(model),
+        "timed": outcome.follow_up is not None,
+        "over_time": _over_time(model),
         "trusted": trusted,
         "far_outside": FAR_OUTSIDE,
         "most_named": words.MOST_NAMED,
         "no_better_than_chance": words.NO_BETTER_THAN_CHANCE,
+    }
+
+
+def _over_time(model: RiskModel) -> dict[str, Any] | None:
+    """A published equation has one time, and so no curve."""
+    follow_up, curve = model.variables.outcome.follow_up, model.incidence
+    if follow_up is None or curve is None or len(curve.times) == 1:
+        return None
+    average = None
+    if background := model.background:
+        average = (background.weights @ curve.risks(model.risk(background.values))).tolist()
+    return {
+        "curve": packed(curve),
+        "unit": follow_up.unit,
+        "horizons": [
+            {"place": curve.times.tolist().index(horizon), "name": follow_up.duration(horizon)}
+            for horizon in sorted(follow_up.horizons)
+        ],
+        "average": average,
+        "competing": follow_up.competing,
     }
 
 

@@ -15,7 +15,7 @@ from riskglass.core.findings import Finding, Severity, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients
 from riskglass.core.records import Ints
-from riskglass.core.schema import Outcome, Variable
+from riskglass.core.schema import NO_EVENT_SEEN, Outcome, Variable
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.levels import known_grades, yes_or_no
@@ -92,7 +92,7 @@ def _at_the_horizon(table: Table, variable: Variable, ends: Ends) -> CodedOutcom
     outcome = Outcome(
         name=variable.name,
         label=variable.label,
-        levels=("no event seen", ends.event),
+        levels=(NO_EVENT_SEEN, ends.event),
         spellings=variable.spellings,
         missing_codes=variable.missing_codes,
         follow_up=ends.follow_up,

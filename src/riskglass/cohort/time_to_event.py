@@ -13,15 +13,13 @@ from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients
 from riskglass.core.questions import Answer, Question, QuestionError
 from riskglass.core.records import Flags, Floats, Ints
-from riskglass.core.schema import FollowUp, Variable
+from riskglass.core.schema import DAYS_IN, FollowUp, Variable, time_unit_in
 from riskglass.core.table import Table
 from riskglass.core.wording import counted, percent
 from riskglass.read.levels import yes_or_no
 from riskglass.spec.plan import Plan
 from riskglass.stats.survival import CENSORED, COMPETING, EVENT, reverse_kaplan_meier
 
-_DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
-_UNIT = re.compile(r"(?<![a-z])(day|week|month|year)s?(?![a-z])")
 _NINES = re.compile(r"99+(\.9+)?")
 _FEWEST = 10
 # No true predictors explain this share of the variance of a censored time.
@@ -85,6 +83,7 @@ def read_ends(table: Table, plan: Plan) -> Ends:
         horizons=plan.horizon,
         competing=competing,
         censored=censored,
+        upper_quartile=float(f"{np.quantile(time, 0.75):.1g}"),
     )
     return Ends(follow_up, event, time, by_level[table.coded(variable.name).astype(np.int64)])
 
@@ -95,7 +94,7 @@ def follow_up_times(table: Table, names: tuple[str, ...], unit: str | None) -> t
     if kinds == ["date", "date"]:
         unit = unit or "years"
         start, end = (table.frame[name] for name in names)
-        time = np.asarray((end - start) / pd.Timedelta(days=_DAYS_IN[unit]), dtype=float)
+        time = np.asarray((end - start) / pd.Timedelta(days=DAYS_IN[unit]), dtype=float)
     elif kinds == ["numeric"]:
         time, unit = _without_code(table.coded(names[0])), _unit_of(table.variable(names[0]), unit)
     elif kinds == ["numeric", "numeric"]:
@@ -132,8 +131,8 @@ def _without_code(time: Floats) -> Floats:
 
 def _unit_of(variable: Variable, given: str | None) -> str:
     """The unit only names the horizons, so an unknown one is left empty."""
-    named = _UNIT.search(f"{variable.unit} {variable.name} {variable.label}".casefold())
-    return given or (f"{named[1]}s" if named else variable.unit)
+    named = time_unit_in(f"{variable.unit} {variable.name} {variable.label}")
+    return given or named or variable.unit
 
 
 def _level(variable: Variable, text: str, key: str) -> str:
@@ -201,13 +200,19 @@ def _about_codes(
     )
 
 
+def followed_to(horizon: float, time: Floats, status: Ints, patient: Ints) -> bool:
+    """Whether enough patients were followed so long to show the risk by then."""
+    return count_patients(patient[time >= horizon]) >= _FEWEST and bool(
+        reverse_kaplan_meier(time, status).before(horizon) >= _LEAST_FOLLOWED
+    )
+
+
 def require_enough_follow_up(ends: Ends, patient: Ints, source: str) -> None:
     """Refuse a horizon with too few events before it, or too few patients followed to it."""
-    followed = reverse_kaplan_meier(ends.time, ends.status)
     for horizon in ends.follow_up.horizons:
         when = ends.follow_up.duration(horizon)
-        left, share = count_patients(patient[ends.time >= horizon]), followed.before(horizon)
-        if left < _FEWEST or share < _LEAST_FOLLOWED:
+        if not followed_to(horizon, ends.time, ends.status, patient):
+            left = count_patients(patient[ends.time >= horizon])
             raise InputError(
                 f"Too few patients in {source} were followed to {when}: {left:,}, or "
                 f"{percent(left / count_patients(patient))}. A risk by then would be a guess. Use "

@@ -12,7 +12,7 @@ class Answer(Record):
     """`settings` has study.toml's keys. A list or section in it replaces the study's own.
 
     `changes` is the part of them that is new, where a section repeats what the study has.
-    `typed` names a setting whose value only the user knows.
+    `typed` names a setting whose value only the user knows; `settings` may hold a suggestion.
     """
 
     label: str
@@ -23,7 +23,7 @@ class Answer(Record):
     @property
     def named(self) -> list[str]:
         """Each setting to add, for a message."""
-        typed = [setting(self.typed)] if self.typed else []
+        typed = [setting(self.typed)] if self.typed and self.typed not in self.settings else []
         return [*_named(self.changes or self.settings), *typed]
 
 

@@ -1,6 +1,7 @@
 """What each variable is. The schema drives parsing, tables and forms; the model stores it."""
 
 import math
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Literal, Self
@@ -14,6 +15,19 @@ Kind = Literal["numeric", "categorical", "date", "text"]
 
 # Nothing that is shared may describe fewer patients than this.
 SMALLEST_GROUP = 5
+
+DAYS_IN = {"days": 1.0, "weeks": 7.0, "months": 365.25 / 12, "years": 365.25}
+_TIME_UNIT = re.compile(r"(?<![a-z])(day|week|month|year)s?(?![a-z])")
+
+
+def time_unit_in(text: str) -> str:
+    """The key of `DAYS_IN` that a heading names, or "".
+
+    >>> time_unit_in("Follow_up_day"), time_unit_in("birthday")
+    ('days', '')
+    """
+    named = _TIME_UNIT.search(text.casefold())
+    return f"{named[1]}s" if named else ""
 
 
 class ColumnPart(Record):
@@ -75,11 +89,16 @@ class Variable(Record):
         return tuple(filter(math.isfinite, numbers))
 
 
+# The level, beside the event, of a time-to-event outcome.
+NO_EVENT_SEEN = "no event seen"
+
+
 class FollowUp(Record):
     """What makes an outcome a time to an event.
 
     `columns` are the time, or the first date and the last. Risks are by the first of the
     `horizons`, which are in `unit`. `competing` and `censored` are values of the outcome's column.
+    `upper_quartile` is that of the training cohort's times, rounded, to tell another unit by.
     """
 
     columns: tuple[str, ...]
@@ -87,6 +106,7 @@ class FollowUp(Record):
     horizons: tuple[PositiveFloat, ...] = Field(min_length=1)
     competing: tuple[str, ...] = ()
     censored: tuple[str, ...] = ()
+    upper_quartile: float | None = Field(default=None, exclude_if=lambda time: time is None)
 
     def duration(self, time: float) -> str:
         """Such as "5 years"."""

@@ -1,6 +1,6 @@
 """A fixed model on a cohort that it never saw, and an existing score beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
@@ -13,17 +13,27 @@ from riskglass.cohort.fingerprint import fingerprint
 from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.matching import for_columns_of, pinned, stored_plan
 from riskglass.cohort.new.patients import scorable
+from riskglass.cohort.time_to_event import followed_to
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.observations import HeldOut
-from riskglass.core.records import Estimate, Flags, Floats, Record
+from riskglass.core.observations import HeldOut, count_patients
+from riskglass.core.records import Estimate, Flags, Floats, Ints, Record
+from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import summarise
+from riskglass.evaluation.follow_up import FollowUpResults, follow_up_results
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel
+from riskglass.outcomes.links import Link
+from riskglass.outcomes.time_to_event import ends
+from riskglass.outcomes.views import patients_of
 from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
+from riskglass.stats.calibration import EDGE
+from riskglass.stats.cox import fit_cox
+from riskglass.stats.proportions import Z
+from riskglass.stats.survival import EVENT
 
 ScoreKind = Literal["probability", "points"]
 
@@ -55,6 +65,46 @@ def scored(model: RiskModel, dataset: Dataset, *, risk: Floats | None = None) ->
         fold=np.zeros(len(dataset), dtype=np.int64),
         threshold=np.full(len(dataset), model.threshold_risk),
     )
+
+
+def horizons_reached(dataset: Dataset) -> tuple[float, ...]:
+    """Those of the model's horizons by which a new cohort has events, and is still followed."""
+    if (follow_up := dataset.schema.outcome.follow_up) is None:
+        return ()
+    time, status = ends(dataset)
+    return tuple(
+        horizon
+        for horizon in follow_up.horizons
+        if followed_to(horizon, time, status, dataset.patient)
+        and count_patients(dataset.patient[(status == EVENT) & (time <= horizon)]) >= SMALLEST_GROUP
+    )
+
+
+def at_each_horizon(
+    dataset: Dataset, held_out: HeldOut, folds: Sequence[tuple[RiskModel, Ints]]
+) -> FollowUpResults | None:
+    """As `follow_up_results`, for the horizons that the cohort reaches."""
+    outcome = dataset.schema.outcome
+    if outcome.follow_up is None:
+        return None
+    reached = outcome.follow_up.model_copy(update={"horizons": horizons_reached(dataset)})
+    outcome = outcome.model_copy(update={"follow_up": reached})
+    schema = dataset.schema.model_copy(update={"outcome": outcome})
+    return follow_up_results(replace(dataset, schema=schema), held_out, folds)
+
+
+def cox_slope(held_out: HeldOut) -> Estimate | None:
+    """The calibration slope of McLernon et al.: Cox regression up to the horizon, on the log
+    cumulative hazard that each risk implies. With competing events it is Fine and Gray's."""
+    if (follow_up := held_out.outcome.follow_up) is None:
+        return None
+    (time, status), horizon = ends(held_out), follow_up.horizons[0]
+    score, status = Link.CLOGLOG.score(held_out.risk, floor=EDGE), status * (time <= horizon)
+    fit = fit_cox(score, time.clip(max=horizon), status, patients_of(held_out))
+    if not fit.converged or fit.aliased[0]:
+        return None
+    slope, reach = float(fit.coefficients[0]), Z * float(fit.standard_errors[0])
+    return Estimate(estimate=slope, low=slope - reach, high=slope + reach)
 
 
 def with_threshold(model: RiskModel, dataset: Dataset) -> RiskModel:

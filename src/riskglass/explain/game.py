@@ -237,6 +237,7 @@ def _parts(model: RiskModel, scale: Scale) -> tuple[list[Part], Floats, KernelLi
         to_log_odds=scale == "log-odds",
         cuts=np.array(cuts).reshape(len(cuts), model.outputs - 1),
         cut_weights=np.array(cut_weights),
+        cloglog=calibrator.link is Link.CLOGLOG,
     )
     return parts, np.concatenate(constants), link
 

@@ -284,7 +284,9 @@ def _answer(model: RiskModel, search: _Search, output: int, trusted: bool) -> Wh
     risk, new, limit = (percent(each, digits) for each in (search.risk, search.new_risk, threshold))
     outcome = schema.outcome
     noun = noun_for(outcome) + (
-        "" if kind_of(outcome).has_event else f" ({risk_name(outcome, output)})"
+        ""
+        if kind_of(outcome).has_event and not outcome.follow_up
+        else f" ({risk_name(outcome, output)})"
     )
     under = f"under the threshold of {limit}"
     status: Status

@@ -72,11 +72,15 @@ class Origin(Record):
 
 
 class Publication(Record):
-    """An equation as it was typed in, before any recalibration. `source` cites its paper."""
+    """An equation as it was typed in, before any recalibration. `source` cites its paper.
+
+    A Cox model has a `baseline_survival`, and an intercept of 0.
+    """
 
     source: str | None = None
     intercept: FiniteFloat
     terms: dict[str, FiniteFloat]
+    baseline_survival: float | None = Field(default=None, exclude_if=lambda share: share is None)
 
     @property
     def cited(self) -> str:

@@ -9,9 +9,10 @@ from riskglass.clinical.formula import Column
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
-from riskglass.core.schema import Outcome, Schema, Variable
+from riskglass.core.schema import NO_EVENT_SEEN, FollowUp, Outcome, Schema, Variable, time_unit_in
 from riskglass.core.transforms import Graph
 from riskglass.model.card import ModelCard, Publication
+from riskglass.model.incidence import IncidenceCurve
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.model.riskmodel import Calibrator, RiskModel, Threshold
@@ -48,14 +49,19 @@ def published_model(equation: EquationFile) -> tuple[RiskModel, ModelCard]:
         Curve.line(term.place(columns, levels), np.array([equation.terms[term.text]]))
         for term in terms
     )
-    risk = equation.threshold
+    risk, link, intercept, incidence = equation.threshold, Link.LOGIT, equation.intercept, None
+    if equation.baseline_survival and equation.horizon:
+        link, intercept = Link.CLOGLOG, math.log(-math.log(equation.baseline_survival))
+        times = np.array([equation.horizon])
+        incidence = IncidenceCurve(times=times, intercepts=np.zeros(1), slopes=np.ones(1), anchor=0)
     model = RiskModel(
         variables=Schema(predictors=variables, outcome=_outcome(equation)),
         steps=graph.steps,
-        members=(Member(name="equation", intercept=np.array([equation.intercept]), curves=curves),),
+        members=(Member(name="equation", intercept=np.array([intercept]), curves=curves),),
         weights=np.ones(1),
-        calibrator=Calibrator(link=Link(equation.link), intercept=np.zeros(1)),
+        calibrator=Calibrator(link=link, intercept=np.zeros(1)),
         threshold=None if risk is None else Threshold(risk=risk, rule="given with the equation"),
+        incidence=incidence,
         assumed=assumed,
     )
     return model, _card(equation, model)
@@ -66,6 +72,8 @@ def _variables(equation: EquationFile, terms: list[Term]) -> tuple[Variable, ...
     for term in terms:
         if equation.outcome in term.names:
             raise term.fault(f"'{equation.outcome}' is the outcome.")
+        for name in set(equation.follow_up) & set(term.names):
+            raise term.fault(f"'{name}' is the follow-up, which is not known in advance.")
         for name in term.names:
             first = next(each for each in names if each.casefold() == name.casefold())
             if first != name:
@@ -123,31 +131,55 @@ def _outcome(equation: EquationFile) -> Outcome:
     column, event = equation.columns.get(equation.outcome, _UNDESCRIBED), equation.event
     if column.levels:
         event = event or next((each for each in column.levels if each.casefold() in _ABSENCE), None)
-        if len(column.levels) != 2 or event not in column.levels:
+        if event not in column.levels or (len(column.levels) != 2 and not equation.horizon):
+            needs = "its levels" if equation.horizon else "two levels"
             raise InputError(
-                f"The outcome '{equation.outcome}' needs two levels, and event = one of them."
+                f"The outcome '{equation.outcome}' needs {needs}, and event = one of them."
             )
     event = event or "yes"
-    others = (each for each in column.levels if each != event)
-    absence = next(others, _ABSENCE.get(event.casefold(), f"not {event}"))
+    others = tuple(each for each in column.levels if each not in (event, *equation.competing))
+    others = others or (_ABSENCE.get(event.casefold(), f"not {event}"),)
     return Outcome(
         name=equation.outcome,
         label=column.label,
-        levels=(absence, event),
+        levels=(NO_EVENT_SEEN if equation.horizon else others[0], event),
         missing_codes=column.missing_codes,
+        follow_up=_follow_up(equation, event, others),
+    )
+
+
+def _follow_up(equation: EquationFile, event: str, censored: tuple[str, ...]) -> FollowUp | None:
+    if equation.horizon is None:
+        return None
+    if not {event, *censored}.isdisjoint(equation.competing):
+        raise InputError("competing names a value that is the event, or stands for censoring.")
+    dated = len(equation.follow_up) == 2
+    return FollowUp(
+        columns=equation.follow_up,
+        unit=equation.follow_up_unit or ("years" if dated else time_unit_in(equation.follow_up[0])),
+        horizons=(equation.horizon,),
+        competing=equation.competing,
+        censored=censored,
     )
 
 
 def _card(equation: EquationFile, model: RiskModel) -> ModelCard:
     settings = equation.model_dump(include={"title", "population", "outcome"}, exclude_none=True)
     settings |= {"event": model.variables.outcome.event, "predictors": list(model.variables.names)}
+    if follow_up := model.variables.outcome.follow_up:
+        timed = {"follow_up", "follow_up_unit", "horizon", "competing"}
+        settings |= equation.model_dump(mode="json", include=timed, exclude_defaults=True)
+        settings |= {"censored": list(follow_up.censored)} if len(follow_up.censored) > 1 else {}
     if equation.threshold is not None:
         settings["threshold"] = {"rule": "fixed", "value": equation.threshold}
     return ModelCard(
         title=equation.title,
         population=equation.population,
         published=Publication(
-            source=equation.source, intercept=equation.intercept, terms=equation.terms
+            source=equation.source,
+            intercept=equation.intercept or 0.0,
+            terms=equation.terms,
+            baseline_survival=equation.baseline_survival,
         ),
         findings=(_NOT_VALIDATED,),
         settings=settings,

@@ -131,7 +131,8 @@ class RiskModel(Record):
         outputs |= {len(v) for v in (self.calibrator.intercept, self.prevalence) if v is not None}
         if outputs != {self.outputs}:
             raise ValueError("the members do not predict the outcome's levels")
-        if self.calibrator.link is not self.kind.link:
+        cox = self.calibrator.link is Link.CLOGLOG and self.variables.outcome.follow_up
+        if self.calibrator.link is not self.kind.link and not cox:
             raise ValueError("the link does not suit the outcome")
         if self.weights.shape != (len(self.members),) or not np.isfinite(self.weights).all():
             raise ValueError("each member needs one weight")

@@ -9,6 +9,8 @@ from riskglass.core.records import Floats
 
 # A forest can vote unanimously; its log-odds must stay finite.
 VOTE_FLOOR = 1e-3
+# A log cumulative hazard at which the risk is 1, and its exponential still finite.
+_CERTAIN = 40.0
 
 
 class Link(StrEnum):
@@ -20,14 +22,20 @@ class Link(StrEnum):
 
     LOGIT = "logit"
     SOFTMAX = "softmax"
+    # The complementary log-log of a published Cox model: the log of the cumulative hazard.
+    CLOGLOG = "cloglog"
 
     def risk(self, scores: Floats) -> Floats:
+        if self is Link.CLOGLOG:
+            return np.asarray(-np.expm1(-np.exp(np.minimum(scores, _CERTAIN))))
         risk: Floats = softmax(scores, axis=-1) if self is Link.SOFTMAX else expit(scores)
         return risk
 
     def score(self, risk: Floats, *, floor: float = VOTE_FLOOR) -> Floats:
         """The inverse of `risk`, after keeping risks at least `floor` from 0 and 1."""
         risk = np.clip(risk, floor, 1 - floor)
+        if self is Link.CLOGLOG:
+            return np.asarray(np.log(-np.log1p(-risk)))
         score: Floats = np.log(risk) if self is Link.SOFTMAX else logit(risk)
         return score
 

@@ -13,6 +13,7 @@ from riskglass.evaluation.findings import calibration_faults
 from riskglass.evaluation.recalibration import Recalibration
 from riskglass.evaluation.results import Comparator, Results
 from riskglass.model.card import Publication
+from riskglass.outcomes.links import Link
 from riskglass.report import methods, ranking, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
 from riskglass.report.document import (
@@ -34,7 +35,7 @@ from riskglass.report.verdict import against, ranks_better, verdict
 from riskglass.stats.uncertainty import difference
 
 _SIDE_BY_SIDE = (
-    "auroc", "brier", "log_loss", "calibration_slope", "calibration_intercept",
+    "auroc", "c_index", "brier", "log_loss", "calibration_slope", "calibration_intercept",
     "observed_over_expected", "sensitivity", "specificity", "ppv", "npv",
 )  # fmt: skip
 # The usual mark of a difference between cohorts that is worth a look.
@@ -58,6 +59,7 @@ class External(Record):
     developed_on: int | None
     published: Publication | None = Field(default=None, exclude_if=lambda it: it is None)
     recalibrated: bool
+    cox_slope: Estimate | None = Field(default=None, exclude_if=lambda it: it is None)
 
 
 def _side_by_side(
@@ -98,6 +100,13 @@ def _patients(results: Results, external: External) -> Section:
 
 def _performance(results: Results, external: External) -> Section:
     own = (ranking if results.ranking_only else sections).performance(results)
+    if external.cox_slope:
+        text = (
+            "The calibration slope above is on the log-odds at the horizon. By Cox regression "
+            "over all times up to it, on the log cumulative hazard of each risk, the slope is "
+            f"{with_interval(external.cox_slope)}."
+        )
+        own = replace(own, blocks=[*own.blocks, Paragraph(text)])
     if not external.development:
         return own
     columns = [("Development", external.development), ("This cohort", results.performance.measures)]
@@ -157,11 +166,31 @@ def _formula(results: Results, update: Recalibration) -> Iterator[str]:
     slope = f"{number(update.slope, 3)} × " if update.method == "slope" else ""
     for level, intercept in zip(results.outcome.risk_levels, update.intercept, strict=True):
         if results.kind.has_event:
-            yield f"new log-odds = {number(intercept, 3)} + {slope}old log-odds"
+            scale = "log cumulative hazard" if update.link is Link.CLOGLOG else "log-odds"
+            yield f"new {scale} = {number(intercept, 3)} + {slope}old {scale}"
         else:
             yield f"score of {level} = {number(intercept, 3)} + {slope}log(old risk of {level})"
     if not results.kind.has_event:
         yield "new risk = exp(score) / the sum of exp(score) over the levels"
+
+
+def _horizons_updated(results: Results, update: Recalibration) -> Iterator[ReportTable]:
+    follow_up, before, after = results.outcome.follow_up, results.follow_up, update.follow_up
+    if not (follow_up and before and after):
+        return
+    rows = [
+        Row(
+            [
+                f"By {follow_up.duration(old.horizon)}: {MEASURES[key][0]}",
+                *(measured(key, each.measures[key], fine=True) for each in (old, new)),
+            ]
+        )
+        for old, new in zip(before.horizons, after.horizons, strict=True)
+        for key in ("observed_over_expected", "calibration_slope", "brier")
+    ]
+    header = ["Measure", "Unchanged (95% CI)", "Recalibrated (95% CI)"]
+    note = "The formula is for the first horizon. Every other time was recalibrated for itself."
+    yield ReportTable("horizons_updated", "Recalibration at each horizon", header, rows, [note])
 
 
 def _updating(results: Results, update: Recalibration | None) -> Section | None:
@@ -201,6 +230,7 @@ def _updating(results: Results, update: Recalibration | None) -> Section | None:
             "updating", "Before and after recalibration", columns, notes,
             {name: gaps[name] for name in ("brier", "log_loss")},
         ),
+        *_horizons_updated(results, update),
     )  # fmt: skip
     return Section("updating", "Recalibration", blocks)
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, StrictFloat, model_validator
+from pydantic import Field, StrictFloat, field_validator, model_validator
 
-from riskglass.core.errors import InputError
+from riskglass.core.wording import listed
 from riskglass.spec.file import read_settings
 from riskglass.spec.section import Level, StudySection, validated
 
@@ -38,7 +38,8 @@ class EquationColumn(StudySection):
 
 
 class EquationFile(StudySection):
-    """log-odds of the event = `intercept` + the sum of each term times its coefficient.
+    """Each term times its coefficient, summed. With the "logit" link, the log-odds of the event
+    are `intercept` + sum. With "cox", its risk by `horizon` is 1 - `baseline_survival` ** exp(sum).
 
     `source` cites the paper. `event` is the outcome's value whose risk this is, if not yes or 1.
     """
@@ -48,18 +49,32 @@ class EquationFile(StudySection):
     population: str | None = None
     outcome: str = Field(min_length=1)
     event: Level | None = None
-    link: Literal["logit"]
-    intercept: StrictFloat
+    link: Literal["logit", "cox"]
+    intercept: StrictFloat | None = None
+    baseline_survival: StrictFloat | None = Field(default=None, gt=0, lt=1)
+    horizon: StrictFloat | None = Field(default=None, gt=0)
+    follow_up: tuple[str, ...] = Field(default=(), max_length=2)
+    follow_up_unit: Literal["days", "weeks", "months", "years"] | None = None
+    competing: tuple[Level, ...] = ()
     threshold: float | None = Field(default=None, gt=0, lt=1)
     columns: dict[str, EquationColumn] = {}
     terms: dict[str, StrictFloat] = Field(min_length=1)
 
+    @field_validator("follow_up", "competing", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        return given if isinstance(given, list | tuple) else [given]
+
+    @model_validator(mode="after")
+    def _suits_its_link(self) -> Self:
+        needed = {"logit": ["intercept"], "cox": ["baseline_survival", "horizon", "follow_up"]}
+        foreign = {"logit": [*needed["cox"], "follow_up_unit", "competing"], "cox": ["intercept"]}
+        if absent := [key for key in needed[self.link] if getattr(self, key) in (None, ())]:
+            raise ValueError(f'link = "{self.link}" needs {listed(absent)}')
+        if extra := [key for key in foreign[self.link] if key in self.model_fields_set]:
+            raise ValueError(f'link = "{self.link}" takes no {listed(extra)}')
+        return self
+
 
 def read_equation(path: Path) -> EquationFile:
-    settings = read_settings(path)
-    if settings.get("link") == "cox":
-        raise InputError(
-            f'In {path}: this version of riskglass cannot import a Cox model (link = "cox"), only '
-            'a logistic one (link = "logit").'
-        )
-    return validated(EquationFile, settings, where=f"In {path}: ")
+    return validated(EquationFile, read_settings(path), where=f"In {path}: ")

@@ -19,7 +19,8 @@ def import_equation(
     Parameters
     ----------
     equation : path
-        A TOML file with `outcome`, `link = "logit"`, `intercept` and `[terms]`.
+        A TOML file with `outcome`, `[terms]`, and `link = "logit"` with `intercept`, or
+        `link = "cox"` with `baseline_survival`, `horizon` and `follow_up`.
     out : path, optional
         A folder for model.riskglass and calculator.html. It works wherever a run folder does.
     overwrite : bool, default False

@@ -11,10 +11,8 @@ import numpy as np
 import pandas as pd
 
 from riskglass.cohort.new.arrival import in_trained_shape
-from riskglass.cohort.new.columns import code_outcome
 from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
-from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.messages import renamed
@@ -34,9 +32,9 @@ from riskglass.model.file import read_model
 from riskglass.model.riskmodel import BATCH, Background
 from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.model.threads import default_threads
-from riskglass.read.batches import Batches, ReadMode
+from riskglass.read.batches import ReadMode
 from riskglass.read.cells import RawTable
-from riskglass.read.sources import Source, open_table, read_raw
+from riskglass.read.sources import Source, open_table
 from riskglass.spec.data import AS_FOUND, Map, Reading
 
 if TYPE_CHECKING:
@@ -258,33 +256,19 @@ class Model(SavedModel):
         reading: Reading = AS_FOUND,
     ) -> Permutation:
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
-        raw = read_raw(in_trained_shape(self, data, reading, map, "validate"), reading)
-        gate = CheckedPatients(Batches.of(raw), self.risk_model, self.card, reading, map=map)
-        patients, name = gate.whole(), self.schema.outcome.name
-        _warn(patients.findings, stacklevel=3)
-        column, coding = gate.mapped.get(name, (name, ""))
-        if coding:
-            raise InputError(f"Here map can rename '{name}', but not recode it. Recode the column.")
-        outcome = code_outcome(patients.table, self.schema.outcome, column=column)
-        if unknown := int(np.isnan(outcome).sum()):
+        from riskglass.cohort.new.matching import match_cohort
+
+        arrival = match_cohort(self, data, reading=reading, map=map)
+        arrival.refuse_if_misread()
+        _warn(arrival.table.findings, stacklevel=3)
+        if unknown := int((~arrival.labelled).sum()):
             raise InputError(
                 f"'{self.schema.outcome.name}' is missing in {counted(unknown, 'row')}. "
                 "Leave those rows out."
             )
-        rows, identifier = np.arange(len(outcome)), self.card.identifier
-        owner = rows
-        if identifier in patients.table.variables:
-            owner = patients.table.frame[identifier].factorize()[0]
-            owner = np.where(owner < 0, len(rows) + rows, owner)
-        dataset = Dataset(
-            schema=self.schema,
-            values=patients.values,
-            response=outcome.astype(np.int64),
-            patient=owner,
-        )
-        return permutation_importance(
-            [(self.risk_model, rows)], dataset, shuffles=shuffles, seed=seed
-        )
+        dataset = arrival.cohort.dataset
+        folds = [(self.risk_model, np.arange(len(dataset)))]
+        return permutation_importance(folds, dataset, shuffles=shuffles, seed=seed)
 
     def validate(self, data: Source, **options: Any) -> "Validation[Self]":
         """Judge the model on another cohort. For the options, see `study.validate`."""

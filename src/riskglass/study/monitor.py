@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from riskglass.cohort.design.questions import unmodelled_design
+from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import MatchedCohort, match_cohort
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting
-from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.observations import count_patients
 from riskglass.core.sampling import of_ranking
 from riskglass.core.wording import counted
 from riskglass.evaluation.external import origins_in, scored
@@ -193,16 +194,22 @@ def _performance(
 ) -> tuple[Performance | None, list[Finding]]:
     cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
     dataset = cohort.dataset
-    rarest = int(patients_in(dataset.response, dataset.patient, cells=dataset.classes).min())
+    rarest = int(patients_by_outcome(dataset).min())
     if own_patients:
         message = f"{untested}: the table may hold patients that the model was fitted to."
         return None, [limit("training-table", message, "Monitor the new patients alone.")]
+    if any(each.columns[0] not in model.predictors for each in arrival.misread):
+        message = f"{untested}: the follow-up or its status may have been misread."
+        return None, [limit("outcomes-awaited", message)]
     if not len(dataset):
         message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."
         remedy = "If it is there under another name, use " + setting("outcome") + "."
         return None, [limit("outcomes-awaited", message, remedy)]
     if rarest < ENOUGH_TO_JUDGE:
         message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
+        if follow_up := model.schema.outcome.follow_up:
+            when = follow_up.duration(follow_up.horizons[0])
+            message += f" Only patients who were followed to {when} count as free of the event."
         return None, [limit("outcomes-awaited", message)]
     held_out = scored(model.risk_model, dataset)
     notes = [each for each in cohort.table.findings if each.code == "outcome-missing"]

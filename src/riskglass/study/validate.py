@@ -11,24 +11,28 @@ import numpy as np
 from riskglass.clinical.recognition import numbers_in
 from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.fingerprint import fingerprint
+from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import match_cohort, stored_plan
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
-from riskglass.core.findings import Finding, gravest_first
+from riskglass.core.findings import Finding, column_finding, gravest_first
 from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut, patients_in
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Estimate
 from riskglass.core.sampling import ranks_only
 from riskglass.core.schema import SMALLEST_GROUP
-from riskglass.core.wording import counted
+from riskglass.core.wording import counted, listed
 from riskglass.evaluation.describe import compare_cohorts, summarise
 from riskglass.evaluation.external import (
     ScoreComparison,
     ScoreKind,
+    at_each_horizon,
     compare_score,
+    cox_slope,
+    horizons_reached,
     origins_in,
     scored,
     with_threshold,
@@ -91,7 +95,7 @@ def updated_model(
             + setting("update")
             + "."
         )
-    counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
+    counts = patients_by_outcome(dataset)
     if counts.min() < FEWEST_PATIENTS:
         raise InputError(
             f"Recalibration needs {FEWEST_PATIENTS} patients with each outcome, and "
@@ -145,6 +149,7 @@ def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[F
     ]
     findings = (
         update_finding(update, card),
+        *_beyond_follow_up(cohort),
         *performance_findings(update.performance),
         *validation_size_findings(cohort.dataset, auroc=_earlier_auroc(card)),
         *(each for each in cohort.table.findings if each.severity != "note"),
@@ -228,6 +233,7 @@ def validate(
     """Judge a model on new patients. Rows with no outcome or no predictor are left out.
 
     `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+    Follow-up may be in another unit, {"years": "fu:days"}, or two dates, {"years": "start,end"}.
     `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
     names columns that hold an existing score. `weight`, `strata`, `psu`, `prevalence` and
     `sampling` say how these patients were sampled, as in `fit`. With `out`, the report folder is
@@ -275,6 +281,7 @@ def validate(
         developed_on=card.developed_on and card.developed_on.rows,
         published=card.published,
         recalibrated=card.provenance == "recalibrated",
+        cox_slope=cox_slope(held_out),
         seed=seed,
     )
     progress("Scoring the patients", 1, 1)
@@ -286,7 +293,15 @@ def validate(
 
 def _require_outcomes(cohort: Cohort) -> None:
     dataset, source, outcome = cohort.dataset, cohort.table.source, cohort.schema.outcome
-    counts = patients_in(dataset.response, dataset.patient, cells=dataset.classes)
+    counts = patients_by_outcome(dataset)
+    if outcome.follow_up and len(dataset) and counts.min() < SMALLEST_GROUP:
+        when = outcome.follow_up.duration(outcome.follow_up.horizons[0])
+        lack = f"had '{outcome.event}' by" if counts[0] else "were followed to"
+        raise InputError(
+            f"Too few patients in {source} {lack} {when}, the model's horizon, to validate it. If "
+            "follow-up is in another unit, use "
+            + setting("map", "COLUMN:UNIT", of=outcome.follow_up.columns[-1]) + "."
+        )  # fmt: skip
     if (counts >= SMALLEST_GROUP).sum() < 2:
         pairs = zip(outcome.levels, counts.tolist(), strict=True)
         have = ", ".join(f"'{level}' for {counted(n, 'patient')}" for level, n in pairs)
@@ -294,6 +309,20 @@ def _require_outcomes(cohort: Cohort) -> None:
             f"In {source}, '{outcome.name}' is {have}. A validation needs at least "
             f"{SMALLEST_GROUP} with each of two outcomes. If a blank means 'no', write that in."
         )
+
+
+def _beyond_follow_up(cohort: Cohort) -> list[Finding]:
+    follow_up, reached = cohort.schema.outcome.follow_up, horizons_reached(cohort.dataset)
+    if follow_up is None or reached == follow_up.horizons:
+        return []
+    times = listed([follow_up.duration(each) for each in follow_up.horizons if each not in reached])
+    message = (
+        f"The risk by {times} could not be checked: this cohort has too few events by then, or too "
+        "few patients still followed. Any recalibration there is carried over from a nearer time."
+    )
+    remedy = "Do not report that risk as validated."
+    columns = [cohort.schema.outcome.name]
+    return [column_finding("horizon-not-validated", columns, message, remedy, domain="outcome")]
 
 
 def _require_external(model: SavedModel, data: Source, cohort: Cohort, reading: Reading) -> None:
@@ -382,6 +411,7 @@ def _results(
     findings = (
         *cohort.table.findings,
         *(() if ranks_only(dataset.design) else _of_the_model(model)),
+        *_beyond_follow_up(cohort),
         *validation_size_findings(dataset, auroc=auroc),
         *performance_findings(performance),
         *transport_findings(model.card.validated, performance.measures),
@@ -397,6 +427,7 @@ def _results(
         ranking_only=model.card.ranking_only,
         title=model.card.title,
         tested_on="patients of a separate cohort",
+        follow_up=at_each_horizon(dataset, held_out, [(model.risk_model, held_out.row)]),
         sample_size=validation_size(dataset, auroc=auroc),
         findings=gravest_first(findings),
         versions=versions(),

@@ -4,7 +4,8 @@ from html import unescape
 import numpy as np
 import pytest
 from support.clinic import clinic
-from support.workbench import QUICK, start_fit, upload
+from support.follow_up import simulated
+from support.workbench import QUICK, ended, start_fit, upload
 
 from riskglass.study.inspect import inspect
 
@@ -253,3 +254,28 @@ def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kep
     assert "follow_up_days" in store.runs()[0].settings["ordinary" if kept else "exclude"]
     if kept:
         assert "A question first" in send("ask").text
+
+
+@pytest.mark.slow
+def test_a_time_to_an_event_is_built_at_the_horizons_that_were_typed(bench):
+    client, store = bench
+    upload(client, simulated(500).rename(columns={"years": "follow_up_years"}))
+    page = client.post(
+        "/tables/1/outcome", data={"outcome": "status", "event": "relapse", "then": "next"}
+    )
+
+    def send(then, **typed):
+        form = as_shown(page) | QUICK | {"learner": "ridge_cox", "then": then}
+        return client.post("/tables/1/review", data=form | {"used": form["was_used"]} | typed)
+
+    assert 'name="typed"' in page.text
+    assert "such as 2.5" in words(send("answer.0", typed="2,5"))
+    page = send("answer.0", typed="5, 2.5")
+    assert "Which mean only that follow-up ended" in page.text
+    page = send("stay", more='competing = "died"')
+    assert "Ready to build" in page.text
+    with client:
+        send("next", more='competing = "died"')
+        assert "AUROC" in ended(client, store.runs()[0].number)
+    plan = queued(store).plan
+    assert (plan.horizon, plan.competing) == ((5, 2.5), ("died",))

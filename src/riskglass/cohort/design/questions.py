@@ -159,8 +159,9 @@ class StudyDesign:
         if others := [name for name in question.columns if name not in settings.values()]:
             settings["exclude"] = [*plan.exclude, *others]
             said.append(f"{quoted(others)} would be left out.")
-        answers = (Answer(label=f"Yes: {' '.join(said)}", settings=settings), *question.answers)
-        return question.model_copy(update={"answers": answers})
+        typed = "horizon" if "horizon" in settings else None
+        answer = Answer(label=f"Yes: {' '.join(said)}", settings=settings, typed=typed)
+        return question.model_copy(update={"answers": (answer, *question.answers)})
 
     def _about_sampling(self) -> Question:
         name, share = self.outcome.name, percent(self.share)

@@ -138,21 +138,11 @@ def unformatted(column: RawColumn, variable: Variable, raw: RawTable) -> RawColu
     return replace(column, content=column.cells.rewritten(rewritten), stored_numbers=stored)
 
 
-def refuse_time_to_event(outcome: Outcome) -> None:
-    if outcome.follow_up:
-        raise InputError(
-            "This model is of a time to an event. It can predict and explain, but validate, "
-            "monitor, retraining and permutation importance on another table are not available "
-            "for it."
-        )
-
-
 def code_outcome(table: Table, outcome: Outcome, *, column: str | None = None) -> Floats:
     """Each row's position in a model's outcome levels; NaN if missing.
 
     `column` names the outcome in this table, if it is called something else.
     """
-    refuse_time_to_event(outcome)
     name = column or outcome.name
     if name not in table.variables:
         name = same_name(name, "", list(table.variables)) or name

@@ -10,12 +10,11 @@ import numpy as np
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.units import Measurement
 from riskglass.cohort.new.coding import two_codes
-from riskglass.cohort.new.columns import refuse_time_to_event
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.findings import Finding, column_finding
 from riskglass.core.messages import setting
 from riskglass.core.records import Floats
-from riskglass.core.schema import Schema, Variable
+from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.levels import LevelMatcher, level_key
 from riskglass.read.missing import code_text
 from riskglass.read.units import units_conflict
@@ -116,10 +115,29 @@ def _meaning(variable: Variable, coded: float) -> str:
     return variable.levels[int(coded)] if variable.levels else f"{coded:g}"
 
 
+def recorded_outcome(outcome: Outcome) -> Outcome:
+    """The outcome with the values that its column holds. The event stays the second."""
+    if (follow_up := outcome.follow_up) is None:
+        return outcome
+    censored, *others = follow_up.censored or ("censored",)
+    levels = (censored, outcome.levels[1], *follow_up.competing, *others)
+    meanings = {"censored": censored, "event": outcome.levels[1]}
+    if follow_up.competing:
+        meanings["competing"] = follow_up.competing[0]
+    update = {"levels": levels, "spellings": meanings | outcome.spellings, "follow_up": None}
+    return outcome.model_copy(update=update)
+
+
 def outcome_variable(schema: Schema) -> Variable:
-    refuse_time_to_event(schema.outcome)
-    shared = schema.outcome.model_dump(exclude={"ordered"})
+    shared = recorded_outcome(schema.outcome).model_dump(exclude={"ordered"})
     return Variable(kind="categorical", **shared)
+
+
+def split_column(text: str, headings: Sequence[str]) -> tuple[str, str]:
+    """COLUMN:DETAIL in its two parts. A column's own name may hold a colon."""
+    heads = [each for each in headings if f"{text}:".startswith(f"{each}:")]
+    column = max(heads, key=len, default=text.partition(":")[0].strip())
+    return column, text.strip()[len(column) :].partition(":")[2].strip()
 
 
 def split_map(
@@ -128,8 +146,10 @@ def split_map(
     """Each mapped name's column, and what is said of it.
 
     A value of `mapped` is COLUMN, COLUMN:UNIT, COLUMN:*FACTOR or COLUMN:CELL=LEVEL,CELL=LEVEL.
+    The follow-up is left to `FollowUpColumns`.
     """
-    known, found = (*schema.names, schema.outcome.name), {}
+    timed = schema.outcome.follow_up.columns if schema.outcome.follow_up else ()
+    known, found = (*schema.names, schema.outcome.name, *timed), {}
     for name, text in mapped.items():
         if name not in known:
             raise InputError(
@@ -137,12 +157,12 @@ def split_map(
                 + setting("map")
                 + f". Write the model's name first, as NAME=COLUMN. {suggestion(name, known)}"
             )
-        # A column's own name may hold a colon.
-        heads = [each for each in headings if f"{text}:".startswith(f"{each}:")]
-        column = max(heads, key=len, default=text.partition(":")[0].strip())
+        if name in timed:
+            continue
+        column, detail = split_column(text, headings)
         if column not in headings:
             raise InputError(f"{source} has no column '{column}'. {suggestion(column, headings)}")
-        found[name] = column, text.strip()[len(column) :].partition(":")[2].strip()
+        found[name] = column, detail
     return found
 
 
@@ -159,7 +179,7 @@ def translation(variable: Variable, column: str, detail: str, written: str = "")
             )
         return found
     if detail.startswith("*"):
-        return replace(found, factor=_factor(detail), stated=True)
+        return replace(found, factor=factor_in(detail), stated=True)
     if detail or (written and variable.unit):
         # A header that agrees with the model is no reason to believe values that do not.
         found = _converted(found, detail or written)
@@ -167,7 +187,7 @@ def translation(variable: Variable, column: str, detail: str, written: str = "")
     return found
 
 
-def _factor(text: str) -> float:
+def factor_in(text: str) -> float:
     try:
         factor = float(text[1:])
     except ValueError:

@@ -1,7 +1,8 @@
 """New patients as a saved model sees them, for validation, monitoring and retraining."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,13 @@ from riskglass.cohort.levels import as_categorical, find_level
 from riskglass.cohort.new import gate
 from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.columns import code_outcome, same_name
-from riskglass.cohort.new.mapping import Translation, outcome_variable, translation
+from riskglass.cohort.new.follow_up import FollowUpColumns, status_findings, statuses
+from riskglass.cohort.new.mapping import (
+    Translation,
+    outcome_variable,
+    recorded_outcome,
+    translation,
+)
 from riskglass.cohort.new.patients import scorable
 from riskglass.cohort.outcome import missing_outcomes
 from riskglass.cohort.plausibility import screen_values
@@ -39,11 +46,13 @@ from riskglass.core.schema import Schema
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.model.saved import SavedModel
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.batches import Batches
 from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
+from riskglass.stats.survival import EVENT
 
 AS_A_COHORT = Plan(outcome="")
 
@@ -54,7 +63,8 @@ class MatchedCohort:
 
     `values` is coded as the model takes it. `outcome` is NaN where it is not known. `headings`
     gives the column that each of the model's variables was taken from. `sampling` has the
-    settings that say how these patients were sampled.
+    settings that say how these patients were sampled. For a time to an event, `ends` has each
+    row's time and status, and `outcome` says whether the event was seen by the first horizon.
     """
 
     schema: Schema
@@ -65,6 +75,7 @@ class MatchedCohort:
     identifier: str | None
     headings: Mapping[str, str]
     sampling: Plan = AS_A_COHORT
+    ends: tuple[Floats, Ints] | None = None
 
     @property
     def labelled(self) -> Flags:
@@ -103,6 +114,7 @@ class MatchedCohort:
             table=self.table.without_rows(~rows, reason=reason),
             values=self.values[rows],
             outcome=self.outcome[rows],
+            ends=self.ends and (self.ends[0][rows], self.ends[1][rows]),
             patient=np.unique(self.patient[rows], return_inverse=True)[1],
         )
 
@@ -116,8 +128,12 @@ class MatchedCohort:
             values=known.values,
             response=known.outcome.astype(np.int64),
             patient=known.patient,
+            follow_up=known.ends[0] if known.ends else None,
+            status=known.ends[1] if known.ends else None,
         )
         dataset = with_sampling(dataset, known.table, self.sampling)
+        if len(dataset):
+            dataset = kind_of(self.schema.outcome).with_censoring_model(dataset)
         notes = [*notes, *sampling_findings(dataset, known.table)]
         return Cohort(dataset, known.table.noting(*notes), self.identifier)
 
@@ -187,8 +203,10 @@ def match_cohort(
         if variable.name in headings:
             table = table.with_coded(variable, coded)
     table = table.with_coded(target, classes)
+    timed = _timed(model, table, how, classes, mapped)
+    table, classes, headings = timed.table, timed.outcome, headings | timed.headings
     grouping, identifier = _grouping(
-        model, table, id, {how.column, name}, sampling.design_columns.values()
+        model, table, id, {how.column, name}, [*sampling.design_columns.values(), *timed.columns]
     )
     table = grouping.counted(table.noting(*notes, *grouping.findings), named=identifier is not None)
     matched = MatchedCohort(
@@ -200,8 +218,41 @@ def match_cohort(
         identifier,
         headings,
         sampling,
+        timed.ends,
     )
     return matched.only(~zero_weights(table), reason=ZERO_WEIGHT) if sampling.weight else matched
+
+
+@dataclass(frozen=True)
+class _Timed:
+    """What follow-up adds to a `MatchedCohort`. `columns` are all those that hold it."""
+
+    table: Table
+    outcome: Floats
+    ends: tuple[Floats, Ints] | None = None
+    headings: dict[str, str] = field(default_factory=dict)
+    columns: tuple[str, ...] = ()
+
+
+def _timed(
+    model: SavedModel, table: Table, how: Translation, recorded: Floats, mapped: Mapping[str, str]
+) -> _Timed:
+    """Every row with a status needs a time, unless the model's criteria would have left it out."""
+    follow_up, known = model.schema.outcome.follow_up, ~np.isnan(recorded)
+    if follow_up is None or not known.any():
+        return _Timed(table, recorded)
+    found, time = FollowUpColumns.find(table, follow_up, mapped), np.zeros(len(known))
+    usable = table.frame[list(found.columns)].notna().all(axis=1).to_numpy()
+    with suppress(InputError):
+        eligible = apply_criteria(table, stored_plan(model, Reading()).eligibility).frame.index
+        known &= usable | table.frame.index.isin(eligible)
+    time[known] = found.times(table.without_rows(~known, reason="Outcome missing"))
+    status = statuses(model.schema.outcome, recorded)
+    table, headings = found.in_model_terms(table, np.where(known, time, np.nan))
+    notes = (*found.findings(time[known]), *status_findings(follow_up, how, status[known]))
+    outcome = np.where(known, (status == EVENT) & (time <= follow_up.horizons[0]), np.nan)
+    columns = (*found.columns, *follow_up.columns)
+    return _Timed(table.noting(*notes), outcome, (time, status), headings, columns)
 
 
 def _column(table: Table, how: Translation) -> str | None:
@@ -213,7 +264,7 @@ def _column(table: Table, how: Translation) -> str | None:
 def _outcome(
     model: SavedModel, table: Table, how: Translation, event: str | None, *, required: bool
 ) -> tuple[Floats, list[Finding]]:
-    outcome, column = model.schema.outcome, _column(table, how)
+    outcome, column = recorded_outcome(model.schema.outcome), _column(table, how)
     derived: list[Finding] = []
     if column is None and outcome.name.casefold() in DEFINITIONS:
         try:

@@ -17,6 +17,7 @@ class KernelLink(NamedTuple):
     forest's votes, whose scores join with `forest_weights`. Last comes one margin for each row of
     `cuts`, whose scores join with `cut_weights`. If `to_risk`, the sum becomes a risk, passes
     through `isotonic` where that has points, and then, if asked, returns `to_log_odds`.
+    With `cloglog`, the sum is the log of a cumulative hazard.
     """
 
     outputs: int
@@ -26,6 +27,7 @@ class KernelLink(NamedTuple):
     to_log_odds: bool
     cuts: Floats
     cut_weights: Floats
+    cloglog: bool
 
 
 @inner_kernel
@@ -104,7 +106,12 @@ def apply_link(link: KernelLink, table: Floats, stride: int, spare: Floats) -> N
             _add_cut(below, above, link.cut_weights[member], margins, link.cuts[member, grade])
     if not link.to_risk:
         return
-    if link.outputs == 1:
+    if link.cloglog:
+        for cell in range(len(scores)):
+            above, below = exp_ratio(scores[cell])
+            above, below = exp_ratio(-above / below)
+            scores[cell] = 1 - above / below
+    elif link.outputs == 1:
         for cell in range(len(scores)):
             above, below = exp_ratio(scores[cell])
             scores[cell] = above / (above + below)

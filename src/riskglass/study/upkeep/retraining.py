@@ -16,6 +16,7 @@ import numpy as np
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
 from riskglass.cohort.new.arrival import in_trained_shape
+from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import (
     MatchedCohort,
     for_columns_of,
@@ -28,9 +29,10 @@ from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Text
 from riskglass.core.messages import setting
-from riskglass.core.observations import count_patients, patients_in
+from riskglass.core.observations import count_patients
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Record
+from riskglass.core.schema import Outcome
 from riskglass.evaluation.external import scored
 from riskglass.evaluation.performance import compare, headline
 from riskglass.execution.workers import Workers, default_jobs
@@ -82,8 +84,7 @@ class _Panel:
     @property
     def events(self) -> int:
         """The judges in the rarest class."""
-        judges = self.judges
-        return int(patients_in(judges.response, judges.patient, cells=judges.classes).min())
+        return int(patients_by_outcome(self.judges).min())
 
 
 def retrain(
@@ -122,7 +123,7 @@ def retrain(
             arrival = match_cohort(served, data, reading=reading, labelled=False)
         panel = _panel(registry, number, served, data, arrival, reading)
         if panel is None or panel.events < min_events:
-            found = _waiting(panel.events if panel else 0, min_events)
+            found = _waiting(panel.events if panel else 0, min_events, served.schema.outcome)
         else:
             found = _challenge(
                 registry, number, served, data, panel, started=started, jobs=jobs, progress=progress
@@ -198,12 +199,15 @@ def _challenge(
     return Retraining(status="not-better", message=contest.words, decision=decision)
 
 
-def _waiting(events: int, needed: int) -> Retraining:
+def _waiting(events: int, needed: int, outcome: Outcome) -> Retraining:
     message = (
         f"Nothing was fitted. A challenger needs {needed} fresh patients with each outcome to "
         f"judge it, and there are {events} with the rarest. Half of the fresh patients judge, and "
         "each only once."
     )
+    if follow_up := outcome.follow_up:
+        when = follow_up.duration(follow_up.horizons[0])
+        message += f" Only patients who were followed to {when} count as free of the event."
     return Retraining(status="waiting", message=message)
 
 

@@ -16,8 +16,10 @@ if it could not do its work, as when another run is at work. A proposal then wai
 from collections.abc import Mapping
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskglass.cohort.new.matching import match_cohort
 from riskglass.core.errors import InputError
@@ -69,7 +71,13 @@ def check(
         arrival = arrival.only(~old, reason="The model was trained on this patient")
         if count_patients(arrival.patient) < FEWEST_PATIENTS:
             return None
-        arrays = (arrival.values, arrival.outcome, arrival.patient, np.array(false_alarm))
+        arrays: tuple[NDArray[Any], ...] = (
+            arrival.values,
+            arrival.outcome,
+            arrival.patient,
+            np.array(false_alarm),
+        )
+        arrays += arrival.ends or ()
         key = sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
         for earlier in registry.checks():
             if (earlier.version, earlier.data) == (number, key):

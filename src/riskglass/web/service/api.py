@@ -1,7 +1,7 @@
 """One model's HTTP interface, and the page that documents it."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -9,9 +9,13 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, Response
 
+from riskglass.core.errors import InputError
+from riskglass.core.messages import setting
+from riskglass.core.schema import DAYS_IN, Outcome
 from riskglass.core.wording import percent
 from riskglass.explain.words import risk_name
 from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.time_to_event import TimeToEvent
 from riskglass.outcomes.views import is_positive
 from riskglass.study.model import Model
 from riskglass.version import __version__
@@ -24,7 +28,7 @@ from riskglass.web.service.shapes import Prediction
 def risk_assessment(
     model: Model, prediction: Prediction, *, subject: str, at: datetime
 ) -> dict[str, Any]:
-    """One entry of `prediction` for the event, or for each level of a multiclass outcome.
+    """One entry of `prediction` for the event, for each horizon, or for each of several levels.
 
     FHIR gives probabilityDecimal no unit, so 0.2 could be read as 20% or as 0.2%. The risk is
     therefore a probabilityRange, which carries its unit, with both ends the same.
@@ -41,15 +45,35 @@ def risk_assessment(
         "method": {"text": f"{title}{version} (riskglass {__version__})"},
         "subject": {"reference": subject},
         "occurrenceDateTime": at.isoformat(timespec="seconds"),
-        "prediction": [
-            _entry(risk_name(outcome, output), prediction.risks[level], prediction.threshold)
-            for output, level in enumerate(outcome.risk_levels)
-            if level in prediction.risks
-        ],
+        "prediction": _entries(outcome, prediction, at),
         "note": [{"text": note} for note in notes],
     }
     # FHIR forbids an empty list.
     return {key: value for key, value in resource.items() if value}
+
+
+def _entries(outcome: Outcome, prediction: Prediction, at: datetime) -> list[dict[str, Any]]:
+    """A horizon is a whenPeriod from now. Without one, FHIR means the patient's whole life."""
+    kind, threshold = kind_of(outcome), prediction.threshold
+    if not isinstance(kind, TimeToEvent):
+        return [
+            _entry(risk_name(outcome, output), prediction.risks[level], threshold)
+            for output, level in enumerate(outcome.risk_levels)
+            if level in prediction.risks
+        ]
+    if kind.follow_up.unit not in DAYS_IN:
+        raise InputError(
+            "FHIR gives a risk for a period of dates, and this model does not record the unit of "
+            "its horizons. Make the model again with " + setting("follow_up_unit") + "."
+        )
+    entries = []
+    for horizon in kind.follow_up.horizons if prediction.risk_at else ():
+        end = at + timedelta(days=horizon * DAYS_IN[kind.follow_up.unit])
+        period = {"start": at.date().isoformat(), "end": end.date().isoformat()}
+        risk, first = (prediction.risk_at or {})[f"{horizon:g}"], horizon == kind.horizon
+        entry = _entry(kind.at(horizon).risk_name(), risk, threshold if first else None)
+        entries.append(entry | {"whenPeriod": period})
+    return entries
 
 
 def _entry(name: str, risk: float, threshold: float | None) -> dict[str, Any]:

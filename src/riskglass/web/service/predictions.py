@@ -232,7 +232,12 @@ class PredictionService:
             raise ArithmeticError("The risk is not a number.")
         kind, row = kind_of(outcome), np.array([risk])
         called = int(self.model.risk_model.calls(row)[0])
+        risk_at = None
+        if follow_up := outcome.follow_up:
+            by_horizon = self.model.risk_model.at_horizons(row) or {follow_up.horizons[0]: row[0]}
+            risk_at = {f"{horizon:g}": each[0] for horizon, each in by_horizon.items()}
         result = {
+            "risk_at": risk_at,
             "risk": risk[0] if kind.has_event else None,
             "risks": dict(zip(outcome.levels, kind.class_risks(row)[0].tolist(), strict=True)),
             "at_least": {level: each[0] for level, each in kind.at_least(row).items()} or None,

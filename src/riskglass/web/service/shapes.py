@@ -47,6 +47,10 @@ class Prediction(Record):
         description="In place of risks, from a case-control model with no prevalence: log "
         "likelihood ratios, which rank patients. The threshold is then on their scale.",
     )
+    risk_at: dict[str, float] | None = Field(
+        description="The risk by each horizon, in the unit of follow-up; `risk` is by the first. "
+        "Null unless the outcome is a time to an event."
+    )
     event: str | None = Field(description="The level of the outcome that is the event.")
     threshold: float | None = Field(description="The model's decision threshold, from 0 to 1.")
     at_or_above_threshold: bool | None = Field(description="Whether the risk reaches it.")

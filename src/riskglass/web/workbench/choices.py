@@ -16,12 +16,13 @@ from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.questions import Answer
 from riskglass.core.records import Record
+from riskglass.core.wording import listed
 from riskglass.read.missing import code_value
 from riskglass.spec.data import Reading
 
 _ONLY_IN_WORDS = (
     "order", "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation",
-    "columns", "derive",
+    "columns", "derive", "follow_up", "follow_up_unit", "horizon", "competing", "censored",
 )  # fmt: skip
 
 
@@ -62,9 +63,15 @@ class Choices(Record):
     def answered(self, answer: Answer, typed: str = "") -> Self:
         """Columns that an answer leaves out are unticked, where they can be ticked again.
 
-        `typed` is the percentage that an answer asks for.
+        `typed` is the percentage, or the horizons, that an answer asks for.
         """
-        if answer.typed:
+        if answer.typed == "horizon":
+            horizons = _horizons(typed)
+            times = listed([f"{each:g}" for each in horizons])
+            label = f"Predict the risk by {times}, in the unit of '{answer.settings['follow_up']}'."
+            label += " Use the survey’s design." if "weight" in answer.settings else ""
+            answer = Answer(label=label, settings=answer.settings | {"horizon": horizons})
+        elif answer.typed:
             share = _share(typed, f"The {answer.typed}")
             label = f"The population’s {answer.typed} is {100 * share:g}%."
             answer = Answer(label=label, settings={answer.typed: share})
@@ -127,6 +134,18 @@ def _share(typed: str, what: str = "The decision threshold") -> float:
     if isinstance(percent, str) or not 0 < percent < 100:
         raise InputError(f"{what} is '{typed}'. Give a percentage between 0 and 100, such as 20.")
     return percent / 100
+
+
+def _horizons(typed: str) -> list[float]:
+    """A comma with no space after it may be a decimal mark, so it is refused."""
+    parts = [number_or_text(each) for each in re.split(r"\s*;\s*|,?\s+", typed)]
+    horizons = [each for each in parts if not isinstance(each, str) and each > 0]
+    if len(horizons) < len(parts):
+        raise InputError(
+            f"The horizon is '{typed}'. Give a time above zero, in the unit of follow-up, such as "
+            "2.5. Put a space between several, such as 5 10."
+        )
+    return horizons
 
 
 def _written_out(text: str) -> dict[str, Any]:

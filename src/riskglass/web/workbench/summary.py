@@ -91,6 +91,8 @@ def _differences(
     if first.outcome != second.outcome:
         outcomes = f"{first.outcome.words}, and {second.outcome.words}"
         reasons.append(f"predict different outcomes ({outcomes})")
+    elif any(map(differ, ("follow_up", "follow_up_unit", "horizon", "competing"))):
+        reasons.append("differ in their follow-up, horizons or competing events")
     if one.sha256 != two.sha256:
         files = "two versions of " + one.name if one.name == two.name else f"{one.name}, {two.name}"
         return [*reasons, f"were judged on different data ({files})"]

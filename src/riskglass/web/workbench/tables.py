@@ -151,10 +151,11 @@ def review(
     study = preview_study(bench.store.file_of(table), choices) if choices.outcome else None
     if study is None or study.found is None:
         return redirect(f"/tables/{table.number}/outcome")
+    timed = bool(study.settings.get("follow_up"))
     learners = {
         name: each.title
         for name, each in LEARNERS.items()
-        if not (each.optional or each.hazards or each.ordinal)
+        if not (each.optional or each.ordinal) and (timed or not each.hazards)
     }
     return show(
         "review", table=table, choices=choices, look=study, learners=learners, changed=changed

@@ -1,6 +1,6 @@
 // Raw values in, calibrated risk out, as in model/member.py and model/riskmodel.py.
 const Model = (() => {
-  const VOTE_FLOOR = 1e-3;
+  const [VOTE_FLOOR, RISK_FLOOR] = [1e-3, 1e-12];
   const [MOST_COMBINATIONS, LATTICE_GENERATOR] = [127, 12];
   const ARRAYS = { f8: Float64Array, i4: Int32Array, u1: Uint8Array };
 
@@ -54,6 +54,8 @@ const Model = (() => {
     }
     if (link === "logit") {
       for (let i = start; i < end; i++) scores[i] = Parts.expit(scores[i]);
+    } else if (link === "cloglog") {
+      for (let i = start; i < end; i++) scores[i] = -Math.expm1(-Math.exp(scores[i]));
     } else {
       for (let i = start; i < end; i++) sum += scores[i] = Math.exp(scores[i] - top);
       for (let i = start; i < end; i++) scores[i] /= sum;
@@ -107,5 +109,15 @@ const Model = (() => {
     return calibrate(model.calibrator, scores);
   }
 
-  return { unpack, linked, calibrate, completions, risk, riskAt };
+  /** The risk by each of the curve's times, from that by the first horizon, as in model/incidence.py. */
+  function overTime({ intercepts, slopes, anchor }, first) {
+    const held = Math.min(Math.max(first, RISK_FLOOR), 1 - RISK_FLOOR);
+    const risks = Array.from(intercepts, (intercept, i) => Parts.expit(intercept + slopes[i] * Math.log(held / (1 - held))));
+    risks[anchor] = first;
+    for (let i = anchor + 1; i < risks.length; i++) risks[i] = Math.max(risks[i], risks[i - 1]);
+    for (let i = anchor - 1; i >= 0; i--) risks[i] = Math.min(risks[i], risks[i + 1]);
+    return risks;
+  }
+
+  return { overTime, unpack, linked, calibrate, completions, risk, riskAt };
 })();

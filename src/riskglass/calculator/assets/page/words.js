@@ -88,13 +88,13 @@ const Words = (() => {
   }
 
   /** `changes` hold a question, and its answers `before` and `after`. */
-  function whatIfSentence({ noun, names, threshold }, output, changes, risk, newRisk) {
+  function whatIfSentence({ noun, names, threshold, timed }, output, changes, risk, newRisk) {
     const digits = threshold === null ? 1 : digitsBeside(newRisk, threshold);
     const parts = changes.map(
       ({ question, before, after }) => `${after.unit.title} (${stated(question, after)} instead of ${stated(question, before)})`,
     );
     const beside = threshold === null ? "" : `, ${side(newRisk, threshold)} the threshold of ${percent(threshold, digits)}`;
-    const what = names.length > 1 ? `${noun} (${names[output]})` : noun;
+    const what = names.length > 1 || timed ? `${noun} (${names[output]})` : noun;
     return (
       `In the model, a change in ${listed(parts)} is associated with a ${what} of ` +
       `${percent(newRisk, digits)} in place of ${percent(risk, digits)}${beside}. ` +

@@ -36,6 +36,10 @@ _WEIGHTS = (
     "Counts are of rows. Percentages, means, medians and differences are weighted, and the tests "
     "allow for the weights."
 )
+_ALL_STATUSES = (
+    "The tests compare all the groups, so a small P value need not mean that a predictor is "
+    "associated with the event."
+)
 _RANGES = (
     "Cells of fewer than five patients are not shown, and counts that would reveal them are "
     "given as ranges."
@@ -151,7 +155,8 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
 
     `smallest=1` suppresses nothing, for a copy that stays private.
     """
-    dataset, schema = cohort.dataset, cohort.schema
+    dataset = kind_of(cohort.schema.outcome).by_status(cohort.dataset)
+    schema = dataset.schema
     values = compute_columns(cohort.dataset.recorded, schema.steps)
     tested = _first_rows(dataset)
     described = [*enumerate(schema.predictors), *((d.column, d.variable) for d in schema.derived)]
@@ -166,6 +171,8 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
     if kind_of(schema.outcome).has_event:
         between = f"'{levels[1]}' minus '{levels[0]}'"
     notes = [_DENOMINATORS, f"The standardised difference is {between}.", *_range_note(variables)]
+    if cohort.schema.outcome.follow_up and dataset.classes > 2:
+        notes.append(_ALL_STATUSES)
     if dataset.weight is not None:
         notes.append(_WEIGHTS)
     elif not tested.all():
@@ -187,13 +194,15 @@ def summarise(cohort: Cohort) -> CohortSummary:
     if dataset.weight is not None:
         shares = np.bincount(dataset.response, dataset.weight, len(levels)) / dataset.total_weight
         weighted = dict(zip(levels, shares.round(6).tolist(), strict=True))
+    # The same cells are hidden as in Table 1.
+    grouped = kind_of(cohort.schema.outcome).by_status(dataset)
     return CohortSummary(
         rows=len(dataset),
         patients=cohort.table.count_patients(dataset.patient),
         outcome=outcome_counts(dataset),
         weighted_outcome=weighted,
         predictors=tuple(
-            summaries(variable, values, dataset, smallest=SMALLEST_GROUP)[0]
+            summaries(variable, values, grouped, smallest=SMALLEST_GROUP)[0]
             for variable, values in zip(cohort.schema.predictors, dataset.values.T, strict=True)
         ),
     )

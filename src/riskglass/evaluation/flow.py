@@ -9,6 +9,7 @@ from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.records import Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.summary import Count
+from riskglass.outcomes.kinds import kind_of
 
 
 class Exclusion(Record):
@@ -25,6 +26,7 @@ class Flow(Record):
     `incomplete` counts the rows used that lack a predictor. It is a range, since the exact number
     could give away a cell that Table 1 hides. `joined` counts the rows that were merged,
     unmatched or doubled when several rows or tables became one, by what happened to them.
+    With follow-up, `status` parts the rows in which no event was seen by what became of them.
     """
 
     lines_skipped: dict[str, int]
@@ -34,6 +36,7 @@ class Flow(Record):
     weighted: bool = Field(default=False, exclude_if=lambda weighted: not weighted)
     patients: int
     outcome: dict[str, int]
+    status: dict[str, int] = Field(default={}, exclude_if=lambda status: not status)
     incomplete: Count
     joined: dict[str, int] = {}
 
@@ -61,6 +64,7 @@ def participant_flow(cohort: Cohort) -> Flow:
             counts[entry.action][entry.reason] += len(entry.lines)
     excluded = counts["row-excluded"]
     remaining = cohort.table.rows_read - np.cumsum(list(excluded.values()))
+    grouped = kind_of(cohort.schema.outcome).by_status(cohort.dataset)
     return Flow(
         lines_skipped=dict(counts["line-skipped"]),
         joined=dict(counts["rows-joined"]),
@@ -73,5 +77,6 @@ def participant_flow(cohort: Cohort) -> Flow:
         weighted=cohort.dataset.weight is not None,
         patients=cohort.table.count_patients(cohort.dataset.patient),
         outcome=outcome_counts(cohort.dataset),
+        status=outcome_counts(grouped) if cohort.schema.outcome.follow_up else {},
         incomplete=_incomplete(cohort.dataset),
     )

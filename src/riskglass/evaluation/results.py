@@ -21,6 +21,7 @@ from riskglass.evaluation.describe import table_one
 from riskglass.evaluation.development import Development, LeaderboardRow
 from riskglass.evaluation.flow import Flow, participant_flow
 from riskglass.evaluation.follow_up import FollowUpResults, follow_up_results
+from riskglass.evaluation.hazard_ratios import HazardRatios, hazard_ratios
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.performance import Comparison, Performance
 from riskglass.evaluation.sample_size import SampleSize, development_size
@@ -75,6 +76,7 @@ class ModelDevelopment(Record):
     predictors_used: tuple[str, ...]
     portable: bool = True
     odds_ratios: OddsRatios
+    hazard_ratios: tuple[HazardRatios, ...] = Field(default=(), exclude_if=lambda each: not each)
     equation: Equation | None = None
     stability: Stability | None = None
 
@@ -248,6 +250,7 @@ def development_results(
         predictors_used=model.used_predictors,
         portable=model.portable,
         odds_ratios=odds_ratios(cohort, plan.steps.imputation, seed=plan.seed),
+        hazard_ratios=hazard_ratios(cohort.dataset, plan.steps.imputation, seed=plan.seed),
         equation=None if card.ranking_only else equation_of(model),
         stability=None if card.ranking_only else stability,
     )
@@ -314,9 +317,6 @@ def results_json(
     rest = results.model_dump(
         mode="json", exclude={"flow": True, "making": True, "performance": {"measures"}}
     )
-    if outcome.follow_up:
-        # Its columns and tests would count censored patients as free of the event.
-        del rest["characteristics"]
     if results.ranking_only:
         curves = rest["curves"]["classes"]
         rest["curves"]["classes"] = [{key: c[key] for key in ("level", "roc")} for c in curves]

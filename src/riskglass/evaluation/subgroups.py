@@ -26,10 +26,11 @@ MOST_GROUPS = 200
 MISSING = "Missing"
 
 _MEASURES = (
-    "auroc", "brier", "calibration_intercept", "calibration_slope", "observed_over_expected"
+    "auroc", "brier", "calibration_intercept", "calibration_slope", "observed_over_expected",
+    "c_index",
 )  # fmt: skip
 # These are ratios of counts, so they would give away a count that is shown as a range.
-_OF_COUNTS = ("sensitivity", "specificity", "ppv", "npv", "accuracy")
+_OF_COUNTS = ("sensitivity", "specificity", "ppv", "npv", "accuracy", "observed_risk")
 
 
 class Subgroup(Record):
@@ -100,9 +101,10 @@ def _levels(cohort: Cohort, variable: Variable, *, site: bool) -> tuple[Floats, 
     return np.where(codes < 0, np.nan, codes), labels
 
 
-def _measures(held_out: HeldOut, *, exact: bool) -> dict[str, Estimate]:
+def _measures(held_out: HeldOut, *, exact: bool, also: tuple[str, ...]) -> dict[str, Estimate]:
+    """Where counts are not `exact`, `also` names ratios of those that are."""
     found = measure(held_out).measures
-    wanted = [name for name in _MEASURES + (_OF_COUNTS if exact else ()) if name in found]
+    wanted = [name for name in _MEASURES + (_OF_COUNTS if exact else also) if name in found]
     if exact:
         return {name: found[name] for name in wanted}
     return {name: mapped(found[name], lambda value: round(value, 3)) for name in wanted}
@@ -116,7 +118,12 @@ def _subgroups(
     true, patient = cohort.dataset.response[rows], cohort.dataset.patient[rows]
     group, names = grouped(coded[rows], labels, patient, smallest=SMALLEST_GROUP)
     names.append(MISSING)
-    table = masked_table(group, true, patient, shape=(len(names), classes), smallest=SMALLEST_GROUP)
+    # The same cells are hidden as in Table 1, which may part the first class by status.
+    parted = kind_of(outcome).by_status(cohort.dataset)
+    shape = (len(names), parted.classes)
+    table = masked_table(
+        group, parted.response[rows], patient, shape=shape, smallest=SMALLEST_GROUP
+    )
     known = np.ones(len(rows), dtype=bool)
     if isinstance(kind := kind_of(outcome), TimeToEvent):
         # Without patients followed to the horizon, nobody stands for those who were censored.
@@ -132,7 +139,9 @@ def _subgroups(
         if sizes[-2] >= SMALLEST_GROUP:
             status = "judged" if sizes[0] >= ENOUGH_TO_JUDGE else "too-small"
             exact = all(count.exact for count in counts)
-            measures = _measures(held_out.take(entry_group == place), exact=exact)
+            own = ("sensitivity",) if outcome.follow_up and counts[1].exact else ()
+            measures = _measures(held_out.take(entry_group == place), exact=exact, also=own)
+        counts = [total([counts[0], *counts[classes:]]), *counts[1:classes]]
         yield Subgroup(
             label=names[place],
             rows=total(counts),

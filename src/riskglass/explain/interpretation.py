@@ -335,10 +335,7 @@ def _overview(fit: FittedCohort, order: list[int]) -> Overview:
     dataset = fit.dataset
     places = list(dict.fromkeys([*order, *range(len(dataset.schema.names))]))
     numeric = [p for p in places if dataset.schema.predictors[p].kind != "categorical"]
-    bands = None
-    # Bands count each level, which would take censored patients as free of the event.
-    if numeric and dataset.status is None:
-        bands = overview.outcome_bands(dataset, numeric[0], fit.own_risk)
+    bands = overview.outcome_bands(dataset, numeric[0], fit.own_risk) if numeric else None
     return Overview(
         correlations=overview.correlations(dataset, places, most=12),
         histograms=tuple(filter(None, (overview.histogram(dataset, p) for p in places[:12]))),

@@ -129,8 +129,11 @@ def outcome_bands(dataset: Dataset, place: int, risk: Floats) -> OutcomeBands | 
     if variable.kind == "categorical" or len(grid) < 3:
         return None
 
+    kind = kind_of(dataset.schema.outcome)
+    counts = kind.uncensored(dataset).counts
+
     def enough(low: float, high: float) -> bool:
-        rows = (column > low) & (column <= high)
+        rows = (column > low) & (column <= high) & (counts > 0)
         sizes = (dataset.patient[rows & (dataset.response == k)] for k in range(dataset.classes))
         return min(map(count_patients, sizes)) >= SMALLEST_GROUP
 
@@ -141,16 +144,11 @@ def outcome_bands(dataset: Dataset, place: int, risk: Floats) -> OutcomeBands | 
     if len(cuts) < 2:
         return None
     bands = [np.digitize(column, [*cuts, math.inf], right=True) == b + 1 for b in range(len(cuts))]
-    views = kind_of(dataset.schema.outcome).views(dataset, risk)
+    views = kind.views(dataset, risk)
     return OutcomeBands(
         variable,
         np.array([grid[0], *cuts[1:], grid[-1]]),
-        np.array(
-            [
-                np.bincount(dataset.response, dataset.counts * rows, dataset.classes)
-                for rows in bands
-            ]
-        ),
+        np.array([np.bincount(dataset.response, counts * rows, dataset.classes) for rows in bands]),
         tuple(tuple(share(v.event, rows, v.patients) for v in views) for rows in bands),
         np.array(
             [
@@ -171,15 +169,18 @@ def correlations(dataset: Dataset, places: Sequence[int], *, most: int) -> Corre
         elif len(variable.levels) == 2 and len(grid_of(variable, column, dataset.patient)) == 2:
             named.append((f"{variable.title} = {variable.levels[1]}", column))
     named = named[:most]
-    if kind.ranked and dataset.status is None:
+    if kind.ranked:
         named.append((f"Outcome: {kind.title}", dataset.response.astype(float)))
     if len(named) < 2:
         return None
     titles, columns = zip(*named, strict=True)
     orders = [pd.factorize(column, sort=True)[0] for column in columns]
     found = np.empty((len(orders), len(orders)))
+    weights = [dataset.counts] * len(orders)
+    if kind.ranked:
+        weights[-1] = kind.uncensored(dataset).counts
     for a, b in combinations_with_replacement(range(len(orders)), 2):
-        found[a, b] = found[b, a] = _spearman(orders[a], orders[b], dataset.counts)
+        found[a, b] = found[b, a] = _spearman(orders[a], orders[b], weights[b])
     return Correlations(titles, found)
 
 

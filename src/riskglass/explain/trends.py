@@ -114,19 +114,21 @@ class _Curve:
 
     def observed(self, groups: Sequence[tuple[str, Flags]], *, rising: bool) -> str:
         """The outcome's share in two groups, unless a cell of that table is too small to show."""
-        if self.dataset.status is not None:
-            return ""
         kind = kind_of(self.dependence.outcome)
         view = kind.views(self.dataset, np.zeros((len(self.dataset), kind.outputs)))[self.output]
         event = view.event
-        cells = [group & side for _, group in groups for side in (event, ~event)]
+        sides = (event, ~event & view.patients.counted)
+        cells = [group & side for _, group in groups for side in sides]
         if min(count_patients(self.dataset.patient[cell]) for cell in cells) < SMALLEST_GROUP:
             return ""
         first, second = (ratio(event & group, group, view.patients).value for _, group in groups)
         digits = digits_for(mean(event, view.patients).value)
         however = "" if (first > second) == rising else ", however"
+        seen = "this outcome was seen in"
+        if kind.outcome.follow_up:
+            seen = f"the event occurred{kind.phrases.by_when} in an estimated"
         return (
-            f"Without allowing for other predictors{however}, this outcome was seen in "
+            f"Without allowing for other predictors{however}, {seen} "
             f"{percent(first, digits)} of those {groups[0][0]} and {percent(second, digits)} of "
             f"those {groups[1][0]}."
         )

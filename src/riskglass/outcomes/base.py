@@ -24,6 +24,8 @@ class Phrases:
     pair: str = "one patient with the outcome and one without"
     calls: str = "at the threshold"
     auroc: str = "AUROC"
+    # Follows the name of the outcome, such as " by 5 years".
+    by_when: str = ""
     # These follow a figure that sums up several views.
     averaged: str = ""
     worst: str = ""
@@ -43,7 +45,6 @@ class OutcomeKind(ABC):
     has_event: ClassVar[bool]
     # Whether the levels run from better to worse.
     ranked: ClassVar[bool]
-    phrases: ClassVar[Phrases] = Phrases()
     # The measures that sum up how right the calls are.
     call_measures: ClassVar[tuple[str, ...]]
 
@@ -92,6 +93,10 @@ class OutcomeKind(ABC):
     def uncensored(self, observed: Rows) -> Rows:
         """The same rows without follow-up, weighted so that their responses can be counted."""
         return observed
+
+    def by_status(self, dataset: Dataset) -> Dataset:
+        """The same rows, in classes that a table may count. The event keeps its position."""
+        return dataset
 
     # Loss
 
@@ -175,6 +180,15 @@ class OutcomeKind(ABC):
         return {view.level: view.measures(held_out.fold, called) for view in views}
 
     # Names
+
+    @property
+    def phrases(self) -> Phrases:
+        return Phrases()
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """What each level is called, once rows are weighted for any censoring."""
+        return self.outcome.levels
 
     @property
     def cut_names(self) -> list[str]:

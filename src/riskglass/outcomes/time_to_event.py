@@ -6,15 +6,16 @@ from typing import Self
 import numpy as np
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import HeldOut, Observations, Rows
+from riskglass.core.observations import HeldOut, Observations, Rows, count_patients
 from riskglass.core.records import Estimate, Flags, Floats, Ints
-from riskglass.core.schema import FollowUp
+from riskglass.core.schema import SMALLEST_GROUP, FollowUp, Outcome
+from riskglass.outcomes.base import Phrases
 from riskglass.outcomes.binary import Binary
 from riskglass.outcomes.views import patients_of
 from riskglass.stats import losses, roc, survival
 from riskglass.stats.concordance import concordance
 from riskglass.stats.cox import censoring_score
-from riskglass.stats.survival import CENSORED, EVENT, CensoredClusters
+from riskglass.stats.survival import CENSORED, COMPETING, EVENT, CensoredClusters
 from riskglass.stats.uncertainty import Clusters, share
 
 
@@ -77,6 +78,21 @@ class TimeToEvent(Binary):
         weight = observed.weight if not found.lost.any() else observed.counts * found.weights
         return replace(observed, weight=weight, follow_up=None, status=None, censoring=None)
 
+    def by_status(self, dataset: Dataset) -> Dataset:
+        """A status that under five patients have is counted with the event-free, and named."""
+        (time, status), response = ends(dataset), dataset.response.copy()
+        competing, levels = (status == COMPETING) & (time <= self.horizon), ["event-free", "event"]
+        for name, rows in (("competing event", competing), ("censored", ~self.known(dataset))):
+            if count_patients(dataset.patient[rows]) >= SMALLEST_GROUP:
+                response[rows] = len(levels)
+                levels.append(name)
+            elif rows.any():
+                levels[0] += f" or {name}"
+        label = self.phrases.by_when.replace(" by", "By", 1)
+        outcome = Outcome(name=self.outcome.name, label=label, levels=tuple(levels))
+        schema = dataset.schema.model_copy(update={"outcome": outcome})
+        return replace(dataset, schema=schema, response=response, follow_up=None, status=None)
+
     def prevalence(self, observed: Observations) -> Floats:
         return super().prevalence(self.uncensored(observed))
 
@@ -101,8 +117,18 @@ class TimeToEvent(Binary):
             "observed_risk": share(view.event, np.ones_like(view.event), view.patients),
         }
 
+    @property
+    def phrases(self) -> Phrases:
+        by_when = f" by {self.follow_up.duration(self.horizon)}"
+        pair = f"one patient who has the event{by_when} and one who does not"
+        return Phrases(pair=pair, auroc=f"AUROC{by_when}", by_when=by_when)
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return "no event", "event"
+
     def risk_name(self, output: int = 0) -> str:
-        return f"{super().risk_name(output)} by {self.follow_up.duration(self.horizon)}"
+        return super().risk_name(output) + self.phrases.by_when
 
 
 def _covariates(dataset: Dataset) -> Floats:

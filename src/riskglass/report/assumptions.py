@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from riskglass.core.wording import counted, listed, percent
 from riskglass.evaluation.results import Results
 from riskglass.report.document import VerdictPoint
+from riskglass.report.follow_up import assumed_censoring
 from riskglass.report.missing import incomplete_share, with_gaps
 from riskglass.report.sampling import assumed_sampling
 
@@ -52,7 +53,7 @@ def _assumed(results: Results) -> Iterator[str]:
         share = f"the share with the outcome ({percent(flow.outcome[event] / flow.rows_used)})"
     if results.follow_up:
         risk = results.performance.measures["observed_risk"].estimate
-        share = f"the risk by the horizon ({percent(risk)})"
+        share = f"the risk{results.kind.phrases.by_when} ({percent(risk)})"
     found = {each.code for each in results.findings}
     if results.design:
         yield from assumed_sampling(results, results.design)
@@ -67,8 +68,9 @@ def _assumed(results: Results) -> Iterator[str]:
     if "follow-up-time" in found:
         when = "whatever was recorded during each patient’s own follow-up"
     if results.follow_up:
-        when = "a time to an event, censoring says nothing more of it than the predictors do"
+        when = "the time to an event"
     yield f"The outcome is {when}, and every predictor is known before it."
+    yield from assumed_censoring(results)
     if results.making is None:
         yield "None of these patients helped to build the model."
 

@@ -172,12 +172,10 @@ def development_report(
         (ranking.explanation if ranks else explanation)(results, interpretation),
         sections.subgroups(results),
         stability(results, making),
-        None if results.follow_up else model_section(results, making),
+        model_section(results, making),
         *extra,
         sections.findings(results),
-        None
-        if results.follow_up
-        else manuscript(results, methods(results, making, interpretation)),
+        manuscript(results, methods(results, making, interpretation)),
     )
     body = [section for section in parts if section]
     return Document(
@@ -185,6 +183,6 @@ def development_report(
         title=results.title or f"Predicting {results.outcome.title}",
         facts=sections.facts(results),
         verdict=verdict(results),
-        sections=body if results.follow_up else (*body, checklist(results, body)),
+        sections=(*body, checklist(results, body)),
         footer=sections.footer(results),
     )

@@ -8,6 +8,7 @@ from riskglass.core.wording import counted, interval_digits, listed, number, per
 from riskglass.evaluation.results import Results
 from riskglass.report.cells import p_stated, share_with_interval
 from riskglass.report.document import Block, Heading, Paragraph, Section
+from riskglass.report.follow_up import follow_up_text, proportionality_text
 from riskglass.report.missing import amounts
 from riskglass.report.sampling import population_shares
 
@@ -36,7 +37,9 @@ def _who(results: Results) -> Iterator[str]:
     shares = {name: f"{n:,} ({percent(n / flow.rows_used, 1)})" for name, n in flow.outcome.items()}
     if flow.weighted or results.ranking_only:
         shares = {name: f"{n:,}" for name, n in flow.outcome.items()}
-    if event is not None:
+    if results.outcome.follow_up:
+        yield from follow_up_text(results)
+    elif event is not None:
         yield f"The outcome occurred in {shares[event]}."
     else:
         yield f"The outcome was {listed([f'{name} in {n}' for name, n in shares.items()])}."
@@ -47,6 +50,7 @@ def _who(results: Results) -> Iterator[str]:
         parts = [f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
         alone = f"was {in_sentence(results.making.members[0].name)}"
         yield f"The final model {alone if len(parts) == 1 else f'combined {listed(parts)}'}."
+        yield from proportionality_text(results.making.hazard_ratios)
 
 
 def _stated(value: Estimate, digits: int = 2) -> str:
@@ -71,11 +75,25 @@ def _at_the_threshold(results: Results) -> str:
     )
 
 
+def _over_time(results: Results) -> Iterator[str]:
+    names = ("c_index", "uno_c", "scaled_brier", "observed_over_expected")
+    harrell, uno, scaled, ratio = (_stated(results.performance.measures[name]) for name in names)
+    yield (
+        f"Harrell’s C was {harrell}, Uno’s C {uno}, the scaled Brier score {scaled} and the ratio "
+        f"of observed to expected events {ratio}."
+    )
+    timed, found = results.outcome.follow_up, results.follow_up
+    for each in found.horizons[1:] if found else ():
+        auroc, slope = (_stated(each.measures[name]) for name in ("auroc", "calibration_slope"))
+        when = timed and timed.duration(each.horizon)
+        yield f"By {when}, the AUROC was {auroc} and the calibration slope {slope}."
+
+
 def _how_well(results: Results) -> Iterator[str]:
     found = results.performance.measures
     kind = "internally validated" if results.making else "validated"
     kind = "optimism-corrected" if results.bootstrapped else kind
-    mean = "" if results.kind.has_event else ", averaged over the levels,"
+    mean = results.kind.phrases.by_when if results.kind.has_event else ", averaged over the levels,"
     yield f"The {kind} AUROC{mean} was {_stated(found['auroc'])}."
     if results.making:
         apparent = number(results.making.apparent["auroc"], interval_digits(found["auroc"]))
@@ -110,6 +128,8 @@ def _how_well(results: Results) -> Iterator[str]:
             f"Against {rival.name}, the difference in AUROC was {auroc}, DeLong {p}, and in log "
             f"loss {loss}."
         )
+    if results.follow_up:
+        yield from _over_time(results)
 
 
 def results_text(results: Results) -> list[Paragraph]:

@@ -7,6 +7,12 @@ from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.explain.interpretation import Interpretation
 from riskglass.learners.catalogue import LEARNERS
 from riskglass.report.document import Paragraph
+from riskglass.report.follow_up import (
+    censoring_methods,
+    hazard_ratio_methods,
+    learner_methods,
+    outcome_methods,
+)
 from riskglass.report.manuscript import in_sentence, paragraph
 from riskglass.report.sampling import design_methods
 from riskglass.spec.procedure import Search, Steps
@@ -77,7 +83,9 @@ def _data(results: Results) -> Iterator[str]:
     outcome, schema, flow = results.outcome, results.variables, results.flow
     if results.population:
         yield f"The study population was: {results.population.rstrip('.')}."
-    if results.kind.has_event:
+    if results.follow_up:
+        yield from outcome_methods(results)
+    elif results.kind.has_event:
         yield f"The outcome was {outcome.title} (“{outcome.event}” against “{outcome.levels[0]}”)."
     else:
         order = "ordered " if outcome.ordered else ""
@@ -209,6 +217,7 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
         )
     models = counted(len(fitted), "remaining candidate" if beaten else "candidate model")
     yield f"We fitted {'the ' if beaten else ''}{models}: {listed(fitted)}."
+    yield from learner_methods(results, making)
     how = f"inner cross-validation of the {_METRICS[search.metric]}"
     if validation.splits:
         tuning = f"a tuning set (one in {validation.folds} of the training patients)"
@@ -228,6 +237,11 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
     yield _combination(search, len(fitted), judged=judged)
     inner = "tuning-set" if validation.splits else "out-of-fold"
     yield _CALIBRATION[making.plan.steps.calibration].format(inner=inner)
+    if results.follow_up:
+        yield (
+            "The risk by any other time was that risk, recalibrated on the log-odds with an "
+            "intercept and a slope for that time, and kept from falling as time passes."
+        )
     if results.threshold is None:
         yield "Patients were classified by their most probable level."
     elif results.ranking_only:
@@ -294,6 +308,7 @@ def measures(results: Results) -> Iterator[str]:
         f"{'' if results.ranking_only else of_risks}{each}. The 95% confidence intervals (CI) are "
         f"analytic, {'and follow the design' if surveyed else 'with the patient as the unit'}."
     )
+    yield from censoring_methods(results)
     if results.comparator:
         yield f"The model was compared, on the same patients, with {results.comparator.name}."
     if results.subgroups:
@@ -333,7 +348,11 @@ def methods(
 ) -> list[Paragraph]:
     steps = making.plan.steps
     prepared = *_missing_values(results, making), *_columns(results, steps), *_training_rows(steps)
-    closing = _explained(results, interpretation), software(results, making.plan.seed)
+    closing = (
+        *hazard_ratio_methods(making.hazard_ratios),
+        _explained(results, interpretation),
+        software(results, making.plan.seed),
+    )
     return [
         paragraph(*_data(results)),
         paragraph(*prepared, *_search(results, making)),

@@ -106,12 +106,9 @@ def missing_blocks(results: Results) -> Iterator[Block]:
     gaps, table, titles = with_gaps(results), results.characteristics, results.title_of
     if not gaps:
         return
-    # With follow-up, a patient who was censored belongs to neither outcome.
-    columns = 1 if results.outcome.follow_up else len(table.columns)
     names = [titles[each.name] for each in gaps]
     rows = [
-        Row([name, *map(_amount, each.columns[:columns])])
-        for name, each in zip(names, gaps, strict=True)
+        Row([name, *map(_amount, each.columns)]) for name, each in zip(names, gaps, strict=True)
     ]
     notes = [
         "Rows with no value, n (%). Values that the data checks set aside count as missing. Counts "
@@ -124,7 +121,7 @@ def missing_blocks(results: Results) -> Iterator[Block]:
         f"About {percent(incomplete_share(results))} of rows lack at least one predictor. There "
         f"are gaps in {len(gaps)} of {counted(len(titles), 'predictor')}."
     )
-    header = ["Predictor", *table.header[1 : 1 + columns]]
+    header = ["Predictor", *table.header[1 : 1 + len(table.columns)]]
     yield ReportTable("missing", "Missing values", header, rows, notes)
     if any(_drawn_share(each.columns[0]) > 0 for each in gaps):
-        yield _figure(gaps[:_MOST_DRAWN], names[:_MOST_DRAWN], table.columns[:columns])
+        yield _figure(gaps[:_MOST_DRAWN], names[:_MOST_DRAWN], table.columns)

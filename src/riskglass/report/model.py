@@ -1,6 +1,7 @@
-"""The section on the final model: its members, predictors and equation, and odds ratios."""
+"""The section on the final model: its members, predictors and equation, and adjusted ratios."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from riskglass.core.records import Floats
@@ -23,6 +24,7 @@ from riskglass.report.document import (
 )
 from riskglass.report.figures.nomogram import nomogram
 from riskglass.report.figures.stability import elimination_curve
+from riskglass.report.follow_up import hazard_ratio_blocks
 from riskglass.training.ensemble import TunedCandidate
 from riskglass.training.selection import Selection
 
@@ -69,9 +71,9 @@ def equation_table(equation: Equation) -> ReportTable:
     return ReportTable("equation", "The full equation", header, rows, notes, (0, 1))
 
 
-def _equation(equation: Equation, *, informative: bool) -> Iterator[Block]:
+def _equation(equation: Equation, *, informative: bool, by_when: str) -> Iterator[Block]:
     yield Heading("Equation")
-    formula = "risk = 1 / (1 + exp(−score))"
+    formula = f"risk{by_when} = 1 / (1 + exp(−score))"
     if len(equation.levels) > 1:
         formula = (
             "risk of a class = exp(its score) / sum of exp(score) over all classes\n"
@@ -85,7 +87,7 @@ def _equation(equation: Equation, *, informative: bool) -> Iterator[Block]:
         header = ["Risk from the equation", "Final risk"]
         yield ReportTable("isotonic", "Isotonic recalibration", header, rows, [note], ())
     if informative and (rulers := nomogram(equation)):
-        yield rulers
+        yield replace(rulers, title=f"Nomogram of the risk{by_when}") if by_when else rulers
 
 
 def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain") -> Row:
@@ -93,16 +95,19 @@ def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain
     return Row([term.title, term.contrast, shown, probability(term.p)], style)
 
 
-def _odds_ratios(results: Results, making: ModelDevelopment) -> Iterator[Block]:
-    found = making.odds_ratios
-    yield Heading("Odds ratios from plain logistic regression")
-    if not found.terms:
-        yield Paragraph(f"Not given. {found.reason}")
+def _ratios(results: Results, making: ModelDevelopment) -> Iterator[Block]:
+    found, hazards = making.odds_ratios, making.hazard_ratios
+    yield Heading("Hazard ratios" if hazards else "Odds ratios from plain logistic regression")
+    if not any(each.terms for each in hazards) and not found.terms:
+        yield Paragraph(f"Not given. {hazards[0].reason if hazards else found.reason}")
         return
     yield Paragraph("These describe the cohort in familiar terms. They are not the final model.")
     if not results.informative:
         text = "About one P value in twenty falls below 0.05 by chance alone, as may any of these."
         yield Paragraph(text, "caution")
+    if hazards:
+        yield from hazard_ratio_blocks(results, hazards)
+        return
     rows = []
     for level in results.outcome.levels[1:]:
         rows += (
@@ -164,5 +169,6 @@ def model_section(results: Results, making: ModelDevelopment) -> Section:
         own = making.plan.steps.selector == "own" and len(members) > 1
         blocks += _selection(results, selection, f" for {members[0].name}" if own else "")
     if making.equation:
-        blocks += _equation(making.equation, informative=results.informative)
-    return Section("model", "The model", [*blocks, *_odds_ratios(results, making)])
+        by_when = results.kind.phrases.by_when
+        blocks += _equation(making.equation, informative=results.informative, by_when=by_when)
+    return Section("model", "The model", [*blocks, *_ratios(results, making)])

@@ -60,7 +60,10 @@ def held_out_risks(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
 
 
 def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
-    every, true = kind_of(held_out.outcome).class_risks(held_out.risk), held_out.response
+    """A patient who was censored before the horizon was called neither rightly nor wrongly."""
+    kind = kind_of(held_out.outcome)
+    held_out = held_out.take(kind.known(held_out))
+    every, true = kind.class_risks(held_out.risk), held_out.response
     entries = {
         "risk_given_to_true_outcome": every[np.arange(len(true)), true],
         "share_of_calls_wrong": calls_of(held_out) != true,
@@ -71,15 +74,13 @@ def misclassified(cohort: Cohort, held_out: HeldOut) -> pd.DataFrame:
     own = wrong.reset_index(drop=True)
     if ranks_only(cohort.dataset.design):
         del own["risk_given_to_true_outcome"]
-    own.insert(0, "outcome", np.array(cohort.schema.outcome.levels)[cohort.dataset.response[rows]])
+    own.insert(0, "outcome", np.array(kind.class_names)[cohort.dataset.response[rows]])
     own.insert(0, "line", cohort.table.frame.index[rows])
     return pd.concat([own, _who(cohort, rows, cohort.schema.names)], axis=1)
 
 
 def private_tables(cohort: Cohort, held_out: HeldOut) -> dict[str, pd.DataFrame]:
     exact = characteristics_table(table_one(cohort, smallest=1), "table1_exact", "")
-    if cohort.schema.outcome.follow_up:
-        return {"held_out_risks": held_out_risks(cohort, held_out)}
     return {
         "held_out_risks": held_out_risks(cohort, held_out),
         "misclassified": misclassified(cohort, held_out),

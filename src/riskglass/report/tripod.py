@@ -143,7 +143,12 @@ def _findings(results: Results, *, updated: bool) -> list[Item]:
     access = "Say where model.riskglass can be had."
     return [
         Item("20a", "Flow of participants", "patients"),
-        Item("20b", "Characteristics", "patients", "Add key dates and any follow-up time."),
+        Item(
+            "20b",
+            "Characteristics",
+            "patients",
+            "Add key dates." if results.follow_up else "Add key dates and any follow-up time.",
+        ),
         Item("20c", "Comparison with development data", "" if made else "patients"),
         Item("21", "Participants and events", "patients"),
         Item("22", "The full model", "model" if made else "", access if made else ""),

@@ -44,10 +44,11 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     reasons = "\n".join(
         fitted(f"{e.reason}: {e.rows:,}", 3.2, 4, size=_SIZE) for e in flow.exclusions
     )
+    classes = flow.status or flow.outcome
     shares = [
         f"{fitted(level, 1.8, 1, size=_SIZE)}: {rows:,}"
         + ("" if flow.weighted else f" ({percent(rows / flow.rows_used)})")
-        for level, rows in flow.outcome.items()
+        for level, rows in classes.items()
     ]
     used = "\n".join([fitted(outcome, 2.55, size=_SIZE), *shares])
     analysed = counted(flow.rows_used, "patient") + " analysed"
@@ -77,11 +78,13 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
         *flow.joined.items(),
         *((f"Excluded: {each.reason}", each.rows) for each in flow.exclusions),
         ("Analysed", flow.rows_used),
-        *((f"{outcome}: {level}", rows) for level, rows in flow.outcome.items()),
+        *((f"{outcome}: {level}", rows) for level, rows in classes.items()),
     ]
-    caption = "A row that meets several reasons for exclusion is counted under the first."
+    notes = []
+    if flow.exclusions:
+        notes.append("A row that meets several reasons for exclusion is counted under the first.")
+    if any("censored" in name for name in flow.status):
+        notes.append("Some were censored, so the share with the event is less than its incidence.")
     table = pd.DataFrame(steps, columns=["step", "rows"])
     size = (_WIDTH, height)
-    return Display(
-        "flow", "Participant flow", caption if flow.exclusions else "", draw, size, table
-    )
+    return Display("flow", "Participant flow", " ".join(notes), draw, size, table)

@@ -108,12 +108,12 @@ def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
         axes.set(ylim=(0, None), ylabel="Share of patients (%)")
         axes.set_xlabel(bands.variable.title_with_unit)
         marks = [Line2D([], [], color=colour, linewidth=4) for colour in colours]
-        names = [labels.fitted(level, 1.1) for level in outcome.levels]
+        names = [labels.fitted(level, 1.1) for level in kind.class_names]
         figure.legend(
             marks,
             names,
             loc="outside right upper",
-            title=labels.fitted(outcome.title, 1.4, 3, size=9),
+            title=labels.fitted(outcome.title + kind.phrases.by_when, 1.4, 3, size=9),
         )
 
     caption = (
@@ -122,6 +122,8 @@ def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
         "the model's average risk for the same patients (line). Nothing is held equal here, and "
         "the model has seen these patients. The outer bands include the values beyond them."
     )
+    if outcome.follow_up:
+        caption += " The distributions and the shares are weighted for censoring."
     title = "The outcome along a leading predictor"
     return Display("joint-outcome", title, caption, draw, (6.2, 4.0))
 

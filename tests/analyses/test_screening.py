@@ -90,7 +90,7 @@ def test_only_the_real_predictor_is_missed(run):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"screening": {}, "order": None}, "listed from least to most severe"),
+        ({"screening": {}, "order": []}, "listed from least to most severe"),
         ({"screening": {"care": {"A": ["mild"]}}}, "say whose tiers they are"),
         ({"screening": {"care": {"A": ["mlid"]}, "care_source": "us"}}, "Did you mean 'mild'"),
         ({"contrasts": {"events": {"All": ORDER}}}, "holds every level"),

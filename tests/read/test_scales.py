@@ -1,9 +1,14 @@
 """Which levels are grades, and which way they run."""
 
+from types import SimpleNamespace
+
 import pytest
 from support.clinic import clinic, cohort_of, findings
 
+from riskglass.cohort.new.matching import pinned
+from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.levels import find_levels, known_grades
+from riskglass.spec.plan import Plan
 
 
 @pytest.mark.parametrize(
@@ -70,3 +75,16 @@ def test_an_outcome_is_ordered_and_says_so_unless_that_is_turned_off():
         other = cohort_of(frame, **settings)
         assert not other.schema.outcome.ordered
         assert not findings(other, "outcome-ordered")
+
+
+@pytest.mark.parametrize(
+    "levels", [("poor", "fair", "good"), ("moderate", "none or mild", "severe")]
+)
+def test_a_challenger_keeps_the_classes_of_a_model_that_read_no_order(levels):
+    outcome = Outcome(name="ill", levels=levels)
+    served = SimpleNamespace(
+        schema=Schema(predictors=(Variable(name="age", kind="numeric"),), outcome=outcome)
+    )
+    plan = pinned(served, Plan(outcome="ill"))
+    found = cohort_of(clinic(150).assign(ill=levels * 50), order=plan.order, columns=plan.columns)
+    assert (found.schema.outcome.levels, found.schema.outcome.ordered) == (levels, False)

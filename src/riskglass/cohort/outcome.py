@@ -278,7 +278,7 @@ def _how_classes_were_read(variable: Variable, outcome: Outcome) -> list[Finding
         code = "outcome-codes"
         message = f"The numbers in '{name}' were taken as {len(outcome.levels)} separate classes: "
         message += f"{quoted(outcome.levels, most=MOST_CLASSES)}."
-        remedy = f"If they are grades, set order. {unknown}"
+        remedy = "If they are grades, list them with " + setting("order") + ". " + unknown
     else:
         return []
     severity: Severity = "warning" if doubtful else "note"

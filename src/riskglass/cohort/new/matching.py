@@ -48,8 +48,9 @@ from riskglass.core.wording import counted
 from riskglass.model.saved import SavedModel
 from riskglass.outcomes.kinds import kind_of
 from riskglass.read.batches import Batches
+from riskglass.read.levels import known_grades
 from riskglass.read.sources import Source, read_raw
-from riskglass.spec.data import Reading
+from riskglass.spec.data import ColumnSettings, Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
 from riskglass.stats.survival import EVENT
@@ -392,4 +393,12 @@ def pinned(model: SavedModel, plan: Plan) -> Plan:
     """
     names = tuple(variable.name for _, variable in model.schema.modelled)
     beside = {"compare": None, "as_published": None, "variants": ()}
-    return plan.model_copy(update={"predictors": names, "exclude": (), **beside})
+    plan, outcome = plan.model_copy(update=beside), model.schema.outcome
+    if not outcome.ordered and known_grades(outcome.levels, f"{outcome.name} {outcome.label}"):
+        # A model that took a well-known scale as classes is compared class by class.
+        columns = dict(plan.columns)
+        if outcome.name not in plan.derive.add:
+            own = columns.get(outcome.name, ColumnSettings())
+            columns[outcome.name] = own.model_copy(update={"levels": own.levels or outcome.levels})
+        plan = plan.model_copy(update={"order": (), "columns": columns})
+    return plan.model_copy(update={"predictors": names, "exclude": ()})

@@ -99,11 +99,9 @@ def apply_link(link: KernelLink, table: Floats, stride: int, spare: Floats) -> N
     for member in range(len(link.cut_weights)):
         margins = table[(len(link.forest_weights) + 1) * size + member * stride :]
         for grade in range(link.outputs - 1):
-            below, above = (
-                table[grade * stride : (grade + 1) * stride],
-                table[(grade + 1) * stride :],
-            )
-            _add_cut(below, above, link.cut_weights[member], margins, link.cuts[member, grade])
+            milder = table[grade * stride : (grade + 1) * stride]
+            worse = table[(grade + 1) * stride :]
+            _add_cut(milder, worse, link.cut_weights[member], margins, link.cuts[member, grade])
     if not link.to_risk:
         return
     if link.cloglog:

@@ -7,7 +7,9 @@ from support.oracles import PREDICTORS, from_r, reference_patients
 from support.samples import developed, of_numbers, plan_for, planted, shuffled
 
 from riskglass.core.errors import InputError
+from riskglass.core.schema import FollowUp
 from riskglass.execution.workers import Workers
+from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.links import Link
 from riskglass.training.procedure import run_procedure
 from riskglass.training.resampling import instability
@@ -65,6 +67,45 @@ def test_no_learned_step_sees_a_held_out_row(name):
         [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).built]
         for s in (sample, changed)
     )
+    assert before[0] == after[0]
+    assert before[1] != after[1]
+
+
+def followed(rows, seed):
+    """Censoring depends on the waist, so that a model of it is learned too."""
+    sample, rng = placed(rows, seed), np.random.default_rng(seed)
+    waist = (sample.values[:, 0] - 95) / 12
+    times = rng.exponential(8 / np.exp([waist, 0.7 * waist, 0 * waist - 1]))
+    time, status = times.min(axis=0), times.argmin(axis=0)
+    follow_up = FollowUp(columns=("years",), horizons=(5, 2), competing=("died",))
+    outcome = sample.schema.outcome.model_copy(update={"follow_up": follow_up})
+    sample = replace(
+        sample,
+        schema=sample.schema.model_copy(update={"outcome": outcome}),
+        response=((status == 1) & (time <= 5)).astype(int),
+        follow_up=time,
+        status=status,
+    )
+    return kind_of(outcome).with_censoring_model(sample)
+
+
+@pytest.mark.parametrize("name", ["default", "multiple", "cap", "youden", "one split", "site"])
+def test_no_learned_step_sees_a_held_out_rows_follow_up(name):
+    """Nor the whole cohort's model of censoring, which is only for judging."""
+    sample, other = followed(300, seed=0), followed(300, seed=1)
+    plan = plan_for(sample, ["ridge_cox", "ridge"], **with_three_folds(OPTIONS[name]))
+    outers = outer_splits(sample, plan.validation, seed=0)[:2]
+    arrays = {
+        key: getattr(sample, key).copy() for key in ("values", "response", "follow_up", "status")
+    }
+    for key, array in arrays.items():
+        array[outers[0].held_out] = getattr(other, key)[outers[0].held_out]
+    changed = replace(sample, **arrays, censoring=other.censoring)
+    before, after = (
+        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).built]
+        for s in (sample, changed)
+    )
+    assert sample.censoring is not None
     assert before[0] == after[0]
     assert before[1] != after[1]
 

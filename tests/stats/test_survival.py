@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from support.oracles import REFERENCE, from_r, oracle, reference_patients
 
-from riskglass.stats import losses, roc, samplesize, survival
+from riskglass.evaluation.curves import calibration_curve
+from riskglass.evaluation.decisions import threshold_table
+from riskglass.stats import calibration, losses, roc, samplesize, survival
 from riskglass.stats.concordance import concordance
 from riskglass.stats.cox import RiskSets, censoring_score, fit_cox, proportional_hazards, ridge_path
 from riskglass.stats.survival import CensoredClusters
@@ -106,6 +108,40 @@ def test_a_model_of_censoring_removes_the_bias_of_censoring_that_depends_on_risk
     assert censoring_score(x[:, 1:], time, status, horizon=5) is None
 
 
+def leaving_early(rows):
+    """Patients at high risk tend to leave in the first year, and after that all leave alike."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 1))
+    event, early = rng.exponential(20 / np.exp(0.8 * x[:, 0])), rng.logistic(1, 1, rows) < x[:, 0]
+    loss = np.where(early, rng.random(rows), rng.uniform(2, 10, rows))
+    time, status = np.minimum(event, loss), (event < loss).astype(int)
+    return x[:, 0], event <= 5, time, status, censoring_score(x, time, status, horizon=5)
+
+
+def test_hazards_of_censoring_need_not_be_proportional():
+    risk, truth, time, status, score = leaving_early(30_000)
+    each, event = Clusters.independent(len(time)), (status == 1) & (time <= 5)
+    patients = CensoredClusters.at_horizon(time, status, each, horizon=5, score=score)
+    assert mean(event, patients).value == pytest.approx(truth.mean(), abs=0.008)
+    area = roc.area(event, risk, patients).value
+    assert area == pytest.approx(roc.area(truth, risk, each).value, abs=0.01)
+
+
+def test_the_error_with_a_model_of_censoring_is_the_jackknifes():
+    _, _, time, status, score = leaving_early(400)
+    score, event = np.sign(score), (status == 1) & (time <= 5)
+
+    def incidence(weight):
+        found = survival.censoring(time, status, horizon=5, weight=weight, score=score)
+        return np.average(event, weights=weight * found.weights)
+
+    without = [incidence(1.0 - row) for row in np.eye(400)]
+    each = Clusters.independent(400)
+    patients = CensoredClusters.at_horizon(time, status, each, horizon=5, score=score)
+    assert len(patients.censoring.starts) > 0
+    assert error(mean(event, patients), patients) == pytest.approx(20 * np.std(without), rel=0.1)
+
+
 def test_sample_size_agrees_with_the_example_of_pmsampsize():
     needs = samplesize.for_time_to_event(30, 0.051, rate=0.065, mean_follow_up=2.07, horizon=2)
     assert needs[:2] == (5143, 1039)
@@ -127,9 +163,12 @@ def test_measures_at_the_horizon_agree_with_the_published_tutorials(shared, key,
     errors = [error(area, patients), error(loss, patients)]
     assert_allclose(errors, [auc["se"], brier["se"]], rtol=0.02)
     assert_allclose(mean(event, patients).value / risk.mean(), expected["observed_over_expected"])
-    curve = pd.DataFrame(expected["decision_curve"])
-    benefit = survival.net_benefit(time, status, risk, curve.threshold.to_numpy(), horizon=5)
-    assert_allclose(benefit, curve.net_benefit)
+    for threshold, benefit in map(dict.values, expected["decision_curve"]):
+        found = survival.vickers_net_benefit(risk >= threshold, threshold, patients)
+        assert_allclose(found, benefit)
+    row = threshold_table(event, risk, patients, chosen=np.full(len(risk), 0.3))
+    reported = next(each.vickers_net_benefit for each in row if each.chosen)
+    assert_allclose(reported / 1000, expected["decision_curve"][2]["net_benefit"])
 
 
 def test_concordance_and_slope_agree_with_the_published_tutorial(shared):
@@ -142,9 +181,26 @@ def test_concordance_and_slope_agree_with_the_published_tutorial(shared):
     for name in ("harrell_c", "uno_c"):
         found = concordance(time, status, risk, each, horizon=5, uno=name == "uno_c")
         assert_allclose([found.value, error(found, each)], [*expected[name].values()], rtol=1e-6)
-    score, status, time = np.log(-np.log1p(-risk)), status * (time <= 5), time.clip(max=5)
-    slope = fit_cox(score[:, None], time, status).coefficients[0]
-    assert_allclose(slope, expected["calibration_slope"]["coefficient"]["cll"], rtol=1e-6)
+    patients = CensoredClusters.at_horizon(time, status, each, horizon=5)
+    curve = calibration_curve((status == 1) & (time <= 5), risk, patients, seed=0)
+    slope, (value, spread) = curve.cox_slope, expected["calibration_slope"].values()
+    assert_allclose(slope.estimate, value["cll"], rtol=1e-6)
+    assert_allclose((slope.high - slope.low) / 2 / 1.959964, spread["cll"], rtol=1e-5)
+    assert_allclose(curve.spline_ici, expected["ici_rcs3"], atol=1e-4)
+
+
+@pytest.mark.parametrize("slope", [1.0, 0.5])
+def test_the_cox_slope_and_spline_ici_find_a_known_miscalibration(slope):
+    rng = np.random.default_rng(0)
+    score = rng.normal(-1, 1, 10_000)
+    event, loss = rng.exponential(5 / np.exp(slope * score)), rng.exponential(8, len(score))
+    time, status = np.minimum(event, loss), (event < loss).astype(int)
+    patients = CensoredClusters.at_horizon(time, status, Clusters.independent(10_000), horizon=5)
+    risk, truth = (-np.expm1(-np.exp(each * score)) for each in (1, slope))
+    assert calibration.cox_slope(risk, patients).estimate == pytest.approx(slope, abs=0.05)
+    gap = np.abs(risk - truth).mean()
+    assert calibration.spline_ici(risk, patients) == pytest.approx(gap, abs=0.012)
+    assert np.isnan(calibration.spline_ici(risk * 0 + 0.3, patients))
 
 
 def test_fine_gray_agrees_with_the_published_tutorial(shared):

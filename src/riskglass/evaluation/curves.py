@@ -21,6 +21,7 @@ from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.views import BinaryView
 from riskglass.stats import calibration, roc, smoothing
 from riskglass.stats.proportions import clopper_pearson, wilson
+from riskglass.stats.survival import CensoredClusters
 from riskglass.stats.uncertainty import Clusters, ratio, share, two_sided_p
 
 GRID = np.linspace(0, 1, 101)
@@ -108,6 +109,7 @@ class CalibrationCurve(Record):
 
     The curve stops short of the few lowest and highest risks, and is empty if no range is left.
     `ici`, `e50`, `e90` and `emax` summarise its distance from the diagonal, in risk.
+    A time to an event also has the `cox_slope` and `spline_ici`, which assume proportional hazards.
     """
 
     risk: FloatArray
@@ -121,6 +123,8 @@ class CalibrationCurve(Record):
     emax: float
     spiegelhalter_z: float
     spiegelhalter_p: float
+    cox_slope: Estimate | None = Field(default=None, exclude_if=lambda slope: slope is None)
+    spline_ici: float | None = Field(default=None, exclude_if=lambda ici: ici is None)
 
 
 class RiskDistribution(Record):
@@ -193,6 +197,7 @@ def calibration_curve(
     shown = _shown_risks(risk, patients)
     low, high = curve.band(shown)
     z = calibration.spiegelhalter(event, risk, patients)
+    followed = patients if isinstance(patients, CensoredClusters) else None
     return CalibrationCurve(
         risk=shown,
         observed=curve.at(shown).clip(0, 1),
@@ -205,6 +210,8 @@ def calibration_curve(
         emax=gaps.emax,
         spiegelhalter_z=z,
         spiegelhalter_p=two_sided_p(z, patients.design_df),
+        cox_slope=calibration.cox_slope(risk, followed) if followed else None,
+        spline_ici=calibration.spline_ici(risk, followed) if followed else None,
     )
 
 

@@ -1,10 +1,12 @@
 """What acting on a risk would do: decision curves, and thresholds in patients per 1,000."""
 
 import numpy as np
+from pydantic import Field
 
 from riskglass.core.records import Estimate, Flags, FloatArray, Floats, Record
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.outcomes.views import is_positive
+from riskglass.stats.survival import CensoredClusters, vickers_net_benefit
 from riskglass.stats.uncertainty import Clusters, mean, share
 
 ROUND_THRESHOLDS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -29,6 +31,7 @@ class ThresholdRow(Record):
     """What happens to 1,000 patients at one threshold. Counts and net benefit are per 1,000.
 
     In the `chosen` row each fold model uses the threshold that it chose; `threshold` is their mean.
+    A time to an event also has `vickers_net_benefit`, which needs no weights for censoring.
     """
 
     threshold: float
@@ -43,6 +46,7 @@ class ThresholdRow(Record):
     specificity: Estimate
     ppv: Estimate
     npv: Estimate
+    vickers_net_benefit: float | None = Field(default=None, exclude_if=lambda gain: gain is None)
 
 
 def net_benefit(event: Flags, risk: Floats, patients: Clusters, thresholds: Floats) -> Floats:
@@ -87,6 +91,7 @@ def _row(
         return 1000 * float(patients.weight @ among / patients.weight.sum())
 
     true, false = per_1000(positive & event), per_1000(positive & ~event)
+    followed = patients if isinstance(patients, CensoredClusters) else None
     return ThresholdRow(
         threshold=threshold,
         chosen=chosen,
@@ -100,6 +105,7 @@ def _row(
         specificity=share(~positive, ~event, patients),
         ppv=share(event, positive, patients),
         npv=share(~event, ~positive, patients),
+        vickers_net_benefit=followed and 1000 * vickers_net_benefit(positive, threshold, followed),
     )
 
 

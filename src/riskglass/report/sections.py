@@ -119,6 +119,10 @@ def _risk_table(results: Results) -> ReportTable:
         rows.append(["Integrated calibration index", interval(curve.ici, 3), "", ici])
         test = f"Test of calibration: {p}; a small P means a fault, perhaps a slight one"
         rows.append(["Spiegelhalter’s z", plain(z), "", test])
+        if curve.cox_slope and curve.spline_ici is not None:
+            by_cox = "by Cox or Fine-Gray regression, if hazards are proportional"
+            rows.append(["Cox slope", interval(curve.cox_slope, 2), "", f"The slope {by_cox}"])
+            rows.append(["Spline ICI", plain(curve.spline_ici, 3), "", f"The mean gap {by_cox}"])
     else:
         notes.append(f"The AUROC is the {results.performance.auroc_average}.")
     header = ["Measure", "Validated (95% CI)", "Apparent", "How to read it"]
@@ -212,6 +216,8 @@ def _threshold_row(row: ThresholdRow) -> Row:
         *map(share, shares),
         plain(row.net_benefit, 0),
     ]
+    if row.vickers_net_benefit is not None:
+        cells.append(plain(row.vickers_net_benefit, 0))
     return Row(cells, "strong" if row.chosen else "plain")
 
 
@@ -230,6 +236,12 @@ def _threshold_table(results: Results) -> ReportTable:
         own = "threshold" if results.tested_once else "mean of the thresholds"
         own += " chosen without the held-out patients"
     notes = [f"The marked row is the {own}."] if any(r.style == "strong" for r in rows) else []
+    if results.outcome.follow_up:
+        header.append("Vickers’ net benefit")
+        notes.append(
+            "Vickers’ net benefit rests on the cumulative incidence among those over the "
+            "threshold. The other columns and the decision curve are weighted for censoring."
+        )
     notes.append(
         "Counts and net benefit are per 1,000 patients like these, and are rounded. PPV and NPV "
         "are the positive and negative predictive values; tables/thresholds.csv has the intervals."

@@ -6,8 +6,11 @@ import numpy as np
 from scipy.special import expit, logit, logsumexp
 
 from riskglass.core.records import Estimate, Flags, Floats, Ints
+from riskglass.stats.cox import RiskSets, fit_cox
 from riskglass.stats.logistic import LogisticFit, fit_logistic, maximise
 from riskglass.stats.proportions import UNDETERMINED, Z
+from riskglass.stats.summaries import quantile
+from riskglass.stats.survival import CENSORED, EVENT, CensoredClusters
 from riskglass.stats.uncertainty import (
     FEW,
     NO_VARIANCE,
@@ -79,6 +82,43 @@ def calibration_slope(event: Flags, risk: Floats, patients: Clusters) -> Estimat
         return UNDETERMINED
     terms, line = np.c_[np.ones(len(risk)), log_odds(risk)], fit.coefficients[:, 0]
     return _binary(line[1], event, terms @ line, terms @ fit.inverse_information[1], patients)
+
+
+def _log_hazard(risk: Floats) -> Floats:
+    """The complementary log-log, which is a Cox model's linear predictor up to a constant."""
+    return np.asarray(np.log(-np.log1p(-np.clip(risk, EDGE, 1 - EDGE))))
+
+
+def _to_horizon(patients: CensoredClusters) -> tuple[Floats, Ints]:
+    later = patients.time > patients.horizon
+    return patients.time.clip(max=patients.horizon), np.where(later, CENSORED, patients.status)
+
+
+def cox_slope(risk: Floats, patients: CensoredClusters) -> Estimate:
+    """The slope in a Cox model, or Fine and Gray's, of the follow-up to the horizon (McLernon)."""
+    time, status = _to_horizon(patients)
+    if not patients.count(status == EVENT) or not np.ptp(risk):
+        return UNDETERMINED
+    fit = fit_cox(_log_hazard(risk)[:, None], time, status, patients.sampled)
+    if not fit.converged or fit.aliased.any():
+        return UNDETERMINED
+    return wald(float(fit.coefficients[0]), float(fit.covariance[0, 0]))
+
+
+def spline_ici(risk: Floats, patients: CensoredClusters) -> float:
+    """The mean gap to the risks of such a model with a restricted cubic spline (Austin)."""
+    score, weight, ends = _log_hazard(risk), patients.sampled.weight, _to_horizon(patients)
+    knots = quantile(score, [0.1, 0.5, 0.9], weight=patients.sampled.row_weight)
+    if not patients.count(ends[1] == EVENT) or not (np.diff(knots) > 0).all():
+        return math.nan
+    cubes = (score[:, None] - knots).clip(0) ** 3
+    terms = np.c_[score, np.diff(np.diff(cubes) / np.diff(knots))]
+    fit = fit_cox(terms, *ends, patients.sampled)
+    if not fit.converged:
+        return math.nan
+    fitted = (terms - terms.mean(axis=0)) @ fit.coefficients
+    baseline = RiskSets(*ends, weight, ties="efron").baseline_hazard(fitted).values[-1]
+    return float(np.average(np.abs(-np.expm1(-baseline * np.exp(fitted)) - risk), weights=weight))
 
 
 def common_slope(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:

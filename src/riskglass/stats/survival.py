@@ -11,12 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from riskglass.core.records import Flags, Floats, Ints
+from riskglass.stats.summaries import quantile
 from riskglass.stats.uncertainty import Clusters
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
 # A model of censoring can give one patient a weight that swamps the rest. None gets more than this
 # multiple of the Kaplan-Meier weight.
 _MOST_RELATIVE_WEIGHT = 10.0
+# Hazards of censoring are seldom proportional: a study closes on one day. So each fifth of the
+# scores has its own baseline, or larger parts do if that leaves too few followed to the horizon.
+_MOST_STRATA, _LEAST_FOLLOWED = 5, 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,16 @@ class StepFunction:
 def _onward(totals: Floats) -> Floats:
     """The sum of each total and all later ones."""
     return np.asarray(totals[::-1].cumsum(axis=0)[::-1])
+
+
+def _earlier(totals: Floats, starts: Ints) -> Floats:
+    """The sum of the totals before each in its stratum. A new stratum begins at `starts`."""
+    parts = np.split(totals, starts)
+    return np.concatenate([np.r_[0 * part[:1], part[:-1].cumsum(axis=0)] for part in parts])
+
+
+def _later(totals: Floats, starts: Ints) -> Floats:
+    return _earlier(totals[::-1], len(totals) - starts[::-1])[::-1]
 
 
 def _over(above: Floats, below: Floats) -> Floats:
@@ -90,26 +104,6 @@ def median_follow_up(time: Floats, status: Ints, *, weight: Floats | None = None
     return float(reached[0]) if len(reached) else math.nan
 
 
-def net_benefit(
-    time: Floats,
-    status: Ints,
-    risk: Floats,
-    thresholds: Floats,
-    *,
-    horizon: float,
-    weight: Floats | None = None,
-) -> Floats:
-    """Vickers' net benefit, from the cumulative incidence among those at or over each threshold."""
-    weight = np.ones(len(time)) if weight is None else weight
-    benefits = np.zeros(len(thresholds))
-    for place, threshold in enumerate(thresholds):
-        called = weight * (risk >= threshold)
-        if called.any():
-            true = aalen_johansen(time, status, weight=called).at(horizon)
-            benefits[place] = called.sum() / weight.sum() * (true - threshold) / (1 - threshold)
-    return benefits
-
-
 @dataclass(frozen=True)
 class Censoring:
     """Inverse probability of censoring weights for the status at a horizon.
@@ -120,6 +114,8 @@ class Censoring:
 
     weights: Floats
     lost: Flags
+    # The times are listed stratum by stratum, and each but the first begins at one of `starts`.
+    starts: Ints
     # The row's place among the times, its hazard of censoring against others', and its own weight.
     place: Ints
     relative: Floats
@@ -135,11 +131,20 @@ class Censoring:
         """
         rows = np.arange(len(self.place))
         by_time = sparse.csr_array((self.relative, (self.place, rows))) @ influence
-        later = (_onward(by_time) - by_time) * self.leverage[:, None]
+        later = _later(by_time, self.starts) * self.leverage[:, None]
         expected = later * self.hazard[:, None]
-        passed = (expected.cumsum(axis=0) - expected)[self.place]
+        passed = _earlier(expected, self.starts)[self.place]
         own = self.lost[:, None] * (later[self.place] - (self.relative * expected[self.place].T).T)
         return np.asarray(influence + self.counts[:, None] * (own - (self.relative * passed.T).T))
+
+
+def _strata(score: Floats, followed: Flags, counts: Floats) -> Ints:
+    for parts in range(_MOST_STRATA, 1, -1):
+        cuts = quantile(score, np.arange(1, parts) / parts, weight=counts)
+        stratum = np.unique(np.searchsorted(cuts, score), return_inverse=True)[1]
+        if np.bincount(stratum, followed & (counts > 0)).min() >= _LEAST_FOLLOWED:
+            return stratum
+    return np.zeros(len(score), dtype=np.int64)
 
 
 def censoring(
@@ -156,26 +161,28 @@ def censoring(
     [1.0, 0.0, 1.5, 1.5]
     """
     counts = np.ones(len(time)) if weight is None else weight
-    relative = np.ones(len(time)) if score is None else np.exp(score - score.max())
-    lost = (status == CENSORED) & (time < horizon)
-    place = np.unique(time.clip(max=horizon), return_inverse=True)[1]
+    lost, end = (status == CENSORED) & (time < horizon), time.clip(max=horizon)
+    place = np.unique(end, return_inverse=True)[1]
+    relative, starts, most = np.ones(len(time)), np.zeros(0, dtype=np.int64), np.inf
+    if score is not None:
+        relative, stratum = np.exp(score - score.max()), _strata(score, time >= horizon, counts)
+        cells, place = np.unique(stratum * len(time) + place, return_inverse=True)
+        starts = np.flatnonzero(np.diff(cells // len(time))) + 1
+        followed = reverse_kaplan_meier(time, status, weight=weight).before(end)
+        most = np.log(_MOST_RELATIVE_WEIGHT / followed.clip(1e-12))
 
-    def at_risk(mass: Floats) -> Floats:
-        later = _onward(np.bincount(place, mass).astype(float))[1:]
-        return np.asarray(np.r_[later, 0.0] + np.bincount(place, mass * lost))
+    def total(mass: Floats) -> Floats:
+        return np.bincount(place, mass).astype(float)
 
-    leaving = np.bincount(place, counts * lost).astype(float)
-    plain, scored = at_risk(counts), at_risk(counts * relative)
+    plain, scored = (
+        _later(total(m), starts) + total(m * lost) for m in (counts, counts * relative)
+    )
+    leaving = total(counts * lost)
     staying = 1 - _over(leaving, plain)
     steps = -np.log(staying, out=np.zeros(len(staying)), where=staying > 0)
-    marginal, own = (
-        np.r_[0.0, each.cumsum()][place] for each in (steps, steps * _over(plain, scored))
-    )
-    logs = np.minimum(relative * own, marginal + math.log(_MOST_RELATIVE_WEIGHT))
-    leverage = _over(np.ones(len(scored)), scored * staying)
-    return Censoring(
-        np.exp(logs) * ~lost, lost, place, relative, counts, _over(leaving, scored), leverage
-    )
+    logs = np.minimum(relative * _earlier(steps * _over(plain, scored), starts)[place], most)
+    hazard, leverage = _over(leaving, scored), _over(np.ones(len(scored)), scored * staying)
+    return Censoring(np.exp(logs) * ~lost, lost, starts, place, relative, counts, hazard, leverage)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -183,9 +190,14 @@ class CensoredClusters(Clusters):
     """Rows weighted for censoring, whose variances allow for the weights' being estimated.
 
     Given these, every estimator of a yes/no outcome estimates its measure at the horizon.
+    `sampled` are the same rows before they were weighted, for estimators that take the follow-up.
     """
 
     censoring: Censoring
+    time: Floats
+    status: Ints
+    horizon: float
+    sampled: Clusters
 
     @classmethod
     def at_horizon(
@@ -200,8 +212,19 @@ class CensoredClusters(Clusters):
         found = censoring(time, status, horizon=horizon, weight=patients.weight, score=score)
         held = {name: getattr(patients, name) for name in Clusters.__dataclass_fields__}
         held["row_weight"] = patients.row_weight * found.weights
-        return cls(**held, censoring=found)
+        return cls(
+            **held, censoring=found, time=time, status=status, horizon=horizon, sampled=patients
+        )
 
     def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
         whole = self.censoring.with_estimation(np.asarray(influence @ linear_map.T))
         return super().covariance(whole, linear_map=np.eye(len(linear_map)))
+
+
+def vickers_net_benefit(called: Flags, threshold: float, patients: CensoredClusters) -> float:
+    """From the cumulative incidence among those who are called positive, with no weighting."""
+    weight = patients.sampled.weight
+    if not (share := float(weight @ called / weight.sum())):
+        return 0.0
+    incidence = aalen_johansen(patients.time, patients.status, weight=weight * called)
+    return share * (float(incidence.at(patients.horizon)) - threshold) / (1 - threshold)

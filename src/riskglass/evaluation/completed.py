@@ -88,7 +88,7 @@ def completed_predictors(
 ) -> CompletedPredictors:
     """Fit a regression to each table, and give the fits to `stats.rubin.pool`."""
     observed, used = _modelled(dataset), np.ones(len(dataset), dtype=bool)
-    incomplete = np.isnan(observed).any(axis=1)
+    incomplete = np.asarray(np.isnan(observed).any(axis=1))
     if not incomplete.any():
         return CompletedPredictors(observed, observed[None], used)
     if imputation == "complete":
@@ -123,7 +123,7 @@ def _filled(dataset: Dataset, observed: Floats, steps: Steps) -> Floats:
     return filled
 
 
-def reference_level(variable: Variable, sizes: Floats) -> int:
+def reference_level(variable: Variable, sizes: Floats | Ints) -> int:
     """The level to compare the others with: the one chosen, the natural one, or the commonest.
 
     The natural level is the one without the exposure, or else the first of levels that have an

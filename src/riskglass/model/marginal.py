@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from typing import Self
 
 import numpy as np
@@ -72,7 +72,7 @@ def completions(values: Floats, marginal: Sequence[LevelShares]) -> Completions:
     if not len(incomplete):
         return Completions(np.arange(len(values)), values, np.ones(len(values)))
     patterns, pattern_of = np.unique(gaps[incomplete], axis=0, return_inverse=True)
-    unknown = [[marginal[at] for at in np.flatnonzero(pattern)] for pattern in patterns]
+    unknown = [list(compress(marginal, pattern)) for pattern in patterns]
     combined = [_combinations(each) for each in unknown]
     counts[incomplete] = np.array([len(shares) for _, shares in combined])[pattern_of]
     row, starts = np.repeat(np.arange(len(values)), counts), counts.cumsum() - counts

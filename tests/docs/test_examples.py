@@ -1,6 +1,6 @@
 """The manual's examples, taken from its Markdown and run in this process, page by page.
 
-The tutorial runs as written, in an empty folder. Other pages get simulated tables under the names
+A tutorial runs as written, in an empty folder. Other pages get simulated tables under the names
 that they use, a fitted `results`, and a cheap search.
 """
 
@@ -42,7 +42,8 @@ ONLY_PARSED = {
     # Run by hand, for the figures on that page. Their scripts and options are checked below.
     r"(python3 -m venv peers|(peers/bin/)?pip install|python benchmarks/)": "docs/benchmarks.md",
 }
-TUTORIAL, RISK_MAP = "docs/tutorial.md", "docs/studies/mets-riskmap.md"
+TUTORIALS = ("docs/tutorial.md", "docs/tutorial-follow-up.md")
+RISK_MAP = "docs/studies/mets-riskmap.md"
 EXAMPLES = ("shell", "python", "toml")
 
 
@@ -123,18 +124,19 @@ def assert_quoted(quotation, printed):
 
 
 @pytest.mark.slow
-def test_the_tutorial_works_as_written_and_prints_what_it_quotes(tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", TUTORIALS)
+def test_a_tutorial_works_as_written_and_prints_what_it_quotes(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(fitting, "default_jobs", lambda cells: 1)
     printed = ""
-    for block in blocks(TUTORIAL):
+    for block in blocks(page):
         if block.language == "toml":
             Path("study.toml").write_text(block.text, encoding="utf-8")
         elif block.language == "shell":
             printed = "".join(map(run_command, block.commands))
         else:
             assert_quoted(block.text, printed)
-    text = (ROOT / TUTORIAL).read_text(encoding="utf-8")
+    text = (ROOT / page).read_text(encoding="utf-8")
     for name in re.findall(r"`([\w/]+\.(?:csv|html|toml))`", text):
         assert Path(name).is_file()
 
@@ -197,7 +199,7 @@ def fit_the_study(block):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if p != TUTORIAL and any(map(has_something_to_run, blocks(p)))]
+    "page", [p for p in PAGES if p not in TUTORIALS and any(map(has_something_to_run, blocks(p)))]
 )
 def test_the_examples_run(page, prepared, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(prepared, tmp_path / "page"))

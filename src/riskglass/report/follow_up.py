@@ -199,8 +199,8 @@ def learner_methods(results: Results, making: ModelDevelopment) -> Iterator[str]
                 "horizon, and assume no proportional hazards."
             )
         yield (
-            "Wherever the status at the horizon was fitted or scored, patients were weighted by the inverse "
-            "probability of censoring, estimated within each training part."
+            "Wherever the status at the horizon was fitted or scored, patients were weighted by "
+            "the inverse probability of censoring, estimated within each training part."
         )
 
 

@@ -1,13 +1,12 @@
 """Do fits to a clustered survey, and to a case-control sample, estimate the population?
 
-    python benchmarks/sampling_designs.py [SAMPLES]
+    python benchmarks/sampling_designs.py survey|case-control SAMPLES
 
-Each sample is fitted with ridge regression, with its design and without. The truth for a fit is
-its final model's performance in the whole simulated population.
+Each sample is fitted with ridge regression and with its design. The truth for a fit is its
+final model's performance in the whole simulated population.
 """
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -75,27 +74,24 @@ def judged(sample: pd.DataFrame, people: pd.DataFrame, **design: Any) -> dict[st
     return {"mean risk": {"estimate": risk.mean(), "truth": ill.mean()}, **found}
 
 
-def main(samples: int) -> None:
+def main(study: str, samples: int) -> None:
     generator = np.random.default_rng(2026)
     people = population(generator)
-    studies: list[tuple[str, Callable[..., pd.DataFrame], int, dict[str, Any]]] = [
-        ("survey", survey, samples, {"weight": "w", "strata": "stratum", "psu": "psu"}),
-        ("survey, design ignored", survey, samples // 5, {"sampling": "cohort"}),
-        ("case-control", case_control, samples, {"prevalence": people["ill"].mean()}),
-        ("case-control, design ignored", case_control, samples // 5, {"sampling": "cohort"}),
-    ]
-    for title, draw, count, design in studies:
-        fits = [judged(draw(people, generator), people, **design) for _ in range(count)]
-        rows = pd.DataFrame([{"measure": k, **v} for fit in fits for k, v in fit.items()])
-        rows["bias"] = rows["estimate"] - rows["truth"]
-        covered = rows["truth"].between(rows["low"], rows["high"])
-        rows["coverage"] = covered.astype(float).where(rows["low"].notna())
-        by_measure = rows.groupby("measure", sort=False)
-        summary = by_measure[["truth", "estimate", "bias", "coverage"]].mean()
-        summary.insert(3, "error of bias", by_measure["bias"].sem())
-        print(f"\n{title}, {count} samples\n{summary.round(4)}", flush=True)
+    draw, design = {
+        "survey": (survey, {"weight": "w", "strata": "stratum", "psu": "psu"}),
+        "case-control": (case_control, {"prevalence": people["ill"].mean()}),
+    }[study]
+    fits = [judged(draw(people, generator), people, **design) for _ in range(samples)]
+    rows = pd.DataFrame([{"measure": k, **v} for fit in fits for k, v in fit.items()])
+    rows["bias"] = rows["estimate"] - rows["truth"]
+    covered = rows["truth"].between(rows["low"], rows["high"])
+    rows["coverage"] = covered.astype(float).where(rows["low"].notna())
+    by_measure = rows.groupby("measure", sort=False)
+    summary = by_measure[["truth", "estimate", "bias", "coverage"]].mean()
+    summary.insert(3, "error of bias", by_measure["bias"].sem())
+    print(f"{study}, {samples} samples\n{summary.round(4)}")
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        main(int(sys.argv[1]) if sys.argv[1:] else 200)
+        main(sys.argv[1], int(sys.argv[2]))

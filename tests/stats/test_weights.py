@@ -223,7 +223,7 @@ NOT_ESTIMATORS = {
     "largest_r2_of_rate normal_scores r2_from_auroc r2_from_concordance "
     "r2_from_nagelkerke scores_from_auroc",
     "uncertainty": "as_counts average difference holm mapped on_log_scale on_logit_scale "
-    "two_sided_p wald",
+    "t_widening two_sided_p wald",
 }
 # Classical tests, for independent rows of equal weight. The design-based tests stand in for them.
 UNWEIGHTED = {

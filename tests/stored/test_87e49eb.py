@@ -144,7 +144,7 @@ def test_a_workbench_rebuilds_a_run_and_scores_with_an_old_one(old):
         # Exactly half of these patients are cases, which a fit now asks about.
         assert "case-control" in ended(client, 4)
         ended(client, 5)
-        for then in ("answer.1", "next"):
+        for then in ("answer.2", "next"):
             client.post("/tables/1/review", data=QUICK | {"then": then})
         assert "AUROC" in ended(client, 6)
         then, now = (pd.read_csv(store.results_of(run) / "risks.csv").risk for run in (2, 5))

@@ -12,13 +12,20 @@ def _array_api_check_runs_too(monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")
 
 
-@parametrize_with_checks([RiskClassifier(learners=["logistic"])])
+def _differences(estimator):
+    why = "a sampling weight is no count of rows: copies would be dealt to different folds"
+    return {"check_sample_weight_equivalence_on_dense_data": why}
+
+
+@parametrize_with_checks(
+    [RiskClassifier(learners=["logistic"])], expected_failed_checks=_differences
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.slow
-@parametrize_with_checks([RiskClassifier()])
+@parametrize_with_checks([RiskClassifier()], expected_failed_checks=_differences)
 def test_scikit_learns_checks_at_the_defaults(estimator, check):
     check(estimator)
 

@@ -295,6 +295,12 @@ def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
     size, flexible = for_development(shares, max(parameters, 1)), _is_flexible(plan)
     if isinstance(kind := kind_of(dataset.schema.outcome), TimeToEvent):
         size = _for_time_to_event(dataset, kind, max(parameters, 1))
+    if dataset.design and dataset.design.case_control:
+        # No number of cases and controls says anything of the overall risk.
+        needs = size.requirements[:2]
+        size = size.model_copy(
+            update={"requirements": needs, "needed": max(n.patients for n in needs)}
+        )
     assumptions = f"{size.assumptions} {_ONLY_A_MINIMUM}" if flexible else size.assumptions
     size = size.model_copy(update={"flexible": flexible, "assumptions": assumptions})
     return _of_dataset(size, dataset, patients)

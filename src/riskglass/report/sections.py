@@ -86,7 +86,10 @@ def patients(results: Results) -> Section:
             "Needed",
             "Met for a regression" if size.flexible else "Met",
         ]
-        text = f"{size.conclusion} There are {have:,}."
+        effective = (
+            "" if have == results.flow.patients or not results.flow.weighted else "in effect "
+        )
+        text = f"{size.conclusion} There are {effective}{have:,}."
         if size.reached and not size.enough:
             text += " Whether that is enough for the more flexible models tried here is not known."
         blocks += [

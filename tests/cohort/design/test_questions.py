@@ -102,8 +102,8 @@ def test_cases_and_controls_are_asked_about(labels, controls):
 
 def test_only_case_control_sampling_puts_the_risks_in_doubt():
     (found,) = findings(cohort_of(by_outcome(3), sampling="case-control"), "case-control")
-    assert found.severity == "serious"
-    assert "25%" in found.message
+    assert "no absolute risk" in found.message
+    assert not flagged(cohort_of(by_outcome(3), prevalence=0.05), "case-control")
     assert not flagged(cohort_of(by_outcome(3), sampling="cohort"), "case-control")
 
 

@@ -56,6 +56,27 @@ def test_validated_figures_are_those_of_patients_who_are_never_censored(fitted):
     assert final["measures"]["brier"] == results["validated"]["brier"]
 
 
+def test_the_report_is_whole_and_counts_no_censored_patient_as_free_of_the_event(fitted):
+    out, run = fitted
+    tables, names = run.tables, [section.name for section in run.report.sections]
+    assert {"model", "manuscript", "tripod"} <= set(names)
+    assert {"horizons", "hazard_ratios", "subdistribution_hazard_ratios"} <= set(tables)
+    assert "By 5 years: censored" in " ".join(tables["table1"].columns)
+    marker = tables["hazard_ratios"].iloc[0]
+    true = np.exp(0.9 * float(marker["Contrast"].split()[1]))
+    assert marker["Hazard ratio, low"] < true < marker["Hazard ratio, high"]
+    truth = true_risk(simulated(20_000, seed=2), 5).mean()
+    had_it = run.figures["confusion"].table.iloc[0, 1:].sum() / 3000
+    assert had_it == pytest.approx(truth, abs=0.03)
+    assert run.results.flow.status["event"] / 3000 < truth - 0.05
+    assert run.figures["incidence"].table.group.nunique() == 4
+    page = (out / "report.html").read_text()
+    for said in ("reverse Kaplan-Meier", "Fine-Gray", "a Cox model of censoring", "may be biased"):
+        assert said in page
+    assert "no event seen" not in page
+    assert "odds ratio" not in page.lower()
+
+
 def test_the_run_replays(fitted):
     out = fitted[0]
     assert read_plan(out / "study.toml").horizon == (5, 2, 8)

@@ -20,7 +20,6 @@ MEASURES_AT_A_HORIZON = (
     "observed_risk", "auroc", "c_index", "uno_c", "brier", "scaled_brier", "calibration_slope",
     "observed_over_expected",
 )  # fmt: skip
-_STEPS = 10
 _FEWEST_IN_A_GROUP = 20
 
 
@@ -67,8 +66,11 @@ class FollowUpResults(Record):
 
 
 def _round_times(kind: TimeToEvent) -> list[float]:
+    """Even steps from 0 to the last horizon. Every second one is a tick, whole if it can be."""
     last = max(kind.follow_up.horizons)
-    return [float(f"{last * step / _STEPS:.6g}") for step in range(_STEPS)] + [last]
+    even = (ticks for unit in (1, 0.5) for ticks in (5, 4, 6, 3, 7) if not last % (unit * ticks))
+    steps = 2 * next(even, 5)
+    return [float(f"{last * step / steps:.6g}") for step in range(steps)] + [last]
 
 
 def _cuts(held_out: HeldOut, risk: Floats) -> list[float]:

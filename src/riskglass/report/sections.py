@@ -36,9 +36,10 @@ from riskglass.report.document import (
     Value,
 )
 from riskglass.report.figures import performance as plots
+from riskglass.report.figures.display import Display
 from riskglass.report.figures.flow import participant_flow
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
-from riskglass.report.follow_up import follow_up_blocks
+from riskglass.report.follow_up import follow_up_blocks, horizon_blocks
 from riskglass.report.missing import missing_blocks
 from riskglass.report.sampling import design_blocks
 
@@ -65,15 +66,14 @@ def characteristics_table(table: Characteristics, name: str, title: str) -> Repo
 
 def patients(results: Results) -> Section:
     blocks: list[Block] = [
-        participant_flow(results.flow, results.outcome.title),
+        participant_flow(results.flow, results.outcome.title + results.kind.phrases.by_when),
         *([Paragraph(results.held_out_counts)] if results.held_out_counts else []),
         *design_blocks(results),
     ]
+    title = "Characteristics of the patients"
+    blocks.append(characteristics_table(results.characteristics, "table1", title))
     if results.follow_up and results.outcome.follow_up:
         blocks += follow_up_blocks(results.outcome.follow_up, results.follow_up)
-    else:
-        title = "Characteristics of the patients"
-        blocks.append(characteristics_table(results.characteristics, "table1", title))
     blocks += missing_blocks(results)
     if size := results.sample_size:
         have = size.patients or 0
@@ -184,6 +184,8 @@ def performance(results: Results) -> Section:
     )
     if results.making:
         text += " Each was scored by a model that was tuned, fitted and calibrated without them."
+    if by_when := results.kind.phrases.by_when:
+        text += f" The outcome here is the event{by_when}, and the figures allow for censoring."
     if results.bootstrapped:
         text = (
             "The AUROC, Brier score, log loss and calibration slope in the first table below are "
@@ -195,6 +197,7 @@ def performance(results: Results) -> Section:
         plots.roc(results.curves, comparator=_comparator(results)),
         plots.calibration(results.curves),
         _risk_table(results),
+        *horizon_blocks(results),
     ]
     if by_class := results.performance.by_class:
         blocks += _view_tables("classes", "Each class against the rest", by_class, results.curves)
@@ -270,6 +273,18 @@ def _how_called(results: Results) -> str:
     return f"{text} The right threshold depends on how a missed case weighs against a false alarm."
 
 
+def _confusion(results: Results) -> Display:
+    if not results.outcome.follow_up:
+        return plots.confusion(results.performance)
+    levels = tuple(name + results.kind.phrases.by_when for name in results.kind.class_names)
+    drawn = plots.confusion(
+        results.performance.model_copy(update={"levels": levels, "counts": None})
+    )
+    caption = drawn.caption.partition(" Counts are")[0]
+    also = " and for the sampling" if results.flow.weighted else ""
+    return replace(drawn, caption=f"{caption} Counts are weighted for any censoring{also}.")
+
+
 def decisions(results: Results) -> Section:
     measures = results.performance.measures
     rows = [
@@ -283,7 +298,7 @@ def decisions(results: Results) -> Section:
     blocks: list[Block] = [
         Paragraph(_how_called(results)),
         plots.decision(results.curves, comparator=_comparator(results)),
-        *([] if results.follow_up else [plots.confusion(results.performance)]),
+        _confusion(results),
         ReportTable("classification", f"Classification {title}", header, rows, notes, (0, 2)),
     ]
     if cuts := results.curves.cuts:
@@ -341,6 +356,11 @@ def subgroups(results: Results) -> Section | None:
     notes = [f"Counts are of the {results.tested_on}."] if results.held_out_counts else []
     if results.flow.weighted:
         notes.append("Counts are of people, and the measures are weighted.")
+    if by_when := results.kind.phrases.by_when:
+        notes.append(
+            f"Events are those seen{by_when}, and the measures allow for censoring. Only patients "
+            "followed that long count towards a subgroup’s being large enough without the event."
+        )
     if "too-small" in statuses:
         notes.append(f"* {few}")
     if "suppressed" in statuses:
@@ -427,8 +447,8 @@ def facts(results: Results) -> dict[str, str]:
             shown["Events"] = (
                 f"{events:,} ({percent(design.shares[outcome.event].estimate)} weighted)"
             )
-        if timed := outcome.follow_up:
-            shown["Events"] = f"{events:,} by {timed.duration(timed.horizons[0])}"
+        if outcome.follow_up:
+            shown["Events"] = f"{events:,}{results.kind.phrases.by_when}"
     shown["Predictors"] = f"{len(results.variables.predictors):,}"
     return shown | ({"Population": results.population} if results.population else {})
 

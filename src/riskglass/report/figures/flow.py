@@ -84,7 +84,7 @@ def participant_flow(flow: Flow, outcome: str) -> Display:
     if flow.exclusions:
         notes.append("A row that meets several reasons for exclusion is counted under the first.")
     if any("censored" in name for name in flow.status):
-        notes.append("Some were censored, so the share with the event is less than its incidence.")
+        notes.append("Some patients were censored, so the events seen understate the incidence.")
     table = pd.DataFrame(steps, columns=["step", "rows"])
     size = (_WIDTH, height)
     return Display("flow", "Participant flow", " ".join(notes), draw, size, table)

@@ -33,7 +33,7 @@ def test_each_template_is_a_study_file(tmp_path, name):
         (["--out", "x"], "Name a study: .*mets-dental"),
         (["mets-dental", "--template", "x", "--effort", "quick"], "--template fits nothing"),
         (["mets-dental", "--out", "x", "--data", "absent"], "absent is not a folder"),
-        (["mets-dental", "--out", "x", "--more", "."], "has no use for --more"),
+        (["mets-dental", "--out", "x", "--more", "."], "has no use for `more`"),
     ],
 )
 def test_mistakes_are_named(tmp_path, monkeypatch, arguments, message):

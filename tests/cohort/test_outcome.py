@@ -88,7 +88,7 @@ def test_rows_with_no_outcome_leave_through_the_ledger():
         (FRAME.marker, {}, "is continuous"),
         (FRAME.age, {}, "is continuous"),
         (FRAME.marker, {"event": "10"}, "is continuous"),
-        (pd.date_range("2020-01-01", periods=150), {}, "does not model time to an event"),
+        (pd.date_range("2020-01-01", periods=150), {}, "the time to it with `follow_up`"),
         ([f"{n}+" if n % 2 else f"{n}" for n in range(150)], {}, "time to an event|continuous"),
         ("yes", {}, "is 'yes' in all 150 rows"),
         (np.nan, {}, "is empty in every row"),

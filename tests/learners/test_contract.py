@@ -147,13 +147,13 @@ def test_a_monotone_constraint_is_kept_even_against_the_data(name):
 
 
 # With these settings, no learner draws rows or columns at random, and no leaf is so small that its
-# count of rows decides a split.
+# count of patients decides a split.
 _WHOLE = {"row_share": 1.0, "column_share": 1.0}
 DRAWING_NO_ROWS = {
     "cart": {"min_leaf": 40},
     "gradient_boosting": {**_WHOLE, "min_leaf": 40},
-    "xgboost": {**_WHOLE, "bins": 1023},
-    "lightgbm": {**_WHOLE, "bins": 1023, "min_leaf": 0, "leaves": 3},
+    "xgboost": {**_WHOLE, "bins": 1023, "min_weight": 6.0},
+    "lightgbm": {**_WHOLE, "bins": 1023, "min_leaf": 0, "leaves": 2},
     "additive": {**_WHOLE, "bins": 1023, "min_leaf": 0, "leaves": 3},
     **{name: {} for name, learner in LEARNERS.items() if learner.regression},
 }

@@ -86,7 +86,7 @@ def test_the_decimal_mark_follows_the_evidence(tmp_path, content, expected):
 def test_an_ambiguous_number_is_refused(tmp_path, content):
     message = refusal(saved(tmp_path, content))
     assert message.startswith("clinic.csv, column 'x', line 2: '1")
-    assert 'decimal = ","' in message
+    assert 'reading={"decimal": ","}' in message
 
 
 @pytest.mark.parametrize(("decimal", "value"), [(".", 1.234), (",", 1234)])

@@ -11,7 +11,7 @@ from riskglass.cli.fit import show_run
 from riskglass.core.findings import Finding
 from riskglass.evaluation.sample_size import development_size
 from riskglass.report.verdict import verdict
-from riskglass.web.workbench.summary import digest_of
+from riskglass.web.workbench.summary import read_summary
 
 
 def with_gaps(frame):
@@ -91,7 +91,7 @@ def test_every_form_of_the_verdict_has_the_assumptions(run, tmp_path, capsys):
         " ".join(capsys.readouterr().out.split()),
         (out / "report.html").read_text(encoding="utf-8"),
         " ".join(each.text for each in docx.Document(out / "report.docx").paragraphs),
-        " ".join(each.text for each in digest_of(out).verdict.answers),
+        " ".join(each.text for each in read_summary(out).verdict.answers),
     )
     for form in forms:
         for words in ("About 62% of rows", "one fixed time", "cannot confirm those assumptions"):

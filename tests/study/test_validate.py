@@ -88,15 +88,18 @@ def test_a_coding_beats_the_usual_meaning_of_a_value():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t: t.assign(waist=t.waist / 2.54), 'add --map "waist=waist:in"'),
-        (lambda t: t.assign(waist=t.waist / 100), 'add --map "waist=waist:m"'),
-        (lambda t: t.assign(waist=t.waist * 10), 'add --map "waist=waist:mm"'),
+        (lambda t: t.assign(waist=t.waist / 2.54), 'use map={"waist": "waist:in"'),
+        (lambda t: t.assign(waist=t.waist / 100), 'use map={"waist": "waist:m"'),
+        (lambda t: t.assign(waist=t.waist * 10), 'use map={"waist": "waist:mm"'),
         (lambda t: t.assign(waist=t.waist.where(t.index > 40, t.waist / 2.54)), "ordinary in in"),
         (lambda t: t.assign(marker=t.marker * 10), "looks as if it is in another unit"),
         (lambda t: t.assign(sex=(t.sex == "male") + 1), "could use only 0 of the 200 values"),
-        (lambda t: t.drop(columns="waist"), "lacks 1 column.*--map NAME=COLUMN"),
-        (lambda t: t.drop(columns="ill"), "no column 'ill'.*--outcome"),
-        (lambda t: t.assign(ill=t.ill.replace("yes", "dead")), "'dead' is not a level.*--event"),
+        (lambda t: t.drop(columns="waist"), 'lacks 1 column.*"waist": "COLUMN"'),
+        (lambda t: t.drop(columns="ill"), "no column 'ill'.*Name the column with map="),
+        (
+            lambda t: t.assign(ill=t.ill.replace("yes", "dead")),
+            "'dead' is not a level.*ill:VALUE=LEVEL",
+        ),
         (lambda t: t.assign(ill="no"), "'yes' for 0 patients"),
     ],
 )

@@ -8,7 +8,7 @@ from support.clinic import clinic
 from support.serving import served
 
 import riskglass
-from riskglass.web.server import _opened
+from riskglass.web.server import _browser_opened
 
 pytestmark = pytest.mark.browser
 
@@ -31,7 +31,7 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monk
 
         launches = queue.Queue()
         monkeypatch.setattr(webbrowser, "open", launches.put)
-        with _opened(server.link):
+        with _browser_opened(server.link):
             launch = launches.get(timeout=30)
             assert server.token not in launch
             page.goto(launch)

@@ -9,8 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 import tomlkit
-
-from riskglass.core.records import Record
+from pydantic import BaseModel
 
 _Plain = bool | int | float | str | tuple[str, ...]
 # A dict is several settings of one section.
@@ -23,7 +22,8 @@ STUDY_KEYS = frozenset({
 })  # fmt: skip
 
 
-class Setting(Record):
+# Not a Record, which would bring NumPy into every `--help`.
+class Setting(BaseModel, frozen=True, extra="forbid"):
     """A key of study.toml, such as "reading.decimal", or the name of an argument, such as "out".
 
     `of` is the column that a key under "columns" is for, or the entry of a setting such as "map".

@@ -157,8 +157,8 @@ def censoring(
 ) -> Censoring:
     """By reverse Kaplan-Meier or, given each row's `score` in one, by a Cox model of censoring.
 
-    >>> censoring(np.array([1.0, 2, 3, 4]), np.array([1, 0, 1, 0]), horizon=4).weights.tolist()
-    [1.0, 0.0, 1.5, 1.5]
+    >>> censoring(np.array([1.0, 2, 3, 4]), np.array([1, 0, 1, 0]), horizon=4).weights
+    array([1. , 0. , 1.5, 1.5])
     """
     counts = np.ones(len(time)) if weight is None else weight
     lost, end = (status == CENSORED) & (time < horizon), time.clip(max=horizon)

@@ -83,7 +83,7 @@ def test_all_missing_columns_are_named_and_another_unit_is_not_matched():
     frame = pd.DataFrame({"waist (in)": [36], "sex": ["f"]})
     with pytest.raises(InputError, match="lacks 2 columns that the model needs: 'waist', 'smoker'"):
         match_patients(frame, SCHEMA)
-    with pytest.raises(InputError, match="'wiast', which the model does not use"):
+    with pytest.raises(InputError, match="does not use 'wiast'"):
         match_patients(frame, SCHEMA, map={"wiast": "waist (in)"})
 
 

@@ -268,6 +268,9 @@ def compare_cohorts(development: CohortSummary, cohort: Cohort) -> Characteristi
             withheld=withheld,
         )
     ]
+    if outcome.follow_up:
+        # The share with an event depends on how long each cohort was followed.
+        variables = []
     stored = {summary.name: summary for summary in development.predictors}
     variables += [
         _compared(variable, stored[variable.name], new, withheld=withheld)

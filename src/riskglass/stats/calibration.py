@@ -155,16 +155,22 @@ def common_slope(outcome: Ints, risk: Floats, patients: Clusters) -> Estimate:
 
 
 def observed_over_expected(event: Flags, risk: Floats, patients: Clusters) -> Estimate:
-    """Events observed per event predicted."""
+    """Events observed per event predicted. A censored patient's risk counts as any other."""
     found = ratio(event, risk, patients)
     if math.isnan(found.value):
         return UNDETERMINED
+    value, variance = found.value, patients.variance(found.influence)
     expected = mean(risk, patients).value
+    if isinstance(patients, CensoredClusters):
+        above, below = mean(event, patients), mean(risk, patients.sampled)
+        expected, value = below.value, above.value / below.value
+        whole = patients.censoring.with_estimation(above.influence[:, None])[:, 0]
+        variance = patients.sampled.variance((whole - value * below.influence) / expected)
     if min(patients.count(event), patients.count(~event)) < FEW:
         return mapped(share(event, np.ones_like(event), patients), lambda rate: rate / expected)
     # Risks that were all but certain, and right, leave no spread to be seen.
     least = (patients.unseen / expected / Z) ** 2
-    return on_log_scale(found.value, max(patients.variance(found.influence), least))
+    return on_log_scale(value, max(variance, least))
 
 
 def spiegelhalter(event: Flags, risk: Floats, patients: Clusters) -> float:

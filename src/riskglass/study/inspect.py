@@ -394,8 +394,9 @@ def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, lis
             intake = guard(derivation, plan)
             size = sample_size_findings(build_cohort(intake, plan).dataset, plan)
             obstacles += [finding for finding in size if finding.severity != "note"]
-    except QuestionError:
-        pass  # It is shown as a question.
+    except QuestionError as error:
+        intake = intake or guard(derivation, plan, with_outcome=False)
+        intake = replace(intake, question=error.question)
     except InputError as error:
         obstacles.append(
             Finding(code="cannot-fit", severity="serious", domain="analysis", message=str(error))

@@ -230,7 +230,7 @@ def test_a_comma_in_a_missing_code_is_read_as_the_column_has_it(bench, typed, he
     assert store.table(1).choices["columns"]["dose"]["missing_codes"] == (codes or [typed])
 
 
-@pytest.mark.parametrize(("answer", "kept"), [(0, False), (1, True)])
+@pytest.mark.parametrize(("answer", "kept"), [(1, False), (2, True)])
 def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kept):
     client, store = bench
     rng = np.random.default_rng(0)
@@ -260,6 +260,7 @@ def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kep
 def test_a_time_to_an_event_is_built_at_the_horizons_that_were_typed(bench):
     client, store = bench
     upload(client, simulated(500).rename(columns={"years": "follow_up_years"}))
+    client.post("/tables/1/outcome", data={"outcome": "status"})
     page = client.post(
         "/tables/1/outcome", data={"outcome": "status", "event": "relapse", "then": "next"}
     )

@@ -68,7 +68,8 @@ def fit(
             "A,B",
             "Try only these: logistic, ridge, lasso, spline, backward, cart, additive, forest, "
             "extra_trees, gradient_boosting, xgboost, lightgbm, mlp. For a time to an event, "
-            "also cox, ridge_cox, spline_cox, boosted_cox. With their extras: "
+            "also cox, ridge_cox, spline_cox, boosted_cox. For grades, also ordinal, "
+            "ridge_ordinal, spline_ordinal. With their extras: "
             "catboost, tabnet, h2o, autosklearn.",
         ),
     ] = None,

@@ -15,6 +15,7 @@ import numpy as np
 
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
+from riskglass.cohort.design.weights import with_design_columns
 from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import (
@@ -158,6 +159,8 @@ def _panel(
     judging &= served.risk_model.gives_risk(arrival.values)
     held = admitted.table.frame.index.isin(lines[aside])
     table = admitted.table.without_rows(held, reason="Set aside to judge against the served model")
+    # The judges are weighted as the challenger's own patients are.
+    arrival = replace(arrival, table=with_design_columns(arrival.table, plan), sampling=plan)
     return _Panel(arrival, judging, how, plan, replace(admitted, table=table))
 
 

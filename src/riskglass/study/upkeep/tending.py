@@ -31,6 +31,7 @@ from riskglass.monitor.drift import FALSE_ALARM
 from riskglass.monitor.history import Check
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.file import make_plan
 from riskglass.study.monitor import FEWEST_PATIENTS, Monitoring, survey
 from riskglass.study.upkeep.registry import Registry
 from riskglass.study.upkeep.retraining import FEWEST_EVENTS, Retraining, retrain
@@ -65,6 +66,13 @@ def check(
         number = registry.current().number
         served, known = registry.load(number, trust=trust), registry.trained_on(number)
         arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
+        design = served.card.design.columns if served.card.design else {}
+        if design and {*design.values()} <= arrival.table.variables.keys():
+            # More of the model's own survey.
+            sampling = make_plan(outcome=served.schema.outcome.name, **design)
+            arrival = match_cohort(
+                served, data, reading=reading, map=map, labelled=False, sampling=sampling
+            )
         roll = arrival.roll(served, key=registry.secret)
         old = roll.surely_in(known)
         doubtful = bool((roll.possibly_in(known) & ~old).any())

@@ -93,7 +93,7 @@ class SavedModel:
     def shown_threshold(self) -> float | None:
         """On the scale of `shown`."""
         threshold = self.risk_model.threshold
-        return threshold and float(self.shown(np.array([threshold.risk]))[0])
+        return None if threshold is None else float(self.shown(np.array([threshold.risk]))[0])
 
     @property
     def stored_background(self) -> Background:

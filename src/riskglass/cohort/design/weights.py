@@ -147,7 +147,7 @@ def _described(dataset: Dataset, plan: Plan) -> SampleDesign:
         )
     estimated = plan.weight and plan.prevalence is None and not outcome.follow_up
     return SampleDesign(
-        **plan.design_columns,  # type: ignore[arg-type]
+        **plan.design_columns,
         case_control=plan.case_control,
         prevalence=plan.prevalence,
         units=units,

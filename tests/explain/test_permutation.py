@@ -7,7 +7,7 @@ from support.planted import Formula, normal
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
-from riskglass.explain.permutation import permutation_importance
+from riskglass.explain.importance import permutation_importance
 
 TRUTH = Formula(lambda a, b, c: expit(1.5 * a + 0.7 * b), "a", "b", "c")
 

@@ -1,7 +1,7 @@
 import numpy as np
 from support.models import random_schema
 
-from riskglass.explain.ranks import SHAPLEY, rank_predictors, ranking_sentences
+from riskglass.explain.importance import SHAPLEY, rank_predictors, ranking_sentences
 
 
 def ranking(shapley, by_fold, **others):

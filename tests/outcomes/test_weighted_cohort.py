@@ -20,7 +20,7 @@ from riskglass.evaluation.subgroups import subgroups
 from riskglass.explain import overview
 from riskglass.explain.background import composite_background
 from riskglass.explain.dependence import dependence_on, surface_of
-from riskglass.explain.permutation import permutation_importance
+from riskglass.explain.importance import permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.model.riskmodel import Background
 from riskglass.monitor.reference import reference_of

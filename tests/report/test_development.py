@@ -8,14 +8,14 @@ from support.reports import estimate, quickly
 
 from riskglass.report.cells import measured_alike
 from riskglass.report.document import Findings, Paragraph, ReportTable
-from riskglass.training import race
+from riskglass.training import procedure
 
 
 @pytest.fixture(scope="module")
 def raced():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(race, "_FEWEST_ROWS", 100)
-        patch.setattr(race, "_FEWEST_OF_A_LEVEL", 10)
+        patch.setattr(procedure, "_FEWEST_ROWS", 100)
+        patch.setattr(procedure, "_FEWEST_OF_A_LEVEL", 10)
         return quickly(
             clinic(1500),
             learners=["ridge", "lasso", "spline", "cart", "logistic"],

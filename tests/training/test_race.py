@@ -11,7 +11,7 @@ from support.samples import developed, of_numbers, plan_for, planted, shuffled
 import riskglass
 from riskglass.core.errors import InputError
 from riskglass.execution.workers import Workers
-from riskglass.training import race
+from riskglass.training import procedure
 from riskglass.training.procedure import run_procedure
 from riskglass.training.schemes import outer_splits
 
@@ -21,8 +21,8 @@ RACE = {"scheme": "holdout", "holdout": 0.2, "tuning": "race"}
 
 @pytest.fixture
 def small_heats(monkeypatch):
-    monkeypatch.setattr(race, "_FEWEST_ROWS", 100)
-    monkeypatch.setattr(race, "_FEWEST_OF_A_LEVEL", 10)
+    monkeypatch.setattr(procedure, "_FEWEST_ROWS", 100)
+    monkeypatch.setattr(procedure, "_FEWEST_OF_A_LEVEL", 10)
 
 
 def names(development, status):
@@ -61,7 +61,7 @@ def test_a_flexible_learner_keeps_a_place_though_regressions_lead():
     truth = rng.normal(size=(2000, 1))
     scorer = scorer_of(rng.logistic(size=2000) < truth[:, 0])
     scores = {"a": truth, "b": truth * 0.9, "c": truth * 1.1, "tree": truth * 0, "worse": -truth}
-    team = race._best_blend(scores, {"a", "b", "c"}, 3, scorer, "log_loss")
+    team = procedure._best_blend(scores, {"a", "b", "c"}, 3, scorer, "log_loss")
     assert team[2] == "tree"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from riskglass.analyses.variant_results import GroupedCalibration
+from riskglass.analyses.variant_fits import GroupedCalibration
 from riskglass.core.records import Floats
 from riskglass.core.wording import number, percent, with_interval
 from riskglass.evaluation.curves import RocCurve

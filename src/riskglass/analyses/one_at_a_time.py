@@ -1,7 +1,7 @@
 """[one_at_a_time]: what the procedure loses without each predictor, and gains with another."""
 
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
-from riskglass.analyses.variant_results import VariantResult
+from riskglass.analyses.variant_fits import VariantResult
 from riskglass.analyses.variants import result_of
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, quoted

@@ -7,8 +7,8 @@ import numpy as np
 
 from riskglass.analyses.figures import calibrations
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
-from riskglass.analyses.variant_fits import FittedArm
-from riskglass.analyses.variant_results import (
+from riskglass.analyses.variant_fits import (
+    FittedArm,
     VariantResult,
     calibration_of,
     joined,

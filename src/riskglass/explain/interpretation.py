@@ -23,10 +23,16 @@ from riskglass.explain.background import example_patients
 from riskglass.explain.dependence import Dependence, Surface, leading_curves, surface_of
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import some_rows
+from riskglass.explain.importance import (
+    SHAPLEY,
+    Permutation,
+    Ranking,
+    permutation_importance,
+    rank_predictors,
+    ranking_sentences,
+)
 from riskglass.explain.lime import Lime, lime
 from riskglass.explain.overview import Correlations, Histogram, Joint, OutcomeBands
-from riskglass.explain.permutation import Permutation, permutation_importance
-from riskglass.explain.ranks import SHAPLEY, Ranking, rank_predictors, ranking_sentences
 from riskglass.explain.shapley import Explainer, affordable_patients, shapley_values
 from riskglass.explain.trends import NONE_CONFIRMED, leading_sentence, trend_of
 from riskglass.explain.whatif import question_for

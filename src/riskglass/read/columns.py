@@ -16,8 +16,7 @@ from riskglass.core.table import BEYOND_A_LIMIT
 from riskglass.core.wording import counted
 from riskglass.read.cells import Note, RawColumn
 from riskglass.read.conventions import Conventions
-from riskglass.read.draft import FEW_VALUES, Draft
-from riskglass.read.kinds import find_kind
+from riskglass.read.kinds import FEW_VALUES, Draft, find_kind
 from riskglass.read.levels import LevelMatcher, find_levels, level_key, yes_or_no
 from riskglass.read.missing import NO_NUMBER, SPREADSHEET_ERROR, code_text, means_no_number
 from riskglass.read.numbers import SAS_ZERO, decimals_of

@@ -23,8 +23,8 @@ from riskglass.explain.dependence import Dependence, Surface, dependence_on, sur
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.file import what_ifs, without_unknown
 from riskglass.explain.grid import output_of
+from riskglass.explain.importance import Permutation, permutation_importance
 from riskglass.explain.lime import DRAWS, Lime, lime
-from riskglass.explain.permutation import Permutation, permutation_importance
 from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import patient_sentences

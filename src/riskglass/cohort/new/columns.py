@@ -17,8 +17,8 @@ from riskglass.core.table import Table
 from riskglass.core.wording import counted
 from riskglass.read.batches import Batches
 from riskglass.read.cells import RawColumn, RawTable, brief
-from riskglass.read.draft import UNREADABLE
 from riskglass.read.frames import cell_text
+from riskglass.read.kinds import UNREADABLE
 from riskglass.read.levels import LevelMatcher, level_key
 from riskglass.read.missing import code_text
 from riskglass.read.numbers import number_text

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from riskglass.papers.nhanes.people import (
+from riskglass.papers.nhanes.survey import (
     CIRCULATION,
     DIABETES,
     SEX,
     SMOKING,
     YES_NO,
+    Survey,
     circulation,
     coded,
     smoking,
     yes_if,
 )
-from riskglass.papers.nhanes.survey import Survey
 
 _COLUMNS = {
     "DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"),

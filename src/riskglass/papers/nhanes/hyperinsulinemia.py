@@ -2,16 +2,16 @@
 
 import pandas as pd
 
-from riskglass.papers.nhanes.people import (
+from riskglass.papers.nhanes.survey import (
     CIRCULATION,
     SEX,
     YES_NO,
+    Survey,
     at_most,
     circulation,
     coded,
     yes_if,
 )
-from riskglass.papers.nhanes.survey import Survey
 
 # In µU/mL: fasting, and the paper's limit for the sum over a glucose tolerance test.
 _HIGH_FASTING, _HIGH_SUM = 15, 300

@@ -3,8 +3,7 @@
 import pandas as pd
 
 from riskglass.papers.nhanes.fasting import fasting_adults
-from riskglass.papers.nhanes.people import YES_NO, coded
-from riskglass.papers.nhanes.survey import Survey
+from riskglass.papers.nhanes.survey import YES_NO, Survey, coded
 
 _BLOOD = {
     "TCHOL": {"LBXTC": "cholesterol"},

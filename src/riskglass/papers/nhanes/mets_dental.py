@@ -3,8 +3,7 @@
 import pandas as pd
 
 from riskglass.papers.nhanes.fasting import COMPONENTS, TREATMENTS, fasting_adults
-from riskglass.papers.nhanes.people import RATING, WITHIN_A_YEAR, at_most, coded, yes_if
-from riskglass.papers.nhanes.survey import Survey
+from riskglass.papers.nhanes.survey import RATING, WITHIN_A_YEAR, Survey, at_most, coded, yes_if
 from riskglass.study.derive import derive
 
 # Caries was first recorded tooth by tooth in 2011, and the periodontal examination ends in 2014.

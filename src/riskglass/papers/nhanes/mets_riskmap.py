@@ -3,8 +3,7 @@
 import pandas as pd
 
 from riskglass.papers.nhanes.fasting import fasting_adults
-from riskglass.papers.nhanes.people import YES_NO, coded
-from riskglass.papers.nhanes.survey import Survey
+from riskglass.papers.nhanes.survey import YES_NO, Survey, coded
 
 _DIET = ("DR1TKCAL", "DR1TCARB", "DR1TTFAT", "DR1TRET")
 _KCAL_PER_GRAM = {"carbohydrate_energy": ("DR1TCARB", 4), "fat_energy": ("DR1TTFAT", 9)}

@@ -2,18 +2,18 @@
 
 import pandas as pd
 
-from riskglass.papers.nhanes.people import (
+from riskglass.papers.nhanes.survey import (
     DIABETES,
     RATING,
     SEX,
     SMOKING,
     WITHIN_A_YEAR,
     YES_NO,
+    Survey,
     at_most,
     coded,
     smoking,
 )
-from riskglass.papers.nhanes.survey import Survey
 from riskglass.study.derive import derive
 
 _PERSON = {"DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"), "SMQ": SMOKING, "DIQ": ("DIQ010",)}

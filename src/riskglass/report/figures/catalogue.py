@@ -7,9 +7,9 @@ from riskglass.core.schema import Schema
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import grid_of, output_of
+from riskglass.explain.importance import Permutation
 from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.lime import Lime
-from riskglass.explain.permutation import Permutation
 from riskglass.explain.words import telling_rows
 from riskglass.report.figures import contributions, dependence, interpretation
 from riskglass.report.figures.display import Display

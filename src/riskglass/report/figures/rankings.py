@@ -7,8 +7,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from riskglass.core.wording import counted
-from riskglass.explain.permutation import Permutation
-from riskglass.explain.ranks import SHAPLEY, Ranking
+from riskglass.explain.importance import SHAPLEY, Permutation, Ranking
 from riskglass.report.figures import labels
 from riskglass.report.figures.display import BLUE, GREEN, GREY, RED, WIDE, Display
 from riskglass.report.figures.labels import MOST_ROWS, left_out

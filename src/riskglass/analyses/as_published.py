@@ -108,21 +108,22 @@ def as_published(
     fitted = [each for each in tried if not isinstance(each, Failure)]
     if not fitted:
         raise InputError("No model could be fitted for [as_published]. Lower its holdout.")
-    built = (
+    procedures = (
         assemble(dataset, plan, outer, fits, fits[0])
         for outer, *fits in zip(outers, *fitted, strict=True)
     )
     return OptimisticEstimate(
-        way=way, splits=tuple(_reported(dataset, each, way) for each in built)
+        way=way, splits=tuple(_reported(dataset, each, way) for each in procedures)
     )
 
 
-def _reported(dataset: Dataset, built: FittedProcedure, way: AsPublished) -> SplitEstimate:
-    rows, model = built.outer.held_out, built.model
+def _reported(dataset: Dataset, procedure: FittedProcedure, way: AsPublished) -> SplitEstimate:
+    rows, model = procedure.outer.held_out, procedure.model
     risks: Sequence[tuple[str, Floats]] = [("Final model", model.risk(dataset.values[rows]))]
     if way.pick_on_test:
         risks = [
-            (each.choice.name, model.calibrator.link.risk(each.scores)) for each in built.contenders
+            (each.choice.name, model.calibrator.link.risk(each.scores))
+            for each in procedure.contenders
         ]
     threshold = np.full(len(rows), model.threshold_risk)
     splits = []

@@ -20,9 +20,9 @@ from riskglass.cohort.design.weights import (
     with_sampling,
     zero_weights,
 )
-from riskglass.cohort.eligibility import apply_criteria
+from riskglass.cohort.eligibility import apply_criteria, refuse_listed_patients
 from riskglass.cohort.extremes import rounded_range, shareable_values
-from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
+from riskglass.cohort.identity.identifiers import codes_in_text
 from riskglass.cohort.levels import (
     as_categorical,
     shareable_groups,
@@ -189,7 +189,7 @@ def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> I
     if labelled is not None:
         guarded, question = _with_design(guarded, derivation, labelled, plan)
     question = about_long_table(derivation.table, guarded.identifier, plan) or question
-    _refuse_listed_patients(guarded, plan)
+    refuse_listed_patients(guarded.table, plan.eligibility, guarded.identifiers)
     unused = unused_columns(derivation, guarded, plan)
     # After the guards, to which a grade that defines the outcome is still a measurement.
     table = whole_numbers_as_levels(guarded.table, plan, {*guarded.predictors} - derivation.sources)
@@ -218,7 +218,7 @@ def _guarded(
         guard_columns,
         table,
         plan,
-        labellings=_labellings(labelled) if labelled else (),
+        outcome_codings=_outcome_codings(labelled) if labelled else (),
         components=derivation.components,
     )
     guarded = run(left_out=derivation.left_out)
@@ -248,7 +248,7 @@ def _with_design(
     design = study_design(
         table,
         labelled.outcome,
-        _labellings(labelled),
+        _outcome_codings(labelled),
         guarded.patient,
         ignored={*dates, *derivation.components, *plan.derive.add},
         identifiers=guarded.identifiers,
@@ -257,21 +257,6 @@ def _with_design(
     question = design.question(plan, _offered(table, derivation, plan))
     findings = () if question else design.findings(plan, guarded.predictors)
     return replace(guarded, table=table.noting(*findings)), question
-
-
-def _refuse_listed_patients(guarded: ScreenedColumns, plan: Plan) -> None:
-    """Criteria are printed in the report and stored in the model, so none may name a patient."""
-    for criterion in plan.eligibility:
-        name = criterion.column
-        listed = criterion.keep or criterion.exclude
-        if listed and name in guarded.identifiers:
-            rows = guarded.table.frame[name]
-            if len(listed) > MOST_CATEGORIES or rows.nunique() > MOST_CATEGORIES:
-                raise InputError(
-                    f"The eligibility criterion on '{name}' lists identifiers, which would appear "
-                    "in the report and the model file. Mark those rows in a yes/no column, such as "
-                    "withdrew, and put the criterion on that."
-                )
 
 
 def build_cohort(intake: Intake, plan: Plan) -> Cohort:
@@ -287,7 +272,7 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     )
     schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
     table, values, outlying = shareable_values(table, schema.names, guarded.patient)
-    identifiers = guarded.identifiers | table.identifiers | _codes_in_text(table)
+    identifiers = guarded.identifiers | table.identifiers | codes_in_text(table)
     dataset = Dataset(
         schema=schema,
         values=values,
@@ -302,18 +287,6 @@ def build_cohort(intake: Intake, plan: Plan) -> Cohort:
     dataset = kind_of(schema.outcome).with_censoring_model(with_sampling(dataset, table, plan))
     table = table.noting(*sampling_findings(dataset, table))
     return Cohort(dataset, table, guarded.identifier, intake.unused, identifiers)
-
-
-def _codes_in_text(table: Table) -> set[str]:
-    """Columns of text whose values, such as ZQ0001, may be people's numbers."""
-    texts = [name for name, each in table.variables.items() if each.kind != "numeric"]
-    values = {name: pd.Series(table.frame[name].dropna().unique()) for name in texts}
-    return {
-        name
-        for name, own in values.items()
-        if len(own) > max(MOST_CATEGORIES, table.frame[name].count() / 3)
-        and own[:2000].astype(str).str.fullmatch(r"[^\W\d_]\S*\d\S*").mean() > 0.8
-    }
 
 
 def check_names(table: Table, plan: Plan) -> None:
@@ -349,7 +322,7 @@ def check_names(table: Table, plan: Plan) -> None:
         raise InputError("predictors is empty. Name some columns, or leave it out to use them all.")
 
 
-def _labellings(labelled: CodedOutcome) -> list[Ints]:
+def _outcome_codings(labelled: CodedOutcome) -> list[Ints]:
     merged = labelled.ends or labelled.recorded.max() >= len(labelled.outcome.levels)
     return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
 

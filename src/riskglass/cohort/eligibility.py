@@ -2,12 +2,16 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
 
 import pandas as pd
 
-from riskglass.cohort.levels import as_categorical, find_level
+from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
+from riskglass.cohort.levels import (
+    as_categorical,
+    find_level,
+)
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.findings import Finding
 from riskglass.core.records import Flags
@@ -133,3 +137,20 @@ def _require_comparable(variable: Variable, setting: str, bound: float | date) -
 def _capitalised(title: str) -> str:
     """A title fit to begin a line of the participant flow; eGFR keeps its case."""
     return title.capitalize() if title.islower() else title
+
+
+def refuse_listed_patients(
+    table: Table, criteria: Iterable[Criterion], identifiers: Collection[str]
+) -> None:
+    """Criteria are printed in the report and stored in the model, so none may name a patient."""
+    for criterion in criteria:
+        name = criterion.column
+        listed = criterion.keep or criterion.exclude
+        if listed and name in identifiers:
+            rows = table.frame[name]
+            if len(listed) > MOST_CATEGORIES or rows.nunique() > MOST_CATEGORIES:
+                raise InputError(
+                    f"The eligibility criterion on '{name}' lists identifiers, which would appear "
+                    "in the report and the model file. Mark those rows in a yes/no column, such as "
+                    "withdrew, and put the criterion on that."
+                )

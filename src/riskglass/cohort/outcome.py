@@ -104,12 +104,12 @@ def _at_the_horizon(table: Table, variable: Variable, ends: Ends) -> CodedOutcom
     return CodedOutcome(table, outcome, recorded, ends)
 
 
-def require_enough_patients(labelled: CodedOutcome, patient: Ints) -> None:
+def require_enough_patients(coded: CodedOutcome, patient: Ints) -> None:
     """Refuse a class too rare to learn from and validate on."""
-    if labelled.ends:
-        require_enough_follow_up(labelled.ends, patient, labelled.table.source)
+    if coded.ends:
+        require_enough_follow_up(coded.ends, patient, coded.table.source)
         return
-    outcome, classes = labelled.outcome, labelled.classes
+    outcome, classes = coded.outcome, coded.classes
     counts = [count_patients(patient[classes == k]) for k in range(len(outcome.levels))]
     rarest = int(np.argmin(counts))
     if counts[rarest] >= FEWEST_PATIENTS:
@@ -120,7 +120,7 @@ def require_enough_patients(labelled: CodedOutcome, patient: Ints) -> None:
         "" if outcome.binary else ", merge rare classes, or name one class with " + setting("event")
     )
     raise InputError(
-        f"Too few events: '{outcome.name}' in {labelled.table.source} is "
+        f"Too few events: '{outcome.name}' in {coded.table.source} is "
         f"'{outcome.levels[rarest]}' for only {counted(counts[rarest], 'patient')}{repeats}. With"
         f" fewer than {FEWEST_PATIENTS} in a class, a model can be neither fitted nor validated. "
         "Collect more patients" + remedy + "."

@@ -27,7 +27,7 @@ _KEEP = "keep it with " + setting("predictors")
 class ExclusionReason:
     """`says` completes a sentence that begins with the column's name.
 
-    `reason` goes in the ledger. Naming the column as a predictor overrules the objection unless
+    `reason` goes in the ledger. Naming the column as a predictor overrules the exclusion unless
     it is `final`, which means that the column cannot be modelled at all.
     """
 
@@ -159,39 +159,41 @@ def guard_columns(
     table: Table,
     plan: Plan,
     *,
-    labellings: Sequence[Ints] = (),
+    outcome_codings: Sequence[Ints] = (),
     components: Collection[str] = (),
     left_out: Mapping[str, str] | None = None,
 ) -> ScreenedColumns:
     """Choose the predictors and group the rows.
 
-    `labellings` are the outcome's classes, in each form that a column might restate.
+    `outcome_codings` are the outcome's classes, in each form that a column might restate.
     `components` of a derived outcome are no leak; `left_out` gives reasons decided elsewhere.
     """
     others = [name for name in table.variables if name != plan.outcome]
     identifiers = _identifiers(table, plan, others)
     set_aside = _set_aside(plan, others, left_out or {})
     offered = [name for name in plan.predictors or others if name not in set_aside]
-    objected = {name: _objection(table, plan, name, identifiers.get(name)) for name in others}
-    record = [name for name in others if objected[name] is None]
+    exclusions = {
+        name: _reason_to_exclude(table, plan, name, identifiers.get(name)) for name in others
+    }
+    record = [name for name in others if exclusions[name] is None]
     grouping = _grouping(table, plan, identifiers, record)
-    objected |= dict.fromkeys(grouping.copy_numbers(record, plan.outcome), COPY_NUMBER)
+    exclusions |= dict.fromkeys(grouping.copy_numbers(record, plan.outcome), COPY_NUMBER)
     suspects = [name for name in offered if name not in components]
-    evidence = _weigh(table, suspects, labellings, grouping.patient)
+    evidence = _weigh(table, suspects, outcome_codings, grouping.patient)
     for name, found in evidence.items():
         if found.leak and name not in identifiers:
-            objected[name] = to_leak(found.how)
-    kept = [name for name in offered if _stays(table, plan, name, objected[name])]
+            exclusions[name] = to_leak(found.how)
+    kept = [name for name in offered if _stays(table, plan, name, exclusions[name])]
     # Rows that differ only in what the model never sees are copies to the model.
     grouping = grouping.with_copies(kept)
     table, too_rare = shareable_levels(
         codes_as_levels(table, plan, kept), plan, kept, grouping.patient
     )
-    objected |= dict.fromkeys(too_rare, RARE)
-    kept = [name for name in kept if _stays(table, plan, name, objected[name])]
+    exclusions |= dict.fromkeys(too_rare, RARE)
+    kept = [name for name in kept if _stays(table, plan, name, exclusions[name])]
     notes = (
         *(LedgerEntry("column-excluded", why, name) for name, why in set_aside.items()),
-        *_verdicts({name: objected[name] for name in offered}, kept),
+        *_verdicts({name: exclusions[name] for name in offered}, kept),
         *(_strong(name, e.how) for name, e in evidence.items() if name in kept and not e.leak),
         *_cautions(table, plan, kept),
         *grouping.findings,
@@ -259,7 +261,7 @@ def _set_aside(plan: Plan, columns: Sequence[str], left_out: Mapping[str, str]) 
     return {name: reasons[name] for name in columns if name in reasons and name not in named}
 
 
-def _objection(
+def _reason_to_exclude(
     table: Table, plan: Plan, name: str, identifier: Identifier | None
 ) -> ExclusionReason | None:
     """What can be said against a column without looking at the outcome."""
@@ -285,10 +287,10 @@ def _objection(
 
 
 def _weigh(
-    table: Table, columns: Sequence[str], labellings: Sequence[Ints], patient: Ints
+    table: Table, columns: Sequence[str], outcome_codings: Sequence[Ints], patient: Ints
 ) -> dict[str, Evidence]:
     evidence: dict[str, Evidence] = {}
-    for classes in labellings:
+    for classes in outcome_codings:
         # One row per patient and class: a patient's own repeats would make any value look telling.
         rows = np.unique(joint(np.c_[patient, classes]), return_index=True)[1]
         for name in columns:
@@ -298,10 +300,10 @@ def _weigh(
     return evidence
 
 
-def _stays(table: Table, plan: Plan, name: str, objection: ExclusionReason | None) -> bool:
-    if objection is None or plan.predictors is None:
-        return objection is None
-    unusable = objection if objection.final else _objection(table, plan, name, None)
+def _stays(table: Table, plan: Plan, name: str, exclusion: ExclusionReason | None) -> bool:
+    if exclusion is None or plan.predictors is None:
+        return exclusion is None
+    unusable = exclusion if exclusion.final else _reason_to_exclude(table, plan, name, None)
     if unusable is not None and unusable.final:
         raise InputError(
             f"'{name}' in {table.source} {unusable.says}, so it cannot be a predictor. "
@@ -311,17 +313,17 @@ def _stays(table: Table, plan: Plan, name: str, objection: ExclusionReason | Non
 
 
 def _verdicts(
-    objected: Mapping[str, ExclusionReason | None], kept: Collection[str]
+    exclusions: Mapping[str, ExclusionReason | None], kept: Collection[str]
 ) -> list[Finding | LedgerEntry]:
     notes: list[Finding | LedgerEntry] = []
     upheld = defaultdict(list)
-    for name, objection in objected.items():
-        if objection is not None and name in kept:
-            notes.append(objection.overruled(name))
-        elif objection is not None:
-            upheld[objection].append(name)
-            notes.append(LedgerEntry("column-excluded", objection.reason, name))
-    return [*notes, *(objection.upheld(names) for objection, names in upheld.items())]
+    for name, exclusion in exclusions.items():
+        if exclusion is not None and name in kept:
+            notes.append(exclusion.overruled(name))
+        elif exclusion is not None:
+            upheld[exclusion].append(name)
+            notes.append(LedgerEntry("column-excluded", exclusion.reason, name))
+    return [*notes, *(exclusion.upheld(names) for exclusion, names in upheld.items())]
 
 
 def _strong(name: str, how: str) -> Finding:

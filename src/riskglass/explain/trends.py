@@ -61,7 +61,7 @@ def trend_of(dependence: Dependence, dataset: Dataset, folds: Sequence[RiskModel
         return f"{lead} the direction of its association with risk is not consistent."
     if dependence.variable.kind == "categorical":
         return f"{lead} {_contrast(curve, low, high)}".strip()
-    return f"{lead} {_course(curve, min(low, high), max(low, high))}".strip()
+    return f"{lead} {_shape_in_words(curve, min(low, high), max(low, high))}".strip()
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _contrast(curve: _Curve, low: int, high: int) -> str:
     )
 
 
-def _course(curve: _Curve, start: int, end: int) -> str:
+def _shape_in_words(curve: _Curve, start: int, end: int) -> str:
     """`start` and `end` are the curve's extremes, in the order of the grid."""
     risk, last = curve.risk, len(curve.risk) - 1
     rising = bool(risk[end] > risk[start])

@@ -98,16 +98,16 @@ def _is_a_narrow_bell(censored: Floats) -> bool:
 
 
 def follow_up_parts(
-    table: Table, names: Collection[str], outcome: str, labellings: Sequence[Ints]
+    table: Table, names: Collection[str], outcome: str, outcome_codings: Sequence[Ints]
 ) -> dict[str, str]:
     """Each column's part: "follow-up", or the "other-time" or "other-status" of another endpoint.
 
-    `labellings` number the outcome's classes, with the event second where there are two.
+    `outcome_codings` number the outcome's classes, with the event second where there are two.
     """
     times = {name: table.coded(name) for name in names if _could_be_time(table, name)}
     found = {}
     for name, values in times.items():
-        if (strength := _as_follow_up(table, name, values, outcome, labellings)) is not None:
+        if (strength := _as_follow_up(table, name, values, outcome, outcome_codings)) is not None:
             found[name] = strength
     if not found:
         return {}
@@ -124,7 +124,7 @@ def follow_up_parts(
         time: [
             name
             for name, status in statuses.items()
-            if _ends(times[time], status, labellings, last if len(ends) > 1 else None)
+            if _ends(times[time], status, outcome_codings, last if len(ends) > 1 else None)
         ]
         for time in ends
     }
@@ -145,20 +145,20 @@ def _could_be_time(table: Table, name: str) -> bool:
 
 
 def _censorings(
-    times: Floats, labellings: Sequence[Ints]
+    times: Floats, outcome_codings: Sequence[Ints]
 ) -> Iterator[tuple[bool, FollowUpPattern]]:
     """With each class in turn as the censored one, and whether that class is the event."""
-    for classes in labellings:
+    for classes in outcome_codings:
         for censored in range(classes.max() + 1):
             if (found := FollowUpPattern.of(times, classes != censored)) is not None:
                 yield classes.max() == censored == 1, found
 
 
 def _as_follow_up(
-    table: Table, name: str, times: Floats, outcome: str, labellings: Sequence[Ints]
+    table: Table, name: str, times: Floats, outcome: str, outcome_codings: Sequence[Ints]
 ) -> float | None:
     """The concordance of a column that passes for follow-up. A name lowers the bar."""
-    variable, seen = table.variable(name), list(_censorings(times, labellings))
+    variable, seen = table.variable(name), list(_censorings(times, outcome_codings))
     passes = (
         names_follow_up(variable, outcome)
         or (names_a_bare_time(variable) and any(e.possible and not turned for turned, e in seen))
@@ -186,7 +186,9 @@ def _end_together(first: Floats, second: Floats) -> bool:
     return bool((first == second)[both].mean() > chance + 0.2 * (1 - chance))
 
 
-def _ends(times: Floats, status: Floats, labellings: Sequence[Ints], last: Floats | None) -> bool:
+def _ends(
+    times: Floats, status: Floats, outcome_codings: Sequence[Ints], last: Floats | None
+) -> bool:
     """Whether a yes/no column says how this time ended. `last` is the latest of several times.
 
     A treatment that came into use late goes with short follow-up too. So beside one time, a
@@ -194,7 +196,7 @@ def _ends(times: Floats, status: Floats, labellings: Sequence[Ints], last: Float
     several, it must hold wherever its time stops early, or explain it better than the outcome.
     """
     known = ~np.isnan(status)
-    event = labellings[0][known] > 0
+    event = outcome_codings[0][known] > 0
     for value in np.unique(status[known]):
         ended = status[known] == value
         found = FollowUpPattern.of(times[known], ended)
@@ -203,6 +205,8 @@ def _ends(times: Floats, status: Floats, labellings: Sequence[Ints], last: Float
         if last is None:
             return bool(ended[event].all() or not ended[event].any() or event[ended].all())
         early = ended[(times < last)[known]]
-        rival = max((each.concordance for _, each in _censorings(times, labellings)), default=0.5)
+        rival = max(
+            (each.concordance for _, each in _censorings(times, outcome_codings)), default=0.5
+        )
         return found.concordance > rival or bool(len(early) >= _FEWEST_ROWS and early.mean() > 0.9)
     return False

@@ -196,18 +196,18 @@ class StudyDesign:
 def study_design(
     table: Table,
     outcome: Outcome,
-    labellings: Sequence[Ints],
+    outcome_codings: Sequence[Ints],
     patient: Ints,
     *,
     ignored: Collection[str] = (),
     identifiers: Collection[str] = (),
     declared: Mapping[str, str] = {},
 ) -> StudyDesign:
-    """Read the design from the values. `labellings` number the classes, the model's own first."""
+    """Read the design from the values. The first of `outcome_codings` is the model's own."""
     # One row per patient and class: a patient's own repeats would pass for evidence.
-    rows = np.sort(np.unique(np.c_[patient, labellings[0]], axis=0, return_index=True)[1])
+    rows = np.sort(np.unique(np.c_[patient, outcome_codings[0]], axis=0, return_index=True)[1])
     table = table.without_rows(~np.isin(np.arange(len(patient)), rows), reason="Repeat")
-    labellings = [classes[rows] for classes in labellings]
+    outcome_codings = [classes[rows] for classes in outcome_codings]
     names = [name for name in table.variables if name != outcome.name and name not in ignored]
     values = [name for name in names if name not in identifiers]
     survey = survey_parts(table, values, names)
@@ -217,8 +217,12 @@ def study_design(
         if name not in (*survey, *declared.values())
         and (name in values or names_follow_up(table.variable(name), outcome.name))
     ]
-    controls = max(np.bincount(labellings[0])) if not outcome.binary else (labellings[0] == 0).sum()
-    follow_up = follow_up_parts(table, times, outcome.name, labellings)
+    controls = (
+        max(np.bincount(outcome_codings[0]))
+        if not outcome.binary
+        else (outcome_codings[0] == 0).sum()
+    )
+    follow_up = follow_up_parts(table, times, outcome.name, outcome_codings)
     return StudyDesign(
         outcome=outcome,
         share=1 - float(controls) / len(rows),
@@ -228,7 +232,7 @@ def study_design(
         ),
         survey={name: part for name, part in survey.items() if name not in declared.values()},
         declared=declared,
-        case_control=case_control_sign(table, outcome, labellings[0], names),
+        case_control=case_control_sign(table, outcome, outcome_codings[0], names),
     )
 
 

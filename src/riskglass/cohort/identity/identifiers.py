@@ -298,3 +298,15 @@ def _is_serial(numbers: Floats) -> bool:
         if expected >= 12 and ties <= expected / 50:
             return True
     return bool(values[0] >= 1e7 and ties == 0 and _is_long_number(values))
+
+
+def codes_in_text(table: Table) -> set[str]:
+    """Columns of text whose values, such as ZQ0001, may be people's numbers."""
+    texts = [name for name, each in table.variables.items() if each.kind != "numeric"]
+    values = {name: pd.Series(table.frame[name].dropna().unique()) for name in texts}
+    return {
+        name
+        for name, own in values.items()
+        if len(own) > max(MOST_CATEGORIES, table.frame[name].count() / 3)
+        and own[:2000].astype(str).str.fullmatch(r"[^\W\d_]\S*\d\S*").mean() > 0.8
+    }

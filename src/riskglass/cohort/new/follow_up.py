@@ -135,7 +135,7 @@ def _converting(follow_up: FollowUp, columns: list[str], unit: str) -> float:
 def statuses(outcome: Outcome, recorded: Floats) -> Ints:
     """From positions among the levels of `recorded_outcome`. A missing one is given as censored."""
     assert outcome.follow_up is not None
-    codes = {outcome.event: EVENT, **dict.fromkeys(outcome.follow_up.competing, COMPETING)}
+    codes = {outcome.levels[1]: EVENT, **dict.fromkeys(outcome.follow_up.competing, COMPETING)}
     by_level = np.array([codes.get(level, CENSORED) for level in recorded_outcome(outcome).levels])
     return np.asarray(by_level[np.nan_to_num(recorded).astype(np.int64)])
 

@@ -13,6 +13,7 @@ from riskglass.core.observations import HeldOut
 from riskglass.evaluation.describe import summarise, table_one
 from riskglass.evaluation.flow import participant_flow
 from riskglass.evaluation.follow_up import incidence_by_risk
+from riskglass.evaluation.sample_size import validation_size
 from riskglass.evaluation.subgroups import subgroups
 from riskglass.explain.overview import correlations, outcome_bands
 from riskglass.outcomes.kinds import kind_of
@@ -129,3 +130,9 @@ def test_the_overview_is_that_of_patients_who_are_never_censored():
 def test_a_censored_patient_is_never_called_misclassified():
     wrong = ((FRAME.risk >= 0.3) != FRAME.by_five) & ~LOST
     assert len(misclassified(COHORT, HELD_OUT)) == wrong.sum()
+
+
+def test_censored_patients_do_not_make_a_validation_large_enough():
+    size = validation_size(COHORT.dataset)
+    assert size.shares[1] == pytest.approx(FRAME.by_five.mean(), abs=0.02)
+    assert 0.85 * (~LOST).sum() < size.patients < (~LOST).sum()

@@ -146,7 +146,7 @@ def reference_level(variable: Variable, sizes: Floats | Ints) -> int:
 
 
 @dataclass(frozen=True)
-class Term:
+class RegressionTerm:
     """A column of each imputation's design; none for a level left out. No contrast, no line."""
 
     variable: Variable
@@ -207,32 +207,34 @@ def usable_rows(
 
 def _terms(
     variable: Variable, observed: Floats, tables: Floats, used: Flags, counts: Floats
-) -> Iterator[Term]:
+) -> Iterator[RegressionTerm]:
     """The reference level and the step come from what was observed, so imputations share them."""
     kept, seen = tables[:, used], used & ~np.isnan(observed)
     missing, known, weight = np.isnan(kept), observed[seen], counts[seen]
     if not len(known):
-        yield Term(variable, "any value", None)
+        yield RegressionTerm(variable, "any value", None)
     elif variable.kind == "categorical":
         sizes = np.bincount(known.astype(np.int64), weight, len(variable.levels))
         reference = reference_level(variable, sizes)
         others = [int(each) for each in np.unique(tables[tables >= 0]) if each != reference]
         for level in others:
             contrast = f"{variable.levels[level]} vs {variable.levels[reference]}"
-            yield Term(variable, contrast, (kept == level) * 1.0 if sizes[level] else None)
+            yield RegressionTerm(
+                variable, contrast, (kept == level) * 1.0 if sizes[level] else None
+            )
         if not others:
-            yield Term(variable, variable.levels[reference], np.zeros(kept.shape))
+            yield RegressionTerm(variable, variable.levels[reference], np.zeros(kept.shape))
     else:
         mean, variance = mean_and_variance(known, weight=weight)
         step = round_step(math.sqrt(variance) if np.ptp(known) else 0.0)
         step = max(step, 1.0) if (known % 1 == 0).all() else step
         contrast = f"per {step:,.10g} {variable.unit or ('unit' if step == 1 else 'units')}"
-        yield Term(variable, contrast, np.where(missing, mean, kept) / step)
+        yield RegressionTerm(variable, contrast, np.where(missing, mean, kept) / step)
     if len(known) and missing.any():
-        yield Term(variable, "", missing * 1.0)
+        yield RegressionTerm(variable, "", missing * 1.0)
 
 
-def terms_of(completed: CompletedPredictors, dataset: Dataset, used: Flags) -> list[Term]:
+def terms_of(completed: CompletedPredictors, dataset: Dataset, used: Flags) -> list[RegressionTerm]:
     tables = np.moveaxis(completed.tables, 2, 0)
     columns = zip(_variables(dataset), completed.observed.T, tables, strict=True)
     terms = [term for column in columns for term in _terms(*column, used, dataset.counts)]
@@ -240,7 +242,9 @@ def terms_of(completed: CompletedPredictors, dataset: Dataset, used: Flags) -> l
     return sorted(terms, key=lambda term: bool(term.contrast))
 
 
-def designs(terms: list[Term], completed: CompletedPredictors, used: Flags) -> Iterator[Floats]:
+def designs(
+    terms: list[RegressionTerm], completed: CompletedPredictors, used: Flags
+) -> Iterator[Floats]:
     """The (rows, columns) to fit, for each imputation."""
     for table in range(len(completed.tables)):
         design = np.array([term.column[table] for term in terms if term.column is not None])
@@ -248,7 +252,7 @@ def designs(terms: list[Term], completed: CompletedPredictors, used: Flags) -> I
 
 
 def ratios(
-    terms: list[Term], pooled: Pooled, aliased: Flags, flat: Ints, output: int = 0
+    terms: list[RegressionTerm], pooled: Pooled, aliased: Flags, flat: Ints, output: int = 0
 ) -> Iterator[tuple[Estimate, dict[str, Any]]]:
     """Each shown term's ratio, and the rest of its line.
 

@@ -12,7 +12,7 @@ from riskglass.core.records import Estimate, Flags, Floats, Ints, Record
 from riskglass.core.summary import Count
 from riskglass.evaluation.completed import (
     CompletedPredictors,
-    Term,
+    RegressionTerm,
     cautions,
     completed_predictors,
     count_terms,
@@ -85,7 +85,7 @@ class HazardRatios(Record):
         ]
 
 
-def _columns_of(terms: list[Term]) -> dict[str, list[int]]:
+def _columns_of(terms: list[RegressionTerm]) -> dict[str, list[int]]:
     """Each predictor's columns in the design, without the one for being missing."""
     columns: dict[str, list[int]] = {}
     for place, term in enumerate(term for term in terms if term.column is not None):

@@ -11,7 +11,7 @@ from riskglass.core.records import Estimate, Flags, Record
 from riskglass.core.summary import Count
 from riskglass.evaluation.completed import (
     CompletedPredictors,
-    Term,
+    RegressionTerm,
     cautions,
     completed_predictors,
     count_terms,
@@ -70,7 +70,7 @@ class OddsRatios(Record):
 
 
 def _lines(
-    terms: list[Term], fits: list[LogisticFit], levels: tuple[str, ...], patients: int
+    terms: list[RegressionTerm], fits: list[LogisticFit], levels: tuple[str, ...], patients: int
 ) -> Iterator[OddsRatio]:
     aliased = np.any([fit.aliased for fit in fits], axis=0)
     flat = np.arange(fits[0].coefficients.size).reshape(fits[0].coefficients.shape)[1:]
@@ -87,7 +87,7 @@ def _lines(
 
 def _fitted(
     completed: CompletedPredictors, dataset: Dataset, used: Flags
-) -> tuple[list[Term], list[LogisticFit], Flags]:
+) -> tuple[list[RegressionTerm], list[LogisticFit], Flags]:
     """The terms, their fit to each imputation, and the rows of which no fit is certain."""
     terms = terms_of(completed, dataset, used)
     fits, uncertain, patients = [], used.copy(), patients_of(dataset.take(used))

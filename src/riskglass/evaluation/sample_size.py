@@ -51,6 +51,10 @@ _ONLY_A_MINIMUM = (
     "networks use more, so for the models tried here this is only a lower limit."
 )
 _UNKNOWN = "Riley's advice when nothing is known"
+_CENSORED = (
+    " Only patients whose status at the horizon is known are counted, at their effective number "
+    "once weighted for censoring."
+)
 _AIMS = (
     "keep overfitting small (effects at most 10% too large)",
     "keep the apparent fit honest (R² at most 0.05 too high)",
@@ -309,9 +313,15 @@ def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
 def validation_size(dataset: Dataset, *, auroc: float | None = None) -> SampleSize:
     """The calculation for a new cohort. `auroc` is the model's validated one, if known."""
     patients, shares = _patients_and_shares(dataset)
+    kind, censored = kind_of(dataset.schema.outcome), ""
+    if not (seen := kind.known(dataset)).all():
+        risk = float(kind.prevalence(dataset)[0])
+        patients, shares = round(kind.patients(dataset).effective(seen)), [1 - risk, risk]
+        censored = _CENSORED
     known = USUAL_AUROC if auroc is None or math.isnan(auroc) else auroc
     # Toward 0.5 no cohort could determine a slope, and at 1 the formulas break down.
     size = for_validation(shares, min(max(known, 0.55), 0.99))
+    size = size.model_copy(update={"assumptions": size.assumptions + censored})
     return _of_dataset(size, dataset, patients)
 
 

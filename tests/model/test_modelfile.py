@@ -103,7 +103,7 @@ def test_a_flipped_bit_is_refused_or_harmless(tmp_path_factory, place, bit):
     ("change", "named"),
     [
         (lambda d: d["calibrator"].update(link="cox"), "calibrator.link"),
-        (lambda d: d["members"][0].update(cuts=[0.0, 1.0]), "members.0.cuts"),
+        (lambda d: d["members"][0].update(gates=[0.0, 1.0]), "members.0.gates"),
         (lambda d: d["variables"]["outcome"].update(competing=["died"]), "outcome.competing"),
         (lambda d: d["steps"][0].update(operation="sine"), "steps.0.operation"),
     ],

@@ -68,7 +68,7 @@ def test_constant_and_repeated_columns_are_set_aside_whatever_the_scale(data):
     more = np.c_[columns * 1e9 + 1e12, np.full(200, 0.1), columns[:, 0] - columns[:, 1]]
     fit = fit_logistic(more, outcome)
     assert fit.aliased.tolist() == [False, False, False, True, True]
-    assert fit.risk(more) == pytest.approx(fit_logistic(*data).risk(columns))
+    assert fit.class_risks(more) == pytest.approx(fit_logistic(*data).class_risks(columns))
 
 
 @pytest.mark.parametrize("share", [1.0, 0.1])
@@ -83,4 +83,4 @@ def test_selection_may_keep_nothing(data):
     columns, outcome = data
     chosen = backward_wald(columns, outcome, [[1, 2]], alpha=1e-6)
     assert chosen.kept == ()
-    assert chosen.fit.risk(columns[:, chosen.columns]) == pytest.approx(outcome.mean())
+    assert chosen.fit.class_risks(columns[:, chosen.columns])[:, 1] == pytest.approx(outcome.mean())

@@ -15,9 +15,9 @@ def test_corrected_measures_match_rms(model):
 
     def fit(rows):
         if model == "full":
-            return fit_logistic(columns[rows], outcome[rows]).risk(columns)
+            return fit_logistic(columns[rows], outcome[rows]).class_risks(columns)[:, 1:]
         chosen = backward_wald(columns[rows], outcome[rows], [[column] for column in range(5)])
-        return chosen.fit.risk(columns[:, chosen.columns])
+        return chosen.fit.class_risks(columns[:, chosen.columns])[:, 1:]
 
     everyone = np.arange(len(outcome))
     drawn = patient_resamples(everyone, resamples=100, seed=0)

@@ -64,13 +64,13 @@ def with_interval(value: Estimate, digits: int = 2) -> str:
     return f"{number(value.estimate, digits)} ({low} to {high})"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
+def counted(count: int, noun: str) -> str:
     """A count with its noun.
 
     >>> counted(1, "row"), counted(1200, "row")
     ('1 row', '1,200 rows')
     """
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    return f"{count:,} {noun if count == 1 else noun + 's'}"
 
 
 def readable_decimals(value: float) -> int:

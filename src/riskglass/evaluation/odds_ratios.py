@@ -93,7 +93,7 @@ def _fitted(
     fits, uncertain, patients = [], used.copy(), patients_of(dataset.take(used))
     for design in designs(terms, completed, used):
         fits.append(fit_logistic(design, dataset.response[used], patients))
-        risk = fits[-1].risk(design)
+        risk = fits[-1].class_risks(design)
         uncertain[used] &= np.minimum(risk, 1 - risk).min(axis=1) > CERTAIN
     return terms, fits, uncertain
 

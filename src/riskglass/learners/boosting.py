@@ -7,7 +7,7 @@ import numpy as np
 
 from riskglass.core.records import Floats
 from riskglass.learners.regression import ridge_path
-from riskglass.learners.terms import lines, splines
+from riskglass.learners.terms import starting_terms
 from riskglass.learners.training import Training
 from riskglass.model.member import Member
 from riskglass.model.parts import LEAF, Curve, Trees
@@ -19,9 +19,7 @@ _PENALTY = 30.0
 def starting_point(training: Training, start: str) -> Member:
     if start == "prevalence":
         return Member(name="booster", intercept=training.prior)
-    if start not in ("linear", "spline"):
-        raise ValueError(f"start must be 'prevalence', 'linear' or 'spline', not '{start}'")
-    terms = lines(training) if start == "linear" else splines(training, knots=6, bend=0.3)
+    terms = starting_terms(training, start)
     return ridge_path(training, terms, (_PENALTY,)).stages.member(0)
 
 

@@ -81,7 +81,7 @@ LEARNERS = {
     ),
     "backward": Learner(
         "Backward Wald logistic regression",
-        "stepwise.fit_backward",
+        "regression.fit_backward",
         {"p_to_stay": 0.05},
         regression=True,
         monotone=False,

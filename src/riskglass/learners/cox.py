@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import expit
 
 from riskglass.core.records import Floats, Ints
-from riskglass.learners.regression import design_matrix, path_stages
-from riskglass.learners.terms import Basis, lines, splines
+from riskglass.learners.regression import design_matrix, path_stages, penalties_in
+from riskglass.learners.terms import Basis, directions, lines, splines, starting_terms
 from riskglass.learners.training import Fitted, Settings, Stages, Training
 from riskglass.model.member import Member
 from riskglass.outcomes.links import Link
@@ -88,23 +88,19 @@ def fit_cox(training: Training, settings: Settings, seed: int) -> Fitted:
 
 
 def fit_ridge(training: Training, settings: Settings, seed: int) -> Fitted:
-    return _regression(training, settings, lines(training), _penalties(settings))
+    return _regression(training, settings, lines(training), penalties_in(settings, _PATH))
 
 
 def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
     terms = splines(training, knots=settings["knots"], bend=settings["bend"])
-    return _regression(training, settings, terms, _penalties(settings))
-
-
-def _penalties(settings: Settings) -> Sequence[float]:
-    return _PATH if settings["penalty"] == "path" else (float(settings["penalty"]),)
+    return _regression(training, settings, terms, penalties_in(settings, _PATH))
 
 
 def _path(
     design: Floats, terms: Sequence[Basis], hazards: Hazards, penalties: Sequence[float]
 ) -> list[Floats]:
     """For each penalty, the log hazard ratios: (columns, causes)."""
-    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    direction = directions(terms)
     paths = [ridge_path(design, each, penalties, direction=direction) for each in hazards.causes]
     return [np.column_stack(slopes) for slopes in zip(*paths, strict=True)]
 
@@ -226,8 +222,6 @@ def _start(training: Training, hazards: Hazards, start: str) -> Member:
     """No effects, or a firmly penalised Cox model."""
     if start == "prevalence":
         return Member(name="booster", intercept=np.zeros(1))
-    if start not in ("linear", "spline"):
-        raise ValueError(f"start must be 'prevalence', 'linear' or 'spline', not '{start}'")
-    terms = lines(training) if start == "linear" else splines(training, knots=6, bend=0.3)
+    terms = starting_terms(training, start)
     (ratios,) = _path(design_matrix(terms, training.columns), terms, hazards, (100.0,))
     return path_stages(terms, [(np.zeros(1), ratios)], (100.0,), None).member(0)

@@ -1,4 +1,4 @@
-"""Logistic regression: plain, ridge, lasso and spline."""
+"""Logistic regression: plain, ridge, lasso, spline, and with backward elimination by Wald tests."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -11,9 +11,12 @@ from sklearn.linear_model import LogisticRegression
 
 from riskglass.core.records import Floats
 from riskglass.learners.tabulated import tabulated_path
-from riskglass.learners.terms import Basis, lines, splines
+from riskglass.learners.terms import Basis, directions, lines, splines
 from riskglass.learners.training import Alternatives, Fitted, Settings, Training
 from riskglass.model.member import Member
+from riskglass.model.parts import Curve
+from riskglass.stats.logistic import backward_wald
+from riskglass.stats.uncertainty import Clusters
 
 # Penalties are on the summed log-likelihood, so each is one prior whatever the number of rows.
 _RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
@@ -36,7 +39,7 @@ def fit_ridge(training: Training, settings: Settings, seed: int) -> Fitted:
 
 def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
     terms = splines(training, knots=settings["knots"], bend=settings["bend"])
-    return ridge_path(training, terms, _chosen(settings) or _RIDGE_PATH[:-1])
+    return ridge_path(training, terms, penalties_in(settings, _RIDGE_PATH[:-1]))
 
 
 def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -59,7 +62,7 @@ def ridge_path(
     if len(training) * sum(term.width for term in terms) > MOST_DESIGN_CELLS:
         return _tabulated(training, terms, penalties, labels, lasso=False)
     design = design_matrix(terms, training.columns)
-    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    direction = directions(terms)
     few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
     estimator = LogisticRegression(
         solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
@@ -93,9 +96,9 @@ def _chosen(settings: Settings) -> tuple[float, ...]:
     return () if settings["penalty"] == "path" else (float(settings["penalty"]),)
 
 
-def penalties_in(settings: Settings) -> tuple[float, ...]:
+def penalties_in(settings: Settings, path: Sequence[float] = _RIDGE_PATH) -> Sequence[float]:
     """The ridge penalty that was set, or else the whole path."""
-    return _chosen(settings) or _RIDGE_PATH
+    return _chosen(settings) or path
 
 
 def design_matrix(terms: Sequence[Basis], columns: Floats) -> Floats:
@@ -144,3 +147,26 @@ def _fit_signed(
         if against.min() >= 0:
             return estimator.intercept_.copy(), estimator.coef_.T * free[:, None]
         free[against.argmin()] = False
+
+
+def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:
+    """A predictor's levels and its missing flag stay or go together."""
+    inputs = training.inputs()
+    groups = [np.flatnonzero(inputs.feature == place) for place in range(len(training.features))]
+    selection = backward_wald(
+        inputs.plain(training.columns),
+        training.response,
+        groups,
+        Clusters.independent(len(training), weight=training.weight),
+        alpha=settings["p_to_stay"],
+    )
+    kept = inputs.columns[selection.columns]
+    intercept, *slopes = selection.fit.coefficients
+    curves = [
+        Curve.line(int(c), slope) for c, slope in zip(kept, slopes, strict=True) if slope.any()
+    ]
+    member = Member(name="regression", intercept=intercept, curves=tuple(curves))
+    return Fitted(
+        Alternatives((f"p to stay {settings['p_to_stay']:g}",), (member,)),
+        lambda columns: selection.fit.class_risks(columns[:, kept]),
+    )

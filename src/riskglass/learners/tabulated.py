@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from riskglass.core.records import Floats
-from riskglass.learners.terms import Basis, Spline
+from riskglass.learners.terms import Basis, Spline, directions
 from riskglass.learners.training import Training
 
 _GRID = 4096
@@ -76,7 +76,7 @@ def tabulated_path(
         else:
             blocks.append(_ColumnBlock.of_lines(list(run), training))
     means = np.concatenate([block.mean for block in blocks])
-    direction = np.repeat([term.direction for term in terms], [term.width for term in terms])
+    direction = directions(terms)
     # The first row is the intercept.
     found = np.vstack([training.prior, np.zeros((len(means), training.outputs))])
     for penalty in penalties:

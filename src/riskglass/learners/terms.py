@@ -1,5 +1,6 @@
 """The terms of a regression: a block of the design matrix, and the curve that it becomes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from riskglass.core.observations import Observations
-from riskglass.core.records import Floats
+from riskglass.core.records import Floats, Ints
 from riskglass.learners.training import Training
 from riskglass.model.parts import Curve
 from riskglass.stats.summaries import mean_and_variance, shared_quantiles
@@ -119,3 +120,15 @@ def _spline(column: int, x: Floats, weight: Floats | None, knots: Floats, bend: 
     )
     shapes = (shapes - mean) * scale
     return Spline(column, knots, BSpline(padded, shapes, _DEGREE), width=size - 1)
+
+
+def starting_terms(training: Training, start: str) -> Sequence[Basis]:
+    """The terms of the regression that a booster starts from."""
+    if start not in ("linear", "spline"):
+        raise ValueError(f"start must be 'prevalence', 'linear' or 'spline', not '{start}'")
+    return lines(training) if start == "linear" else splines(training, knots=6, bend=0.3)
+
+
+def directions(terms: Sequence[Basis]) -> Ints:
+    """For each column of the design matrix, the sign that its slope must have, or 0."""
+    return np.repeat([term.direction for term in terms], [term.width for term in terms])

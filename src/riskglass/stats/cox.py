@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.logistic import Likelihood, maximise, repeats_earlier
@@ -22,7 +21,7 @@ from riskglass.stats.survival import (
     kaplan_meier,
     reverse_kaplan_meier,
 )
-from riskglass.stats.uncertainty import ChiSquared, Clusters
+from riskglass.stats.uncertainty import ChiSquared, Clusters, membership
 
 Ties = Literal["breslow", "efron"]
 # Scores further than this below the highest would leave a risk set with no weight at all.
@@ -57,8 +56,8 @@ class RiskSets:
         self.mass = (np.bincount(self.place, self.weight[self.rows]) / tied)[self.place]
         earlier = np.arange(len(self.rows)) - (tied.cumsum() - tied)[self.place]
         self._fraction = earlier / tied[self.place] if ties == "efron" else None
-        self._by_row = _adder(self._reached, len(self.times) + 1)
-        self._by_term = _adder(self.place, len(self.times))
+        self._by_row = membership(self._reached, len(self.times) + 1)
+        self._by_term = membership(self.place, len(self.times))
 
     def totals(self, values: Floats) -> Floats:
         """For each term, the sum of (rows, k) values over its risk set."""
@@ -91,11 +90,6 @@ class RiskSets:
         """Breslow's cumulative hazard at a score of 0."""
         steps = self._by_term @ (self.mass / self.at(score).at_risk) * np.exp(-score.max())
         return StepFunction(self.times, np.r_[0.0, steps.cumsum()])
-
-
-def _adder(group: Ints, groups: int) -> sparse.csr_array:
-    members = np.arange(len(group))
-    return sparse.csr_array((np.ones(len(group)), (group, members)), (groups, len(group)))
 
 
 @dataclass(frozen=True)
@@ -136,7 +130,7 @@ class PartialLikelihood:
         steps = (factor * sets.mass / self.at_risk)[:, None]
         residuals = self.hazard[:, None] * sets.exposures(steps * means)
         residuals -= self.expected(factor)[:, None] * columns
-        tied = _adder(sets.place, len(sets.times)) @ means / np.bincount(sets.place)[:, None]
+        tied = membership(sets.place, len(sets.times)) @ means / np.bincount(sets.place)[:, None]
         own = columns[sets.rows] - tied[sets.place]
         residuals[sets.rows] += (factor * sets.weight[sets.rows])[:, None] * own
         return np.asarray(residuals)

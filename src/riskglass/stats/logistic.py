@@ -71,10 +71,9 @@ class LogisticFit:
     def standard_errors(self) -> Floats:
         return np.sqrt(np.diag(self.covariance)).reshape(self.coefficients.shape)
 
-    def risk(self, columns: Floats) -> Floats:
-        """(rows, 1) for a binary outcome, else (rows, classes)."""
-        risk = np.exp(log_shares(self.coefficients[0] + columns @ self.coefficients[1:]))
-        return risk[:, 1:] if risk.shape[1] == 2 else risk
+    def class_risks(self, columns: Floats) -> Floats:
+        """(rows, classes), whatever their number."""
+        return np.exp(log_shares(self.coefficients[0] + columns @ self.coefficients[1:]))
 
     def wald(self, columns: Sequence[int] | Ints) -> ChiSquared:
         """Test that these columns (counted from 0, without the intercept) have no effect."""
@@ -141,7 +140,6 @@ def fit_logistic(
     patients: Clusters | None = None,
     *,
     offset: Floats | None = None,
-    classes: int | None = None,
 ) -> LogisticFit:
     """Maximum likelihood for complete `columns` (rows, columns); the intercept is added here.
 
@@ -153,7 +151,7 @@ def fit_logistic(
     """
     patients = patients or Clusters.independent(len(outcome))
     weight = patients.weight
-    observed = outcome[:, None] == np.arange(classes or max(int(outcome.max()) + 1, 2))
+    observed = outcome[:, None] == np.arange(max(int(outcome.max()) + 1, 2))
     odds = observed.shape[1] - 1
     shift = np.zeros((1, 1)) if offset is None else offset.reshape(len(outcome), -1)
     centre = weight @ columns / weight.sum()

@@ -59,7 +59,7 @@ class SurveyDesign:
         """Which entries each PSU has, each PSU's stratum, and each stratum's size."""
         _, first, psu = np.unique(self.psu, return_index=True, return_inverse=True)
         _, own, stratum = np.unique(self.stratum[first], return_index=True, return_inverse=True)
-        return _membership(psu), stratum, self.stratum_size[first][own]
+        return membership(psu), stratum, self.stratum_size[first][own]
 
     @cached_property
     def degrees_of_freedom(self) -> int:
@@ -75,15 +75,17 @@ class SurveyDesign:
         """
         members, stratum, size = self._layout
         totals = np.asarray((members @ influence) @ linear_map.T)
-        means = (_membership(stratum) @ totals) * ((size > 1) / size)[:, None]
+        means = (membership(stratum) @ totals) * ((size > 1) / size)[:, None]
         centred, factor = totals - means[stratum], size / np.maximum(size - 1, 1)
         # A PSU with none of these entries has a total of zero.
         empty = factor * (size - np.bincount(stratum))
         return np.asarray((centred.T * factor[stratum]) @ centred + (means.T * empty) @ means)
 
 
-def _membership(group: Ints) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+def membership(group: Ints, groups: int | None = None) -> sparse.csr_array:
+    """(groups, rows): the matrix that adds up the rows of each group."""
+    shape = None if groups is None else (groups, len(group))
+    return sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))), shape)
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,7 @@ class Clusters:
 
     @cached_property
     def _members(self) -> sparse.csr_array:
-        return _membership(self.number)
+        return membership(self.number)
 
     def covariance(self, influence: Floats | sparse.csr_array, *, linear_map: Floats) -> Floats:
         """The covariance of `linear_map` @ statistics, from their (entries, statistics) influence.

@@ -118,7 +118,7 @@ def test_a_predictor_is_never_derived_from_the_outcome():
 
 
 def test_a_predictor_learns_no_quartile_from_held_out_rows():
-    with pytest.raises(InputError, match="Give it with .*insulin_cutoff"):
+    with pytest.raises(InputError, match=r"Give it with .*insulin_cutoff"):
         derivation(adults(), outcome="ill", derive={"add": ["mets_egir"]})
 
 

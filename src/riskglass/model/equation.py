@@ -43,6 +43,11 @@ class Equation(Record):
     terms: tuple[EquationTerm, ...]
     isotonic: FloatArray | None = None
 
+    @property
+    def multinomial(self) -> bool:
+        """Whether each class has a score of its own."""
+        return len(self.levels) > 1
+
 
 def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
     """The calibrated score's intercept and each column's slope, if it is linear in them."""

@@ -56,9 +56,7 @@ def equation_table(equation: Equation) -> ReportTable:
             )
             for at, (when, added) in enumerate(lines)
         )
-    scores = (
-        ["Coefficient"] if len(equation.levels) == 1 else [f"Score: {n}" for n in equation.levels]
-    )
+    scores = [f"Score: {n}" for n in equation.levels] if equation.multinomial else ["Coefficient"]
     notes = ["Ensemble weights, shrinkage and recalibration on the log-odds are already included."]
     if any(term.missing is None and term.shares is None for term in equation.terms):
         notes.append("A number that is not known is imputed from the others: use the model file.")
@@ -74,7 +72,7 @@ def equation_table(equation: Equation) -> ReportTable:
 def _equation(equation: Equation, *, informative: bool, by_when: str) -> Iterator[Block]:
     yield Heading("Equation")
     formula = f"risk{by_when} = 1 / (1 + exp(−score))"
-    if len(equation.levels) > 1:
+    if equation.multinomial:
         formula = (
             "risk of a class = exp(its score) / sum of exp(score) over all classes\n"
             f"score of {equation.reference} = 0"

@@ -124,7 +124,7 @@ def nomogram(equation: Equation) -> Display | None:
     """None unless the outcome is binary, the link logistic and the predictors fit a page."""
     terms = equation.terms
     ranged = all(term.span or term.variable.kind == "categorical" for term in terms)
-    logistic = len(equation.levels) == 1 and equation.isotonic is None
+    logistic = not equation.multinomial and equation.isotonic is None
     if not (logistic and ranged and 0 < len(terms) <= MOST_RULERS and max(map(_reach, terms))):
         return None
     rulers = _rulers(equation)

@@ -50,7 +50,7 @@ def test_the_rotterdam_model_validates_as_in_r(shared, tmp_path):
     assert_allclose(model.risk(table), theirs.risk, atol=1e-8)
     found = model.validate(table.assign(nodes_only=theirs.risk_nodes_only), compare="nodes_only")
     ours = found.validated | {
-        "cox_slope": found.external.cox_slope,
+        "cox_slope": found.results.curves.classes[0].calibration.cox_slope,
         "gain": found.external.scores[0].comparison.differences["auroc"],
     }
     slope, brier, gain = r["calibration_slope"], r["brier"][1], r["auc_contrast"][0]

@@ -25,14 +25,9 @@ from riskglass.evaluation.follow_up import FollowUpResults, follow_up_results
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel
-from riskglass.outcomes.links import Link
 from riskglass.outcomes.time_to_event import ends
-from riskglass.outcomes.views import patients_of
 from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
-from riskglass.stats.calibration import EDGE
-from riskglass.stats.cox import fit_cox
-from riskglass.stats.proportions import Z
 from riskglass.stats.survival import EVENT
 
 ScoreKind = Literal["probability", "points"]
@@ -91,20 +86,6 @@ def at_each_horizon(
     outcome = outcome.model_copy(update={"follow_up": reached})
     schema = dataset.schema.model_copy(update={"outcome": outcome})
     return follow_up_results(replace(dataset, schema=schema), held_out, folds)
-
-
-def cox_slope(held_out: HeldOut) -> Estimate | None:
-    """The calibration slope of McLernon et al.: Cox regression up to the horizon, on the log
-    cumulative hazard that each risk implies. With competing events it is Fine and Gray's."""
-    if (follow_up := held_out.outcome.follow_up) is None:
-        return None
-    (time, status), horizon = ends(held_out), follow_up.horizons[0]
-    score, status = Link.CLOGLOG.score(held_out.risk, floor=EDGE), status * (time <= horizon)
-    fit = fit_cox(score, time.clip(max=horizon), status, patients_of(held_out))
-    if not fit.converged or fit.aliased[0]:
-        return None
-    slope, reach = float(fit.coefficients[0]), Z * float(fit.standard_errors[0])
-    return Estimate(estimate=slope, low=slope - reach, high=slope + reach)
 
 
 def with_threshold(model: RiskModel, dataset: Dataset) -> RiskModel:

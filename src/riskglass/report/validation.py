@@ -59,7 +59,6 @@ class External(Record):
     developed_on: int | None
     published: Publication | None = Field(default=None, exclude_if=lambda it: it is None)
     recalibrated: bool
-    cox_slope: Estimate | None = Field(default=None, exclude_if=lambda it: it is None)
 
 
 def _side_by_side(
@@ -100,13 +99,6 @@ def _patients(results: Results, external: External) -> Section:
 
 def _performance(results: Results, external: External) -> Section:
     own = (ranking if results.ranking_only else sections).performance(results)
-    if external.cox_slope:
-        text = (
-            "The calibration slope above is on the log-odds at the horizon. By Cox regression "
-            "over all times up to it, on the log cumulative hazard of each risk, the slope is "
-            f"{with_interval(external.cox_slope)}."
-        )
-        own = replace(own, blocks=[*own.blocks, Paragraph(text)])
     if not external.development:
         return own
     columns = [("Development", external.development), ("This cohort", results.performance.measures)]

@@ -31,7 +31,6 @@ from riskglass.evaluation.external import (
     ScoreKind,
     at_each_horizon,
     compare_score,
-    cox_slope,
     horizons_reached,
     origins_in,
     scored,
@@ -281,7 +280,6 @@ def validate(
         developed_on=card.developed_on and card.developed_on.rows,
         published=card.published,
         recalibrated=card.provenance == "recalibrated",
-        cox_slope=cox_slope(held_out),
         seed=seed,
     )
     progress("Scoring the patients", 1, 1)

@@ -187,7 +187,9 @@ def learner_methods(results: Results, making: ModelDevelopment) -> Iterator[str]
     hazards = [choice for choice in tried if LEARNERS[choice.learner].hazards]
     for follow_up, _ in _timed(results):
         if hazards:
-            ways = sorted({_COMPETING[str(choice.settings["competing"])] for choice in hazards})
+            # Boosted Cox has no such setting: it is always Fine and Gray's.
+            settings = {str(each.settings.get("competing", "fine-gray")) for each in hazards}
+            ways = sorted(_COMPETING[setting] for setting in settings)
             how = f" They modelled {listed(ways)} hazards." if follow_up.competing else ""
             yield (
                 "Cox models learned from the follow-up times, and each was turned into the linear "

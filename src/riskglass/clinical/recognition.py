@@ -9,9 +9,8 @@ import numpy as np
 from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.declarations import Source
 from riskglass.clinical.measurements import MEASUREMENTS
-from riskglass.clinical.mixups import mix_ups
 from riskglass.clinical.naming import is_called, unit_written, words_of
-from riskglass.clinical.units import Measurement, Range
+from riskglass.clinical.units import Measurement, Range, mix_ups
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.records import Floats
 from riskglass.core.schema import Variable

@@ -11,7 +11,6 @@ from riskglass.clinical.chart import chart_column
 from riskglass.clinical.declarations import Source, declared_sources
 from riskglass.clinical.intakes import food_runs
 from riskglass.clinical.measurements import INTAKES, SCREENED
-from riskglass.clinical.mixups import mix_ups
 from riskglass.clinical.naming import is_called
 from riskglass.clinical.recognition import (
     ADULT,
@@ -21,6 +20,7 @@ from riskglass.clinical.recognition import (
     recognise,
     years_of_age,
 )
+from riskglass.clinical.units import mix_ups
 from riskglass.cohort.missing_codes import Codes, CodesFound, likely_codes
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding, column_finding

@@ -25,8 +25,12 @@ from riskglass.outcomes.links import Link
 from riskglass.outcomes.time_to_event import TimeToEvent
 from riskglass.spec.procedure import ThresholdRule
 from riskglass.stats.calibration import EDGE
-from riskglass.training.calibration import LEAST_SLOPE, choose_threshold, logistic_map
-from riskglass.training.incidence import recalibrate_incidence
+from riskglass.training.calibration import (
+    LEAST_SLOPE,
+    choose_threshold,
+    logistic_map,
+    recalibrate_incidence,
+)
 from riskglass.training.scorer import Scorer
 from riskglass.training.splits import assign_folds
 

@@ -23,8 +23,8 @@ from riskglass.report.document import (
     Section,
     Value,
 )
+from riskglass.report.figures.catalogue import report_displays
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
-from riskglass.report.figures.interpretation import displays
 from riskglass.report.figures.labels import featured, ranked
 from riskglass.report.figures.stability import instability, learning_curve
 from riskglass.report.manuscript import manuscript
@@ -123,7 +123,7 @@ def _importance_table(found: Explanation) -> ReportTable:
 
 
 def explanation(results: Results, interpretation: Interpretation) -> Section:
-    shared = [display for display in displays(interpretation) if not display.private]
+    shared = [display for display in report_displays(interpretation) if not display.private]
     text = (
         "This describes the model, not the disease: a predictor that is associated with risk need "
         "not cause it, and changing it need not change the risk."

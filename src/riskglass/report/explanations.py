@@ -13,9 +13,13 @@ from riskglass.explain.words import NO_BETTER_THAN_CHANCE
 from riskglass.model.saved import SavedModel
 from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
 from riskglass.report.figures import dependence
-from riskglass.report.figures.catalogue import FEWEST_FOR_A_GROUP, MOST_CURVES, group_displays
+from riskglass.report.figures.catalogue import (
+    FEWEST_FOR_A_GROUP,
+    MOST_CURVES,
+    cautioned,
+    group_displays,
+)
 from riskglass.report.figures.display import Display
-from riskglass.report.figures.interpretation import cautioned
 from riskglass.report.figures.labels import ranked
 from riskglass.report.figures.lime import lime_bars, lime_heat_map
 from riskglass.report.figures.patient import Subject, force, waterfall

@@ -15,7 +15,7 @@ from riskglass.explain.interpretation import FittedCohort, Interpretation, inter
 from riskglass.report.development import development_report
 from riskglass.report.disclosure import refuse_identifiers
 from riskglass.report.document import Document, Section, Verdict
-from riskglass.report.figures.interpretation import displays
+from riskglass.report.figures.catalogue import report_displays
 from riskglass.report.private import private_tables
 from riskglass.report.verdict import verdict
 from riskglass.spec.file import plan_text
@@ -88,7 +88,7 @@ class Run(PrimaryAnalysis, Reported):
         more = {name: addendum.results for name, addendum in self.addenda.items()}
         more["explained"] = self.interpretation.summary()
         tables = private_tables(self.cohort, self.development.held_out)
-        figures = [display for display in displays(self.interpretation) if display.private]
+        figures = [display for display in report_displays(self.interpretation) if display.private]
         if self.results.ranking_only:
             # These are on the scale of risk.
             more, figures = {}, []

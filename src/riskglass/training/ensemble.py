@@ -13,8 +13,7 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.outcomes.time_to_event import TimeToEvent
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Search, Setting
-from riskglass.training.calibration import choose_threshold, learn_calibrator
-from riskglass.training.incidence import learn_incidence
+from riskglass.training.calibration import choose_threshold, learn_calibrator, learn_incidence
 from riskglass.training.scorer import Scorer
 from riskglass.training.selection import Selection
 from riskglass.training.splits import OuterSplit

@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from riskglass.clinical.mixups import mix_ups
-from riskglass.clinical.units import Measurement
+from riskglass.clinical.units import Measurement, mix_ups
 from riskglass.cohort.new.coding import MOST_CODES, two_codes, without_outliers
 from riskglass.cohort.new.mapping import Translation, measurement_of
 from riskglass.cohort.new.patients import Batch, NewPatients, Tally

@@ -28,6 +28,7 @@ from riskglass.report.document import (
     VerdictPoint,
 )
 from riskglass.report.figures import performance as plots
+from riskglass.report.follow_up import outcome_methods
 from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.sampling import design_methods
 from riskglass.report.tripod import checklist
@@ -256,6 +257,7 @@ def _methods(results: Results, external: External) -> Iterator[str]:
         f"model uses {listed([each.title for each in results.variables.predictors])}. Risks were "
         "computed from the saved model file, with no parameter changed."
     )
+    yield from outcome_methods(results)
     yield from (each.message for each in results.findings if each.code == "column-mapped")
     yield from _exclusions(results, external)
     if flow.patients != flow.rows_used:

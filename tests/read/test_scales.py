@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from support.clinic import clinic, cohort_of, findings
 
-from riskglass.cohort.new.matching import pinned
+from riskglass.cohort.new.settings import pinned
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.read.levels import find_levels, known_grades
 from riskglass.spec.plan import Plan

@@ -8,23 +8,28 @@ from typing import Literal
 import numpy as np
 from scipy.stats import rankdata
 
+from riskglass.clinical.recognition import numbers_in
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.fingerprint import fingerprint
-from riskglass.cohort.new.arrival import in_trained_shape
-from riskglass.cohort.new.matching import for_columns_of, pinned, stored_plan
 from riskglass.cohort.new.patients import scorable
+from riskglass.cohort.new.settings import for_columns_of, in_trained_shape, pinned, stored_plan
+from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.cohort.time_to_event import followed_to
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.observations import HeldOut, count_patients
+from riskglass.core.findings import Finding, column_finding
+from riskglass.core.messages import setting
+from riskglass.core.observations import HeldOut, count_patients, patients_in
 from riskglass.core.records import Estimate, Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP
+from riskglass.core.wording import listed
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import summarise
 from riskglass.evaluation.follow_up import FollowUpResults, follow_up_results
 from riskglass.evaluation.performance import Comparison, compare, headline, measure
 from riskglass.model.riskmodel import RiskModel, Threshold
 from riskglass.model.saved import SavedModel
+from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.time_to_event import ends
 from riskglass.read.sources import Source, read_raw
 from riskglass.spec.data import Reading
@@ -98,8 +103,8 @@ def with_threshold(model: RiskModel, dataset: Dataset) -> RiskModel:
     return model.model_copy(update={"threshold": threshold})
 
 
-def compare_score(
-    held_out: HeldOut, dataset: Dataset, score: Floats, *, column: str, kind: ScoreKind, seed: int
+def _compare_score(
+    held_out: HeldOut, score: Floats, *, column: str, kind: ScoreKind, seed: int
 ) -> ScoreComparison:
     """Paired, for a binary outcome. `score` is NaN where a row has none."""
     known = ~np.isnan(score)
@@ -168,3 +173,66 @@ def origins_in(model: SavedModel, data: Source, cohort: Cohort, reading: Reading
             if summary == origin.cohort or fingerprint(head) == origin.fingerprint:
                 found.add(origin.fingerprint)
     return found
+
+
+def horizon_findings(cohort: Cohort) -> list[Finding]:
+    follow_up, reached = cohort.schema.outcome.follow_up, horizons_reached(cohort.dataset)
+    if follow_up is None or reached == follow_up.horizons:
+        return []
+    times = listed([follow_up.duration(each) for each in follow_up.horizons if each not in reached])
+    message = (
+        f"The risk by {times} could not be checked: this cohort has too few events by then, or too "
+        "few patients still followed. Any recalibration there is carried over from a nearer time."
+    )
+    remedy = "Do not report that risk as validated."
+    columns = [cohort.schema.outcome.name]
+    return [column_finding("horizon-not-validated", columns, message, remedy, domain="outcome")]
+
+
+def compare_column(
+    held_out: HeldOut, cohort: Cohort, text: str, seed: int, *, ranks: bool
+) -> ScoreComparison:
+    """The model against a score in the table. `text` names it:
+
+    COLUMN, COLUMN:points, COLUMN:probability or COLUMN:%.
+    """
+    table, dataset = cohort.table, cohort.dataset
+    column, _, said = (text, "", "") if text in table.variables else text.rpartition(":")
+    if said not in ("", "points", "probability", "%"):
+        column, said = text, ""
+    variable, score = table.variable(column), numbers_in(table, column)
+    if not kind_of(cohort.schema.outcome).has_event:
+        raise InputError(
+            setting("compare") + " needs a yes/no outcome: one score cannot rank several classes."
+        )
+    if score is None or column == cohort.schema.outcome.name:
+        raise InputError(
+            f"'{column}' in {table.source} is not a score: "
+            + setting("compare")
+            + " needs numbers."
+        )
+    known = ~np.isnan(score)
+    if (
+        patients_in(dataset.response[known], dataset.patient[known], cells=2).min()
+        < FEWEST_PATIENTS
+    ):
+        raise InputError(
+            f"'{column}' in {table.source} is known for too few: a comparison needs "
+            f"{FEWEST_PATIENTS} patients with the outcome and {FEWEST_PATIENTS} without."
+        )
+    score = score / 100 if said == "%" else score
+    bounded = bool(score[known].min() >= 0 and score[known].max() <= 1)
+    if said in ("%", "probability") and not bounded:
+        raise InputError(
+            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, "
+            "so it is not a risk. Use "
+            + setting("compare", f"{column}:points")
+            + ", or "
+            + setting("compare", f"{column}:%")
+            + " for percentages."
+        )
+    # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
+    guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())
+    kind: ScoreKind = "probability" if (said != "points" if said else guessed) else "points"
+    kind = "points" if ranks else kind
+    return _compare_score(held_out, score, column=column, kind=kind, seed=seed)

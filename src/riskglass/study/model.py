@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
+from riskglass.cohort.new.settings import in_trained_shape
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.messages import renamed

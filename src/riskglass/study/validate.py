@@ -6,32 +6,29 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar, get_args
 
-import numpy as np
-
-from riskglass.clinical.recognition import numbers_in
 from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.cohort.new.follow_up import patients_by_outcome
-from riskglass.cohort.new.matching import match_cohort, stored_plan
+from riskglass.cohort.new.matching import match_cohort
+from riskglass.cohort.new.settings import stored_plan
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
-from riskglass.core.findings import Finding, column_finding, gravest_first
+from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting
-from riskglass.core.observations import HeldOut, patients_in
+from riskglass.core.observations import HeldOut
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Estimate
 from riskglass.core.sampling import ranks_only
 from riskglass.core.schema import SMALLEST_GROUP
-from riskglass.core.wording import counted, listed
+from riskglass.core.wording import counted
 from riskglass.evaluation.describe import compare_cohorts, summarise
 from riskglass.evaluation.external import (
     ScoreComparison,
-    ScoreKind,
     at_each_horizon,
-    compare_score,
-    horizons_reached,
+    compare_column,
+    horizon_findings,
     origins_in,
     scored,
     with_threshold,
@@ -52,7 +49,6 @@ from riskglass.explain.interpretation import explain_cohort
 from riskglass.model.card import ModelCard
 from riskglass.model.saved import SavedModel
 from riskglass.monitor.reference import reference_of
-from riskglass.outcomes.kinds import kind_of
 from riskglass.read.sources import Source
 from riskglass.report.document import Document, Verdict
 from riskglass.report.figures.labels import label_findings
@@ -148,7 +144,7 @@ def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[F
     ]
     findings = (
         update_finding(update, card),
-        *_beyond_follow_up(cohort),
+        *horizon_findings(cohort),
         *performance_findings(update.performance),
         *validation_size_findings(cohort.dataset, auroc=_earlier_auroc(card)),
         *(each for each in cohort.table.findings if each.severity != "note"),
@@ -266,7 +262,7 @@ def validate(
     held_out = scored(model.risk_model, cohort.dataset)
     rivals = dict.fromkeys([compare] if isinstance(compare, str) else compare)
     ranks = model.card.ranking_only or ranks_only(cohort.dataset.design)
-    scores = tuple(_rival(held_out, cohort, text, seed, ranks=ranks) for text in rivals)
+    scores = tuple(compare_column(held_out, cohort, text, seed, ranks=ranks) for text in rivals)
     results = _results(model, cohort, held_out, plan, scores)
     updated, recalibration = updated_model(model, cohort, update, plan) if update else (None, None)
     card = model.card
@@ -309,20 +305,6 @@ def _require_outcomes(cohort: Cohort) -> None:
         )
 
 
-def _beyond_follow_up(cohort: Cohort) -> list[Finding]:
-    follow_up, reached = cohort.schema.outcome.follow_up, horizons_reached(cohort.dataset)
-    if follow_up is None or reached == follow_up.horizons:
-        return []
-    times = listed([follow_up.duration(each) for each in follow_up.horizons if each not in reached])
-    message = (
-        f"The risk by {times} could not be checked: this cohort has too few events by then, or too "
-        "few patients still followed. Any recalibration there is carried over from a nearer time."
-    )
-    remedy = "Do not report that risk as validated."
-    columns = [cohort.schema.outcome.name]
-    return [column_finding("horizon-not-validated", columns, message, remedy, domain="outcome")]
-
-
 def _require_external(model: SavedModel, data: Source, cohort: Cohort, reading: Reading) -> None:
     if origins_in(model, data, cohort, reading):
         raise InputError(
@@ -339,52 +321,6 @@ def _used(model: SavedModel, cohort: Cohort) -> Cohort:
     schema = cohort.schema.only(model.predictors)
     values = cohort.dataset.values[:, [cohort.schema.names.index(name) for name in schema.names]]
     return replace(cohort, dataset=replace(cohort.dataset, schema=schema, values=values))
-
-
-def _rival(
-    held_out: HeldOut, cohort: Cohort, text: str, seed: int, *, ranks: bool
-) -> ScoreComparison:
-    """`text` is COLUMN, COLUMN:points, COLUMN:probability or COLUMN:%."""
-    table, dataset = cohort.table, cohort.dataset
-    column, _, said = (text, "", "") if text in table.variables else text.rpartition(":")
-    if said not in ("", "points", "probability", "%"):
-        column, said = text, ""
-    variable, score = table.variable(column), numbers_in(table, column)
-    if not kind_of(cohort.schema.outcome).has_event:
-        raise InputError(
-            setting("compare") + " needs a yes/no outcome: one score cannot rank several classes."
-        )
-    if score is None or column == cohort.schema.outcome.name:
-        raise InputError(
-            f"'{column}' in {table.source} is not a score: "
-            + setting("compare")
-            + " needs numbers."
-        )
-    known = ~np.isnan(score)
-    if (
-        patients_in(dataset.response[known], dataset.patient[known], cells=2).min()
-        < FEWEST_PATIENTS
-    ):
-        raise InputError(
-            f"'{column}' in {table.source} is known for too few: a comparison needs "
-            f"{FEWEST_PATIENTS} patients with the outcome and {FEWEST_PATIENTS} without."
-        )
-    score = score / 100 if said == "%" else score
-    bounded = bool(score[known].min() >= 0 and score[known].max() <= 1)
-    if said in ("%", "probability") and not bounded:
-        raise InputError(
-            f"'{column}' in {table.source} has values outside 0 to {100 if said == '%' else 1}, "
-            "so it is not a risk. Use "
-            + setting("compare", f"{column}:points")
-            + ", or "
-            + setting("compare", f"{column}:%")
-            + " for percentages."
-        )
-    # A yes/no rule is points, and percentages that are all below 1 are not to be misread.
-    guessed = bounded and variable.unit != "%" and bool((score[known] % 1).any())
-    kind: ScoreKind = "probability" if (said != "points" if said else guessed) else "points"
-    kind = "points" if ranks else kind
-    return compare_score(held_out, dataset, score, column=column, kind=kind, seed=seed)
 
 
 def _of_the_model(model: SavedModel) -> list[Finding]:
@@ -409,7 +345,7 @@ def _results(
     findings = (
         *cohort.table.findings,
         *(() if ranks_only(dataset.design) else _of_the_model(model)),
-        *_beyond_follow_up(cohort),
+        *horizon_findings(cohort),
         *validation_size_findings(dataset, auroc=auroc),
         *performance_findings(performance),
         *transport_findings(model.card.validated, performance.measures),

@@ -24,7 +24,6 @@ from riskglass.cohort.identity.grouping import Grouping
 from riskglass.cohort.identity.identifiers import find_identifiers
 from riskglass.cohort.levels import as_categorical, find_level
 from riskglass.cohort.new import gate
-from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.columns import code_outcome, same_name
 from riskglass.cohort.new.follow_up import FollowUpColumns, status_findings, statuses
 from riskglass.cohort.new.mapping import (
@@ -34,6 +33,7 @@ from riskglass.cohort.new.mapping import (
     translation,
 )
 from riskglass.cohort.new.patients import scorable
+from riskglass.cohort.new.settings import for_columns_of, in_trained_shape, stored_plan
 from riskglass.cohort.outcome import missing_outcomes
 from riskglass.cohort.plausibility import screen_values
 from riskglass.core.cohort import Cohort, Dataset
@@ -48,11 +48,9 @@ from riskglass.core.wording import counted
 from riskglass.model.saved import SavedModel
 from riskglass.outcomes.kinds import kind_of
 from riskglass.read.batches import Batches
-from riskglass.read.levels import known_grades
 from riskglass.read.sources import Source, read_raw
-from riskglass.spec.data import ColumnSettings, Reading
+from riskglass.spec.data import Reading
 from riskglass.spec.plan import Plan
-from riskglass.spec.section import validated
 from riskglass.stats.survival import EVENT
 
 AS_A_COHORT = Plan(outcome="")
@@ -141,19 +139,6 @@ class MatchedCohort:
     def roll(self, model: SavedModel, *, key: bytes) -> RowTexts:
         """Who the rows are, for telling them from patients that a registry has seen."""
         return roll_of(self.table, model.predictors, self.identifier, self.patient, key=key)
-
-
-def stored_plan(model: SavedModel, reading: Reading) -> Plan:
-    """The settings that the model was fitted with, for a file that is read in another way."""
-    plan = validated(Plan, model.card.settings, where="In the model's settings: ")
-    return plan.model_copy(update={"reading": reading})
-
-
-def for_columns_of(table: Table, plan: Plan) -> Plan:
-    """The plan without what it says about columns that this table does not have."""
-    columns = {name: each for name, each in plan.columns.items() if name in table.variables}
-    groups = tuple(name for name in plan.subgroups if name in (*table.variables, *plan.derive.add))
-    return plan.model_copy(update={"columns": columns, "subgroups": groups})
 
 
 def match_cohort(
@@ -384,21 +369,3 @@ def _grouping(
     grouping = Grouping.checked(table, named, given=id, outcomes=outcomes)
     grouping = replace(grouping, sets=sets).with_copies(record)
     return grouping if id else grouping.with_near_copies(record), next(iter(named), None)
-
-
-def pinned(model: SavedModel, plan: Plan) -> Plan:
-    """The plan, held to the model's own candidates whatever else a new table holds.
-
-    Analyses beside the model, which were for a paper, are left out.
-    """
-    names = tuple(variable.name for _, variable in model.schema.modelled)
-    beside = {"compare": None, "as_published": None, "variants": ()}
-    plan, outcome = plan.model_copy(update=beside), model.schema.outcome
-    if not outcome.ordered and known_grades(outcome.levels, f"{outcome.name} {outcome.label}"):
-        # A model that took a well-known scale as classes is compared class by class.
-        columns = dict(plan.columns)
-        if outcome.name not in plan.derive.add:
-            own = columns.get(outcome.name, ColumnSettings())
-            columns[outcome.name] = own.model_copy(update={"levels": own.levels or outcome.levels})
-        plan = plan.model_copy(update={"order": (), "columns": columns})
-    return plan.model_copy(update={"predictors": names, "exclude": ()})

@@ -16,15 +16,9 @@ import numpy as np
 from riskglass.cohort.build import admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
 from riskglass.cohort.design.weights import with_design_columns
-from riskglass.cohort.new.arrival import in_trained_shape
 from riskglass.cohort.new.follow_up import patients_by_outcome
-from riskglass.cohort.new.matching import (
-    MatchedCohort,
-    for_columns_of,
-    match_cohort,
-    pinned,
-    stored_plan,
-)
+from riskglass.cohort.new.matching import MatchedCohort, match_cohort
+from riskglass.cohort.new.settings import for_columns_of, in_trained_shape, pinned, stored_plan
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort, Dataset
 from riskglass.core.errors import InputError, quoted

@@ -1,4 +1,4 @@
-"""New patients' files, brought to one row each as the model's own were."""
+"""A model's stored settings, applied to a new table: its shape, its columns and its plan."""
 
 from collections.abc import Mapping
 
@@ -7,10 +7,12 @@ from riskglass.cohort.shape.patients import parted, shaped_as_trained
 from riskglass.cohort.shape.values import Purpose
 from riskglass.core.errors import InputError, quoted
 from riskglass.core.messages import setting
+from riskglass.core.table import Table
 from riskglass.model.saved import SavedModel
 from riskglass.read.cells import RawTable
+from riskglass.read.levels import known_grades
 from riskglass.read.sources import Source
-from riskglass.spec.data import Map, Reading
+from riskglass.spec.data import ColumnSettings, Map, Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
 
@@ -58,3 +60,34 @@ def in_trained_shape(
             + ", or add the columns."
         )
     return table
+
+
+def stored_plan(model: SavedModel, reading: Reading) -> Plan:
+    """The settings that the model was fitted with, for a file that is read in another way."""
+    plan = validated(Plan, model.card.settings, where="In the model's settings: ")
+    return plan.model_copy(update={"reading": reading})
+
+
+def for_columns_of(table: Table, plan: Plan) -> Plan:
+    """The plan without what it says about columns that this table does not have."""
+    columns = {name: each for name, each in plan.columns.items() if name in table.variables}
+    groups = tuple(name for name in plan.subgroups if name in (*table.variables, *plan.derive.add))
+    return plan.model_copy(update={"columns": columns, "subgroups": groups})
+
+
+def pinned(model: SavedModel, plan: Plan) -> Plan:
+    """The plan, held to the model's own candidates whatever else a new table holds.
+
+    Analyses beside the model, which were for a paper, are left out.
+    """
+    names = tuple(variable.name for _, variable in model.schema.modelled)
+    beside = {"compare": None, "as_published": None, "variants": ()}
+    plan, outcome = plan.model_copy(update=beside), model.schema.outcome
+    if not outcome.ordered and known_grades(outcome.levels, f"{outcome.name} {outcome.label}"):
+        # A model that took a well-known scale as classes is compared class by class.
+        columns = dict(plan.columns)
+        if outcome.name not in plan.derive.add:
+            own = columns.get(outcome.name, ColumnSettings())
+            columns[outcome.name] = own.model_copy(update={"levels": own.levels or outcome.levels})
+        plan = plan.model_copy(update={"order": (), "columns": columns})
+    return plan.model_copy(update={"predictors": names, "exclude": ()})

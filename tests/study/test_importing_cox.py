@@ -69,6 +69,11 @@ def test_the_rotterdam_model_validates_as_in_r(shared, tmp_path):
         assert ours[name].estimate == pytest.approx(value, abs=1e-6), name
         if error:
             assert (ours[name].high - ours[name].low) / 3.92 == pytest.approx(error, rel=0.03), name
+    curves = found.results.curves.classes[0]
+    assert curves.calibration.spline_ici == pytest.approx(r["ici_rcs3"], abs=1e-4)
+    benefits = {row.threshold: row.vickers_net_benefit / 1000 for row in curves.thresholds}
+    for point in r["decision_curve"][2:]:
+        assert benefits[point["threshold"]] == pytest.approx(point["net_benefit"])
     assert found.results.follow_up.median == round(r["median_follow_up_reverse_km"], 1)
 
 

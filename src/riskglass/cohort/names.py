@@ -57,6 +57,15 @@ def names_a_source(name: str) -> bool:
     return names_a_site(name) or (bool(said) and said <= _SOURCES)
 
 
+def names_a_duration(name: str) -> bool:
+    """Whether the name counts units of time. A single day or month may be a place in the calendar.
+
+    >>> [names_a_duration(name) for name in ("exercise_days", "YearsSmoked", "day_of_week")]
+    [True, True, False]
+    """
+    return any(word in _TIME_UNITS and word.endswith("s") for word in words(name))
+
+
 def names_a_code(name: str) -> bool:
     """Whether a name such as race_id says that the column's numbers are labels."""
     return words(name)[-1:] == ("id",)

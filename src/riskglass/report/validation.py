@@ -41,6 +41,7 @@ _SIDE_BY_SIDE = (
 )  # fmt: skip
 # The usual mark of a difference between cohorts that is worth a look.
 _NOTABLE = 0.2
+_FOR_METHODS = ("column-mapped", "horizon-not-validated")
 
 
 class External(Record):
@@ -99,7 +100,7 @@ def _patients(results: Results, external: External) -> Section:
 
 
 def _performance(results: Results, external: External) -> Section:
-    own = (ranking if results.ranking_only else sections).performance(results)
+    own: Section = (ranking if results.ranking_only else sections).performance(results)
     if not external.development:
         return own
     columns = [("Development", external.development), ("This cohort", results.performance.measures)]
@@ -258,7 +259,7 @@ def _methods(results: Results, external: External) -> Iterator[str]:
         "computed from the saved model file, with no parameter changed."
     )
     yield from outcome_methods(results)
-    yield from (each.message for each in results.findings if each.code == "column-mapped")
+    yield from (each.message for each in results.findings if each.code in _FOR_METHODS)
     yield from _exclusions(results, external)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were treated as a cluster."

@@ -35,7 +35,7 @@ def test_the_deployed_model_is_the_one_that_the_leaderboard_scored():
 
 
 def test_filtering_test_rows_makes_skill_out_of_shuffled_labels(run):
-    ways = run.addenda["inputs"].results["Main model"]["as_published"]
+    ways = run.analyses["inputs"].results["Main model"]["as_published"]
     honest, within_rule, all_removed = (way for way in ways if way.labels == "shuffled")
     assert honest.measures["auroc"] == pytest.approx(0.5, abs=0.08)
     assert within_rule.tested >= 0.8 > all_removed.tested
@@ -44,7 +44,7 @@ def test_filtering_test_rows_makes_skill_out_of_shuffled_labels(run):
 
 
 def test_loadings_are_correlations_with_the_scores(run):
-    (found,) = run.addenda["inputs"].results["Main model"]["components"]
+    (found,) = run.analyses["inputs"].results["Main model"]["components"]
     training = learn_design(run.cohort.dataset, run.plan.steps).training(run.cohort.dataset)
     scores = training.inputs().plain(training.columns)
     for name in NUMBERS:
@@ -60,7 +60,7 @@ def test_a_model_on_components_is_explained_by_the_original_variables(run):
 
 
 def test_groups_are_compared_within_each_level(run):
-    frame, found = clinic(400), run.addenda["describe"].results["sex: male"]
+    frame, found = clinic(400), run.analyses["describe"].results["sex: male"]
     ill = frame[(frame.sex == "male") & (frame.ill == "yes")]
     assert found.sizes[2] == len(ill)
     assert found.variables[0].columns[2].levels["never"].low == (ill.smoking == "never").sum()

@@ -33,7 +33,7 @@ def run():
 
 
 def test_weights_trade_missed_cases_for_false_alarms(run):
-    plain, heavy = run.addenda["screening"].results["groupings"]["Main model"]["severity_weights"]
+    plain, heavy = run.analyses["screening"].results["groupings"]["Main model"]["severity_weights"]
     held = run.development.held_out
     called = (held.risk * [1, 3, 9]).argmax(axis=1)
     assert heavy.missed.estimate == pytest.approx((called[held.response > 0] == 0).mean())
@@ -43,7 +43,7 @@ def test_weights_trade_missed_cases_for_false_alarms(run):
 
 def test_each_runs_measures_are_scikit_learns(run):
     found, held = (
-        run.addenda["screening"].results["groupings"]["Main model"],
+        run.analyses["screening"].results["groupings"]["Main model"],
         run.development.held_out,
     )
     true, called = held.response[held.fold == 1], held.risk[held.fold == 1].argmax(axis=1)
@@ -59,7 +59,7 @@ def test_each_runs_measures_are_scikit_learns(run):
 
 
 def test_missed_cases_are_the_young_and_false_alarms_the_old(run):
-    tables = run.addenda["screening"].results["misclassified"]
+    tables = run.analyses["screening"].results["misclassified"]
     confusion = run.development.performance.confusion
     assert tables["missed"].sizes[2] == confusion[1:, 0].sum()
     assert tables["false_alarms"].sizes[2] == confusion[0, 1:].sum()
@@ -68,7 +68,7 @@ def test_missed_cases_are_the_young_and_false_alarms_the_old(run):
 
 
 def test_a_contrast_keeps_what_matters_and_gives_its_odds_ratio(run):
-    lab, everything = run.addenda["contrasts"].results
+    lab, everything = run.analyses["contrasts"].results
     assert (lab.kept, everything.kept) == ((), ("age",))
     assert lab.measures["auroc"].low < 0.5 < 0.8 < everything.measures["auroc"].estimate
     frame = graded()
@@ -79,12 +79,12 @@ def test_a_contrast_keeps_what_matters_and_gives_its_odds_ratio(run):
 
 def test_only_the_real_predictor_is_missed(run):
     found = {
-        e.name: e.against_main.differences["auroc"] for e in run.addenda["one_at_a_time"].results
+        e.name: e.against_main.differences["auroc"] for e in run.analyses["one_at_a_time"].results
     }
     assert found.pop("Without age").high < -0.15
     assert list(found) == ["Without marker", "With sex"]
     assert all(abs(gap.estimate) < 0.02 for gap in found.values())
-    assert "variants" not in run.addenda
+    assert "variants" not in run.analyses
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def run():
 
 @pytest.fixture(scope="module")
 def found(run):
-    return {(each.name, each.level): each for each in run.addenda["variants"].results}
+    return {(each.name, each.level): each for each in run.analyses["variants"].results}
 
 
 def test_a_variant_that_changes_nothing_is_the_main_model(run, found):
@@ -103,7 +103,7 @@ def test_learners_are_compared_and_explained():
     compare = {"learners": ["ridge", "cart", "lasso"], "leaders": 2}
     settings = QUICK | {"learners": compare["learners"], "validation": {"scheme": "holdout"}}
     run = riskglass.fit(PATIENTS, "ill", exclude=["other"], compare=compare, **settings)
-    pairs, leaders = run.addenda["compare"].results.values()
+    pairs, leaders = run.analyses["compare"].results.values()
     areas = {n: roc_auc_score(h.response, h.risk) for n, h in run.development.candidates.items()}
     assert len(pairs) == 3
     for pair in pairs:
@@ -127,8 +127,8 @@ def test_outliers_leave_training_and_stay_in_validation():
     training = learn_design(sample, run.plan.steps).training(sample)
     trained_on = rows_to_learn_from(training, run.plan.steps, 0)[0].patient
     assert {*sample.patient} - {*trained_on} == {*sample.patient[wrong]}
-    assert run.addenda["outliers"].private_tables["outliers"].score.tolist() == [4321.5]
-    assert {split.rows for split in run.addenda["as_published"].results.splits} == {179, 180}
+    assert run.analyses["outliers"].private_tables["outliers"].score.tolist() == [4321.5]
+    assert {split.rows for split in run.analyses["as_published"].results.splits} == {179, 180}
 
 
 def test_one_patients_many_outlying_visits_are_not_counted_exactly():
@@ -136,8 +136,8 @@ def test_one_patients_many_outlying_visits_are_not_counted_exactly():
     frame.loc[frame.index[:6], ["score", "patient"]] = [[4321.5 + at, 0] for at in range(6)]
     settings = QUICK | {"columns": {"score": {"missing_codes": []}}}
     run = riskglass.fit(frame, "ill", id="patient", steps={"outliers": 6}, **settings)
-    assert len(run.addenda["outliers"].private_tables["outliers"]) == 6
-    assert run.addenda["outliers"].results["training_rows_removed"] == "1–10"
+    assert len(run.analyses["outliers"].private_tables["outliers"]) == 6
+    assert run.analyses["outliers"].results["training_rows_removed"] == "1–10"
 
 
 @pytest.mark.slow
@@ -153,6 +153,6 @@ def test_the_published_way_finds_signal_in_noise_and_the_headline_does_not(way, 
     noise = {f"x{n}": rng.normal(size=120).round(2) for n in range(36)}
     frame = PATIENTS[["ill"]][:120].assign(**noise)
     run = riskglass.fit(frame, "ill", as_published=way, **QUICK | settings)
-    assert run.addenda["as_published"].results.values("auroc").mean() > 0.65
+    assert run.analyses["as_published"].results.values("auroc").mean() > 0.65
     assert run.validated["auroc"].low < 0.5
-    assert "Not a validation." in run.addenda["as_published"].section.blocks[0].lead
+    assert "Not a validation." in run.analyses["as_published"].section.blocks[0].lead

@@ -63,6 +63,6 @@ def test_a_wide_table_is_told_by_reason_and_only_used_cells_count():
     rows = [row.texts for row in sections.findings(results).blocks[-1].rows]
     assert [row[1] for row in rows] == [f"{left_out} columns left out", "2 cells changed"]
     assert ("waist", 1, False) in [(c.column, c.cells, c.used) for c in results.changes]
-    text = text_of(methods(results, results.making))
+    text = text_of(methods(results, results.development))
     assert f"predictors: {left_out} columns (not among the named predictors)." in text
     assert "changed 2 cells" in text

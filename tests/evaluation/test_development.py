@@ -64,7 +64,7 @@ def test_no_learned_step_sees_a_held_out_row(name):
     changed = replace(sample, values=sample.values.copy(), response=sample.response.copy())
     changed.values[rows], changed.response[rows] = other.values[rows], other.response[rows]
     before, after = (
-        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).built]
+        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).fitted]
         for s in (sample, changed)
     )
     assert before[0] == after[0]
@@ -102,7 +102,7 @@ def test_no_learned_step_sees_a_held_out_rows_follow_up(name):
         array[outers[0].held_out] = getattr(other, key)[outers[0].held_out]
     changed = replace(sample, **arrays, censoring=other.censoring)
     before, after = (
-        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).built]
+        [each.model.model_dump_json() for each in run_procedure(s, plan, outers, Workers()).fitted]
         for s in (sample, changed)
     )
     assert sample.censoring is not None

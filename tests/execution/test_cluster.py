@@ -146,8 +146,8 @@ def test_a_cluster_gives_one_machines_results_although_a_worker_is_killed(cluste
     assert there.card.model_dump_json() == here.card.model_dump_json()
     assert there.development.leaderboard == here.development.leaderboard
     assert (
-        there.results.making.stability.model_dump_json()
-        == here.results.making.stability.model_dump_json()
+        there.results.development.stability.model_dump_json()
+        == here.results.development.stability.model_dump_json()
     )
     assert np.array_equal(there.explanation.contributions, here.explanation.contributions)
     assert np.array_equal(*(run.variants[0].development.held_out.risk for run in (there, here)))

@@ -11,10 +11,10 @@ from riskglass.spec.procedure import Search, Steps, ValidationSettings
 
 def written(rows=(), **sections):
     results = binary().results
-    plan = results.making.plan.model_copy(update=sections)
-    changed = {"plan": plan, "leaderboard": (*results.making.leaderboard, *rows)}
-    making = results.making.model_copy(update=changed)
-    return text_of(methods(results.model_copy(update={"making": making}), making))
+    plan = results.development.plan.model_copy(update=sections)
+    changed = {"plan": plan, "leaderboard": (*results.development.leaderboard, *rows)}
+    development = results.development.model_copy(update=changed)
+    return text_of(methods(results.model_copy(update={"development": development}), development))
 
 
 RIVAL = LeaderboardRow(name="Random forest", status="candidate")

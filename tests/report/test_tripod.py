@@ -15,7 +15,7 @@ def statuses(results, **options):
 @pytest.mark.parametrize("made", [True, False])
 def test_all_52_items_are_there_in_order(made):
     results = binary().results
-    results = results if made else results.model_copy(update={"making": None})
+    results = results if made else results.model_copy(update={"development": None})
     assert list(statuses(results)) == NUMBERS
     assert len(NUMBERS) == 52
 
@@ -36,6 +36,6 @@ def test_what_no_table_can_tell_is_left_to_the_author():
 
 
 def test_an_evaluation_swaps_the_items_that_apply():
-    found = statuses(binary().results.model_copy(update={"making": None}), updated=True)
+    found = statuses(binary().results.model_copy(update={"development": None}), updated=True)
     assert {found[n] for n in ("9a", "12a", "12c", "15", "22", "27a")} == {"Not applicable"}
     assert {found[n] for n in ("12f", "12g", "20c", "24")} == {"Reported"}

@@ -7,7 +7,7 @@ import riskglass
 from riskglass import InputError
 from riskglass.cohort.new.matching import match_cohort
 from riskglass.spec.data import AS_FOUND
-from riskglass.study.monitor import survey
+from riskglass.study.monitor import check_drift
 
 
 def alarms(found):
@@ -122,5 +122,5 @@ def test_random_halves_of_one_cohort_are_quiet(shared):
     for seed in range(20):
         shuffled = cohort.sample(frac=1, random_state=seed)
         model = riskglass.fit(shuffled[:600], "raised", **QUICK)
-        loud += survey(model, match_cohort(model, shuffled[600:], reading=AS_FOUND)).drifted
+        loud += check_drift(model, match_cohort(model, shuffled[600:], reading=AS_FOUND)).drifted
     assert loud <= 1

@@ -61,10 +61,10 @@ def test_zones_and_colours_follow_the_risk(run):
 
 def test_predictive_values_come_from_held_out_patients(run):
     held, frame = run.development.held_out, screened()
-    rates = {(r.colour, r.group): r for r in run.addenda["risk_map"].results["held_out"]}
+    rates = {(r.colour, r.group): r for r in run.analyses["risk_map"].results["held_out"]}
     red_men = (held.risk[:, 0] >= 0.5) & (frame.sex.to_numpy()[held.row] == "male")
     assert rates["red", "sex: male"].rate.estimate == pytest.approx(held.response[red_men].mean())
-    blocks = run.addenda["risk_map"].section.blocks
+    blocks = run.analyses["risk_map"].section.blocks
     assert "It needs fasting glucose, triglycerides and HDL" in blocks[-1].text
 
 
@@ -100,7 +100,7 @@ def test_rules_pick_out_each_leafs_patients_with_categories_and_gaps(imputation)
     # No one leaf holds a patient whose risk is averaged over a category's levels.
     averaged = frame.smoking.isna() & (imputation == "median")
     assert np.allclose(risk[~averaged], run.risk(frame)[~averaged])
-    assert "missing" in " ".join(rule.rule for rule in run.addenda["tree"].results)
+    assert "missing" in " ".join(rule.rule for rule in run.analyses["tree"].results)
     with pytest.raises(riskglass.InputError, match=r"no risk map\. It takes a single tree"):
         riskglass.risk_map(run)
 

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 from sklearn.metrics import log_loss, roc_auc_score
-from support.arrivals import (
+from support.oracles import logistic_line
+from support.tables import (
     QUICK,
     codes,
     fitted,
@@ -16,7 +17,6 @@ from support.arrivals import (
     true_risk,
     visits,
 )
-from support.oracles import logistic_line
 
 import riskglass
 from riskglass import InputError
@@ -24,7 +24,7 @@ from riskglass.cohort.new.matching import match_cohort
 from riskglass.spec.data import AS_FOUND
 
 
-def arrival(frame, model=None, **options):
+def matched(frame, model=None, **options):
     return match_cohort(model or fitted(), frame, reading=AS_FOUND, **options)
 
 
@@ -61,7 +61,7 @@ def test_other_names_units_and_codes_give_the_same_patients():
         }
     )
     mapped = {"waist": "WC: standing:inches", "sex": "S:1=male,2=female", "marker": "M:*0.1"}
-    plain, found = arrival(new), arrival(foreign, map=mapped, outcome="status", event="sick")
+    plain, found = matched(new), matched(foreign, map=mapped, outcome="status", event="sick")
     np.testing.assert_allclose(found.values, plain.values)
     np.testing.assert_array_equal(found.outcome, plain.outcome)
     assert not found.misread
@@ -71,18 +71,18 @@ def test_other_names_units_and_codes_give_the_same_patients():
 def test_a_unit_in_the_header_is_converted():
     new = visits(100)
     foreign = new.drop(columns="waist").assign(**{"girth (in)": new.waist / 2.54})
-    found = arrival(foreign, map={"waist": "girth (in)"})
-    np.testing.assert_allclose(found.values, arrival(new).values)
+    found = matched(foreign, map={"waist": "girth (in)"})
+    np.testing.assert_allclose(found.values, matched(new).values)
 
 
 def test_a_coding_beats_the_usual_meaning_of_a_value():
     new = visits(100)
     foreign = new.assign(ill=new.ill.map({"yes": 0, "no": 1}))
     foreign.loc[:4, "ill"] = 9
-    found = arrival(foreign, map={"ill": "ill:0=yes,1=no,9=missing"})
+    found = matched(foreign, map={"ill": "ill:0=yes,1=no,9=missing"})
     assert np.isnan(found.outcome[:5]).all()
     np.testing.assert_array_equal(found.outcome[5:], new.ill[5:] == "yes")
-    np.testing.assert_array_equal(arrival(foreign[5:], event=0).outcome, new.ill[5:] == "yes")
+    np.testing.assert_array_equal(matched(foreign[5:], event=0).outcome, new.ill[5:] == "yes")
 
 
 @pytest.mark.parametrize(
@@ -113,10 +113,10 @@ def test_a_code_for_missing_blanks_only_itself():
     coded = new.assign(
         marker=new.marker.mask(new.index < 40, 999), sex=new.sex.mask(new.index < 40, "?x")
     )
-    found = arrival(coded, map={"marker": "marker:999=missing", "sex": "sex:?x=missing"})
+    found = matched(coded, map={"marker": "marker:999=missing", "sex": "sex:?x=missing"})
     assert not found.misread
     assert np.isnan(found.values[:40, [0, 2]]).all()
-    np.testing.assert_array_equal(found.values[40:], arrival(new).values[40:])
+    np.testing.assert_array_equal(found.values[40:], matched(new).values[40:])
 
 
 @pytest.mark.slow
@@ -125,15 +125,15 @@ def test_one_and_two_are_not_taken_for_zero_and_one():
         return table.assign(sex=(table.sex == "male") + no)
 
     model = riskglass.fit(ticked(training(), 0), "ill", **QUICK)
-    assert "It knows the levels '0', '1'" in arrival(ticked(visits(), 1), model).misread[0].message
-    found = arrival(ticked(visits(), 1), model, map={"sex": "sex:1=0,2=1"})
-    np.testing.assert_array_equal(found.values, arrival(ticked(visits(), 0), model).values)
+    assert "It knows the levels '0', '1'" in matched(ticked(visits(), 1), model).misread[0].message
+    found = matched(ticked(visits(), 1), model, map={"sex": "sex:1=0,2=1"})
+    np.testing.assert_array_equal(found.values, matched(ticked(visits(), 0), model).values)
 
 
 def test_slimmer_patients_are_not_another_unit_and_a_stated_unit_is_believed():
     new = visits(200)
-    assert not arrival(new.assign(waist=new.waist - 20)).misread
-    stated = arrival(new.assign(waist=new.waist / 2.54), map={"waist": "waist:cm"})
+    assert not matched(new.assign(waist=new.waist - 20)).misread
+    stated = matched(new.assign(waist=new.waist / 2.54), map={"waist": "waist:cm"})
     assert not stated.misread
     assert "unit-doubtful" in codes(stated.table)
 
@@ -196,7 +196,7 @@ def test_visits_with_no_identifier_are_counted_as_their_patients():
 
 
 def test_matched_patients_are_counted_singly():
-    cohort = arrival(visits(300).assign(case_id=np.arange(300) // 3 + 1), id="patient_id").cohort
+    cohort = matched(visits(300).assign(case_id=np.arange(300) // 3 + 1), id="patient_id").cohort
     assert cohort.table.count_patients(cohort.dataset.patient) == 300
     assert cohort.dataset.patient.max() + 1 == 100
 

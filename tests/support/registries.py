@@ -23,5 +23,5 @@ def challenge(registry, *, better=True):
         recognised_by="identifier",
     )
     return registry.record_challenger(
-        folder, contest, against=against, trained_on=(), judges=()
+        folder, contest, against=against, trained_on=(), test_patients=()
     ).version

@@ -82,7 +82,7 @@ def built(sample, learners=("ridge",), **sections):
     """The procedure on every row, without validation."""
     plan = plan_for(sample, learners, **sections)
     outer = with_folds(sample, np.arange(len(sample)), folds=3, seed=plan.seed)
-    return run_procedure(sample, plan, [outer], Workers()).built[0]
+    return run_procedure(sample, plan, [outer], Workers()).fitted[0]
 
 
 def developed(sample, learners=("ridge",), *, jobs=1, **sections):

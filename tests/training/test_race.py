@@ -39,10 +39,10 @@ def test_the_race_sees_no_held_out_row(scheme):
     changed = replace(sample, values=sample.values.copy(), response=sample.response.copy())
     changed.values[rows], changed.response[rows] = other.values[rows], 1 - other.response[rows]
     before, after = (run_procedure(each, plan, outers, Workers()) for each in (sample, changed))
-    assert len(before.beaten) == 2
-    assert before.beaten == after.beaten
-    assert before.built[0].model.model_dump_json() == after.built[0].model.model_dump_json()
-    assert before.built[1].model.model_dump_json() != after.built[1].model.model_dump_json()
+    assert len(before.eliminated) == 2
+    assert before.eliminated == after.eliminated
+    assert before.fitted[0].model.model_dump_json() == after.fitted[0].model.model_dump_json()
+    assert before.fitted[1].model.model_dump_json() != after.fitted[1].model.model_dump_json()
 
 
 @pytest.mark.usefixtures("small_heats")

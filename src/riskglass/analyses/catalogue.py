@@ -74,4 +74,4 @@ def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, Analys
     if primary.results.ranking_only:
         return {}
     found = (analyse(primary, workers) for analyse in _ANALYSES)
-    return {addendum.section.name: addendum for addendum in found if addendum}
+    return {analysis.section.name: analysis for analysis in found if analysis}

@@ -19,8 +19,8 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     if deviations is None:
         return None
     training = learn_design(dataset, primary.plan.steps).training(dataset)
-    making = primary.results.making
-    if making and (selection := making.members[0].selection):
+    development = primary.results.development
+    if development and (selection := development.members[0].selection):
         kept = tuple(each for each in training.features if each.name in selection.kept)
         training = replace(training, features=kept)
     far = outlying(training, deviations)

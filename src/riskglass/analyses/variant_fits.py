@@ -19,7 +19,7 @@ from riskglass.core.observations import HeldOut, count_patients
 from riskglass.core.progress import Progress
 from riskglass.core.records import Estimate, Ints, Record
 from riskglass.evaluation.curves import RiskGroup, calibration_curve
-from riskglass.evaluation.development import Development, judge
+from riskglass.evaluation.development import Development, evaluate_procedure
 from riskglass.evaluation.performance import (
     Comparison,
     Performance,
@@ -243,4 +243,4 @@ def develop(
     dataset: Dataset, plan: Plan, workers: Workers, outers: Sequence[OuterSplit] | None = None
 ) -> Development:
     """Another procedure than the study's own, validated and judged in the same way."""
-    return judge(dataset, plan, cross_validate(dataset, plan, workers, outers=outers))
+    return evaluate_procedure(dataset, plan, cross_validate(dataset, plan, workers, outers=outers))

@@ -58,14 +58,14 @@ from riskglass.read.tables import read_table
 from riskglass.spec.plan import Plan
 
 
-def unused_columns(derivation: Derivation, guarded: ScreenedColumns, plan: Plan) -> frozenset[str]:
+def unused_columns(derivation: Derivation, columns: ScreenedColumns, plan: Plan) -> frozenset[str]:
     """Those that are no predictor, source, identifier or subgroup, and that no setting names."""
-    variables = guarded.table.variables
+    variables = columns.table.variables
     used = {
-        *guarded.predictors,
+        *columns.predictors,
         *derivation.sources,
         *_texts(plan.model_dump(exclude={"exclude", "columns", "reading"})),
-        guarded.identifier,
+        columns.identifier,
         next(columns_of("sex", variables.values()), None),
         next(columns_of("age", variables.values()), None),
     }
@@ -108,12 +108,12 @@ _NUMERIC_DATE = replace(
 
 
 @dataclass(frozen=True)
-class Intake:
+class ScreenedTable:
     """The eligible patients once the guards have seen them. An inspection may have no outcome."""
 
     derivation: Derivation
-    labelled: CodedOutcome | None
-    guarded: ScreenedColumns
+    coded: CodedOutcome | None
+    columns: ScreenedColumns
     unused: frozenset[str]
     question: Question | None = None
 
@@ -177,24 +177,24 @@ def _naming_parts(plan: Plan, table: Table) -> Plan:
     return plan.model_copy(update={"predictors": tuple(names)})
 
 
-def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> Intake:
+def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> ScreenedTable:
     """Settle the outcome, choose the predictors and group the rows."""
     plan = _naming_parts(plan, derivation.table)
-    labelled = settle_outcome(derivation.table, plan) if with_outcome else None
-    table = labelled.table if labelled else derivation.table
-    if labelled and labelled.ends:
-        derivation, table = _without_copies_of_time(derivation, table, labelled.ends, plan)
-    guarded = _guarded(two_values_as_levels(table, plan), derivation, labelled, plan)
+    coded = settle_outcome(derivation.table, plan) if with_outcome else None
+    table = coded.table if coded else derivation.table
+    if coded and coded.ends:
+        derivation, table = _without_copies_of_time(derivation, table, coded.ends, plan)
+    columns = _screen_columns(two_values_as_levels(table, plan), derivation, coded, plan)
     question = None
-    if labelled is not None:
-        guarded, question = _with_design(guarded, derivation, labelled, plan)
-    question = about_long_table(derivation.table, guarded.identifier, plan) or question
-    refuse_listed_patients(guarded.table, plan.eligibility, guarded.identifiers)
-    unused = unused_columns(derivation, guarded, plan)
+    if coded is not None:
+        columns, question = _with_design(columns, derivation, coded, plan)
+    question = about_long_table(derivation.table, columns.identifier, plan) or question
+    refuse_listed_patients(columns.table, plan.eligibility, columns.identifiers)
+    unused = unused_columns(derivation, columns, plan)
     # After the guards, to which a grade that defines the outcome is still a measurement.
-    table = whole_numbers_as_levels(guarded.table, plan, {*guarded.predictors} - derivation.sources)
+    table = whole_numbers_as_levels(columns.table, plan, {*columns.predictors} - derivation.sources)
     table = quietened(table, derivation.table.findings, unused)
-    return Intake(derivation, labelled, replace(guarded, table=table), unused, question)
+    return ScreenedTable(derivation, coded, replace(columns, table=table), unused, question)
 
 
 def _without_copies_of_time(
@@ -210,28 +210,28 @@ def _without_copies_of_time(
     return replace(derivation, left_out=left_out), table.noting(leak.upheld(copies))
 
 
-def _guarded(
-    table: Table, derivation: Derivation, labelled: CodedOutcome | None, plan: Plan
+def _screen_columns(
+    table: Table, derivation: Derivation, coded: CodedOutcome | None, plan: Plan
 ) -> ScreenedColumns:
     """The guards' verdicts, with dates that are written as numbers left out as other dates are."""
     run = partial(
         guard_columns,
         table,
         plan,
-        outcome_codings=_outcome_codings(labelled) if labelled else (),
+        outcome_codings=_outcome_codings(coded) if coded else (),
         components=derivation.components,
     )
-    guarded = run(left_out=derivation.left_out)
+    columns = run(left_out=derivation.left_out)
     # Identifiers are found first: a chart number can look like a count of days.
     declared = {name for name, settings in plan.columns.items() if settings.kind}
     names = plan.predictors or _offered(table, derivation, plan)
-    dates = numeric_dates(table, [n for n in names if n not in {*guarded.identifiers, *declared}])
+    dates = numeric_dates(table, [n for n in names if n not in {*columns.identifiers, *declared}])
     if not dates:
-        return guarded
+        return columns
     if plan.predictors:
-        return replace(guarded, table=guarded.table.noting(*map(_NUMERIC_DATE.overruled, dates)))
-    guarded = run(left_out={**derivation.left_out, **dict.fromkeys(dates, _NUMERIC_DATE.reason)})
-    return replace(guarded, table=guarded.table.noting(_NUMERIC_DATE.upheld(dates)))
+        return replace(columns, table=columns.table.noting(*map(_NUMERIC_DATE.overruled, dates)))
+    columns = run(left_out={**derivation.left_out, **dict.fromkeys(dates, _NUMERIC_DATE.reason)})
+    return replace(columns, table=columns.table.noting(_NUMERIC_DATE.upheld(dates)))
 
 
 def _offered(table: Table, derivation: Derivation, plan: Plan) -> list[str]:
@@ -241,52 +241,52 @@ def _offered(table: Table, derivation: Derivation, plan: Plan) -> list[str]:
 
 
 def _with_design(
-    guarded: ScreenedColumns, derivation: Derivation, labelled: CodedOutcome, plan: Plan
+    columns: ScreenedColumns, derivation: Derivation, coded: CodedOutcome, plan: Plan
 ) -> tuple[ScreenedColumns, Question | None]:
-    table = guarded.table
+    table = columns.table
     dates = [entry.column for entry in table.ledger if entry.reason == _NUMERIC_DATE.reason]
     design = study_design(
         table,
-        labelled.outcome,
-        _outcome_codings(labelled),
-        guarded.patient,
+        coded.outcome,
+        _outcome_codings(coded),
+        columns.patient,
         ignored={*dates, *derivation.components, *plan.derive.add},
-        identifiers=guarded.identifiers,
+        identifiers=columns.identifiers,
         declared=plan.design_columns,
     )
     question = design.question(plan, _offered(table, derivation, plan))
-    findings = () if question else design.findings(plan, guarded.predictors)
-    return replace(guarded, table=table.noting(*findings)), question
+    findings = () if question else design.findings(plan, columns.predictors)
+    return replace(columns, table=table.noting(*findings)), question
 
 
-def build_cohort(intake: Intake, plan: Plan) -> Cohort:
+def build_cohort(screened: ScreenedTable, plan: Plan) -> Cohort:
     """The arrays to learn from, or the reason that there is too little to learn from."""
-    labelled, guarded = intake.labelled, intake.guarded
-    assert labelled is not None
-    require_enough_patients(labelled, guarded.patient)
-    if intake.question is not None:
-        raise QuestionError(intake.question)
-    _require_predictors(guarded)
+    coded, columns = screened.coded, screened.columns
+    assert coded is not None
+    require_enough_patients(coded, columns.patient)
+    if screened.question is not None:
+        raise QuestionError(screened.question)
+    _require_predictors(columns)
     table = _described(
-        shareable_groups(guarded.table, plan, guarded.patient), plan, guarded.patient
+        shareable_groups(columns.table, plan, columns.patient), plan, columns.patient
     )
-    schema = replace(intake.derivation, table=table).schema(guarded.predictors, labelled.outcome)
-    table, values, outlying = shareable_values(table, schema.names, guarded.patient)
-    identifiers = guarded.identifiers | table.identifiers | codes_in_text(table)
+    schema = replace(screened.derivation, table=table).schema(columns.predictors, coded.outcome)
+    table, values, outlying = shareable_values(table, schema.names, columns.patient)
+    identifiers = columns.identifiers | table.identifiers | codes_in_text(table)
     dataset = Dataset(
         schema=schema,
         values=values,
         outlying=outlying,
-        response=labelled.classes,
-        patient=guarded.patient,
-        follow_up=labelled.ends.time if labelled.ends else None,
-        status=labelled.ends.status if labelled.ends else None,
+        response=coded.classes,
+        patient=columns.patient,
+        follow_up=coded.ends.time if coded.ends else None,
+        status=coded.ends.status if coded.ends else None,
         site=None if plan.site is None else _sites(table, plan.site),
         time=None if plan.time is None else _times(table, plan.time),
     )
     dataset = kind_of(schema.outcome).with_censoring_model(with_sampling(dataset, table, plan))
     table = table.noting(*sampling_findings(dataset, table))
-    return Cohort(dataset, table, guarded.identifier, intake.unused, identifiers)
+    return Cohort(dataset, table, columns.identifier, screened.unused, identifiers)
 
 
 def check_names(table: Table, plan: Plan) -> None:
@@ -322,15 +322,15 @@ def check_names(table: Table, plan: Plan) -> None:
         raise InputError("predictors is empty. Name some columns, or leave it out to use them all.")
 
 
-def _outcome_codings(labelled: CodedOutcome) -> list[Ints]:
-    merged = labelled.ends or labelled.recorded.max() >= len(labelled.outcome.levels)
-    return [labelled.classes, labelled.recorded] if merged else [labelled.classes]
+def _outcome_codings(coded: CodedOutcome) -> list[Ints]:
+    merged = coded.ends or coded.recorded.max() >= len(coded.outcome.levels)
+    return [coded.classes, coded.recorded] if merged else [coded.classes]
 
 
-def _require_predictors(guarded: ScreenedColumns) -> None:
-    if guarded.predictors:
+def _require_predictors(columns: ScreenedColumns) -> None:
+    if columns.predictors:
         return
-    table = guarded.table
+    table = columns.table
     left_out = [f"{e.column}: {e.reason}" for e in table.ledger if e.action == "column-excluded"]
     why = f"Left out: {quoted(left_out)}." if left_out else "It holds only the outcome."
     raise InputError(f"{table.source} has no column to predict from.  {why}")

@@ -92,7 +92,7 @@ class RowTexts:
         return np.array([sha256(f"{seed}:{text}".encode()).digest()[0] < 128 for text in first])
 
 
-def roll_of(
+def row_texts_of(
     table: Table, predictors: Sequence[str], identifier: str | None, patient: Ints, *, key: bytes
 ) -> RowTexts:
     """`table` has the predictors as a model reads them, so their spelling does not matter."""

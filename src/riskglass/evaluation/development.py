@@ -62,7 +62,9 @@ class Development(HeldOutPredictions):
         return [row.choice for row in self.leaderboard if row.choice and row.choice.weight]
 
 
-def judge(dataset: Dataset, plan: Plan, predictions: HeldOutPredictions) -> Development:
+def evaluate_procedure(
+    dataset: Dataset, plan: Plan, predictions: HeldOutPredictions
+) -> Development:
     held_out, baseline, procedure = (
         predictions.held_out,
         predictions.baseline,
@@ -71,7 +73,7 @@ def judge(dataset: Dataset, plan: Plan, predictions: HeldOutPredictions) -> Deve
     apparent = point_estimates(scored(predictions.model, dataset, risk=predictions.own_risk))
     performance = measure(held_out)
     if plan.validation.scheme == "bootstrap":
-        performance = _optimism_corrected(performance, apparent, dataset, procedure.built[:-1])
+        performance = _optimism_corrected(performance, apparent, dataset, procedure.fitted[:-1])
     return Development(
         **vars(predictions),
         performance=performance,
@@ -131,7 +133,7 @@ def _leaderboard(
             choice=choice,
         )
 
-    deployed = searched.built[-1]
+    deployed = searched.fitted[-1]
     fitted = [row("baseline", baseline, deployed.baseline.choice)]
     fitted += (row("candidate", candidates[c.choice.name], c.choice) for c in deployed.contenders)
     return (
@@ -139,7 +141,7 @@ def _leaderboard(
         *sorted(fitted, key=lambda each: each.measures["log_loss"].estimate),
         *(
             LeaderboardRow(name=c.name, status="beaten", reason=f"raced on {b.rows:,} rows")
-            for c, b in sorted(searched.beaten, key=lambda each: -each[1].rows)
+            for c, b in sorted(searched.eliminated, key=lambda each: -each[1].rows)
         ),
         *(
             LeaderboardRow(name=c.name, status="failed", reason=f.reason)

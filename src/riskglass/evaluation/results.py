@@ -88,7 +88,7 @@ class ModelDevelopment(Record):
 
 
 class Results(Record):
-    """One model judged on one cohort. A saved model on a new cohort has no `making`.
+    """One model judged on one cohort. A saved model on a new cohort has no `development`.
 
     `tested_on` completes "judged on ...", such as "held-out patients". With `ranking_only`, the
     model or the cohort is a case-control sample with no prevalence, and no risk is to be shown.
@@ -110,7 +110,7 @@ class Results(Record):
     follow_up: FollowUpResults | None = Field(default=None, exclude_if=lambda found: found is None)
     comparator: Comparator | None = None
     subgroups: tuple[SubgroupAnalysis, ...] = ()
-    making: ModelDevelopment | None = None
+    development: ModelDevelopment | None = None
     findings: tuple[Finding, ...] = ()
     versions: dict[str, str]
     fingerprint: str
@@ -135,12 +135,14 @@ class Results(Record):
 
     @property
     def bootstrapped(self) -> bool:
-        return self.making is not None and self.making.plan.validation.scheme == "bootstrap"
+        return (
+            self.development is not None and self.development.plan.validation.scheme == "bootstrap"
+        )
 
     @property
     def tested_once(self) -> bool:
         """Whether one model, and not one for each fold, is behind all the validated figures."""
-        return self.making is None or self.making.tested_models == 1
+        return self.development is None or self.development.tested_models == 1
 
     @property
     def held_out_counts(self) -> str:
@@ -242,7 +244,7 @@ def development_results(
 ) -> Results:
     model, card = saved.risk_model, saved.card
     timed = follow_up_results(cohort.dataset, development.held_out, development.folds)
-    making = ModelDevelopment(
+    record = ModelDevelopment(
         plan=plan,
         tested_models=len(development.folds),
         leaderboard=development.leaderboard,
@@ -269,7 +271,7 @@ def development_results(
         sample_size=development_size(cohort.dataset, plan),
         follow_up=timed,
         comparator=rival,
-        making=making,
+        development=record,
         findings=card.findings,
         versions=card.versions,
         fingerprint=card.fingerprint,
@@ -297,14 +299,14 @@ def changes_in(
     )
 
 
-def _making(making: ModelDevelopment) -> dict[str, Any]:
+def _development(development: ModelDevelopment) -> dict[str, Any]:
     caution = "The final model on its own training rows. It flatters the model: quote validated."
     paths: Any = {"data": True, "variants": {"__all__": {"data"}}}
     return {
-        "apparent": {"note": caution, **making.apparent},
-        **making.model_dump(mode="json", exclude={"apparent", "plan"}),
+        "apparent": {"note": caution, **development.apparent},
+        **development.model_dump(mode="json", exclude={"apparent", "plan"}),
         "settings": without_paths(
-            making.plan.model_dump(mode="json", exclude=paths, exclude_none=True)
+            development.plan.model_dump(mode="json", exclude=paths, exclude_none=True)
         ),
     }
 
@@ -315,7 +317,7 @@ def results_json(
     """Strict JSON, with null for what could not be determined. `extra` adds top-level keys."""
     outcome, flow = results.outcome, results.flow
     rest = results.model_dump(
-        mode="json", exclude={"flow": True, "making": True, "performance": {"measures"}}
+        mode="json", exclude={"flow": True, "development": True, "performance": {"measures"}}
     )
     if results.ranking_only:
         curves = rest["curves"]["classes"]
@@ -331,7 +333,7 @@ def results_json(
         "validated": results.performance.measures,
         "findings": rest.pop("findings"),
         "verdict": {"better_than_chance": results.informative, **verdict.model_dump()},
-        **(_making(results.making) if results.making else {}),
+        **(_development(results.development) if results.development else {}),
         **rest,
         **(extra or {}),
     }

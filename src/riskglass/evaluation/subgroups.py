@@ -21,7 +21,7 @@ from riskglass.outcomes.time_to_event import TimeToEvent, ends
 from riskglass.stats.uncertainty import mapped
 
 # With fewer patients than this in a class, an AUROC's interval is about 0.25 wide or more.
-ENOUGH_TO_JUDGE = 20
+FEWEST_PER_OUTCOME = 20
 MOST_GROUPS = 200
 MISSING = "Missing"
 
@@ -137,7 +137,7 @@ def _subgroups(
         status: Literal["judged", "too-small", "suppressed"] = "suppressed"
         measures = {}
         if sizes[-2] >= SMALLEST_GROUP:
-            status = "judged" if sizes[0] >= ENOUGH_TO_JUDGE else "too-small"
+            status = "judged" if sizes[0] >= FEWEST_PER_OUTCOME else "too-small"
             exact = all(count.exact for count in counts)
             own = ("sensitivity",) if outcome.follow_up and counts[1].exact else ()
             measures = _measures(held_out.take(entry_group == place), exact=exact, also=own)

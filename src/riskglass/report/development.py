@@ -64,8 +64,8 @@ def _why_unscored(rows: Sequence[LeaderboardRow]) -> Iterator[str]:
         yield f"{names}: {reason.rstrip('.')}."
 
 
-def leaderboard(results: Results, making: ModelDevelopment) -> Section:
-    rows = making.leaderboard
+def leaderboard(results: Results, development: ModelDevelopment) -> Section:
+    rows = development.leaderboard
     text = (
         "Every score comes from the same held-out patients. The final model’s row judges a "
         "choice made without them, so it need not be the best; picking the best row now would "
@@ -139,8 +139,8 @@ def explanation(results: Results, interpretation: Interpretation) -> Section:
     return Section("explanation", "What drives the risk", blocks)
 
 
-def stability(results: Results, making: ModelDevelopment) -> Section | None:
-    found = making.stability
+def stability(results: Results, development: ModelDevelopment) -> Section | None:
+    found = development.stability
     if found is None:
         return None
     gap = max(each.overall_mape for each in found.instability)
@@ -160,22 +160,22 @@ def development_report(
     results: Results, interpretation: Interpretation, *, extra: Sequence[Section] = ()
 ) -> Document:
     """`extra` sections go after those on the model, and before the findings."""
-    making = results.making
-    if making is None:
+    development = results.development
+    if development is None:
         raise ValueError("these results do not say how the model was made")
     ranks = results.ranking_only
     parts = (
         sections.patients(results),
         (ranking if ranks else sections).performance(results),
         None if ranks else sections.decisions(results),
-        leaderboard(results, making),
+        leaderboard(results, development),
         (ranking.explanation if ranks else explanation)(results, interpretation),
         sections.subgroups(results),
-        stability(results, making),
-        model_section(results, making),
+        stability(results, development),
+        model_section(results, development),
         *extra,
         sections.findings(results),
-        manuscript(results, methods(results, making, interpretation)),
+        manuscript(results, methods(results, development, interpretation)),
     )
     body = [section for section in parts if section]
     return Document(

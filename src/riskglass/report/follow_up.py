@@ -181,9 +181,11 @@ def outcome_methods(results: Results) -> Iterator[str]:
         yield "Other patients were censored at their last contact, and none was excluded for that."
 
 
-def learner_methods(results: Results, making: ModelDevelopment) -> Iterator[str]:
+def learner_methods(results: Results, development: ModelDevelopment) -> Iterator[str]:
     """Sentences for a paper's Methods, on how the candidates learned from censored follow-up."""
-    tried = [row.choice for row in making.leaderboard if row.choice and row.status == "candidate"]
+    tried = [
+        row.choice for row in development.leaderboard if row.choice and row.status == "candidate"
+    ]
     hazards = [choice for choice in tried if LEARNERS[choice.learner].hazards]
     for follow_up, _ in _timed(results):
         if hazards:

@@ -46,11 +46,13 @@ def _who(results: Results) -> Iterator[str]:
     yield from population_shares(results)
     yield from amounts(results)
     yield results.held_out_counts
-    if results.making:
-        parts = [f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.making.members]
-        alone = f"was {in_sentence(results.making.members[0].name)}"
+    if results.development:
+        parts = [
+            f"{in_sentence(m.name)} ({percent(m.weight)})" for m in results.development.members
+        ]
+        alone = f"was {in_sentence(results.development.members[0].name)}"
         yield f"The final model {alone if len(parts) == 1 else f'combined {listed(parts)}'}."
-        yield from proportionality_text(results.making.hazard_ratios)
+        yield from proportionality_text(results.development.hazard_ratios)
 
 
 def _stated(value: Estimate, digits: int = 2) -> str:
@@ -91,12 +93,12 @@ def _over_time(results: Results) -> Iterator[str]:
 
 def _how_well(results: Results) -> Iterator[str]:
     found = results.performance.measures
-    kind = "internally validated" if results.making else "validated"
+    kind = "internally validated" if results.development else "validated"
     kind = "optimism-corrected" if results.bootstrapped else kind
     mean = results.kind.phrases.by_when if results.kind.has_event else ", averaged over the levels,"
     yield f"The {kind} AUROC{mean} was {_stated(found['auroc'])}."
-    if results.making:
-        apparent = number(results.making.apparent["auroc"], interval_digits(found["auroc"]))
+    if results.development:
+        apparent = number(results.development.apparent["auroc"], interval_digits(found["auroc"]))
         yield f"The apparent AUROC was {apparent}."
     if not results.informative:
         yield (

@@ -93,7 +93,7 @@ def _data(results: Results) -> Iterator[str]:
             f"The outcome was {outcome.title}, with the {order}levels {listed(outcome.levels)}; "
             "the risk of each level was modelled."
         )
-    if results.making and outcome.name in results.making.plan.derive.add:
+    if results.development and outcome.name in results.development.plan.derive.add:
         yield f"It was computed from the measurements by riskglass’s definition {outcome.name}."
     titles = [variable.title for _, variable in schema.modelled]
     yield f"We considered {counted(len(titles), 'candidate predictor')}: {listed(titles)}."
@@ -107,11 +107,11 @@ def _data(results: Results) -> Iterator[str]:
         yield f"All eligible rows were used. {size.conclusion} {size.assumptions}"
 
 
-def _missing_values(results: Results, making: ModelDevelopment) -> Iterator[str]:
-    steps = making.plan.steps
+def _missing_values(results: Results, development: ModelDevelopment) -> Iterator[str]:
+    steps = development.plan.steps
     if any(each.columns[0].missing.high for each in results.characteristics.variables):
         yield _IMPUTATION[steps.imputation]
-        tried = {row.choice.learner for row in making.leaderboard if row.choice}
+        tried = {row.choice.learner for row in development.leaderboard if row.choice}
         if steps.imputation == "indicator" and not all(LEARNERS[n].regression for n in tried):
             yield "Tree learners that can route such missing numbers themselves were left to do so."
         unless = ", and had no such indicator" if steps.imputation == "indicator" else ""
@@ -203,11 +203,13 @@ def _combination(search: Search, candidates: int, *, judged: str) -> str:
     )
 
 
-def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
-    search, validation = making.plan.search, making.plan.validation
+def _search(results: Results, development: ModelDevelopment) -> Iterator[str]:
+    search, validation = development.plan.search, development.plan.validation
 
     def named(status: str) -> list[str]:
-        return sorted(in_sentence(row.name) for row in making.leaderboard if row.status == status)
+        return sorted(
+            in_sentence(row.name) for row in development.leaderboard if row.status == status
+        )
 
     fitted = named("candidate")
     if beaten := named("beaten"):
@@ -217,7 +219,7 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
         )
     models = counted(len(fitted), "remaining candidate" if beaten else "candidate model")
     yield f"We fitted {'the ' if beaten else ''}{models}: {listed(fitted)}."
-    yield from learner_methods(results, making)
+    yield from learner_methods(results, development)
     how = f"inner cross-validation of the {_METRICS[search.metric]}"
     if validation.splits:
         tuning = f"a tuning set (one in {validation.folds} of the training patients)"
@@ -236,7 +238,7 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
     judged = "tuning-set" if validation.splits else "cross-validated"
     yield _combination(search, len(fitted), judged=judged)
     inner = "tuning-set" if validation.splits else "out-of-fold"
-    yield _CALIBRATION[making.plan.steps.calibration].format(inner=inner)
+    yield _CALIBRATION[development.plan.steps.calibration].format(inner=inner)
     if results.follow_up:
         yield (
             "The risk by any other time was that risk, recalibrated on the log-odds with an "
@@ -251,27 +253,27 @@ def _search(results: Results, making: ModelDevelopment) -> Iterator[str]:
         yield f"The classification threshold was a risk of {risk} ({results.threshold.rule})."
 
 
-def _scheme(making: ModelDevelopment) -> str:
+def _scheme(development: ModelDevelopment) -> str:
     """The validation scheme, to follow "validated by"."""
-    plan, validation = making.plan, making.plan.validation
+    plan, validation = development.plan, development.plan.validation
     repeats, share = validation.repeats or 1, percent(validation.holdout or 0)
     repeated = f", repeated {repeats} times" if repeats > 1 else ""
     return {
         "nested": f"nested {validation.folds}-fold cross-validation{repeated}",
         "holdout": f"holding out a random {share} of patients{repeated}",
         "bootstrap": f"the bootstrap, with {counted(repeats, 'resample')} of patients",
-        "site": f"holding out sites ({plan.site}) in turn, in {making.tested_models} folds",
+        "site": f"holding out sites ({plan.site}) in turn, in {development.tested_models} folds",
         "time": f"holding out about the latest {share} of rows by {plan.time}",
     }[validation.scheme]
 
 
-def _validation(results: Results, making: ModelDevelopment) -> Iterator[str]:
-    validation = making.plan.validation
+def _validation(results: Results, development: ModelDevelopment) -> Iterator[str]:
+    validation = development.plan.validation
     where = "done in the" if results.tested_once else "repeated within each"
     yield (
-        f"The whole procedure was internally validated by {_scheme(making)}. Every data-driven "
-        f"step above, from imputation to the threshold, was {where} training part, and the final "
-        "model was then fitted to all patients."
+        f"The whole procedure was internally validated by {_scheme(development)}. "
+        f"Every data-driven step above, from imputation to the threshold, was {where} "
+        "training part, and the final model was then fitted to all patients."
     )
     if validation.tunes_on_holdout:
         yield "For that final fit alone, the held-out patients served as the tuning set."
@@ -279,16 +281,16 @@ def _validation(results: Results, making: ModelDevelopment) -> Iterator[str]:
         yield (
             "The AUROC, log loss, Brier score and calibration slope were corrected for optimism by "
             "Harrell’s method, with out-of-bag intervals stretched to cover the correction. Other "
-            f"measures and all curves use the out-of-bag patients of {making.tested_models} "
+            f"measures and all curves use the out-of-bag patients of {development.tested_models} "
             "resamples."
         )
     yield from measures(results)
-    if making.tested_models > 1:
+    if development.tested_models > 1:
         yield (
             "AUROCs were computed within each held-out part and averaged, and intervals were "
             "widened for the overlap between training parts."
         )
-    if found := making.stability:
+    if found := development.stability:
         yield (
             f"Instability was assessed by rebuilding the final model’s candidates on "
             f"{counted(found.resamples, 'bootstrap resample')}."
@@ -318,7 +320,9 @@ def measures(results: Results) -> Iterator[str]:
 def software(results: Results, seed: int | None) -> str:
     versions = dict(results.versions)
     own = versions.pop("riskglass")
-    tried = " ".join(row.name for row in results.making.leaderboard) if results.making else ""
+    tried = (
+        " ".join(row.name for row in results.development.leaderboard) if results.development else ""
+    )
     for library, sign in _ONLY_IF_TRIED.items():
         if sign not in tried and not (sign == "LightGBM" and "Additive" in tried):
             versions.pop(library, None)
@@ -344,17 +348,21 @@ def _explained(results: Results, interpretation: Interpretation | None) -> str:
 
 
 def methods(
-    results: Results, making: ModelDevelopment, interpretation: Interpretation | None = None
+    results: Results, development: ModelDevelopment, interpretation: Interpretation | None = None
 ) -> list[Paragraph]:
-    steps = making.plan.steps
-    prepared = *_missing_values(results, making), *_columns(results, steps), *_training_rows(steps)
+    steps = development.plan.steps
+    prepared = (
+        *_missing_values(results, development),
+        *_columns(results, steps),
+        *_training_rows(steps),
+    )
     closing = (
-        *hazard_ratio_methods(making.hazard_ratios),
+        *hazard_ratio_methods(development.hazard_ratios),
         _explained(results, interpretation),
-        software(results, making.plan.seed),
+        software(results, development.plan.seed),
     )
     return [
         paragraph(*_data(results)),
-        paragraph(*prepared, *_search(results, making)),
-        paragraph(*_validation(results, making), *closing),
+        paragraph(*prepared, *_search(results, development)),
+        paragraph(*_validation(results, development), *closing),
     ]

@@ -93,8 +93,8 @@ def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain
     return Row([term.title, term.contrast, shown, probability(term.p)], style)
 
 
-def _ratios(results: Results, making: ModelDevelopment) -> Iterator[Block]:
-    found, hazards = making.odds_ratios, making.hazard_ratios
+def _ratios(results: Results, development: ModelDevelopment) -> Iterator[Block]:
+    found, hazards = development.odds_ratios, development.hazard_ratios
     yield Heading("Hazard ratios" if hazards else "Odds ratios from plain logistic regression")
     if not any(each.terms for each in hazards) and not found.terms:
         yield Paragraph(f"Not given. {hazards[0].reason if hazards else found.reason}")
@@ -145,17 +145,17 @@ def _member(choice: TunedCandidate) -> Row:
     return Row([choice.name, share(choice.weight), choice.stage, ", ".join(settings) or NOT_SHOWN])
 
 
-def model_section(results: Results, making: ModelDevelopment) -> Section:
-    members, used = making.members, results.titles(making.predictors_used)
+def model_section(results: Results, development: ModelDevelopment) -> Section:
+    members, used = development.members, results.titles(development.predictors_used)
     what = "a single model" if len(members) == 1 else f"a blend of {len(members)} models"
     text = f"The final model, refitted on all patients, is {what}."
     text += f" It uses {listed(used) or 'no predictor'}."
     text += " The file model.riskglass holds all of it" + (
-        "." if making.portable else ", but for the engine."
+        "." if development.portable else ", but for the engine."
     )
     if results.ranking_only:
         text += " With no prevalence it has no intercept, so no equation for a risk is given."
-    elif making.equation is None:
+    elif development.equation is None:
         text += " It is not a plain logistic model, so it has no short equation or nomogram."
     rows = [_member(each) for each in members]
     header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
@@ -164,9 +164,9 @@ def model_section(results: Results, making: ModelDevelopment) -> Section:
         ReportTable("members", "What the final model is made of", header, rows, prose=(0, 2, 3)),
     ]
     if selection := members[0].selection:
-        own = making.plan.steps.selector == "own" and len(members) > 1
+        own = development.plan.steps.selector == "own" and len(members) > 1
         blocks += _selection(results, selection, f" for {members[0].name}" if own else "")
-    if making.equation:
+    if development.equation:
         by_when = results.kind.phrases.by_when
-        blocks += _equation(making.equation, informative=results.informative, by_when=by_when)
-    return Section("model", "The model", [*blocks, *_ratios(results, making)])
+        blocks += _equation(development.equation, informative=results.informative, by_when=by_when)
+    return Section("model", "The model", [*blocks, *_ratios(results, development)])

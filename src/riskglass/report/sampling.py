@@ -35,7 +35,7 @@ def design_methods(results: Results) -> Iterator[str]:
     if (design := results.design) is None:
         return
     used = "every estimate"
-    if results.making:
+    if results.development:
         used = "fitting, tuning, calibration, the threshold and every estimate"
     if design.case_control:
         yield "This was a case-control sample."
@@ -61,9 +61,9 @@ def design_methods(results: Results) -> Iterator[str]:
     if units.lone:
         yield f"Strata with a single unit ({units.lone:,}) were centred at the overall mean."
     if (
-        results.making
+        results.development
         and design.psu
-        and results.making.plan.validation.scheme not in ("site", "time")
+        and results.development.plan.validation.scheme not in ("site", "time")
     ):
         yield (
             "Each sampling unit was kept whole in validation."

@@ -13,7 +13,7 @@ from riskglass.evaluation.characteristics import NOT_SHOWN, Characteristics
 from riskglass.evaluation.curves import Curves
 from riskglass.evaluation.decisions import ThresholdRow
 from riskglass.evaluation.results import Results
-from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE, Subgroup
+from riskglass.evaluation.subgroups import FEWEST_PER_OUTCOME, Subgroup
 from riskglass.report.cells import (
     MEASURES,
     digits_of,
@@ -106,10 +106,10 @@ def _comparator(results: Results) -> str:
 
 
 def _risk_table(results: Results) -> ReportTable:
-    measures, making = results.performance.measures, results.making
+    measures, development = results.performance.measures, results.development
     rows: list[list[Cell]] = []
     for name in (name for name in _OF_RISKS if name in measures):
-        own = making.apparent.get(name) if making else None
+        own = development.apparent.get(name) if development else None
         digits = interval_digits(measures[name], digits_of(name, fine=True))
         apparent = "" if own is None else plain(own, digits)
         title, meaning = MEASURES[name]
@@ -129,7 +129,7 @@ def _risk_table(results: Results) -> ReportTable:
     else:
         notes.append(f"The AUROC is the {results.performance.auroc_average}.")
     header = ["Measure", "Validated (95% CI)", "Apparent", "How to read it"]
-    if making is None:
+    if development is None:
         header, rows = [*header[:2], header[3]], [[*row[:2], row[3]] for row in rows]
     else:
         notes.append(
@@ -182,7 +182,7 @@ def performance(results: Results) -> Section:
     text = (
         f"Every validated figure comes from {results.performance.patients:,} {results.tested_on}."
     )
-    if results.making:
+    if results.development:
         text += " Each was scored by a model that was tuned, fitted and calibrated without them."
     if by_when := results.kind.phrases.by_when:
         text += f" The outcome here is the event{by_when}, and the figures allow for censoring."
@@ -352,7 +352,7 @@ def subgroups(results: Results) -> Section | None:
     names = (["auroc"] if results.ranking_only else names) + [*results.kind.call_measures[:1]]
     rows = list(_subgroup_rows(results, names))
     statuses = {group.status for grouping in results.subgroups for group in grouping.groups}
-    few = f"Too small to judge: fewer than {ENOUGH_TO_JUDGE} patients with one of the outcomes."
+    few = f"Too small to judge: fewer than {FEWEST_PER_OUTCOME} patients with one of the outcomes."
     notes = [f"Counts are of the {results.tested_on}."] if results.held_out_counts else []
     if results.flow.weighted:
         notes.append("Counts are of people, and the measures are weighted.")

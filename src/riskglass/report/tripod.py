@@ -39,7 +39,7 @@ def _opening() -> list[Item]:
 
 
 def _data(results: Results) -> list[Item]:
-    made = results.making is not None
+    made = results.development is not None
     source = "Name the source, and say how representative it is."
     if results.design:
         source = "Name the source, and say how the sample was drawn and any weights were made."
@@ -74,12 +74,12 @@ def _data(results: Results) -> list[Item]:
 
 
 def _by_site(results: Results) -> bool:
-    site = results.making.plan.site if results.making else None
+    site = results.development.plan.site if results.development else None
     return any(each.column in (site, "") for each in results.subgroups)
 
 
 def _analysis(results: Results, *, updated: bool) -> list[Item]:
-    made, sites = results.making is not None, _by_site(results)
+    made, sites = results.development is not None, _by_site(results)
     developed, evaluated = ("manuscript", "") if made else ("", "manuscript")
     clusters = "If patients come from several centres, say how that was handled."
     surveyed = "manuscript" if results.design and results.design.psu else ""
@@ -137,7 +137,7 @@ def _openness() -> list[Item]:
 
 
 def _findings(results: Results, *, updated: bool) -> list[Item]:
-    made, sites = results.making is not None, _by_site(results)
+    made, sites = results.development is not None, _by_site(results)
     groups = "" if results.subgroups else "Add key subgroups."
     centres = "If there are several centres, report how they differ."
     access = "Say where model.riskglass can be had."
@@ -164,7 +164,7 @@ def _findings(results: Results, *, updated: bool) -> list[Item]:
 
 
 def _discussion(results: Results) -> list[Item]:
-    made = results.making is not None
+    made = results.development is not None
     return [
         Item("25", "Interpretation", left="Discuss the results, fairness and earlier studies."),
         Item("26", "Limitations", "findings", "Add those of the design and the data."),

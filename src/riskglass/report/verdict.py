@@ -79,7 +79,7 @@ def _assumed(results: Results) -> Iterator[str]:
         when = "the time to an event"
     yield f"The outcome is {when}, and every predictor is known before it."
     yield from assumed_censoring(results)
-    if results.making is None:
+    if results.development is None:
         yield "None of these patients helped to build the model."
 
 
@@ -170,7 +170,7 @@ def _how_sure(results: Results) -> str:
     if math.isnan(auroc.low):
         return "There is no interval, so the model has not been shown to beat chance."
     basis = f"judged on {patients:,} {results.tested_on}"
-    if results.making and results.tested_once:
+    if results.development and results.tested_once:
         basis += f", a single hold-out from the {results.flow.patients:,}"
     if results.bootstrapped:
         basis = f"on {results.flow.patients:,} patients, corrected for optimism by the bootstrap"
@@ -293,7 +293,7 @@ def _worries(results: Results) -> tuple[VerdictPoint, tuple[str, ...]]:
         )
     grave += _blind_spots(results) if results.informative else ()
     text = "It has not been tested on a separate cohort, where models usually do worse."
-    if results.making is None:
+    if results.development is None:
         text = "These figures describe this cohort; others may differ."
     if not results.informative:
         text = "Do not use this model, or read meaning into its predictors."

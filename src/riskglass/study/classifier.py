@@ -79,7 +79,7 @@ class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         jobs = default_jobs() if self.n_jobs == -1 else self.n_jobs
         with Workers(jobs=jobs) as workers:
             searched = run_procedure(dataset, plan, [outer], workers)
-        self.model_ = searched.built[0].model
+        self.model_ = searched.fitted[0].model
         self.failed_ = {candidate.name: failure.reason for candidate, failure in searched.failed}
         return self
 

@@ -21,7 +21,7 @@ from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.sampling import of_ranking, ranks_only
 from riskglass.evaluation.describe import summarise
-from riskglass.evaluation.development import Development, judge
+from riskglass.evaluation.development import Development, evaluate_procedure
 from riskglass.evaluation.findings import could_not_rebuild, development_findings
 from riskglass.evaluation.results import development_results
 from riskglass.evaluation.sample_size import sample_size_findings
@@ -192,7 +192,7 @@ def fit_cohort(
     if plan.search.effort != "quick":
         # Idle, they would hold half a gigabyte to save a few seconds of drawing.
         workers.stop()
-    development = judge(dataset, plan, predictions)
+    development = evaluate_procedure(dataset, plan, predictions)
     if deadline is not None:
         plan = _recording_what_finished(plan, development)
     risk_model = _with_background(predictions, dataset, plan.seed)
@@ -204,7 +204,7 @@ def fit_cohort(
     results = development_results(model, cohort, plan, development, stability)
     variants = fit_arms(arms, workers, progress)
     primary = PrimaryAnalysis(model, plan, cohort, development, explanation, results, variants)
-    return Run(**vars(primary), addenda=run_analyses(primary, workers), jobs=workers.jobs)
+    return Run(**vars(primary), analyses=run_analyses(primary, workers), jobs=workers.jobs)
 
 
 def _with_background(predictions: HeldOutPredictions, dataset: Dataset, seed: int) -> RiskModel:

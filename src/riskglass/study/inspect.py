@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from riskglass.cohort.build import Intake, admit, build_cohort, guard
+from riskglass.cohort.build import ScreenedTable, admit, build_cohort, guard
 from riskglass.cohort.derivation import Derivation
 from riskglass.cohort.shape.patients import parted, shaped
 from riskglass.core.errors import InputError, quoted
@@ -209,15 +209,15 @@ def inspect(
             + setting("outcome")
             + ", the column in which the event is recorded."
         )
-    intake, obstacles, settled = _shaped_if_possible(source, plan)
+    screened, obstacles, settled = _shaped_if_possible(source, plan)
     # What was worked out of a REDCap export is shown, so that it can be changed.
     plan = plan.model_copy(update={"id": settled.id or plan.id, "redcap": settled.redcap})
     if out is not None:
         target = Path(out)
         with staged(target, overwrite=overwrite) as draft:
-            text = study_template(plan, intake, folder=target.resolve().parent)
+            text = study_template(plan, screened, folder=target.resolve().parent)
             draft.write_text(text, encoding="utf-8")
-    return _inspection(intake, plan, obstacles)
+    return _inspection(screened, plan, obstacles)
 
 
 def _study(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
@@ -228,63 +228,63 @@ def _study(data: Source, settings: dict[str, Any]) -> tuple[Source, Plan]:
     return data, make_plan(**{**settings, "outcome": settings["outcome"] or "", "data": path})
 
 
-def _shaped_if_possible(source: Source, plan: Plan) -> tuple[Intake, list[Finding], Plan]:
+def _shaped_if_possible(source: Source, plan: Plan) -> tuple[ScreenedTable, list[Finding], Plan]:
     """While a question about the shape is open, the patients' own table is shown as it is."""
     try:
         table, settled = shaped(source, plan)
     except QuestionError as error:
         bare = Plan(outcome="", reading=plan.reading)
-        intake, obstacles = _as_far_as_possible(admit(parted(source)[0], bare), bare)
-        return replace(intake, question=error.question), obstacles, plan
+        screened, obstacles = _as_far_as_possible(admit(parted(source)[0], bare), bare)
+        return replace(screened, question=error.question), obstacles, plan
     return *_as_far_as_possible(admit(table, settled), settled), settled
 
 
-def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[Intake, list[Finding]]:
+def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[ScreenedTable, list[Finding]]:
     """What a fit would do, and why it would stop or fall short. Columns are shown either way."""
-    intake, obstacles = None, []
+    screened, obstacles = None, []
     try:
         if plan.outcome:
-            intake = guard(derivation, plan)
-            size = sample_size_findings(build_cohort(intake, plan).dataset, plan)
+            screened = guard(derivation, plan)
+            size = sample_size_findings(build_cohort(screened, plan).dataset, plan)
             obstacles += [finding for finding in size if finding.severity != "note"]
     except QuestionError as error:
-        intake = intake or guard(derivation, plan, with_outcome=False)
-        intake = replace(intake, question=error.question)
+        screened = screened or guard(derivation, plan, with_outcome=False)
+        screened = replace(screened, question=error.question)
     except InputError as error:
         obstacles.append(
             Finding(code="cannot-fit", severity="serious", domain="analysis", message=str(error))
         )
-    return intake or guard(derivation, plan, with_outcome=False), obstacles
+    return screened or guard(derivation, plan, with_outcome=False), obstacles
 
 
-def _inspection(intake: Intake, plan: Plan, obstacles: list[Finding]) -> Inspection:
-    table = intake.guarded.table
-    outcome = intake.labelled.outcome if intake.labelled else None
+def _inspection(screened: ScreenedTable, plan: Plan, obstacles: list[Finding]) -> Inspection:
+    table = screened.columns.table
+    outcome = screened.coded.outcome if screened.coded else None
     return Inspection(
         source=table.source,
         form=table.form,
         rows_read=table.rows_read,
         rows_used=len(table.frame),
-        patients=intake.guarded.table.count_patients(intake.guarded.patient),
+        patients=screened.columns.table.count_patients(screened.columns.patient),
         outcome=outcome.name if outcome else None,
         event=outcome.event if outcome else None,
-        columns=tuple(_summary(name, intake, plan) for name in table.variables),
+        columns=tuple(_summary(name, screened, plan) for name in table.variables),
         ledger=tuple(LedgerLine(**vars(entry)) for entry in table.ledger),
         findings=gravest_first((*obstacles, *table.findings)),
-        question=intake.question,
+        question=screened.question,
         plan=plan,
     )
 
 
-def _summary(name: str, intake: Intake, plan: Plan) -> ColumnSummary:
-    table = intake.guarded.table
+def _summary(name: str, screened: ScreenedTable, plan: Plan) -> ColumnSummary:
+    table = screened.columns.table
     variable, column = table.variable(name), table.frame[name]
-    if variable.kind == intake.derivation.table.variable(name).kind and name != plan.outcome:
+    if variable.kind == screened.derivation.table.variable(name).kind and name != plan.outcome:
         # As it was read: a level too rare to model is often a slip that the user can correct.
-        column = intake.derivation.table.frame[name].loc[column.index]
+        column = screened.derivation.table.frame[name].loc[column.index]
     reasons = (e.reason for e in table.ledger if e.action == "column-excluded" and e.column == name)
-    used = name in intake.guarded.predictors
-    shown = column.dropna() if name not in intake.guarded.identifiers else column.iloc[:0]
+    used = name in screened.columns.predictors
+    shown = column.dropna() if name not in screened.columns.identifiers else column.iloc[:0]
     counts = shown.value_counts(sort=False) if variable.kind == "categorical" else {}
     return ColumnSummary(
         **variable.model_dump(include={"name", "label", "kind", "unit", "role"}),

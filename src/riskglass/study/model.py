@@ -258,15 +258,15 @@ class Model(SavedModel):
         """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
         from riskglass.cohort.new.matching import match_cohort
 
-        arrival = match_cohort(self, data, reading=reading, map=map)
-        arrival.refuse_if_misread()
-        _warn(arrival.table.findings, stacklevel=3)
-        if unknown := int((~arrival.labelled).sum()):
+        matched = match_cohort(self, data, reading=reading, map=map)
+        matched.refuse_if_misread()
+        _warn(matched.table.findings, stacklevel=3)
+        if unknown := int((~matched.has_outcome).sum()):
             raise InputError(
                 f"'{self.schema.outcome.name}' is missing in {counted(unknown, 'row')}. "
                 "Leave those rows out."
             )
-        dataset = arrival.cohort.dataset
+        dataset = matched.cohort.dataset
         folds = [(self.risk_model, np.arange(len(dataset)))]
         return permutation_importance(folds, dataset, shuffles=shuffles, seed=seed)
 

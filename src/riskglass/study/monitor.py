@@ -19,7 +19,7 @@ from riskglass.core.sampling import of_ranking
 from riskglass.core.wording import counted
 from riskglass.evaluation.external import origins_in, scored
 from riskglass.evaluation.performance import Performance, measure
-from riskglass.evaluation.subgroups import ENOUGH_TO_JUDGE
+from riskglass.evaluation.subgroups import FEWEST_PER_OUTCOME
 from riskglass.explain.shapley import affordable_patients, shapley_values
 from riskglass.model.card import Reference
 from riskglass.model.saved import SavedModel
@@ -104,7 +104,7 @@ def monitor(
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=REPORT_FILES)
         refuse_to_replace([data], Path(out))
-    arrival = match_cohort(
+    matched = match_cohort(
         model,
         data,
         reading=reading,
@@ -112,22 +112,22 @@ def monitor(
         outcome=outcome,
         event=event,
         id=id,
-        labelled=False,
+        outcome_required=False,
         sampling=make_plan(
             outcome=model.schema.outcome.name, weight=weight, strata=strata, psu=psu
         ),
     )
-    own = bool(origins_in(model, data, arrival.cohort, reading))
-    results = survey(model, arrival, false_alarm=false_alarm, own_patients=own)
-    found = Monitoring(model, arrival, results)
+    own = bool(origins_in(model, data, matched.cohort, reading))
+    results = check_drift(model, matched, false_alarm=false_alarm, own_patients=own)
+    found = Monitoring(model, matched, results)
     if out is not None:
         found.write(out, overwrite=overwrite)
     return found
 
 
-def survey(
+def check_drift(
     model: SavedModel,
-    arrival: MatchedCohort,
+    matched: MatchedCohort,
     *,
     false_alarm: float = drift.FALSE_ALARM,
     own_patients: bool = False,
@@ -136,8 +136,8 @@ def survey(
     model.require_cohort("Monitoring")
     if not model.risk_model.imputes:
         # Its summaries are of patients who had a risk. A finding counts the others.
-        arrival = arrival.with_a_risk
-    reference, patients = model.card.reference, count_patients(arrival.patient)
+        matched = matched.with_a_risk
+    reference, patients = model.card.reference, count_patients(matched.patient)
     if not 0 < false_alarm < 1:
         raise InputError(
             setting("false_alarm") + f" is a chance between 0 and 1, not {false_alarm:g}."
@@ -146,16 +146,16 @@ def survey(
         raise InputError("This model stores no summaries to monitor against. Fit it again.")
     if patients < FEWEST_PATIENTS:
         raise InputError(
-            f"{arrival.table.source} has {counted(patients, 'new patient')}, and monitoring needs "
+            f"{matched.table.source} has {counted(patients, 'new patient')}, and monitoring needs "
             f"{FEWEST_PATIENTS} or more. Give it a longer period."
         )
-    values, clusters = arrival.values, patients_of(arrival.observations)
+    values, clusters = matched.values, patients_of(matched.observations)
     risk = model.risk_model.risk(values)
-    performance, notes = _performance(model, arrival.with_a_risk, own_patients)
+    performance, notes = _performance(model, matched.with_a_risk, own_patients)
     shifts = [
         *drift.input_shifts(model.schema, model.card, model.predictors, values, clusters),
         *drift.risk_shifts(reference, risk, clusters),
-        *_attribution_shifts(model, reference, arrival),
+        *_attribution_shifts(model, reference, matched),
         *(drift.performance_shifts(model.card, performance) if performance else ()),
     ]
     measures = performance.measures if performance else {}
@@ -169,44 +169,44 @@ def survey(
     return DriftResults(
         rows=len(values),
         patients=patients,
-        with_outcome=int(arrival.labelled.sum()),
+        with_outcome=int(matched.has_outcome.sum()),
         false_alarm=false_alarm,
         shifts=judged,
-        misread=len(arrival.misread),
+        misread=len(matched.misread),
         measures=measures,
-        findings=gravest_first([*arrival.table.findings, *drift_findings(judged), *notes]),
+        findings=gravest_first([*matched.table.findings, *drift_findings(judged), *notes]),
     )
 
 
 def _attribution_shifts(
-    model: SavedModel, reference: Reference, arrival: MatchedCohort
+    model: SavedModel, reference: Reference, matched: MatchedCohort
 ) -> Iterator[drift.Shift]:
     if reference.attributions:
         count = min(_MOST_EXPLAINED, affordable_patients(model.risk_model))
-        rows = np.random.default_rng(0).permutation(len(arrival.values))[:count]
-        explanation = shapley_values(model.risk_model, arrival.values[rows])
-        patients = patients_of(arrival.observations).take(rows)
+        rows = np.random.default_rng(0).permutation(len(matched.values))[:count]
+        explanation = shapley_values(model.risk_model, matched.values[rows])
+        patients = patients_of(matched.observations).take(rows)
         yield from drift.attribution_shifts(reference, explanation, patients)
 
 
 def _performance(
-    model: SavedModel, arrival: MatchedCohort, own_patients: bool
+    model: SavedModel, matched: MatchedCohort, own_patients: bool
 ) -> tuple[Performance | None, list[Finding]]:
-    cohort, untested = arrival.cohort, "Calibration and discrimination were not tested"
+    cohort, untested = matched.cohort, "Calibration and discrimination were not tested"
     dataset = cohort.dataset
     rarest = int(patients_by_outcome(dataset).min())
     if own_patients:
         message = f"{untested}: the table may hold patients that the model was fitted to."
         return None, [limit("training-table", message, "Monitor the new patients alone.")]
-    if any(each.columns[0] not in model.predictors for each in arrival.misread):
+    if any(each.columns[0] not in model.predictors for each in matched.misread):
         message = f"{untested}: the follow-up or its status may have been misread."
         return None, [limit("outcomes-awaited", message)]
     if not len(dataset):
         message = f"{untested}: the table has no outcome '{model.schema.outcome.name}' yet."
         remedy = "If it is there under another name, use " + setting("outcome") + "."
         return None, [limit("outcomes-awaited", message, remedy)]
-    if rarest < ENOUGH_TO_JUDGE:
-        message = f"{untested}: that needs {ENOUGH_TO_JUDGE} patients with each outcome."
+    if rarest < FEWEST_PER_OUTCOME:
+        message = f"{untested}: that needs {FEWEST_PER_OUTCOME} patients with each outcome."
         if follow_up := model.schema.outcome.follow_up:
             when = follow_up.duration(follow_up.horizons[0])
             message += f" Only patients who were followed to {when} count as free of the event."

@@ -30,11 +30,11 @@ from riskglass.study.model import Model
 class Run(PrimaryAnalysis, Reported):
     """`model` holds no patient's data. Its methods, such as `risk` and `explain`, work here too.
 
-    `addenda` are the further analyses, by section. `jobs` cores interpret the model.
+    `analyses` are the further analyses, by section. `jobs` cores interpret the model.
     """
 
     model: Model
-    addenda: Mapping[str, AnalysisResult]
+    analyses: Mapping[str, AnalysisResult]
     jobs: int
 
     def __getattr__(self, name: str) -> Any:
@@ -69,7 +69,7 @@ class Run(PrimaryAnalysis, Reported):
         return self._report()
 
     def _report(self, *extra: Section) -> Document:
-        sections = [*(addendum.section for addendum in self.addenda.values()), *extra]
+        sections = [*(analysis.section for analysis in self.analyses.values()), *extra]
         return development_report(self.results, self.interpretation, extra=sections)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
@@ -85,16 +85,16 @@ class Run(PrimaryAnalysis, Reported):
 
     def contents(self, folder: Path, *extra: Section, keep_data: bool = False) -> FolderContents:
         """`extra` sections join the report. With `keep_data`, the tables go into private/."""
-        more = {name: addendum.results for name, addendum in self.addenda.items()}
+        more = {name: analysis.results for name, analysis in self.analyses.items()}
         more["explained"] = self.interpretation.summary()
         tables = private_tables(self.cohort, self.development.held_out)
         figures = [display for display in report_displays(self.interpretation) if display.private]
         if self.results.ranking_only:
             # These are on the scale of risk.
             more, figures = {}, []
-        for addendum in self.addenda.values():
-            tables |= addendum.private_tables
-            figures += addendum.private_figures
+        for analysis in self.analyses.values():
+            tables |= analysis.private_tables
+            figures += analysis.private_figures
         return FolderContents(
             holds=RUN_FOLDER,
             report=self._report(*extra),

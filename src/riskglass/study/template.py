@@ -8,7 +8,7 @@ from typing import Any
 
 import tomlkit
 
-from riskglass.cohort.build import Intake
+from riskglass.cohort.build import ScreenedTable
 from riskglass.core.questions import Question
 from riskglass.core.table import Table
 from riskglass.spec.plan import Plan
@@ -92,9 +92,9 @@ _COLUMNS = """\
 """
 
 
-def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
+def study_template(plan: Plan, screened: ScreenedTable, *, folder: Path) -> str:
     """The text of a study.toml in `folder`. It holds no value from the table."""
-    guarded = intake.guarded
+    columns = screened.columns
     settings = plan.model_dump(exclude_defaults=True, exclude_none=True)
     settings = with_paths(settings, lambda path: _relative(str(Path(path).resolve()), folder))
     if plan.data is not None:
@@ -102,20 +102,20 @@ def study_template(plan: Plan, intake: Intake, *, folder: Path) -> str:
     if not plan.outcome:
         del settings["outcome"]
     blocks = [_OPENING, f"format = {plan.format}\n"]
-    if intake.question:
-        blocks.append(_asked(intake.question, settings))
+    if screened.question:
+        blocks.append(_asked(screened.question, settings))
         # An answer adds to these sections from above, which TOML allows only without a heading.
         opened: dict[str, Any] = {
             key: settings.pop(key) for key in ("redcap", "reshape", "join") if key in settings
         }
         blocks += ["".join(f"{line}\n" for line in _dotted(opened))] if opened else []
     for key, (purpose, example) in _QUESTION.items():
-        shown = list(guarded.predictors) if key == "predictors" else example
+        shown = list(columns.predictors) if key == "predictors" else example
         line = _line(key, settings.pop(key)) if key in settings else f"# {_line(key, shown)}"
         blocks.append(f"# {purpose}\n{line}")
     blocks += [tomlkit.dumps(settings)] if settings else []
     blocks += [text for section, text in _SECTIONS.items() if section not in settings]
-    return "\n".join([*blocks, _COLUMNS, *_columns(plan, guarded.table)])
+    return "\n".join([*blocks, _COLUMNS, *_columns(plan, columns.table)])
 
 
 def _asked(question: Question, given: dict[str, Any]) -> str:

@@ -248,14 +248,14 @@ def validate(
         prevalence=prevalence,
         sampling=sampling,
     )
-    arrival = match_cohort(
+    matched = match_cohort(
         model, data, reading=reading, map=map, outcome=outcome, event=event, id=id, sampling=design
     )
-    arrival.refuse_if_misread()
-    cohort = arrival.with_a_risk.cohort
+    matched.refuse_if_misread()
+    cohort = matched.with_a_risk.cohort
     _require_outcomes(cohort)
     cohort = replace(cohort, table=cohort.table.noting(*unmodelled_design(cohort)))
-    _require_external(model, data, arrival.cohort, reading)
+    _require_external(model, data, matched.cohort, reading)
     chosen = {"subgroups": tuple(subgroups), "site": site, "population": population, "seed": seed}
     plan = stored_plan(model, reading).model_copy(update=chosen)
     model = replace(model, risk_model=with_threshold(model.risk_model, cohort.dataset))

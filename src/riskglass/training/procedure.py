@@ -109,12 +109,12 @@ _TICKS = 100
 
 @dataclass(frozen=True)
 class ProcedureResult:
-    """`built` has one entry per outer split. The deadline stopped the `unfinished` candidates."""
+    """`fitted` has one entry per outer split. The deadline stopped the `unfinished` candidates."""
 
-    built: tuple[FittedProcedure, ...]
+    fitted: tuple[FittedProcedure, ...]
     failed: tuple[tuple[Candidate, Failure], ...]
     unfinished: tuple[Candidate, ...]
-    beaten: tuple[tuple[Candidate, Eliminated], ...]
+    eliminated: tuple[tuple[Candidate, Eliminated], ...]
 
 
 def run_procedure(
@@ -146,13 +146,13 @@ def run_procedure(
     if len(fitted) < 2 or isinstance(results[0], Failure):
         raise InputError(_why_nothing(failed, plan))
     with threadpool_limits(1):
-        built = [
+        procedures = [
             assemble(dataset, plan, outer, fits, baseline)
             for outer, baseline, *fits in zip(outers, *fitted, strict=True)
         ]
     unfinished = tuple(c for c in going_on if c not in candidates[: len(results)])
-    beaten = tuple((c, result) for c, result in tried if isinstance(result, Eliminated))
-    return ProcedureResult(tuple(built), failed, unfinished, beaten)
+    eliminated = tuple((c, result) for c, result in tried if isinstance(result, Eliminated))
+    return ProcedureResult(tuple(procedures), failed, unfinished, eliminated)
 
 
 def _train(

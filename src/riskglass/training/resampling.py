@@ -66,7 +66,7 @@ def cross_validate(
     """Run the procedure on each outer split of a resolved plan, and then on every row."""
     outers = outers or outer_splits(dataset, plan.validation, seed=plan.seed)
     procedure = run_procedure(dataset, plan, outers, workers, deadline=deadline, progress=progress)
-    *resampled, final = procedure.built
+    *resampled, final = procedure.fitted
     tested = resampled[:_MOST_OUT_OF_BAG] if plan.validation.scheme == "bootstrap" else resampled
     by_candidate = zip(*(each.contenders for each in tested), strict=True)
     return HeldOutPredictions(
@@ -170,7 +170,7 @@ def refit(
         searched = run_procedure(dataset, plan, outers, workers, only=members, progress=report)
         for candidate, failure in searched.failed:
             raise InputError(f"{candidate.name} failed because {failure.reason}.")
-        return searched.built
+        return searched.fitted
 
     seed = seed_for(plan.seed, "instability")
     drawn = patient_resamples(dataset.groups, resamples=plan.validation.instability or 1, seed=seed)
@@ -180,9 +180,9 @@ def refit(
     for eighths, outers in _smaller_splits(dataset, plan):
         # The curve starts at the smallest size that can be fitted.
         with suppress(InputError):
-            built = rebuild(f"Learning curve, {eighths}/8 of the patients", outers)
+            fitted = rebuild(f"Learning curve, {eighths}/8 of the patients", outers)
             patients = np.mean([count_patients(dataset.patient[outer.rows]) for outer in outers])
-            smaller.append((round(patients), held_out_of(dataset, built)))
+            smaller.append((round(patients), held_out_of(dataset, fitted)))
     names = tuple(member.name for member in members)
     return Refits(names, tuple(each.model for each in rebuilt), tuple(smaller))
 

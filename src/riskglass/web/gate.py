@@ -54,7 +54,7 @@ class Gate:
             return await self._app(scope, receive, send) if scope["type"] == "lifespan" else None
         started = False
 
-        async def guarded_send(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal started
             if message["type"] == "http.response.start":
                 started = True
@@ -64,15 +64,17 @@ class Gate:
         request = Request(scope, _limited(receive, _LONGEST_SIGN_IN))
         try:
             answer = await self._refusal(request) or self._app
-            await answer(scope, _limited(receive, self._access.most_bytes), guarded_send)
+            await answer(scope, _limited(receive, self._access.most_bytes), send_with_headers)
         except HTTPException as error:
-            await problem(request, error.status_code, error.detail)(scope, receive, guarded_send)
+            await problem(request, error.status_code, error.detail)(
+                scope, receive, send_with_headers
+            )
         except ClientDisconnect:
             pass
         except Exception as error:  # noqa: BLE001 - the server would log its message.
             log.error("A request failed: %s", fault(error))
             if not started:
-                await problem(request, 500)(scope, receive, guarded_send)
+                await problem(request, 500)(scope, receive, send_with_headers)
         return None
 
     async def _refusal(self, request: Request) -> Response | None:

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from support.arrivals import codes, fitted, visits
 from support.serving import client_of
+from support.tables import codes, fitted, visits
 
 from riskglass import InputError, RiskglassWarning
 from riskglass.calculator.page import calculator_page
@@ -236,10 +236,10 @@ def test_a_model_no_better_than_chance_says_so_with_its_risks():
 def test_a_mapped_table_is_put_in_the_models_terms_for_retraining():
     new = visits(30)
     foreign = new.assign(WC=new.waist / 2.54, status=new.ill).drop(columns=["waist", "ill"])
-    arrival = match_cohort(
+    matched = match_cohort(
         fitted(), foreign, reading=AS_FOUND, map={"waist": "WC:in", "ill": "status"}
     )
-    found = arrival.in_model_terms().reset_index(drop=True)
+    found = matched.in_model_terms().reset_index(drop=True)
     pd.testing.assert_frame_equal(
         found, new, check_like=True, check_dtype=False, check_categorical=False
     )

@@ -6,7 +6,7 @@ from riskglass.report.figures.nomogram import nomogram
 
 def test_reading_the_rulers_gives_the_models_risk():
     run = binary()
-    marks = nomogram(run.results.making.equation).table
+    marks = nomogram(run.results.development.equation).table
     values = run.cohort.dataset.values
     values = values[~np.isnan(values).any(axis=1)]
     total = np.zeros(len(values))
@@ -27,4 +27,4 @@ def test_reading_the_rulers_gives_the_models_risk():
 
 
 def test_a_multiclass_model_has_none():
-    assert nomogram(multiclass().results.making.equation) is None
+    assert nomogram(multiclass().results.development.equation) is None

@@ -24,7 +24,7 @@ def registry(model, graded, tmp_path):
         patients=200, events=60, served=better, challenger=better, differences=better,
         recognised_by="identifier",
     )  # fmt: skip
-    registry.record_challenger(folder, contest, against=1, trained_on=[], judges=[])
+    registry.record_challenger(folder, contest, against=1, trained_on=[], test_patients=[])
     return registry
 
 

@@ -19,7 +19,7 @@ from riskglass.cohort.design.weights import (
     zero_weights,
 )
 from riskglass.cohort.eligibility import apply_criteria
-from riskglass.cohort.fingerprint import RowTexts, roll_of
+from riskglass.cohort.fingerprint import RowTexts, row_texts_of
 from riskglass.cohort.identity.grouping import Grouping
 from riskglass.cohort.identity.identifiers import find_identifiers
 from riskglass.cohort.levels import as_categorical, find_level
@@ -77,7 +77,7 @@ class MatchedCohort:
     ends: tuple[Floats, Ints] | None = None
 
     @property
-    def labelled(self) -> Flags:
+    def has_outcome(self) -> Flags:
         """The rows whose outcome is known."""
         return ~np.isnan(self.outcome)
 
@@ -120,7 +120,7 @@ class MatchedCohort:
     @property
     def cohort(self) -> Cohort:
         """The rows with an outcome. The others enter the ledger."""
-        known = self.only(self.labelled, reason="Outcome missing")
+        known = self.only(self.has_outcome, reason="Outcome missing")
         notes = missing_outcomes(self.schema.outcome.name, len(self.values), len(known.values))
         dataset = Dataset(
             schema=self.schema,
@@ -136,9 +136,9 @@ class MatchedCohort:
         notes = [*notes, *sampling_findings(dataset, known.table)]
         return Cohort(dataset, known.table.noting(*notes), self.identifier)
 
-    def roll(self, model: SavedModel, *, key: bytes) -> RowTexts:
+    def row_texts(self, model: SavedModel, *, key: bytes) -> RowTexts:
         """Who the rows are, for telling them from patients that a registry has seen."""
-        return roll_of(self.table, model.predictors, self.identifier, self.patient, key=key)
+        return row_texts_of(self.table, model.predictors, self.identifier, self.patient, key=key)
 
 
 def match_cohort(
@@ -150,10 +150,10 @@ def match_cohort(
     outcome: str | None = None,
     event: str | int | bool | None = None,
     id: str | None = None,
-    labelled: bool = True,
+    outcome_required: bool = True,
     sampling: Plan = AS_A_COHORT,
 ) -> MatchedCohort:
-    """Match, convert and code a table. Unless `labelled`, outcomes may lack.
+    """Match, convert and code a table. Unless `outcome_required`, outcomes may lack.
 
     Only rows with a sampling weight of zero are dropped.
     """
@@ -174,7 +174,7 @@ def match_cohort(
     patients, target = checked.whole(), outcome_variable(model.schema)
     how = translation(target, *checked.mapped.get(name, (name, "")))
     level = None if event is None else str(event)
-    classes, notes = _outcome(model, patients.table, how, level, required=labelled)
+    classes, notes = _outcome(model, patients.table, how, level, required=outcome_required)
     notes += [*_eligibility(model, patients.table), *patients.findings]
     table, headings = replace(patients.table, findings=()), dict(checked.headings)
     if column := _column(table, how):

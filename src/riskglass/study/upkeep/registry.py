@@ -36,7 +36,7 @@ from riskglass.study.model import Model, load
 DATABASE = "registry.sqlite"
 SCHEMA_VERSION = 1
 # In `patients`, this version number marks those who have already judged a challenger.
-_JUDGES = 0
+_TEST_PATIENTS = 0
 _SERVING = ("registered", "promoted", "rolled-back")
 _TABLES = """
 CREATE TABLE secret (key BLOB NOT NULL);
@@ -188,9 +188,9 @@ class Registry:
             rows = database.execute("SELECT digest FROM patients WHERE version = ?", (number,))
             return {row[0] for row in rows}
 
-    def judges(self) -> set[bytes]:
+    def test_patients(self) -> set[bytes]:
         """The digests of the patients on whom a challenger has already been judged."""
-        return self.trained_on(_JUDGES)
+        return self.trained_on(_TEST_PATIENTS)
 
     def record_training(self, number: int, digests: Iterable[bytes]) -> None:
         with self._transaction(write=True) as database:
@@ -211,13 +211,13 @@ class Registry:
         *,
         against: int,
         trained_on: Iterable[bytes],
-        judges: Iterable[bytes],
+        test_patients: Iterable[bytes],
     ) -> Decision:
         """Keep a finished run as a new version, proposed if it won its contest."""
         with self._transaction(write=True) as database:
             number = _add_version(database, folder)
             _remember(database, number, trained_on)
-            _remember(database, _JUDGES, judges)
+            _remember(database, _TEST_PATIENTS, test_patients)
             action: Action = "proposed" if contest.better else "not-better"
             return _decide(database, action, number, against, "riskglass", contest.words, contest)
 

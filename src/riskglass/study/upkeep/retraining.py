@@ -44,7 +44,7 @@ from riskglass.training.schemes import inherited_plan
 
 # Among the patients who judge a challenger, in the rarest class.
 FEWEST_EVENTS = 50
-_NO_ROLL = (
+_UNKNOWN_PATIENTS = (
     "Fresh patients cannot be told from those that version {} was trained on. Give the registry "
     "that table with `riskglass registry start REGISTRY --model MODEL --trained-on TABLE`. Unless "
     "the predictors' values tell patients apart, it and each new table need a patient ID."
@@ -60,26 +60,26 @@ class Retraining(Record):
 
 
 @dataclass(frozen=True)
-class _Panel:
-    """The fresh patients who judge a challenger: a flag for each row of `arrival`.
+class _TestSet:
+    """The fresh patients who judge a challenger: a flag for each row of `matched`.
 
     `rest` is the eligible table without them, and without others who were set aside.
     """
 
-    arrival: MatchedCohort
-    judging: Flags
+    matched: MatchedCohort
+    rows: Flags
     recognised_by: Literal["identifier", "values"]
     plan: Plan
     rest: Derivation
 
     @cached_property
-    def judges(self) -> Dataset:
-        return self.arrival.only(self.judging, reason="Not a judge").cohort.dataset
+    def dataset(self) -> Dataset:
+        return self.matched.only(self.rows, reason="Not a test patient").cohort.dataset
 
     @property
     def events(self) -> int:
-        """The judges in the rarest class."""
-        return int(patients_by_outcome(self.judges).min())
+        """The test patients in the rarest class."""
+        return int(patients_by_outcome(self.dataset).min())
 
 
 def retrain(
@@ -111,17 +111,24 @@ def retrain(
         served.require_cohort("Retraining")
         started = time.monotonic()
         data = in_trained_shape(served, data, reading, map, "validate")
-        arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
-        arrival.refuse_if_misread()
+        matched = match_cohort(served, data, reading=reading, map=map, outcome_required=False)
+        matched.refuse_if_misread()
         if map:
-            data, reading = arrival.in_model_terms(), AS_FOUND
-            arrival = match_cohort(served, data, reading=reading, labelled=False)
-        panel = _panel(registry, number, served, data, arrival, reading)
-        if panel is None or panel.events < min_events:
-            found = _waiting(panel.events if panel else 0, min_events, served.schema.outcome)
+            data, reading = matched.in_model_terms(), AS_FOUND
+            matched = match_cohort(served, data, reading=reading, outcome_required=False)
+        test_set = _test_set(registry, number, served, data, matched, reading)
+        if test_set is None or test_set.events < min_events:
+            found = _waiting(test_set.events if test_set else 0, min_events, served.schema.outcome)
         else:
             found = _challenge(
-                registry, number, served, data, panel, started=started, jobs=jobs, progress=progress
+                registry,
+                number,
+                served,
+                data,
+                test_set,
+                started=started,
+                jobs=jobs,
+                progress=progress,
             )
         if promote and (waiting := registry.proposal()):
             reason = "Promoted without confirmation, as was asked for."
@@ -131,31 +138,31 @@ def retrain(
         return found
 
 
-def _panel(
+def _test_set(
     registry: Registry,
     number: int,
     served: Model,
     data: Source,
-    arrival: MatchedCohort,
+    matched: MatchedCohort,
     reading: Reading,
-) -> _Panel | None:
+) -> _TestSet | None:
     """None while the table has no outcomes."""
-    roll, known = arrival.roll(served, key=registry.secret), registry.trained_on(number)
-    if (how := roll.recognised_by(known)) is None:
-        raise InputError(_NO_ROLL.format(number))
-    if not arrival.labelled.any():
+    texts, known = matched.row_texts(served, key=registry.secret), registry.trained_on(number)
+    if (how := texts.recognised_by(known)) is None:
+        raise InputError(_UNKNOWN_PATIENTS.format(number))
+    if not matched.has_outcome.any():
         return None
-    plan = pinned(served, for_columns_of(arrival.table, stored_plan(served, reading)))
-    admitted, lines = admit(data, plan), arrival.table.frame.index
-    fresh = ~roll.possibly_in(known) & ~roll.possibly_in(registry.judges())
-    aside = fresh & roll.half(plan.seed)
-    judging = aside & lines.isin(admitted.table.frame.index) & arrival.labelled
-    judging &= served.risk_model.gives_risk(arrival.values)
+    plan = pinned(served, for_columns_of(matched.table, stored_plan(served, reading)))
+    admitted, lines = admit(data, plan), matched.table.frame.index
+    fresh = ~texts.possibly_in(known) & ~texts.possibly_in(registry.test_patients())
+    aside = fresh & texts.half(plan.seed)
+    rows = aside & lines.isin(admitted.table.frame.index) & matched.has_outcome
+    rows &= served.risk_model.gives_risk(matched.values)
     held = admitted.table.frame.index.isin(lines[aside])
     table = admitted.table.without_rows(held, reason="Set aside to judge against the served model")
-    # The judges are weighted as the challenger's own patients are.
-    arrival = replace(arrival, table=with_design_columns(arrival.table, plan), sampling=plan)
-    return _Panel(arrival, judging, how, plan, replace(admitted, table=table))
+    # The test patients are weighted as the challenger's own patients are.
+    matched = replace(matched, table=with_design_columns(matched.table, plan), sampling=plan)
+    return _TestSet(matched, rows, how, plan, replace(admitted, table=table))
 
 
 def _challenge(
@@ -163,15 +170,15 @@ def _challenge(
     number: int,
     served: Model,
     data: Source,
-    panel: _Panel,
+    test_set: _TestSet,
     *,
     started: float,
     jobs: int | None,
     progress: Progress,
 ) -> Retraining:
-    plan, arrival = panel.plan, panel.arrival
-    cohort = build_cohort(guard(panel.rest, plan), plan)
-    _require_same_outcome(cohort, arrival)
+    plan, matched = test_set.plan, test_set.matched
+    cohort = build_cohort(guard(test_set.rest, plan), plan)
+    _require_same_outcome(cohort, matched)
     behind = served.require_cohort("Retraining")
     plan = inherited_plan(plan, cohort.dataset, from_patients=behind.patients)
     killable = plan.search.time_budget is not None
@@ -179,17 +186,20 @@ def _challenge(
     with Workers(jobs=jobs, killable=killable) as workers:
         run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
         seen = match_cohort(run.model, data, reading=plan.reading)
-        contest = _contest(served, run.model.risk_model.risk(seen.values[panel.judging]), panel)
+        contest = _contest(served, run.model.risk_model.risk(seen.values[test_set.rows]), test_set)
         folder = registry.new_folder("versions")
         contents = run.contents(folder, contest_section(contest, number))
         write_folder(contents, folder, overwrite=False, workers=workers.nearby(), progress=progress)
-    old, own = arrival.roll(served, key=registry.secret), seen.roll(run.model, key=registry.secret)
+    old, own = (
+        matched.row_texts(served, key=registry.secret),
+        seen.row_texts(run.model, key=registry.secret),
+    )
     decision = registry.record_challenger(
         folder,
         contest,
         against=number,
-        trained_on=own.digests(arrival.table.frame.index.isin(cohort.table.frame.index)),
-        judges=old.digests(panel.judging) | own.digests(panel.judging),
+        trained_on=own.digests(matched.table.frame.index.isin(cohort.table.frame.index)),
+        test_patients=old.digests(test_set.rows) | own.digests(test_set.rows),
     )
     if contest.better:
         return Retraining(status="proposed", message=contest.words, decision=decision)
@@ -208,24 +218,24 @@ def _waiting(events: int, needed: int, outcome: Outcome) -> Retraining:
     return Retraining(status="waiting", message=message)
 
 
-def _require_same_outcome(cohort: Cohort, arrival: MatchedCohort) -> None:
-    rows = arrival.table.frame.index.get_indexer(cohort.table.frame.index)
-    then, now = arrival.schema.outcome.levels, cohort.schema.outcome.levels
-    if len(then) != len(now) or not np.array_equal(arrival.outcome[rows], cohort.dataset.response):
+def _require_same_outcome(cohort: Cohort, matched: MatchedCohort) -> None:
+    rows = matched.table.frame.index.get_indexer(cohort.table.frame.index)
+    then, now = matched.schema.outcome.levels, cohort.schema.outcome.levels
+    if len(then) != len(now) or not np.array_equal(matched.outcome[rows], cohort.dataset.response):
         raise InputError(
             f"The served model's outcome has the levels {quoted(then)}, and {cohort.table.source} "
             f"would give a challenger {quoted(now)}. Write the outcome as it was written then."
         )
 
 
-def _contest(served: Model, challenger_risk: Floats, panel: _Panel) -> ChallengerComparison:
-    old = scored(served.risk_model, panel.judges)
+def _contest(served: Model, challenger_risk: Floats, test_set: _TestSet) -> ChallengerComparison:
+    old = scored(served.risk_model, test_set.dataset)
     new = replace(old, risk=challenger_risk)
     return ChallengerComparison(
-        patients=count_patients(panel.judges.patient),
-        events=panel.events,
+        patients=count_patients(test_set.dataset.patient),
+        events=test_set.events,
         served=headline(old),
         challenger=headline(new),
         differences=compare(new, old).differences,
-        recognised_by=panel.recognised_by,
+        recognised_by=test_set.recognised_by,
     )

@@ -36,14 +36,14 @@ def start_registry(
         first.require_cohort("Recognising training patients")
     tables = trained_on or (_table_beside(Path(model)) if isinstance(model, str | Path) else ())
     try:
-        arrivals = [_training(first, table, reading) for table in tables]
+        training = [_training(first, table, reading) for table in tables]
     except InputError:
         # A table that was only found nearby may have changed since. Retraining will ask for it.
         if trained_on:
             raise
-        arrivals = []
+        training = []
     behind = {each.fingerprint for each in first.card.origins}
-    if trained_on and behind != set().union(*(found for _, found in arrivals)):
+    if trained_on and behind != set().union(*(found for _, found in training)):
         raise InputError(
             f"This model learned from {len(behind)} tables: one to fit it, and the rest to "
             "recalibrate it. Give " + setting("trained_on") + " for each."
@@ -52,10 +52,10 @@ def start_registry(
     kept = registry.load(1, trust=trust or first is model)
     if kept.card.model_dump_json() != first.card.model_dump_json():
         raise InputError(f"{folder} is the registry of another model. Name a new folder.")
-    if arrivals and not registry.trained_on(1):
+    if training and not registry.trained_on(1):
         digests: set[bytes] = set()
-        for arrival, _ in arrivals:
-            digests |= arrival.roll(first, key=registry.secret).digests(arrival.labelled)
+        for matched, _ in training:
+            digests |= matched.row_texts(first, key=registry.secret).digests(matched.has_outcome)
         registry.record_training(1, digests)
     return registry
 
@@ -75,13 +75,13 @@ def _training(
     if reading is None:
         stored = Reading(**model.card.settings.get("reading", {}))
         reading = AS_FOUND if isinstance(data, pd.DataFrame) else stored
-    arrival = match_cohort(model, data, reading=reading)
-    found = origins_in(model, data, arrival.cohort, reading)
+    matched = match_cohort(model, data, reading=reading)
+    found = origins_in(model, data, matched.cohort, reading)
     if not found:
         raise InputError(
-            f"{arrival.table.source} is not a table that this model was trained on: its values do"
+            f"{matched.table.source} is not a table that this model was trained on: its values do"
             " not match the model's fingerprint. Give "
             + setting("trained_on")
             + " the table as it was then."
         )
-    return arrival, found
+    return matched, found

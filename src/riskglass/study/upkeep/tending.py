@@ -32,7 +32,7 @@ from riskglass.monitor.history import Check
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.file import make_plan
-from riskglass.study.monitor import FEWEST_PATIENTS, Monitoring, survey
+from riskglass.study.monitor import FEWEST_PATIENTS, Monitoring, check_drift
 from riskglass.study.upkeep.registry import Registry
 from riskglass.study.upkeep.retraining import FEWEST_EVENTS, Retraining, retrain
 
@@ -65,37 +65,37 @@ def check(
     with registry.exclusively():
         number = registry.current().number
         served, known = registry.load(number, trust=trust), registry.trained_on(number)
-        arrival = match_cohort(served, data, reading=reading, map=map, labelled=False)
+        matched = match_cohort(served, data, reading=reading, map=map, outcome_required=False)
         design = served.card.design.columns if served.card.design else {}
-        if design and {*design.values()} <= arrival.table.variables.keys():
+        if design and {*design.values()} <= matched.table.variables.keys():
             # More of the model's own survey.
             sampling = make_plan(outcome=served.schema.outcome.name, **design)
-            arrival = match_cohort(
-                served, data, reading=reading, map=map, labelled=False, sampling=sampling
+            matched = match_cohort(
+                served, data, reading=reading, map=map, outcome_required=False, sampling=sampling
             )
-        roll = arrival.roll(served, key=registry.secret)
-        old = roll.surely_in(known)
-        doubtful = bool((roll.possibly_in(known) & ~old).any())
-        arrival = arrival.only(~old, reason="The model was trained on this patient")
-        if count_patients(arrival.patient) < FEWEST_PATIENTS:
+        texts = matched.row_texts(served, key=registry.secret)
+        old = texts.surely_in(known)
+        doubtful = bool((texts.possibly_in(known) & ~old).any())
+        matched = matched.only(~old, reason="The model was trained on this patient")
+        if count_patients(matched.patient) < FEWEST_PATIENTS:
             return None
         arrays: tuple[NDArray[Any], ...] = (
-            arrival.values,
-            arrival.outcome,
-            arrival.patient,
+            matched.values,
+            matched.outcome,
+            matched.patient,
             np.array(false_alarm),
         )
-        arrays += arrival.ends or ()
+        arrays += matched.ends or ()
         key = sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
         for earlier in registry.checks():
             if (earlier.version, earlier.data) == (number, key):
                 return earlier
         own = doubtful or (
-            not old.any() and bool(origins_in(served, data, arrival.cohort, reading))
+            not old.any() and bool(origins_in(served, data, matched.cohort, reading))
         )
-        found = survey(served, arrival, false_alarm=false_alarm, own_patients=own)
+        found = check_drift(served, matched, false_alarm=false_alarm, own_patients=own)
         folder = registry.new_folder("checks")
-        Monitoring(served, arrival, found).write(folder)
+        Monitoring(served, matched, found).write(folder)
         return registry.record_check(
             number, key, drifted=found.drifted, summary=found.headline, folder=folder
         )

@@ -107,14 +107,14 @@ def preview_study(file: Path, choices: Choices) -> Preview:
         return Preview({}, preview_table(file, choices.for_outcome()).found, str(error))
     use = {name: used for name, used in choices.use.items() if name != choices.outcome}
     settings["exclude"] = [name for name, used in use.items() if not used]
-    final = guarded = preview_table(file, settings)
-    chosen = guarded.predictors
+    final = screened = preview_table(file, settings)
+    chosen = screened.predictors
     kept = [name for name in use if use[name] and name not in chosen]
     # A list of predictors would pass for the answer to a question that nobody has seen.
-    if guarded.found and kept and not guarded.question:
-        names = [name for name in guarded.columns if name in (*chosen, *kept)]
+    if screened.found and kept and not screened.question:
+        names = [name for name in screened.columns if name in (*chosen, *kept)]
         final = preview_table(file, settings | {"predictors": names})
-    found = final.found or guarded.found or preview_table(file, choices.for_outcome()).found
+    found = final.found or screened.found or preview_table(file, choices.for_outcome()).found
     return Preview(final.settings, found, final.error)
 
 

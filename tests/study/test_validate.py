@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 from scipy.special import logit
 from sklearn.metrics import log_loss, roc_auc_score
-from support.oracles import logistic_line
-from support.tables import (
+from support.arrivals import (
     QUICK,
     codes,
     fitted,
@@ -17,6 +16,7 @@ from support.tables import (
     true_risk,
     visits,
 )
+from support.oracles import logistic_line
 
 import riskglass
 from riskglass import InputError

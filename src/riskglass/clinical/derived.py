@@ -181,8 +181,8 @@ def account_of(derived: Derived, values: Floats, sources: Sources) -> Iterator[F
     if definition.for_adults and minors.any():
         message = f"'{derived.name}' has adult cut-offs, and was given to "
         message += f"{counted(int(minors.sum()), 'row')} with an age under {ADULT}."
-        remedy = "Leave them out, or use mets_idf_children."
-        yield finding("adult-definition", "warning", message, remedy)
+        advice = "Leave them out, or use mets_idf_children."
+        yield finding("adult-definition", "warning", message, advice)
 
 
 def _inputs(derived: Derived) -> Iterator[str]:

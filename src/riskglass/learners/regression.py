@@ -9,7 +9,7 @@ from scipy.linalg import LinAlgWarning
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from riskglass.core.records import Floats
+from riskglass.core.records import Floats, Ints
 from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import Basis, directions, lines, splines
 from riskglass.learners.training import Alternatives, Fitted, Settings, Training
@@ -131,7 +131,7 @@ def penalised(estimator: Any, penalty: float) -> Any:
 
 
 def _fit_signed(
-    estimator: Any, design: Floats, training: Training, direction: Floats
+    estimator: Any, design: Floats, training: Training, direction: Ints
 ) -> tuple[Floats, Floats]:
     """The intercept and the coefficients, with each that takes a forbidden sign held at zero."""
     free = np.ones(design.shape[1], dtype=bool)

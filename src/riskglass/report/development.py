@@ -30,6 +30,7 @@ from riskglass.report.figures.stability import instability, learning_curve
 from riskglass.report.manuscript import manuscript
 from riskglass.report.methods import methods
 from riskglass.report.model import model_section
+from riskglass.report.subgroups import subgroups
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, verdict
 from riskglass.stats.uncertainty import mapped
@@ -170,7 +171,7 @@ def development_report(
         None if ranks else sections.decisions(results),
         leaderboard(results, development),
         (ranking.explanation if ranks else explanation)(results, interpretation),
-        sections.subgroups(results),
+        subgroups(results),
         stability(results, development),
         model_section(results, development),
         *extra,

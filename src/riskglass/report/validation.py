@@ -31,6 +31,7 @@ from riskglass.report.figures import performance as plots
 from riskglass.report.follow_up import outcome_methods
 from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.sampling import design_methods
+from riskglass.report.subgroups import subgroups
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, ranks_better, verdict
 from riskglass.stats.uncertainty import difference
@@ -335,7 +336,7 @@ def validation_report(results: Results, external: External) -> Document:
         _patients(results, external),
         _performance(results, external),
         None if results.ranking_only else sections.decisions(results),
-        sections.subgroups(results),
+        subgroups(results),
         _scores(external),
         _updating(results, external.update),
         sections.findings(results),

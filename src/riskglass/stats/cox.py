@@ -145,7 +145,7 @@ def _likelihood(sets: RiskSets, columns: Floats) -> Likelihood:
 
 
 def ridge_path(
-    columns: Floats, sets: RiskSets, penalties: Sequence[float], *, direction: Floats | None = None
+    columns: Floats, sets: RiskSets, penalties: Sequence[float], *, direction: Ints | None = None
 ) -> list[Floats]:
     """The coefficients of scaled columns, for each penalty on half their sum of squares.
 

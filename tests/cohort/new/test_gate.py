@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from support.arrivals import codes, fitted, visits
 from support.serving import client_of
-from support.tables import codes, fitted, visits
 
 from riskglass import InputError, RiskglassWarning
 from riskglass.calculator.page import calculator_page

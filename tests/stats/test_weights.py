@@ -117,6 +117,11 @@ def censored_mean(r):
     return found.value, patients.variance(found.influence)
 
 
+def net_benefits(r):
+    patients = CensoredClusters.at_horizon(*r.ends, r.patients, horizon=1.5)
+    return [survival.vickers_net_benefit(r.risk >= cut, cut, patients) for cut in (0.1, 0.3)]
+
+
 CASES = {
     concordance.concordance: lambda r: concordance.concordance(
         *r.ends, r.risk, r.patients, horizon=1.5, uno=True, fold=r.fold
@@ -139,10 +144,8 @@ CASES = {
     survival.median_follow_up: lambda r: survival.median_follow_up(
         np.abs(r.columns[:, 0]), 1 - r.outcome, weight=r.weight
     ),
-    survival.net_benefit: lambda r: survival.net_benefit(
-        *r.ends, r.risk, np.array([0.1, 0.3]), horizon=1.5, weight=r.weight
-    ),
     survival.reverse_kaplan_meier: of_ends(survival.reverse_kaplan_meier),
+    survival.vickers_net_benefit: net_benefits,
     calibration.calibration_intercept: of_risks(calibration.calibration_intercept),
     calibration.calibration_slope: of_risks(calibration.calibration_slope),
     calibration.common_slope: of_classes(calibration.common_slope),
@@ -222,8 +225,8 @@ NOT_ESTIMATORS = {
     "for_overfitting for_overfitting_of_pairs for_slope for_time_to_event largest_r2 "
     "largest_r2_of_rate normal_scores r2_from_auroc r2_from_concordance "
     "r2_from_nagelkerke scores_from_auroc",
-    "uncertainty": "as_counts average difference holm mapped on_log_scale on_logit_scale "
-    "t_widening two_sided_p wald",
+    "uncertainty": "as_counts average difference holm mapped membership on_log_scale "
+    "on_logit_scale t_widening two_sided_p wald",
 }
 # Classical tests, for independent rows of equal weight. The design-based tests stand in for them.
 UNWEIGHTED = {

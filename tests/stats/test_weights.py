@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 from dataclasses import dataclass, fields, is_dataclass, replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -28,6 +29,7 @@ from riskglass.stats import (
     differences,
     logistic,
     losses,
+    proportional_odds,
     roc,
     smoothing,
     summaries,
@@ -122,6 +124,22 @@ def net_benefits(r):
     return [survival.vickers_net_benefit(r.risk >= cut, cut, patients) for cut in (0.1, 0.3)]
 
 
+def with_breslow_ties(estimator):
+    """Copies of a row are tied, and Efron's method tells tied rows from one heavy row, as in R."""
+
+    def breslow(function):
+        return lambda *args, **options: function(*args, **options | {"ties": "breslow"})
+
+    def case(r):
+        patients = CensoredClusters.at_horizon(*r.ends, r.patients, horizon=1.5)
+        with patch.multiple(
+            calibration, fit_cox=breslow(cox.fit_cox), RiskSets=breslow(cox.RiskSets)
+        ):
+            return estimator(r.risk, patients)
+
+    return case
+
+
 CASES = {
     concordance.concordance: lambda r: concordance.concordance(
         *r.ends, r.risk, r.patients, horizon=1.5, uno=True, fold=r.fold
@@ -148,6 +166,11 @@ CASES = {
     survival.vickers_net_benefit: net_benefits,
     calibration.calibration_intercept: of_risks(calibration.calibration_intercept),
     calibration.calibration_slope: of_risks(calibration.calibration_slope),
+    calibration.cox_slope: with_breslow_ties(calibration.cox_slope),
+    calibration.spline_ici: with_breslow_ties(calibration.spline_ici),
+    proportional_odds.ridge_path: lambda r: proportional_odds.ridge_path(
+        r.columns, r.stage, r.weight, [9]
+    ),
     calibration.common_slope: of_classes(calibration.common_slope),
     calibration.isotonic_points: lambda r: calibration.isotonic_points(
         r.event, r.risk, weight=r.weight
@@ -219,8 +242,10 @@ NOT_ESTIMATORS = {
     "logistic": "log_shares maximise repeats_earlier",
     "losses": "log_losses",
     "optimism": "corrected_by patient_resamples",
+    "proportional_odds": "log_probabilities log_widths",
     "proportions": "clopper_pearson wilson",
     "roc": "expected_variance mean_area",
+    "rubin": "pool",
     "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
     "for_overfitting for_overfitting_of_pairs for_slope for_time_to_event largest_r2 "
     "largest_r2_of_rate normal_scores r2_from_auroc r2_from_concordance "

@@ -96,7 +96,7 @@ def smooth(
     residuals = event - np.interp(values, anchors, rates)[position]
     influence = sparse.csr_array((rows * residuals, (counted, position)), (len(risk), len(values)))
     covariance = patients.covariance(influence, linear_map=smoother)
-    # As `Patients.design_effect`, at each anchor. Where no row deviates, all count alike.
+    # As `Clusters.design_effect`, at each anchor. Where no row deviates, all count alike.
     squares = rows * (residuals**2 + NO_VARIANCE)
     heavy, plain = (
         smoother**2 @ np.bincount(position, each)

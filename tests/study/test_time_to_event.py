@@ -83,6 +83,15 @@ def test_the_run_replays(fitted):
     assert "plain Cox regression" in (out / "report.html").read_text()
 
 
+@pytest.mark.slow
+def test_a_boosted_cox_model_is_reported_with_the_tutorials_measures(tmp_path):
+    out, options = tmp_path / "run", {"effort": "quick", "learners": ["boosted_cox"], "jobs": 1}
+    riskglass.fit(simulated(300), "status", out=out, **options, **SETTINGS)
+    page = (out / "report.html").read_text()
+    for words in ("subdistribution (Fine-Gray) hazards", "Cox slope", "Spline ICI", "Vickers"):
+        assert words in page
+
+
 def test_two_dates_give_the_cohort_that_a_number_gives():
     frame = simulated(300).assign(years=lambda f: (f.years * 365.25).round() / 365.25)
     start = pd.Timestamp("2010-01-01") + pd.to_timedelta(np.arange(300) * 7 % 900, unit="D")

@@ -81,7 +81,7 @@ def test_more_parameters_never_need_fewer_patients(prevalence, auroc, parameters
         ({"parameters": 0}, "`parameters` is 0"),
         ({"auroc": 0.5}, "`auroc` is 0.5, but must be from 0.51 to 0.99"),
         ({"auroc": 0.8, "cox_snell": 0.1}, "Give only one"),
-        ({"cox_snell": 0.7}, "depends on the prevalence"),
+        ({"cox_snell": 0.7}, "depends on how common the event is"),
         ({"oe_width": 0.3}, "`oe_width` is for planning a validation"),
         ({"validation": True}, "`parameters` is for developing"),
         ({"validation": True, "parameters": None}, "Give `auroc`"),

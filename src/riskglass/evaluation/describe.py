@@ -171,7 +171,7 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
     if kind_of(schema.outcome).has_event:
         between = f"'{levels[1]}' minus '{levels[0]}'"
     notes = [_DENOMINATORS, f"The standardised difference is {between}.", *_range_note(variables)]
-    if cohort.schema.outcome.follow_up and dataset.classes > 2:
+    if cohort.schema.outcome.follow_up and not kind_of(schema.outcome).has_event:
         notes.append(_ALL_STATUSES)
     if dataset.weight is not None:
         notes.append(_WEIGHTS)

@@ -85,6 +85,8 @@ def test_every_command(run, tmp_path):
     for seed, name in enumerate(["a.csv", "b.csv"]):
         frame = clinic(200, seed).rename(columns={"age": AGE}).assign(weight=70, height=1.7)
         frame.to_csv(tmp_path / name, index=False)
+    equation = 'outcome = "ill"\nlink = "logit"\nintercept = -3\n[terms]\nwaist = 0.03\n'
+    (tmp_path / "equation.toml").write_text(equation)
     commands = {
         "demo": "--tables --out practice",
         "inspect": "a.csv --outcome ill",
@@ -97,11 +99,12 @@ def test_every_command(run, tmp_path):
         "derive": "a.csv --add bmi --out derived.csv --list",
         "samplesize": "--prevalence 0.2 --parameters 10 --auroc 0.75",
         "study": "",
+        "import": "equation.toml --out imported",
         # These would wait for ever, or download an engine.
         "serve": "--help",
         "setup": "--help",
     }
-    assert {each.callback.__name__ for each in app.registered_commands} <= set(commands)
+    assert {each.name or each.callback.__name__ for each in app.registered_commands} <= {*commands}
     said = {name: run(f"{name} {arguments}") for name, arguments in commands.items()}
     assert "−" in said["fit"]
     assert f"{AGE}.csv" in run(f"inspect {AGE}.csv", status=2)

@@ -11,6 +11,7 @@ from support.faults import contents, python, small_disk
 import riskglass
 from riskglass.cli.terminal import one_clear_message
 from riskglass.core.errors import InputError
+from riskglass.core.manifest import write_manifest
 
 SETTINGS = """
 data = "patients.csv"
@@ -50,6 +51,7 @@ def test_the_machines_faults_get_one_message(fault, message, capsys):
 def test_a_fit_stopped_at_every_stage_loses_nothing_and_resumes_to_the_same_run(study, tmp_path):
     out = shutil.copytree(study / "run", tmp_path / "run")
     (out / "report.html").write_text("The earlier report")
+    write_manifest(out)
     earlier = contents(out)
     command = ("fit", study / "study.toml", "--out", out, "--overwrite", "--jobs")
     stops = [

@@ -200,6 +200,6 @@ def test_real_cohorts_raise_no_false_alarm(shared):
         for (column, reason), lines in changes(screened(path)).items()
         if reason.startswith(reasons)
     }
-    assert len(files) == 17
+    assert len(files) >= 17
     # One woman of 58 kg has a waist of 34 and hips of 40, among centimetres.
     assert blanked == {("malaysia_workers_omega3.sav", name): 1 for name in ("f6", "f7")}

@@ -42,6 +42,10 @@ def fit(
     id: options.Identifier = None,
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
+    added: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Measure what these markers add to the other predictors."),
+    ] = None,
     ordinary: options.Ordinary = None,
     sampling: options.Sampling = None,
     weight: options.Weight = None,
@@ -113,6 +117,7 @@ def fit(
             id=id,
             predictors=options.names_in(predictors),
             exclude=options.names_in(exclude),
+            added=options.names_in(added),
             ordinary=options.names_in(ordinary),
             sampling=sampling,
             weight=weight,

@@ -69,7 +69,7 @@ class Variant(StudySection):
 
     def applied_to(self, plan: StudySection) -> dict[str, Any]:
         """The plan's settings with this variant's changes. Untouched sections stay as they are."""
-        own, study = _stated(self), _without(_stated(plan), "variants")
+        own, study = _stated(self), _without(_stated(plan), "variants", "added")
         settings = dict(study)
         if self.data is not None:
             settings = {key: study[key] for key in _PROCEDURE if key in study} | {"data": self.data}

@@ -99,7 +99,7 @@ def plan_text(plan: Plan) -> str:
     """The plan as TOML, with every setting that has a value. Reading it gives the same plan."""
     settings = plan.model_dump(exclude_none=True)
     # Written as empty, these would clash with the sections that a user adds later.
-    optional = ("append", "join", "durations", "columns", "eligibility", "variants")
+    optional = ("append", "added", "join", "durations", "columns", "eligibility", "variants")
     unused = [key for key in optional if not settings[key]]
     settings |= plan.model_dump(include={"redcap", "reshape", "join"}, exclude_defaults=True)
     return tomlkit.dumps({key: value for key, value in settings.items() if key not in unused})

@@ -7,6 +7,7 @@ from pydantic import (
     BeforeValidator,
     NonNegativeInt,
     PositiveFloat,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -39,6 +40,7 @@ class Plan(StudySection):
     """A question and how to answer it. Only the outcome has no default.
 
     Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
+    `added` names markers: predictors whose added value over the others is to be measured.
     `order` lists the levels of an ordered outcome from least to most severe. A well-known scale
     needs none, and an empty one leaves it unordered.
     `follow_up` makes the outcome a time to an event: it names a column of times, or the first date
@@ -68,6 +70,7 @@ class Plan(StudySection):
     index_date: str | None = None
     site: str | None = None
     time: str | None = None
+    added: Annotated[tuple[str, ...], _SEVERAL] = ()
     predictors: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     ordinary: tuple[str, ...] = ()
@@ -98,6 +101,14 @@ class Plan(StudySection):
     one_at_a_time: OneAtATime | None = None
     screening: Screening | None = None
     variants: tuple[Variant, ...] = ()
+
+    @field_validator("predictors")
+    @classmethod
+    def _with_markers(
+        cls, named: tuple[str, ...] | None, info: ValidationInfo
+    ) -> tuple[str, ...] | None:
+        markers = dict.fromkeys(info.data.get("added", ()))
+        return named and (*named, *(name for name in markers if name not in named))
 
     @field_validator("prevalence", mode="before")
     @classmethod

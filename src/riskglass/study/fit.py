@@ -51,7 +51,7 @@ from riskglass.training.budget import search_deadline
 from riskglass.training.resampling import HeldOutPredictions, cross_validate, refit
 from riskglass.training.settings import resolve
 
-_NOT_THE_MODEL = {"data", "variants", "compare", "as_published"}
+_NOT_THE_MODEL = {"data", "added", "variants", "compare", "as_published"}
 
 
 def fit(
@@ -70,6 +70,7 @@ def fit(
     id: str | None = None,
     predictors: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
+    added: str | Sequence[str] | None = None,
     effort: Effort | None = None,
     learners: Sequence[str] | None = None,
     time_budget: float | None = None,
@@ -90,6 +91,9 @@ def fit(
 
     For a time to an event, `follow_up` names the column of times, or two of dates. The risk is
     then the cumulative incidence by `horizon`, allowing for the `competing` levels of the outcome.
+
+    `added` names markers. The model is then also built without them, on the same folds, and
+    `run.analyses["added"].results` says what they add.
 
     For a survey, `weight`, `strata` and `psu` name the columns of its design. For a case-control
     sample, `prevalence` is the population's share with the event, from 0 to 1.
@@ -112,6 +116,7 @@ def fit(
         "id": id,
         "predictors": predictors,
         "exclude": exclude,
+        "added": added,
         "seed": seed,
         "search": dict(sections.get("search") or {})
         | {key: value for key, value in search.items() if value is not None},

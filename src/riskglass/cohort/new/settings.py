@@ -81,7 +81,7 @@ def pinned(model: SavedModel, plan: Plan) -> Plan:
     Analyses beside the model, which were for a paper, are left out.
     """
     names = tuple(variable.name for _, variable in model.schema.modelled)
-    beside = {"compare": None, "as_published": None, "variants": ()}
+    beside = {"compare": None, "as_published": None, "variants": (), "added": ()}
     plan, outcome = plan.model_copy(update=beside), model.schema.outcome
     if not outcome.ordered and known_grades(outcome.levels, f"{outcome.name} {outcome.label}"):
         # A model that took a well-known scale as classes is compared class by class.

@@ -115,6 +115,10 @@ class Column:
         """The other value where this one is missing."""
         return self.step("fill", other)
 
+    def between(self, low: float, high: float) -> "Column":
+        """A value beyond a limit becomes that limit."""
+        return self.step("maximum", low).step("minimum", high)
+
     def only_if(self, valid: "Column") -> "Column":
         """Missing where `valid` is 0 or missing, since a division by zero is."""
         return self / valid

@@ -8,6 +8,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate, Record
 from riskglass.core.sampling import SampleDesign, ranks_only
 from riskglass.core.summary import CohortSummary, VariableSummary
+from riskglass.model.printed import TotalsRow
 
 Provenance = Literal["developed", "published", "recalibrated"]
 
@@ -99,7 +100,7 @@ class ModelCard(Record):
     was recalibrated on, and `updated_from` has the earlier cohorts, the development one first.
 
     A `published` model has no cohort and no figures until it is recalibrated, and its
-    `fingerprint` is a hash of the model.
+    `fingerprint` is a hash of the model. A points score has the risks seen at its `totals`.
     """
 
     title: str | None = None
@@ -115,6 +116,7 @@ class ModelCard(Record):
     fingerprint: str
     reference: Reference | None = None
     updated_from: tuple[Origin, ...] = ()
+    totals: tuple[TotalsRow, ...] = Field(default=(), exclude_if=lambda rows: not rows)
 
     @model_validator(mode="after")
     def _has_a_provenance(self) -> Self:

@@ -32,6 +32,10 @@ class IncidenceCurve(Record):
             raise ValueError("the curve over time is misshapen")
         return self
 
+    @classmethod
+    def at_one_time(cls, horizon: float) -> Self:
+        return cls(times=np.array([horizon]), intercepts=np.zeros(1), slopes=np.ones(1), anchor=0)
+
     def risks(self, first: Floats) -> Floats:
         """The cumulative incidence at every time, from (rows, 1) risks: (rows, times)."""
         score = Link.LOGIT.score(first, floor=RISK_FLOOR)

@@ -38,22 +38,24 @@ def published_model(equation: EquationFile) -> tuple[RiskModel, ModelCard]:
     terms = [Term(text) for text in equation.terms]
     variables = _variables(equation, terms)
     graph = Graph(len(variables))
-    columns, assumed = {}, {}
-    for place, variable in enumerate(variables):
-        columns[variable.name] = Column.at(graph, place)
-        if (value := equation.columns.get(variable.name, _UNDESCRIBED).assume) is not None:
+    raw = {variable.name: Column.at(graph, place) for place, variable in enumerate(variables)}
+    columns, assumed = dict(raw), {}
+    for variable in variables:
+        described = equation.columns.get(variable.name, _UNDESCRIBED)
+        if (value := described.assume) is not None:
             columns[variable.name] = columns[variable.name].otherwise(_coded(variable, value))
             assumed[variable.name] = f"{value} {variable.unit}".strip()
+        if described.limits:
+            columns[variable.name] = columns[variable.name].between(*described.limits)
     levels = {each.name: each.levels for each in variables if each.levels}
     curves = tuple(
-        Curve.line(term.place(columns, levels), np.array([equation.terms[term.text]]))
+        Curve.line(term.place(columns, levels, raw), np.array([equation.terms[term.text]]))
         for term in terms
     )
     risk, link, intercept, incidence = equation.threshold, Link.LOGIT, equation.intercept, None
     if equation.baseline_survival and equation.horizon:
         link, intercept = Link.CLOGLOG, math.log(-math.log(equation.baseline_survival))
-        times = np.array([equation.horizon])
-        incidence = IncidenceCurve(times=times, intercepts=np.zeros(1), slopes=np.ones(1), anchor=0)
+        incidence = IncidenceCurve.at_one_time(equation.horizon)
     model = RiskModel(
         variables=Schema(predictors=variables, outcome=_outcome(equation)),
         steps=graph.steps,

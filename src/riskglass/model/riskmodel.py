@@ -14,6 +14,7 @@ from riskglass.model.engines.saved import EngineModel
 from riskglass.model.incidence import IncidenceCurve
 from riskglass.model.marginal import LevelShares, averaged, completions
 from riskglass.model.member import Member
+from riskglass.model.printed import Item, Regression
 from riskglass.model.threads import in_threads
 from riskglass.outcomes.base import OutcomeKind
 from riskglass.outcomes.kinds import kind_of
@@ -108,6 +109,9 @@ class RiskModel(Record):
 
     A published equation has no prevalence, and imputes nothing. `assumed` then says in words what
     its steps take for each predictor that may be missing. Any other gap leaves the risk NaN.
+
+    A model that prints in full describes its one member, as a `regression` or by the `items` of a
+    points score.
     """
 
     variables: Schema
@@ -122,6 +126,8 @@ class RiskModel(Record):
     incidence: IncidenceCurve | None = Field(default=None, exclude_if=lambda curve: curve is None)
     assumed: dict[str, str] | None = None
     marginal: tuple[LevelShares, ...] = Field(default=(), exclude_if=lambda shares: not shares)
+    regression: Regression | None = Field(default=None, exclude_if=lambda terms: terms is None)
+    items: tuple[Item, ...] = Field(default=(), exclude_if=lambda items: not items)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -146,6 +152,9 @@ class RiskModel(Record):
         levels = {at: len(each.levels) or 2 for at, each in enumerate(self.variables.predictors)}
         if any(len(each.shares) != levels.get(each.place) for each in self.marginal):
             raise ValueError("a category's shares are not those of its levels")
+        described = self.regression.terms if self.regression else self.items
+        if described and [len(member.curves) for member in self.members] != [len(described)]:
+            raise ValueError("the terms or items are not those of the model")
         return self
 
     @property

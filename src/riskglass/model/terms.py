@@ -1,6 +1,7 @@
 """A term of an equation, such as "min(nodes, 19)", turned into steps. It is never run as code."""
 
 import ast
+import keyword
 import math
 import re
 import warnings
@@ -14,12 +15,24 @@ from riskglass.clinical.formula import Column, Operand
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.transforms import Graph, Operation, Step, apply_step
 
-_BACKTICKS = re.compile(r"`([^`]+)`")
+# A level in quotes is matched first, so that nothing inside it is taken for a name or a sign.
+_LEVEL = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_QUOTED = re.compile(rf"{_LEVEL}|`((?:[^`]|``)+)`|−")
 _LONGEST = 500
 _ALLOWED = (
-    "A term may hold columns, numbers, + - * / **, comparisons, and min, max, log, exp, sqrt and "
-    "abs. Put a name with spaces or dots in `backticks`."
+    "A term may hold columns, numbers, + - * / **, comparisons, and min, max, log, exp, sqrt, "
+    "abs, rcs and missing. Put a name with spaces or dots in `backticks`."
 )
+
+
+def name_in_term(name: str) -> str:
+    """A column's name as a term writes it.
+
+    >>> name_in_term("age"), name_in_term("total chol"), name_in_term("class")
+    ('age', '`total chol`', '`class`')
+    """
+    plain = name.isascii() and name.isidentifier() and not keyword.iskeyword(name)
+    return name if plain else "`" + name.replace("`", "``") + "`"
 
 
 class Term:
@@ -33,16 +46,15 @@ class Term:
         self.text = text
         if len(text) > _LONGEST:
             raise self.fault(f"it is longer than {_LONGEST} characters. Split it into several.")
-        self._quoted = {f"_quoted_{at}": name for at, name in enumerate(_BACKTICKS.findall(text))}
-        stand_ins = iter(self._quoted)
-        self._source = _BACKTICKS.sub(lambda _: next(stand_ins), text).replace("−", "-").strip()
+        self._quoted: dict[str, str] = {}
+        self._source = _QUOTED.sub(self._stand_in, text).strip()
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._tree = ast.parse(self._source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError):
             raise self.fault(f"it is not arithmetic. {_ALLOWED}") from None
         # The parser would take the rest for a comment.
-        if "#" in re.sub(r"""'[^']*'|"[^"]*\"""", "", self._source):
+        if "#" in re.sub(_LEVEL, "", self._source):
             raise self.fault(f"'#' is not understood. {_ALLOWED}")
         nodes = list(ast.walk(self._tree))
         functions = [node.func for node in nodes if isinstance(node, ast.Call)]
@@ -50,15 +62,27 @@ class Term:
         columns.sort(key=lambda node: (node.lineno, node.col_offset))
         self.names = tuple(dict.fromkeys(map(self._name, columns)))
 
+    def _stand_in(self, found: re.Match[str]) -> str:
+        if found[1] is None:
+            return "-" if found[0] == "−" else found[0]
+        self._quoted[stand_in := f"_quoted_{len(self._quoted)}"] = found[1].replace("``", "`")
+        return stand_in
+
     def fault(self, problem: str) -> InputError:
         return InputError(f'The term "{self.text:.{_LONGEST}}" cannot be used: {problem}')
 
-    def place(self, columns: Mapping[str, Column], levels: Mapping[str, tuple[str, ...]]) -> int:
+    def place(
+        self,
+        columns: Mapping[str, Column],
+        levels: Mapping[str, tuple[str, ...]],
+        raw: Mapping[str, Column] | None = None,
+    ) -> int:
         """Add the term's steps to the columns' graph, and return the column that holds it.
 
-        `levels` has those of each category, whose column holds their positions.
+        `levels` has those of each category, whose column holds their positions. `raw` has the
+        columns before any missing value is replaced.
         """
-        self._columns, self._levels = columns, levels
+        self._columns, self._levels, self._raw = columns, levels, raw or columns
         try:
             value = self._value(self._tree)
             if isinstance(value, Column):
@@ -102,6 +126,12 @@ class Term:
         raise self.fault(f"'{self._written(node)}' is not understood. {_ALLOWED}")
 
     def _called(self, function: str, arguments: list[ast.expr]) -> Operand:
+        if function == "missing":
+            if len(arguments) != 1 or not isinstance(arguments[0], ast.Name):
+                raise self.fault("missing takes one column, as in missing(albumin).")
+            return self._raw[self._name(arguments[0])].step("missing")
+        if function == "rcs":
+            return self._spline(*map(self._value, arguments))
         if function in _EXTREMES and len(arguments) >= 2:
             return reduce(_EXTREMES[function], map(self._value, arguments))
         if function in _FUNCTIONS and len(arguments) == 1:
@@ -109,8 +139,17 @@ class Term:
         if function in _EXTREMES or function in _FUNCTIONS:
             count = "two or more values" if function in _EXTREMES else "one value"
             raise self.fault(f"{function} takes {count}.")
-        known = quoted([*_EXTREMES, *_FUNCTIONS])
+        known = quoted([*_EXTREMES, *_FUNCTIONS, "rcs", "missing"])
         raise self.fault(f"there is no function '{function}'. There are {known}; log is natural.")
+
+    def _spline(self, x: Operand = 0.0, *given: Operand) -> Operand:
+        """Harrell's restricted cubic: 0 up to the first knot, and straight beyond the last."""
+        knots = [each for each in given if not isinstance(each, Column)]
+        if not (len(given) == len(knots) == 3 and knots[0] < knots[1] < knots[2]):
+            raise self.fault("rcs takes a value and three rising knots: rcs(age, 40, 55, 75).")
+        a, b, c = knots
+        first, second, third = (_power(_EXTREMES["max"](x - knot, 0.0), 3.0) for knot in knots)
+        return (first - second * ((c - a) / (c - b)) + third * ((b - a) / (c - b))) / (c - a) ** 2
 
     def _compared(self, left: ast.expr, test: ast.cmpop, right: ast.expr) -> Operand:
         for one, other in ((left, right), (right, left)):

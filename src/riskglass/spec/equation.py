@@ -13,7 +13,8 @@ from riskglass.spec.section import Level, StudySection, validated
 class EquationColumn(StudySection):
     """A column with `levels` is a category, and any other a number.
 
-    `range` is what the paper's patients had. `assume` stands in for a missing value.
+    `range` is what the paper's patients had. `assume` stands in for a missing value. A number
+    beyond its `limits` counts as that limit.
     """
 
     label: str = ""
@@ -23,6 +24,7 @@ class EquationColumn(StudySection):
     missing_codes: tuple[float | str, ...] = ()
     plausible: tuple[float, float] | None = None
     range: tuple[float, float] | None = None
+    limits: tuple[float, float] | None = None
     assume: Level | None = None
 
     @model_validator(mode="after")
@@ -31,9 +33,9 @@ class EquationColumn(StudySection):
             self.levels
         ):
             raise ValueError("levels must list two or more different values")
-        for limits in filter(None, (self.plausible, self.range)):
+        for limits in filter(None, (self.plausible, self.range, self.limits)):
             if self.levels or limits[0] >= limits[1]:
-                raise ValueError("plausible and range are for numbers, with the lower end first")
+                raise ValueError("plausible, range and limits are for numbers, the lower end first")
         return self
 
 

@@ -11,6 +11,7 @@ from riskglass.analyses import (
     outliers,
     risk_map,
     screening,
+    transport,
     tree,
     variants,
 )
@@ -24,6 +25,7 @@ from riskglass.spec.plan import Plan
 
 # Each raises InputError, before anything is fitted, for what its analysis could not honour.
 _CHECKS = (
+    transport.check,
     describe.check,
     factors.check,
     compare.check,
@@ -34,6 +36,8 @@ _CHECKS = (
 )
 # In the order of their sections. Each returns None unless the run's plan asks for it.
 _ANALYSES = (
+    transport.reweighted,
+    transport.temporal,
     describe.analyse,
     factors.analyse,
     outliers.analyse,
@@ -49,7 +53,7 @@ _ANALYSES = (
 )
 _SECTIONS = (
     "describe", "factors", "compare", "screening", "contrasts", "one_at_a_time", "variants",
-    "as_published",
+    "as_published", "reweight", "temporal",
 )  # fmt: skip
 
 

@@ -83,6 +83,7 @@ def study(
             scheduler=scheduler,
             overwrite=overwrite,
             progress=progress,
+            warn=console.print,
         )
     if absent := catalogue.left_out(name, run.plan):
         console.print(absent)

@@ -131,8 +131,9 @@ def prepare_cohort(source: Source, plan: Plan) -> Cohort:
 def admit(source: Source, plan: Plan) -> Derivation:
     """A shaped table's eligible rows, less impossible values and with derived columns."""
     refuse_incomplete_settings(plan)
-    named = [plan.outcome, plan.id, plan.site, plan.time, *plan.subgroups, *plan.follow_up]
-    named += plan.design_columns.values()
+    named = [plan.outcome, plan.id, plan.site, *plan.subgroups, *plan.follow_up]
+    design = plan.surveyed.design_columns
+    named += [*design.values(), *plan.time_columns]
     named += [criterion.column for criterion in plan.eligibility]
     table = read_table(
         source,
@@ -142,14 +143,16 @@ def admit(source: Source, plan: Plan) -> Derivation:
         whole=[name for name in named if name],
     )
     plan = _naming_parts(plan, table)
-    derivation = _derived(with_design_columns(table, plan), plan)
-    check_names(derivation.table, plan)
+    derivation = _derived(with_design_columns(table, plan.surveyed), plan.surveyed)
+    check_names(derivation.table, plan.surveyed)
     columns = source.columns if isinstance(source, RawTable) else ()
     left_out = {column.name: column.left_out for column in columns if column.left_out}
     left_out |= dict.fromkeys(plan.follow_up, "Gives the follow-up time")
-    left_out |= {name: LEFT_OUT[key] for key, name in plan.design_columns.items()}
+    left_out |= {name: LEFT_OUT[key] for key, name in design.items()}
+    left_out |= dict.fromkeys(plan.time_columns, "Orders the rows in time")
     eligible = apply_criteria(derivation.table, plan.eligibility)
-    eligible = eligible.without_rows(zero_weights(eligible), reason=ZERO_WEIGHT)
+    if plan.weight:
+        eligible = eligible.without_rows(zero_weights(eligible), reason=ZERO_WEIGHT)
     return replace(derivation, table=eligible, left_out={**derivation.left_out, **left_out})
 
 
@@ -282,7 +285,7 @@ def build_cohort(screened: ScreenedTable, plan: Plan) -> Cohort:
         follow_up=coded.ends.time if coded.ends else None,
         status=coded.ends.status if coded.ends else None,
         site=None if plan.site is None else _sites(table, plan.site),
-        time=None if plan.time is None else _times(table, plan.time),
+        time=None if plan.time is None else times_of(table, plan.time),
     )
     dataset = kind_of(schema.outcome).with_censoring_model(with_sampling(dataset, table, plan))
     table = table.noting(*sampling_findings(dataset, table))
@@ -358,7 +361,7 @@ def _sites(table: Table, name: str) -> Ints:
     return table.coded(name).astype(np.int64)
 
 
-def _times(table: Table, name: str) -> Floats:
+def times_of(table: Table, name: str) -> Floats:
     """A number for each row that grows with time: days since 1970 for dates."""
     kind, column = table.variable(name).kind, table.frame[name]
     if kind not in ("numeric", "date"):

@@ -85,7 +85,7 @@ def _free_numbers(table: Table, plan: Plan) -> list[str]:
     """The numeric columns that no setting needs as numbers."""
     points = (name for curve in plan.steps.curves.values() for name in curve)
     declared = (name for name, settings in plan.columns.items() if settings.kind)
-    parts = (plan.outcome, plan.id, plan.site, plan.time)
+    parts = (plan.outcome, plan.id, plan.site, *plan.time_columns)
     needed = {*parts, *declared, *plan.derive.add, *plan.steps.monotone, *points}
     if plan.factors is not None:
         confirmed = (name for factor in plan.factors.confirm.values() for name in factor)

@@ -82,7 +82,7 @@ def screen_values(table: Table, plan: Plan, *, only: Collection[str] | None = No
         if variable.kind != "numeric" or name in (
             plan.id,
             plan.site,
-            plan.time,
+            *plan.time_columns,
             *plan.follow_up,
             *plan.design_columns.values(),
             *coded,

@@ -1,7 +1,8 @@
 """Published methods as studies: a study.toml that ships with riskglass, on an NHANES cohort."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,8 +50,13 @@ def study_tables(
     *,
     more: str | Path | None = None,
     progress: Progress = silent,
+    warn: Callable[[str], object] = warnings.warn,
 ) -> "dict[str, pd.DataFrame]":
-    """The study's tables by file name, from the NHANES files in `data` or else from CDC."""
+    """The study's tables by file name, from the NHANES files in `data` or else from CDC.
+
+    One that only a variant or a later validation needs is left out if it cannot be made, and
+    `warn` is told why.
+    """
     from riskglass.papers.nhanes.survey import Survey
 
     recipe = _recipe(name)
@@ -61,6 +67,12 @@ def study_tables(
         )
     survey = Survey(folder, progress=progress, more=further)
     tables: dict[str, pd.DataFrame] = recipe.tables(survey)
+    for file, make in getattr(recipe, "OPTIONAL", {}).items():
+        try:
+            if file not in tables:
+                tables[file] = make(survey)
+        except InputError as error:
+            warn(f"The study goes on without {file}. " + str(error))
     return tables
 
 
@@ -76,6 +88,7 @@ def run_study(
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
+    warn: Callable[[str], object] = warnings.warn,
     tables: "Mapping[str, pd.DataFrame] | None" = None,
     **sections: Any,
 ) -> "Run":
@@ -84,6 +97,7 @@ def run_study(
     `engines` adds those of H2O, auto-sklearn and TabNet that are installed. `tables` stand in
     for `study_tables`, and `sections` override the study's settings as they do in `fit`.
     Variants on tables that are not CDC's are run only if `more` is the folder that holds them.
+    `warn` is told of any table that the study had to do without.
     """
     from riskglass.read.spreadsheet import write_csv
     from riskglass.spec.file import read_plan
@@ -97,7 +111,7 @@ def run_study(
         sections["search"] = {**sections.get("search", {}), "effort": effort}
     with TemporaryDirectory(prefix="riskglass-") as scratch:
         for file, frame in (
-            tables or study_tables(name, data, more=more, progress=progress)
+            tables or study_tables(name, data, more=more, progress=progress, warn=warn)
         ).items():
             write_csv(frame, Path(scratch) / file)
         copy = Path(scratch) / source.name
@@ -117,7 +131,9 @@ def run_study(
 
 
 def _without_absent_tables(plan: "Plan") -> "Plan":
-    """Skip the variants whose table is absent, and the levels of `care` that only they have."""
+    """Skip whatever lacks its table, and the levels of `care` that only such variants have."""
+    if plan.temporal and plan.temporal.data and not Path(plan.temporal.data).exists():
+        plan = plan.model_copy(update={"temporal": None})
     kept = tuple(each for each in plan.variants if not each.data or Path(each.data).exists())
     gone = {level for each in plan.variants for level in each.order or ()}
     gone -= {level for order in (plan.order, *(v.order for v in kept)) for level in order or ()}
@@ -140,11 +156,9 @@ def left_out(name: str, plan: "Plan") -> str:
     absent = [each["name"] for each in written if each["name"] not in ran]
     if not absent:
         return ""
-    return (
-        f"Not run: {quoted(absent)}. Give "
-        + setting("more")
-        + f" the folder with {quoted(_recipe(name).FURTHER)}."
-    )
+    further = getattr(_recipe(name), "FURTHER", ())
+    remedy = " Give " + setting("more") + f" the folder with {quoted(further)}."
+    return f"Not run: {quoted(absent)}." + (remedy if further else "")
 
 
 def _recipe(name: str) -> ModuleType:

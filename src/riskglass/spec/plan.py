@@ -26,6 +26,7 @@ from riskglass.spec.data import ColumnSettings, Criterion, Derive, Reading
 from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
 from riskglass.spec.section import Level, StudySection
 from riskglass.spec.shape import Duration, Join, Redcap, Reshape
+from riskglass.spec.transport import Reweight, Temporal
 
 
 def _one_or_several(given: object) -> object:
@@ -93,6 +94,8 @@ class Plan(StudySection):
     steps: Steps = Steps()
     threshold: ThresholdRule = ThresholdRule()
     validation: ValidationSettings = ValidationSettings()
+    reweight: Reweight | None = None
+    temporal: Temporal | None = None
     compare: Compare | None = None
     as_published: AsPublished | None = None
     describe: Describe | None = None
@@ -133,6 +136,18 @@ class Plan(StudySection):
         """The columns of a survey's design, by setting."""
         named = {"weight": self.weight, "strata": self.strata, "psu": self.psu}
         return {key: name for key, name in named.items() if name is not None}
+
+    @property
+    def surveyed(self) -> Self:
+        """The plan with the design under [reweight], if there is one, as its own."""
+        if self.reweight is None or self.design_columns:
+            return self
+        return self.model_copy(update=dict(self.reweight))
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The columns that order the rows in time."""
+        return [name for name in (self.time, self.temporal and self.temporal.time) if name]
 
     @property
     def case_control(self) -> bool:

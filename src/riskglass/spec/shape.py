@@ -120,9 +120,12 @@ def with_paths(settings: Mapping[str, Any], change: Callable[[str], str | None])
     {'join': {'labs': {'take': 'last'}}}
     """
     changed = dict(settings)
-    changed |= deepcopy({key: changed[key] for key in ("join", "redcap") if key in changed})
+    changed |= deepcopy(
+        {key: changed[key] for key in ("join", "redcap", "temporal") if key in changed}
+    )
     joins = changed.get("join")
     places = [(changed, "append"), (changed.get("redcap"), "dictionary")]
+    places.append((changed.get("temporal"), "data"))
     for join in joins.values() if isinstance(joins, dict) else ():
         places += [(join, "data"), (join, "append")]
     for section, key in places:

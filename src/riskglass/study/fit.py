@@ -51,7 +51,7 @@ from riskglass.training.budget import search_deadline
 from riskglass.training.resampling import HeldOutPredictions, cross_validate, refit
 from riskglass.training.settings import resolve
 
-_NOT_THE_MODEL = {"data", "added", "variants", "compare", "as_published"}
+_NOT_THE_MODEL = {"data", "added", "variants", "compare", "as_published", "reweight", "temporal"}
 
 
 def fit(

@@ -87,6 +87,7 @@ def tables(survey: Survey) -> dict[str, pd.DataFrame]:
         parts = [survey.further(name, ["SEQN"]) for name in FURTHER]
         codes = pd.concat([part.set_index("SEQN") for part in parts], axis=1)
         found["bleeding.csv"] = _bleeding(codes)
-    elif survey.has("OHXPRU_C"):
-        found["bleeding.csv"] = _bleeding(survey.people("C", _BLEEDING))
     return found
+
+
+OPTIONAL = {"bleeding.csv": lambda survey: _bleeding(survey.people("C", _BLEEDING))}

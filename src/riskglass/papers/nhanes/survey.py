@@ -23,6 +23,8 @@ _FORMS = (".xpt", ".xpt.gz", ".csv", ".csv.gz")
 _XPT_START = b"HEADER RECORD*******LIB"
 _XPT_RECORD = 80
 _PATIENCE_SECONDS = 60
+# pooch waits a second longer before each.
+_RETRIES = 4
 # Surfaces are strings of digits, in which a leading zero counts.
 _TEXT = dict.fromkeys((f"OHX{tooth:02}CSC" for tooth in range(1, 33)), str)
 
@@ -36,10 +38,6 @@ class Survey:
     url: str = CDC
     progress: Progress = silent
     more: Path | None = None
-
-    def has(self, name: str) -> bool:
-        """Whether a table can be had: CDC has them all."""
-        return self.folder is None or _lookup(self.folder, name) is not None
 
     def further(self, name: str, needs: Sequence[str]) -> pd.DataFrame:
         """A table from the folder `more`, which holds those that are not CDC's own."""
@@ -90,9 +88,11 @@ class Survey:
         cache = self.cache or pooch.os_cache("riskglass") / "nhanes"
         # It would print each file's checksum, which CDC changes whenever it corrects a table.
         pooch.get_logger().setLevel("WARNING")
+        file = f"{name}.xpt"
+        fetcher = pooch.Pooch(cache, "", {file: None}, {file: url}, retry_if_failed=_RETRIES)
         try:
-            return Path(pooch.retrieve(url, None, f"{name}.xpt", cache, downloader=_fetch_xpt))
-        except OSError as error:
+            return Path(fetcher.fetch(file, downloader=_fetch_xpt))
+        except (OSError, ValueError) as error:
             raise InputError(
                 f"Could not download {url} ({error}). Try again later, or save the tables in a "
                 "folder and give it to " + setting("data") + "."
@@ -103,7 +103,8 @@ def _fetch_xpt(url: str, draft: str, fetcher: Any) -> None:
     """CDC answers a wrong address with a web page and status 200, which must not be cached."""
     pooch.HTTPDownloader(timeout=_PATIENCE_SECONDS)(url, draft, fetcher)
     if not _is_whole_xpt(Path(draft).read_bytes()):
-        raise OSError("what came is not a whole SAS transport file; it may be an error page")
+        # A ValueError, so that pooch tries again.
+        raise ValueError("what came is not a whole SAS transport file; it may be an error page")
 
 
 def _is_whole_xpt(content: bytes) -> bool:
@@ -159,6 +160,21 @@ _SYSTOLIC = [f"BPXSY{reading}" for reading in range(1, 5)]
 _DIASTOLIC = [f"BPXDI{reading}" for reading in range(1, 5)]
 CIRCULATION = (*_SYSTOLIC, *_DIASTOLIC, "BPXPLS")
 SMOKING = ("SMQ020", "SMQ040")
+# In DEMO. Strata are numbered on from one cycle to the next.
+DESIGN = ("SDMVSTRA", "SDMVPSU")
+
+
+def design(people: pd.DataFrame, weight: str) -> dict[str, pd.Series]:
+    """The columns for [reweight] and [temporal], from the two-year `weight` of a subsample.
+
+    Divided among the pooled cycles, the weights add up to the population in an average year.
+    """
+    return {
+        "cycle": people["cycle"].str[:4].astype(int),
+        "survey_weight": (people[weight] / people["cycle"].nunique()).round(2),
+        "stratum": people["SDMVSTRA"].astype(int),
+        "psu": people["SDMVPSU"].astype(int),
+    }
 
 
 def coded(column: pd.Series, meanings: Mapping[int, str]) -> pd.Series:

@@ -132,12 +132,14 @@ def test_the_bleeding_cohort_is_the_same_from_cdcs_own_tables(shared, tmp_path):
     for table in ("DEMO", "SMQ", "DIQ", "OHQ", "OHXPER"):
         (source,) = (shared / "data/cdc").glob(f"{table}_F.*")
         shutil.copy(source, tmp_path)
-    assert list(study_tables("perio-screen", tmp_path)) == ["questionnaire.csv"]
+    said = []
+    assert list(study_tables("perio-screen", tmp_path, warn=said.append)) == ["questionnaire.csv"]
+    assert "has no table DEMO_C" in said[-1]
     names = dict.fromkeys(("DEMO", "SMQ", "DIQ", "HUQ", "OHQ"), "person")
     names |= {"OHXPRU": "perio_bop_upper", "OHXPRL": "perio_bop_lower", "OHXDEN": "dentition"}
     for table, name in names.items():
         shutil.copy(joined / f"{name}_2003_2004.csv.gz", tmp_path / f"{table}_C.csv.gz")
-    found = study_tables("perio-screen", tmp_path)["bleeding.csv"]
+    found = study_tables("perio-screen", tmp_path, warn=said.append)["bleeding.csv"]
     assert found.six_classes.value_counts()[["health", "gingivitis"]].tolist() == [483, 200]
     assert len(found) == 3465
 

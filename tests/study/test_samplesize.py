@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, ndtri
+from scipy.stats import binom, binomtest
 from support.oracles import from_r, held, oracle
 
 from riskglass.core.errors import InputError
@@ -127,3 +128,49 @@ def test_a_c_statistic_gives_the_r2_of_a_cox_model_that_has_it():
 def test_a_time_to_an_event_refuses_what_makes_no_sense(change, said):
     with pytest.raises(InputError, match=said):
         sample_size(**TIMED | change)
+
+
+SCREEN = {"prevalence": 0.5, "sensitivity": 0.7}
+
+
+def test_a_screening_test_needs_what_deng_and_colleagues_found():
+    least = {"specificity": 0.7, "min_sensitivity": 0.593, "min_specificity": 0.57}
+    size, needs = planned(**SCREEN | least | {"prevalence": 0.4})
+    # The paper has 159 patients with periodontitis and 109 without.
+    assert needs == [np.ceil(159 / 0.4), np.ceil(109 / 0.6), 398]
+    assert "(159 with the event)" in size.requirements[0].aim
+
+
+@given(st.floats(0.3, 0.8), st.floats(0.03, 0.1), st.floats(0.7, 0.95))
+def test_the_power_is_that_of_the_binomial_distribution(least, gain, power):
+    asked = {"sensitivity": least + gain, "min_sensitivity": least, "power": power}
+    cases = sample_size(prevalence=0.5, **asked).events
+    critical = cases * least + ndtri(0.975) * np.sqrt(cases * least * (1 - least))
+    assert binom.sf(critical, cases, least + gain) == pytest.approx(power, abs=0.05)
+
+
+def test_without_a_minimum_the_interval_has_the_width_asked():
+    size = sample_size(prevalence=0.2, specificity=0.85, share_width=0.08)
+    others = size.needed - size.events
+    low, high = binomtest(round(0.85 * others), others).proportion_ci(method="wilson")
+    assert high - low == pytest.approx(0.08, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("asked", "message"),
+    [
+        ({"sensitivity": 70}, "Write 70% as 0.7"),
+        ({"min_sensitivity": 0.7}, "from 0.01 to 0.699"),
+        ({"min_specificity": 0.5}, "needs `specificity`"),
+        ({"power": 0.9}, "needs a minimum"),
+        ({"min_sensitivity": 0.5, "share_width": 0.1}, "no minimum"),
+        ({"min_sensitivity": 0.5, "power": 0}, "Write 80%"),
+        ({"sensitivity": None, "share_width": 0.1}, "or both"),
+        ({"parameters": 5}, "different studies"),
+        ({"validation": True}, "different studies"),
+        ({"prevalence": [0.5, 0.3, 0.2]}, "one class"),
+    ],
+)
+def test_a_test_that_cannot_be_planned_is_refused(asked, message):
+    with pytest.raises(InputError, match=message):
+        sample_size(**SCREEN | asked)

@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 _CAUTIONS = {
     "development": "These are minima for regression: forests and boosting need more. ",
     "validation": "",
+    "accuracy": "",
 }
 _DEVELOPING, _VALIDATING = "Developing a model", "Validating an existing model"
+_TEST = "Judging a test by its sensitivity and specificity"
 _TIMED = "Developing a model of time to an event, in place of --prevalence"
 
 
@@ -108,11 +110,31 @@ def samplesize(
         tuple[float, float] | None,
         in_panel(_VALIDATING, "A B", "Or the spread of its risks, as a beta distribution."),
     ] = None,
+    sensitivity: Annotated[
+        float | None, in_panel(_TEST, "X", "The sensitivity that you expect, such as 0.7.")
+    ] = None,
+    specificity: Annotated[
+        float | None, in_panel(_TEST, "X", "The specificity that you expect.")
+    ] = None,
+    min_sensitivity: Annotated[
+        float | None, in_panel(_TEST, "X", "The sensitivity that the test must be shown to beat.")
+    ] = None,
+    min_specificity: Annotated[
+        float | None, in_panel(_TEST, "X", "The specificity that it must be shown to beat.")
+    ] = None,
+    power: Annotated[
+        float | None, in_panel(_TEST, "X", "The chance of showing that (0.8).")
+    ] = None,
+    share_width: Annotated[
+        float | None, in_panel(_TEST, "W", "With no minimum: the width of each interval (0.1).")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Plan a study: how many patients it takes to develop or validate a model.
 
-    Uses Riley's criteria. Example: riskglass samplesize --prevalence 17% --parameters 12
+    Uses Riley's criteria, or a sensitivity and a specificity.
+
+    Example: riskglass samplesize --prevalence 17% --parameters 12
     """
     from riskglass.study.samplesize import sample_size
 
@@ -131,6 +153,12 @@ def samplesize(
         rate=rate,
         mean_follow_up=mean_follow_up,
         horizon=horizon,
+        sensitivity=sensitivity,
+        specificity=specificity,
+        min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity,
+        power=power,
+        share_width=share_width,
     )
     if as_json:
         typer.echo(size.model_dump_json(indent=2))

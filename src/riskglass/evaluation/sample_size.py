@@ -76,7 +76,7 @@ class SampleSize(Record):
     With `flexible` learners, whose parameters cannot be counted, `needed` is only a lower limit.
     """
 
-    purpose: Literal["development", "validation"]
+    purpose: Literal["development", "validation", "accuracy"]
     shares: tuple[float, ...]
     requirements: tuple[Requirement, ...]
     needed: int
@@ -102,6 +102,11 @@ class SampleSize(Record):
 
     @property
     def conclusion(self) -> str:
+        if self.purpose == "accuracy":
+            return (
+                f"To judge the test, you need at least {counted(self.needed, 'patient')} "
+                f"({self.events:,} with the event)."
+            )
         verb = "develop" if self.purpose == "development" else "validate"
         model = "even a plain regression" if self.flexible else "the model"
         who = "with the event" if len(self.shares) == 2 else "in the rarest class"

@@ -133,3 +133,14 @@ def for_time_to_event(
         math.ceil(_for_shrinkage(parameters, r2, shrinkage)),
         math.ceil(rate * (_Z / room) ** 2 / mean_follow_up),
     )
+
+
+def for_share(share: float, *, width: float) -> int:
+    """Enough to know a sensitivity or a specificity with a Wald interval this wide (Buderer)."""
+    return math.ceil(share * (1 - share) * (2 * _Z / width) ** 2)
+
+
+def for_share_above(share: float, least: float, *, power: float) -> int:
+    """Enough for a two-sided score test at 5% to find that a share is above `least`."""
+    spread = _Z * math.sqrt(least * (1 - least)) + ndtri(power) * math.sqrt(share * (1 - share))
+    return math.ceil((spread / (share - least)) ** 2)

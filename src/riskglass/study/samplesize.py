@@ -8,7 +8,9 @@ import numpy as np
 from riskglass.core.errors import InputError
 from riskglass.core.messages import joined, setting
 from riskglass.core.schema import FollowUp
+from riskglass.core.wording import percent
 from riskglass.evaluation.sample_size import (
+    Requirement,
     SampleSize,
     for_development,
     for_follow_up,
@@ -17,6 +19,8 @@ from riskglass.evaluation.sample_size import (
 from riskglass.stats.samplesize import (
     Scores,
     beta_scores,
+    for_share,
+    for_share_above,
     largest_r2,
     largest_r2_of_rate,
     normal_scores,
@@ -25,6 +29,7 @@ from riskglass.stats.samplesize import (
 
 RAREST = 1e-6
 MOST_PARAMETERS, MOST_CLASSES = 1_000_000, 100
+POWER, SHARE_WIDTH = 0.8, 0.1
 
 
 def _check_range(name: str, value: float | None, low: float, high: float, hint: str = "") -> None:
@@ -164,6 +169,65 @@ def _scores(
     return None
 
 
+def _for_measure(
+    name: str, expected: float, least: float | None, power: float, width: float
+) -> tuple[int, str]:
+    """How many patients of the measure's own group it takes, and for what."""
+    _check_range(name, expected, 0.01, 0.999, "Write 70% as 0.7.")
+    if least is None:
+        aim = f"know a {name} of {percent(expected, 1)} to within {50 * width:g} points"
+        return for_share(expected, width=width), aim
+    _check_range(f"min_{name}", least, 0.01, round(expected - 0.001, 6), "Expect more than it.")
+    aim = f"show that a {name} of {percent(expected, 1)} is above {percent(least, 1)}"
+    return for_share_above(expected, least, power=power), aim
+
+
+def _accuracy(
+    shares: list[float],
+    measures: dict[str, tuple[float | None, float | None]],
+    power: float | None,
+    width: float | None,
+) -> SampleSize:
+    """`measures` has the expected and the least acceptable sensitivity, and then specificity."""
+    if len(shares) > 2:
+        raise InputError("A sensitivity is for one class. Give only that class's share.")
+    for name, (expected, least) in measures.items():
+        if expected is None and least is not None:
+            raise InputError(setting(f"min_{name}") + " needs " + setting(name) + " too.")
+    tested = [least is not None for expected, least in measures.values() if expected is not None]
+    if not tested:
+        raise InputError(
+            "Give " + setting("sensitivity") + ", " + setting("specificity") + " or both."
+        )
+    if power is not None and not any(tested):
+        raise InputError(
+            setting("power") + " needs a minimum, such as " + setting("min_sensitivity") + "."
+        )
+    if width is not None and all(tested):
+        raise InputError(
+            setting("share_width") + " is for a measure with no minimum. Leave it out."
+        )
+    _check_range("power", power, 0.5, 0.999, "Write 80% as 0.8.")
+    _check_range("share_width", width, 0.001, 0.5)
+    power, width, needs = power or POWER, width or SHARE_WIDTH, []
+    groups = zip(measures.items(), shares[::-1], ("with", "without"), strict=True)
+    for (name, (expected, least)), share, has in groups:
+        if expected is not None:
+            count, aim = _for_measure(name, expected, least, power, width)
+            aim += f" ({count:,} {has} the event)"
+            needs.append(Requirement(aim=aim, patients=math.ceil(count / share - 1e-9)))
+    assumed = f"This assumes an event in {percent(shares[1], 1)} of patients and a fixed threshold."
+    if any(tested):
+        assumed += f" Each test is two-sided at 5%, with {percent(power)} power."
+    return SampleSize(
+        purpose="accuracy",
+        shares=tuple(shares),
+        requirements=tuple(needs),
+        needed=max(each.patients for each in needs),
+        assumptions=assumed,
+    )
+
+
 def sample_size(
     *,
     prevalence: float | Sequence[float] | None = None,
@@ -180,6 +244,12 @@ def sample_size(
     rate: float | None = None,
     mean_follow_up: float | None = None,
     horizon: float | None = None,
+    sensitivity: float | None = None,
+    specificity: float | None = None,
+    min_sensitivity: float | None = None,
+    min_specificity: float | None = None,
+    power: float | None = None,
+    share_width: float | None = None,
 ) -> SampleSize:
     """The patients needed to develop a model or, with `validation`, to test an existing one.
 
@@ -191,12 +261,32 @@ def sample_size(
     To develop a model of time to an event, give in place of `prevalence` the `rate` of events,
     the `mean_follow_up` and the `horizon`, all in one unit of time. `auroc` is then Harrell's C.
 
+    To judge a test with a fixed threshold, give its expected `sensitivity` or `specificity`. The
+    size is enough to show with `power` that each is above its `min_sensitivity` or
+    `min_specificity` or, without that, for an interval of the full width `share_width`.
+
     >>> sample_size(prevalence=0.174, parameters=24, cox_snell=0.288).needed
     662
     """
     _check_range("auroc", auroc, 0.51, 0.99)
     strength = {"auroc": auroc, "nagelkerke": nagelkerke, "cox_snell": cox_snell}
     timing = _given(rate=rate, mean_follow_up=mean_follow_up, horizon=horizon)
+    widths = {"oe_width": oe_width, "slope_width": slope_width, "auroc_width": auroc_width}
+    if of_test := _given(
+        sensitivity=sensitivity, specificity=specificity, min_sensitivity=min_sensitivity,
+        min_specificity=min_specificity, power=power, share_width=share_width,
+    ):  # fmt: skip
+        spread = {"logit_normal": logit_normal, "risk_beta": risk_beta}
+        of_model = _given(parameters=parameters, validation=validation or None, **strength)
+        if of_model := [*of_model, *timing, *_given(**widths, **spread)]:
+            raise InputError(
+                of_test[0] + " and " + of_model[0] + " plan different studies. Give one."
+            )
+        measures = {
+            "sensitivity": (sensitivity, min_sensitivity),
+            "specificity": (specificity, min_specificity),
+        }
+        return _accuracy(_shares(prevalence), measures, power, share_width)
     if timing and (validation or prevalence is not None):
         raise InputError(
             timing[0] + " is for developing a model of time to an event, with neither "
@@ -204,7 +294,6 @@ def sample_size(
             "validation, give only the risk by the horizon as the prevalence: censoring then adds "
             "to the need."
         )  # fmt: skip
-    widths = {"oe_width": oe_width, "slope_width": slope_width, "auroc_width": auroc_width}
     if not validation:
         if extra := _given(**widths, logit_normal=logit_normal, risk_beta=risk_beta):
             raise InputError(

@@ -55,11 +55,24 @@ def test_percentages_are_of_known_values_and_missing_has_its_own_line():
 
 def test_a_small_cell_and_its_test_are_withheld_unless_the_copy_is_private():
     cohort = cohort_of(pd.DataFrame({"hiv": np.where(ROW < 5, "yes", "no")}), OUTCOME)
-    head, no, yes = printed(table_one(cohort))
+    head, yes = printed(table_one(cohort))
     assert head[-3:] == ("–", "–", "Withheld: small cell")
-    assert (no[2], *yes[1:4]) == ("96–99 (about 98%)", "2–8", "<5", "<5")
+    assert yes[:4] == ("yes", "2–8", "<5", "<5")
+    assert "private/table1_exact.csv" in table_one(cohort).notes[-1]
     head, _, yes = printed(table_one(cohort, smallest=1))
     assert (head[-1], *yes[2:4]) == ("Fisher's exact test", "3 (3%)", "2 (2%)")
+
+
+def test_the_table_is_the_same_however_few_values_are_missing():
+    """Its P value and standardised difference included, which would otherwise give the count."""
+    grade = pd.Series(np.select([ROW < 31, ROW < 80], ["a", "b"], "c"))
+    tables = [
+        table_one(cohort_of(pd.DataFrame({"grade": grade.mask(ROW.size - gaps <= ROW)}), OUTCOME))
+        for gaps in (1, 2, 3, 4)
+    ]
+    assert len({table.model_dump_json() for table in tables}) == 1
+    _, a, b, c, missing = printed(tables[0])
+    assert (a[1], b[1], c[1], missing[1]) == ("31 (16%)", "49 (25%)", "116–119 (about 59%)", "<5")
 
 
 def test_one_patients_value_does_not_follow_from_the_other_means():

@@ -11,7 +11,7 @@ from riskglass.core.records import Flags, Floats, Ints, Record
 from riskglass.core.schema import SMALLEST_GROUP, Variable
 from riskglass.core.summary import Count, VariableSummary
 from riskglass.core.wording import number, percent
-from riskglass.evaluation.small_cells import grouped, masked_table, total
+from riskglass.evaluation.small_cells import grouped, masked_table, total, within_total
 from riskglass.stats.summaries import mean_and_sd, quantile
 
 CENTILES = (5, 25, 50, 75, 95)
@@ -124,6 +124,7 @@ def summaries(
     rare = (sizes > 0) & (patients_in(group, patient, cells=len(overall)) < smallest)
     for at in np.flatnonzero(rare):
         overall[at] = Count(low=1, high=max(sizes[at], *(counts[at].high for counts in table)))
+    overall = within_total(overall, len(group))
     members = [
         dataset.response >= 0,
         *(dataset.response == each for each in range(dataset.classes)),
@@ -214,6 +215,17 @@ def _typical(summary: VariableSummary, *, skewed: bool, decimals: int) -> str:
     return f"{shown[50]} ({shown[25]} to {shown[75]})" if 25 in shown else shown.get(50, NOT_SHOWN)
 
 
+def _levels_shown(columns: tuple[VariableSummary, ...]) -> list[str]:
+    """Of two levels, the commoner is all the rest, so it needs no line of ranges."""
+    levels = list(dict.fromkeys(level for each in columns for level in each.levels or ()))
+    first = columns[0].levels or {}
+    if len(levels) == len(first) == 2:
+        commoner = max(first, key=lambda level: first[level].middle)
+        if first[commoner].narrow and not first[commoner].exact:
+            levels.remove(commoner)
+    return levels
+
+
 def _lines(variable: Characteristic) -> Iterator[TableLine]:
     columns, blank = variable.columns, ("", "", "")
     difference = variable.standardised_difference
@@ -226,7 +238,7 @@ def _lines(variable: Characteristic) -> Iterator[TableLine]:
         yield TableLine(label=f"{variable.title}, {form}", cells=(*cells, *tested))
     else:
         yield TableLine(label=f"{variable.title}, n (%)", cells=(*[""] * len(columns), *tested))
-        for level in dict.fromkeys(level for each in columns for level in each.levels or ()):
+        for level in _levels_shown(columns):
             counts = [((each.levels or {}).get(level), each.denominator(level)) for each in columns]
             cells = (with_share(count, of) if count else NOT_SHOWN for count, of in counts)
             yield TableLine(label=level, cells=(*cells, *blank), indented=True)

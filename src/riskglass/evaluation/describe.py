@@ -36,13 +36,14 @@ _WEIGHTS = (
     "Counts are of rows. Percentages, means, medians and differences are weighted, and the tests "
     "allow for the weights."
 )
+_EXACT = "The exact table is private/table1_exact.csv, which is not for sharing."
 _ALL_STATUSES = (
     "The tests compare all the groups, so a small P value need not mean that a predictor is "
     "associated with the event."
 )
 _RANGES = (
-    "Cells of fewer than five patients are not shown, and counts that would reveal them are "
-    "given as ranges."
+    "Cells of fewer than five patients are not shown. A count that would reveal them is given as "
+    "a range, whose middle is used in the comparison, or is left out where there are two levels."
 )
 
 
@@ -93,12 +94,19 @@ def _categorical(
         return totals.reshape(dataset.classes, levels)
 
     known = ~np.isnan(values)
+    totals, counts = table(known), table(known & tested)
+    if not all(each.missing.exact for each in columns):
+        # The true counts would give away how many are missing, so those shown stand in.
+        totals = np.array([[*each.level_shares.values()] for each in columns[1:]])
+        if tested.all():
+            shown = ((each.levels or {}).values() for each in columns[1:])
+            counts = np.array([[round(count.middle) for count in each] for each in shown])
     if dataset.weight is None:
-        test = differences.count_test(table(known & tested).astype(np.int64))
+        test = differences.count_test(counts.astype(np.int64))
     else:
         level, patients = values[known].astype(np.int64), patients_of(dataset).take(known)
         test = differences.design_count_test(level, dataset.response[known], patients)
-    return _row(variable, columns, test, _share_difference(table(known)))
+    return _row(variable, columns, test, _share_difference(totals))
 
 
 def _numeric(
@@ -171,6 +179,8 @@ def table_one(cohort: Cohort, *, smallest: int = SMALLEST_GROUP) -> Characterist
     if kind_of(schema.outcome).has_event:
         between = f"'{levels[1]}' minus '{levels[0]}'"
     notes = [_DENOMINATORS, f"The standardised difference is {between}.", *_range_note(variables)]
+    if _RANGES in notes:
+        notes.append(_EXACT)
     if cohort.schema.outcome.follow_up and not kind_of(schema.outcome).has_event:
         notes.append(_ALL_STATUSES)
     if dataset.weight is not None:

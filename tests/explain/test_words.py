@@ -15,7 +15,7 @@ from riskglass.model.saved import beats_chance
 OPENING = r"The \w+ of event(?: = (\w+))? is [<>]?(\S+)%, (.+) the average of [<>]?(\S+)%\."
 REASON = (
     r"(?:This patient’s (v\d) \((.+)\)|Everything else together) "
-    r"is associated with a \w+ (\S+) points? (\w+)\."
+    r"is associated with a \w+ (\S+) percentage points? (\w+)\."
 )
 
 
@@ -73,20 +73,20 @@ def explained(baseline, parts, errors=(0, 0)):
 def test_the_sentences_of_a_plain_case():
     assert patient_sentences(explained(0.18, [0.29, -0.01]), 0, trusted=True) == (
         "The risk of event is 46%, 2.6 times the average of 18%.",
-        "This patient’s v0 (101) is associated with a risk 29 points higher.",
-        "This patient’s v1 (3.5) is associated with a risk 1 point lower.",
+        "This patient’s v0 (101) is associated with a risk 29 percentage points higher.",
+        "This patient’s v1 (3.5) is associated with a risk 1 percentage point lower.",
     )
 
 
 def test_a_rare_outcome_gets_a_decimal():
     opening, reason = patient_sentences(explained(0.004, [0.003, 0.0001]), 0, trusted=True)
-    assert ("0.7%" in opening, "0.4%" in opening, "0.3 points" in reason) == (True,) * 3
+    assert ("0.7%" in opening, "0.4%" in opening, "0.3 percentage points" in reason) == (True,) * 3
 
 
 def test_a_contribution_within_its_sampling_error_is_not_named():
     text = " ".join(patient_sentences(explained(0.3, [0.05, 0.03], [0.04, 0]), 0, trusted=True))
     assert "v0" not in text
-    assert "Everything else together is associated with a risk 5 points higher" in text
+    assert "Everything else together is associated with a risk 5 percentage points higher" in text
 
 
 def test_a_model_that_may_be_chance_names_nothing():

@@ -32,7 +32,14 @@ def test_every_reported_item_links_to_a_section_of_the_report():
 def test_what_no_table_can_tell_is_left_to_the_author():
     found = statuses(binary().results)
     assert {found[n] for n in ("5a", "5b", "8c", "17", "18a", "23b")} == {"Author to supply"}
-    assert {found[n] for n in ("12f", "12g", "16", "20c", "24")} == {"Not applicable"}
+    assert {found[n] for n in ("12f", "12g", "20c", "24")} == {"Not applicable"}
+
+
+@pytest.mark.parametrize("made", [True, False])
+def test_items_13_and_16_apply_to_development_and_to_evaluation(made):
+    results = binary().results
+    found = statuses(results if made else results.model_copy(update={"development": None}))
+    assert "Not applicable" not in (found["13"], found["16"])
 
 
 def test_an_evaluation_swaps_the_items_that_apply():

@@ -19,7 +19,7 @@ def test_planted_predictors_are_named_with_their_direction_and_no_others():
     found = riskglass.interpret(run)
     lead, waist, sport, *_ = found.sentences
     assert "gains from 2 of its 4 predictors" in lead
-    size = float(re.search(r"Waist \((\S+) points\)", lead)[1])
+    size = float(re.search(r"Waist \((\S+) percentage points\)", lead)[1])
     assert size == pytest.approx(100 * run.explanation.values["waist"].abs().mean(), abs=0.05)
     assert waist.startswith("Waist: a higher value is associated with a higher risk of ill.")
     assert sport.startswith(f"{LONG}: “no” is associated with a higher risk of ill than “yes”.")

@@ -70,7 +70,7 @@ def calibrations(name: str, title: str, models: Mapping[str, GroupedCalibration]
             axes.plot(own["risk"], own["observed"], label=labels[model], linewidth=1.1, **style)
         legend_beside(axes)
 
-    caption = "Each point is a group of held-out patients. On the diagonal, risks come true."
+    caption = "Each dot is a group of held-out patients. On the diagonal, risks come true."
     return Display(name, title, caption, draw, size_with_legend([*labels.values()]), table)
 
 

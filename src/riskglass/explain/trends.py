@@ -36,8 +36,9 @@ _CHECKED_ROWS = 100
 def leading_sentence(explanation: Explanation, confirmed: Sequence[int]) -> str:
     """The first of the `confirmed` predictors, with their mean absolute contributions."""
     sizes = 100 * explanation.importance.mean(axis=1)
+    predictors = explanation.schema.predictors
     named = [
-        f"{explanation.schema.predictors[place].title} ({number(sizes[place], 1)} points)"
+        f"{predictors[place].title} ({number(sizes[place], 1)} percentage points)"
         for place in confirmed[:3]
     ]
     which = "the one that moves" if len(named) == 1 else "those that move"

@@ -80,13 +80,13 @@ def patient_sentences(
     for place in named:
         variable = explanation.schema.predictors[place]
         value = stated(variable, explanation.patients[row, place])
-        effect = _points(parts[place], digits)
+        effect = _change(parts[place], digits)
         # A capital would change a name such as eGFR, so it does not open the sentence.
         subject = ("This patient’s " if variable.title[:1].islower() else "") + variable.title
         sentences.append(f"{subject} ({value}) is associated with a {noun} {effect}.")
     rest = parts.sum() - parts[named].sum()
     if named and _visible(rest, digits):
-        effect = _points(rest, digits)
+        effect = _change(rest, digits)
         sentences.append(f"Everything else together is associated with a {noun} {effect}.")
     return tuple(sentences)
 
@@ -108,9 +108,9 @@ def _worth_naming(parts: Floats, errors: Floats, digits: int) -> list[int]:
     return clear[:MOST_NAMED]
 
 
-def _points(contribution: float, digits: int) -> str:
+def _change(contribution: float, digits: int) -> str:
     size, way = number(100 * abs(contribution), digits), "higher" if contribution > 0 else "lower"
-    return f"{size} {'point' if size == '1' else 'points'} {way}"
+    return f"{size} percentage {'point' if size == '1' else 'points'} {way}"
 
 
 def telling_rows(schema: Schema, risks: Floats, output: int | None) -> list[int]:

@@ -216,7 +216,7 @@ def attribution_shifts(
         yield Shift(
             aspect="attribution",
             subject=name,
-            what=f"Mean contribution to the risk{which} (points)",
+            what=f"Mean contribution to the risk{which} (percentage points)",
             then=number(100 * then.mean[at], 1),
             now=number(100 * now[at], 1),
             size=shift[at] * sd[at] / max(SMALLEST_SHIFT * sd[at], least),

@@ -142,8 +142,7 @@ def _tests(found: DriftResults, schema: Schema) -> Section:
     bars = [(_label(each, schema), each.size, each.status) for each in found.shifts]
     notes = [
         "Where several shares were compared, the one with the lowest P is shown. P is adjusted "
-        "for all the tests (Holm). Points are percentage points of risk, and "
-        "brackets hold 95% intervals."
+        "for all the tests (Holm). Brackets hold 95% intervals."
     ]
     header = ["Subject", "Figure", "Then", "Now", "P", "Result"]
     rows = list(_rows(found.shifts, schema))

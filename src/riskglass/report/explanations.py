@@ -69,8 +69,7 @@ def _about(model: SavedModel, explained: ExplainedFile) -> Section:
     blocks += [
         Paragraph(
             "This page shows how the model arrives at its predictions. A value that is associated "
-            "with risk need not cause it, and changing it need not change the risk. A point is "
-            "one percentage point."
+            "with risk need not cause it, and changing it need not change the risk."
         ),
         Paragraph(explained.statement, lead="Method."),
     ]

@@ -81,7 +81,7 @@ def subgroups(results: Results) -> Section | None:
     entries = list(_subgroup_entries(results))
     if results.informative and len(entries) <= MOST_LINES:
         caption = (
-            "Hollow points are subgroups too small to judge." if "too-small" in statuses else ""
+            "Hollow marks are subgroups too small to judge." if "too-small" in statuses else ""
         )
         blocks.append(auroc_forest("subgroups", "Discrimination by subgroup", caption, entries))
     blocks.append(ReportTable("subgroups", "Performance by subgroup", header, rows, notes))

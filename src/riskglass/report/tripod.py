@@ -84,6 +84,9 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
     clusters = "If patients come from several centres, say how that was handled."
     surveyed = "manuscript" if results.design and results.design.psu else ""
     differences = "Compare the settings, eligibility and definitions."
+    if made:
+        differences = "Say whether the held-out patients differ in setting or period."
+    imbalance = "Say whether the model’s developers corrected for it."
     return [
         Item("12a", "Use of the data", developed),
         Item("12b", "Handling of predictors", developed),
@@ -97,7 +100,7 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         Item("12e", "Measures of performance", "manuscript"),
         Item("12f", "Methods of updating", "manuscript" if updated else ""),
         Item("12g", "How predictions were computed", evaluated),
-        Item("13", "Class imbalance", developed),
+        Item("13", "Class imbalance", developed, "" if made else imbalance),
         Item(
             "14",
             "Fairness",
@@ -113,8 +116,8 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         Item(
             "16",
             "Development against evaluation data",
-            "" if made else "patients",
-            "" if made else differences,
+            "manuscript" if made else "patients",
+            differences,
         ),
         Item("17", "Ethics", left="Name the committee, and describe consent."),
     ]

@@ -60,8 +60,8 @@ def incidence(follow_up: FollowUp, found: FollowUpResults) -> Display:
 
     caption = (
         "Patients are grouped at the quartiles of their held-out risk; a group with too few events "
-        "is joined to its neighbour. Points are the observed incidence, with a 95% band, and "
-        "diamonds the mean predicted risk. To protect patients, points are at round times with "
+        "is joined to its neighbour. Dots are the observed incidence, with a 95% band, and "
+        "diamonds the mean predicted risk. To protect patients, dots are at round times with "
         "five events or more between them, and numbers at risk are rounded to the nearest five."
     )
     rows = [

@@ -130,7 +130,7 @@ def calibration(curves: Curves, *, name: str = "calibration") -> Display:
     what = "the outcome" if count == 1 else "what the panel names"
     caption = (
         "On the diagonal, predicted risks come true; above it they are too low, and below it too "
-        "high. The line is a smooth curve with its 95% band, and points are groups of patients "
+        "high. The line is a smooth curve with its 95% band, and dots are groups of patients "
         "with 95% intervals. The bars beneath show how risks are spread among patients "
         f"with and without {what}."
     )
@@ -141,16 +141,16 @@ def calibration(curves: Curves, *, name: str = "calibration") -> Display:
 
 
 def _decision_panel(axes: Axes, curve: DecisionCurve, comparator: str) -> None:
-    at, top = curve.thresholds, 100 * max(curve.prevalence, 1e-4)
+    at, top = curve.thresholds, 1000 * max(curve.prevalence, 1e-4)
     useful = at[np.nan_to_num(curve.model) > curve.prevalence / 100]
     end = min(1.0, max(1.15 * useful.max(initial=0), 2 * curve.prevalence, 0.02))
-    axes.plot(at, 100 * curve.model, color=BLUE, label="Model", zorder=3)
+    axes.plot(at, 1000 * curve.model, color=BLUE, label="Model", zorder=3)
     if curve.baseline is not None:
-        axes.plot(at, 100 * curve.baseline, label=fitted(comparator, 1.8, 1), **_OTHER)
-    axes.plot(at, 100 * curve.treat_all, color=GREY, linewidth=1.1, label="Treat all")
+        axes.plot(at, 1000 * curve.baseline, label=fitted(comparator, 1.8, 1), **_OTHER)
+    axes.plot(at, 1000 * curve.treat_all, color=GREY, linewidth=1.1, label="Treat all")
     axes.plot(at, curve.treat_none, color=INK, linewidth=0.9, linestyle=":", label="Treat none")
     axes.set(xlim=(0, end), ylim=(-0.12 * top, 1.12 * top), xlabel="Risk threshold")
-    axes.set_ylabel("Net benefit per 100 patients")
+    axes.set_ylabel("Net benefit per 1,000 patients")
     axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
 
 

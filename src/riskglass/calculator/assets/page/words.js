@@ -45,7 +45,7 @@ const Words = (() => {
 
   function points(contribution, digits) {
     const size = number(100 * Math.abs(contribution), digits);
-    return `${size} ${size === "1" ? "point" : "points"} ${contribution > 0 ? "higher" : "lower"}`;
+    return `${size} percentage ${size === "1" ? "point" : "points"} ${contribution > 0 ? "higher" : "lower"}`;
   }
 
   /** Each question with its answer, contribution and standard error, the largest first. */

@@ -47,7 +47,7 @@ App.addPanel((data) => {
 
   function method({ explanation, output }) {
     const error = Words.number(100 * Math.max(...explanation.errors[output]), data.digits[output] + 2);
-    const how = explanation.exact ? "Exact Shapley values" : `Shapley values estimated by sampling (standard errors up to ${error} points)`;
+    const how = explanation.exact ? "Exact Shapley values" : `Shapley values estimated by sampling (standard errors up to ${error} percentage points)`;
     return `These are associations, not causes. ${how}; they add up to the ${data.noun}, apart from rounding.`;
   }
 

@@ -6,7 +6,10 @@ from riskglass import InputError
 from riskglass.cli.app import app
 from riskglass.papers import catalogue
 from riskglass.spec.file import read_plan
+from riskglass.spec.plan import Plan
+from riskglass.spec.section import validated
 from riskglass.study import fit as fitting
+from riskglass.training.portfolio import candidates_for
 
 
 def study(*arguments):
@@ -43,14 +46,18 @@ def test_mistakes_are_named(tmp_path, monkeypatch, arguments, message):
     assert not list(tmp_path.iterdir())
 
 
-def test_engines_join_the_searches_among_several_learners():
-    dental, riskmap = (
-        catalogue.with_learners(read_plan(catalogue.study_file(name)), ("tabnet",))
-        for name in ("mets-dental", "mets-riskmap")
-    )
-    assert {"ridge", "xgboost", "tabnet"} < {*dental.search.learners}
-    assert riskmap.search.learners == ("cart",)
-    assert riskmap.variants[-1].search["learners"][-2:] == ("mlp", "tabnet")
+def test_the_engines_get_a_variant_of_their_own_and_the_time_that_is_asked():
+    dental, riskmap = (read_plan(catalogue.study_file(n)) for n in ("mets-dental", "mets-riskmap"))
+    joined = catalogue.with_learners(dental, catalogue.OUTSIDE_LEARNERS, 900)
+    assert (joined.search, joined.variants[:-1]) == (dental.search, dental.variants)
+    own = validated(Plan, joined.variants[-1].applied_to(joined))
+    seconds = {c.learner: c.settings.get("seconds") for c in candidates_for(own, rows=500)}
+    assert seconds.items() >= {"h2o": 900, "autosklearn": 900, "tabnet": None}.items()
+    assert own.compare.leaders == ("h2o", "autosklearn")
+    five = catalogue.with_learners(riskmap, catalogue.OUTSIDE_LEARNERS).variants[2]
+    assert five.search["learners"][-2:] == ("mlp", "tabnet")
+    with pytest.raises(InputError, match="`engine_seconds` needs `engines`"):
+        catalogue.with_learners(dental, (), 900)
 
 
 @pytest.mark.parametrize("further", [[], ["bleeding.csv"]])

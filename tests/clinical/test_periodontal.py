@@ -128,6 +128,14 @@ def test_dmft_counts_other_losses_from_age_30():
         derived("dmft", [codes])
 
 
+def test_dmft_reads_every_nhanes_letter():
+    letters = "SZEPRJTMQXUDKY"
+    sound = {f"OHX{tooth:02}CTC": "S" for tooth in range(2, 16)}
+    rows = [sound | {"OHX03CTC": x, "age": age} for age in (29, 30) for x in letters]
+    counted = [row["OHX03CTC"] * int(n) for row, n in zip(rows, derived("dmft", rows), strict=True)]
+    assert "".join(counted) == "ZEPRJT" + "ZEPRJTMQX"
+
+
 @pytest.mark.slow
 def test_numbering_and_recession_do_not_change_a_label():
     chart = mouth(cal_11_mb=5, cal_22_mb=2, bleeding=21)

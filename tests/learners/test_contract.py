@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from support.engines import marks_of, need
 from support.kinds import kind_with, to_risk
-from support.samples import planted
+from support.samples import of_numbers, planted
 
 from riskglass.core.transforms import compute_columns
 from riskglass.learners import catalogue
 from riskglass.model.member import Member
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
+from riskglass.training.selection import built_in_importance
 
 LIGHT = {"rounds": 40, "learning_rate": 0.1, "trees": 15, "epochs": 12, "models": 2}
 # Hazard learners need follow-up, and have test_cox.py.
@@ -216,3 +217,13 @@ def test_a_spline_follows_a_bend_that_a_line_cannot():
 def test_a_leaf_may_not_describe_fewer_than_five_patients():
     with pytest.raises(ValueError, match="min_leaf must be at least 5"):
         train("forest", planted(100), settings={"min_leaf": 1})
+
+
+@pytest.mark.parametrize("name", learners_where(lambda each: not each.engine))
+def test_built_in_importance_finds_the_one_predictor_that_matters(name):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(300, 3))
+    sample = of_numbers(values * [100, 0.01, 1], rng.logistic(size=300) < 3 * values[:, 1])
+    design, fitted, _ = train(name, sample)
+    first, second, third = built_in_importance(fitted, design.training(sample))
+    assert second > 2 * max(first, third)

@@ -102,9 +102,32 @@ def test_recursive_elimination_finds_the_signal_and_gives_its_curve():
     assert selection.curve[1] > selection.curve[2] > selection.curve[3]
 
 
-@pytest.mark.parametrize("selector", ["ridge", "lightgbm", "own"])
-def test_a_cap_keeps_the_strongest_predictors(selector):
-    steps = {"max_predictors": 2, "selector": selector}
+def test_elimination_by_accuracy_gives_the_share_that_the_true_rule_gets_right():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 3))
+    sample = of_numbers(values, (values[:, 1] > 0) ^ (rng.random(2000) < 0.2))
+    steps = {"selection": "rfe", "selection_metric": "accuracy"}
+    selection = built(sample, steps=steps).contenders[0].choice.selection
+    assert selection.curve[1] == pytest.approx(0.8, abs=0.025)
+    assert max(sorted(selection.curve), key=selection.curve.get) == len(selection.kept)
+
+
+def test_nested_subsets_are_ranked_by_standardised_coefficients():
+    rng = np.random.default_rng(0)
+    scales, effects = np.array([100, 1, 0.01, 1, 1, 1]), np.array([1.5, 1, 0.5, 0, 0, 0])
+    values = rng.normal(size=(4000, 6))
+    sample = of_numbers(values * scales, rng.logistic(size=4000) < values @ effects)
+    steps = {"selection": "three_round", "subsets": "nested", "ranking": "built_in"}
+    found = built(sample, steps=steps | {"max_predictors": 3}).contenders[0].choice.selection
+    assert found.importance == pytest.approx({"x0": 1 / 2, "x1": 1 / 3, "x2": 1 / 6}, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("selector", "ranking"),
+    [*((name, "permutation") for name in ("ridge", "lightgbm", "own")), ("xgboost", "built_in")],
+)
+def test_a_cap_keeps_the_strongest_predictors(selector, ranking):
+    steps = {"max_predictors": 2, "selector": selector, "ranking": ranking}
     model = built(planted(1500), steps=steps, search={"ensemble": "best"}).model
     assert model.used_predictors == ("waist", "hdl")
     assert model.dropped == ("smoking", "sex", "noise", "change")

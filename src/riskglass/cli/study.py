@@ -41,9 +41,17 @@ def study(
     engines: Annotated[
         bool,
         typer.Option(
-            "--engines", help="Add H2O, auto-sklearn and TabNet, where installed. Much slower."
+            "--engines", help="Also try H2O, auto-sklearn and TabNet, where installed. Slower."
         ),
     ] = False,
+    engine_seconds: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=30,
+            help="The time for each of the three searches by H2O and by auto-sklearn.",
+        ),
+    ] = None,
     effort: Annotated[Effort | None, typer.Option(help="How many candidates to try.")] = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
@@ -55,7 +63,7 @@ def study(
     """
     from riskglass.papers import catalogue
 
-    for_a_run = out or data or more or engines or effort or jobs or scheduler
+    for_a_run = out or data or more or engines or engine_seconds or effort or jobs or scheduler
     if name is None:
         if for_a_run or template:
             raise InputError(f"Name a study: {', '.join(catalogue.studies())}.")
@@ -79,6 +87,7 @@ def study(
             more=more,
             effort=effort.value if effort else None,
             engines=engines,
+            engine_seconds=engine_seconds,
             jobs=jobs,
             scheduler=scheduler,
             overwrite=overwrite,

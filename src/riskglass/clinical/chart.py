@@ -41,8 +41,13 @@ _NHANES_MEASURES = {
     "PC": "pocket", "LA": "attachment", "BP": "bleeding",
     "TC": "presence", "CTC": "crown", "CSC": "surfaces",
 }  # fmt: skip
-# NHANES's letters as WHO crown codes. Z is decayed or filled, which count the same.
-_NHANES_CROWNS = {"S": 0, "Z": 3, "E": 4, "P": 4, "R": 4, "U": 8} | dict.fromkeys("MQXJTDK", 7)
+# NHANES's letters as WHO crown codes. Z is decayed or filled, which count the same. J and T are
+# root tips, which are decayed. D and K are primary teeth, which DMFT does not count.
+_NHANES_CROWNS = {
+    letter: code
+    for letters, code in {"S": 0, "JT": 1, "Z": 3, "EPR": 4, "MQX": 5, "UDK": 8}.items()
+    for letter in letters
+}
 # Anything else, such as 99 or a crown code of 9, means that it was not assessed.
 _RANGES = {
     "pocket": (0, 30), "attachment": (-6, 40), "recession": (-15, 30), "bleeding": (0, 1),

@@ -39,6 +39,7 @@ from riskglass.explain.whatif import question_for
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, likeliest, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.saved import SavedModel
+from riskglass.spec.analyses import FigureName, FigureSettings
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.training.budget import REPORTING_COSTS, depth_of
@@ -61,7 +62,7 @@ class Overview:
 
     correlations: Correlations | None = None
     histograms: tuple[Histogram, ...] = ()
-    bands: OutcomeBands | None = None
+    bands: tuple[OutcomeBands, ...] = ()
     joint: Joint | None = None
 
 
@@ -70,10 +71,13 @@ class Interpretation:
     """`explanation`, `lime` and the ICE curves cover real patients: share `summary()` instead.
 
     A model is `trusted` if it beat chance on held-out patients; otherwise nothing is claimed.
-    `curves` are those of the leading predictors, in order.
+    `curves` are those of the leading predictors in order, or of those that the study names.
+    `figures` are the optional ones to draw, of which the study itself `asked` for some.
     """
 
     effort: Effort
+    figures: frozenset[FigureName]
+    asked: tuple[FigureName, ...]
     trusted: bool
     sentences: tuple[str, ...]
     explanation: Explanation
@@ -146,6 +150,15 @@ _ALLOWANCES: dict[Effort, _Allowance] = {
     "standard": _Allowance(0.8, folds=15, shuffles=5, curves=6, patients=500, lime_patients=40),
     "thorough": _Allowance(5, folds=25, shuffles=10, curves=9, patients=1000, lime_patients=100),
 }
+_FIGURES: dict[Effort, tuple[FigureName, ...]] = {
+    "quick": (),
+    "standard": (
+        "two-way-dependence", "permutation-importance", "ranks", "lime", "correlations", "heatmap",
+    ),
+    "thorough": get_args(FigureName),
+}  # fmt: skip
+_OF_THE_DATA = {"correlations", "histograms", "densities", "joint-outcome", "joint-predictors"}
+_FEWEST_LIME_PATIENTS = 8
 _FOLD_ENTRIES, _FOLD_ORDERINGS = 16, 64
 _LIME_DRAWS = 1000
 
@@ -154,24 +167,30 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
     effort = effort or depth_of(fit.plan.search)
     if effort not in _ALLOWANCES:
         raise InputError(f"There is no effort '{effort}'. Use {quoted(get_args(Effort))}.")
-    allowed = _ALLOWANCES[effort]
+    allowed, settings = _ALLOWANCES[effort], fit.plan.figures or FigureSettings()
+    figures = frozenset((*_FIGURES[effort], *settings.add))
+    if "lime-heat-map" in figures and not allowed.lime_patients:
+        allowed = replace(allowed, lime_patients=_FEWEST_LIME_PATIENTS)
     size = fit.explanation.importance.mean(axis=1)
     order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)].tolist()
     permutation, local = _permutation(fit, allowed), _lime(fit, allowed)
     ranking = _ranking(fit, allowed, permutation, local, jobs)
-    curves = _curves(fit, allowed, order)
+    named = [fit.dataset.schema.names.index(n) for n in dict.fromkeys(settings.dependence or ())]
+    curves = _curves(fit, replace(allowed, curves=len(named) or allowed.curves), named or order)
     return Interpretation(
         effort=effort,
+        figures=figures,
+        asked=settings.add,
         trusted=fit.beats_chance,
         sentences=_sentences(fit, allowed, order, permutation, ranking),
         explanation=fit.explanation,
         permutation=permutation,
         ranking=ranking,
         curves=curves,
-        surface=None if effort == "quick" else _surface(fit, allowed, curves),
+        surface=_surface(fit, allowed, curves) if "two-way-dependence" in figures else None,
         lime=local,
-        examples=_examples(fit, with_lime=effort != "quick", jobs=jobs),
-        overview=Overview() if effort == "quick" else _overview(fit, order),
+        examples=_examples(fit, with_lime="lime" in figures, jobs=jobs),
+        overview=_overview(fit, order, figures) if figures & _OF_THE_DATA else Overview(),
     )
 
 
@@ -217,7 +236,7 @@ def _lime(fit: FittedCohort, allowed: _Allowance) -> Lime | None:
     if not allowed.lime_patients:
         return None
     draws = max(_LIME_DRAWS, 25 * len(fit.predictors))
-    count = np.clip(_affordable_rows(fit.risk_model, allowed.seconds) // draws, 8, None)
+    count = max(_affordable_rows(fit.risk_model, allowed.seconds) // draws, _FEWEST_LIME_PATIENTS)
     rows = some_rows(len(fit.dataset), min(count, allowed.lime_patients), fit.plan.seed)
     patients, background = fit.dataset.values[rows], fit.stored_background
     return lime(fit.risk_model, patients, background, cohort=fit.card.cohort, draws=draws)
@@ -337,15 +356,16 @@ def _examples(fit: FittedCohort, *, with_lime: bool, jobs: int) -> Examples:
     return Examples(names, outputs, explanation, tuple(sentences), local)
 
 
-def _overview(fit: FittedCohort, order: list[int]) -> Overview:
+def _overview(fit: FittedCohort, order: list[int], figures: frozenset[FigureName]) -> Overview:
     dataset = fit.dataset
     places = list(dict.fromkeys([*order, *range(len(dataset.schema.names))]))
     numeric = [p for p in places if dataset.schema.predictors[p].kind != "categorical"]
-    bands = overview.outcome_bands(dataset, numeric[0], fit.own_risk) if numeric else None
+    banded = numeric[: 9 if "densities" in figures else 1]
+    bands = (overview.outcome_bands(dataset, place, fit.own_risk) for place in banded)
     return Overview(
         correlations=overview.correlations(dataset, places, most=12),
         histograms=tuple(filter(None, (overview.histogram(dataset, p) for p in places[:12]))),
-        bands=bands,
+        bands=tuple(filter(None, bands)),
         joint=overview.joint(dataset, *numeric[:2]) if len(numeric) > 1 else None,
     )
 

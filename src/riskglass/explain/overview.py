@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter1d
 
 from riskglass.core.cohort import Dataset
 from riskglass.core.observations import Observations, count_patients, patients_in
@@ -75,6 +76,15 @@ class OutcomeBands:
     counts: Floats
     observed: tuple[tuple[Estimate, ...], ...]
     predicted: Floats
+
+    def densities(self, points: int = 120) -> tuple[Floats, Floats]:
+        """Values along the predictor, and each level's smoothed density there: (points, levels)."""
+        cuts = np.linspace(self.edges[0], self.edges[-1], points + 1)
+        below = np.cumsum(np.insert(self.counts / self.counts.sum(axis=0), 0, 0, axis=0), axis=0)
+        shares = np.diff([np.interp(cuts, self.edges, own) for own in below.T]).T
+        step = cuts[1] - cuts[0]
+        bandwidth = np.median(np.diff(self.edges)) / 2
+        return cuts[1:] - step / 2, gaussian_filter1d(shares / step, bandwidth / step, axis=0)
 
 
 @dataclass(frozen=True)

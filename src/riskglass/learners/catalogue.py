@@ -62,7 +62,7 @@ _BOOSTING: dict[str, Setting] = {
     "column_share": 0.5,
 }
 _HISTOGRAM = {**_BOOSTING, "l2": 5.0, "bins": 255, "start": "prevalence"}
-_LEAFWISE = {**_HISTOGRAM, "leaves": 8, "min_leaf": 10, "random_splits": False}
+_LEAFWISE = {**_HISTOGRAM, "leaves": 8, "min_leaf": 10, "random_splits": False, "l1": 0.0}
 _FOREST: dict[str, Setting] = {
     "trees": 200,
     "depth": 0,
@@ -180,7 +180,7 @@ LEARNERS = {
     "h2o": Learner(
         TITLES["h2o"],
         "engines.fit_h2o",
-        {"models": 6, "folds": 3, "deep_learning": False},
+        {"models": 6, "seconds": 0, "folds": 3, "deep_learning": False},
         monotone=False,
         weighted=False,
         engine="h2o",
@@ -189,7 +189,7 @@ LEARNERS = {
     "autosklearn": Learner(
         TITLES["autosklearn"],
         "engines.fit_autosklearn",
-        {"models": 10, "folds": 3},
+        {"models": 10, "seconds": 0, "folds": 3},
         monotone=False,
         weighted=False,
         engine="autosklearn",

@@ -61,7 +61,11 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
         return training.class_risks(start.margin(columns) + gain.reshape(len(columns), -1))
 
     trees = catboost_trees(booster, inputs.columns)
-    return Fitted(Rounds(start, trees, settings["rounds"]), original)
+    return Fitted(
+        Rounds(start, trees, settings["rounds"]),
+        original,
+        lambda: inputs.by_feature(booster.get_feature_importance(thread_count=1)),
+    )
 
 
 def catboost_trees(booster: Any, columns: Ints) -> Trees:

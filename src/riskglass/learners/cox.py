@@ -215,7 +215,11 @@ def fit_boosted(training: Training, settings: Settings, seed: int) -> Fitted:
         margin = start.margin(columns) + gain[:, None]
         return training.class_risks(fitted[-1, 0] + fitted[-1, 1] * margin)
 
-    return Fitted(Rescaled(rounds, fitted), original)
+    return Fitted(
+        Rescaled(rounds, fitted),
+        original,
+        lambda: inputs.by_feature(booster.feature_importance("gain")),
+    )
 
 
 def _start(training: Training, hazards: Hazards, start: str) -> Member:

@@ -44,7 +44,11 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
         return training.class_risks(start.margin(columns) + gain.reshape(len(columns), -1))
 
     trees = lightgbm_trees(booster, inputs.columns)
-    return Fitted(Rounds(start, trees, settings["rounds"], additive), original)
+    return Fitted(
+        Rounds(start, trees, settings["rounds"], additive),
+        original,
+        lambda: inputs.by_feature(booster.feature_importance("gain")),
+    )
 
 
 def parameters_of(settings: Settings, training: Training, seed: int) -> dict[str, Any]:
@@ -54,6 +58,7 @@ def parameters_of(settings: Settings, training: Training, seed: int) -> dict[str
         "learning_rate": settings["learning_rate"],
         "num_leaves": settings["leaves"],
         "min_data_in_leaf": max(settings["min_leaf"], training.smallest_leaf),
+        "lambda_l1": settings["l1"],
         "lambda_l2": settings["l2"],
         "feature_fraction_bynode": settings["column_share"],
         "bagging_fraction": settings["row_share"],

@@ -30,7 +30,12 @@ def fit_mlp(training: Training, settings: Settings, seed: int) -> Fitted:
         if epoch in kept:
             members.append(_export(network, inputs))
     stages = Alternatives(tuple(f"{epoch} epochs" for epoch in kept), tuple(members))
-    return Fitted(stages, lambda columns: network.predict_proba(inputs.scaled(columns)))
+    return Fitted(
+        stages,
+        lambda columns: network.predict_proba(inputs.scaled(columns)),
+        # Olden's connection weights: their product along each path, summed over the paths.
+        lambda: inputs.by_feature(np.abs(np.linalg.multi_dot(network.coefs_)).sum(axis=1)),
+    )
 
 
 def _export(network: MLPClassifier, inputs: Inputs) -> Member:

@@ -40,7 +40,11 @@ def fit_tabnet(training: Training, settings: Settings, seed: int) -> Fitted:
         )
     classifier, members = _train(training, inputs, settings, seed, kept)
     stages = Alternatives(labels, tuple(members))
-    return Fitted(stages, lambda columns: classifier.predict_proba(inputs.scaled(columns)))
+    return Fitted(
+        stages,
+        lambda columns: classifier.predict_proba(inputs.scaled(columns)),
+        lambda: inputs.by_feature(classifier.explain(inputs.scaled(training.columns))[0].sum(0)),
+    )
 
 
 def _varying(training: Training) -> Inputs:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from riskglass.core.observations import Observations
 from riskglass.core.records import Floats, Ints
@@ -62,6 +63,10 @@ class Inputs:
 
     def scaled(self, columns: Floats) -> Floats:
         return (self.plain(columns) - self.centre) / self.spread
+
+    def by_feature(self, sizes: ArrayLike) -> dict[int, float]:
+        """A number for each column, summed by the place of its feature."""
+        return dict(enumerate(np.bincount(self.feature, np.asarray(sizes, dtype=float)).tolist()))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,8 +147,10 @@ class Alternatives:
 class Fitted:
     """`original` gives the library's own probability of each class at the last stage.
 
-    The contract tests hold the export to it.
+    The contract tests hold the export to it. `importance` gives the library's own, by the place
+    of the feature. A regression needs none: its terms say it.
     """
 
     stages: Stages
     original: Callable[[Floats], Floats]
+    importance: Callable[[], Mapping[int, float]] | None = None

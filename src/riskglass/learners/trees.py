@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.learners.boosting import Rounds
 from riskglass.learners.export import sklearn_boosted_trees, sklearn_trees
-from riskglass.learners.training import Alternatives, Fitted, Inputs, Settings, Training
+from riskglass.learners.training import Alternatives, Fitted, Inputs, Settings, Stages, Training
 from riskglass.model.member import Member
 
 _DEPTHS = (1, 2, 3, 4, 5, 6)
@@ -31,7 +31,7 @@ def fit_cart(training: Training, settings: Settings, seed: int) -> Fitted:
         ).fit(inputs.plain(training.columns), training.response, training.weight)
         members.append(_vote([tree], training, inputs))
     stages = Alternatives(tuple(f"depth {depth}" for depth in depths), tuple(members))
-    return Fitted(stages, lambda columns: tree.predict_proba(inputs.plain(columns)))
+    return _fitted(stages, tree, inputs)
 
 
 def fit_forest(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -55,7 +55,7 @@ def fit_gradient_boosting(training: Training, settings: Settings, seed: int) -> 
     ).fit(inputs.plain(training.columns), training.response, training.weight)
     start = Member(name="booster", intercept=training.prior)
     stages = Rounds(start, sklearn_boosted_trees(booster, inputs.columns), settings["rounds"])
-    return Fitted(stages, lambda columns: booster.predict_proba(inputs.plain(columns)))
+    return _fitted(stages, booster, inputs)
 
 
 def _grow(kind: Any, training: Training, settings: Settings, seed: int) -> Fitted:
@@ -71,7 +71,15 @@ def _grow(kind: Any, training: Training, settings: Settings, seed: int) -> Fitte
     ).fit(inputs.plain(training.columns), training.response, training.weight)
     member = _vote(forest.estimators_, training, inputs)
     stages = Alternatives((f"{settings['trees']} trees",), (member,))
-    return Fitted(stages, lambda columns: forest.predict_proba(inputs.plain(columns)))
+    return _fitted(stages, forest, inputs)
+
+
+def _fitted(stages: Stages, estimator: Any, inputs: Inputs) -> Fitted:
+    return Fitted(
+        stages,
+        lambda columns: estimator.predict_proba(inputs.plain(columns)),
+        lambda: inputs.by_feature(estimator.feature_importances_),
+    )
 
 
 def _inputs(training: Training) -> Inputs:

@@ -38,9 +38,15 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
     rows = matrix(training.columns)
     rows.set_info(label=training.response, weight=training.weight)
     booster = xgboost.train(parameters, rows, settings["rounds"])
+
+    def importance() -> dict[int, float]:
+        gains = booster.get_score(importance_type="total_gain")
+        return inputs.by_feature([gains.get(f"f{at}", 0.0) for at in range(len(inputs.columns))])
+
     return Fitted(
         Rounds(start, xgboost_trees(booster, inputs.columns), settings["rounds"]),
         lambda columns: training.kind.class_risks(
             booster.predict(matrix(columns)).reshape(len(columns), -1)
         ),
+        importance,
     )

@@ -2,7 +2,7 @@
 
 import tomllib
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,7 @@ from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
+from riskglass.core.wording import listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,6 +85,7 @@ def run_study(
     more: str | Path | None = None,
     effort: "Effort | None" = None,
     engines: bool = False,
+    engine_seconds: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -94,7 +96,8 @@ def run_study(
 ) -> "Run":
     """Build a study's cohort, fit it and write the run folder, with the cohort under private/.
 
-    `engines` adds those of H2O, auto-sklearn and TabNet that are installed. `tables` stand in
+    `engines` adds a variant with those of H2O, auto-sklearn and TabNet that are installed, and
+    `engine_seconds` is the time for each search by the first two. `tables` stand in
     for `study_tables`, and `sections` override the study's settings as they do in `fit`.
     Variants on tables that are not CDC's are run only if `more` is the folder that holds them.
     `warn` is told of any table that the study had to do without.
@@ -116,7 +119,8 @@ def run_study(
             write_csv(frame, Path(scratch) / file)
         copy = Path(scratch) / source.name
         copy.write_bytes(source.read_bytes())
-        plan = _without_absent_tables(with_learners(read_plan(copy, **sections), added))
+        plan = with_learners(read_plan(copy, **sections), added, engine_seconds)
+        plan = _without_absent_tables(plan)
         assert plan.data is not None
         return fit_plan(
             Path(plan.data),
@@ -182,24 +186,39 @@ def installed_engines() -> tuple[str, ...]:
     return tuple(found)
 
 
-def with_learners(plan: "Plan", added: tuple[str, ...]) -> "Plan":
-    """The added learners join each search among several, or else the study's own."""
+def with_learners(plan: "Plan", added: tuple[str, ...], seconds: int | None = None) -> "Plan":
+    """A variant in which the added learners compete with the study's own, on one test set.
+
+    Each fit of an engine is a whole search, of `seconds` if given. One test set takes three,
+    where the study's folds would take sixteen. TabNet also joins the variants that name several
+    learners.
+    """
+    from riskglass.learners.catalogue import LEARNERS
+    from riskglass.spec.analyses import Compare, Variant
     from riskglass.training.portfolio import candidates_for
 
+    engines = tuple(name for name in added if LEARNERS[name].engine)
+    if seconds is not None and not engines:
+        raise InputError(
+            setting("engine_seconds") + " needs " + setting("engines") + ", with H2O or "
+            "auto-sklearn installed."
+        )  # fmt: skip
     if not added:
         return plan
-
-    def joined(learners: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys([*learners, *added]))
-
-    variants = tuple(
-        each.model_copy(update={"search": each.search | {"learners": joined(own)}})
-        if each.search and len(own := each.search.get("learners", ())) > 1 and not each.validation
+    others = [name for name in added if name not in engines]
+    variants = [
+        each.model_copy(update={"search": each.search | {"learners": (*own, *others)}})
+        if each.search and len(own := each.search.get("learners", ())) > 1
         else each
         for each in plan.variants
-    )
+    ]
     usual = {candidate.learner: None for candidate in candidates_for(plan, rows=1)}
-    search = plan.search
-    if len(usual) > 1 or variants == plan.variants:
-        search = search.model_copy(update={"learners": joined(usual)})
-    return plan.model_copy(update={"search": search, "variants": variants})
+    grids = {name: {"seconds": [seconds]} for name in engines if seconds is not None}
+    contest = Variant(
+        name=f"With {listed([LEARNERS[name].title for name in added])}",
+        group="The engines, on one test set of 30%",
+        search={"learners": (*usual, *added), "grids": grids},
+        validation={"scheme": "holdout", "holdout": 0.3, "repeats": 1, "tuning": "split"},
+        compare=Compare(panels=("accuracy",), leaders=engines if len(engines) > 1 else 2),
+    )
+    return plan.model_copy(update={"variants": (*variants, contest)})

@@ -140,7 +140,13 @@ def _columns(results: Results, steps: Steps) -> Iterator[str]:
             "none": "recursive elimination",
         }[steps.selection]
         most = f", keeping at most {steps.max_predictors}" if steps.max_predictors else ""
+        if steps.ranking == "built_in":
+            ranker = f"the built-in importance of {ranker}"
+        if steps.subsets == "nested":
+            how = "rounds of recursive elimination, each keeping its best set of three to ten"
         yield f"Predictors were ranked with {ranker} and selected by {how}{most}."
+        if metric := steps.selection_metric:
+            yield f"Sets of predictors were judged by their {_METRICS.get(metric, metric)}."
     if steps.monotone:
         ways = zip(results.titles(list(steps.monotone)), steps.monotone.values(), strict=True)
         yield f"Risk was constrained to be {listed([f'{way} in {name}' for name, way in ways])}."

@@ -136,13 +136,20 @@ def _selection(results: Results, selection: Selection, owner: str) -> Iterator[B
         yield rounds_table("selection", "Rounds of selection", selection, results.title_of)
 
 
-def _member(choice: TunedCandidate) -> Row:
+def settings_in_words(choice: TunedCandidate) -> str:
+    """All but the one that its stage names."""
     settings = [
         f"{name} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
         for name, value in choice.settings.items()
         if value != "path" and name not in choice.stage.split()
+        # An engine's search ends by one or the other.
+        if name != ("models" if choice.settings.get("seconds") else "seconds")
     ]
-    return Row([choice.name, share(choice.weight), choice.stage, ", ".join(settings) or NOT_SHOWN])
+    return ", ".join(settings) or NOT_SHOWN
+
+
+def _member(choice: TunedCandidate) -> Row:
+    return Row([choice.name, share(choice.weight), choice.stage, settings_in_words(choice)])
 
 
 def model_section(results: Results, development: ModelDevelopment) -> Section:

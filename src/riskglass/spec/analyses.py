@@ -1,7 +1,7 @@
 """The sections of study.toml that ask for further analyses, and for variants."""
 
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
@@ -10,10 +10,32 @@ from riskglass.spec.section import Level, StudySection
 
 
 class Compare(StudySection):
-    """`learners` are tested against one another; the best `leaders` are explained side by side."""
+    """`learners` are tested against one another. `panels` show each of them, or else every
+    candidate, as a model of its own. `leaders` are explained side by side: the best so many
+    candidates, or the best of each learner named.
+    """
 
     learners: tuple[str, ...] | None = Field(default=None, min_length=2)
-    leaders: int | None = Field(default=None, ge=2, le=4)
+    panels: tuple[Literal["accuracy", "calibration", "importance"], ...] = ()
+    leaders: (
+        Annotated[int, Field(ge=2, le=4)]
+        | Annotated[tuple[str, ...], Field(min_length=2, max_length=4)]
+        | None
+    ) = None
+
+
+FigureName = Literal[
+    "two-way-dependence", "permutation-importance", "ranks", "lime", "correlations", "heatmap",
+    "violin", "contribution-by-value", "force", "histograms", "densities", "joint-outcome",
+    "joint-predictors", "ice", "lime-heat-map",
+]  # fmt: skip
+
+
+class FigureSettings(StudySection):
+    """Figures to `add` whatever the effort, and the predictors that get `dependence` curves."""
+
+    add: tuple[FigureName, ...] = ()
+    dependence: tuple[str, ...] | None = Field(default=None, min_length=1, max_length=12)
 
 
 class AsPublished(StudySection):
@@ -46,7 +68,7 @@ class Variant(StudySection):
 
     `exclude` and `eligibility` add to the study's, and a section changes only the keys that it
     names. With other `data`, only the study's procedure carries over. `by` fits one model for
-    each level of a column.
+    each level of a column. `compare` is the variant's own: the study's does not carry over.
     """
 
     name: str = Field(min_length=1)
@@ -66,10 +88,14 @@ class Variant(StudySection):
     steps: dict[str, Any] | None = None
     threshold: dict[str, Any] | None = None
     validation: dict[str, Any] | None = None
+    compare: Compare | None = None
 
     def applied_to(self, plan: StudySection) -> dict[str, Any]:
         """The plan's settings with this variant's changes. Untouched sections stay as they are."""
-        own, study = _stated(self), _without(_stated(plan), "variants", "added")
+        own, study = (
+            _stated(self),
+            _without(_stated(plan), "variants", "added", "compare", "figures"),
+        )
         settings = dict(study)
         if self.data is not None:
             settings = {key: study[key] for key in _PROCEDURE if key in study} | {"data": self.data}
@@ -78,7 +104,7 @@ class Variant(StudySection):
             # The study's outcome must not slip in among the predictors of another.
             if self.data is None and self.outcome != study["outcome"]:
                 settings["exclude"] = (*settings.get("exclude", ()), study["outcome"])
-        settings |= {key: own[key] for key in (*_REPLACED, "threshold") if key in own}
+        settings |= {key: own[key] for key in (*_REPLACED, "threshold", "compare") if key in own}
         for key in (key for key in _MERGED if key in own):
             settings[key] = _merged(_stated(settings.get(key, {})), own[key])
         settings["eligibility"] = (*settings.get("eligibility", ()), *own.get("eligibility", ()))
@@ -98,7 +124,7 @@ _QUALIFIERS = {
     "ensemble": ("margin",),
     "metric": ("margin",),
     "effort": ("trials",),
-    "selection": ("blocks", "selector"),
+    "selection": ("blocks", "selector", "ranking", "selection_metric", "subsets"),
     "scheme": ("repeats", "holdout", "tuning"),
     "repeats": ("tuning",),
 }

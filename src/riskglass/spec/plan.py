@@ -18,6 +18,7 @@ from riskglass.spec.analyses import (
     Contrasts,
     Describe,
     FactorSettings,
+    FigureSettings,
     OneAtATime,
     Screening,
     Variant,
@@ -96,6 +97,7 @@ class Plan(StudySection):
     validation: ValidationSettings = ValidationSettings()
     reweight: Reweight | None = None
     temporal: Temporal | None = None
+    figures: FigureSettings | None = None
     compare: Compare | None = None
     as_published: AsPublished | None = None
     describe: Describe | None = None

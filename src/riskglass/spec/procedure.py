@@ -9,6 +9,7 @@ from riskglass.spec.section import StudySection
 Effort = Literal["quick", "standard", "thorough"]
 Imputation = Literal["indicator", "median", "chained", "multiple", "complete"]
 Metric = Literal["log_loss", "brier", "auroc"]
+SelectionMetric = Literal[Metric, "accuracy"]
 Setting = bool | int | float | str
 Share = Annotated[float, Field(gt=0, lt=1)]
 
@@ -56,7 +57,10 @@ class Steps(StudySection):
     """What is learned before and after the learners. Each is learned afresh in every fold.
 
     `selector` is the learner that ranks predictors, or "own" for each learner to rank its own.
-    `blocks` are the groups of predictors that three-round selection first treats separately.
+    `ranking` is by shuffling each predictor, or by the learner's built-in importance.
+    `selection_metric` judges a set of predictors, in place of the search's metric.
+    `blocks` are the groups of predictors that three-round selection first treats separately. Each
+    round tries "all" `subsets` of its last ten, or only the "nested" ones that elimination passes.
     `outliers` removes training rows with a number so many standard deviations from its mean.
     `curves` maps a curve's name to its columns and their times, for functional PCA. `components`
     is the number of principal components or, below 1, their share of the variance.
@@ -67,7 +71,10 @@ class Steps(StudySection):
     scaling: Literal["standard", "minmax"] = "standard"
     selection: Literal["none", "rfe", "three_round"] = "none"
     selector: str = "ridge"
+    ranking: Literal["permutation", "built_in"] = "permutation"
+    selection_metric: SelectionMetric | None = None
     blocks: dict[str, tuple[str, ...]] = {}
+    subsets: Literal["all", "nested"] = "all"
     max_predictors: PositiveInt | None = None
     monotone: dict[str, Literal["increasing", "decreasing"]] = {}
     outliers: float | None = Field(default=None, ge=2)
@@ -91,6 +98,12 @@ class Steps(StudySection):
     def _options_agree(self) -> Self:
         if self.blocks and self.selection != "three_round":
             raise ValueError('blocks apply only to selection = "three_round"')
+        if self.subsets != "all" and self.selection != "three_round":
+            raise ValueError('subsets apply only to selection = "three_round"')
+        if self.selection_metric and self.selection == "none":
+            raise ValueError("a selection_metric needs a selection")
+        if self.ranking != "permutation" and not self.selects:
+            raise ValueError("a ranking needs a selection or max_predictors")
         if self.selector != "ridge" and not self.selects:
             raise ValueError("a selector needs a selection or max_predictors")
         return self

@@ -1,7 +1,8 @@
 """From one outer split's fits to its risk model: the candidates' weights, then calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,7 +13,7 @@ from riskglass.learners.catalogue import LEARNERS
 from riskglass.model.riskmodel import RiskModel
 from riskglass.outcomes.time_to_event import TimeToEvent
 from riskglass.spec.plan import Plan
-from riskglass.spec.procedure import Metric, Search, Setting
+from riskglass.spec.procedure import Metric, Search, Setting, Steps
 from riskglass.training.calibration import choose_threshold, learn_calibrator, learn_incidence
 from riskglass.training.scorer import Scorer
 from riskglass.training.selection import Selection
@@ -125,15 +126,29 @@ class TunedCandidate(Record):
 
 
 @dataclass(frozen=True)
+class Standalone:
+    """One candidate as a model of its own, with its own calibration and threshold.
+
+    `risks` are those of the held-out rows under each calibration. "uncorrected" also leaves out
+    the correction for undersampling.
+    """
+
+    model: RiskModel
+    risks: dict[str, Floats]
+
+
+@dataclass(frozen=True)
 class CandidateScores:
     """A candidate at its chosen stage, scoring the outer split's held-out rows.
 
-    `scores` is (rows, outputs); `without_a_fold` has the same from each inner fit.
+    `scores` is (rows, outputs); `without_a_fold` has the same from each inner fit. `standalone`
+    is made only where [compare] needs it.
     """
 
     choice: TunedCandidate
     scores: Floats
     without_a_fold: Floats
+    standalone: Standalone | None = None
 
 
 @dataclass(frozen=True)
@@ -156,6 +171,41 @@ def assemble(
     scorer = Scorer.of(dataset, outer.inner)
     trials = [_trial(each, outer, scorer, plan) for each in fits]
     stages, weights = combine(trials, scorer, plan.search)
+    model_of = partial(_model, dataset, plan, outer, scorer)
+    contenders = list(map(_contender, fits, [outer] * len(fits), stages, weights.tolist()))
+    if plan.compare and (plan.compare.panels or plan.compare.leaders):
+        for at, (own, trial, stage) in enumerate(zip(fits, trials, stages, strict=True)):
+            risks = _by_calibration(own, trial, stage, outer, scorer, plan.steps)
+            alone = Standalone(model_of([own], [trial], [stage], np.ones(1)), risks)
+            contenders[at] = replace(contenders[at], standalone=alone)
+    model = model_of(fits, trials, stages, weights)
+    return FittedProcedure(outer, model, tuple(contenders), _contender(baseline, outer, 0, 0.0))
+
+
+def _by_calibration(
+    fits: CandidateFits, trial: Trial, stage: int, outer: OuterSplit, scorer: Scorer, steps: Steps
+) -> dict[str, Floats]:
+    scores, offsets, risks = fits.whole.at(outer.held_out)[stage], fits.whole.offsets, {}
+    if offsets is not None and not steps.kmeans_filter:
+        risks["uncorrected"] = scorer.kind.link.risk(scores - offsets[stage])
+    one_split = len(outer.inner) == 1
+    for method in ("none", "platt", "isotonic") if scorer.kind.has_event else ("none", "platt"):
+        calibrator = learn_calibrator(trial.scores[stage], scorer, method, one_split=one_split)
+        risks[method] = calibrator.risk(scores)
+    return risks
+
+
+def _model(
+    dataset: Dataset,
+    plan: Plan,
+    outer: OuterSplit,
+    scorer: Scorer,
+    fits: Sequence[CandidateFits],
+    trials: Sequence[Trial],
+    stages: Sequence[int],
+    weights: Floats,
+) -> RiskModel:
+    """These candidates blended, calibrated and given a threshold."""
     members = np.flatnonzero(weights).tolist()
     blend = np.sum([weights[m] * trials[m].scores[stages[m]] for m in members], axis=0)
     one_split = len(outer.inner) == 1
@@ -183,8 +233,7 @@ def assemble(
     if plan.steps.selects or plan.search.ensemble == "simplest":
         dropped = tuple(name for name in dataset.schema.names if name not in model.used_predictors)
         model = model.model_copy(update={"dropped": dropped})
-    contenders = tuple(map(_contender, fits, [outer] * len(fits), stages, weights.tolist()))
-    return FittedProcedure(outer, model, contenders, _contender(baseline, outer, 0, 0.0))
+    return model
 
 
 def _trial(fits: CandidateFits, outer: OuterSplit, scorer: Scorer, plan: Plan) -> Trial:

@@ -143,6 +143,10 @@ def _grids(plan: Plan) -> None:
         for key in (key for key in grid if key not in known):
             hint = suggestion(key, known) if known else "It has none."
             raise InputError(f"Learner '{name}' has no setting '{key}'. {hint}")
+        if any(grid.get("seconds", ())) and "models" in grid:
+            raise InputError(f"The search of '{name}' ends by seconds or by models. Remove one.")
+        if any(type(x) is not int or not (x == 0 or x >= 30) for x in grid.get("seconds", ())):
+            raise InputError(f"Give '{name}' a whole number of seconds, 30 or more.")
 
 
 def _components(plan: Plan, schema: Schema) -> None:
@@ -170,6 +174,10 @@ def _predictors_named(plan: Plan, schema: Schema) -> None:
     for key, names in (("monotone", plan.steps.monotone), ("blocks", blocked)):
         for name in (name for name in names if name not in modelled):
             raise InputError(f"'{name}' in {key} is not a predictor. {suggestion(name, modelled)}")
+    for name in (plan.figures and plan.figures.dependence) or ():
+        if name not in schema.names:
+            hint = suggestion(name, schema.names)
+            raise InputError(f"'{name}' in dependence is not a measured predictor. {hint}")
     sources = column_sources(len(schema.predictors), schema.steps)
     for name in plan.steps.monotone:
         column, variable = modelled[name]

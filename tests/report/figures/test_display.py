@@ -92,7 +92,7 @@ def test_a_reports_figures_are_legible(run):
 
 def test_explanations_are_legible():
     shown = riskglass.displays(riskglass.interpret(ward_run(), effort="thorough"))
-    assert len(shown) == 20
+    assert len(shown) == 21
     assert not faults(shown.values())
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 
 from riskglass.papers.nhanes.survey import (
     CIRCULATION,
+    DESIGN,
     DIABETES,
     SEX,
     SMOKING,
@@ -13,12 +14,13 @@ from riskglass.papers.nhanes.survey import (
     Survey,
     circulation,
     coded,
+    design,
     smoking,
     yes_if,
 )
 
 _COLUMNS = {
-    "DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"),
+    "DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG", *DESIGN),
     "BMX": ("BMXWAIST", "BMXBMI", "BMXHT", "BMXWT"),
     "BPX": CIRCULATION,
     "GLU": ("WTSAF2YR", "LBXGLU"),
@@ -30,6 +32,7 @@ _COLUMNS = {
 }
 COMPONENTS = ["waist", "sbp", "dbp", "glucose", "triglycerides", "hdl"]
 TREATMENTS = ["bp_treated", "glucose_treated"]
+SAMPLING = ["cycle", "survey_weight", "stratum", "psu"]
 
 
 def fasting_adults(
@@ -60,6 +63,7 @@ def fasting_adults(
             "bp_treated": yes_if(codes["BPQ050A"] == 1),
             "glucose_treated": yes_if((codes["DIQ050"] == 1) | (codes["DIQ070"] == 1)),
             "cholesterol_drugs": yes_if(codes["BPQ100D"] == 1),
+            **design(codes, "WTSAF2YR"),
         }
     )
     kept = (people["age"] >= 20) & (codes["RIDEXPRG"] != 1) & (codes["WTSAF2YR"] > 0)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from riskglass.papers.nhanes.fasting import COMPONENTS, TREATMENTS, fasting_adults
+from riskglass.papers.nhanes.fasting import COMPONENTS, SAMPLING, TREATMENTS, fasting_adults
 from riskglass.papers.nhanes.survey import RATING, WITHIN_A_YEAR, Survey, at_most, coded, yes_if
 from riskglass.study.derive import derive
 
@@ -34,7 +34,7 @@ def tables(survey: Survey) -> dict[str, pd.DataFrame]:
     smoker = yes_if(people["smoking"] == "current").where(people["smoking"].notna())
     clinic = people.assign(cholesterol=codes["LBXTC"], smoker=smoker)
     risk = derive(clinic, add="framingham", map={"smoker": "smoker"})["framingham"]
-    table = people[["id", "sex", "age", *COMPONENTS, *TREATMENTS]].assign(
+    table = people[["id", "sex", "age", *COMPONENTS, *TREATMENTS, *SAMPLING]].assign(
         **{name: chart[index].astype(float).round(2) for index, name in _INDICES.items()},
         flossing=at_most(codes["OHQ870"], 7),
         dental_control=coded(codes["OHQ030"], WITHIN_A_YEAR),

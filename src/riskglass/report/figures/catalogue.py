@@ -102,7 +102,7 @@ UNPROVEN = (
     "The model was not shown to do better than chance, so this figure may show nothing but noise."
 )
 _UNCONFIRMED = "Held-out patients confirm no single predictor, so read this with caution."
-_COMPOSITE = "This patient is a composite of several, not a real person."
+COMPOSITE = "This patient is a composite of several, not a real person."
 
 
 def report_displays(interpretation: Interpretation) -> list[Display]:
@@ -131,20 +131,19 @@ def cautioned(display: Display) -> Display:
 def _cohort(found: Interpretation) -> Iterator[Display]:
     yield contributions.importance_bars(found.explanation)
     yield contributions.beeswarm(found.explanation)
-    if found.effort == "thorough":
+    if "violin" in found.figures:
         yield contributions.layered_violin(found.explanation)
     if found.curves:
         yield dependence.partial_dependence(found.curves)
-    if found.effort == "quick":
-        return
-    if found.curves and found.effort == "thorough":
+    if found.curves and "contribution-by-value" in found.figures:
         names = found.explanation.schema.names
         grids = {names.index(curve.variable.name): curve.grid for curve in found.curves}
         yield dependence.shapley_dependence(found.explanation, grids)
     if found.surface:
         yield dependence.two_way_dependence(found.surface)
-    yield rankings.permutation_plot(found.permutation)
-    if len(found.explanation.schema.names) > 1:
+    if "permutation-importance" in found.figures:
+        yield rankings.permutation_plot(found.permutation)
+    if "ranks" in found.figures and len(found.explanation.schema.names) > 1:
         yield rankings.rank_plot(found.ranking)
 
 
@@ -154,36 +153,38 @@ def _examples(found: Interpretation) -> Iterator[Display]:
         Subject(row, name, f"example-{row + 1}", private=False, output=examples.outputs[row])
         for row, name in enumerate(examples.names)
     ]
-    last = subjects[-1]
-    chosen = {"quick": [last], "standard": [subjects[0], last], "thorough": subjects[:6]}
-    for subject in dict.fromkeys(chosen[found.effort]):
-        words = " ".join((_COMPOSITE, *examples.sentences[subject.row]))
+    last, ends = subjects[-1:], list(dict.fromkeys([subjects[0], subjects[-1]]))
+    for subject in {"quick": last, "standard": ends, "thorough": subjects[:6]}[found.effort]:
+        words = " ".join((COMPOSITE, *examples.sentences[subject.row]))
         yield waterfall(examples.explanation, subject, words=words)
-    others = [force(examples.explanation, last)] if found.effort == "thorough" else []
+    others: list[Display] = []
+    if "force" in found.figures:
+        others += (
+            force(examples.explanation, s) for s in (ends if "force" in found.asked else last)
+        )
     if examples.lime:
-        others.append(lime_bars(examples.lime, last))
-    yield from (replace(each, caption=f"{each.caption} {_COMPOSITE}") for each in others)
+        others += (lime_bars(examples.lime, s) for s in (ends if "lime" in found.asked else last))
+    yield from (replace(each, caption=f"{each.caption} {COMPOSITE}") for each in others)
 
 
 def _data(found: Interpretation) -> Iterator[Display]:
-    data = found.overview
-    if data.correlations:
+    data, outcome = found.overview, found.explanation.schema.outcome
+    if data.correlations and "correlations" in found.figures:
         yield overview.correlation_matrix(data.correlations)
-    if found.effort != "thorough":
-        return
-    if data.histograms:
+    if data.histograms and "histograms" in found.figures:
         yield overview.histograms(data.histograms)
-    if data.bands:
-        yield overview.outcome_joint_plot(data.bands, found.explanation.schema.outcome)
-    if data.joint:
+    if data.bands and "densities" in found.figures:
+        yield overview.densities(data.bands, outcome)
+    if data.bands and "joint-outcome" in found.figures:
+        yield overview.outcome_joint_plot(data.bands[0], outcome)
+    if data.joint and "joint-predictors" in found.figures:
         yield overview.predictor_joint_plot(data.joint)
 
 
 def _private(found: Interpretation) -> Iterator[Display]:
-    if found.effort == "quick":
-        return
-    yield contributions.heatmap(found.explanation)
-    if found.effort == "thorough" and found.curves:
+    if "heatmap" in found.figures:
+        yield contributions.heatmap(found.explanation)
+    if found.curves and "ice" in found.figures:
         yield dependence.individual_curves(found.curves)
-    if found.effort == "thorough" and found.lime:
+    if found.lime and "lime-heat-map" in found.figures:
         yield lime_heat_map(found.lime)

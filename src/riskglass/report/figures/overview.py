@@ -25,7 +25,12 @@ from riskglass.report.figures.display import (
     Display,
     level_colour,
 )
-from riskglass.report.figures.panels import rows_height, small_panels, small_panels_size
+from riskglass.report.figures.panels import (
+    legend_across,
+    rows_height,
+    small_panels,
+    small_panels_size,
+)
 
 _HIDDEN = f"Extreme values, and any bin of fewer than {SMALLEST_GROUP} patients, are left out."
 
@@ -86,10 +91,40 @@ def histograms(shown: Sequence[Histogram]) -> Display:
     )
 
 
+def _level_colours(outcome: Outcome) -> list[str]:
+    kind = kind_of(outcome)
+    return [GREY, RED] if kind.has_event else [*map(level_colour, range(kind.classes))]
+
+
+def densities(shown: Sequence[OutcomeBands], outcome: Outcome) -> Display:
+    colours, kind = _level_colours(outcome), kind_of(outcome)
+
+    def draw(figure: Figure) -> None:
+        for axes, bands in zip(small_panels(figure, len(shown), sharey=False), shown, strict=True):
+            at, smooth = bands.densities()
+            labels.value_axis(axes, bands.variable, at)
+            for density, colour in zip(smooth.T, colours, strict=True):
+                axes.fill_between(at, density, color=colour, alpha=0.15, linewidth=0)
+                axes.plot(at, density, color=colour, linewidth=1.2)
+            axes.set_ylim(bottom=0)
+            _bare(axes, "left")
+        marks = [Line2D([], [], color=colour, linewidth=4) for colour in colours]
+        legend_across(figure, marks, [labels.fitted(name, 1.3, 1) for name in kind.class_names])
+
+    caption = (
+        f"The density of each leading number, at each level of {outcome.title}"
+        f"{kind.phrases.by_when}. Every curve has the same area. The curves are smoothed from "
+        f"bands with {SMALLEST_GROUP} patients or more of every level, so they hide fine detail. "
+        "The ends include the values beyond them."
+    )
+    width, height = small_panels_size(len(shown))
+    title = "The leading predictors at each outcome"
+    return Display("densities", title, caption, draw, (width, 0.85 * height))
+
+
 def outcome_joint_plot(bands: OutcomeBands, outcome: Outcome) -> Display:
     middles = (bands.edges[1:] + bands.edges[:-1]) / 2
-    kind = kind_of(outcome)
-    colours = [GREY, RED] if kind.has_event else [*map(level_colour, range(kind.classes))]
+    colours, kind = _level_colours(outcome), kind_of(outcome)
 
     def draw(figure: Figure) -> None:
         top, axes = figure.subplots(2, sharex=True, height_ratios=(1, 2.6))

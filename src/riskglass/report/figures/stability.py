@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from riskglass.evaluation.stability import Instability, LearningPoint, Stability
+from riskglass.report.cells import MEASURES
 from riskglass.report.figures.display import BAND, BLUE, GUIDE, NARROW, RED, WIDE, Display
 from riskglass.report.figures.panels import in_percent, small_panels
 from riskglass.training.selection import Selection
@@ -93,12 +94,13 @@ def learning_curve(points: Sequence[LearningPoint]) -> Display:
 
 def elimination_curve(selection: Selection) -> Display:
     table = pd.DataFrame(sorted(selection.curve.items()), columns=["predictors", selection.metric])
+    metric = MEASURES[selection.metric][0]
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()
         axes.plot(table["predictors"], table[selection.metric], "o-", color=BLUE, markersize=3)
         axes.axvline(len(selection.kept), color=RED, linewidth=0.9, linestyle=(0, (3, 3)))
-        axes.set(xlabel="Predictors kept", ylabel=f"{METRICS[selection.metric]} while selecting")
+        axes.set(xlabel="Predictors kept", ylabel=f"{metric} while selecting")
         axes.locator_params(axis="x", integer=True, nbins=8)
 
     caption = (

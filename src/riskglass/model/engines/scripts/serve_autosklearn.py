@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from serving import serve
 
-# The number of models ends the search, never the clock. These only stop a model that hangs.
+# Where the number of models ends the search, these only stop a model that hangs.
 SECONDS_PER_MODEL = 1800
 MEGABYTES = 6000
 
@@ -19,7 +19,7 @@ class AutoSklearn:
 
         return str(autosklearn.__version__)
 
-    def fit(self, *, models: int, seed: int) -> str:
+    def fit(self, *, models: int, seconds: int, seed: int) -> str:
         from autosklearn.classification import AutoSklearnClassifier
         from autosklearn.metrics import log_loss
         from sklearn.model_selection import PredefinedSplit
@@ -27,11 +27,7 @@ class AutoSklearn:
         with np.load("training.npz") as training:
             values, outcome, fold = training["values"], training["outcome"], training["fold"]
         self.model: Any = AutoSklearnClassifier(
-            time_left_for_this_task=SECONDS_PER_MODEL * (models + 2),
-            per_run_time_limit=SECONDS_PER_MODEL,
-            smac_scenario_args={"runcount_limit": models},
-            # Its default model comes first, then those that did well on tables like this one.
-            initial_configurations_via_metalearning=min(models - 1, 25),
+            **limits(models, seconds),
             resampling_strategy=PredefinedSplit(fold),
             # Compression would drop rows unasked, and part them from their folds.
             dataset_compression=False,
@@ -54,6 +50,19 @@ class AutoSklearn:
 
     def predict(self) -> None:
         np.save("risks.npy", self.model.predict_proba(np.load("values.npy")))
+
+
+def limits(models: int, seconds: int) -> dict[str, Any]:
+    if seconds:
+        # It would give each model a tenth of the time, which in a short search is too little.
+        return {"time_left_for_this_task": seconds, "per_run_time_limit": max(seconds // 10, 30)}
+    return {
+        "time_left_for_this_task": SECONDS_PER_MODEL * (models + 2),
+        "per_run_time_limit": SECONDS_PER_MODEL,
+        "smac_scenario_args": {"runcount_limit": models},
+        # Its default model comes first, then those that did well on tables like this one.
+        "initial_configurations_via_metalearning": min(models - 1, 25),
+    }
 
 
 def kind_of(weighted: tuple[float, Any]) -> str:

@@ -60,7 +60,7 @@ class H2O:
         h2o.no_progress()
         return str(h2o.__version__)
 
-    def fit(self, *, models: int, deep_learning: bool, seed: int) -> str:
+    def fit(self, *, models: int, seconds: int, deep_learning: bool, seed: int) -> str:
         from h2o.automl import H2OAutoML
 
         self.h2o.remove_all()
@@ -68,7 +68,8 @@ class H2O:
             table = np.column_stack([training["values"], training["outcome"], training["fold"]])
         names = self.parse(table, last={"outcome": "enum", "fold": "numeric"})
         search = H2OAutoML(
-            max_models=models,
+            max_models=None if seconds else models,
+            max_runtime_secs=seconds or None,
             seed=seed,
             sort_metric="logloss",
             stopping_metric="logloss",

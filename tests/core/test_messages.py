@@ -27,9 +27,17 @@ def test_each_reader_is_told_in_their_own_terms():
 
 
 def test_a_setting_with_no_option_or_control_is_a_line_of_the_study_file():
-    terminal, page, *_ = everywhere(setting("validation.scheme", "site"))
-    assert terminal == 'scheme = "site" under [validation] in study.toml'
-    assert page == 'scheme = "site" under [validation] in “Other settings” on the review page'
+    terminal, page, *_ = everywhere(setting("validation.tuning", "split"))
+    assert terminal == 'tuning = "split" under [validation] in study.toml'
+    assert page == 'tuning = "split" under [validation] in “Other settings” on the design page'
+
+
+def test_a_generated_control_is_named_with_its_own_words_for_the_value():
+    assert worded(setting("validation.scheme", "site"), as_control) == (
+        "“Test the model by” under “Validation” on the design page (give “Holding out each site”)"
+    )
+    assert "(give “5”)" in worded(setting("prevalence", 0.05), as_control)
+    assert "“Joined tables” on the files page" in worded(setting("join.labs.required"), as_control)
 
 
 @pytest.mark.parametrize("name", ["--id", "{x}", "{0}", "%s", 'a "b".c', "under [reading]", "é\\1"])

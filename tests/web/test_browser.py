@@ -42,18 +42,20 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monk
         press("Next: the outcome")
         page.locator("[name=outcome]").select_option("ill")
         page.get_by_role("radio", name="case").check()
+        press("Next: the design")
         press("Next: review")
         assert not page.get_by_role("checkbox", name="treated").is_checked()
         ticked = page.locator("[name=used]:checked")
         page.get_by_role("button", name="Untick all").click()
         assert ticked.count() == 0
+        assert "It will use 0 predictors" in page.inner_text(".statement")
         page.get_by_label("Body mass index").check()
         press("Check again")
         assert ticked.count() == 1
         page.get_by_role("button", name="Tick all that").click()
         assert [box.input_value() for box in ticked.all()] == ["age", "bmi"]
         page.get_by_role("radio", name="Quick").check()
-        page.locator("summary", has_text="More settings").click()
+        page.locator("summary", has_text="Kinds of model").click()
         page.get_by_label("Ridge logistic regression").check()
         press("Build the model")
         page.locator(".stages .over").first.wait_for()

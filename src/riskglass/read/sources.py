@@ -91,6 +91,18 @@ def is_workbook(source: Source) -> bool:
     return isinstance(source, str | Path) and _format(File(Path(source).expanduser())) == "workbook"
 
 
+def sheet_names(path: Path) -> list[str]:
+    """A workbook's sheets. Any other file has none, and nor has a damaged workbook."""
+    from python_calamine import CalamineError
+
+    from riskglass.read.workbook import worksheets
+
+    try:
+        return worksheets(File(path).content()) if is_workbook(path) else []
+    except (InputError, CalamineError, BadZipFile, zlib.error):
+        return []
+
+
 def _format(file: File) -> str:
     with file.opened() as stream:
         start = stream.read(max(map(len, _SIGNATURES)))

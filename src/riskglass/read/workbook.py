@@ -147,6 +147,12 @@ def open_workbook(content: bytes, *, source: str, reading: Reading, purpose: Rea
     return noting(replace(table, read=read), *notes)
 
 
+def worksheets(content: bytes) -> list[str]:
+    _check_archive(content, "The workbook")
+    listed = CalamineWorkbook.from_filelike(io.BytesIO(content)).sheets_metadata
+    return [each.name.strip() for each in listed if each.typ == SheetTypeEnum.WorkSheet]
+
+
 def _blocks(rows: Sequence[Sequence[object]], source: str) -> Iterator[Lines]:
     step = BATCH_CELLS // max(len(rows[0]), 1) if rows else 1
     for start in range(0, len(rows), step):

@@ -19,7 +19,7 @@ from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting
 from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Record
-from riskglass.core.schema import Kind
+from riskglass.core.schema import Kind, Outcome
 from riskglass.core.table import Action
 from riskglass.core.wording import counted
 from riskglass.evaluation.sample_size import sample_size_findings
@@ -27,6 +27,7 @@ from riskglass.read.sources import Source
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.study.template import study_template
+from riskglass.training.settings import resolve
 
 _LEVELS_SHOWN = 8
 # One change to more columns than this is told once, so that it hides no other.
@@ -117,6 +118,7 @@ class Inspection(Record):
     findings: tuple[Finding, ...]
     question: Question | None = None
     plan: Plan = Field(exclude=True, repr=False)
+    target: Outcome | None = Field(default=None, exclude=True, repr=False)
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -245,8 +247,10 @@ def _as_far_as_possible(derivation: Derivation, plan: Plan) -> tuple[ScreenedTab
     try:
         if plan.outcome:
             screened = guard(derivation, plan)
-            size = sample_size_findings(build_cohort(screened, plan).dataset, plan)
+            dataset = build_cohort(screened, plan).dataset
+            size = sample_size_findings(dataset, plan)
             obstacles += [finding for finding in size if finding.severity != "note"]
+            resolve(plan, dataset)
     except QuestionError as error:
         screened = screened or guard(derivation, plan, with_outcome=False)
         screened = replace(screened, question=error.question)
@@ -273,6 +277,7 @@ def _inspection(screened: ScreenedTable, plan: Plan, obstacles: list[Finding]) -
         findings=gravest_first((*obstacles, *table.findings)),
         question=screened.question,
         plan=plan,
+        target=outcome,
     )
 
 

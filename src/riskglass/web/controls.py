@@ -1,17 +1,20 @@
 """How a page, and an answer of the service, name a setting."""
 
 import json
+import re
 
 from riskglass.core.messages import Setting, as_study_line
+from riskglass.core.wording import listed
+from riskglass.web.forms import STUDY_PAGES
 
 _READING = "under “Reading options”"
 _COLUMN = "on the columns page"
 _OUTCOME = "on the outcome page"
 _REVIEW = "on the review page"
-# Each setting's label, where it is, and what the user does with a value.
+# The controls that templates write out: each one's label, its place, and what to do with a value.
 CONTROLS = {
     "reading": ("Reading options", "", ""),
-    "reading.sheet": ("Sheet of a workbook", _READING, "type"),
+    "reading.sheet": ("Sheet of a workbook", _READING, "choose"),
     "reading.header_line": ("Line with the column names", _READING, "type"),
     "reading.separator": ("Between columns", _READING, "choose"),
     "reading.decimal": ("Decimal mark", _READING, "choose"),
@@ -47,9 +50,11 @@ def as_control(named: Setting) -> str:
     """
     if named.key == "jobs":
         return "`riskglass serve --jobs`"
+    if (generated := [_generated(each) for each in named.entries]) and all(generated):
+        return listed(generated)
     if named.key not in CONTROLS:
         line = as_study_line(named)
-        other = f"{line.removesuffix(' in study.toml')} in “Other settings” {_REVIEW}"
+        other = f"{line.removesuffix(' in study.toml')} in “Other settings” on the design page"
         return other if named.in_study else line
     label, where, action = CONTROLS[named.key]
     value, whose = named.value, "" if named.of is None else f"for “{named.of}”"
@@ -67,6 +72,26 @@ def as_control(named: Setting) -> str:
         shown = ", ".join(f"“{_CHOICES.get((named.key, each), each)}”" for each in values)
         step = f"({action} {shown})"
     return " ".join(filter(None, (f"“{label}”", whose, where, step)))
+
+
+def _generated(named: Setting) -> str:
+    """A setting in one of the generated forms, or nothing if it is in none."""
+    path = re.sub(r"^join\.[^.]+\.", "join.*.", named.key)
+    for page, groups in STUDY_PAGES.items():
+        for group in groups:
+            if path == group.rows:
+                return f"“{group.title}” on the {page} page"
+            for control in (each for each in group.controls if group.path(each) == path):
+                values = named.value if isinstance(named.value, tuple) else [named.value]
+                given = [
+                    f"{100 * each:g}" if control.percent and isinstance(each, float) else str(each)
+                    for each in values
+                    if each is not None and each is not True
+                ]
+                shown = ", ".join(f"“{control.words.get(each, each)}”" for each in given)
+                where = f"“{control.label}” under “{group.title}” on the {page} page"
+                return f"{where} (give {shown})" if shown else where
+    return ""
 
 
 def as_field(named: Setting) -> str:

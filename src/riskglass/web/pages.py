@@ -56,6 +56,7 @@ def _templates() -> Environment:
         "interval": with_interval,
         "interval_digits": interval_digits,
         "number": number,
+        "pairs": lambda names: [(name, name) for name in names],
         "percent": percent,
         "when": _when,
     }

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support.clinic import clinic
 from support.follow_up import simulated
-from support.workbench import QUICK, ended, start_fit, upload
+from support.workbench import QUICK, start_fit, upload
 
 from riskglass.study.inspect import inspect
 
@@ -28,7 +28,9 @@ def test_corrections_to_columns_reach_the_fit(bench):
     form |= {"unit.1": "points", "missing.1": "11; 12", "then": "next"}
     assert "What should the model predict" in client.post("/tables/1/columns", data=form).text
     client.post("/tables/1/outcome", data={"outcome": "ill"})
-    client.post("/tables/1/review", data=QUICK | {"threshold": "12,5 %"})
+    threshold = {"threshold.rule": "fixed", "threshold.value:fixed": "12,5 %"}
+    client.post("/tables/1/design", data=threshold)
+    client.post("/tables/1/review", data=QUICK)
     found = queued(store)
     ward, score = found.columns[-2:]
     assert (ward.kind, score.label, score.unit, score.missing) == (
@@ -92,8 +94,9 @@ def test_an_outcome_is_derived_from_the_columns_and_codes_given(bench):
     form = {"outcome": "mets_idf", "then": "next"}
     assert "“sex”, and beside it give “1=" in client.post("/tables/1/outcome", data=form).text
     form |= {"detail.sex": "1=male,2=female", "source.glucose": "f10", "detail.glucose": "mmol/L"}
-    assert "Ready to build" in client.post("/tables/1/outcome", data=form).text
+    assert "How was the study designed" in client.post("/tables/1/outcome", data=form).text
     client.post("/tables/1/review", data=QUICK)
+    assert "mets_idf" not in client.get("/").text
     assert queued(store).plan.derive.map == {"sex": "sex:1=male,2=female", "glucose": "f10:mmol/L"}
 
 
@@ -112,7 +115,16 @@ def test_a_leak_stays_out_unless_ticked_and_a_new_outcome_forgets_the_tick(bench
 @pytest.mark.parametrize(
     ("form", "message"),
     [
-        ({"threshold": "120"}, "percentage between 0 and 100"),
+        ({"threshold.rule": "fixed", "threshold.value:fixed": "120"}, "between 0 and 100"),
+        ({"threshold.rule": "sensitivity", "threshold.value:sensitivity": ".9"}, "between 1 and"),
+        ({"threshold.rule": "cost_ratio"}, "is worth”, under “Decision threshold”, is empty"),
+        ({"validation.scheme": "site"}, "“Site”, under “Validation”, is empty. Choose one."),
+        ({"eligibility.0.column": "age", "eligibility.0.below": "1,000"}, "is '1,000'. Give a"),
+        (
+            {"eligibility.0.column": "age", "eligibility.0.below": 5, "eligibility.0.at_most": 6},
+            "give “At most” or below, not both",
+        ),
+        ({"more": "eligibility = 3\ncolumns = 3\nthreshold = 3"}, "is not allowed"),
         ({"more": 'data = "other.csv"'}, "'data' cannot be given"),
         ({"more": "seed = "}, "not valid TOML"),
         ({"more": '[search]\neffort = "thorough"'}, "search.effort is set both"),
@@ -123,7 +135,8 @@ def test_a_wrong_setting_is_shown_and_starts_nothing(bench, form, message):
     client, store = bench
     upload(client, clinic(80))
     client.post("/tables/1/outcome", data={"outcome": "ill"})
-    assert message in words(client.post("/tables/1/review", data=QUICK | form))
+    assert message in words(client.post("/tables/1/design", data=form | {"then": "next"}))
+    assert message in words(client.post("/tables/1/review", data=QUICK))
     assert not store.runs()
 
 
@@ -132,11 +145,15 @@ def test_users_text_stays_text_on_every_page(bench):
     mark = '"><img src=x>'
     upload(client, clinic(80).rename(columns={"ill": mark}).replace({"never": mark}), f"{mark}.csv")
     client.post("/tables/1/outcome", data={"outcome": mark})
-    client.post("/tables/1/review", data=QUICK | {"title": mark, "more": f"#</textarea>{mark}"})
+    client.post("/tables/1/review", data=QUICK | {"title": mark})
+    form = {"eligibility.0.column": "smoking", "eligibility.0.keep": mark}
+    client.post("/tables/1/design", data=form | {"more": f"#</textarea>{mark}"})
     for path in (
         "/",
         "/tables/1/columns",
         "/tables/1/outcome",
+        "/tables/1/files",
+        "/tables/1/design",
         "/tables/1/review",
         "/tables/1/delete",
     ):
@@ -185,7 +202,7 @@ def test_the_predictors_are_the_boxes_that_were_ticked(bench):
         glucose=base.marker * 9 + 9, triglycerides=base.marker * 14, hdl=base.bmi + 20,
     )  # fmt: skip
     upload(client, patients)
-    page = client.post("/tables/1/outcome", data={"outcome": "mets_korean", "then": "next"})
+    page = client.post("/tables/1/outcome", data={"outcome": "mets_korean", "then": "review"})
     client.post("/tables/1/review", data=as_shown(page) | {"used": ["age", "sex", "waist"]})
     assert queued(store).predictors == ("age", "sex", "waist")
     # With every component back, the checks leave the blood values out again.
@@ -199,7 +216,7 @@ def test_the_predictors_are_the_boxes_that_were_ticked(bench):
 def test_a_page_left_open_does_not_build_another_tabs_outcome(bench):
     client, store = bench
     upload(client, clinic(120))
-    form = as_shown(client.post("/tables/1/outcome", data={"outcome": "ill", "then": "next"}))
+    form = as_shown(client.post("/tables/1/outcome", data={"outcome": "ill", "then": "review"}))
     client.post("/tables/1/outcome", data={"outcome": "smoking"})
     page = client.post("/tables/1/review", data=form | {"used": form["was_used"], "title": "Kept"})
     assert "perhaps in another tab" in page.text
@@ -238,7 +255,7 @@ def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kep
     ill = np.where(event < end, "yes", "no")
     days = np.minimum(event, end).round()
     upload(client, clinic(400)[["age"]].assign(follow_up_days=days, ill=ill, treated=ill))
-    page = client.post("/tables/1/outcome", data={"outcome": "ill", "then": "next"})
+    page = client.post("/tables/1/outcome", data={"outcome": "ill", "then": "review"})
 
     def send(then, *more):
         form = as_shown(page)
@@ -256,14 +273,12 @@ def test_a_question_about_the_design_is_answered_with_a_click(bench, answer, kep
         assert "A question first" in send("ask").text
 
 
-@pytest.mark.slow
-def test_a_time_to_an_event_is_built_at_the_horizons_that_were_typed(bench):
+def test_answers_about_a_time_to_an_event_fill_in_its_form(bench):
     client, store = bench
     upload(client, simulated(500).rename(columns={"years": "follow_up_years"}))
     client.post("/tables/1/outcome", data={"outcome": "status"})
-    page = client.post(
-        "/tables/1/outcome", data={"outcome": "status", "event": "relapse", "then": "next"}
-    )
+    outcome = {"outcome": "status", "event": "relapse", "then": "review"}
+    page = client.post("/tables/1/outcome", data=outcome)
 
     def send(then, **typed):
         form = as_shown(page) | QUICK | {"learner": "ridge_cox", "then": then}
@@ -273,10 +288,10 @@ def test_a_time_to_an_event_is_built_at_the_horizons_that_were_typed(bench):
     assert "such as 2.5" in words(send("answer.0", typed="2,5"))
     page = send("answer.0", typed="5, 2.5")
     assert "Which mean only that follow-up ended" in page.text
-    page = send("stay", more='competing = "died"')
-    assert "Ready to build" in page.text
-    with client:
-        send("next", more='competing = "died"')
-        assert "AUROC" in ended(client, store.runs()[0].number)
+    assert "by 5 years and 2.5 years" in send("answer.0").text
+    assert 'name="horizon" value="5; 2.5"' in client.get("/tables/1/outcome").text
+    page = client.post("/tables/1/outcome", data=outcome | {"horizon": "4"})
+    assert "Predict the risk by 5" not in page.text
+    send("next")
     plan = queued(store).plan
-    assert (plan.horizon, plan.competing) == ((5, 2.5), ("died",))
+    assert (plan.horizon, plan.competing, plan.censored) == ((4,), ("died",), ("alive",))

@@ -5,19 +5,60 @@ const each = (selector, act) => document.querySelectorAll(selector).forEach(act)
 
 each("[data-back]", (button) => button.addEventListener("click", () => history.back()));
 
-each("[data-send]", (control) =>
-  control.addEventListener("change", () => {
+// A list changes at every arrow key, so by keyboard it is sent only on Enter or Tab.
+each("[data-send]", (control) => {
+  let browsing = false;
+  let changed = false;
+  const send = () => {
     const most = Number(control.dataset.most);
     const tooLarge = control.files?.[0]?.size > most;
     control.setCustomValidity(
       tooLarge ? `This file is over ${most / 1e6} MB. Start riskglass serve with a higher --size-limit.` : "",
     );
-    if (control.reportValidity()) {
-      control.form.classList.add("busy");
-      control.form.submit();
+    if (!control.reportValidity()) return;
+    sessionStorage.place = JSON.stringify([location.pathname, control.name]);
+    control.form.noValidate = true;
+    control.form.requestSubmit();
+  };
+  control.addEventListener("keydown", (event) => {
+    const leaving = ["Enter", "Tab"].includes(event.key);
+    browsing = !leaving && control.tagName === "SELECT";
+    if (changed && leaving) {
+      event.preventDefault();
+      send();
     }
-  }),
-);
+  });
+  control.addEventListener("keyup", () => (browsing = false));
+  control.addEventListener("pointerdown", () => (browsing = false));
+  control.addEventListener("change", () => (browsing ? (changed = true) : send()));
+});
+
+// After such a refresh, go on from the same list.
+if (sessionStorage.place) {
+  const [path, name] = JSON.parse(sessionStorage.place);
+  delete sessionStorage.place;
+  if (path === location.pathname && name !== "file") document.getElementsByName(name)[0]?.focus();
+}
+
+// Each is the name of another field, and the values for which this one applies.
+each("[data-when]", (field) => {
+  const [name, ...wanted] = JSON.parse(field.dataset.when);
+  const form = field.closest("form");
+  form.addEventListener("change", () => {
+    const given = new FormData(form).getAll(name).filter(Boolean);
+    field.hidden = !given.some((value) => !wanted.length || wanted.includes(value));
+  });
+});
+
+each("[data-count]", (count) => {
+  const { count: name, noun } = count.dataset;
+  const update = () => {
+    const ticked = document.querySelectorAll(`[name=${name}]:checked`).length;
+    count.textContent = noun ? `${ticked} ${noun}${ticked === 1 ? "" : "s"}` : ticked;
+  };
+  addEventListener("input", update);
+  addEventListener("pageshow", update);
+});
 
 each(".drop input", (input) => {
   for (const name of ["dragenter", "dragleave", "drop"]) {
@@ -48,7 +89,7 @@ each("[data-ticks]", (buttons) => {
     if (!target.value) return;
     const all = target.value === "all";
     each(`[name=${buttons.dataset.ticks}]${all ? "[data-allowed]" : ""}`, (box) => (box.checked = all));
-    target.form.dispatchEvent(new Event("input"));
+    target.form.dispatchEvent(new Event("input", { bubbles: true }));
   });
 });
 

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from starlette.responses import Response
 
 from riskglass.web.pages import new_app
-from riskglass.web.workbench import runs, tables
+from riskglass.web.workbench import equations, files, review, runs, tables
 from riskglass.web.workbench.bench import Bench, Workbench, show
 from riskglass.web.workbench.runner import Runner
 from riskglass.web.workbench.store import Store
@@ -26,8 +26,8 @@ def workbench_app(store: Store, *, most_bytes: int, jobs: int | None = None) -> 
 
     app = new_app(openapi_url=None, lifespan=lifespan)
     app.state.bench = Workbench(store, runner)
-    app.include_router(tables.router)
-    app.include_router(runs.router)
+    for pages in (tables, files, review, equations, runs):
+        app.include_router(pages.router)
 
     @app.get("/")
     def home(bench: Bench) -> Response:

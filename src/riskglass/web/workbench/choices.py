@@ -4,34 +4,52 @@ import math
 import re
 import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
+from copy import deepcopy
+from functools import reduce
 from hashlib import sha256
 from itertools import pairwise
 from typing import Any, Self
 
+from pydantic import model_validator
 from starlette.datastructures import FormData, UploadFile
 
 from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.questions import Answer
+from riskglass.core.messages import setting
+from riskglass.core.questions import Answer, Question
 from riskglass.core.records import Record
 from riskglass.core.wording import listed
 from riskglass.read.missing import code_value
 from riskglass.spec.data import Reading
+from riskglass.web.fields import ControlGroup, check_entries, put, with_form
+from riskglass.web.forms import FOLLOW_UP, OUTCOME_PAGE, SAMPLING, THRESHOLD
 
+# The settings of each page's generated forms, by the key at the top of study.toml.
+_SHAPING = ("append", "index_date", "join", "reshape", "redcap", "durations")
+_OF_THE_OUTCOME = ("follow_up", "follow_up_unit", "horizon", "competing", "censored", "order")
 _ONLY_IN_WORDS = (
-    "order", "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation",
-    "columns", "derive", "follow_up", "follow_up_unit", "horizon", "competing", "censored",
+    "site", "time", "seed", "eligibility", "search", "steps", "threshold", "validation", "columns",
+    "derive", *_OF_THE_OUTCOME,
 )  # fmt: skip
+
+
+class GivenAnswer(Record):
+    """An answer to a question. One that was given for an `outcome` goes when that changes."""
+
+    label: str
+    settings: dict[str, Any]
+    outcome: str = ""
 
 
 class Choices(Record):
     """The user's entries as typed, so that a page can show a mistake beside its message.
 
     `roles` gives a role its column and its unit or coding. `use` overrules the guards, column by
-    column. `more` is study.toml text, for the settings that have no control of their own.
-    `answers` are those given to questions about the study's design.
+    column. `settings` holds what the generated forms and the `answers` have set, in the shape of
+    study.toml. `more` is study.toml text, for the settings that have no control of their own.
+    A file is `unread` until its columns have been understood.
     """
 
     reading: dict[str, str] = {}
@@ -47,9 +65,20 @@ class Choices(Record):
     population: str = ""
     effort: str = "standard"
     learners: tuple[str, ...] = ()
-    threshold: str = ""
+    settings: dict[str, Any] = {}
     more: str = ""
-    answers: tuple[Answer, ...] = ()
+    answers: tuple[GivenAnswer, ...] = ()
+    unread: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_0_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """That version kept a fixed threshold as the percentage that was typed."""
+        rest = {key: value for key, value in stored.items() if key != "threshold"}
+        if typed := stored.get("threshold"):
+            form = FormData({"threshold.rule": "fixed", "threshold.value:fixed": typed})
+            rest["settings"] = with_form({}, form, THRESHOLD)
+        return rest
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -57,31 +86,62 @@ class Choices(Record):
     @property
     def stamp(self) -> str:
         """A hash of the earlier pages' choices, to tell when a review page is out of date."""
-        typed = {"title", "population", "effort", "learners", "threshold", "more"}
+        typed = {"title", "population", "effort", "learners"}
         return sha256(self.model_dump_json(exclude=typed).encode()).hexdigest()
 
+    def filled(self, form: FormData, *groups: ControlGroup) -> Self:
+        """After these generated forms. An answer that they have changed is no longer listed."""
+        settings = with_form(self.settings, form, *groups)
+        kept = (
+            each
+            for each in self.answers
+            if all(reduce(lambda part, key: (part or {}).get(key), path, settings) == value
+                   for path, value in _leaves(each.settings))
+        )  # fmt: skip
+        return self.but(settings=settings, answers=tuple(kept))
+
     def answered(self, answer: Answer, typed: str = "") -> Self:
-        """Columns that an answer leaves out are unticked, where they can be ticked again.
+        """An answer fills in the forms. Columns that it leaves out are unticked.
 
         `typed` is the percentage, or the horizons, that an answer asks for.
         """
+        label, given = answer.label, dict(answer.changes or answer.settings)
         if answer.typed == "horizon":
-            horizons = _horizons(typed)
-            times = listed([f"{each:g}" for each in horizons])
-            label = f"Predict the risk by {times}, in the unit of '{answer.settings['follow_up']}'."
-            label += " Use the survey’s design." if "weight" in answer.settings else ""
-            answer = Answer(label=label, settings=answer.settings | {"horizon": horizons})
+            given["follow_up"] = [given["follow_up"]]
+            given = _typed_in(given, {"horizon": typed}, FOLLOW_UP)
+            times = listed([f"{each:g}" for each in given["horizon"]])
+            label = f"Predict the risk by {times}, in the unit of '{given['follow_up'][0]}'."
+            label += " Use the survey’s design." if "weight" in given else ""
         elif answer.typed:
-            share = _share(typed, f"The {answer.typed}")
-            label = f"The population’s {answer.typed} is {100 * share:g}%."
-            answer = Answer(label=label, settings={answer.typed: share})
-        use = self.use | dict.fromkeys(answer.settings.get("exclude", ()), False)
-        rest = {key: value for key, value in answer.settings.items() if key != "exclude"}
-        kept = [Answer(label=answer.label, settings=rest)] if rest else []
-        return self.but(use=use, answers=(*self.answers, *kept))
+            entered = {"sampling": "case-control", "prevalence:case-control": typed or "?"}
+            given = _typed_in(given, entered, SAMPLING)
+            label = f"The population’s prevalence is {100 * given['prevalence']:g}%."
+        use = self.use | dict.fromkeys(given.pop("exclude", ()), False)
+        identifier, settings = given.pop("id", self.id), deepcopy(self.settings)
+        for path, value in _leaves(given):
+            put(settings, path, value := [value] if path[-1] == "take" else value)
+            put(given, path, value)
+        kept = [GivenAnswer(label=label, settings=given, outcome=self.outcome)] if given else []
+        return self.but(use=use, id=identifier, settings=settings, answers=(*self.answers, *kept))
+
+    def withdrawn(self, *, only_for_an_outcome: bool = False) -> Self:
+        """Without the answers, and what they set."""
+        kept = tuple(each for each in self.answers if only_for_an_outcome and not each.outcome)
+        settings = deepcopy(self.settings)
+        for answer in (each for each in self.answers if each not in kept):
+            for path, _ in _leaves(answer.settings):
+                put(settings, path, None)
+        return self.but(settings=settings, answers=kept)
+
+    def _set(self, keys: Collection[str]) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key in keys}
 
     def for_reading(self) -> dict[str, Any]:
-        return {"reading": self.reading, "columns": self.columns}
+        """The settings that make the table of patients from the files."""
+        shaping = self._set(_SHAPING)
+        by_id = {"id": self.id} if shaping and self.id else {}
+        ordinary = self._set(["ordinary"])
+        return {"reading": self.reading, "columns": self.columns, **shaping, **by_id, **ordinary}
 
     def for_outcome(self) -> dict[str, Any]:
         mapped = {
@@ -91,6 +151,7 @@ class Choices(Record):
         given = {"outcome": self.outcome, "event": self.event, "id": self.id}
         return {
             **self.for_reading(),
+            **self._set(_OF_THE_OUTCOME),
             **{key: value for key, value in given.items() if value},
             "derive": {"add": list(self.add), "map": mapped, **self.deriving},
         }
@@ -102,22 +163,18 @@ class Choices(Record):
             "population": self.population or None,
             "search": {"effort": self.effort, "learners": list(self.learners) or None},
         }
-        if self.threshold:
-            settings["threshold"] = {"rule": "fixed", "value": _share(self.threshold)}
-        for answer in self.answers:
-            settings |= answer.settings
-        return _joined(settings, _written_out(self.more))
+        return _joined(self.settings | settings, _written_out(self.more))
 
     def among(self, names: Collection[str]) -> Self:
         """The choices that still make sense once the file is read as having these columns."""
         known = {*names, *DEFINITIONS}
-        return self.but(
+        choices = self if self.outcome in known else self.withdrawn(only_for_an_outcome=True)
+        return choices.but(
             columns={name: said for name, said in self.columns.items() if name in names},
             use={name: used for name, used in self.use.items() if name in known},
             outcome=self.outcome if self.outcome in known else "",
             event=self.event if self.outcome in known else "",
             id=self.id if self.id in names else "",
-            answers=self.answers if self.outcome in known else (),
         )
 
 
@@ -129,23 +186,22 @@ def number_or_text(text: str) -> float | str:
     return text if not math.isfinite(number) else int(number) if number % 1 == 0 else number
 
 
-def _share(typed: str, what: str = "The decision threshold") -> float:
-    percent = number_or_text(typed.removesuffix("%").replace(",", "."))
-    if isinstance(percent, str) or not 0 < percent < 100:
-        raise InputError(f"{what} is '{typed}'. Give a percentage between 0 and 100, such as 20.")
-    return percent / 100
-
-
-def _horizons(typed: str) -> list[float]:
-    """A comma with no space after it may be a decimal mark, so it is refused."""
-    parts = [number_or_text(each) for each in re.split(r"\s*;\s*|,?\s+", typed)]
-    horizons = [each for each in parts if not isinstance(each, str) and each > 0]
-    if len(horizons) < len(parts):
-        raise InputError(
-            f"The horizon is '{typed}'. Give a time above zero, in the unit of follow-up, such as "
-            "2.5. Put a space between several, such as 5 10."
+def _leaves(settings: Mapping[str, Any], *above: str) -> list[tuple[tuple[str, ...], Any]]:
+    """Each setting's path and value."""
+    found = []
+    for key, value in settings.items():
+        found += (
+            _leaves(value, *above, key) if isinstance(value, dict) else [((*above, key), value)]
         )
-    return horizons
+    return found
+
+
+def _typed_in(
+    settings: dict[str, Any], typed: dict[str, str], group: ControlGroup
+) -> dict[str, Any]:
+    settings = with_form(settings, FormData(typed), group)
+    check_entries(settings, [group])
+    return settings
 
 
 def _written_out(text: str) -> dict[str, Any]:
@@ -234,6 +290,17 @@ def _column(form: FormData, place: int) -> dict[str, Any]:
     return no_codes | {key: value for key, value in said.items() if value}
 
 
+def check_limits(columns: object) -> None:
+    for name, said in columns.items() if isinstance(columns, Mapping) else ():
+        limits = said.get("plausible") if isinstance(said, Mapping) else None
+        if isinstance(limits, list) and "" in limits:
+            raise InputError(
+                f"'{name}' has only one of its limits. Give both "
+                + setting("columns.plausible", of=name)
+                + ". If one side has no limit, give a number that no patient could pass."
+            )
+
+
 def with_codes_settled(
     choices: Choices, cells_of: Callable[[str], Collection[str]]
 ) -> tuple[Choices, list[str]]:
@@ -281,11 +348,17 @@ def with_outcome(choices: Choices, form: FormData) -> Choices:
     }
     deriving = {key: text_in(form, key) for key in settings_of((outcome, *add))}
     same = outcome == choices.outcome
+    choices = choices.filled(form, *OUTCOME_PAGE)
+    if not same:
+        choices = choices.withdrawn(only_for_an_outcome=True)
+        levels = ("competing", "censored", "order")
+        choices = choices.but(
+            settings={k: v for k, v in choices.settings.items() if k not in levels}
+        )
     return choices.but(
         outcome=outcome,
         event=text_in(form, "event") if same else "",
         id=text_in(form, "id"),
-        answers=choices.answers if same else (),
         add=add,
         roles={role: source for role, source in roles.items() if any(source)},
         deriving={key: value for key, value in deriving.items() if value},
@@ -310,9 +383,18 @@ def settings_of(names: Collection[str]) -> list[str]:
     return [key for key, taken in takes.items() if taken]
 
 
+def with_answer(choices: Choices, form: FormData, question: Question | None) -> Choices:
+    """Apply the button that answered the page's question, or that withdrew the answers."""
+    then = text_in(form, "then")
+    for place, answer in enumerate(question.answers if question else ()):
+        if then == f"answer.{place}":
+            return choices.answered(answer, text_in(form, "typed"))
+    return choices.withdrawn() if then == "ask" else choices
+
+
 def with_study(choices: Choices, form: FormData) -> Choices:
     """Apply the review page, except for its predictors."""
-    words = {key: text_in(form, key) for key in ("title", "population", "threshold", "more")}
+    words = {key: text_in(form, key) for key in ("title", "population")}
     effort = text_in(form, "effort") or choices.effort
     return choices.but(effort=effort, learners=texts_in(form, "learner"), **words)
 

@@ -1,6 +1,7 @@
 """The queue of runs. They run one at a time, since each can use every core."""
 
 import threading
+import time
 from functools import partial
 
 from riskglass.core.messages import worded
@@ -8,6 +9,7 @@ from riskglass.web.controls import as_control
 from riskglass.web.jobs import Job, Work
 from riskglass.web.privacy import fault, log
 from riskglass.web.workbench import tasks
+from riskglass.web.workbench.preview import beside
 from riskglass.web.workbench.store import RunRecord, State, Store, Upload
 
 
@@ -18,6 +20,7 @@ class Runner:
         self._changed = threading.Condition()
         self._running: tuple[int, Job] | None = None
         self._stopped_as: State | None = None
+        self._started = 0.0
         self._closing = False
         self._thread = threading.Thread(target=self._work_through, daemon=True)
 
@@ -40,6 +43,12 @@ class Runner:
     def stages(self, entry: RunRecord) -> dict[str, tuple[int, int]]:
         running = self._running
         return running[1].stages if running and running[0] == entry.number else {}
+
+    def elapsed(self, entry: RunRecord) -> int | None:
+        """The seconds for which a run has been at work, or None if it is not."""
+        running = self._running
+        at_work = running and running[0] == entry.number
+        return int(time.monotonic() - self._started) if at_work else None
 
     def again(self, entry: RunRecord) -> None:
         with self._changed:
@@ -95,6 +104,7 @@ class Runner:
             except OSError:
                 self._store.end(entry, "interrupted")
                 raise
+            self._started = time.monotonic()
             self._running, self._stopped_as = (entry.number, job), None
         ending = job.wait()
         with self._changed:
@@ -106,8 +116,10 @@ class Runner:
 
     def _work(self, entry: RunRecord) -> Work:
         data, out = self._store.file_of(entry), self._store.results_of(entry.number)
+        if entry.task == "import":
+            return partial(tasks.import_equation, out, entry.settings)
         if entry.model is None:
-            return partial(tasks.fit, data, out, entry.settings, self._jobs)
+            return partial(tasks.fit, data, out, beside(data, entry.settings), self._jobs)
         use = tasks.score if entry.task == "score" else tasks.validate
         return partial(use, self._store.results_of(entry.model), data, out, entry.settings)
 

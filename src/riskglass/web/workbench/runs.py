@@ -2,29 +2,32 @@
 
 from io import BytesIO
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import tomlkit
 from fastapi import APIRouter, Query
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from riskglass.core.errors import InputError
 from riskglass.spec.data import Reading
+from riskglass.spec.file import read_settings
 from riskglass.spec.section import validated
+from riskglass.spec.shape import with_paths
 from riskglass.web.pages import MEASURES, document, page, redirect
 from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
 from riskglass.web.workbench.choices import file_in, map_in, reading_in
 from riskglass.web.workbench.store import RunRecord
 from riskglass.web.workbench.summary import Scored, read_summary, why_not_comparable
-from riskglass.web.workbench.tasks import RISKS, SCORED
+from riskglass.web.workbench.tasks import EQUATION, RISKS, SCORED
 
 router = APIRouter()
 
 # Nothing else in a run's folder can be fetched: above all, not private/.
 SERVED = (
     "report.html", "report.docx", "calculator.html", "model.riskglass", "results.json",
-    "study.toml", RISKS,
+    "study.toml", RISKS, EQUATION,
 )  # fmt: skip
 _ZIPPED = ("figures", "tables")
 
@@ -33,16 +36,20 @@ _ZIPPED = ("figures", "tables")
 def run(bench: Bench, entry: TheRun) -> Response:
     folder = bench.store.results_of(entry.number)
     if entry.state != "done":
-        return show("unfinished", entry=entry, stages=bench.runner.stages(entry))
+        return show("unfinished", **_progress_of(bench, entry))
     if entry.task == "score":
         scored = Scored.model_validate_json(_finished(bench, entry, SCORED).read_bytes())
         return show("scored", entry=entry, scored=scored)
+    uses = [each for each in bench.store.runs() if each.model == entry.number]
+    if entry.task == "import":
+        return show("imported", entry=entry, uses=uses, digest=None)
     return show(
         "finished",
         entry=entry,
         digest=read_summary(_finished(bench, entry, "results.json").parent),
         files=[name for name in SERVED if (folder / name).is_file()],
-        uses=[each for each in bench.store.runs() if each.model == entry.number],
+        uses=uses,
+        model=bench.store.run(entry.model or entry.number),
         folder=folder,
     )
 
@@ -59,7 +66,12 @@ def progress(bench: Bench, entry: TheRun) -> Response:
     """The part of the page that changes, or no content once the run has ended."""
     if not entry.active:
         return Response(status_code=204)
-    return page("progress.html", entry=entry, stages=bench.runner.stages(entry))
+    return page("progress.html", **_progress_of(bench, entry))
+
+
+def _progress_of(bench: Bench, entry: RunRecord) -> dict[str, Any]:
+    runner = bench.runner
+    return {"entry": entry, "stages": runner.stages(entry), "elapsed": runner.elapsed(entry)}
 
 
 @router.post("/runs/{number}/cancel")
@@ -85,6 +97,18 @@ def figures_and_tables(bench: Bench, entry: TheRun) -> Response:
     return Response(packed.getvalue(), media_type="application/zip", headers=headers)
 
 
+@router.get("/runs/{number}/files/study.toml")
+def study_file(bench: Bench, entry: TheRun) -> Response:
+    """The run's settings, naming its tables as they were uploaded and not as they are kept."""
+    settings = read_settings(_finished(bench, entry, "study.toml"))
+    settings = with_paths(settings, lambda path: Path(path).name) | {"data": entry.name}
+    advice = "# Keep this file in one folder with the tables that it names.\n"
+    headers = {"Content-Disposition": f'attachment; filename="run-{entry.number}-study.toml"'}
+    return Response(
+        advice + tomlkit.dumps(settings), headers=headers, media_type="application/toml"
+    )
+
+
 @router.get("/runs/{number}/files/{name}")
 def file(bench: Bench, entry: TheRun, name: str, download: bool = False) -> Response:
     if name not in SERVED:
@@ -96,7 +120,7 @@ def file(bench: Bench, entry: TheRun, name: str, download: bool = False) -> Resp
 
 @router.post("/runs/{number}/use/{task}")
 def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: TheForm) -> Response:
-    if (entry.task, entry.state) != ("fit", "done"):
+    if not entry.has_model:
         raise InputError(f"Run {entry.number} has no finished model to use.")
     reading = validated(Reading, reading_in(form)).model_dump(exclude_unset=True)
     patients, settings = file_in(form), {"reading": reading, "map": map_in(form)}

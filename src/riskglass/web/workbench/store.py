@@ -1,7 +1,7 @@
 """The workbench's folder: uploaded tables, their settings and every run.
 
 workbench.sqlite
-tables/3/patients.csv
+tables/3/patients.csv    and any further files of that study
 runs/7/input/new.csv     the patients to score or validate on
 runs/7/output/results/   the run folder
 """
@@ -10,19 +10,22 @@ import json
 import re
 import shutil
 import sqlite3
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import datetime
 from hashlib import file_digest
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from pydantic import Json
 
+from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.core.database import LOCK, create, lock, now, transaction
 from riskglass.core.errors import InputError
 from riskglass.core.files import DESKTOP_FILES
 from riskglass.core.messages import setting
 from riskglass.core.records import Record
+from riskglass.spec.shape import paths_in
 
 DATABASE = "workbench.sqlite"
 SCHEMA_VERSION = 1
@@ -38,7 +41,7 @@ CREATE TABLE runs (
 """
 _OWN = (DATABASE, f"{DATABASE}-journal", LOCK, f"{LOCK}-journal", *DESKTOP_FILES)
 
-Task = Literal["fit", "score", "validate"]
+Task = Literal["fit", "import", "score", "validate"]
 State = Literal["waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"]
 
 
@@ -50,6 +53,11 @@ class Upload(Record):
     name: str
     sha256: str
     choices: Json[dict[str, Any]]
+
+    @property
+    def is_equation(self) -> bool:
+        """A published equation is kept as a table with no rows, and its imports are its runs."""
+        return "equation" in self.choices
 
 
 class RunRecord(Record):
@@ -72,6 +80,18 @@ class RunRecord(Record):
     @property
     def active(self) -> bool:
         return self.state in ("waiting", "running")
+
+    @property
+    def has_model(self) -> bool:
+        return self.model is None and self.state == "done"
+
+    @property
+    def subject(self) -> str:
+        """What a model is called: its title, or else its outcome in words."""
+        name = self.settings.get("outcome", "")
+        label = self.settings.get("columns", {}).get(name, {}).get("label")
+        outcome = label or (DEFINITIONS[name].title if name in DEFINITIONS else name)
+        return self.settings.get("title") or f"Model of {outcome}"
 
 
 def safe_name(uploaded: str) -> str:
@@ -158,7 +178,7 @@ class Store:
 
     def file_of(self, item: Upload | RunRecord) -> Path:
         """The patients that a table holds or a run reads."""
-        if isinstance(item, RunRecord) and item.task != "fit":
+        if isinstance(item, RunRecord) and item.model is not None:
             return self.folder / "runs" / str(item.number) / "input" / item.name
         number = item.source if isinstance(item, RunRecord) else item.number
         return self.folder / "tables" / str(number) / item.name
@@ -174,13 +194,29 @@ class Store:
             _keep(content, self.file_of(upload))
         return upload
 
+    def add_file(self, upload: Upload, name: str, content: BinaryIO) -> str:
+        """Keep a further file beside a table, and give its name. It replaces none."""
+        wanted = self.file_of(upload).with_name(safe_name(name))
+        paths = (wanted.with_name(f"{n}-{wanted.name}") if n > 1 else wanted for n in count(1))
+        with self._database():  # One at a time, so that two cannot take the same name.
+            _keep(content, path := next(each for each in paths if not each.exists()))
+        return path.name
+
+    def discard_file(self, upload: Upload, name: str) -> None:
+        """Delete a further file, unless a run was made from it."""
+        own = (entry for entry in self.runs() if entry.source == upload.number)
+        if all(name not in paths_in(entry.settings) for entry in own):
+            self.file_of(upload).with_name(name).unlink(missing_ok=True)
+
     def choose(self, upload: Upload, choices: dict[str, Any]) -> None:
         query = "UPDATE tables SET choices = ? WHERE number = ?"
         self._rows(query, json.dumps(choices), upload.number)
 
     def add_fit(self, upload: Upload, settings: dict[str, Any]) -> RunRecord:
+        """Add a run that fits a model to a table, or imports an equation."""
+        task = "import" if upload.is_equation else "fit"
         with self._database() as database:
-            row = ("fit", upload.number, None, upload.name, upload.sha256)
+            row = (task, upload.number, None, upload.name, upload.sha256)
             return _add_run(database, row, settings)
 
     def add_use(
@@ -248,5 +284,7 @@ def _keep(content: BinaryIO, path: Path) -> None:
         with path.open("wb") as file:
             shutil.copyfileobj(content, file)
     except OSError as error:
-        shutil.rmtree(path.parent, ignore_errors=True)
+        with suppress(OSError):
+            path.unlink(missing_ok=True)
+            path.parent.rmdir()
         raise InputError(f"Could not keep {path.name}: {error.strerror}.") from error

@@ -1,8 +1,9 @@
-"""From an upload to a fit, in three pages: the columns, the outcome and the review."""
+"""An uploaded table, and its first two pages: the columns and the outcome."""
 
 import tomllib
 from functools import partial
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated
 
 from fastapi import APIRouter, Query
 from starlette.responses import Response
@@ -10,32 +11,37 @@ from starlette.responses import Response
 from riskglass.clinical.answers import QUESTIONS
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.measurements import MEASUREMENTS, units_of
-from riskglass.learners.catalogue import LEARNERS
+from riskglass.core.errors import InputError
+from riskglass.core.messages import settings_in
 from riskglass.read.levels import yes_or_no
+from riskglass.read.sources import sheet_names
 from riskglass.study.demo import DEMO_STUDY
+from riskglass.study.inspect import ColumnSummary
+from riskglass.web.fields import forms_of
+from riskglass.web.forms import OUTCOME_PAGE
 from riskglass.web.pages import redirect
-from riskglass.web.workbench.bench import Bench, TheForm, TheTable, show
+from riskglass.web.workbench.bench import Bench, TheForm, TheTable, TheUpload, onward, show
 from riskglass.web.workbench.choices import (
     Choices,
     file_in,
     roles_of,
     settings_of,
     text_in,
-    texts_in,
+    with_answer,
     with_codes_settled,
     with_columns,
     with_outcome,
-    with_study,
-    with_ticks,
 )
+from riskglass.web.workbench.files import further_files
 from riskglass.web.workbench.preview import (
+    Preview,
     cells_of,
     column_names,
     forget,
     levels_of_outcome,
-    preview_study,
+    offered,
     preview_table,
-    preview_ticked,
+    without_lost_columns,
 )
 
 router = APIRouter(prefix="/tables")
@@ -46,6 +52,13 @@ COLUMNS_A_PAGE = 200
 def upload(bench: Bench, form: TheForm) -> Response:
     file = file_in(form)
     table = bench.store.add_table(file.filename or "", file.file, {})
+    kept = bench.store.file_of(table)
+    if error := preview_table(kept, Choices().for_reading()).error:
+        if not (settings_in(error) or column_names(kept, {})):
+            # No reading option could make a table of it.
+            bench.store.delete(table)
+            raise InputError(error)
+        bench.store.choose(table, {"unread": True})
     return redirect(f"/tables/{table.number}/columns")
 
 
@@ -66,7 +79,7 @@ def columns(
     file, choices = bench.store.file_of(table), Choices(**table.choices)
     read = preview_table(file, choices.for_reading())
     _, unclear = with_codes_settled(choices, partial(cells_of, file, choices))
-    names = list(read.columns) or column_names(file, choices) or []
+    names = list(read.columns) or column_names(file, choices.reading)
     return show(
         "columns",
         table=table,
@@ -78,6 +91,8 @@ def columns(
         pages=range(0, len(names), COLUMNS_A_PAGE),
         reset=reset,
         unclear=unclear,
+        sheets=sheet_names(file),
+        further=further_files(choices.settings),
     )
 
 
@@ -87,15 +102,18 @@ def save_columns(bench: Bench, table: TheTable, form: TheForm) -> Response:
     typed = with_columns(before, form)
     typed, unclear = with_codes_settled(typed, partial(cells_of, file, typed))
     choices = typed
-    if choices.reading != before.reading and (names := column_names(file, choices)):
-        choices = choices.among(names)
-    bench.store.choose(table, choices.model_dump())
+    if choices.reading != before.reading:
+        choices = without_lost_columns(file, choices)
+    lost, choices = (
+        choices != typed,
+        with_answer(choices, form, preview_table(file, before.for_reading()).question),
+    )
+    read = preview_table(file, choices.for_reading())
+    bench.store.choose(table, choices.but(unread=before.unread and bool(read.error)).model_dump())
     here, then = f"/tables/{table.number}/columns", text_in(form, "then")
-    if choices != typed:
-        return redirect(f"{here}?reset=1")
-    if then == "next" and not unclear and not preview_table(file, choices.for_reading()).error:
-        return redirect(f"/tables/{table.number}/outcome")
-    return redirect(f"{here}?start={then}" if then.isascii() and then.isdecimal() else here)
+    if lost or (then.isascii() and then.isdecimal()):
+        return redirect(f"{here}?reset=1" if lost else f"{here}?start={then}")
+    return onward(table, form, "columns", ready=not (unclear or read.error))
 
 
 @router.get("/{number}/outcome")
@@ -104,16 +122,21 @@ def outcome(bench: Bench, table: TheTable) -> Response:
     read = preview_table(file, choices.for_reading())
     if read.error:
         return redirect(f"/tables/{table.number}/columns")
-    taken = {name.casefold() for name in read.columns}
+    columns = _possible_outcomes(file, choices, read)
+    taken = {name.casefold() for name in columns}
     definitions = {name: each for name, each in DEFINITIONS.items() if name not in taken}
     derived = [name for name in (choices.outcome, *choices.add) if name in definitions]
-    levels = levels_of_outcome(file, choices, read)
+    levels = levels_of_outcome(file, choices, columns)
     plain = {yes_or_no(level): level for level in levels} if len(levels) == 2 else {}
+    lists = {"times": offered(columns.values(), "numeric", "date")}
+    if len(levels) > 2:
+        lists["classes"] = [(level, level) for level in levels]
     return show(
         "outcome",
+        forms=forms_of(OUTCOME_PAGE, choices.settings, lists),
         table=table,
         choices=choices,
-        columns=read.columns,
+        columns=columns,
         look=preview_table(file, choices.for_outcome()),
         levels=levels,
         event=choices.event or (plain[True] if plain.keys() == {True, False} else ""),
@@ -122,6 +145,16 @@ def outcome(bench: Bench, table: TheTable) -> Response:
         deriving=settings_of(derived),
         roles={role: _about(role) for role in roles_of(derived)},
     )
+
+
+def _possible_outcomes(file: Path, choices: Choices, read: Preview) -> dict[str, ColumnSummary]:
+    """Making rows one drops a column that changes between them, unless it is the outcome."""
+    if "reshape" not in choices.settings:
+        return read.columns
+    unshaped = preview_table(file, {"reading": choices.reading}).columns
+    return read.columns | {
+        name: each for name, each in unshaped.items() if name not in read.columns
+    }
 
 
 def _about(role: str) -> tuple[str, tuple[str, ...] | str]:
@@ -137,68 +170,18 @@ def save_outcome(bench: Bench, table: TheTable, form: TheForm) -> Response:
     before = Choices(**table.choices)
     choices = with_outcome(before, form)
     bench.store.choose(table, choices.model_dump())
-    settled = text_in(form, "then") == "next" and choices.outcome
-    if settled and not preview_table(bench.store.file_of(table), choices.for_outcome()).error:
-        return redirect(f"/tables/{table.number}/review")
-    return redirect(f"/tables/{table.number}/outcome")
-
-
-@router.get("/{number}/review")
-def review(
-    bench: Bench, table: TheTable, changed: Literal["", "elsewhere", "predictors"] = ""
-) -> Response:
-    choices = Choices(**table.choices)
-    study = preview_study(bench.store.file_of(table), choices) if choices.outcome else None
-    if study is None or study.found is None:
-        return redirect(f"/tables/{table.number}/outcome")
-    timed = bool(study.settings.get("follow_up"))
-    learners = {
-        name: each.title
-        for name, each in LEARNERS.items()
-        if not (each.optional or each.ordinal) and (timed or not each.hazards)
-    }
-    return show(
-        "review", table=table, choices=choices, look=study, learners=learners, changed=changed
-    )
-
-
-@router.post("/{number}/review")
-def save_review(bench: Bench, table: TheTable, form: TheForm) -> Response:
-    """A model is built only of the outcome and the predictors that the page showed."""
-    file, before = bench.store.file_of(table), Choices(**table.choices)
-    here, then = f"/tables/{table.number}/review", text_in(form, "then")
-    choices = with_study(before, form)
-    if not before.outcome or text_in(form, "stamp") not in ("", before.stamp):
-        bench.store.choose(table, choices.model_dump())
-        return redirect(f"{here}?changed=elsewhere")
-    shown = preview_study(file, before)
-    ticked = shown.ticked(before) - {*texts_in(form, "was_used")} | {*texts_in(form, "used")}
-    choices = with_ticks(choices, form)
-    for place, answer in enumerate(shown.question.answers if shown.question else ()):
-        if then == f"answer.{place}":
-            choices = choices.answered(answer, text_in(form, "typed").strip())
-    if then == "ask":
-        choices = choices.but(answers=())
-    if choices.answers == before.answers:
-        choices, study = preview_ticked(file, choices, ticked)
-        if then == "next" and not (study.error or study.question):
-            if {*study.predictors} == ticked:
-                here = f"/runs/{bench.store.add_fit(table, study.settings).number}"
-                bench.runner.wake()
-            else:
-                here += "?changed=predictors"
-    bench.store.choose(table, choices.model_dump())
-    return redirect(here)
+    error = preview_table(bench.store.file_of(table), choices.for_outcome()).error
+    return onward(table, form, "outcome", ready=bool(choices.outcome) and not error)
 
 
 @router.get("/{number}/delete")
-def ask_to_delete(bench: Bench, table: TheTable) -> Response:
+def ask_to_delete(bench: Bench, table: TheUpload) -> Response:
     runs = [entry for entry in bench.store.runs() if entry.source == table.number]
     return show("delete", what=table.name, others=runs, back="/")
 
 
 @router.post("/{number}/delete")
-def delete(bench: Bench, table: TheTable) -> Response:
+def delete(bench: Bench, table: TheUpload) -> Response:
     bench.runner.delete(table)
     forget()
     return redirect("/")

@@ -5,7 +5,7 @@ from typing import Any
 
 from riskglass.core.progress import Progress
 
-RISKS, SCORED = "risks.csv", "scored.json"
+RISKS, SCORED, EQUATION = "risks.csv", "scored.json", "equation.toml"
 _ROWS_SHOWN = 10
 
 
@@ -15,6 +15,20 @@ def fit(
     from riskglass.study import fit as fitting
 
     fitting.fit(data, out=out, jobs=jobs, progress=progress, **settings)
+    return ""
+
+
+def import_equation(out: Path, equation: dict[str, Any], progress: Progress) -> str:
+    import tomlkit
+
+    from riskglass.study import importing
+
+    progress("Reading the equation", 0, 1)
+    typed = out.with_name(EQUATION)
+    typed.parent.mkdir(parents=True, exist_ok=True)
+    typed.write_text(tomlkit.dumps(equation), encoding="utf-8")
+    importing.import_equation(typed, out=out, overwrite=True)
+    typed.replace(out / EQUATION)
     return ""
 
 

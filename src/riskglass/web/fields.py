@@ -160,7 +160,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class FormField:
+class FilledField:
     """A control as the macro `field` draws it. `when` has the full name of the other field."""
 
     name: str
@@ -184,7 +184,7 @@ class FilledGroup:
 
     title: str
     hint: str
-    rows: list[tuple[Tree, list[FormField]]]
+    rows: list[tuple[Tree, list[FilledField]]]
 
     @property
     def used(self) -> bool:
@@ -200,7 +200,7 @@ def forms_of(
 ) -> list[FilledGroup]:
     """The groups' fields. A setting that has a value is always shown, so that it can be removed."""
 
-    def fields(group: ControlGroup, start: str, row: Tree) -> list[FormField]:
+    def fields(group: ControlGroup, start: str, row: Tree) -> list[FilledField]:
         offered = lists(row) if callable(lists) else lists
         return [
             _field(group, each, start, row, offered.get(each.among, ()))
@@ -222,7 +222,7 @@ def _set(control: Control, row: Tree) -> Any:
 
 def _field(
     group: ControlGroup, control: Control, start: str, row: Tree, among: Options
-) -> FormField:
+) -> FilledField:
     kind = SettingType.at(group.root, group.path(control))
     values = [_shown(control, each) for each in _listed(_set(control, row))]
     options = [*among] or [(each, control.words.get(each, each)) for each in kind.choices]
@@ -238,7 +238,7 @@ def _field(
             options = [("" if each == kind.default else each, words) for each, words in options]
     when = (start + control.when[0], *control.when[1:]) if control.when else ()
     applies = _holds(control.when, row)
-    return FormField(start + control.name, control, widget, values, options, when, applies)
+    return FilledField(start + control.name, control, widget, values, options, when, applies)
 
 
 def _shown(control: Control, value: Any) -> str:

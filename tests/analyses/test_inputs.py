@@ -1,16 +1,20 @@
 """Components, filters, [factors] and [describe] in a whole run."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from support.clinic import clinic
+from sklearn.cluster import KMeans
+from support.clinic import clinic, cohort_of
 from support.kinds import to_risk
 from support.reports import quickly
 from support.samples import developed, planted
 
 from riskglass.core.errors import InputError
+from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
 
 NUMBERS = ["age", "bmi", "marker"]
+ACCURACY, TWO = {"panels": ["accuracy"]}, {"components": 2, "kmeans_filter": None}
 
 
 @pytest.fixture(scope="module")
@@ -22,6 +26,8 @@ def run():
         validation={"folds": 3},
         as_published={"prepare_before_split": True, "repeats": 1},
         describe={"columns": ["smoking"], "by": "sex"},
+        compare=ACCURACY,
+        variants=[{"name": "Two", "steps": TWO, "compare": ACCURACY}],
     )
 
 
@@ -52,6 +58,34 @@ def test_loadings_are_correlations_with_the_scores(run):
         assert found["loadings"][name] == pytest.approx(expected)
 
 
+def test_each_learners_accuracy_is_counted_on_every_row(run):
+    (found,) = run.analyses["inputs"].results["Main model"]["accuracy"].values()
+    assert found.held_out == run.validated["accuracy"]
+    called = np.ravel(run.risk(clinic(400))) >= run.model.risk_model.threshold_risk
+    assert found.apparent == pytest.approx(np.mean(called == (clinic(400).ill == "yes")))
+
+
+def test_the_clusters_drawn_are_scikit_learns_and_no_dot_is_a_patient(run):
+    blocks = run.analyses["inputs"].section.blocks
+    (dots,) = (each.table for each in blocks if getattr(each, "name", "").endswith("_clusters"))
+    frame = clinic(400)
+    points = ((frame[NUMBERS] - frame[NUMBERS].mean()) / frame[NUMBERS].std()).to_numpy()
+    start = [points[frame.ill == level].mean(axis=0) for level in ("no", "yes")]
+    labels = KMeans(2, init=start, tol=0).fit_predict(points)
+    drawn = dots.pivot_table("patients", "outcome", "cluster", "sum")
+    assert drawn.to_numpy() == pytest.approx(pd.crosstab(frame.ill, labels).to_numpy(), abs=2)
+    assert dots.patients.min() >= 5
+
+
+@pytest.mark.parametrize(("least", "count"), [(0.3, 2), (0.7, 3), (0.9, 4)])
+def test_a_correlation_pca_keeps_enough_of_the_correlation_matrix(least, count):
+    frame = clinic()[[*NUMBERS, "sex", "ill"]]
+    steps = Steps(scaling="minmax", components=2, pca="correlation", min_variance=least)
+    (basis,) = learn_design(cohort_of(frame).dataset, steps).bases
+    matrix = frame.assign(sex=frame.sex == "male").corr(numeric_only=True)
+    assert basis.shares == pytest.approx(np.linalg.eigvalsh(matrix)[::-1][:count] / 4)
+
+
 def test_a_model_on_components_is_explained_by_the_original_variables(run):
     patients = clinic(400).head(5)
     values = run.explain(patients).values
@@ -73,6 +107,7 @@ def test_groups_are_compared_within_each_level(run):
         ({"factors": {"confirm": {"A": ["age", "bmi"]}}}, "a single factor three"),
         ({"factors": {"confirm": {"A": ["age", "bmi", "sex"]}}}, "'sex' is categorical"),
         ({"describe": {"columns": ["age"], "by": "bmi"}}, "needs a category"),
+        ({"steps": {"pca": "correlation"}}, "only to components"),
         ({"describe": {"columns": ["bim"]}}, "no column 'bim'"),
     ],
 )

@@ -16,10 +16,9 @@ from riskglass.core.schema import Outcome
 from riskglass.core.wording import listed
 from riskglass.evaluation.describe import with_outcome
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
-from riskglass.evaluation.results import Results
 from riskglass.execution.workers import Workers
 from riskglass.report.cells import measured, plain, share
-from riskglass.report.document import Paragraph, ReportTable, Row, Section
+from riskglass.report.document import Block, Heading, Paragraph, ReportTable, Row, Section
 from riskglass.report.model import ODDS_RATIO_HEADER, odds_ratio_row
 from riskglass.spec.analyses import Contrasts
 from riskglass.spec.plan import Plan
@@ -27,8 +26,12 @@ from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSet
 
 
 class Contrast(Record):
-    """Some levels against the rest, from one block. `odds_ratios` are of the predictors `kept`."""
+    """Some levels against the rest, from one block. `odds_ratios` are of the predictors `kept`.
 
+    `variant` names the variant whose patients and outcome these are, if not the study's.
+    """
+
+    variant: str | None = None
     contrast: str
     block: str
     events: int
@@ -44,8 +47,8 @@ def _accuracy(each: Contrast) -> Row:
     return Row([each.block, auroc, plain(each.apparent_auroc, 3), *shares], "indented")
 
 
-def _odds_ratios(name: str, models: Sequence[Contrast], results: Results) -> ReportTable:
-    rows = []
+def _odds_ratios(name: str, models: Sequence[Contrast], cohort: Cohort) -> ReportTable:
+    rows, titles = [], {variable.name: variable.title for _, variable in cohort.schema.modelled}
     notes = [
         "The predictors were selected on these same patients, so the odds ratios are somewhat too "
         "far from 1, and the intervals and P values too small."
@@ -55,14 +58,14 @@ def _odds_ratios(name: str, models: Sequence[Contrast], results: Results) -> Rep
         rows.append(Row([each.block], "heading"))
         rows += (odds_ratio_row(term, "indented") for term in (found.terms if found else ()))
         if not (found and found.terms):
-            kept = listed(results.titles(each.kept)) or "No predictor was kept"
+            kept = listed([titles[name] for name in each.kept]) or "No predictor was kept"
             rows.append(Row([kept, found.reason if found else "", "", ""], "indented"))
         notes += found.notes if found else ()
     title = f"Odds ratios: {models[0].contrast}"
     return ReportTable(name, title, ODDS_RATIO_HEADER, rows, list(dict.fromkeys(notes)), (0, 1))
 
 
-def contrasts_section(results: Results, found: Sequence[Contrast], resamples: int) -> Section:
+def _blocks(name: str, cohort: Cohort, found: Sequence[Contrast], resamples: int) -> list[Block]:
     text = (
         "Each contrast sets some levels against all the rest. From each block of predictors, the "
         "one with the largest Wald P was dropped until every P was 0.05 or less. Missing values "
@@ -77,11 +80,11 @@ def contrasts_section(results: Results, found: Sequence[Contrast], resamples: in
     header = ["Predictors", "AUROC (95% CI)", "Apparent AUROC", *CALLS.values()]
     note = (
         "The AUROC is corrected for optimism. The shares are out-of-bag, at Youden’s threshold as "
-        "each resample chose it; tables/contrasts.csv has their intervals."
+        f"each resample chose it; tables/{name}.csv has their intervals."
     )
-    ratios = (_odds_ratios(f"contrasts_{at}", own, results) for at, own in enumerate(groups, 1))
-    table = ReportTable("contrasts", "Accuracy for each contrast", header, rows, [note])
-    return Section("contrasts", "Binary contrasts", [Paragraph(text), table, *ratios])
+    ratios = (_odds_ratios(f"{name}_{at}", own, cohort) for at, own in enumerate(groups, 1))
+    table = ReportTable(name, "Accuracy for each contrast", header, rows, [note])
+    return [Paragraph(text), table, *ratios]
 
 
 _EVERYTHING = "All predictors"
@@ -150,17 +153,31 @@ def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers) -
     )
 
 
-def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
-    asked = primary.plan.contrasts
-    if asked is None:
-        return None
+def _contrasts(cohort: Cohort, asked: Contrasts, seed: int, workers: Workers) -> list[Contrast]:
     plan = Plan(
-        outcome=primary.plan.outcome,
-        seed=primary.plan.seed,
+        outcome=cohort.schema.outcome.name,
+        seed=seed,
         search=Search(learners=("backward",), ensemble="best", trials=0),
         steps=Steps(imputation="median", calibration="none"),
         threshold=ThresholdRule(rule="youden"),
         validation=ValidationSettings(scheme="bootstrap", folds=3, repeats=asked.resamples),
     )
-    found = [_fitted(*each, plan, workers) for each in _cohorts(primary.cohort, asked)]
-    return AnalysisResult(contrasts_section(primary.results, found, asked.resamples), found)
+    return [_fitted(*each, plan, workers) for each in _cohorts(cohort, asked)]
+
+
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    """The study's own contrasts first, then those of each variant that asks."""
+    blocks: list[Block] = []
+    found: list[Contrast] = []
+    if asked := primary.plan.contrasts:
+        found = _contrasts(primary.cohort, asked, primary.plan.seed, workers)
+        blocks = _blocks("contrasts", primary.cohort, found, asked.resamples)
+    arms = [(arm, arm.variant.contrasts) for arm in primary.variants if arm.variant.contrasts]
+    for place, (arm, asked) in enumerate(arms, start=1):
+        own = _contrasts(arm.cohort, asked, primary.plan.seed, workers)
+        name = f"contrasts_variant_{place}"
+        blocks += [Heading(arm.name), *_blocks(name, arm.cohort, own, asked.resamples)]
+        found += (each.model_copy(update={"variant": arm.name}) for each in own)
+    if not found:
+        return None
+    return AnalysisResult(Section("contrasts", "Binary contrasts", blocks), found)

@@ -5,10 +5,12 @@ import numpy as np
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
+from riskglass.evaluation.characteristics import Characteristics
 from riskglass.evaluation.describe import compared, with_columns
 from riskglass.execution.workers import Workers
 from riskglass.report.document import Block, Paragraph, Section
 from riskglass.report.sections import characteristics_table
+from riskglass.spec.analyses import Describe
 from riskglass.spec.plan import Plan
 
 _MOST_LEVELS = 12
@@ -28,18 +30,26 @@ def check(plan: Plan, cohort: Cohort) -> None:
         )
 
 
-def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
-    asked, table = primary.plan.describe, primary.cohort.table
-    if asked is None:
-        return None
-    cohort = with_columns(primary.cohort, list(dict.fromkeys(asked.columns)))
-    groups = {"All patients": np.arange(len(cohort.dataset))}
+def _compared(cohort: Cohort, asked: Describe, everyone: str) -> dict[str, Characteristics | None]:
+    table = cohort.table
+    cohort = with_columns(cohort, list(dict.fromkeys(asked.columns)))
+    groups = {everyone or "All patients": np.arange(len(cohort.dataset))}
     if asked.by is not None:
         by, coded = table.variable(asked.by), table.coded(asked.by)
-        groups |= {
-            f"{by.title}: {x}": np.flatnonzero(coded == at) for at, x in enumerate(by.levels)
-        }
-    found = {title: compared(cohort, rows) for title, rows in groups.items()}
+        stem = f"{everyone}, {by.title}" if everyone else by.title
+        groups |= {f"{stem}: {x}": np.flatnonzero(coded == at) for at, x in enumerate(by.levels)}
+    return {title: compared(cohort, rows) for title, rows in groups.items()}
+
+
+def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
+    """The study's own patients first, then those of each variant that asks."""
+    asked = primary.plan.describe
+    found = _compared(primary.cohort, asked, "") if asked else {}
+    for arm in primary.variants:
+        if arm.variant.describe:
+            found |= _compared(arm.cohort, arm.variant.describe, f"The patients of “{arm.name}”")
+    if not found:
+        return None
     blocks: list[Block] = [
         characteristics_table(own, f"describe_{place}", title)
         if own

@@ -11,22 +11,29 @@ import numpy as np
 import pandas as pd
 
 from riskglass.analyses.as_published import as_published
+from riskglass.analyses.clusters import cluster_dots, cluster_scatter
 from riskglass.analyses.figures import curve_shapes, loadings
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.analyses.standalone import competitor
 from riskglass.analyses.variant_fits import develop
 from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
-from riskglass.core.records import Record
+from riskglass.core.observations import HeldOut
+from riskglass.core.records import Estimate, Record
 from riskglass.core.seeds import seed_for
 from riskglass.core.wording import percent
 from riskglass.evaluation.development import Development
+from riskglass.evaluation.external import scored
+from riskglass.evaluation.performance import calls_of
 from riskglass.execution.workers import Workers
 from riskglass.learners.training import Training
+from riskglass.outcomes.views import patients_of
 from riskglass.report.cells import measured, plain, share
 from riskglass.report.document import Block, Cell, Heading, Paragraph, ReportTable, Row, Section
 from riskglass.spec.analyses import AsPublished
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Steps
+from riskglass.stats import uncertainty
 from riskglass.training.components import Components
 from riskglass.training.design import Design, learn_design
 from riskglass.training.filters import STARTS, filtered, misplacement
@@ -50,14 +57,25 @@ class FilterVariant(Record):
     measures: dict[str, float]
 
 
+class LearnerAccuracy(Record):
+    """`apparent` is on the model's own training rows, with any that a filter removed."""
+
+    held_out: Estimate
+    apparent: float
+
+
 def shuffled(dataset: Dataset, seed: int) -> Dataset:
     generator = np.random.default_rng(seed_for(seed, "shuffled"))
     return replace(dataset, response=generator.permutation(dataset.response))
 
 
+def _before_kmeans(training: Training, steps: Steps, seed: int) -> Training:
+    return filtered(training, steps.model_copy(update={"kmeans_filter": None}), seed)
+
+
 def _in_own_cluster(training: Training, steps: Steps, seed: int) -> tuple[Training, float]:
     assert steps.kmeans_filter is not None
-    training = filtered(training, steps.model_copy(update={"kmeans_filter": None}), seed)
+    training = _before_kmeans(training, steps, seed)
     placed = misplacement(training, steps.kmeans_filter, seed) == 0
     return training.take(np.flatnonzero(placed)), float(placed.mean())
 
@@ -97,6 +115,7 @@ def filtered_before_split(
         yield FilterVariant(labels=labels, removed=removed, tested=tested, measures=measures)
 
 
+_GRID = ", your grid"
 _REMOVED = {
     "training rows only": "Training rows only: quote this",
     "test rows too": "Test rows too, within the retention rule",
@@ -116,7 +135,7 @@ def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Itera
         cells: list[Cell] = [plain(own[each], 3) if each in own else "" for each in learners]
         cells += [share(final["accuracy"], 1)]
         rows.append(Row([title, *cells, measured("calibration_slope", final["calibration_slope"])]))
-    header = ["Input", *(each.removesuffix(", your grid") for each in learners)]
+    header = ["Input", *(each.removesuffix(_GRID) for each in learners)]
     header += ["Accuracy", "Calibration slope (95% CI)"]
     note = (
         "Components and filters were learned from training rows, and every held-out row was "
@@ -125,6 +144,26 @@ def learners_by_input(name: str, procedures: Mapping[str, Development]) -> Itera
     outcome = next(iter(procedures.values())).model.variables.outcome.title
     title = f"Held-out AUROC of each learner on each input: {outcome}"
     yield ReportTable(name, title, header, rows, [note])
+
+
+def accuracy_by_input(
+    name: str, found: Mapping[str, Mapping[str, LearnerAccuracy]]
+) -> Iterator[Block]:
+    if len(found) < 2:
+        return
+    learners = sorted({learner for own in found.values() for learner in own})
+    rows = []
+    for heading, which in (
+        ("Held out: quote this", "held_out"),
+        ("On the training rows: no validation", "apparent"),
+    ):
+        rows.append(Row([heading], "heading"))
+        for title, own in found.items():
+            cells = (share(getattr(own[e], which), 1) if e in own else "" for e in learners)
+            rows.append(Row([title, *cells], "indented"))
+    note = "Each learner is recalibrated on its own. Rows that a filter removed are scored too."
+    title = "Accuracy of each learner on each input"
+    yield ReportTable(name, title, ["Input", *learners], rows, [note])
 
 
 def retention_blocks(found: Retention, steps: Steps) -> Iterator[Block]:
@@ -182,6 +221,27 @@ def _procedures(primary: PrimaryAnalysis) -> list[_Procedure]:
     ]
 
 
+def _accuracies(each: _Procedure) -> dict[str, LearnerAccuracy]:
+    """Of each learner as a model of its own. Only [compare] makes those."""
+    asked, development = each.plan.compare, each.development
+    if not (asked and "accuracy" in asked.panels):
+        return {}
+    choices = (r.choice for r in development.leaderboard if r.choice and r.status == "candidate")
+    alone = (competitor(development, choice, each.plan.steps.calibration) for choice in choices)
+    return {
+        own.name.removesuffix(_GRID): LearnerAccuracy(
+            held_out=_accuracy(own.held_out),
+            apparent=_accuracy(scored(own.model, each.dataset)).estimate,
+        )
+        for own in alone
+    }
+
+
+def _accuracy(held_out: HeldOut) -> Estimate:
+    right = calls_of(held_out) == held_out.response
+    return uncertainty.share(right, np.ones_like(right), patients_of(held_out))
+
+
 def _reshapes(steps: Steps) -> bool:
     return bool(steps.components or steps.curves or steps.variance_filter or steps.kmeans_filter)
 
@@ -192,10 +252,16 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     if not reshaped:
         return None
     blocks: list[Block] = []
-    for place, table in enumerate(dict.fromkeys(each.table for each in reshaped), start=1):
-        alike = {each.name: each.development for each in every if each.table == table}
-        blocks += learners_by_input(f"inputs_{place}", alike)
     results: dict[str, Any] = {}
+    # A variant on fewer patients differs by more than its input.
+    sizes = {each.table: len(each.dataset) for each in reversed(every)}
+    rivals = [e for e in every if _reshapes(e.plan.steps) or len(e.dataset) == sizes[e.table]]
+    for place, table in enumerate(dict.fromkeys(each.table for each in reshaped), start=1):
+        alike = [each for each in rivals if each.table == table]
+        blocks += learners_by_input(f"inputs_{place}", {e.name: e.development for e in alike})
+        accuracies = {each.name: found for each in alike if (found := _accuracies(each))}
+        blocks += accuracy_by_input(f"inputs_{place}_accuracy", accuracies)
+        results |= {name: {"accuracy": found} for name, found in accuracies.items()}
     drawn: set[bytes] = set()
     for place, each in enumerate(reshaped, start=1):
         design, name = learn_design(each.dataset, each.plan.steps), f"inputs_{place}"
@@ -212,13 +278,23 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
                 design.training(each.dataset), each.plan.steps, primary.plan.seed
             )
             more += retention_blocks(own["rows"], each.plan.steps)
+        if each.plan.steps.kmeans_filter:
+            more += _clusters(f"{name}_clusters", design.training(each.dataset), each)
         way = primary.plan.as_published
         if way and way.prepare_before_split and each.plan.steps.kmeans_filter:
             own["as_published"] = list(_ways(each, primary.plan, workers))
             more += filtered_test_rows(name, own["as_published"], way)
         blocks += [Heading(each.name), *more] if more else []
-        results[each.name] = own
+        results[each.name] = results.get(each.name, {}) | own
     return AnalysisResult(Section("inputs", "Components and filters", blocks), results)
+
+
+def _clusters(name: str, training: Training, each: _Procedure) -> Iterator[Block]:
+    steps, outcome, seed = each.plan.steps, each.dataset.schema.outcome, each.plan.seed
+    assert steps.kmeans_filter is not None
+    dots = cluster_dots(_before_kmeans(training, steps, seed), outcome, steps.kmeans_filter, seed)
+    if len(dots):
+        yield cluster_scatter(name, dots, outcome)
 
 
 def _ways(each: _Procedure, study: Plan, workers: Workers) -> Iterator[FilterVariant]:
@@ -266,7 +342,8 @@ def _basis(name: str, basis: Components, design: Design, each: _Procedure) -> tu
     order = np.argsort(-(correlations**2 @ basis.shares), kind="stable")
     table = pd.DataFrame(correlations, [labels[at] for at in basis.inputs], titles).iloc[order]
     caption = (
-        "Each variable’s correlation with each component. Variables are ranked by their squared "
+        f"Each variable’s correlation with each component. The {len(titles)} components carry "
+        f"{percent(basis.shares.sum())} of the variance. Variables are ranked by their squared "
         "loadings, weighted by the components’ shares of variance. The outcome plays no part, so "
         "this is not a ranking of risk factors."
     )

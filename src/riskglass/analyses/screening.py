@@ -86,6 +86,7 @@ def by_run(held_out: HeldOut) -> dict[str, Floats]:
             "specificity": cleared / (rows - true),
             "ppv": found / called,
             "npv": cleared / (rows - called),
+            "accuracy": (found + cleared) / rows,
         }
 
 
@@ -141,7 +142,13 @@ def severity_weights(name: str, found: Sequence[TradeOff], levels: Sequence[str]
     return Display(name, "Fewer missed cases, more false alarms", caption, draw, size)
 
 
-CALLS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+CALLS = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "PPV",
+    "npv": "NPV",
+    "accuracy": "Accuracy",
+}
 
 
 def _share(value: Estimate) -> Value:

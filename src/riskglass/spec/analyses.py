@@ -58,8 +58,31 @@ class AsPublished(StudySection):
         return self
 
 
+Names = Annotated[tuple[str, ...], Field(min_length=1)]
+Levels = Annotated[tuple[Level, ...], Field(min_length=1)]
+
+
+class Contrasts(StudySection):
+    """Backward-Wald models of some levels (`events`) against the rest, from each of `blocks`.
+
+    Without `events`, each level has its turn. All predictors together are always a block.
+    """
+
+    events: dict[str, Levels] = {}
+    blocks: dict[str, Names] = {}
+    resamples: int = Field(default=200, ge=5, le=1000)
+
+
+class Describe(StudySection):
+    """Any `columns` compared between the outcome's groups, and again within each level of `by`."""
+
+    columns: Names
+    by: str | None = None
+
+
 _REPLACED = ("outcome", "event", "order", "id", "predictors")
 _MERGED = ("columns", "derive", "search", "steps", "validation")
+_OWN = ("compare", "contrasts", "describe")
 _PROCEDURE = ("seed", "search", "steps", "threshold", "validation")
 
 
@@ -68,7 +91,8 @@ class Variant(StudySection):
 
     `exclude` and `eligibility` add to the study's, and a section changes only the keys that it
     names. With other `data`, only the study's procedure carries over. `by` fits one model for
-    each level of a column. `compare` is the variant's own: the study's does not carry over.
+    each level of a column. `compare`, `contrasts` and `describe` are the variant's own: the
+    study's do not carry over.
     """
 
     name: str = Field(min_length=1)
@@ -89,13 +113,12 @@ class Variant(StudySection):
     threshold: dict[str, Any] | None = None
     validation: dict[str, Any] | None = None
     compare: Compare | None = None
+    contrasts: Contrasts | None = None
+    describe: Describe | None = None
 
     def applied_to(self, plan: StudySection) -> dict[str, Any]:
         """The plan's settings with this variant's changes. Untouched sections stay as they are."""
-        own, study = (
-            _stated(self),
-            _without(_stated(plan), "variants", "added", "compare", "figures"),
-        )
+        own, study = _stated(self), _without(_stated(plan), "variants", "added", "figures", *_OWN)
         settings = dict(study)
         if self.data is not None:
             settings = {key: study[key] for key in _PROCEDURE if key in study} | {"data": self.data}
@@ -104,7 +127,7 @@ class Variant(StudySection):
             # The study's outcome must not slip in among the predictors of another.
             if self.data is None and self.outcome != study["outcome"]:
                 settings["exclude"] = (*settings.get("exclude", ()), study["outcome"])
-        settings |= {key: own[key] for key in (*_REPLACED, "threshold", "compare") if key in own}
+        settings |= {key: own[key] for key in (*_REPLACED, "threshold", *_OWN) if key in own}
         for key in (key for key in _MERGED if key in own):
             settings[key] = _merged(_stated(settings.get(key, {})), own[key])
         settings["eligibility"] = (*settings.get("eligibility", ()), *own.get("eligibility", ()))
@@ -152,20 +175,7 @@ def _with_exclusions(settings: dict[str, Any], excluded: tuple[str, ...]) -> dic
     return settings | {"exclude": tuple(dict.fromkeys([*inherited, *excluded]))}
 
 
-Names = Annotated[tuple[str, ...], Field(min_length=1)]
-Levels = Annotated[tuple[Level, ...], Field(min_length=1)]
 LEFT_OUT, ADDED_IN = "One predictor left out", "One predictor added in"
-
-
-class Contrasts(StudySection):
-    """Backward-Wald models of some levels (`events`) against the rest, from each of `blocks`.
-
-    Without `events`, each level has its turn. All predictors together are always a block.
-    """
-
-    events: dict[str, Levels] = {}
-    blocks: dict[str, Names] = {}
-    resamples: int = Field(default=200, ge=5, le=1000)
 
 
 class OneAtATime(StudySection):
@@ -221,10 +231,3 @@ class FactorSettings(StudySection):
         if self.columns and not self.explore:
             raise ValueError("columns apply only to explore")
         return self
-
-
-class Describe(StudySection):
-    """Any `columns` compared between the outcome's groups, and again within each level of `by`."""
-
-    columns: Names
-    by: str | None = None

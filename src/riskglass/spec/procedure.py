@@ -63,7 +63,8 @@ class Steps(StudySection):
     round tries "all" `subsets` of its last ten, or only the "nested" ones that elimination passes.
     `outliers` removes training rows with a number so many standard deviations from its mean.
     `curves` maps a curve's name to its columns and their times, for functional PCA. `components`
-    is the number of principal components or, below 1, their share of the variance.
+    is the number of principal components or, below 1, their share of the variance. More are
+    kept if they carry under `min_variance`. A "correlation" `pca` first standardises every column.
     `variance_filter` is the share of training rows to remove, and `kmeans_filter` that to retain.
     """
 
@@ -80,6 +81,8 @@ class Steps(StudySection):
     outliers: float | None = Field(default=None, ge=2)
     curves: dict[str, Annotated[dict[str, float], Field(min_length=3)]] = {}
     components: PositiveInt | Share | None = None
+    min_variance: Share | None = None
+    pca: Literal["covariance", "correlation"] = "covariance"
     variance_filter: float | None = Field(default=None, gt=0, le=0.5)
     kmeans_filter: Share | None = None
     undersample: bool = False
@@ -116,6 +119,8 @@ class Steps(StudySection):
                 "components and curves replace the predictors, so they cannot be combined with "
                 'selection, max_predictors, monotone, outliers or imputation = "complete"'
             )
+        if (self.min_variance or self.pca != "covariance") and not self.components:
+            raise ValueError("pca and min_variance apply only to components")
         for name, times in self.curves.items():
             if len(set(times.values())) < len(times):
                 raise ValueError(f"two points of the curve '{name}' have the same time")

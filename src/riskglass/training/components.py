@@ -11,6 +11,8 @@ import numpy as np
 from riskglass.core.records import Floats, Ints
 from riskglass.core.transforms import Graph
 from riskglass.learners.training import Feature, Training
+from riskglass.spec.procedure import Steps
+from riskglass.stats.summaries import mean_and_variance
 
 # A curve keeps the components that carry this share of its variance.
 CURVE_VARIANCE = 0.95
@@ -43,15 +45,27 @@ def trapezoid_weights(times: Floats) -> Floats:
     return np.asarray((np.r_[gaps, 0] + np.r_[0, gaps]) / (2 * gaps.sum()))
 
 
+def _count(shares: Floats, keep: float) -> int:
+    return int(keep) if keep >= 1 else int(np.searchsorted(np.cumsum(shares), keep - 1e-12)) + 1
+
+
 def _basis(
-    graph: Graph, training: Training, inputs: Ints, scale: Floats, keep: float, curve: str | None
+    graph: Graph,
+    training: Training,
+    inputs: Ints,
+    scale: Floats,
+    keep: Sequence[float],
+    curve: str | None,
 ) -> Components:
-    """The SVD of the centred columns times `scale`. `keep` is a count or, below 1, a share."""
+    """The SVD of the centred columns times `scale`.
+
+    Each of `keep` is a count of components or, below 1, a share of the variance, and all are met.
+    """
     values = training.columns[:, inputs]
     mean, root = training.mean(values), np.sqrt(training.counts)[:, None]
     _, sizes, vectors = np.linalg.svd((values - mean) * scale * root, full_matrices=False)
     shares = sizes**2 / max(float(sizes @ sizes), 1e-300)
-    count = int(keep) if keep >= 1 else int(np.searchsorted(np.cumsum(shares), keep - 1e-12)) + 1
+    count = max(_count(shares, each) for each in keep)
     # Beyond the rank there is only rounding error.
     count = max(1, min(count, int((shares > 1e-12).sum())))
     kept = vectors[:count].T * np.where(vectors[:count].sum(axis=1) < 0, -1, 1)
@@ -61,10 +75,16 @@ def _basis(
     return Components(curve, inputs, mean, weights, shapes, shares[:count], tuple(columns))
 
 
-def of_predictors(graph: Graph, training: Training, keep: float) -> Components:
-    """Of everything that a learner would have been given, as it would have been scaled."""
+def of_predictors(graph: Graph, training: Training, steps: Steps) -> Components:
+    """Of everything that a learner would have been given: as it was scaled, or standardised."""
     inputs = training.inputs()
-    return _basis(graph, training, inputs.columns, 1 / inputs.spread, keep, None)
+    spread = inputs.spread
+    if steps.pca == "correlation":
+        values = training.columns[:, inputs.columns]
+        _, variance = mean_and_variance(values, weight=training.weight)
+        spread = np.where(np.ptp(values, axis=0) > 0, np.sqrt(variance), 1.0)
+    keep = [each for each in (steps.components, steps.min_variance) if each]
+    return _basis(graph, training, inputs.columns, 1 / spread, keep, None)
 
 
 def of_curve(graph: Graph, training: Training, name: str, times: Mapping[str, float]) -> Components:
@@ -73,7 +93,7 @@ def of_curve(graph: Graph, training: Training, name: str, times: Mapping[str, fl
     order = sorted(times, key=times.__getitem__)
     scale = np.sqrt(trapezoid_weights(np.array([times[point] for point in order])))
     inputs = np.array([filled[point] for point in order])
-    return _basis(graph, training, inputs, scale, CURVE_VARIANCE, name)
+    return _basis(graph, training, inputs, scale, [CURVE_VARIANCE], name)
 
 
 def features_of(basis: Components, spread: float) -> Sequence[Feature]:

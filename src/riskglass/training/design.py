@@ -176,7 +176,7 @@ def _with_components(design: Design, graph: Graph, dataset: Dataset, steps: Step
         others = (feature for feature in design.features if feature.name not in times)
         design = Design(graph.steps, (*others, *features_of(basis, spread)), (*design.bases, basis))
     if steps.components is not None:
-        basis = of_predictors(graph, design.training(dataset), steps.components)
+        basis = of_predictors(graph, design.training(dataset), steps)
         design = Design(graph.steps, tuple(features_of(basis, 1.0)), (*design.bases, basis))
     return design
 

@@ -39,7 +39,7 @@ STARTS = 10
 _ROUNDS = 30
 
 
-def _points(training: Training) -> Floats:
+def scaled_points(training: Training) -> Floats:
     return training.inputs().scaled(training.columns)
 
 
@@ -48,7 +48,7 @@ def least_variable(training: Training, share: float) -> Ints:
 
     Shares are of the weight, here and below. A row that the limit would split is kept.
     """
-    points = _points(training)
+    points = scaled_points(training)
     variance = np.square(points - training.mean(points)).mean(axis=1)
     order, counts = np.argsort(variance, kind="stable")[::-1], as_counts(training.counts)
     return np.sort(order[counts[order].cumsum() > math.floor(share * counts.sum())])
@@ -62,8 +62,8 @@ def _centres(points: Floats, member: Flags, weight: Floats, otherwise: Floats) -
     )
 
 
-def _misplaced_from(centres: Floats, points: Floats, training: Training) -> Floats:
-    """Lloyd's algorithm, since SciPy's takes no weights."""
+def _clustered_from(centres: Floats, points: Floats, training: Training) -> Floats:
+    """Lloyd's algorithm, since SciPy's takes no weights. Each class is then given a cluster."""
     classes, outcome = len(centres), training.response
     for _ in range(_ROUNDS):
         member = cdist(points, centres).argmin(axis=1) == np.c_[:classes]
@@ -73,24 +73,33 @@ def _misplaced_from(centres: Floats, points: Floats, training: Training) -> Floa
     distance = cdist(points, centres)
     pairs = np.bincount(outcome * classes + distance.argmin(axis=1), training.weight, classes**2)
     own = linear_sum_assignment(pairs.reshape(classes, classes), maximize=True)[1]
-    return np.asarray(distance[np.arange(len(points)), own[outcome]] - distance.min(axis=1))
+    return np.asarray(distance[:, own])
 
 
-def misplacement(training: Training, retain: float, seed: int) -> Floats:
-    """How much nearer each row is to another class's cluster than to its own; 0 if it is not.
+def _depth(distance: Floats, outcome: Ints) -> Floats:
+    return np.asarray(distance[np.arange(len(outcome)), outcome] - distance.min(axis=1))
+
+
+def cluster_distances(training: Training, retain: float, seed: int) -> Floats:
+    """(rows, classes): how far each row is from the centre of each class's cluster.
 
     k-means starts from the classes' means, and then at random until the share `retain` of rows
     are in their own class's cluster. Failing that, the first start stands: it gives much the same
     clusters in every fold, which recalibration depends on.
     """
-    points, outcome = _points(training), training.response
+    points, outcome = scaled_points(training), training.response
     if not np.bincount(outcome, minlength=training.classes).all():
         raise ValueError("a level of the outcome has no rows left for k-means")
     means = _centres(points, outcome == np.c_[: training.classes], training.counts, points[0])
-    first, generator = _misplaced_from(means, points, training), np.random.default_rng(seed)
+    first, generator = _clustered_from(means, points, training), np.random.default_rng(seed)
     starts = (generator.choice(points, len(means), replace=False) for _ in range(STARTS - 1))
-    tried = chain([first], (_misplaced_from(start, points, training) for start in starts))
-    return next((found for found in tried if training.mean(found == 0) >= retain), first)
+    tried = chain([first], (_clustered_from(start, points, training) for start in starts))
+    return next((d for d in tried if training.mean(_depth(d, outcome) == 0) >= retain), first)
+
+
+def misplacement(training: Training, retain: float, seed: int) -> Floats:
+    """How much nearer each row is to another class's cluster than to its own; 0 if it is not."""
+    return _depth(cluster_distances(training, retain, seed), training.response)
 
 
 def well_clustered(training: Training, retain: float, seed: int) -> Ints:

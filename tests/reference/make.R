@@ -2,10 +2,10 @@
 #
 #   Rscript make.R
 #
-# It needs jsonlite, lavaan, MASS, pmsampsize, pROC, psych, rms, sandwich and survey. The patients
-# are simulated here, and every value is computed from patients.csv as it is stored.
+# It needs MASS and the packages below. The patients are simulated here, and every value is computed
+# from patients.csv as it is stored.
 
-packages <- c("jsonlite", "lavaan", "pmsampsize", "pROC", "psych", "rms", "sandwich", "survey")
+packages <- c("jsonlite", "lavaan", "metafor", "pmsampsize", "pROC", "psych", "rms", "sandwich", "survey")
 suppressMessages({
   library(pROC)
   library(rms)
@@ -377,3 +377,54 @@ save_values("survival", list(
   event_free = incidence$pstate[, 1], incidence = incidence$pstate[, 2],
   incidence_errors = incidence$std.err[, 2]
 ))
+
+# Added value, and pooling over centres ------------------------------------------------------------
+
+f <- cbind(read.csv("followup.csv"), read.csv("patients.csv"))
+# Every seventh patient lacks the marker. Splines have Harrell's knots.
+f <- f[seq_len(nrow(f)) %% 7 != 0, ]
+spline <- function(x, count) {
+  outer <- if (count == 3) 0.1 else 0.05
+  knots <- quantile(x, seq(outer, 1 - outer, length.out = count))
+  splines::ns(x, knots = knots[-c(1, count)], Boundary.knots = knots[c(1, count)])
+}
+added <- function(fit, knots) {
+  f$others <- cbind(spline(f$age, knots), spline(f$height, knots))
+  without <- fit(~ others + smoker, f)
+  straight <- fit(~ others + smoker + bmi, f)
+  curved <- fit(~ others + smoker + spline(bmi, 3), f)
+  gain <- function(large, small) 2 * c(logLik(large) - logLik(small))
+  list(
+    knots = knots, chi_squared = gain(curved, without), straight = gain(straight, without),
+    p = pchisq(gain(curved, without), 2, lower.tail = FALSE),
+    ratio = unname(exp(c(coef(straight)["bmi"], confint.default(straight)["bmi", ])))
+  )
+}
+logistic <- function(terms, rows) glm(update(terms, y ~ .), binomial, rows, control = precise)
+hazards <- function(terms, rows) {
+  survival::coxph(update(terms, survival::Surv(years, status > 0) ~ .), rows)
+}
+design <- svydesign(~cluster, weights = ~weight, data = f)
+surveyed <- svyglm(y ~ smoker + bmi, design, family = quasibinomial)
+save_values("added", list(
+  logistic = added(logistic, 3), cox = added(hazards, 4),
+  rao_scott = with(regTermTest(surveyed, ~bmi, method = "LRT"), chisq / lambda)
+))
+
+pooled <- function(values, errors) {
+  slowly <- list(threshold = 1e-11, stepadj = 0.5, maxiter = 10000)
+  fit <- function(test) metafor::rma(values, sei = errors, test = test, control = slowly)
+  found <- fit("adhoc")
+  # Higgins's interval. metafor's own has one more degree of freedom.
+  reach <- qt(0.975, found$k - 2) * sqrt(found$tau2 + found$se^2)
+  list(
+    values = values, errors = errors, mean = c(found$b, found$ci.lb, found$ci.ub),
+    hartung_knapp = with(fit("knha"), c(ci.lb, ci.ub)), prediction = c(found$b) + c(-reach, reach),
+    tau = sqrt(found$tau2), i_squared = found$I2 / 100
+  )
+}
+set.seed(20242)
+save_values("meta_analysis", Map(function(count, tau) {
+  errors <- round(runif(count, 0.05, 0.4), 3)
+  pooled(round(rnorm(count, 1, sqrt(errors^2 + tau^2)), 3), errors)
+}, c(3, 4, 5, 8, 8, 20, 40), c(0.5, 0, 0.2, 0, 0.3, 0.1, 0.25)))

@@ -1,6 +1,7 @@
 """Every further analysis. To add one, write a module beside this and list it here."""
 
 from riskglass.analyses import (
+    added,
     as_published,
     compare,
     contrasts,
@@ -36,6 +37,7 @@ _CHECKS = (
 )
 # In the order of their sections. Each returns None unless the run's plan asks for it.
 _ANALYSES = (
+    added.analyse,
     transport.reweighted,
     transport.temporal,
     describe.analyse,
@@ -72,10 +74,9 @@ def check_analyses(plan: Plan, cohort: Cohort) -> None:
 
 def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, AnalysisResult]:
     """What the plan asks for, by the name of its section."""
-    if primary.plan.follow_up:
-        # They count responses, so they would take censored patients as free of the event.
-        return {}
     if primary.results.ranking_only:
         return {}
-    found = (analyse(primary, workers) for analyse in _ANALYSES)
+    # The others count responses, so they would take censored patients as free of the event.
+    asked = (added.analyse,) if primary.plan.follow_up else _ANALYSES
+    found = (analyse(primary, workers) for analyse in asked)
     return {analysis.section.name: analysis for analysis in found if analysis}

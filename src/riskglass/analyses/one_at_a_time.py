@@ -2,11 +2,11 @@
 
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.variant_fits import VariantResult
-from riskglass.analyses.variants import result_of
+from riskglass.analyses.variants import p_cell, p_notes, result_of
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, quoted
 from riskglass.execution.workers import Workers
-from riskglass.report.cells import interval, measured, probability
+from riskglass.report.cells import interval, measured
 from riskglass.report.document import Paragraph, ReportTable, Row, Section
 from riskglass.spec.analyses import ADDED_IN, LEFT_OUT
 from riskglass.spec.plan import Plan
@@ -23,7 +23,7 @@ def _row(each: VariantResult) -> Row:
         return Row([each.name, auroc, "", "", ""], "indented")
     changes = gap.differences["auroc"], gap.differences["log_loss"]
     gaps = (interval(change, 3) for change in changes)
-    return Row([each.name, auroc, *gaps, probability(gap.delong_p)], "indented")
+    return Row([each.name, auroc, *gaps, p_cell(each)], "indented")
 
 
 def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
@@ -42,7 +42,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
         "AUROC (95% CI)",
         "Change in AUROC (95% CI)",
         "Change in log loss (95% CI)",
-        "DeLong P",
+        "P value",
     ]
     text = (
         "The whole procedure was run again for each line, on the main model’s folds. A predictor "
@@ -50,6 +50,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
         "and dropping predictors on the strength of it would need a fresh validation."
     )
     notes = ["A higher AUROC and a lower log loss are better. P values ignore the number of lines."]
+    notes += p_notes(found)
     notes += [f"{e.name}: {f.message}" for e in found if e.group == ADDED_IN for f in e.findings]
     table = ReportTable("one_at_a_time", "Leave one out, add one in", header, rows, notes)
     section = Section("one_at_a_time", "One predictor at a time", [Paragraph(text), table])

@@ -12,7 +12,7 @@ from riskglass.evaluation.development import Development
 from riskglass.evaluation.results import Results
 from riskglass.explain.explanation import Explanation
 from riskglass.model.saved import SavedModel
-from riskglass.report.document import Section
+from riskglass.report.document import Section, VerdictPoint
 from riskglass.report.figures.display import Display
 from riskglass.spec.plan import Plan
 
@@ -38,10 +38,13 @@ class AnalysisResult:
     """`results` (records, or plain data) go into results.json under the section's name.
 
     What describes single patients goes to private/: `private_tables` by file stem, and
-    `private_figures`.
+    `private_figures`. `answers` join the verdict, and the two texts join those for a paper.
     """
 
     section: Section
     results: Any
     private_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     private_figures: Sequence[Display] = ()
+    answers: Sequence[VerdictPoint] = ()
+    methods_text: str = ""
+    results_text: str = ""

@@ -13,13 +13,16 @@ from pydantic import Field
 from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.levels import as_categorical
 from riskglass.core.cohort import Cohort, Dataset
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
 from riskglass.core.findings import Finding
+from riskglass.core.messages import setting
 from riskglass.core.observations import HeldOut, count_patients
 from riskglass.core.progress import Progress
 from riskglass.core.records import Estimate, Ints, Record
+from riskglass.core.sampling import ranks_only
 from riskglass.evaluation.curves import RiskGroup, calibration_curve
 from riskglass.evaluation.development import Development, evaluate_procedure
+from riskglass.evaluation.markers import MarkerTest
 from riskglass.evaluation.performance import (
     Comparison,
     Performance,
@@ -28,6 +31,7 @@ from riskglass.evaluation.performance import (
     headline,
 )
 from riskglass.execution.workers import Workers
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.sources import Source
 from riskglass.spec.analyses import Variant
 from riskglass.spec.plan import Plan
@@ -85,6 +89,7 @@ class VariantResult(Record):
 
     Where it has the study's folds and outcome, `main` is the main model on the same patients
     and `against_main` is this one minus that. `members` are the final model's candidates.
+    Where one of the two only adds predictors to the other, `nested` tests those.
     """
 
     name: str
@@ -94,6 +99,7 @@ class VariantResult(Record):
     performance: Performance
     main: dict[str, Estimate] | None = None
     against_main: Comparison | None = None
+    nested: MarkerTest | None = None
     calibration: GroupedCalibration | None = None
     predictors: tuple[str, ...] = ()
     members: tuple[TunedCandidate, ...] = ()
@@ -118,6 +124,7 @@ def set_against(result: VariantResult, own: HeldOut, main: HeldOut) -> VariantRe
 
 
 _MOST_LEVELS = 12
+WITHOUT_MARKERS = "Without the markers"
 
 
 @dataclass(frozen=True)
@@ -154,7 +161,7 @@ def _blamed_on(name: str) -> Iterator[None]:
 
 def prepare_arms(source: Source, plan: Plan, cohort: Cohort) -> list[Arm]:
     """Every variant's patients and folds, or the reason that one cannot be fitted."""
-    variants = (*plan.variants, *_one_at_a_time(plan, cohort))
+    variants = (*plan.variants, *_one_at_a_time(plan, cohort), *_without_markers(plan, cohort))
     if not variants:
         return []
     if plan.search.time_budget:
@@ -176,6 +183,8 @@ def prepare_arms(source: Source, plan: Plan, cohort: Cohort) -> list[Arm]:
                 own = resolve(own, patients.dataset)
                 arm = Arm(variant, level, own, patients, (), None)
                 arms.append(_with_folds(arm, study, cohort, outers))
+    if plan.added:
+        _require_independent(arms[-1], markers_in(plan, cohort), cohort)
     return arms
 
 
@@ -184,6 +193,64 @@ def _one_at_a_time(plan: Plan, cohort: Cohort) -> Iterator[Variant]:
         modelled = {variable.name: variable.title for _, variable in cohort.schema.modelled}
         titles = modelled | {n: cohort.table.variable(n).title for n in plan.one_at_a_time.add}
         yield from plan.one_at_a_time.variants(tuple(modelled), titles)
+
+
+def markers_in(plan: Plan, cohort: Cohort) -> tuple[str, ...]:
+    """The predictors that `added` names. A column that was split stands for its parts."""
+    found = []
+    for given in plan.added:
+        own = [
+            variable.name
+            for _, variable in cohort.schema.modelled
+            if given in (variable.name, variable.part and variable.part.column)
+        ]
+        if not own:
+            cohort.table.variable(given)
+            ledger = (e for e in cohort.table.ledger if e.action == "column-excluded")
+            why = next((f" ({e.reason})" for e in ledger if e.column == given), "")
+            raise InputError(
+                setting("added") + f" names '{given}', which is not among the predictors{why}. If "
+                "it is a fair predictor, name it and the others with " + setting("predictors") + "."
+            )  # fmt: skip
+        found += own
+    return tuple(dict.fromkeys(found))
+
+
+def _without_markers(plan: Plan, cohort: Cohort) -> Iterator[Variant]:
+    if not plan.added:
+        return
+    markers = markers_in(plan, cohort)
+    rest = tuple(each.name for _, each in cohort.schema.modelled if each.name not in markers)
+    faults = {
+        " needs other predictors to add to. Name fewer markers.": not rest,
+        " needs a yes/no outcome or a time to an event. Name one level with "
+        + setting("event") + ".": not kind_of(cohort.schema.outcome).has_event,
+        " needs risks. In a case-control sample, give " + setting("prevalence") + ".":
+            ranks_only(cohort.dataset.design),
+        " builds the model twice, which a time budget cannot cover. Remove "
+        + setting("time_budget") + ".": plan.search.time_budget,
+    }  # fmt: skip
+    for fault in (fault for fault, found in faults.items() if found):
+        raise InputError(setting("added") + fault)
+    blocks = {k: tuple(n for n in names if n in rest) for k, names in plan.steps.blocks.items()}
+    steps = {
+        "monotone": {name: way for name, way in plan.steps.monotone.items() if name in rest},
+        "blocks": {title: names for title, names in blocks.items() if names},
+    }
+    yield Variant(name=WITHOUT_MARKERS, group=WITHOUT_MARKERS, predictors=rest, steps=steps)
+
+
+def _require_independent(without: Arm, markers: Sequence[str], cohort: Cohort) -> None:
+    if kept := [name for name in markers if name in without.cohort.schema.names]:
+        raise InputError(
+            f"A derived predictor is computed from {quoted(kept)}, so the model without the "
+            "markers would still use it. Name that predictor in " + setting("added") + " too."
+        )  # fmt: skip
+    if without.rows is None or len(without.rows) < len(cohort.dataset):
+        raise InputError(
+            "Without the markers, the model cannot be built on the same patients and folds. "
+            "Remove " + setting("added") + "."
+        )  # fmt: skip
 
 
 def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
+import pandas as pd
 
 from riskglass.analyses.figures import calibrations
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
@@ -21,6 +22,7 @@ from riskglass.core.wording import listed
 from riskglass.evaluation.characteristics import NOT_SHOWN
 from riskglass.evaluation.development import Development
 from riskglass.evaluation.findings import search_findings
+from riskglass.evaluation.markers import MarkerTest, marker_test
 from riskglass.evaluation.performance import measure
 from riskglass.evaluation.results import Results
 from riskglass.execution.workers import Workers
@@ -34,9 +36,32 @@ from riskglass.report.document import (
     ReportTable,
     Row,
     Section,
+    Value,
 )
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 from riskglass.report.model import rounds_table
+from riskglass.report.private import held_out_risks
+
+_NESTED = (
+    "Where one model only adds predictors to the other, P is from a likelihood-ratio test between "
+    "plain regressions, with splines. DeLong’s test would miss many real gains there."
+)
+
+
+def p_cell(each: VariantResult) -> Cell:
+    """The test that suits a paired variant. The likelihood ratio's is marked."""
+    if each.nested is None:
+        return probability(each.against_main.delong_p) if each.against_main else ""
+    p = probability(each.nested.p)
+    return Value(f"{p.text}\xa0*", p.exact)
+
+
+def p_notes(group: Sequence[VariantResult]) -> Iterator[str]:
+    if any(each.against_main and not each.nested for each in group):
+        yield "An unmarked P value is from DeLong’s test of the AUROC."
+    if any(each.nested for each in group):
+        yield f"* {_NESTED}"
+    yield from (f"{e.name}: {e.nested.reason}" for e in group if e.nested and e.nested.reason)
 
 
 def _row(each: VariantResult, cells: Sequence[Cell], main: VariantResult) -> Row:
@@ -55,9 +80,7 @@ def _scores(each: VariantResult, main: VariantResult, *, narrower: bool) -> Row:
     ]
     if narrower:
         cells.append(plain(each.main["auroc"].estimate, 3) if each.main else blank)
-    cells += (
-        [interval(gap.differences["auroc"], 3), probability(gap.delong_p)] if gap else [blank] * 2
-    )
+    cells += [interval(gap.differences["auroc"], 3), p_cell(each)] if gap else [blank] * 2
     return _row(each, cells, main)
 
 
@@ -66,8 +89,9 @@ def _table(
 ) -> ReportTable:
     narrower = any(e.main and e.performance.rows < main.performance.rows for e in group)
     header = ["Model", "Rows", "AUROC (95% CI)", "Brier score"]
-    header += (["Main model, same rows"] if narrower else []) + ["Difference (95% CI)", "DeLong P"]
+    header += (["Main model, same rows"] if narrower else []) + ["Difference (95% CI)", "P value"]
     notes = ["A difference is in AUROC: the variant minus the main model, on the same patients."]
+    notes += p_notes(group)
     if any(each.against_main is None for each in group):
         notes.append("A variant with other patients, splits or outcome cannot be paired.")
     if results.bootstrapped:
@@ -199,6 +223,26 @@ def _paired(primary: PrimaryAnalysis, arm: FittedArm) -> HeldOut | None:
     return renumbered(arm.development.held_out, arm.rows) if same else None
 
 
+def _nested(primary: PrimaryAnalysis, arm: FittedArm) -> MarkerTest | None:
+    """The test of the extra predictors, if they are all that parts a paired arm from the study."""
+    if arm.variant.search or arm.variant.steps:
+        return None
+    small, large = sorted((arm.cohort, primary.cohort), key=lambda each: len(each.schema.modelled))
+    fewer, more = ({variable.name for _, variable in e.schema.modelled} for e in (small, large))
+    if fewer < more and len(small.dataset) == len(large.dataset):
+        return marker_test(large.dataset, more - fewer)
+    return None
+
+
+def variant_risks(arms: Sequence[FittedArm]) -> dict[str, pd.DataFrame]:
+    """The private table of every variant's held-out risks, if there are variants."""
+    if not arms:
+        return {}
+    tables = {arm.name: held_out_risks(arm.cohort, arm.development.held_out) for arm in arms}
+    stacked = pd.concat(tables, names=["variant"])
+    return {"variant_risks": stacked.reset_index(level=0, allow_duplicates=True)}
+
+
 def result_of(primary: PrimaryAnalysis, arm: FittedArm) -> VariantResult:
     known = {(finding.code, finding.columns) for finding in primary.results.findings}
     # On the study's folds, rows are grouped into patients as the study grouped them.
@@ -216,8 +260,10 @@ def result_of(primary: PrimaryAnalysis, arm: FittedArm) -> VariantResult:
     if {"calibration", "undersample"} & {*(arm.variant.steps or ())}:
         more["calibration"] = calibration_of(arm.development.held_out, seed=primary.plan.seed)
     result = _described(arm.variant.name, arm.variant.group, arm.cohort, arm.development)
-    result, paired = result.model_copy(update=more), _paired(primary, arm)
-    return set_against(result, paired, primary.development.held_out) if paired else result
+    if paired := _paired(primary, arm):
+        more["nested"] = _nested(primary, arm)
+        result = set_against(result, paired, primary.development.held_out)
+    return result.model_copy(update=more)
 
 
 def _results(primary: PrimaryAnalysis, arms: Sequence[FittedArm]) -> Iterator[VariantResult]:

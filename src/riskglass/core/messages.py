@@ -19,6 +19,7 @@ STUDY_KEYS = frozenset({
     "outcome", "event", "order", "id", "site", "time", "predictors", "exclude", "ordinary",
     "index_date", "sampling", "subgroups", "reading", "eligibility", "follow_up",
     "follow_up_unit", "horizon", "competing", "censored", "weight", "strata", "psu", "prevalence",
+    "added",
 })  # fmt: skip
 
 

@@ -15,6 +15,7 @@ from riskglass.core.sampling import SampleDesign, of_ranking, ranks_only
 from riskglass.core.schema import Outcome, Schema
 from riskglass.core.table import LedgerEntry
 from riskglass.core.wording import counted, number, percent
+from riskglass.evaluation.centres import Centres, pooled_over_centres
 from riskglass.evaluation.characteristics import Characteristics
 from riskglass.evaluation.curves import Curves, curves
 from riskglass.evaluation.describe import table_one
@@ -110,6 +111,7 @@ class Results(Record):
     follow_up: FollowUpResults | None = Field(default=None, exclude_if=lambda found: found is None)
     comparator: Comparator | None = None
     subgroups: tuple[SubgroupAnalysis, ...] = ()
+    centres: Centres | None = Field(default=None, exclude_if=lambda centres: centres is None)
     development: ModelDevelopment | None = None
     findings: tuple[Finding, ...] = ()
     versions: dict[str, str]
@@ -213,7 +215,13 @@ def evaluate(
         subgroups=subgroups(held_out, cohort, columns=plan.subgroups, site=plan.site),
         **particular,
     )
-    return _ranking_only(results) if ranking_only or ranks_only(results.design) else results
+    ranking_only = ranking_only or ranks_only(results.design)
+    # Other schemes train on every centre, and so say nothing of a new one.
+    if plan.site and (results.development is None or plan.validation.scheme == "site"):
+        sites = next(each for each in results.subgroups if each.column == plan.site)
+        centres = pooled_over_centres(sites, ranking_only=ranking_only)
+        results = results.model_copy(update={"centres": centres})
+    return _ranking_only(results) if ranking_only else results
 
 
 def _ranking_only(results: Results) -> Results:

@@ -12,6 +12,7 @@ from riskglass.explain.interpretation import Interpretation
 from riskglass.explain.words import risk_name
 from riskglass.report import ranking, sections
 from riskglass.report.cells import interval, measured, plain
+from riskglass.report.centres import centres_section
 from riskglass.report.document import (
     Block,
     Bullets,
@@ -27,7 +28,7 @@ from riskglass.report.figures.catalogue import report_displays
 from riskglass.report.figures.forest import MOST_LINES, ForestRow, auroc_forest
 from riskglass.report.figures.labels import featured, ranked
 from riskglass.report.figures.stability import instability, learning_curve
-from riskglass.report.manuscript import manuscript
+from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.methods import methods
 from riskglass.report.model import model_section
 from riskglass.report.subgroups import subgroups
@@ -158,25 +159,35 @@ def stability(results: Results, development: ModelDevelopment) -> Section | None
 
 
 def development_report(
-    results: Results, interpretation: Interpretation, *, extra: Sequence[Section] = ()
+    results: Results,
+    interpretation: Interpretation,
+    *,
+    extra: Sequence[Section] = (),
+    more_methods: Sequence[str] = (),
+    more_results: Sequence[str] = (),
 ) -> Document:
-    """`extra` sections go after those on the model, and before the findings."""
+    """`extra` sections go after those on the model, and before the findings.
+
+    `more_methods` and `more_results` are further paragraphs of the text for a paper.
+    """
     development = results.development
     if development is None:
         raise ValueError("these results do not say how the model was made")
     ranks = results.ranking_only
+    written = [*methods(results, development, interpretation), *map(paragraph, more_methods)]
     parts = (
         sections.patients(results),
         (ranking if ranks else sections).performance(results),
         None if ranks else sections.decisions(results),
         leaderboard(results, development),
         (ranking.explanation if ranks else explanation)(results, interpretation),
+        centres_section(results),
         subgroups(results),
         stability(results, development),
         model_section(results, development),
         *extra,
         sections.findings(results),
-        manuscript(results, methods(results, development, interpretation)),
+        manuscript(results, written, *map(paragraph, more_results)),
     )
     body = [section for section in parts if section]
     return Document(

@@ -7,6 +7,7 @@ from riskglass.core.records import Estimate
 from riskglass.core.wording import counted, interval_digits, listed, number, percent, with_interval
 from riskglass.evaluation.results import Results
 from riskglass.report.cells import p_stated, share_with_interval
+from riskglass.report.centres import centre_methods, centre_text
 from riskglass.report.document import Block, Heading, Paragraph, Section
 from riskglass.report.follow_up import follow_up_text, proportionality_text
 from riskglass.report.missing import amounts
@@ -136,12 +137,14 @@ def _how_well(results: Results) -> Iterator[str]:
 
 def results_text(results: Results) -> list[Paragraph]:
     """The Results paragraphs, for any cohort."""
-    return [paragraph(*_who(results)), paragraph(*_how_well(results))]
+    return [paragraph(*_who(results)), paragraph(*_how_well(results), *centre_text(results))]
 
 
 def manuscript(results: Results, methods: Sequence[Paragraph], *further: Paragraph) -> Section:
     """`further` paragraphs end the Results."""
     text = "Written from what ran, for you to adapt. The checklist below lists what you must add."
     found: list[Block] = [Heading("Results"), *results_text(results), *further]
+    if pooling := [*centre_methods(results)]:
+        methods = [*methods, paragraph(*pooling)]
     blocks: tuple[Block, ...] = (Paragraph(text), Heading("Methods"), *methods, *found)
     return Section("manuscript", "Text for a paper", blocks)

@@ -23,6 +23,7 @@ held_out_risks.csv  Each patient's risk from a model that had not seen them. `li
                     of your table. Where validation was repeated, there is a row for each time.
 misclassified.csv   Patients who were called wrongly at least half of those times, with their
                     predictors, worst first. Look here for wrong labels and typing errors.
+variant_risks.csv   With variants or added markers: the held-out risks of each other model.
 table1_exact.csv    Table 1 with every count exact, even those under five.
 """
 

@@ -16,6 +16,7 @@ from riskglass.model.card import Publication
 from riskglass.outcomes.links import Link
 from riskglass.report import methods, ranking, sections
 from riskglass.report.cells import MEASURES, interval, measured, p_stated
+from riskglass.report.centres import centres_section
 from riskglass.report.document import (
     Block,
     Document,
@@ -336,6 +337,7 @@ def validation_report(results: Results, external: External) -> Document:
         _patients(results, external),
         _performance(results, external),
         None if results.ranking_only else sections.decisions(results),
+        centres_section(results),
         subgroups(results),
         _scores(external),
         _updating(results, external.update),

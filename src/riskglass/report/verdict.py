@@ -11,6 +11,7 @@ from riskglass.core.wording import counted, interval_digits, listed, number, per
 from riskglass.evaluation.findings import calibration_faults, calibration_is_shown
 from riskglass.evaluation.results import Comparator, Results
 from riskglass.report.cells import share_with_interval
+from riskglass.report.centres import centre_answers
 from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
 from riskglass.report.follow_up import assumed_censoring
 from riskglass.report.missing import incomplete_share, with_gaps
@@ -248,6 +249,7 @@ def _answers(results: Results) -> Iterator[VerdictPoint]:
     yield VerdictPoint(question="How sure is that?", text=_how_sure(results))
     if results.informative:
         yield VerdictPoint(question="Are its risks right?", text=_risks(results))
+        yield from centre_answers(results)
     if comparator := results.comparator:
         text = against(comparator, ranking_only=results.ranking_only)
         if not results.informative:

@@ -9,7 +9,7 @@ from riskglass.core.records import Estimate, Flags, Floats, Ints
 from riskglass.stats.cox import RiskSets, fit_cox
 from riskglass.stats.logistic import LogisticFit, fit_logistic, maximise
 from riskglass.stats.proportions import UNDETERMINED, Z
-from riskglass.stats.summaries import quantile
+from riskglass.stats.splines import restricted_cubic
 from riskglass.stats.survival import CENSORED, EVENT, CensoredClusters
 from riskglass.stats.uncertainty import (
     FEW,
@@ -108,11 +108,10 @@ def cox_slope(risk: Floats, patients: CensoredClusters) -> Estimate:
 def spline_ici(risk: Floats, patients: CensoredClusters) -> float:
     """The mean gap to the risks of such a model with a restricted cubic spline (Austin)."""
     score, weight, ends = _log_hazard(risk), patients.sampled.weight, _to_horizon(patients)
-    knots = quantile(score, [0.1, 0.5, 0.9], weight=patients.sampled.row_weight)
-    if not patients.count(ends[1] == EVENT) or not (np.diff(knots) > 0).all():
+    bend = restricted_cubic(score, 3, weight=patients.sampled.row_weight)
+    if not patients.count(ends[1] == EVENT) or not bend.size:
         return math.nan
-    cubes = (score[:, None] - knots).clip(0) ** 3
-    terms = np.c_[score, np.diff(np.diff(cubes) / np.diff(knots))]
+    terms = np.c_[score, bend]
     fit = fit_cox(terms, *ends, patients.sampled)
     if not fit.converged:
         return math.nan

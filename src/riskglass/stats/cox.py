@@ -182,6 +182,7 @@ class CoxFit:
 
     coefficients: Floats
     covariance: Floats
+    inverse_information: Floats
     aliased: Flags
     converged: bool
     chi_squared: float
@@ -217,12 +218,13 @@ def fit_cox(
     design, scale, aliased = _standardised(columns, patients.weight)
     best = maximise(_likelihood(sets, design), np.zeros(design.shape[1]))
     back = np.diag(1 / scale)[:, ~aliased]
-    covariance = patients.inflation * back @ best.covariance @ back.T
+    inverse = back @ best.covariance @ back.T
+    covariance = patients.inflation * inverse
     if patients.clustered or (status == COMPETING).any():
         residuals = sets.at(design @ best.parameters).score_residuals(design)
         covariance = patients.covariance(residuals, linear_map=back @ best.covariance)
     gain = best.log_likelihood - sets.at(np.zeros(len(time))).height
-    return CoxFit(back @ best.parameters, covariance, aliased, best.converged, 2 * gain)
+    return CoxFit(back @ best.parameters, covariance, inverse, aliased, best.converged, 2 * gain)
 
 
 def proportional_hazards(

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.analyses.variants import variant_risks
 from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate
 from riskglass.evaluation.results import results_json
@@ -57,7 +58,8 @@ class Run(PrimaryAnalysis, Reported):
     @property
     def verdict(self) -> Verdict:
         """How good, how sure and what to worry about, in plain words."""
-        return verdict(self.results)
+        answers = [answer for analysis in self.analyses.values() for answer in analysis.answers]
+        return verdict(self.results, answers)
 
     @cached_property
     def interpretation(self) -> Interpretation:
@@ -69,8 +71,15 @@ class Run(PrimaryAnalysis, Reported):
         return self._report()
 
     def _report(self, *extra: Section) -> Document:
-        sections = [*(analysis.section for analysis in self.analyses.values()), *extra]
-        return development_report(self.results, self.interpretation, extra=sections)
+        analyses = self.analyses.values()
+        report = development_report(
+            self.results,
+            self.interpretation,
+            extra=[*(each.section for each in analyses), *extra],
+            more_methods=[each.methods_text for each in analyses if each.methods_text],
+            more_results=[each.results_text for each in analyses if each.results_text],
+        )
+        return replace(report, verdict=self.verdict)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """Write the model file, unless it would hold an identifier."""
@@ -88,6 +97,7 @@ class Run(PrimaryAnalysis, Reported):
         more = {name: analysis.results for name, analysis in self.analyses.items()}
         more["explained"] = self.interpretation.summary()
         tables = private_tables(self.cohort, self.development.held_out)
+        tables |= variant_risks(self.variants)
         figures = [display for display in report_displays(self.interpretation) if display.private]
         if self.results.ranking_only:
             # These are on the scale of risk.

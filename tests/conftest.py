@@ -8,10 +8,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 from support.browser import chromium, page  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws from the constants of whichever modules are loaded, so its examples would
+# depend on the tests that ran before.
+providers.is_local_module_file = lambda path: False
 
 # Figures are drawn in matplotlib's own DejaVu Sans, the widest font that users meet, whatever is
 # installed or set here. Processes that the tests start inherit this.

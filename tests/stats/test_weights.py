@@ -282,7 +282,8 @@ def leaves(found, patients):
     elif isinstance(found, Estimate):
         return [found]
     elif is_dataclass(found) or isinstance(found, BaseModel):
-        found = vars(found)
+        # The first is infinite without a survey design, and the second is only kept with weights.
+        found = {k: each for k, each in vars(found).items() if k not in ("design_df", "counts")}
     if isinstance(found, dict | tuple | list):
         parts = found.values() if isinstance(found, dict) else found
         return [leaf for part in parts for leaf in leaves(part, patients)]

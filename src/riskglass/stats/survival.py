@@ -142,7 +142,7 @@ def _strata(score: Floats, followed: Flags, counts: Floats) -> Ints:
     for parts in range(_MOST_STRATA, 1, -1):
         cuts = quantile(score, np.arange(1, parts) / parts, weight=counts)
         stratum = np.unique(np.searchsorted(cuts, score), return_inverse=True)[1]
-        if np.bincount(stratum, followed & (counts > 0)).min() >= _LEAST_FOLLOWED:
+        if np.bincount(stratum, followed * counts).min() >= _LEAST_FOLLOWED:
             return stratum
     return np.zeros(len(score), dtype=np.int64)
 

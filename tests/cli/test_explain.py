@@ -40,9 +40,9 @@ def test_every_row_is_explained_in_order(explain):
     assert "Exact interventional Shapley values of the risk" in said
     assert "These files show single patients" in said
     values, risk = pd.read_csv("out/shap.csv"), ward_run().risk(PATIENTS)
-    assert list(values) == ["baseline", "waist", "sport", "pulse", "site", "risk"]
+    assert list(values) == ["code", "baseline", "waist", "sport", "pulse", "site", "risk"]
     np.testing.assert_allclose(values.risk, risk)
-    np.testing.assert_allclose(values.iloc[:, :-1].sum(axis=1), risk)
+    np.testing.assert_allclose(values.iloc[:, 1:-1].sum(axis=1), risk)
     sentences = pd.read_csv("out/sentences.csv")
     assert sentences.code.tolist() == PATIENTS.code.tolist()
     assert sentences.explanation.tolist() == ward_run().describe(PATIENTS).tolist()
@@ -95,7 +95,7 @@ def test_the_page_has_the_chosen_patient_and_keeps_labels_as_text(explain):
     PATIENTS[:5].to_csv("new.csv", index=False)
     explain("--ids", "P0003", figures=True)
     page = Path("out/explanations.html").read_text(encoding="utf-8")
-    assert "Row 4 (code P0003)" in page
+    assert "code P0003 (row 4)" in page
     assert "&lt;b&gt;now" in page
     assert "<b>now" not in page
     drawn = {path.stem for path in Path("out/figures").glob("*.png")}
@@ -108,6 +108,7 @@ def test_the_page_has_the_chosen_patient_and_keeps_labels_as_text(explain):
         (["--rows", "31"], "new.csv has no row 31. Its patients are rows 1 to 30"),
         (["--rows", "5-2"], "such as 1,4-6, not '5-2'"),
         (["--ids", "Q1"], "column 'code': no row has 'Q1'"),
+        (["--keep", "stge"], "no column 'stge', which `keep` names. Did you mean 'stage'"),
         (["--modifiable", "wiast"], "Did you mean 'waist'"),
         (["--threshold", "20"], "between 0 and 1"),
         (["--level", "maybe"], "no risk for 'ill' = 'maybe'"),
@@ -145,7 +146,39 @@ def test_explanations_can_be_matched_by_line_when_the_file_has_an_empty_one(expl
     lines = PATIENTS.head(3).to_csv(index=False).splitlines()
     Path("new.csv").write_text("\n".join([*lines[:2], "", *lines[2:]]))
     assert "Match results to the table by line" in explain("--rows", "2")
-    for name in ("sentences", "what_if"):
+    for name in ("shap", "sentences", "what_if"):
         assert pd.read_csv(f"out/{name}.csv").line.tolist() == [2, 4, 5]
     page = Path("out/explanations.html").read_text(encoding="utf-8")
-    assert f"Row 2 (code {PATIENTS.code[1]}, line 4)" in page
+    assert f"code {PATIENTS.code[1]} (row 2)" in page
+
+
+def test_groups_and_conditional_values_add_up_to_the_risk(explain):
+    PATIENTS[:4].to_csv("new.csv", index=False)
+    risk = ward_run().risk(PATIENTS[:4])
+    for words in ([], ["--conditional"]):
+        said = explain("--groups", "habits=waist,sport", "--overwrite", *words)
+        assert f"{'Sampled conditional' if words else 'Exact interventional'} Shapley" in said
+        values = pd.read_csv("out/shap.csv")
+        assert list(values) == ["code", "baseline", "habits", "pulse", "site", "risk"]
+        np.testing.assert_allclose(values.iloc[:, 1:-1].sum(axis=1), risk)
+        named = {"habits": ["waist", "sport"]}
+        own = ward_run().explain(PATIENTS[:4], groups=named, conditional=bool(words))
+        np.testing.assert_allclose(values.habits, own.values.habits)
+    assert f"habits (Waist {PATIENTS.waist[0]:g} cm, " in Path("out/sentences.csv").read_text(
+        "utf-8"
+    )
+    assert "No predictors are correlated" in explain("--groups", "auto", "--overwrite")
+    with pytest.raises(InputError, match="as in size=waist,bmi"):
+        explain("--groups", "waist,sport", "--overwrite")
+
+
+@pytest.mark.parametrize("options", [{"groups": "auto"}, {"conditional": True}], ids=str)
+def test_a_model_with_no_stored_correlations_takes_them_from_the_background(options):
+    model = Model(ward_run().risk_model, ward_run().card.model_copy(update={"copula": None}))
+    with pytest.raises(InputError, match="does not store how its predictors are correlated"):
+        model.explain(PATIENTS[:2], **options)
+    with pytest.raises(InputError, match=r"needs 20 patients or more\. It has 10"):
+        model.explain(PATIENTS[:2], PATIENTS[:10], **options)
+    found = model.explain(PATIENTS[:2], PATIENTS.assign(pulse=PATIENTS.waist - 20), **options)
+    assert ("waist + pulse" in found.values) == ("groups" in options)
+    assert found.additivity_error < 1e-9

@@ -38,7 +38,7 @@ def scored(source, schema=SCHEMA):
             batch.lines,
             batch.values,
             batch.flags,
-            batch.lines if batch.identifiers is None else batch.identifiers,
+            batch.lines if batch.carried.empty else batch.carried.iloc[:, 0],
             strict=True,
         )
     ]

@@ -10,7 +10,7 @@ import pytest
 from support.planted import ward, ward_run
 
 from riskglass.core.errors import InputError
-from riskglass.explain import file
+from riskglass.explain import file, listing
 from riskglass.explain.file import Request
 from riskglass.read import batches, layout
 from riskglass.report.document import Section
@@ -81,6 +81,7 @@ def test_batches_change_no_byte_of_the_explanations(data, tmp_path, monkeypatch,
         return files, found.chosen.places.tolist(), found.sample.contributions.tolist()
 
     monkeypatch.setattr(file, "MOST_IN_A_GROUP", 10)
+    monkeypatch.setattr(listing, "MOST_LISTED", 12)
     files, chosen, sample = explained("whole")
     in_small_batches(monkeypatch)
     assert explained("parts") == (files, chosen, sample)
@@ -117,6 +118,7 @@ def peak_bytes(work, data):
 def test_peak_memory_does_not_grow_with_the_rows(tmp_path, monkeypatch, command, suffix, rows):
     monkeypatch.setattr(batches, "BATCH_CELLS", 2 * rows)
     monkeypatch.setattr(file, "MOST_IN_A_GROUP", 50)
+    monkeypatch.setattr(listing, "MOST_LISTED", 50)
     monkeypatch.setattr(file, "lime", partial(file.lime, draws=200))
     # With nothing to change there is no what-if, which is slow while memory is traced.
     monkeypatch.setattr(Model, "modifiable", ())

@@ -9,13 +9,15 @@ import typer
 
 from riskglass.cli import options
 from riskglass.cli.options import reads_a_table
+from riskglass.cli.predict import UNNAMED, Keep
 from riskglass.cli.terminal import console, progress_bars, show_findings
 from riskglass.core.errors import InputError
 
 if TYPE_CHECKING:
     from riskglass.spec.data import Reading
+    from riskglass.spec.explain import Grouping
 
-_FIGURES, _WHAT_IF = "Figures", "What if"
+_FIGURES, _WHAT_IF, _CORRELATED = "Figures", "What if", "Correlated predictors"
 
 
 class Scale(StrEnum):
@@ -36,6 +38,7 @@ def explain(
             "stored in the model.",
         ),
     ] = None,
+    keep: Keep = None,
     join: options.Join = None,
     mapped: options.Map = None,
     background_map: Annotated[
@@ -50,6 +53,23 @@ def explain(
         str | None,
         typer.Option("--level", metavar="LEVEL", help="Explain one level of a multiclass outcome."),
     ] = None,
+    groups: Annotated[
+        list[str] | None,
+        options.in_panel(
+            _CORRELATED,
+            "auto|NAME=A,B",
+            "Give one value to several predictors; repeat this for each group. auto takes the "
+            "groups of study.toml, or else finds them from the correlations.",
+        ),
+    ] = None,
+    conditional: Annotated[
+        bool,
+        typer.Option(
+            "--conditional",
+            help="Compare each patient only with likely combinations of values. This is slower.",
+            rich_help_panel=_CORRELATED,
+        ),
+    ] = False,
     rows: Annotated[
         list[str] | None,
         options.in_panel(
@@ -60,7 +80,7 @@ def explain(
         ),
     ] = None,
     ids: Annotated[
-        list[str] | None, options.in_panel(_FIGURES, "A,B", "The same, by the model's ID column.")
+        list[str] | None, options.in_panel(_FIGURES, "A,B", "The same, by their identifiers.")
     ] = None,
     figures: Annotated[
         bool, typer.Option(help="Draw the figures.", rich_help_panel=_FIGURES)
@@ -100,9 +120,12 @@ def explain(
         data=options.with_joins(data, join),
         background=background,
         scale="risk" if scale is Scale.risk else "log-odds",
+        groups=_groups_in(groups or []),
+        conditional=conditional,
         level=level,
         rows=_row_numbers(options.names_in(rows) or []),
         ids=options.names_in(ids) or (),
+        keep=options.names_in(keep) or (),
         modifiable=options.names_in(modifiable),
         threshold=threshold,
         figures=figures,
@@ -121,7 +144,24 @@ def explain(
         console.print("The model was not shown to do better than chance: these may explain noise.")
     count = counted(explained.totals.rows, "row")
     console.print(f"Explained {count} in {out}. Open {out / PAGE}", soft_wrap=True)
+    if not (explained.identifiers or keep):
+        console.print(UNNAMED)
     console.print(PRIVATE)
+
+
+def _groups_in(given: list[str]) -> "Grouping":
+    if given in ([], ["none"], ["auto"]):
+        return "auto" if given == ["auto"] else "none"
+    named: dict[str, list[str]] = {}
+    for item in given:
+        name, _, members = (part.strip() for part in item.partition("="))
+        if not (name and members) or name in named:
+            raise InputError(
+                f"Could not read --groups {item}. Write auto, or give each group a name of its "
+                "own, as in size=waist,bmi."
+            )
+        named[name] = options.names_in([members]) or []
+    return named
 
 
 def _row_numbers(parts: list[str]) -> list[int]:

@@ -12,12 +12,25 @@ from riskglass.cli.terminal import console, progress_bars, show_findings
 if TYPE_CHECKING:
     from riskglass.spec.data import Reading
 
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="A,B",
+        help="More columns to copy into the results. Patient identifiers are always copied.",
+    ),
+]
+UNNAMED = (
+    "No column was recognised as a patient identifier, so results are matched to the table by row "
+    "order. To copy a column into them, use --keep."
+)
+
 
 @reads_a_table
 def predict(
     model: options.ModelFile,
     data: Annotated[Path, typer.Argument(help="The patients. Columns are matched by name.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .csv or .parquet to write.")],
+    keep: Keep = None,
     join: options.Join = None,
     mapped: options.Map = None,
     overwrite: options.Overwrite = False,
@@ -39,7 +52,8 @@ def predict(
     with progress_bars() as progress:
         written = write_predictions(
             loaded, options.with_joins(data, join), out, overwrite=overwrite,
-            map=options.mapping_in(mapped), reading=reading, progress=progress,
+            keep=options.names_in(keep) or (), map=options.mapping_in(mapped), reading=reading,
+            progress=progress,
         )  # fmt: skip
     show_findings(written.findings)
     outcome, threshold = loaded.schema.outcome, loaded.risk_model.threshold
@@ -51,6 +65,8 @@ def predict(
     console.print(
         f"Wrote the {noun} of {target} for {counted(rows, 'row')} to {out}.", soft_wrap=True
     )
+    if not (written.identifiers or keep):
+        console.print(UNNAMED)
     if threshold is not None:
         at = percent(threshold.risk, 1) if noun == "risk" else f"{loaded.shown_threshold:.2f}"
         console.print(f"The threshold is {at}: {threshold.rule}.")

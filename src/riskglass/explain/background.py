@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-from scipy.optimize import linprog
 
 from riskglass.core.errors import InputError
 from riskglass.core.observations import count_patients, patients_in
@@ -68,7 +67,7 @@ def composite_background(
         values, risk, weight = values[giving], risk[giving], weight[giving]
         patient = np.unique(patient[giving], return_inverse=True)[1]
     pairs = zip(model.variables.predictors, values.T, strict=True)
-    banded = np.column_stack([_band(variable, column, patient) for variable, column in pairs])
+    banded = np.column_stack([in_bands(variable, column, patient) for variable, column in pairs])
     count = min(size, count_patients(patient) // SMALLEST_GROUP)
     groups = _similar_rows(_likeness(model, banded, risk), patient, count)
     weights = np.array([weight[rows].sum() for rows in groups]) / weight.sum()
@@ -114,7 +113,7 @@ def example_patients(model: RiskModel, background: Background) -> Floats:
     return background.values[list(dict.fromkeys(chosen))]
 
 
-def _band(variable: Variable, column: Floats, patient: Ints) -> Floats:
+def in_bands(variable: Variable, column: Floats, patient: Ints) -> Floats:
     """Replace each value by one that stands for five or more patients."""
     known = ~np.isnan(column)
     x, patient = column[known], patient[known]
@@ -321,6 +320,8 @@ def _reweighted(
     model: RiskModel, entries: Floats, weights: Floats, spare: Floats, target: Floats
 ) -> Background | None:
     """Move the least weight, to other entries or to spares, that brings the mean risk in line."""
+    from scipy.optimize import linprog
+
     pool = np.concatenate([entries, spare])
     risk = model.risk(pool)
     usable = np.isfinite(risk).all(axis=1)

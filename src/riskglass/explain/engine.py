@@ -19,6 +19,7 @@ from riskglass.explain.kernel.sieve import MOST_SIFTED
 from riskglass.explain.kernel.simd import LANES
 from riskglass.explain.kernel.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
 from riskglass.explain.kernel.walk import Trail
+from riskglass.explain.patterns import PatternTable
 
 # The most numbers that one block of mixed or predicted rows holds.
 BLOCK = 1 << 19
@@ -45,16 +46,20 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Solution:
-    """Values and their variances: (rows, predictors, outputs)."""
+    """Values and their variances: (rows, predictors, outputs). A group's are at its first."""
 
     values: Floats
     variances: Floats
     exact: bool
 
 
-def _codes(values: Floats) -> Ints:
-    """Whole numbers that are equal where values are, with all missing values alike."""
-    return np.ascontiguousarray(np.where(np.isnan(values), np.nan, values + 0.0)).view(np.int64)
+def _codes(values: Floats, game: Game) -> Ints:
+    """Whole numbers that are equal where a player's values are, with all missing values alike."""
+    codes = np.ascontiguousarray(np.where(np.isnan(values), np.nan, values + 0.0)).view(np.int64)
+    for leader in set(game.leaders[game.leaders != np.arange(len(game.leaders))].tolist()):
+        together = [row.tobytes() for row in codes[:, game.leaders == leader]]
+        codes[:, leader] = _keys(together).view(np.int64)
+    return np.ascontiguousarray(codes[:, game.players])
 
 
 def _keys(labels: list[bytes]) -> NDArray[np.uint64]:
@@ -89,7 +94,7 @@ class Engine:
 
     def differences(self, patients: Floats) -> Ints:
         """On how many players each patient differs from each entry."""
-        codes = _codes(patients[:, self.game.players])
+        codes = _codes(patients, self.game)
         return np.array([(row != self._rows.codes).sum(axis=1) for row in codes])
 
     def coalition_counts(self, differences: Ints) -> Ints:
@@ -99,19 +104,37 @@ class Engine:
         return np.where(differences <= self.game.exact_up_to, exact, sampled)
 
     def solve(self, patients: Floats) -> Solution:
-        game = self.game
-        rows, differences = self._describe(patients, numbered=False), self.differences(patients)
+        game, rows = self.game, self._describe(patients, numbered=False)
         found = np.zeros((len(patients), 2, len(game.players), game.link.outputs))
+        if self._patterns is None:
+            exact = self._solve_pairs(patients, rows, found)
+        else:
+            exact, curves = True, rows.effects[:, None] - self._rows.effects
+            found[:, 0] = (curves * self.weights[:, None, None]).sum(axis=1)
+            found[:, 0, :, 0] += self._patterns.values(rows.slots)
+        placed = np.zeros((2, *patients.shape, game.link.outputs))
+        placed[:, :, game.players] = found.swapaxes(0, 1)
+        return Solution(placed[0], placed[1], exact)
+
+    @cached_property
+    def _patterns(self) -> PatternTable | None:
+        if not self.game.linear:
+            return None
+        background = self._rows.slots, self.weights
+        return PatternTable.if_small(
+            self.branches, self._leaf_value, len(self.game.players), *background
+        )
+
+    def _solve_pairs(self, patients: Floats, rows: Rows, found: Floats) -> bool:
+        """Fill `found` pair by pair, and say whether all were solved exactly."""
+        game, differences = self.game, self.differences(patients)
         for some, entries in self._blocks(differences):
             pairs = self._pairs(patients[some], Rows._make(a[some] for a in rows), entries)
             if game.outside is not None:
                 predicted = self._predict(patients[some][0], pairs.patients, entries)
                 pairs = pairs._replace(outside=np.concatenate([pairs.outside, *predicted]))
             self._run(pairs, found[some])
-        placed = np.zeros((2, *patients.shape, game.link.outputs))
-        placed[:, :, game.players] = found.swapaxes(0, 1)
-        exact = game.linear or bool((differences <= self.game.exact_up_to).all())
-        return Solution(placed[0], placed[1], exact)
+        return game.linear or bool((differences <= game.exact_up_to).all())
 
     def leaves_reached(self, patient: Floats, entries: Ints) -> tuple[int, int]:
         """How many leaves are walked to and sifted for one patient; the cheapest solver is run."""
@@ -120,7 +143,7 @@ class Engine:
         return self._run(pairs._replace(linear=True), unused)
 
     def _describe(self, values: Floats, *, numbered: bool) -> Rows:
-        codes = _codes(values[:, self.game.players])
+        codes = _codes(values, self.game)
         labels = [
             f"{self._seed} {row if numbered else ''} ".encode() + code.tobytes()
             for row, code in enumerate(codes)
@@ -179,7 +202,9 @@ class Engine:
         step = max(2 * BLOCK // len(patient), 1)
         for start in range(0, len(entry), step):
             some = slice(start, start + step)
-            mixtures = np.where(held[some], patient, self.entries[entry[some]])
+            mixtures = np.where(
+                held[some][:, self.game.leaders], patient, self.entries[entry[some]]
+            )
             yield np.ascontiguousarray(self.game.outside(mixtures))
 
     def _run(self, pairs: Pairs, found: Floats) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Shapley values, with what they are values of."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy.special import stdtrit
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.records import Estimate, Floats, Ints
 from riskglass.core.schema import Schema
+from riskglass.core.wording import stated
+from riskglass.explain.groups import Group, leaders_of
 from riskglass.outcomes.base import OutcomeKind
 from riskglass.outcomes.kinds import kind_of
 from riskglass.stats.uncertainty import Clusters, mean
@@ -22,7 +24,7 @@ Scale = Literal["risk", "log-odds"]
 
 @dataclass(frozen=True)
 class Explanation:
-    """Interventional Shapley values per raw predictor: baseline + contributions = prediction.
+    """Shapley values per raw predictor: baseline + contributions = prediction.
 
     `patients` is (rows, predictors), coded. `contributions` and `standard_errors` are
     (rows, predictors, outputs), `baseline` is (outputs,) and `prediction` is (rows, outputs);
@@ -30,6 +32,9 @@ class Explanation:
     measure the sampling of orderings, not the uncertainty of the model. `index` labels the rows
     of every table, so that they line up with the user's own. `patient` says whose each row is,
     where that is known, and `weight` how much it counts in a mean.
+
+    Values are interventional unless `conditional`. Each of `groups` is one predictor here, with
+    its first member's column in `patients`; `ungrouped` then has the model's own columns.
     """
 
     schema: Schema
@@ -44,10 +49,56 @@ class Explanation:
     index: "Sequence[Hashable] | pd.Index | None" = None
     patient: Ints | None = None
     weight: Floats | None = None
+    conditional: bool = False
+    groups: tuple[Group, ...] = ()
+    ungrouped: Floats | None = None
 
     def __post_init__(self) -> None:
         if self.index is not None and len(self.index) != len(self.patients):
             raise ValueError(f"{len(self.index)} row labels for {len(self.patients)} patients")
+
+    def by_group(self, groups: Sequence[Group]) -> "Explanation":
+        """With one column for each group, from values that are at the place of its first member."""
+        if not groups:
+            return self
+        places = np.unique(leaders_of(groups, len(self.schema.names)))
+        standing = {group.places[0]: group.variable for group in groups}
+        players = tuple(standing.get(at, self.schema.predictors[at]) for at in places.tolist())
+        return replace(
+            self,
+            schema=Schema(predictors=players, outcome=self.schema.outcome),
+            patients=self.patients[:, places],
+            contributions=self.contributions[:, places],
+            standard_errors=self.standard_errors[:, places],
+            groups=tuple(groups),
+            ungrouped=self.patients,
+        )
+
+    @property
+    def method(self) -> str:
+        """The kind of values, for a sentence."""
+        kind = "conditional" if self.conditional else "interventional"
+        return f"{kind} Shapley values"
+
+    @property
+    def inputs(self) -> Floats:
+        """The patients as the model takes them."""
+        return self.patients if self.ungrouped is None else self.ungrouped
+
+    def group_at(self, place: int) -> Group | None:
+        name = self.schema.predictors[place].name
+        return next((group for group in self.groups if group.name == name), None)
+
+    def names_at(self, place: int) -> list[str]:
+        """The model's own predictors behind a column."""
+        group = self.group_at(place)
+        return group.names if group else [self.schema.names[place]]
+
+    def stated(self, row: int, place: int) -> str:
+        """A patient's value of a predictor, or values of a group, as they are read out."""
+        if group := self.group_at(place):
+            return group.stated(self.inputs[row])
+        return stated(self.schema.predictors[place], self.patients[row, place])
 
     @property
     def kind(self) -> OutcomeKind:
@@ -143,6 +194,8 @@ class Explanation:
             if variable.kind == "categorical":
                 codes = np.nan_to_num(self.patients[:, place], nan=-1).astype(int)
                 shown[:, place] = np.array([*variable.levels, "missing"], dtype=object)[codes]
+        for place in filter(self.group_at, range(shown.shape[1])):
+            shown[:, place] = [self.stated(row, place) for row in range(len(shown))]
         return shap.Explanation(
             values=contributions.copy(),
             base_values=baseline,

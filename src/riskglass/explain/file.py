@@ -9,31 +9,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskglass.cohort.new.carried import beside
 from riskglass.cohort.new.patients import NO_RISK, Batch, NewPatients, scorable
-from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
-from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats, Ints
 from riskglass.core.wording import counted, number
 from riskglass.execution.cluster import Cluster
+from riskglass.explain.copula import copula_for
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.grid import output_of
+from riskglass.explain.groups import groups_for
 from riskglass.explain.lime import Lime, lime
+from riskglass.explain.listing import Listing
 from riskglass.explain.shapley import Explainer
+from riskglass.explain.shown import choose
 from riskglass.explain.whatif import WhatIf, WhatIfQuery, question_for
-from riskglass.explain.words import patient_sentences, telling_rows
+from riskglass.explain.words import main_reasons, patient_sentences
 from riskglass.model.riskmodel import Background
 from riskglass.model.saved import SavedModel
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Map, Reading
+from riskglass.spec.explain import Grouping
 
-_BY_ROW = ("patients", "contributions", "standard_errors", "prediction")
+_BY_ROW = ("patients", "contributions", "standard_errors", "prediction", "ungrouped")
 # A row's values and words take far more memory than its cells.
 ROWS_AT_A_TIME = 8192
-MOST_CHOSEN = 50
 MOST_IN_A_GROUP = 5000
-_SEED = 0
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,12 @@ class Request:
     data: Source
     background: Path | None = None
     scale: Scale = "risk"
+    groups: Grouping | None = None
+    conditional: bool = False
     level: str | None = None
     rows: Sequence[int] = ()
     ids: Sequence[str] = ()
+    keep: Sequence[str] = ()
     modifiable: Sequence[str] | None = None
     threshold: float | None = None
     figures: bool = True
@@ -56,26 +61,37 @@ class Request:
     scheduler: str | None = None
 
 
+def _by_row(explanation: Explanation) -> dict[str, Floats]:
+    return {name: own for name in _BY_ROW if (own := getattr(explanation, name)) is not None}
+
+
 @dataclass(frozen=True)
 class ExplainedRows:
-    """Some of a file's patients, explained. `who` has each one's row, ID and perhaps line."""
+    """Some of a file's patients, explained.
 
-    who: pd.DataFrame
+    `places` are their rows in the file, from 0, and `named` the columns copied from it.
+    """
+
+    places: Ints
+    named: pd.DataFrame
     explanation: Explanation
     flags: tuple[str, ...]
     sentences: tuple[tuple[str, ...], ...]
     what_ifs: tuple[WhatIf, ...]
 
     @property
-    def places(self) -> Ints:
-        """Each one's row in the file, from 0."""
-        places: Ints = self.who.iloc[:, 0].to_numpy() - 1
-        return places
+    def who(self) -> pd.DataFrame:
+        """Each one's row, from 1, and then the columns of `named`."""
+        table = beside(self.named, pd.DataFrame({"row": self.places + 1}))
+        return table[["row", *table.columns[:-1]]]
 
     def take(self, some: Ints) -> "ExplainedRows":
-        arrays = {name: getattr(self.explanation, name)[some] for name in _BY_ROW}
+        arrays: dict[str, Any] = {
+            name: own[some] for name, own in _by_row(self.explanation).items()
+        }
         return ExplainedRows(
-            self.who.iloc[some],
+            self.places[some],
+            self.named.iloc[some],
             replace(self.explanation, **arrays),
             tuple(self.flags[at] for at in some),
             tuple(self.sentences[at] for at in some),
@@ -86,10 +102,12 @@ class ExplainedRows:
     def joined(parts: Sequence["ExplainedRows"]) -> "ExplainedRows":
         found = [part.explanation for part in parts]
         arrays: dict[str, Any] = {
-            name: np.concatenate([getattr(each, name) for each in found]) for name in _BY_ROW
+            name: np.concatenate([getattr(each, name) for each in found])
+            for name in _by_row(found[0])
         }
         return ExplainedRows(
-            pd.concat([part.who for part in parts], ignore_index=True),
+            np.concatenate([part.places for part in parts]),
+            pd.concat([part.named for part in parts], ignore_index=True),
             replace(found[0], exact=not arrays["standard_errors"].any(), **arrays),
             tuple(chain.from_iterable(part.flags for part in parts)),
             tuple(chain.from_iterable(part.sentences for part in parts)),
@@ -119,7 +137,8 @@ class Totals:
 class ExplainedFile:
     """`sample` is what the figures of the group show. `lime` covers the `chosen` rows only.
 
-    `output` is None where each patient's most probable level is meant.
+    `output` is None where each patient's most probable level is meant. `identifiers` are the
+    columns that name the patients.
     """
 
     request: Request
@@ -129,6 +148,8 @@ class ExplainedFile:
     sample: Explanation
     chosen: ExplainedRows
     lime: Lime
+    listing: Listing
+    identifiers: tuple[str, ...]
 
     @property
     def statement(self) -> str:
@@ -141,18 +162,26 @@ class ExplainedFile:
             if own
             else f"the {counted(entries, 'composite patient')} stored in the model"
         )
+        if found.conditional:
+            like = f"those of {own.name}" if own else "the model's cohort"
+            against = f"{entries:,} patients simulated to be like {like} (a Gaussian copula)"
         text = (
-            f"{'Exact' if self.totals.exact else 'Sampled'} interventional Shapley values of "
+            f"{'Exact' if self.totals.exact else 'Sampled'} {found.method} of "
             f"{scale}, against {against}. In each row, the baseline and the contributions add up "
             "to the prediction."
         )
         if not self.totals.exact:
             largest = number(self.totals.largest_standard_error, 4)
             text += f" The largest standard error is {largest}."
+        if found.groups:
+            text += f" Explained together: {'; '.join(each.listed for each in found.groups)}."
+        elif self.request.groups == "auto":
+            text += " No predictors are correlated strongly enough to be grouped."
         return text
 
     def method(self) -> dict[str, Any]:
         found, totals = self.sample, self.totals
+        stored = "stored copula" if found.conditional else "stored composites"
         return {
             "statement": self.statement,
             "outcome": found.schema.outcome.name,
@@ -161,7 +190,9 @@ class ExplainedFile:
             else found.schema.outcome.risk_levels,
             "exact": totals.exact,
             "scale": found.scale,
-            "background": "file" if self.request.background else "stored composites",
+            "conditional": found.conditional,
+            "groups": {each.name: each.names for each in found.groups},
+            "background": "file" if self.request.background else stored,
             "background_size": found.background_size,
             "rows": totals.rows,
             "rows_in_group_figures": len(found.patients),
@@ -187,11 +218,17 @@ class FileExplainer:
         self.cluster: Cluster | None = None
         self.output = None if request.level is None else output_of(model.schema, request.level)
         self.question = _question(model, request)
-        self.choice = choose(model, request, self.patients, self.output)
+        own = background if request.background else None
+        groups = groups_for(model, request.groups, own)
+        copula = copula_for(model, own) if request.conditional else None
+        asked = request.rows, request.ids
+        self.choice = choose(model, self.patients, *asked, self.output, MOST_IN_A_GROUP)
         # Only the risk itself is put into words, and only a trusted model's contributions.
         scales: list[Scale] = [request.scale, "risk"] if model.beats_chance else [request.scale]
         self.explainers = {
-            scale: Explainer(model.risk_model, background=self.background, scale=scale)
+            scale: Explainer(
+                model.risk_model, background=background, scale=scale, groups=groups, copula=copula
+            )
             for scale in dict.fromkeys(scales)
         }
 
@@ -199,10 +236,12 @@ class FileExplainer:
         """Hand `each` every batch of rows. Only those that the page shows are kept."""
         sample: list[ExplainedRows] = []
         chosen: list[ExplainedRows] = []
-        totals = Totals()
+        worst = self.model.risk_model.kind.worst_output
+        totals, listing = Totals(), Listing(worst if self.output is None else self.output)
         for batch in self.patients:
             for part in batch.in_parts(ROWS_AT_A_TIME):
-                rows = self._explained(part)
+                rows, in_risk = self._explained(part)
+                self._list(rows, in_risk, listing)
                 each(rows)
                 totals = totals.including(rows.explanation)
                 for kept, places in ((sample, self.choice.sample), (chosen, self.choice.chosen)):
@@ -212,7 +251,7 @@ class FileExplainer:
         shown = shown.take(np.searchsorted(shown.places, self.choice.chosen))
         cohort = None if self.request.background else self.model.card.cohort
         local = lime(
-            self.model.risk_model, shown.explanation.patients, self.background, cohort=cohort
+            self.model.risk_model, shown.explanation.inputs, self.background, cohort=cohort
         )
         return ExplainedFile(
             request=self.request,
@@ -222,9 +261,22 @@ class FileExplainer:
             sample=ExplainedRows.joined(sample).explanation,
             chosen=shown,
             lime=local,
+            listing=listing,
+            identifiers=tuple(self.patients.identifiers),
         )
 
-    def _explained(self, batch: Batch) -> ExplainedRows:
+    def _list(self, rows: ExplainedRows, in_risk: Explanation, listing: Listing) -> None:
+        known = scorable(in_risk.inputs)
+
+        def reasons(row: int) -> str:
+            told = known[row] and self.model.beats_chance
+            return main_reasons(in_risk, row, self.output) if told else ""
+
+        risks = np.where(known[:, None], in_risk.prediction, np.nan)
+        listing.add(rows.who, risks, rows.flags, reasons)
+
+    def _explained(self, batch: Batch) -> tuple[ExplainedRows, Explanation]:
+        """The rows on the scale that was asked for, and their explanation in risk."""
         values, trusted = np.ascontiguousarray(batch.values), self.model.beats_chance
         found = {
             scale: explainer.explain(
@@ -236,11 +288,12 @@ class FileExplainer:
             for scale, explainer in self.explainers.items()
         }
         explanation = found[self.request.scale]
+        others = self.explainers[self.request.scale].background
         in_risk = found.get("risk") or replace(
             explanation,
             scale="risk",
             prediction=self.model.risk_model.risk(values),
-            baseline=self.background.weights @ self.model.risk_model.risk(self.background.values),
+            baseline=others.weights @ self.model.risk_model.risk(others.values),
         )
         average = "the background's average" if self.request.background else "the average"
         sentences = tuple(
@@ -255,12 +308,15 @@ class FileExplainer:
         answers = self.question and what_ifs(
             self.question, values, trusted=trusted, progress=telling
         )
-        who = _who(batch, self.patients)
-        return ExplainedRows(who, explanation, tuple(batch.flags), sentences, answers or ())
+        who = batch.start + np.arange(len(values)), self.patients.named(batch)
+        return ExplainedRows(
+            *who, explanation, tuple(batch.flags), sentences, answers or ()
+        ), in_risk
 
     def _stage(self, scale: Scale) -> str:
         minutes = len(self.patients) // self.explainers[scale].affordable_patients(60)
-        smaller = "; a smaller background is quicker" if self.request.background else ""
+        slows = self.request.background and not self.request.conditional
+        smaller = "; a smaller background is quicker" if slows else ""
         wait = f" (about {minutes:,} minutes of one core{smaller})" if minutes >= 2 else ""
         return f"Explaining the {scale}{wait}"
 
@@ -279,18 +335,9 @@ def _question(model: SavedModel, request: Request) -> WhatIfQuery | None:
     )
 
 
-def _who(batch: Batch, patients: NewPatients) -> pd.DataFrame:
-    who = pd.DataFrame({"row": batch.start + 1 + np.arange(len(batch.lines))})
-    if patients.identifier:
-        who.insert(1, patients.identifier, batch.identifiers, allow_duplicates=True)
-    if patients.survey.gaps:
-        who.insert(who.shape[1], "line", batch.lines, allow_duplicates=True)
-    return who
-
-
 def without_unknown(explanation: Explanation) -> Explanation:
     """The explanation with NaN for each row that has no known predictor."""
-    unknown = ~scorable(explanation.patients)
+    unknown = ~scorable(explanation.inputs)
     contributions, prediction = explanation.contributions.copy(), explanation.prediction.copy()
     contributions[unknown] = prediction[unknown] = np.nan
     return replace(explanation, contributions=contributions, prediction=prediction)
@@ -304,80 +351,3 @@ def what_ifs(
     none = WhatIf("no-risk", np.nan, np.nan, {}, NO_RISK)
     pairs = zip(answers, scorable(values), strict=True)
     return tuple(answer if known else none for answer, known in pairs)
-
-
-@dataclass(frozen=True)
-class ShownPatients:
-    """Rows from 0: those with figures of their own, and those in the figures of the group."""
-
-    chosen: list[int]
-    sample: Ints
-
-
-def choose(
-    model: SavedModel, request: Request, patients: NewPatients, output: int | None
-) -> ShownPatients:
-    """Rows with no risk are never shown. The first pass is also the one that checks the columns."""
-    unknown = np.concatenate(
-        [batch.start + np.flatnonzero(~scorable(batch.values)) for batch in patients]
-    )
-    if not (count := len(patients) - len(unknown)):
-        raise InputError(f"No row of {patients.source} has a known predictor, so none has a risk.")
-    drawn = np.random.default_rng(_SEED).choice(count, min(count, MOST_IN_A_GROUP), replace=False)
-    # From a place among the rows with a risk to a row of the file.
-    sample = np.sort(drawn + np.searchsorted(unknown - np.arange(len(unknown)), drawn, "right"))
-    asked = _asked_for(request, patients)
-    if empty := np.intersect1d(asked, unknown).tolist():
-        raise InputError(
-            f"{patients.source}, row {int(empty[0]) + 1}: {NO_RISK} Choose other rows."
-        )
-    return ShownPatients(asked or _telling(model, patients, sample, output), sample)
-
-
-def _asked_for(request: Request, patients: NewPatients) -> list[int]:
-    if strays := [row for row in request.rows if not 1 <= row <= len(patients)]:
-        raise InputError(
-            f"{patients.source} has no row {strays[0]}. Its patients are rows 1 to {len(patients)}."
-        )
-    if request.ids and not patients.identifier:
-        raise InputError(
-            setting("ids")
-            + f" needs the model's ID column, and {patients.source} has none. Use "
-            + setting("rows")
-            + "."
-        )
-    found: dict[str, list[int]] = {wanted: [] for wanted in request.ids}
-    for batch in patients if found else ():
-        for wanted, rows in found.items():
-            rows += (batch.start + np.flatnonzero(batch.identifiers == wanted)).tolist()
-            del rows[MOST_CHOSEN + 1 :]
-    chosen = [row - 1 for row in request.rows]
-    for wanted, rows in found.items():
-        if not rows:
-            raise InputError(
-                f"{patients.source}, column '{patients.identifier}': no row has '{wanted}'."
-            )
-        chosen += rows
-    chosen = list(dict.fromkeys(chosen))
-    if len(chosen) > MOST_CHOSEN:
-        raise InputError(
-            f"More than {MOST_CHOSEN} rows were chosen for figures, which is the limit. Every row "
-            "gets its values and sentences without being chosen."
-        )
-    return chosen
-
-
-def _telling(
-    model: SavedModel, patients: NewPatients, sample: Ints, output: int | None
-) -> list[int]:
-    """The rows of the file's lowest and highest risk, and of the middle one in the sample."""
-    rows, risks = np.empty(0, dtype=np.int64), np.empty((0, model.risk_model.outputs))
-    for batch in patients:
-        if not len(known := np.flatnonzero(scorable(batch.values))):
-            continue
-        rows = np.append(rows, batch.start + known)
-        risks = np.concatenate([risks, model.risk_model.risk(batch.values[known])])
-        kept = np.isin(rows, sample)
-        kept[risks.argmin(axis=0)] = kept[::-1][risks[::-1].argmax(axis=0)] = True
-        rows, risks = rows[kept], risks[kept]
-    return [int(rows[at]) for at in telling_rows(model.schema, risks, output)]

@@ -1,8 +1,8 @@
 """A prediction, taken apart into what the kernel can solve and what must be predicted for it.
 
-The players are the predictors that a model uses. A curve of one player is a table of effects.
-Trees, and curves of a few players (a BMI of height and weight), go to the walk. The rest
-(networks, columns of many players, outside engines) is predicted for every coalition.
+The players are the predictors that a model uses, or groups of them. A curve of one player is a
+table of effects. Trees, and curves of a few players (a BMI of height and weight), go to the walk.
+The rest (networks, columns of many players, outside engines) is predicted for every coalition.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -62,9 +62,12 @@ MixedCurves = dict[tuple[Players, int], list[Part]]
 
 @dataclass(frozen=True)
 class Game:
-    """`players` are predictors' places. `outside` maps rows of values to (rows, channels)."""
+    """`players` are predictors' places. A group plays under the place of its first member, which
+    `leaders` gives for every predictor. `outside` maps rows of values to (rows, channels).
+    """
 
     players: Ints
+    leaders: Ints
     link: KernelLink
     layout: Layout
     exact_up_to: int
@@ -81,8 +84,7 @@ class Game:
     @property
     def linear(self) -> bool:
         """Whether the prediction is a plain sum of curves and of leaves that are walked to."""
-        plain = self.channels == 1 and not self.link.to_risk
-        return plain and self.outside is None and not self.layout.sifts
+        return self.channels == 1 and not self.link.to_risk and self.outside is None
 
     def describe(self, values: Floats) -> tuple[Floats, Floats]:
         """The `slots` and `effects` of `Rows`."""
@@ -128,10 +130,11 @@ class _Mixer:
         game, variables = self._game, self._patients.shape[1]
         players = game.layout.sources[column]
         known = self._known.setdefault(players, {})
-        for bit, place in enumerate(game.players[list(players)].tolist() if not known else ()):
+        for bit, leader in enumerate(game.players[list(players)] if not known else ()):
             held = np.arange(1 << len(players)) >> bit & 1
-            own, other = self._patients[:, place, None, None], self._entries[:, place, None]
-            known[place] = np.where(held, own, other)
+            for place in np.flatnonzero(game.leaders == leader).tolist():
+                own, other = self._patients[:, place, None, None], self._entries[:, place, None]
+                known[place] = np.where(held, own, other)
         needed = {column}
         for place in range(column, variables - 1, -1):
             if place in needed and place not in known:
@@ -148,20 +151,22 @@ def _limit(asked: int | None, players: int, outside: bool) -> int:
 
 
 def model_game(
-    model: RiskModel, scale: Scale, steps: tuple[Step, ...], exact_up_to: int | None
+    model: RiskModel, scale: Scale, steps: tuple[Step, ...], leaders: Ints, exact_up_to: int | None
 ) -> Game:
     """The game of a model whose columns are computed by `steps`."""
     parts, constant, link = _parts(model, scale)
-    sources = column_sources(len(model.variables.predictors), steps)
+    sources = [
+        frozenset(leaders[list(own)].tolist()) for own in column_sources(len(leaders), steps)
+    ]
     players = _players(parts, sources)
     number = {place: player for player, place in enumerate(players.tolist())}
     by_column = [tuple(sorted(number[p] for p in places if p in number)) for places in sources]
     reserved = _reserved(parts, by_column, len(players))
     single, mixed, trees, outside = _sorted_parts(parts, by_column, set(reserved))
     limit = _limit(exact_up_to, len(players), bool(outside))
-    # The sieve needs the table of coalitions, which a plain sum can otherwise do without.
+    # The sieve needs the table of coalitions, which a plain sum can do without.
     plain = len(constant) == 1 and not link.to_risk and not outside
-    sifting = len(players) <= min(limit, 10 if plain else MOST_SIFTED)
+    sifting = not plain and len(players) <= min(limit, MOST_SIFTED)
     layout = Layout(by_column, reserved, len(constant), sifting=sifting)
     layout.constant += constant
     for (group, channel), curves in mixed.items():
@@ -179,7 +184,7 @@ def model_game(
         return margins
 
     function = predict if outside else None
-    return Game(players, link, layout, limit, steps, single, mixed, outside, function)
+    return Game(players, leaders, link, layout, limit, steps, single, mixed, outside, function)
 
 
 def _sorted_parts(

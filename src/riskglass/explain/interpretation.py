@@ -20,9 +20,11 @@ from riskglass.core.seeds import seed_for
 from riskglass.execution.cluster import Cluster
 from riskglass.explain import overview
 from riskglass.explain.background import example_patients
+from riskglass.explain.correlated import CorrelatedValues, correlated_values
 from riskglass.explain.dependence import Dependence, Surface, leading_curves, surface_of
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import some_rows
+from riskglass.explain.groups import Group
 from riskglass.explain.importance import (
     SHAPLEY,
     Permutation,
@@ -88,6 +90,7 @@ class Interpretation:
     lime: Lime | None
     examples: Examples
     overview: Overview
+    correlated: CorrelatedValues
 
     def summary(self) -> dict[str, Any]:
         """Aggregated numbers, fit for results.json. Risks and contributions are from 0 to 1."""
@@ -104,6 +107,7 @@ class Interpretation:
                 "baseline": dict(zip(levels, explanation.baseline.tolist(), strict=True)),
                 "mean_absolute": {name: dict(zip(levels, s, strict=True)) for name, s in sizes},
             },
+            **self.correlated.summary(),
             "permutation": {
                 "log_loss": self.permutation.loss,
                 "rows": self.permutation.rows,
@@ -177,20 +181,26 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
     ranking = _ranking(fit, allowed, permutation, local, jobs)
     named = [fit.dataset.schema.names.index(n) for n in dict.fromkeys(settings.dependence or ())]
     curves = _curves(fit, replace(allowed, curves=len(named) or allowed.curves), named or order)
+    correlated = CorrelatedValues()
+    if fit.beats_chance and not fit.card.ranking_only:
+        correlated = correlated_values(
+            fit, fit.plan, fit.explanation, seconds=allowed.seconds, jobs=jobs
+        )
     return Interpretation(
         effort=effort,
         figures=figures,
         asked=settings.add,
         trusted=fit.beats_chance,
-        sentences=_sentences(fit, allowed, order, permutation, ranking),
+        sentences=(*_sentences(fit, allowed, order, permutation, ranking), *correlated.sentences()),
         explanation=fit.explanation,
         permutation=permutation,
         ranking=ranking,
         curves=curves,
         surface=_surface(fit, allowed, curves) if "two-way-dependence" in figures else None,
         lime=local,
-        examples=_examples(fit, with_lime="lime" in figures, jobs=jobs),
+        examples=_examples(fit, correlated.groups, with_lime="lime" in figures, jobs=jobs),
         overview=_overview(fit, order, figures) if figures & _OF_THE_DATA else Overview(),
+        correlated=correlated,
     )
 
 
@@ -329,10 +339,12 @@ def _sentences(
     return (leading_sentence(fit.explanation, confirmed), *trends, *ranking_sentences(ranking))
 
 
-def _examples(fit: FittedCohort, *, with_lime: bool, jobs: int) -> Examples:
+def _examples(
+    fit: FittedCohort, groups: Sequence[Group], *, with_lime: bool, jobs: int
+) -> Examples:
     model, background = fit.risk_model, fit.stored_background
     patients = example_patients(model, background)
-    explanation = shapley_values(model, patients, seed=fit.plan.seed, jobs=jobs)
+    explanation = shapley_values(model, patients, groups=groups, seed=fit.plan.seed, jobs=jobs)
     outcome = model.variables.outcome
     count, ranked = len(patients), model.kind.ranked
     names = tuple(f"Example {row + 1}" for row in range(count))

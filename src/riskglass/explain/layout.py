@@ -53,10 +53,6 @@ class Layout:
         self._mixture_cells = 0
         self._walked, self._sifted = _NodeTable(), _NodeTable()
 
-    @property
-    def sifts(self) -> bool:
-        return self._sifted.nodes > 0
-
     def branches(self) -> tuple[Branches, Floats, NDArray[np.int32]]:
         """What the walk reads, then each of its leaves' value and channel."""
         roots, nodes, threshold, value, channel = self._walked.joined()

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from riskglass.core.records import Flags, Floats
+from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.explain.engine import Accuracy, Engine, Solution
 from riskglass.explain.explanation import Scale
@@ -103,17 +103,22 @@ class Router:
     """Solves a model against a background. Threads may share it."""
 
     def __init__(
-        self, model: RiskModel, background: Background, scale: Scale, accuracy: Accuracy
+        self,
+        model: RiskModel,
+        background: Background,
+        scale: Scale,
+        leaders: Ints,
+        accuracy: Accuracy,
     ) -> None:
         entries, background = len(background.weights), background.completed(model.marginal)
         self._completions_each = len(background.weights) / entries
         self._model, self._background = model, background
-        self._scale, self._accuracy = scale, accuracy
+        self._scale, self._leaders, self._accuracy = scale, leaders, accuracy
         steps, self._needed = _without_imputation(model)
         complete = self._complete(background.values)
         self._for_complete: list[Engine] = []
         if complete.any():
-            game = model_game(model, scale, steps, accuracy.exact_up_to)
+            game = model_game(model, scale, steps, leaders, accuracy.exact_up_to)
             self._for_complete.append(self._engine(game, complete))
         if not complete.all():
             self._for_complete.append(self._engine(self._general, ~complete))
@@ -159,7 +164,8 @@ class Router:
 
     @cached_property
     def _general(self) -> Game:
-        return model_game(self._model, self._scale, self._model.steps, self._accuracy.exact_up_to)
+        model, limit = self._model, self._accuracy.exact_up_to
+        return model_game(model, self._scale, model.steps, self._leaders, limit)
 
     @cached_property
     def _for_incomplete(self) -> Engine:

@@ -1,7 +1,8 @@
-"""Interventional Shapley values of the risk that the patient is told.
+"""Shapley values of the risk that the patient is told.
 
 A variable's value is the average change in prediction when it is switched from a background
-entry's value to the patient's, over every order of switching and every entry.
+entry's value to the patient's, over every order of switching and every entry. That is the
+interventional value; `conditional` has the other kind.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +18,14 @@ from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
 from riskglass.execution.cluster import Cluster
+from riskglass.explain.conditional import ConditionalGame
 from riskglass.explain.engine import Accuracy, Solution
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.game import score_is_log_odds
+from riskglass.explain.groups import Group, leaders_of
 from riskglass.explain.kernel.link import RISK_FLOOR
 from riskglass.explain.routing import Router
+from riskglass.model.copula import Copula
 from riskglass.model.marginal import averaged
 from riskglass.model.riskmodel import NO_BACKGROUND, Background, RiskModel
 from riskglass.model.threads import default_threads, in_threads
@@ -38,6 +42,8 @@ def shapley_values(
     *,
     background: Background | None = None,
     scale: Scale = "risk",
+    groups: Sequence[Group] = (),
+    copula: Copula | None = None,
     seed: int = 0,
     jobs: int | None = None,
     cluster: Cluster | None = None,
@@ -52,11 +58,16 @@ def shapley_values(
     coalition). Other pairs share about `orderings` random orderings for each patient, and get
     at least eight each; four times as many halve the standard errors. A patient's values depend
     on `seed`, and not on the other patients, on `jobs` (the number of threads) or on `cluster`.
+
+    Each of `groups` is one player, and gets one value. With a `copula` in place of the background,
+    the values are conditional, and always sampled.
     """
     explainer = Explainer(
         model,
         background=background,
         scale=scale,
+        groups=groups,
+        copula=copula,
         seed=seed,
         orderings=orderings,
         exact_up_to=exact_up_to,
@@ -76,26 +87,36 @@ class Explainer:
         *,
         background: Background | None = None,
         scale: Scale = "risk",
+        groups: Sequence[Group] = (),
+        copula: Copula | None = None,
         seed: int = 0,
         orderings: int = ORDERINGS,
         exact_up_to: int | None = None,
     ) -> None:
-        background = background or model.background
-        if background is None:
-            raise InputError(NO_BACKGROUND)
-
         if scale not in (scales := get_args(Scale)):
             raise InputError(f"There is no scale '{scale}'. The choices are {quoted(scales)}.")
-        self._model, self._scale, self._entries = model, scale, len(background.weights)
+        self._model, self._scale, self._groups = model, scale, tuple(groups)
+        leaders = leaders_of(groups, len(model.variables.names))
+        accuracy, self._conditional = Accuracy(seed, orderings, exact_up_to), copula is not None
+        self._router: Router | ConditionalGame
+        if copula is not None:
+            self._router = ConditionalGame(model, copula, self._averaged, leaders, accuracy)
+            background = self._router.background
+        elif (background := background or model.background) is None:
+            raise InputError(NO_BACKGROUND)
+        self.background, self._entries = background, len(background.weights)
         self._baseline = background.weights @ self._predictions(background.values, "background")
         self._stand_in = background.values[0]
         self._tolerance = _TOLERANCE if model.portable else _OUTSIDE_TOLERANCE
-        self._router = Router(model, background, scale, Accuracy(seed, orderings, exact_up_to))
+        if copula is None:
+            self._router = Router(model, background, scale, leaders, accuracy)
         self._anew = partial(
             Explainer,
             model,
             background=background,
             scale=scale,
+            groups=groups,
+            copula=copula,
             seed=seed,
             orderings=orderings,
             exact_up_to=exact_up_to,
@@ -116,14 +137,14 @@ class Explainer:
         solvers = _Threads(self._router.solve, jobs) if cluster is None else _Remote(cluster, self)
         patients = np.array(patients, dtype=float)
         if not self._model.imputes:
-            return self._where_defined(patients, solvers, progress)
+            return self._where_defined(patients, solvers, progress).by_group(self._groups)
         explanation = self._solved(patients, solvers, progress)
         if not explanation.additivity_error <= self._tolerance:
             raise ArithmeticError(
                 f"The contributions miss the prediction by {explanation.additivity_error:.3g}. "
                 "This is a fault in riskglass; please report it."
             )
-        return explanation
+        return explanation.by_group(self._groups)
 
     def _where_defined(
         self, patients: Floats, solvers: "_Threads | _Remote", progress: Progress
@@ -158,12 +179,15 @@ class Explainer:
             return model.calibrator.intercept + model.calibrator.slope * model.score(values)
         return np.asarray(logit(np.clip(model.risk(values), RISK_FLOOR, 1 - RISK_FLOOR)))
 
+    def _averaged(self, values: Floats) -> Floats:
+        return averaged(self._predict, values, self._model.marginal)
+
     def _predictions(self, values: Floats, what: str) -> Floats:
         _check_rows(values, self._model.variables, what)
         found = np.empty((len(values), len(self._model.variables.outcome.risk_levels)))
         for start in range(0, len(values), _ROWS_AT_A_TIME):
             rows = slice(start, start + _ROWS_AT_A_TIME)
-            found[rows] = averaged(self._predict, values[rows].copy(), self._model.marginal)
+            found[rows] = self._averaged(values[rows].copy())
         if len(unknown := np.flatnonzero(~np.isfinite(found).all(axis=1))):
             raise InputError(f"The model gives no risk for row {unknown[0] + 1} of the {what}.")
         return found
@@ -194,6 +218,7 @@ class Explainer:
             scale=self._scale,
             exact=exact,
             background_size=self._entries,
+            conditional=self._conditional,
         )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from riskglass.core.records import Floats
 from riskglass.core.schema import Outcome, Schema
-from riskglass.core.wording import number, percent, stated
+from riskglass.core.wording import number, percent
 from riskglass.explain.explanation import Explanation
 from riskglass.outcomes.kinds import kind_of
 
@@ -79,7 +79,7 @@ def patient_sentences(
     named = _worth_naming(parts, explanation.standard_errors[row, :, output], digits)
     for place in named:
         variable = explanation.schema.predictors[place]
-        value = stated(variable, explanation.patients[row, place])
+        value = explanation.stated(row, place)
         effect = _change(parts[place], digits)
         # A capital would change a name such as eGFR, so it does not open the sentence.
         subject = ("This patient’s " if variable.title[:1].islower() else "") + variable.title
@@ -89,6 +89,21 @@ def patient_sentences(
         effect = _change(rest, digits)
         sentences.append(f"Everything else together is associated with a {noun} {effect}.")
     return tuple(sentences)
+
+
+def main_reasons(explanation: Explanation, row: int, output: int | None) -> str:
+    """What a patient's sentences name, short enough for a table: "Waist (101 cm) +18; ..."."""
+    output = likeliest(explanation, row) if output is None else output
+    parts, errors = explanation.contributions[row], explanation.standard_errors[row]
+    digits, reasons = digits_for(explanation.baseline[output]), []
+    for place in _worth_naming(parts[:, output], errors[:, output], digits):
+        points = 100 * parts[place, output]
+        title, size = explanation.schema.predictors[place].title, number(points, digits)
+        reasons.append(
+            f"{title} ({explanation.stated(row, place)})\xa0{'+' if points > 0 else ''}{size}"
+        )
+    level = "" if explanation.kind.has_event else explanation.schema.outcome.levels[output]
+    return (f"For {level}: " if level and reasons else "") + "; ".join(reasons)
 
 
 def _times(risk: float, average: float) -> str:

@@ -8,6 +8,7 @@ from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate, Record
 from riskglass.core.sampling import SampleDesign, ranks_only
 from riskglass.core.summary import CohortSummary, VariableSummary
+from riskglass.model.copula import Copula
 from riskglass.model.printed import TotalsRow
 
 Provenance = Literal["developed", "published", "recalibrated"]
@@ -94,7 +95,8 @@ class ModelCard(Record):
     """Who the model was built on and how well it did. It holds no patient's record.
 
     `identifier` is the name of the ID column. `settings` is the resolved study.toml without its
-    data path, and `fingerprint` a hash of the training values. `reference` is for monitoring.
+    data path, and `fingerprint` a hash of the training values. `reference` is for monitoring, and
+    `copula` for explaining correlated predictors.
 
     A recalibrated model's `cohort`, `validated` and `fingerprint` are those of the cohort that it
     was recalibrated on, and `updated_from` has the earlier cohorts, the development one first.
@@ -115,6 +117,7 @@ class ModelCard(Record):
     versions: dict[str, str]
     fingerprint: str
     reference: Reference | None = None
+    copula: Copula | None = Field(default=None, exclude_if=lambda copula: copula is None)
     updated_from: tuple[Origin, ...] = ()
     totals: tuple[TotalsRow, ...] = Field(default=(), exclude_if=lambda rows: not rows)
 

@@ -11,6 +11,7 @@ from riskglass.explain.dependence import leading_curves
 from riskglass.explain.file import MOST_IN_A_GROUP, ExplainedFile
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE
 from riskglass.model.saved import SavedModel
+from riskglass.read.cells import brief
 from riskglass.report.document import Block, Bullets, Document, Findings, Paragraph, Section
 from riskglass.report.figures import dependence
 from riskglass.report.figures.catalogue import (
@@ -23,22 +24,27 @@ from riskglass.report.figures.display import Display
 from riskglass.report.figures.labels import ranked
 from riskglass.report.figures.lime import lime_bars, lime_heat_map
 from riskglass.report.figures.patient import Subject, force, waterfall
+from riskglass.report.listing import listing_sections
 from riskglass.report.page import draw, page, write_figure
 from riskglass.version import __version__
 
 PRIVATE = "These files show single patients. Keep them as you keep the patient table."
 # Under this many figures, starting other processes takes longer than drawing.
 _WORTH_WORKERS = 30
+_SHORT_LIST = 50
 
 
 def write_page(model: SavedModel, explained: ExplainedFile, path: Path, progress: Progress) -> None:
     """Write the page, and its figures into a folder beside it."""
     sections = [
         _about(model, explained),
-        *(_patient(explained, turn) for turn in range(len(explained.chosen.who))),
+        *(_patient(explained, turn) for turn in range(len(explained.chosen.places))),
     ]
     if explained.request.figures:
         sections.append(_group(model, explained))
+    # A long list would push the figures out of sight.
+    at = 1 if explained.totals.rows <= _SHORT_LIST else len(sections)
+    sections[at:at] = listing_sections(model, explained)
     file, _ = parted(explained.request.data)
     document = Document(
         kind="Explanations for single patients: not for sharing",
@@ -78,21 +84,28 @@ def _about(model: SavedModel, explained: ExplainedFile) -> Section:
         if explained.request.threshold is not None:
             text += f" The what-if uses yours, {percent(explained.request.threshold, 1)}."
         blocks.append(Paragraph(text, lead="The model's threshold."))
-    if (shown := len(explained.chosen.who)) < explained.totals.rows:
+    if (shown := len(explained.chosen.places)) < explained.totals.rows:
         text = (
-            f"The page has {shown} of the {explained.totals.rows:,} rows; choose "
-            "others with `riskglass explain --rows`. Every row is in sentences.csv and shap.csv."
+            f"Of the {explained.totals.rows:,} rows, the page shows {shown} in detail. Choose "
+            "others with `riskglass explain --ids` or `riskglass explain --rows`. Every row is in "
+            "sentences.csv and shap.csv."
         )
         blocks.append(Paragraph(text))
     return Section("about", "About this page", [*blocks, Findings(explained.findings)])
 
 
+def _name(explained: ExplainedFile, turn: int) -> str:
+    """Such as "MRN 0042 (row 5)". The row tells apart the visits of one patient."""
+    row, named = explained.chosen.places[turn] + 1, explained.chosen.named
+    if explained.identifiers and (own := named.iloc[turn, 0]):
+        return f"{explained.identifiers[0]} {brief(str(own))} (row {row})"
+    return f"Row {row}"
+
+
 def _patient(explained: ExplainedFile, turn: int) -> Section:
     chosen = explained.chosen
-    row, *others = (f"{value}" for value in chosen.who.iloc[turn])
-    known_by = ", ".join(map(" ".join, zip(chosen.who.columns[1:], others, strict=True)))
-    name = f"Row {row}" + (f" ({known_by})" if known_by else "")
-    subject = Subject(turn, name, f"row-{row}", output=explained.output)
+    stem = f"row-{chosen.places[turn] + 1}"
+    subject = Subject(turn, _name(explained, turn), stem, output=explained.output)
     opening, *reasons = chosen.sentences[turn]
     blocks: list[Block] = [Paragraph("", lead=opening), Bullets(reasons)]
     if chosen.flags[turn]:
@@ -111,12 +124,13 @@ def _patient(explained: ExplainedFile, turn: int) -> Section:
 def _group(model: SavedModel, explained: ExplainedFile) -> Section:
     explanation, output = explained.sample, explained.output
     blocks: list[Block] = [*group_displays(explanation, output)]
+    leading = [name for place in ranked(explanation) for name in explanation.names_at(place)]
     if not blocks:
         blocks.append(Paragraph(f"Figures of a group need {FEWEST_FOR_A_GROUP} rows or more."))
     elif curves := leading_curves(
         model.risk_model,
-        explanation.patients,
-        [p for p in ranked(explanation) if model.schema.names[p] in model.predictors],
+        explanation.inputs,
+        [model.schema.names.index(name) for name in leading if name in model.predictors],
         count=MOST_CURVES,
         most=300,
     ):
@@ -128,7 +142,7 @@ def _group(model: SavedModel, explained: ExplainedFile) -> Section:
             "rows, drawn with a fixed seed. Every row is in shap.csv."
         )
         blocks.insert(0, Paragraph(text))
-    if len(explained.chosen.who) > 1:
-        names = [f"Row {row + 1}" for row in explained.chosen.places]
+    if (count := len(explained.chosen.places)) > 1:
+        names = [_name(explained, turn) for turn in range(count)]
         blocks.append(lime_heat_map(explained.lime, names, output=output))
     return Section("group", "The patients together", blocks)

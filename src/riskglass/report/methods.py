@@ -345,11 +345,16 @@ def _explained(results: Results, interpretation: Interpretation | None) -> str:
         return ""
     if results.ranking_only:
         return "The model was explained by permutation importance in held-out patients."
-    found = interpretation.explanation
+    found, correlated, more = interpretation.explanation, interpretation.correlated, ""
+    if correlated.groups:
+        listed = "; ".join(group.listed for group in correlated.groups)
+        more += f" Shapley values were also computed with these predictors as groups: {listed}."
+    if correlated.conditional:
+        more += " Conditional Shapley values were estimated with a Gaussian copula."
     return (
         f"The final model was explained by {'exact' if found.exact else 'sampled'} interventional "
         f"Shapley values of the risk in {counted(len(found.patients), 'patient')}, and by "
-        "permutation importance in held-out patients."
+        f"permutation importance in held-out patients.{more}"
     )
 
 

@@ -24,6 +24,7 @@ from riskglass.spec.analyses import (
     Variant,
 )
 from riskglass.spec.data import ColumnSettings, Criterion, Derive, Reading
+from riskglass.spec.explain import ExplainSettings
 from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
 from riskglass.spec.section import Level, StudySection
 from riskglass.spec.shape import Duration, Join, Redcap, Reshape
@@ -98,6 +99,7 @@ class Plan(StudySection):
     reweight: Reweight | None = None
     temporal: Temporal | None = None
     figures: FigureSettings | None = None
+    explain: ExplainSettings | None = None
     compare: Compare | None = None
     as_published: AsPublished | None = None
     describe: Describe | None = None

@@ -9,8 +9,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from riskglass.cohort.new.carried import beside
 from riskglass.core.files import refuse_if_taken, refuse_to_replace, staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
@@ -44,7 +46,7 @@ def write_explanations(
     refuse_to_replace([request.data, request.background], out)
     engines = [engine.name for engine in model.risk_model.engines]
     patients = model.stream(
-        request.data, map=request.map, reading=request.reading, progress=progress
+        request.data, keep=request.keep, map=request.map, reading=request.reading, progress=progress
     )
     background, notes = _background(model, request)
     work = FileExplainer(model, request, patients, background, progress)
@@ -96,21 +98,22 @@ def _tables(
 ) -> dict[str, pd.DataFrame]:
     explanation = without_unknown(rows.explanation)
     errors = replace(explanation, contributions=explanation.standard_errors).frame(request.level)
+    # A patient has a row for each level of a multiclass outcome.
+    named = rows.named.iloc[np.arange(len(rows.named)).repeat(len(errors) // len(rows.named))]
     tables = {
-        "shap.csv": explanation.frame(request.level),
-        _ERRORS: errors.iloc[:, :-1].drop(columns="baseline"),
+        "shap.csv": beside(named, explanation.frame(request.level)),
+        _ERRORS: beside(named, errors.iloc[:, :-1].drop(columns="baseline")),
     }
     words = {"explanation": [" ".join(own) for own in rows.sentences]}
     if question:
         words["what_if"] = [answer.sentence for answer in rows.what_ifs]
-        tables["what_if.csv"] = pd.concat([rows.who, question.frame(rows.what_ifs)], axis=1)
+        tables["what_if.csv"] = beside(rows.who, question.frame(rows.what_ifs))
     words["flags"] = list(rows.flags)
-    tables["sentences.csv"] = pd.concat([rows.who, pd.DataFrame(words)], axis=1)
+    tables["sentences.csv"] = beside(rows.who, pd.DataFrame(words))
     return tables
 
 
 def _lime_table(explained: ExplainedFile) -> pd.DataFrame:
     rules, level = explained.lime.frame(), explained.request.level
     rules = rules if level is None else rules[rules["level"] == level]
-    parts = explained.chosen.who.iloc[rules.index], rules
-    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return beside(explained.chosen.who.iloc[rules.index], rules)

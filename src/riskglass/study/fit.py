@@ -32,8 +32,11 @@ from riskglass.execution.cluster import connected
 from riskglass.execution.software import versions
 from riskglass.execution.workers import Workers, default_jobs
 from riskglass.explain.background import composite_background
+from riskglass.explain.copula import cohort_copula
+from riskglass.explain.correlated import check_explain
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.interpretation import explain_cohort
+from riskglass.explain.precompile import compiling_meanwhile
 from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
 from riskglass.monitor.reference import reference_of
@@ -190,10 +193,12 @@ def fit_cohort(
     dataset = cohort.dataset
     plan = resolve(plan, dataset)
     check_subgroups(cohort, plan.subgroups)
+    check_explain(plan, dataset)
     deadline = search_deadline(
         plan.search, started=started, jobs=workers.jobs, cells=dataset.values.size
     )
-    predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
+    with compiling_meanwhile(workers.jobs):
+        predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
     if plan.search.effort != "quick":
         # Idle, they would hold half a gigabyte to save a few seconds of drawing.
         workers.stop()
@@ -292,6 +297,7 @@ def _card(
         ),
         versions=versions(plan.search.learners or ()),
         fingerprint=fingerprint(cohort.dataset),
+        copula=cohort_copula(development.model, cohort.dataset),
         reference=reference_of(
             development.model,
             cohort.dataset,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from riskglass.cohort.new.carried import beside
 from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
 from riskglass.cohort.new.settings import in_trained_shape
@@ -19,10 +20,12 @@ from riskglass.core.messages import renamed
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.wording import counted
+from riskglass.explain.copula import copula_for
 from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
 from riskglass.explain.explanation import Explanation, Scale
 from riskglass.explain.file import what_ifs, without_unknown
 from riskglass.explain.grid import output_of
+from riskglass.explain.groups import groups_for
 from riskglass.explain.importance import Permutation, permutation_importance
 from riskglass.explain.lime import DRAWS, Lime, lime
 from riskglass.explain.shapley import shapley_values
@@ -36,6 +39,7 @@ from riskglass.read.batches import ReadMode
 from riskglass.read.cells import RawTable
 from riskglass.read.sources import Source, open_table
 from riskglass.spec.data import AS_FOUND, Map, Reading
+from riskglass.spec.explain import Grouping
 
 if TYPE_CHECKING:
     from riskglass.study.monitor import Monitoring
@@ -81,15 +85,26 @@ class Model(SavedModel):
         return risks["risk"] if self.risk_model.kind.has_event else risks
 
     def predict(
-        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
+        self,
+        data: Source,
+        *,
+        keep: Sequence[str] = (),
+        map: Map = None,
+        reading: Reading = AS_FOUND,
     ) -> PredictionTable:
         """Risks, the decision with its threshold, and a flag on each row that needs a look.
 
+        The table opens with the columns that identify patients, as text, and those in `keep`.
         A case-control model with no prevalence gives a `score` in place of the `risk`.
         """
         data = in_trained_shape(self, data, reading, map, "predict")
-        patients = self.stream(data, map=map, reading=reading)
+        patients = self.stream(data, keep=keep, map=map, reading=reading)
         table = _as_one(list(self.predictions(patients)), data)
+        if isinstance(data, pd.DataFrame) and data.columns.is_unique:
+            # A frame's own numbers and dates need not become text.
+            for place, name in enumerate(patients.carried):
+                if name in keep and name in data.columns:
+                    table.isetitem(place, data[name].array)
         return PredictionTable(table, (*self.cautions, *patients.findings))
 
     def predictions(self, patients: NewPatients) -> Iterator[pd.DataFrame]:
@@ -115,11 +130,7 @@ class Model(SavedModel):
             table["flags"] = batch.flags
             for caution in self.cautions:
                 table["caution"] = caution.message
-            if patients.survey.gaps:
-                table.insert(0, "line", batch.lines)
-            if patients.identifier and patients.identifier not in table:
-                table.insert(0, patients.identifier, batch.identifiers)
-            yield table
+            yield beside(patients.named(batch), table)
 
     def explain(
         self,
@@ -127,6 +138,8 @@ class Model(SavedModel):
         background: Source | None = None,
         *,
         scale: Scale = "risk",
+        groups: Grouping | None = None,
+        conditional: bool = False,
         map: Map = None,
         background_map: Map = None,
         reading: Reading = AS_FOUND,
@@ -137,6 +150,10 @@ class Model(SavedModel):
 
         Every row of `background` is used. Without one, patients are compared with the
         composites stored in the model. `map` is for `data`, and `background_map` for `background`.
+
+        `groups` gives one value to several predictors: {"size": ["waist", "bmi"]}, or "auto" for
+        those that are strongly correlated. With `conditional`, a patient is compared only with
+        combinations of values that the correlations make likely.
         """
         self.require_risks()
         data = in_trained_shape(self, data, reading, map, "predict")
@@ -145,7 +162,14 @@ class Model(SavedModel):
             None if background is None else self.background_of(background, reading, background_map)
         )
         explanation = shapley_values(
-            self.risk_model, values, background=own, scale=scale, jobs=jobs, progress=progress
+            self.risk_model,
+            values,
+            background=own,
+            scale=scale,
+            groups=groups_for(self, groups, own),
+            copula=copula_for(self, own) if conditional else None,
+            jobs=jobs,
+            progress=progress,
         )
         return replace(without_unknown(explanation), index=_index_of(data))
 
@@ -286,6 +310,7 @@ class Model(SavedModel):
         self,
         data: Source,
         *,
+        keep: Sequence[str] | None = None,
         map: Map = None,
         reading: Reading = AS_FOUND,
         cohort: bool = False,
@@ -295,11 +320,12 @@ class Model(SavedModel):
 
         A line of empty cells is a row, so that results line up with the file. A `cohort` is
         held whole and gets no result by row, so there such a line is skipped, as in a fit.
+        With `keep`, even if empty, batches carry the table's identifiers and those columns.
         """
         data = in_trained_shape(self, data, reading, map, "predict")
         table = open_table(data, reading, ReadMode(streamed=not cohort, empty_rows=not cohort))
         return CheckedPatients(
-            table, self.risk_model, self.card, reading, map=map, progress=progress
+            table, self.risk_model, self.card, reading, map=map, keep=keep, progress=progress
         )
 
     def values(

@@ -1,5 +1,6 @@
 """A file of patients in, a file of risks out, a batch of rows at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,13 +23,17 @@ _WRITERS = {".csv": csv_writer, ".txt": csv_writer, "": csv_writer, ".parquet": 
 
 @dataclass(frozen=True)
 class PredictionCounts:
-    """How many rows were scored, flagged, and at or above the threshold; and the first of them."""
+    """How many rows were scored, flagged, and at or above the threshold; and the first of them.
+
+    `identifiers` are the columns that were found to name the patients.
+    """
 
     rows: int
     flagged: int
     positive: int
     first_rows: pd.DataFrame
     findings: tuple[Finding, ...]
+    identifiers: tuple[str, ...]
 
 
 def write_predictions(
@@ -38,6 +43,7 @@ def write_predictions(
     *,
     overwrite: bool,
     reading: Reading,
+    keep: Sequence[str] = (),
     map: Map = None,
     progress: Progress = silent,
 ) -> PredictionCounts:
@@ -52,7 +58,7 @@ def write_predictions(
     rows = flagged = positive = 0
     first: list[pd.DataFrame] = []
     with staged(out, overwrite=overwrite) as draft, writer(draft) as write:
-        patients = model.stream(data, map=map, reading=reading, progress=progress)
+        patients = model.stream(data, keep=keep, map=map, reading=reading, progress=progress)
         for table in model.predictions(patients):
             write(table)
             if rows < FIRST_ROWS:
@@ -64,4 +70,5 @@ def write_predictions(
             if len(table) < len(patients):
                 progress("Scoring the patients", rows, len(patients))
     findings = (*model.cautions, *patients.findings)
-    return PredictionCounts(rows, flagged, positive, pd.concat(first, ignore_index=True), findings)
+    shown = pd.concat(first, ignore_index=True)
+    return PredictionCounts(rows, flagged, positive, shown, findings, tuple(patients.identifiers))

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from riskglass.clinical.naming import words
 from riskglass.cohort.identity.likeness import Ranks, intraclass_correlations, pairs_within
@@ -96,6 +97,44 @@ def find_identifiers(
         if naming is not None:
             found.append(Identifier(name, naming))
     return _beside_each_other(table, found, alike, given)
+
+
+def naming_results(
+    table: Table, written: Mapping[str, NDArray[Any]], *, given: str | None
+) -> list[str]:
+    """Which of these columns, each with its cells as `written`, say whose a result is.
+
+    A needless column costs little there, so a heading is believed even in a table of one row.
+    Codes, row numbers and personal details serve only where nothing better does.
+    """
+    found = {each.column: each.names for each in find_identifiers(table, written, given=given)}
+    for name, cells in written.items():
+        variable, values = table.variable(name), table.frame[name].dropna().drop_duplicates()
+        if name in found or variable.kind == "date" or variable.unit:
+            continue
+        if naming := _by_name(name, values) or _by_name(variable.label, values):
+            found[name] = naming
+        elif _one_code_each(pd.Series(cells[cells != ""], dtype=str), variable.kind == "numeric"):
+            found[name] = "code"
+
+    def of(*kinds: Naming) -> list[str]:
+        return [name for name in written if found.get(name) in kinds]
+
+    best = [*filter(None, [given]), *of("patient", "record")]
+    codes = [name for name in of("code") if table.frame[name].nunique() > len(table.frame) / 2]
+    return best or codes or of("personal") or of("row")
+
+
+def _one_code_each(texts: pd.Series, numeric: bool) -> bool:
+    """Whether the rows have different values such as P17, 0042 or 5830172."""
+    if not numeric:
+        coded = texts.str.fullmatch(r"[\w-]*\d[\w/-]*") & ~texts.str.fullmatch(r"\d+/\d+")
+    elif texts.str.fullmatch(r"\d+").all():
+        long = texts.str.len().min() >= 5 and not texts.str.endswith("0").all()
+        coded = texts.str.match(r"0\d") | long
+    else:
+        return False
+    return bool(texts.nunique() > 0.9 * len(texts) and coded.mean() > (0 if numeric else 0.8))
 
 
 def row_groups(column: pd.Series) -> Ints:

@@ -84,11 +84,15 @@ def same_name(name: str, unit: str, candidates: Sequence[str]) -> str | None:
 
 
 def with_parts(
-    table: Batches, predictors: Sequence[Variable], mapped: Mapping[str, str]
+    table: Batches,
+    predictors: Sequence[Variable],
+    mapped: Mapping[str, str],
+    kept: Collection[str] = (),
 ) -> Batches:
     """The table with the parts that the model needs, in place of the columns that hold them.
 
     `mapped` is --map, and may name such a column. A part that has a column of its own is left.
+    A column that is `kept` stays beside its parts.
     """
     held: dict[str, list[Variable]] = {}
     for each in predictors:
@@ -100,13 +104,15 @@ def with_parts(
         return table
 
     def names_of(heading: str) -> list[str]:
-        return [each.name for each in held[heading]] if heading in held else [heading]
+        parts = [each.name for each in held.get(heading, ())]
+        return [*parts, heading] if heading in kept or not parts else parts
 
     def split(column: RawColumn, wanted: Collection[str]) -> list[RawColumn]:
         if column.name not in held:
             return [column]
         parts = (each for each in held[column.name] if each.name in wanted)
-        return [part_of(column, each.part, each.name) for each in parts if each.part]
+        made = [part_of(column, each.part, each.name) for each in parts if each.part]
+        return [*made, column] if column.name in kept else made
 
     def read(wanted: Collection[str]) -> Iterator[RawTable]:
         headings = {name for name in table.names if not set(wanted).isdisjoint(names_of(name))}

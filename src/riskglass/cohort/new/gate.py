@@ -1,6 +1,6 @@
 """The gate for new patients. An odd cell flags its row; a misread column stops the batch."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -52,12 +52,13 @@ class CheckedPatients(NewPatients):
         reading: Reading,
         *,
         map: Mapping[str, str] | None = None,
+        keep: Sequence[str] | None = None,
         stop: bool = True,
         progress: Progress = silent,
     ) -> None:
         schema = without_outliers(model.variables, card.cohort)
         super().__init__(
-            table, schema, reading, map=map or {}, identifier=card.identifier,
+            table, schema, reading, map=map or {}, identifier=card.identifier, keep=keep,
             dropped=model.dropped, equation=None if model.imputes else model,
             imputed_how=model.imputed_how, progress=progress,
         )  # fmt: skip

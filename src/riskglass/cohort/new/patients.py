@@ -5,14 +5,16 @@ stops the reading. After that, each row can be coded by itself.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from riskglass.cohort.new.carried import beside, identifiers_in, kept_columns
 from riskglass.cohort.new.coding import JUST_OUTSIDE, MOST_CODES, Coded, code_column
 from riskglass.cohort.new.columns import find_columns, find_identifier, unformatted, with_parts
 from riskglass.cohort.new.mapping import Translation, split_map, translation
@@ -106,23 +108,22 @@ class Batch:
 
     `values` is (rows, predictors), with level positions for categories and NaN for missing.
     A row's flag says what was wrong with it and what was done, or is "". Flags quote cells, so
-    they are private; findings only count them. `identifiers` are the ID column as written.
-    `unusable` marks the values that were given and had to be set aside.
+    they are private; findings only count them. `carried` has the columns that are copied into
+    results, as written. `unusable` marks the values that were given and had to be set aside.
     """
 
     start: int
     lines: Ints
     values: Floats
     flags: NDArray[Any]
-    identifiers: NDArray[Any] | None
+    carried: pd.DataFrame
     unusable: Flags
 
     def in_parts(self, rows: int) -> Iterator["Batch"]:
         for first in range(0, len(self.lines), rows):
             some = slice(first, first + rows)
-            named = None if self.identifiers is None else self.identifiers[some]
             arrays = self.lines[some], self.values[some], self.flags[some]
-            yield Batch(self.start + first, *arrays, named, self.unusable[some])
+            yield Batch(self.start + first, *arrays, self.carried.iloc[some], self.unusable[some])
 
 
 @dataclass
@@ -160,7 +161,8 @@ class Tally:
 class NewPatients:
     """A table's rows in batches, in memory that does not grow with the table.
 
-    `map` is --map, by the model's names. `identifier` becomes the table's heading for it, or None.
+    `map` is --map, by the model's names. `identifier` is the model's ID column. Given a list to
+    `keep`, even an empty one, other identifiers are looked for too; all these are carried.
     `dropped` predictors are not looked for, and are missing. `equation` is the model, if it
     imputes nothing: a row that it cannot score is then left without any value.
     `imputed_how` is the model's, for the flags.
@@ -174,13 +176,15 @@ class NewPatients:
         *,
         map: Mapping[str, str] = {},
         identifier: str | None = None,
+        keep: Sequence[str] | None = None,
         dropped: Collection[str] = (),
         equation: RiskModel | None = None,
         imputed_how: Mapping[str, str] = {},
         progress: Progress = silent,
     ) -> None:
         asked = schema.only(set(schema.names) - set(dropped))
-        table = with_parts(table, asked.predictors, map)
+        kept = kept_columns(keep or (), table)
+        table = with_parts(table, asked.predictors, map, kept)
         self.source, self._table, self._schema, self._reading = table.source, table, schema, reading
         were_split = {each.part.column for each in asked.predictors if each.part}
         others = {name: text for name, text in map.items() if name not in were_split}
@@ -188,8 +192,11 @@ class NewPatients:
         found = find_columns(asked, table, {name: said[0] for name, said in self.mapped.items()})
         self.headings = dict(zip(asked.names, found, strict=True))
         spare = [name for name in table.names if name == identifier or name not in found]
-        self.identifier = find_identifier(identifier, spare)
+        given = find_identifier(identifier, spare)
         self.survey = survey(table, reading, progress)
+        others_named = [] if keep is None else [n for n in spare if n != schema.outcome.name]
+        self.identifiers = identifiers_in(table, others_named, reading, given=given)
+        self.carried = list(dict.fromkeys([*self.identifiers, *kept]))
         self.tallies = {each.name: Tally(self._translation(each)) for each in asked.predictors}
         self._equation, self._imputed_how, self._unknown = equation, imputed_how, 0
 
@@ -205,7 +212,7 @@ class NewPatients:
     def __iter__(self) -> Iterator[Batch]:
         self.tallies = {name: Tally(each.how) for name, each in self.tallies.items()}
         self._unknown, start, random = 0, 0, np.random.default_rng(0)
-        for raw in self._table.read({*self.headings.values(), self.identifier or ""}):
+        for raw in self._table.read({*self.headings.values(), *self.carried}):
             if len(raw.lines):
                 file = Conventions(raw, self._reading, self.survey.habits)
                 yield self._coded(file, start, random.random(len(raw.lines)))
@@ -228,8 +235,14 @@ class NewPatients:
                 flags[rows] += self._reworded(name, coded.flags)
                 flagged[rows] = True
         self._withhold_risks(values, unusable, flags)
-        identifiers = as_written(columns[self.identifier], file) if self.identifier else None
-        return Batch(start, lines, values, flags, identifiers, unusable)
+        cells = {name: as_written(columns[name], file) for name in self.carried}
+        carried = pd.DataFrame(cells, index=range(len(lines)), dtype=str)
+        return Batch(start, lines, values, flags, carried, unusable)
+
+    def named(self, batch: Batch) -> pd.DataFrame:
+        """What links each result to the table: the carried columns and, after a gap, the line."""
+        lines = pd.DataFrame({"line": batch.lines} if self.survey.gaps else {})
+        return beside(batch.carried, lines)
 
     def _reworded(self, name: str, flags: NDArray[Any]) -> NDArray[Any]:
         """A published equation assumes a value or goes without, where other models impute."""

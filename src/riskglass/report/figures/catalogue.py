@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Schema
+from riskglass.explain.correlated import CorrelatedValues
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.grid import grid_of, output_of
@@ -67,6 +68,7 @@ def group_displays(explanation: Explanation, output: int | None) -> Iterator[Dis
     grids = {
         place: grid_of(variables[place], explanation.patients[:, place], explanation.owners)
         for place in ranked(explanation, MOST_CURVES)
+        if not explanation.group_at(place)
     }
     if grids := {place: grid for place, grid in grids.items() if len(grid) > 1}:
         yield dependence.shapley_dependence(explanation, grids, output=output)
@@ -131,6 +133,7 @@ def cautioned(display: Display) -> Display:
 def _cohort(found: Interpretation) -> Iterator[Display]:
     yield contributions.importance_bars(found.explanation)
     yield contributions.beeswarm(found.explanation)
+    yield from _correlated(found.correlated)
     if "violin" in found.figures:
         yield contributions.layered_violin(found.explanation)
     if found.curves:
@@ -145,6 +148,27 @@ def _cohort(found: Interpretation) -> Iterator[Display]:
         yield rankings.permutation_plot(found.permutation)
     if "ranks" in found.figures and len(found.explanation.schema.names) > 1:
         yield rankings.rank_plot(found.ranking)
+
+
+def _correlated(found: CorrelatedValues) -> Iterator[Display]:
+    if found.by_group:
+        bars = contributions.importance_bars(found.by_group)
+        title, listed = "What moves the risk, by group", "; ".join(g.listed for g in found.groups)
+        caption = (
+            f"These predictors are changed together, and get one bar: {listed}. This avoids "
+            "combinations of them that no patient has. The example patients use the same groups. "
+        )
+        yield replace(bars, name="importance-grouped", title=title, caption=caption + bars.caption)
+    if found.conditional:
+        bars = contributions.importance_bars(found.conditional)
+        title = "What moves the risk, allowing for correlation"
+        caption = (
+            "These are conditional Shapley values, from a Gaussian copula. A predictor also gets "
+            "credit for what it tells of the others, even if the model does not use it. "
+        )
+        yield replace(
+            bars, name="importance-conditional", title=title, caption=caption + bars.caption
+        )
 
 
 def _examples(found: Interpretation) -> Iterator[Display]:

@@ -66,11 +66,16 @@ def importance_bars(explanation: Explanation) -> Display:
     table = pd.DataFrame(explanation.importance, columns=list(schema.outcome.risk_levels))
     table = table.add_prefix("mean_absolute_contribution_")
     table.insert(0, "predictor", schema.names)
+    meaning = (
+        "the predictor says much about the risk"
+        if explanation.conditional
+        else "the model leans on the predictor"
+    )
     caption = (
         f"Each bar is how far a predictor moves a patient's predicted risk, up or down, averaged "
         f"over {counted(len(explanation.patients), 'patient')} (the mean absolute Shapley value). "
         "Lines are 95% intervals for the choice of patients, with the model taken as fixed. "
-        "A long bar means that the model leans on the predictor, not that it is a cause. "
+        f"A long bar means that {meaning}, not that it is a cause. "
         "A rare finding can matter greatly to those who have it and still have a short bar."
     ) + _omissions(explanation, places)
     table = table.iloc[np.argsort(-size.mean(axis=1), kind="stable")]
@@ -200,6 +205,8 @@ def _by_row(
             figure.supxlabel(f"Contribution to each level's risk ({unit})", size=9)
         _key(figure, variables, shades)
 
+    if explanation.groups:
+        caption += " A group is coloured by its first predictor."
     caption += (
         f" For privacy, the {SMALLEST_GROUP - 1} most extreme patients at each end of a row are "
         "drawn with the next one."

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from riskglass.core.records import Floats
-from riskglass.core.wording import number, percent, stated
+from riskglass.core.wording import number, percent
 from riskglass.explain.explanation import Explanation
 from riskglass.explain.words import digits_for, likeliest, risk_of
 from riskglass.report.figures import labels
@@ -149,7 +149,7 @@ def _steps(explanation: Explanation, subject: Subject) -> _Steps:
     order = np.argsort(-np.abs(parts), kind="stable")[: np.count_nonzero(np.abs(parts) > 1e-10)]
     shown = order if len(order) <= _MOST_STEPS else order[: _MOST_STEPS - 1]
     titles = [schema.predictors[place].title for place in shown]
-    values = [stated(schema.predictors[p], explanation.patients[row, p]) for p in shown]
+    values = [explanation.stated(row, p) for p in shown]
     sizes = parts[shown]
     if rest := len(order) - len(shown):
         titles, values = [*titles, f"{rest} other predictors"], [*values, ""]

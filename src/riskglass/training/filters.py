@@ -1,6 +1,7 @@
 """Filters that choose which training rows to learn from. No held-out row ever meets them."""
 
 import math
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -33,6 +34,19 @@ def without_outliers(training: Training, deviations: float | None) -> Training:
     if deviations is None:
         return training
     return training.take(np.flatnonzero(~outlying(training, deviations).any(axis=1)))
+
+
+def with_sampled_controls(training: Training, per_event: int, seed: int) -> Training:
+    """A random sample of the outcome's commonest level, weighted to stand for all of it."""
+    control = training.response == np.bincount(training.response).argmax()
+    controls, size = np.flatnonzero(control), per_event * int((~control).sum())
+    if size >= len(controls):
+        return training
+    drawn = np.random.default_rng(seed).choice(controls, size, replace=False)
+    weight = np.where(control, 0.0, training.counts)
+    weight[drawn] = training.counts[drawn]
+    weight[drawn] *= training.counts[controls].sum() / weight[drawn].sum()
+    return replace(training, weight=weight).take(weight > 0)
 
 
 STARTS = 10

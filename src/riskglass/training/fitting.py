@@ -19,7 +19,7 @@ from riskglass.spec.procedure import Steps
 from riskglass.training.calibration import learn_calibrator
 from riskglass.training.candidates import COX_BASELINE, Candidate
 from riskglass.training.design import Design
-from riskglass.training.filters import filtered, without_outliers
+from riskglass.training.filters import filtered, with_sampled_controls, without_outliers
 from riskglass.training.scorer import Scorer
 from riskglass.training.splits import Split
 
@@ -72,6 +72,8 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
     seed = seed_for(task.seed, task.candidate.name, task.split.key)
     training = task.design.to_fit(dataset, task.split.train)
     training, offset = rows_to_learn_from(training, task.steps, seed)
+    if controls := task.candidate.settings.get("controls_per_event"):
+        training = with_sampled_controls(training, int(controls), seed)
     stages: Stages
     if task.candidate == COX_BASELINE:
         stages = fit_comparator(training)

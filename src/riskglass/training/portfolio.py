@@ -1,6 +1,5 @@
 """Which candidates a search tries, in the order that it tries them."""
 
-from dataclasses import replace
 from math import log2
 from typing import Any, get_args
 
@@ -20,6 +19,10 @@ _ROWS_FOR_ALL_ROUNDS = 3000
 _MULTICLASS_ROUNDS = 0.65
 # A forest's time and size would otherwise grow faster than the table.
 _ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
+# With more predictors than the first number, flexible learners get the best so many.
+_WIDE_TABLE, _SCREENED_TO = 60, 40
+# Beyond this many for each event, further patients without it add almost nothing to a fit.
+_CONTROLS_PER_EVENT = 20
 _TUNED_BY_DEFAULT = ("lightgbm", "xgboost")
 
 
@@ -110,14 +113,29 @@ def resolved(search: Search) -> Search:
     return search.model_copy(update={"trials": trials, "ensemble": ensemble})
 
 
-def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> list[Candidate]:
-    """Without a `schema`, sizes may differ, and there is none that needs an ordered outcome."""
+def candidates_for(
+    plan: Plan, *, rows: int, schema: Schema | None = None, events: int | None = None
+) -> list[Candidate]:
+    """Without a `schema`, sizes may differ, and there is none that needs an ordered outcome.
+
+    `events` counts the rows outside the outcome's commonest level.
+    """
     search = plan.search
     effort = get_args(Effort).index(search.effort)
     portfolio = list(_TIME_TO_EVENT if plan.follow_up else _PORTFOLIO)
     if schema and schema.outcome.ordered and rows <= LARGE_TABLE:
         portfolio.insert(1, _ORDERED)
-    usual = [_sized(each, rows, schema) for least, each in portfolio if least <= effort]
+    usual = [
+        each for least, each in portfolio if least <= effort or each.name in (search.finished or ())
+    ]
+    learned_from = rows
+    if search.learners is None and search.effort != "thorough":
+        if schema and len(schema.modelled) > _WIDE_TABLE and not plan.steps.selects:
+            usual = [_screened(each) for each in usual]
+        if events and rows > max(LARGE_TABLE, 2 * _CONTROLS_PER_EVENT * events):
+            usual = [each.with_settings(controls_per_event=_CONTROLS_PER_EVENT) for each in usual]
+            learned_from = (1 + _CONTROLS_PER_EVENT) * events
+    usual = [_sized(each, learned_from, schema) for each in usual]
     if search.time_budget and rows > LARGE_TABLE:
         # After the quickest candidate, the boosters: on a large table they matter most.
         usual[1:] = sorted(usual[1:], key=lambda each: "rounds" not in each.settings)
@@ -150,8 +168,15 @@ def candidates_for(plan: Plan, *, rows: int, schema: Schema | None = None) -> li
     return candidates
 
 
+def _screened(candidate: Candidate) -> Candidate:
+    """Straight lines are quick on any number of predictors, and can use many weak ones."""
+    if candidate.learner in ("ridge", "lasso"):
+        return candidate
+    return candidate.with_settings(screened_to=_SCREENED_TO)
+
+
 def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
-    predictors = len(schema.names) if schema else 1
+    predictors = int(candidate.settings.get("screened_to") or (len(schema.names) if schema else 1))
     usual = LEARNERS[candidate.learner].defaults | candidate.settings
     sized: dict[str, Setting] = {}
     if "rounds" in candidate.settings:
@@ -161,7 +186,7 @@ def _sized(candidate: Candidate, rows: int, schema: Schema | None) -> Candidate:
     elif "trees" in candidate.settings:
         most = {"row_share": _ROWS_PER_TREE / rows, "column_share": _COLUMNS_PER_SPLIT / predictors}
         sized = {name: float(f"{x:.2g}") for name, x in most.items() if x < float(usual[name])}
-    return replace(candidate, settings=candidate.settings | sized)
+    return candidate.with_settings(**sized)
 
 
 def _booster_for(rows: int, usual: dict[str, Any], *, multiclass: bool) -> dict[str, Setting]:

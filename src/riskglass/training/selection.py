@@ -24,6 +24,10 @@ Features = tuple[Feature, ...]
 _LIGHT: dict[str, Setting] = {
     "penalty": 10.0, "rounds": 80, "learning_rate": 0.1, "trees": 50, "epochs": 15,
 }  # fmt: skip
+# With few cuts to choose from, a number has little more chance of a lucky split than a category.
+_SCREENING: dict[str, Setting] = {
+    "rounds": 100, "learning_rate": 0.1, "bins": 15, "column_share": 0.3, "row_share": 1.0,
+}  # fmt: skip
 _CURVE_FOLDS = 3
 _ROWS_FOR_IMPORTANCE = 400
 # Above this many, predictors are dropped a fifth at a time.
@@ -173,6 +177,14 @@ def select_predictors(
     sizes = selector.fit(kept, outer.whole).built_in()
     shares = dict(zip(_names(kept), (sizes / (sizes.sum() or 1)).tolist(), strict=True))
     return found.model_copy(update={"importance": shares})
+
+
+def screened(dataset: Dataset, design: Design, count: int, *, seed: int) -> Design:
+    """With only the `count` predictors that gain most in a short run of boosting."""
+    training = design.training(dataset)
+    fitted = LEARNERS["lightgbm"].fit(training, _SCREENING, seed)
+    best = np.argsort(-built_in_importance(fitted, training), kind="stable")[:count]
+    return replace(design, features=tuple(design.features[place] for place in np.sort(best)))
 
 
 def _eliminated(selector: _Selector, outer: OuterSplit) -> Selection:

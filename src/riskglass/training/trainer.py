@@ -17,7 +17,7 @@ from riskglass.training.candidates import BASELINE, COX_BASELINE, Candidate
 from riskglass.training.design import Design, learn_design
 from riskglass.training.fitting import FitTask, StageScores, try_fit
 from riskglass.training.imputation import Imputations
-from riskglass.training.selection import Selection, select_predictors
+from riskglass.training.selection import Selection, screened, select_predictors
 from riskglass.training.splits import OuterSplit, Split
 from riskglass.training.tuning import TuneTask, tune
 
@@ -58,6 +58,14 @@ class _PrepareTask:
     steps: Steps
     selector: str
     metric: Metric
+    seed: int
+
+
+@dataclass(frozen=True)
+class _ScreenTask:
+    split: Split
+    design: Design
+    most: int
     seed: int
 
 
@@ -120,6 +128,8 @@ class Trainer:
         chosen = [candidate] * len(self.outers)
         try:
             prepared = self._prepare(steps, candidate.learner)
+            if most := int(candidate.settings.get("screened_to", 0)):
+                prepared = self._screen(prepared, most)
             if candidate.tuned:
                 folds = [tuple(task(candidate, s) for s in c.first_repeat) for c in self.outers]
                 chosen = self._run(tune, [TuneTask(f, self.plan.search.metric) for f in folds])
@@ -159,11 +169,22 @@ class Trainer:
         selector = learner if steps.selector == "own" else steps.selector
         key = (steps.model_dump_json(), selector)
         if key not in self._prepared:
-            splits = {s.key: s for outer in self.outers for s in (outer.whole, *outer.inner)}
-            metric, seed = self.plan.search.metric, self.plan.seed
+            splits, metric, seed = self._splits, self.plan.search.metric, self.plan.seed
             tasks = [_PrepareTask(s, steps, selector, metric, seed) for s in splits.values()]
             self._prepared[key] = dict(zip(splits, self._run(_prepare, tasks), strict=True))
         return self._prepared[key]
+
+    def _screen(self, prepared: dict[str, Preprocessing], most: int) -> dict[str, Preprocessing]:
+        key = ("screened to", str(most))
+        if key not in self._prepared:
+            splits, seed = self._splits, self.plan.seed
+            tasks = [_ScreenTask(s, prepared[s.key].design, most, seed) for s in splits.values()]
+            self._prepared[key] = dict(zip(splits, self._run(_screen, tasks), strict=True))
+        return self._prepared[key]
+
+    @property
+    def _splits(self) -> dict[str, Split]:
+        return {s.key: s for outer in self.outers for s in (outer.whole, *outer.inner)}
 
     def _run(
         self, function: Callable[[Dataset, Task], Result | Failure], tasks: Sequence[Task]
@@ -187,6 +208,13 @@ def _prepare(dataset: Dataset, task: _PrepareTask) -> Preprocessing | Failure:
     seed = seed_for(task.seed, "imputation", task.split.key)
     imputations = Imputations.of(dataset, task.split.train, seed=seed)
     return replace(prepared, design=replace(prepared.design, imputations=imputations))
+
+
+def _screen(dataset: Dataset, task: _ScreenTask) -> Preprocessing:
+    seed = seed_for(task.seed, "screening", task.split.key)
+    return Preprocessing(
+        screened(dataset.take(task.split.train), task.design, task.most, seed=seed)
+    )
 
 
 def _designed(dataset: Dataset, task: _PrepareTask) -> Preprocessing | Failure:

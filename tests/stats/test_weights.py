@@ -32,6 +32,7 @@ from riskglass.stats import (
     proportional_odds,
     roc,
     smoothing,
+    splines,
     summaries,
     survival,
     uncertainty,
@@ -221,6 +222,9 @@ CASES = {
         smoothing.smooth(r.event, r.risk, r.patients), r.risk, r.patients, seed=0
     ),
     smoothing.smooth: smooth,
+    splines.restricted_cubic: lambda r: (
+        r.weight @ splines.restricted_cubic(r.columns[:, 0], 4, weight=r.weight)
+    ),
     uncertainty.mean: lambda r: uncertainty.mean(r.risk, r.patients),
     summaries.quantile: lambda r: summaries.quantile(
         r.columns[:, 0], [0, 0.1, 0.5, 0.77, 1], weight=r.weight
@@ -239,8 +243,10 @@ NOT_ESTIMATORS = {
     "calibration": "log_odds",
     "classification": "kappa macro_f1 matthews",
     "differences": "largest mean_difference pairs share_difference t_test",
+    "likelihood_ratio": "likelihood_ratio",
     "logistic": "log_shares maximise repeats_earlier",
     "losses": "log_losses",
+    "meta_analysis": "random_effects",
     "optimism": "corrected_by patient_resamples",
     "proportional_odds": "log_probabilities log_widths",
     "proportions": "clopper_pearson wilson",

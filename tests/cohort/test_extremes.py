@@ -112,9 +112,9 @@ def test_the_equation_of_a_clipped_number_gives_the_models_risks():
     frame = frame.assign(ill=(rng.logistic(size=300) < logit) * 1)[["level", "grade", "ill"]]
     run = riskglass.fit(frame, "ill", learners=["ridge"], effort="quick", jobs=1)
     equation = equation_of(run.risk_model)
-    level, grade = equation.terms
-    score = equation.intercept[0] + level.coefficients[0, 0] * frame.level.clip(*level.limits)
-    score += grade.coefficients[frame.grade - 1, 0]
+    level, (slope, *grades) = equation.inputs[0], (t.coefficients[0] for t in equation.terms)
+    score = equation.intercept[0] + slope * frame.level.clip(*level.limits)
+    score += np.array([0, *grades])[frame.grade - 1]
     np.testing.assert_allclose(expit(score), run.risk_model.risk(run.cohort.dataset.recorded)[:, 0])
     assert level.span == level.limits
 

@@ -101,13 +101,18 @@ def coded(effects, rows):
     return cohort_of(pd.DataFrame({"q": codes + 1, "x": rng.normal(size=rows), "ill": ill}))
 
 
+def added_by_level(model):
+    terms = (term for term in equation_of(model).terms if term.predictors == ("q",))
+    return np.array([0, *(term.coefficients.item() for term in terms)])
+
+
 @pytest.mark.parametrize("learner", ["logistic", "ridge", "lasso", "backward"])
 def test_codes_do_not_act_in_a_straight_line(learner):
     effects = [-1.5, 1, -1.5, 1, -1.5]
     model = built(coded(effects, 1501).dataset, (learner,)).model
     risk = model.risk(np.c_[np.arange(5.0), np.zeros(5)])[:, 0]
     np.testing.assert_allclose(risk, expit(effects), atol=0.07)
-    added = equation_of(model).terms[0].coefficients[:, 0]
+    added = added_by_level(model)
     np.testing.assert_allclose(expit(added + np.log(risk[0] / (1 - risk[0]))), risk, atol=1e-6)
 
 
@@ -119,6 +124,6 @@ def test_each_code_has_its_own_odds_ratio():
 
 def test_a_grade_that_acts_in_a_straight_line_costs_one_coefficient():
     model = built(coded([-1, -0.5, 0, 0.5, 1], 601).dataset, ("logistic",)).model
-    steps = np.diff(equation_of(model).terms[0].coefficients[:, 0])
+    steps = np.diff(added_by_level(model))
     np.testing.assert_allclose(steps, steps[0])
     assert steps[0] == pytest.approx(0.5, abs=0.15)

@@ -89,7 +89,8 @@ def test_gaps_are_treated_as_the_model_treats_them(data, imputation, missing):
     steps = {"imputation": imputation, "calibration": "none"}
     equation = equation_of(built(cohort.dataset, ["logistic"], steps=steps).model)
     found = [math.log(t.odds_ratio.estimate) / 10 for t in odds_ratios(cohort, imputation).terms]
-    assert found == pytest.approx([t.coefficients.item() for t in equation.terms], abs=1e-5)
+    slopes = [t.coefficients.item() for t in equation.terms if t.text in ("age", "marker")]
+    assert found == pytest.approx(slopes, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -113,8 +114,8 @@ def test_the_reference_can_be_set(data):
     ward = read_table(frame, columns={"ward": ColumnSettings(reference="C")}).variable("ward")
     cohort = cohort_of(frame, outcome, variables=[ward])
     assert [term.contrast for term in odds_ratios(cohort).terms[1:]] == ["a vs c", "b vs c"]
-    term = equation_of(built(cohort.dataset, ["logistic"]).model).terms[1]
-    assert (term.coefficients[:, 0] == 0).tolist() == [False, False, True]
+    terms = equation_of(built(cohort.dataset, ["logistic"]).model).terms[1:]
+    assert [term.text for term in terms] == ["ward == 'a'", "ward == 'b'"]
     with pytest.raises(InputError, match="'ward' has no level 'd' to be its reference"):
         read_table(frame, columns={"ward": ColumnSettings(reference="d")})
 

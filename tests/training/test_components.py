@@ -48,15 +48,9 @@ def test_the_equation_of_a_model_on_components_gives_its_risks():
     sample = planted(300, missing=0.1)
     model = built(sample, steps={"components": 4, "curves": {"visits": CURVE}}).model
     equation = equation_of(model)
-    score = np.full(len(sample), equation.intercept[0])
-    for term in equation.terms:
-        x, slopes = (
-            sample.values[:, sample.schema.names.index(term.variable.name)],
-            term.coefficients,
-        )
-        known = np.nan_to_num(x)
-        added = known * slopes[0, 0] if len(slopes) == 1 else slopes[known.astype(int), 0]
-        score += np.where(np.isnan(x), term.missing[0], added)
+    terms = equation.values(dict(enumerate(sample.values.T)), equation.terms)
+    score = equation.intercept[0] + terms @ [term.coefficients[0] for term in equation.terms]
+    assert {len(term.predictors) for term in equation.terms} == {1}
     assert expit(score) == pytest.approx(model.risk(sample.values)[:, 0])
 
 

@@ -1,97 +1,212 @@
-"""A logistic model written out, so that a risk can be worked out by hand."""
+"""An additive model written out, so that a risk can be worked out by hand."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
+from pydantic import Field
 
 from riskglass.core.records import FloatArray, Floats, Record
 from riskglass.core.schema import Variable
-from riskglass.core.transforms import compute_columns
+from riskglass.core.transforms import Step, column_sources, compute_columns
+from riskglass.core.wording import percent
+from riskglass.model.card import ModelCard
+from riskglass.model.expansion import Expansion, Reading, columns_given
 from riskglass.model.riskmodel import RiskModel
+from riskglass.outcomes.links import Link
+
+# With more, the splines of a search would fill pages that nobody could type in.
+MOST_SPLINE_TERMS = 80
 
 
-class EquationTerm(Record):
-    """What one predictor adds to each score.
+class EquationInput(Record):
+    """A raw or derived predictor, in `column`, and what is done to it before the terms.
 
-    `coefficients` is (1, scores), per unit of a number, or (levels, scores), where the first
-    level, or the reference that the user chose, adds 0.
-    `missing` is added instead for an unknown value; there is none if such a value is
-    imputed from the other predictors, or if the risks at its levels are averaged by their `shares`.
-    `span` is a number's rounded range. A number with `limits` is first held between them.
+    A missing value is replaced by `assume`, or `estimated` from the other predictors, or the risks
+    at its levels are averaged by their `shares`. With none of these there is no risk.
+    A number is then held between its `limits`. `span` is its rounded range.
     """
 
     variable: Variable
-    coefficients: FloatArray
-    missing: FloatArray | None
+    column: int = Field(exclude=True)
+    derived_from: tuple[str, ...] = ()
+    assume: float | None = None
+    estimated: bool = False
     shares: FloatArray | None = None
-    span: tuple[float, float] | None = None
     limits: tuple[float, float] | None = None
+    span: tuple[float, float] | None = None
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """A category's, or those of a column of 0 and 1."""
+        whole = self.variable.observed == (0, 1) and not self.variable.decimals
+        return self.variable.levels or (("0", "1") if whole or self.shares is not None else ())
+
+    @property
+    def if_missing(self) -> str:
+        if self.shares is not None:
+            shares = zip(self.levels, self.shares, strict=True)
+            weights = "; ".join(f"{level} {percent(x, 1)}" for level, x in shares if x)
+            return f"Work out the risk at each level, and average with these weights: {weights}"
+        if self.assume is not None:
+            levels = self.variable.levels
+            return f"Use {levels[int(self.assume)] if levels else f'{self.assume:z.12g}'}"
+        return "It is estimated from the other answers" if self.estimated else "There is no risk"
+
+
+class EquationTerm(Record):
+    """`text` is in the language of `Term`. There is one of `coefficients` for each score."""
+
+    text: str
+    predictors: tuple[str, ...]
+    column: int = Field(exclude=True)
+    coefficients: FloatArray
+    standard_error: float | None = None
 
 
 class Equation(Record):
-    """score = intercept + terms: the log-odds of each of `levels` against `reference`.
+    """score = intercept + each term times its coefficient, and `link` makes that a risk.
 
-    Ensemble weights, logistic recalibration and the correction for undersampling are folded in.
-    `isotonic` is the calibrator's further map of risks, if it has one.
+    With several classes, each of `levels` has a score against `reference`. Ensemble weights,
+    recalibration and the correction for undersampling are folded in. `isotonic` is the
+    calibrator's further map of risks, if it has one. `steps` compute the terms' columns.
     """
 
     reference: str
     levels: tuple[str, ...]
+    link: Link
     intercept: FloatArray
+    intercept_error: float | None = None
+    inputs: tuple[EquationInput, ...]
     terms: tuple[EquationTerm, ...]
     isotonic: FloatArray | None = None
+    model: RiskModel = Field(exclude=True, repr=False)
+    steps: tuple[Step, ...] = Field(exclude=True, repr=False)
 
     @property
     def multinomial(self) -> bool:
         """Whether each class has a score of its own."""
         return len(self.levels) > 1
 
+    @property
+    def plain_link(self) -> bool:
+        """Whether there is one score, and the link alone makes it a risk."""
+        return not self.multinomial and self.isotonic is None
 
-def _lines(model: RiskModel) -> tuple[Floats, dict[int, Floats]] | None:
-    """The calibrated score's intercept and each column's slope, if it is linear in them."""
-    intercept = model.calibrator.intercept.copy()
-    slopes: dict[int, Floats] = defaultdict(lambda: np.zeros(model.outputs))
-    for weight, member in zip(model.weights * model.calibrator.slope, model.members, strict=True):
-        straight = all(curve.coefficients.shape[:2] == (1, 2) for curve in member.curves)
-        others = member.trees or member.network or member.engine
-        if member.vote or member.cuts is not None or others or not straight:
+    def values(self, given: Mapping[int, Floats], terms: Sequence[EquationTerm]) -> Floats:
+        """These terms, (rows, terms), for the predictors `given` by column."""
+        raw = len(self.model.variables.predictors)
+        return columns_given(given, raw, self.steps, [term.column for term in terms])
+
+    def risks(self, scores: Floats) -> dict[str, Floats]:
+        """For a plain link, the risks at these scores by each horizon's name."""
+        return risks_by_horizon(self.model, self.link.risk(scores))
+
+
+def risks_by_horizon(model: RiskModel, first: Floats) -> dict[str, Floats]:
+    """From risks by the first horizon, those by each, under names such as "Risk by 5 years"."""
+    if (follow_up := model.variables.outcome.follow_up) is None:
+        return {"Risk": first}
+    risks = model.at_horizons(first[:, None]) or {follow_up.horizons[0]: first}
+    return {f"Risk by {follow_up.duration(horizon)}": each for horizon, each in risks.items()}
+
+
+def equation_of(model: RiskModel, card: ModelCard | None = None) -> Equation | None:
+    """The model's equation, or None if it is not a short sum of terms.
+
+    A published model's terms are on its `card`.
+    """
+    typed = tuple(card.published.terms) if card and card.published else ()
+    typed = model.regression.terms if model.regression else typed
+    if model.items or not (typed or model.imputes) or (card and card.ranking_only):
+        return None
+    found = _expanded(model, typed)
+    if found is None:
+        return None
+    against_first, errors = model.calibrator.link.against_first, _standard_errors(model)
+    order = {column: place for place, (column, _) in enumerate(model.variables.modelled)}
+    sources = {at: sorted({each.source for each in found.reads(at)}) for at in found.texts}
+    columns = list(found.texts)
+    if not typed:
+        columns.sort(key=lambda at: (order[sources[at][0]], found.texts[at].startswith("missing(")))
+    terms = tuple(
+        EquationTerm(
+            text=found.texts[column],
+            predictors=tuple(found.variable[source].name for source in sources[column]),
+            column=column,
+            coefficients=against_first(found.coefficients[column]),
+            standard_error=errors.get(column),
+        )
+        for column in columns
+    )
+    levels = model.variables.outcome.levels
+    return Equation(
+        reference=levels[0],
+        levels=levels[1:],
+        link=model.calibrator.link,
+        intercept=against_first(found.intercept),
+        intercept_error=errors.get(None),
+        inputs=tuple(_inputs(found, {source for own in sources.values() for source in own})),
+        terms=terms,
+        isotonic=model.calibrator.isotonic,
+        model=model,
+        steps=found.graph.steps,
+    )
+
+
+def _expanded(model: RiskModel, typed: Sequence[str]) -> Expansion | None:
+    members = model.members
+    if any(m.vote or m.cuts is not None or m.trees or m.network or m.engine for m in members):
+        return None
+    found = Expansion(model)
+    for weight, member in zip(model.weights * model.calibrator.slope, members, strict=True):
+        found.intercept += weight * (
+            member.intercept + (0 if member.offset is None else member.offset)
+        )
+        if typed:
+            for text, curve in zip(typed, member.curves, strict=True):
+                # Two ways to write one term share a column, and so a line.
+                found.add_term(text, curve.column, weight * curve.coefficients[0, 1])
+        elif not all(found.add_curve(curve, weight) for curve in member.curves):
             return None
-        intercept += weight * (member.intercept + (0 if member.offset is None else member.offset))
-        for curve in member.curves:
-            height, slope = weight * curve.coefficients[0]
-            intercept += height - slope * curve.origins[0]
-            slopes[curve.column] += slope
-    # A principal component is a sum of earlier columns, which inherit its slope.
-    raw, own = len(model.variables.predictors), len(model.variables.steps)
-    for column, step in reversed(list(enumerate(model.steps, start=raw))[own:]):
-        if step.operation == "linear" and column in slopes:
-            slope = slopes.pop(column)
-            intercept += slope * step.constants[0]
-            for source, share in zip(step.inputs, step.constants[1:], strict=True):
-                slopes[source] += slope * share
-
-    against_first = model.calibrator.link.against_first
-    return against_first(intercept), {at: against_first(each) for at, each in slopes.items()}
+    found.add_levels()
+    bent = any(len(curve.breaks) for member in members for curve in member.curves)
+    return None if bent and len(found.texts) > MOST_SPLINE_TERMS else found
 
 
-def _predictor_of(model: RiskModel, column: int) -> int:
-    """Filled values, flags and indicators all lead back to their predictor by their first input."""
-    modelled, raw = dict(model.variables.modelled), len(model.variables.predictors)
-    while column not in modelled:
-        column = model.steps[column - raw].inputs[0]
-    return column
+def _standard_errors(model: RiskModel) -> dict[int | None, float]:
+    """By column, and the intercept's under None."""
+    if model.regression is None or model.regression.covariance is None:
+        return {}
+    errors = np.sqrt(np.diag(model.regression.covariance).clip(0)) * abs(model.calibrator.slope)
+    columns = (None, *(curve.column for curve in model.members[0].curves))
+    return dict(zip(columns, errors.tolist(), strict=True))
 
 
-def _added(model: RiskModel, slopes: dict[int, Floats], predictor: int, values: Floats) -> Floats:
-    """What these columns add for each of a predictor's values."""
-    first = len(model.variables.predictors) + len(model.variables.steps)
-    known = np.full((len(values), first), np.nan)
-    known[:, predictor] = values
-    columns = compute_columns(known, model.steps[len(model.variables.steps) :])
-    added: Floats = columns[:, list(slopes)] @ np.array(list(slopes.values()))
-    return added
+def _inputs(found: Expansion, used: set[int]) -> Iterator[EquationInput]:
+    model = found.model
+    shares = {each.place: each.shares for each in model.marginal}
+    read = set().union(*(found.reads(column, flags=False) for column in found.texts))
+    raw = column_sources(len(model.variables.predictors), model.variables.steps)
+    for column, variable in model.variables.modelled:
+        if column not in used:
+            continue
+        own = [each for each in read if each.source == column] or [Reading(column)]
+        # Limits that only some terms have are written in those terms.
+        limits = own[0].limits if len({each.limits for each in own}) == 1 else None
+        span = None if variable.levels else _span(model, column, variable)
+        if span and limits:
+            span = max(span[0], limits[0]), min(span[1], limits[1])
+        sources = sorted(raw[column] - {column})
+        yield EquationInput(
+            variable=variable,
+            column=column,
+            derived_from=tuple(model.variables.predictors[at].title for at in sources),
+            assume=own[0].assume,
+            estimated=own[0].estimated,
+            shares=shares.get(column),
+            limits=limits,
+            span=span or limits,
+        )
 
 
 def _span(model: RiskModel, column: int, variable: Variable) -> tuple[float, float] | None:
@@ -100,58 +215,3 @@ def _span(model: RiskModel, column: int, variable: Variable) -> tuple[float, flo
     values = compute_columns(model.background.values, model.variables.steps)[:, column]
     values = values[~np.isnan(values)]
     return (float(f"{values.min():.2g}"), float(f"{values.max():.2g}")) if len(values) else None
-
-
-def _limits(model: RiskModel, column: int) -> tuple[float, float] | None:
-    """Where a number with far outliers is clipped: by a maximum, and then a minimum of that."""
-    for low, high in pairwise(model.steps[len(model.variables.steps) :]):
-        if low.operation == "maximum" and low.inputs == (column,):
-            return low.constants[0], high.constants[0]
-    return None
-
-
-def _terms(model: RiskModel, slopes: dict[int, Floats]) -> Iterator[tuple[Floats, EquationTerm]]:
-    raw = len(model.variables.predictors)
-    shares = {each.place: each.shares for each in model.marginal}
-    for column, variable in model.variables.modelled:
-        own = {at: slope for at, slope in slopes.items() if _predictor_of(model, at) == column}
-        if not own:
-            continue
-        numeric = variable.kind == "numeric"
-        limits = _limits(model, column)
-        low, high = limits or (0, 1)
-        values = np.r_[(low, high) if numeric else np.arange(len(variable.levels)), np.nan]
-        added = _added(model, own, column, values)
-        if limits:
-            slope = (added[1] - added[0]) / (high - low or 1)
-            added[:2] = added[0] + np.outer([-low, 1 - low], slope)
-        chosen = variable.reference in variable.levels
-        base = added[variable.levels.index(variable.reference) if chosen else 0]
-        added = added - base
-        chained = any(len(model.steps[at - raw].inputs) > 1 for at in own if at != column)
-        term = EquationTerm(
-            variable=variable,
-            coefficients=added[1:2] if numeric else added[:-1],
-            missing=None if chained or column in shares else added[-1],
-            shares=shares.get(column),
-            span=(limits or _span(model, column, variable)) if numeric else None,
-            limits=limits,
-        )
-        yield base, term
-
-
-def equation_of(model: RiskModel) -> Equation | None:
-    """The model's equation, or None if it has a spline, a tree or a network, or was typed in."""
-    lines = _lines(model)
-    if lines is None or not model.imputes:
-        return None
-    intercept, slopes = lines
-    terms = list(_terms(model, slopes))
-    levels = model.variables.outcome.levels
-    return Equation(
-        reference=levels[0],
-        levels=levels[1:],
-        intercept=intercept + sum(base for base, _ in terms),
-        terms=tuple(term for _, term in terms),
-        isotonic=model.calibrator.isotonic,
-    )

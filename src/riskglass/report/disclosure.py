@@ -15,6 +15,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
+from openpyxl import load_workbook
 
 from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
 from riskglass.core.cohort import Cohort
@@ -103,6 +104,10 @@ def _texts(name: str, data: bytes) -> Iterator[str]:
             for part in archive.namelist():
                 if re.search(r"\.json$|/(document|footer\d*|header\d*|core)\.xml$", part):
                     yield from _texts(part, archive.read(part))
+        return
+    if suffix == ".xlsx":
+        cells = (c for sheet in load_workbook(BytesIO(data)) for row in sheet.rows for c in row)
+        yield from (cell.value for cell in cells if cell.data_type == "s")
         return
     text = data.decode("utf-8-sig", "replace")
     if suffix == ".json":

@@ -1,20 +1,15 @@
 """The section on the final model: its members, predictors and equation, and adjusted ratios."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from riskglass.core.records import Floats
-from riskglass.core.schema import Variable
-from riskglass.core.wording import counted, listed, percent, with_interval
+from riskglass.core.wording import counted, listed, with_interval
 from riskglass.evaluation.characteristics import NOT_SHOWN
 from riskglass.evaluation.odds_ratios import OddsRatio
 from riskglass.evaluation.results import ModelDevelopment, Results
-from riskglass.model.equation import Equation
 from riskglass.report.cells import plain, probability, share
 from riskglass.report.document import (
     Block,
-    Cell,
     Heading,
     Paragraph,
     ReportTable,
@@ -22,70 +17,13 @@ from riskglass.report.document import (
     Section,
     Value,
 )
-from riskglass.report.figures.nomogram import nomogram
+from riskglass.report.equation import equation_blocks
 from riskglass.report.figures.stability import elimination_curve
 from riskglass.report.follow_up import hazard_ratio_blocks
 from riskglass.training.ensemble import TunedCandidate
 from riskglass.training.selection import Selection
 
 ODDS_RATIO_HEADER = ("Predictor", "Contrast", "Odds ratio (95% CI)", "P value")
-
-
-def _coefficients(values: Sequence[float]) -> list[Cell]:
-    return [Value(f"{value:z.6g}".replace("-", "−"), float(value)) for value in values]
-
-
-def _shares(variable: Variable, shares: Floats) -> str:
-    levels = zip(variable.levels or "01", shares, strict=True)
-    return f"{variable.title}: {', '.join(f'{name} {percent(x, 1)}' for name, x in levels if x)}."
-
-
-def equation_table(equation: Equation) -> ReportTable:
-    rows = [Row(["Intercept", "always", *_coefficients(equation.intercept.tolist())])]
-    for term in equation.terms:
-        variable, title = term.variable, term.variable.title_with_unit
-        whens = [f"if {level}" for level in variable.levels]
-        held = ", held between {:z.12g} and {:z.12g}".format(*term.limits) if term.limits else ""
-        whens = [f"× its value{held}"] if variable.kind == "numeric" else whens
-        lines = [*zip(whens, term.coefficients.tolist(), strict=True)]
-        lines += [] if term.missing is None else [("when not known", term.missing.tolist())]
-        rows += (
-            Row(
-                [Value("" if at else title, title), when, *_coefficients(added)],
-                "indented" if at else "plain",
-            )
-            for at, (when, added) in enumerate(lines)
-        )
-    scores = [f"Score: {n}" for n in equation.levels] if equation.multinomial else ["Coefficient"]
-    notes = ["Ensemble weights, shrinkage and recalibration on the log-odds are already included."]
-    if any(term.missing is None and term.shares is None for term in equation.terms):
-        notes.append("A number that is not known is imputed from the others: use the model file.")
-    if shares := [_shares(t.variable, t.shares) for t in equation.terms if t.shares is not None]:
-        notes.append(
-            "Where a category is not known, work out the risk at each of its levels and average "
-            f"them with these weights. {' '.join(shares)}"
-        )
-    header = ["Predictor", "Add the coefficient", *scores]
-    return ReportTable("equation", "The full equation", header, rows, notes, (0, 1))
-
-
-def _equation(equation: Equation, *, informative: bool, by_when: str) -> Iterator[Block]:
-    yield Heading("Equation")
-    formula = f"risk{by_when} = 1 / (1 + exp(−score))"
-    if equation.multinomial:
-        formula = (
-            "risk of a class = exp(its score) / sum of exp(score) over all classes\n"
-            f"score of {equation.reference} = 0"
-        )
-    yield Paragraph(f"score = sum of the lines below that apply\n{formula}", "formula")
-    yield equation_table(equation)
-    if equation.isotonic is not None:
-        rows = [Row(_coefficients(point)) for point in equation.isotonic.T.tolist()]
-        note = "Interpolate between rows. Beyond the first or the last row, use that row."
-        header = ["Risk from the equation", "Final risk"]
-        yield ReportTable("isotonic", "Isotonic recalibration", header, rows, [note], ())
-    if informative and (rulers := nomogram(equation)):
-        yield replace(rulers, title=f"Nomogram of the risk{by_when}") if by_when else rulers
 
 
 def odds_ratio_row(term: OddsRatio, style: Literal["plain", "indented"] = "plain") -> Row:
@@ -163,7 +101,7 @@ def model_section(results: Results, development: ModelDevelopment) -> Section:
     if results.ranking_only:
         text += " With no prevalence it has no intercept, so no equation for a risk is given."
     elif development.equation is None:
-        text += " It is not a plain logistic model, so it has no short equation or nomogram."
+        text += " It is too complex to print as an equation."
     rows = [_member(each) for each in members]
     header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
     blocks: list[Block] = [
@@ -174,6 +112,6 @@ def model_section(results: Results, development: ModelDevelopment) -> Section:
         own = development.plan.steps.selector == "own" and len(members) > 1
         blocks += _selection(results, selection, f" for {members[0].name}" if own else "")
     if development.equation:
-        by_when = results.kind.phrases.by_when
-        blocks += _equation(development.equation, informative=results.informative, by_when=by_when)
+        blocks.append(Heading("Equation"))
+        blocks += equation_blocks(development.equation, drawn=results.informative)
     return Section("model", "The model", [*blocks, *_ratios(results, development)])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from riskglass.calculator.page import calculator_page
+from riskglass.calculator.files import CLINIC_FILES, clinic_files
 from riskglass.core.cohort import Cohort
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
@@ -28,7 +28,7 @@ from riskglass.report.word import word_file
 from riskglass.spec.plan import Plan
 
 REPORT_FILES = ("report.html", "report.docx", "results.json", "figures", "tables")
-VALIDATION_FOLDER = (*REPORT_FILES, "private", "calculator.html", MODEL_FILE)
+VALIDATION_FOLDER = (*REPORT_FILES, "private", *CLINIC_FILES, MODEL_FILE)
 RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml")
 
 
@@ -124,7 +124,8 @@ def _write_model(model: SavedModel, values: Floats, folder: Path) -> None:
         raise RuntimeError(
             "The saved model does not predict as the fitted one. Please report this."
         )
-    (folder / "calculator.html").write_bytes(calculator_page(model.risk_model, model.card).encode())
+    for name, content in clinic_files(model).items():
+        (folder / name).write_bytes(content)
 
 
 def _write_private(contents: FolderContents, drawings: Drawings, folder: Path) -> None:

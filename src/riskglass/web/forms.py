@@ -251,9 +251,15 @@ THRESHOLD = ControlGroup(
     ),
 )
 
+MARKERS = ControlGroup(
+    "Added markers",
+    "measure what some predictors add to the others",
+    (Control("added", "The new markers", among="predictors"),),
+)
+
 FILES_PAGE = (INDEX_DATE, JOINS, RESHAPE, REDCAP, DURATIONS)
 OUTCOME_PAGE = (FOLLOW_UP, ORDER)
-DESIGN_PAGE = (ELIGIBILITY, SAMPLING, MISSING, VALIDATION, THRESHOLD)
+DESIGN_PAGE = (ELIGIBILITY, SAMPLING, MISSING, VALIDATION, THRESHOLD, MARKERS)
 STUDY_PAGES = {"files": FILES_PAGE, "outcome": OUTCOME_PAGE, "design": DESIGN_PAGE}
 STUDY_GROUPS = (*FILES_PAGE, *OUTCOME_PAGE, *DESIGN_PAGE)
 

@@ -33,6 +33,7 @@ def statement(found: Inspection) -> list[str]:
     gaps = any(each.missing for each in found.columns if each.use == "predictor")
     criteria = [_criterion(each, named) for each in plan.eligibility]
     whose = f", those whose {' and whose '.join(criteria)}" if criteria else ""
+    markers = listed([named(name) for name in plan.added]) if plan.added else ""
     sentences = [
         _aim(outcome, plan, named),
         f"It will learn from {counted(found.patients, 'patient')}{whose}.",
@@ -40,6 +41,7 @@ def statement(found: Inspection) -> list[str]:
         _IMPUTATION[plan.steps.imputation] if gaps else "",
         _validation(plan, found.patients, named),
         _threshold(plan) if outcome.binary else "",
+        f"The report will say what the other predictors gain from {markers}." if markers else "",
     ]
     return [each for each in sentences if each]
 

@@ -10,7 +10,7 @@ _AUTO = {"": "Work it out"}
 
 _OUTCOME_FROM = Control(
     "outcome_from",
-    "If the outcome differs between rows",
+    "If the outcome varies",
     words={"": "Ask me", "first": "Take the first", "last": "Take the last"}
     | {"highest": "Take the highest"},
 )
@@ -19,7 +19,7 @@ _SEVERAL_ROWS = (
     Control("values_from", "Column with the results", among="own", when=("names_from",)),
     Control("date", "Date of each row", among="own"),
     Control("days_before", "Days to look back", "If empty, without limit.", when=("date",)),
-    Control("days_after", "Days beyond the date of prediction", "If empty, 0.", when=("date",)),
+    Control("days_after", "Days to look ahead", "If empty, none.", when=("date",)),
     Control(
         "any_time",
         "Use every row, whatever its date: all are known when the risk is wanted",
@@ -137,9 +137,9 @@ ELIGIBILITY = ControlGroup(
     (
         Control("column", "Criterion on", among="columns", words={"": "No column"}, send=True),
         Control("at_least", "At least", only="bounds"),
-        Control("above", "Or above", only="bounds"),
+        Control("above", "More than", only="bounds"),
         Control("at_most", "At most", only="bounds"),
-        Control("below", "Or below", only="bounds"),
+        Control("below", "Less than", only="bounds"),
         Control("keep", "Eligible values", among="values"),
         Control(
             "if_missing",
@@ -290,10 +290,9 @@ LINK = ControlGroup(
         Control("intercept", "Intercept", when=_LOGIT, required=True),
         Control(
             "baseline_survival",
-            "Baseline survival, in %",
-            "At the horizon, when every term is 0. If the paper gives it at the predictors’ "
-            "means, subtract each mean in its term.",
-            percent=_ANY,
+            "Baseline survival",
+            "Such as 0.95: at the horizon, when every term is 0. If the paper gives it at the "
+            "predictors’ means, subtract each mean in its term.",
             when=_COX,
             required=True,
         ),

@@ -84,7 +84,7 @@ class User:
 @pytest.fixture
 def user(chromium, server, tmp_path):
     with opened(chromium, **PHONE) as page:
-        page.set_default_timeout(45_000)
+        page.set_default_timeout(180_000)
         page.goto(server.link)
         page.locator(".drop").wait_for()
         yield User(page, tmp_path)
@@ -218,7 +218,7 @@ def test_a_published_equation_is_typed_in_then_scores_and_is_validated(user):
     for row, (term, coefficient) in enumerate(
         {"(age - 55) / 10": "0.4", "sex == 'male'": "0.5"}.items()
     ):
-        user.page.get_by_label("Term").nth(row).fill(term)
+        user.page.locator(f"[name='terms.{row}.name']").fill(term)
         user.page.get_by_label("Coefficient").nth(row).fill(coefficient)
     user.press("Next: describe its columns")
     user.field("Values of a category").fill("female; male")

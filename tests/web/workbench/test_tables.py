@@ -213,6 +213,21 @@ def test_the_predictors_are_the_boxes_that_were_ticked(bench):
     assert len(store.runs()) == 1
 
 
+def test_whatever_is_ticked_in_whatever_order_a_run_has_exactly_those_predictors(bench):
+    client, store = bench
+    base, rng = clinic(80), np.random.default_rng(0)
+    patients = base.assign(treated=base.ill, later=base.ill, row=range(80)).drop(columns="smoking")
+    upload(client, patients)
+    page = client.post("/tables/1/outcome", data={"outcome": "ill", "then": "review"})
+    for built in range(1, 9):
+        ticked = [name for name in patients.columns.drop("ill") if rng.random() < 0.6]
+        client.post("/tables/1/review", data=as_shown(page) | {"used": ticked})
+        assert (len(store.runs()), queued(store).predictors) == (built, tuple(ticked))
+        page = client.get("/tables/1/review")
+        assert as_shown(page)["was_used"] == ticked
+        assert f'data-count="used">{len(ticked)}<' in page.text
+
+
 def test_a_page_left_open_does_not_build_another_tabs_outcome(bench):
     client, store = bench
     upload(client, clinic(120))

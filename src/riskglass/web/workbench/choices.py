@@ -1,13 +1,10 @@
 """What the user has chosen on a table's pages: read from forms, and turned into settings."""
 
-import math
-import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from copy import deepcopy
 from functools import reduce
 from hashlib import sha256
-from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -17,11 +14,9 @@ from riskglass.clinical.definition import ChartRule
 from riskglass.clinical.definitions import DEFINITIONS
 from riskglass.clinical.mets import EGIR
 from riskglass.core.errors import InputError, quoted
-from riskglass.core.messages import setting
 from riskglass.core.questions import Answer, Question
 from riskglass.core.records import Record
 from riskglass.core.wording import listed
-from riskglass.read.missing import code_value
 from riskglass.spec.data import Reading
 from riskglass.web.fields import ControlGroup, check_entries, put, with_form
 from riskglass.web.forms import FOLLOW_UP, OUTCOME_PAGE, SAMPLING, THRESHOLD
@@ -178,14 +173,6 @@ class Choices(Record):
         )
 
 
-def number_or_text(text: str) -> float | str:
-    try:
-        number = float(text.replace("−", "-"))
-    except ValueError:
-        return text
-    return text if not math.isfinite(number) else int(number) if number % 1 == 0 else number
-
-
 def _leaves(settings: Mapping[str, Any], *above: str) -> list[tuple[tuple[str, ...], Any]]:
     """Each setting's path and value."""
     found = []
@@ -232,9 +219,6 @@ def _joined(page: Mapping[str, Any], more: Mapping[str, Any], within: str = "") 
     return joined
 
 
-_COLUMN_KEYS = ("kind", "label", "unit", "role", "modifiable", "missing_codes", "plausible")
-
-
 def text_in(form: FormData, key: str) -> str:
     value = form.get(key, "")
     return value.strip() if isinstance(value, str) else ""
@@ -262,80 +246,6 @@ def map_in(form: FormData) -> dict[str, str]:
             )
         mapped[name] = column
     return mapped
-
-
-def with_columns(choices: Choices, form: FormData) -> Choices:
-    """Apply the columns page. Columns that the page did not show keep their settings."""
-    columns = dict(choices.columns)
-    for place, name in enumerate(texts_in(form, "column")):
-        kept = {k: v for k, v in columns.pop(name, {}).items() if k not in _COLUMN_KEYS}
-        if said := kept | _column(form, place):
-            columns[name] = said
-    return choices.but(reading=reading_in(form), columns=columns)
-
-
-def _column(form: FormData, place: int) -> dict[str, Any]:
-    def typed(key: str) -> str:
-        return text_in(form, f"{key}.{place}")
-
-    # A comma between digits may be a decimal mark, which `with_codes_settled` decides.
-    codes = filter(None, map(str.strip, re.split(r";|(?<!\d),|,(?!\d)", typed("missing"))))
-    limits = [typed("lowest"), typed("highest")]
-    said = {key: typed(key) for key in ("kind", "label", "unit", "role")} | {
-        "modifiable": bool(typed("modifiable")),
-        "missing_codes": list(map(number_or_text, codes)),
-        "plausible": list(map(number_or_text, limits)) if any(limits) else None,
-    }
-    no_codes: dict[str, Any] = {"missing_codes": []} if typed("real") else {}
-    return no_codes | {key: value for key, value in said.items() if value}
-
-
-def check_limits(columns: object) -> None:
-    for name, said in columns.items() if isinstance(columns, Mapping) else ():
-        limits = said.get("plausible") if isinstance(said, Mapping) else None
-        if isinstance(limits, list) and "" in limits:
-            raise InputError(
-                f"'{name}' has only one of its limits. Give both "
-                + setting("columns.plausible", of=name)
-                + ". If one side has no limit, give a number that no patient could pass."
-            )
-
-
-def with_codes_settled(
-    choices: Choices, cells_of: Callable[[str], Collection[str]]
-) -> tuple[Choices, list[str]]:
-    """Read a missing code such as -9,9 as one number or as several, by what its column holds.
-
-    Also gives the codes that the columns do not settle. They stay as they were typed.
-    """
-    columns, unclear = dict(choices.columns), []
-    for name, said in choices.columns.items():
-        codes: list[float | str] = []
-        for code in said.get("missing_codes", ()):
-            found = [[code]]
-            if isinstance(code, str) and re.fullmatch(r"[-−+]?[\d.]+(,[\d.]+)+", code):
-                found = [*_readings(code, cells_of(name))]
-            if len(found) != 1:
-                unclear.append(code)
-            codes += found[0] if len(found) == 1 else [code]
-        if codes:
-            columns[name] = said | {"missing_codes": codes}
-    return choices.but(columns=columns), unclear
-
-
-def _readings(code: str, cells: Collection[str]) -> Iterator[list[float | str]]:
-    """The ways to read a code such as -9,9 that match cells of the column."""
-    held, parts = {code_value(cell) for cell in cells}, code.split(",")
-    several = [number_or_text(part) for part in parts]
-    fractions = [number_or_text(f"{whole}.{rest}") for whole, rest in pairwise(parts)]
-    if len(parts) > 2:
-        if held.isdisjoint(fractions):
-            yield several
-        return
-    if held.issuperset(fractions):
-        yield fractions
-    if held.issuperset(several):
-        yield several
 
 
 def with_outcome(choices: Choices, form: FormData) -> Choices:

@@ -21,7 +21,8 @@ from riskglass.spec.shape import with_paths
 from riskglass.study.inspect import ColumnSummary, Inspection, inspect
 from riskglass.web.fields import Options, by_name, check_entries, in_labels
 from riskglass.web.forms import STUDY_GROUPS
-from riskglass.web.workbench.choices import Choices, check_limits
+from riskglass.web.workbench.choices import Choices
+from riskglass.web.workbench.columns import check_limits
 
 
 @dataclass(frozen=True)

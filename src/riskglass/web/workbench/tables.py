@@ -28,10 +28,9 @@ from riskglass.web.workbench.choices import (
     settings_of,
     text_in,
     with_answer,
-    with_codes_settled,
-    with_columns,
     with_outcome,
 )
+from riskglass.web.workbench.columns import with_codes_settled, with_columns
 from riskglass.web.workbench.files import further_files
 from riskglass.web.workbench.preview import (
     Preview,

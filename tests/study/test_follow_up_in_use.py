@@ -155,6 +155,8 @@ def test_a_registry_waits_for_follow_up_and_then_retrains(model, tmp_path):
 
 
 def test_the_service_gives_each_horizon_and_fhir_its_period(model):
+    from fhir.resources.R4B.riskassessment import RiskAssessment
+
     client = client_of(model_app(model))
     row = model.predict(pd.DataFrame([PATIENT])).table.iloc[0]
     expected = {str(horizon): row[f"risk_at_{horizon}"] for horizon in HORIZONS}
@@ -162,14 +164,15 @@ def test_the_service_gives_each_horizon_and_fhir_its_period(model):
         given = client.post(path, json={"patient": PATIENT}).json()
         assert given["risk_at"] == pytest.approx(expected)
     body = {"subject": "Patient/1", "patient": PATIENT}
-    entries = client.post("/fhir/RiskAssessment", json=body).json()["prediction"]
+    reply = client.post("/fhir/RiskAssessment", json=body).json()
+    RiskAssessment.model_validate(reply)
+    entries = reply["prediction"]
     for entry, horizon in zip(entries, HORIZONS, strict=True):
         start, end = map(date.fromisoformat, entry["whenPeriod"].values())
         assert abs((end - start).days - 365.25 * horizon) <= 1
         assert entry["outcome"]["text"].endswith(f"by {horizon} years")
         assert ("threshold" in entry["rationale"]) == (horizon == 5)
-        percent = entry["probabilityRange"]["low"]["value"]
-        assert percent == pytest.approx(100 * expected[str(horizon)])
+        assert entry["probabilityDecimal"] == pytest.approx(100 * expected[str(horizon)])
 
 
 @pytest.mark.browser

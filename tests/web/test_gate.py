@@ -58,6 +58,25 @@ def test_the_whole_link_can_be_pasted_into_the_form():
     assert client.get("/").status_code == 200
 
 
+def test_signing_in_leads_to_the_page_that_was_asked_for():
+    client, asked = client_of(app, token=None), "/compare?run=1&run=2"
+    field = 'name="onward" value="/compare?run=1&amp;run=2"'
+    assert field in client.get(asked, headers=PAGE).text
+    assert 'name="onward" value="/"' in client.post("/runs/1/delete", headers=PAGE).text
+    assert field in client.post("/sign-in", data={"token": "wrong", "onward": asked}).text
+    answer = client.post("/sign-in", data={"token": TOKEN, "onward": asked})
+    assert 'url=/compare?run=1&amp;run=2"' in answer.text
+
+
+@pytest.mark.parametrize(
+    "onward",
+    ["//other.test", "/\\other.test", "/\t/other.test", "https://other.test", "javascript:1", ""],
+)
+def test_signing_in_leads_to_no_other_site(onward):
+    answer = client_of(app, token=None).post("/sign-in", data={"token": TOKEN, "onward": onward})
+    assert 'url=/"' in answer.text
+
+
 def test_the_cookie_changes_things_only_from_the_servers_own_pages(browser):
     assert browser.post("/", headers={"Origin": ORIGIN}).status_code == 200
     assert browser.post("/").status_code == 401

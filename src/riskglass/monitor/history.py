@@ -7,7 +7,9 @@ from typing import Literal
 from riskglass.core.records import Estimate, Record
 from riskglass.core.wording import counted, with_interval
 
-Action = Literal["registered", "proposed", "not-better", "promoted", "declined", "rolled-back"]
+Action = Literal[
+    "registered", "proposed", "not-better", "promoted", "declined", "rolled-back", "restored"
+]
 Status = Literal["serving", "retired", "proposed", "superseded", "declined", "not-better"]
 
 

@@ -1,10 +1,11 @@
 """What every request passes first: the host, the origin, the token and the size limit."""
 
+import re
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from ipaddress import ip_address
-from urllib.parse import parse_qs
+from urllib.parse import parse_qs, quote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -16,6 +17,8 @@ from riskglass.web.privacy import fault, log
 
 MEGABYTE = 1_000_000
 _LONGEST_SIGN_IN = 2_000
+# A page of this server. Browsers read "//name" and "/\\name" as another site, and skip tabs.
+_LOCAL_PAGE = re.compile(r"/(?!/)[\w/.?&=%+-]{0,400}", re.ASCII)
 _HEADERS = {
     b"content-security-policy": b"default-src 'none'; style-src 'self'; script-src 'self'; "
     b"img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -87,12 +90,13 @@ class Gate:
             form = parse_qs((await request.body()).decode("latin-1"))
             # People paste the whole link as readily as its token.
             pasted = form.get("token", [""])[0].strip()
-            return self._sign_in(request, pasted.rpartition("/?token=")[2])
+            onward = _local(form.get("onward", [""])[0])
+            return self._sign_in(request, pasted.rpartition("/?token=")[2], onward)
         if method == "GET" and path == "/" and "token" in request.query_params:
-            return self._sign_in(request, request.query_params["token"])
+            return self._sign_in(request, request.query_params["token"], "/")
         if not self._is_known(request):
             if wants_page(request):
-                return page("sign_in.html", status=401, wrong=False)
+                return page("sign_in.html", status=401, wrong=False, onward=_asked_for(request))
             message = "Send the token that the server printed, as 'Authorization: Bearer TOKEN'."
             return problem(request, 401, message, headers={"WWW-Authenticate": "Bearer"})
         length = request.headers.get("content-length", "")
@@ -128,16 +132,26 @@ class Gate:
         from_own_page = request.method in ("GET", "HEAD") or "origin" in request.headers
         return from_own_page and _same(request.cookies.get(_cookie(request), ""), self._session)
 
-    def _sign_in(self, request: Request, token: str) -> Response:
+    def _sign_in(self, request: Request, token: str, onward: str) -> Response:
         if not _same(token, self._access.token):
-            return page("sign_in.html", status=401, wrong=True)
+            return page("sign_in.html", status=401, wrong=True, onward=onward)
         # After a redirect from a link elsewhere, the browser would withhold a strict cookie.
-        response = page("onward.html", address="/")
+        response = page("onward.html", address=onward)
         secure = request.scope["scheme"] == "https"
         response.set_cookie(
             _cookie(request), self._session, httponly=True, samesite="strict", secure=secure
         )
         return response
+
+
+def _asked_for(request: Request) -> str:
+    """The page to show after signing in. A form cannot be sent again, so it leads to the first."""
+    path, query = quote(request.scope["path"]), request.scope["query_string"].decode("latin-1")
+    return _local(f"{path}?{query}" if query else path) if request.method == "GET" else "/"
+
+
+def _local(address: str) -> str:
+    return address if _LOCAL_PAGE.fullmatch(address) else "/"
 
 
 def _cookie(request: Request) -> str:

@@ -103,10 +103,10 @@ def test_an_explanation_is_the_models_and_adds_up(model, client):
     assert batch.json()["explanations"][1] == answer
 
 
-def assessment(client, patient):
+def assessment(client, patient, subject="Patient/7"):
     from fhir.resources.R4B.riskassessment import RiskAssessment
 
-    answer = client.post("/fhir/RiskAssessment", json={"subject": "Patient/7", "patient": patient})
+    answer = client.post("/fhir/RiskAssessment", json={"subject": subject, "patient": patient})
     assert answer.headers["content-type"] == "application/fhir+json"
     return RiskAssessment.model_validate_json(answer.text)
 
@@ -115,11 +115,42 @@ def test_fhir_gives_the_risk_in_percent_and_says_so(model, client):
     patient = PATIENT | {"sex": None}
     resource = assessment(client, patient)
     (prediction,) = resource.prediction
-    low, high = prediction.probabilityRange.low, prediction.probabilityRange.high
-    assert float(low.value) == pytest.approx(100 * model.risk(pd.DataFrame([patient])).item())
-    assert (low, low.code, low.system) == (high, "%", "http://unitsofmeasure.org")
+    risk = model.risk(pd.DataFrame([patient])).item()
+    assert float(prediction.probabilityDecimal) == pytest.approx(100 * risk)
+    assert prediction.probabilityRange is None
+    assert f"risk is {risk:.1%}" in prediction.rationale
     assert (resource.subject.reference, prediction.outcome.text) == ("Patient/7", "ill")
     assert resource.note[0].text == "sex: missing, imputed by averaging over its levels"
+
+
+def test_fhir_takes_each_form_of_a_reference_to_a_patient(client):
+    for subject in (
+        "urn:uuid:53fefa32-fcbb-4ff8-8a92-55ee120877b7",
+        "Patient/7/_history/2",
+        "https://clinic.test/fhir/Group/a.1/_history/2",
+    ):
+        assert assessment(client, PATIENT, subject).subject.reference == subject
+    for subject in ("7", "Observation/7", "Patient/7/_history/", "urn:uuid:7", "Patient/7\n"):
+        answer = client.post("/fhir/RiskAssessment", json={"subject": subject, "patient": PATIENT})
+        assert answer.json()["problems"][0]["field"] == "subject"
+
+
+def test_openapi_describes_the_fhir_reply_with_a_risk_and_without(client):
+    from jsonschema_rs import ValidationError, validate
+
+    api = client.get("/openapi.json").json()
+    replies = api["paths"]["/fhir/RiskAssessment"]["post"]["responses"]
+    assert list(replies["422"]["content"]) == ["application/json"]
+    schema = replies["200"]["content"]["application/fhir+json"]["schema"] | api
+    for patient, entries in ((dict.fromkeys(PATIENT), 0), (PATIENT, 1)):
+        assert len(assessment(client, patient).prediction or ()) == entries
+        body = {"subject": "Patient/7", "patient": patient}
+        reply = client.post("/fhir/RiskAssessment", json=body).json()
+        assert all(reply.values()), "FHIR forbids nulls and empty lists"
+        validate(reply, schema)
+    reply["prediction"][0]["probabilityDecimal"] = 101
+    with pytest.raises(ValidationError, match="maximum of 100"):
+        validate(reply, schema)
 
 
 def test_a_multiclass_model_gives_each_levels_risk(graded):
@@ -131,7 +162,7 @@ def test_a_multiclass_model_gives_each_levels_risk(graded):
     assert answer["at_least"] == pytest.approx(worse)
     assert [row.at_least_middle, row.at_least_high] == pytest.approx([*worse.values()])
     assert (answer["risk"], answer["most_probable"]) == (None, row["most_probable"])
-    shares = [each.probabilityRange.low.value for each in assessment(client, patient).prediction]
+    shares = [each.probabilityDecimal for each in assessment(client, patient).prediction]
     assert list(map(float, shares)) == pytest.approx([100 * r for r in answer["risks"].values()])
 
 

@@ -1,8 +1,11 @@
+import html
+
 import numpy as np
 import psutil
 import pytest
 from support.clinic import clinic
 from support.faults import until
+from support.planted import ward
 from support.serving import client_of, served
 
 import riskglass
@@ -11,6 +14,7 @@ from riskglass.monitor.history import ChallengerComparison
 from riskglass.study.upkeep.registry import Registry
 from riskglass.web.service.registry import RegistryService
 from riskglass.web.service.shapes import example_of
+from riskglass.web.service.upkeep import UpkeepSchedule
 
 
 @pytest.fixture
@@ -47,6 +51,26 @@ def test_a_person_confirms_and_rolls_back(registry, graded):
     assert client.post("/predict", json={"patient": example_of(graded)}).json()["version"] == 2
     decide(client, "rollback", 1)
     assert version(client) == registry.current().number == 1
+    assert "Version 2 restored" in decide(client, "rollback", 2).text
+    assert [each.action for each in registry.decisions()[-2:]] == ["rolled-back", "restored"]
+    assert version(client) == 2
+    assert registry.rollback(by="Kim").version == 1
+
+
+@pytest.mark.slow
+def test_a_watched_table_in_another_unit_is_told_the_option_that_serve_has(tmp_path):
+    from riskglass.study.upkeep.starting import start_registry
+
+    old, table = ward(200)[["code", "waist", "ill"]], tmp_path / "export.csv"
+    first = riskglass.fit(old, "ill", learners=["ridge"], effort="quick", jobs=1).model
+    registry = start_registry(tmp_path / "registry", first, trained_on=[old])
+    new = ward(200, seed=1).assign(code=lambda table: "N" + table.code)
+    new.assign(waist=(new.waist / 2.54).round(1)).to_csv(table, index=False)
+    upkeep = UpkeepSchedule(registry.folder, table, hours=24)
+    upkeep.run()
+    service = RegistryService(registry, upkeep=upkeep)
+    advice = '<code>riskglass serve --map "waist=waist:in"</code>'
+    assert advice in html.unescape(client_of(service).get("/versions").text)
 
 
 def test_a_declined_version_is_never_served(registry):

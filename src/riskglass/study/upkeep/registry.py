@@ -37,7 +37,7 @@ DATABASE = "registry.sqlite"
 SCHEMA_VERSION = 1
 # In `patients`, this version number marks those who have already judged a challenger.
 _TEST_PATIENTS = 0
-_SERVING = ("registered", "promoted", "rolled-back")
+_SERVING = ("registered", "promoted", "rolled-back", "restored")
 _TABLES = """
 CREATE TABLE secret (key BLOB NOT NULL);
 CREATE TABLE versions (
@@ -127,7 +127,10 @@ class Registry:
         return self._answer("declined", number, by, reason)
 
     def rollback(self, to: int | None = None, *, by: str, reason: str = "") -> Decision:
-        """Serve an earlier version again; by default, the one that the served version replaced."""
+        """Serve a version again; by default, the one that the served version replaced.
+
+        Going forward to a later version is recorded as "restored".
+        """
         with self._transaction(write=True) as database:
             decisions = _decisions(database)
             served = _served(decisions)
@@ -143,7 +146,8 @@ class Registry:
                     "served before and is not now."
                 )
             _whole(version)
-            return _decide(database, "rolled-back", to, served, by, reason)
+            action: Action = "rolled-back" if to < served else "restored"
+            return _decide(database, action, to, served, by, reason)
 
     # The rest is for the other modules of this package.
 

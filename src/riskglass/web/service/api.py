@@ -1,7 +1,6 @@
 """One model's HTTP interface, and the page that documents it."""
 
 import json
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -9,96 +8,22 @@ from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, Response
 
-from riskglass.core.errors import InputError
-from riskglass.core.messages import setting
-from riskglass.core.schema import DAYS_IN, Outcome
-from riskglass.core.wording import percent
-from riskglass.explain.words import risk_name
 from riskglass.outcomes.kinds import kind_of
-from riskglass.outcomes.time_to_event import TimeToEvent
-from riskglass.outcomes.views import is_positive
 from riskglass.study.model import Model
 from riskglass.version import __version__
 from riskglass.web.pages import new_app, page
 from riskglass.web.service import shapes
+from riskglass.web.service.fhir import RiskAssessment, risk_assessment
 from riskglass.web.service.predictions import PredictionService
-from riskglass.web.service.shapes import Prediction
 
 
-def risk_assessment(
-    model: Model, prediction: Prediction, *, subject: str, at: datetime
-) -> dict[str, Any]:
-    """One entry of `prediction` for the event, for each horizon, or for each of several levels.
-
-    FHIR gives probabilityDecimal no unit, so 0.2 could be read as 20% or as 0.2%. The risk is
-    therefore a probabilityRange, which carries its unit, with both ends the same.
-    """
-    outcome, card = model.schema.outcome, model.card
-    title = card.title or f"Risk of {outcome.title}"
-    version = "" if prediction.version is None else f", version {prediction.version}"
-    notes = [*prediction.flags, *([f"Built on: {card.population}"] if card.population else [])]
-    notes += prediction.cautions
-    notes += [each.message for each in card.cautions if each.code != "no-better-than-chance"]
-    resource = {
-        "resourceType": "RiskAssessment",
-        "status": "final",
-        "method": {"text": f"{title}{version} (riskglass {__version__})"},
-        "subject": {"reference": subject},
-        "occurrenceDateTime": at.isoformat(timespec="seconds"),
-        "prediction": _entries(outcome, prediction, at),
-        "note": [{"text": note} for note in notes],
-    }
-    # FHIR forbids an empty list.
-    return {key: value for key, value in resource.items() if value}
-
-
-def _entries(outcome: Outcome, prediction: Prediction, at: datetime) -> list[dict[str, Any]]:
-    """A horizon is a whenPeriod from now. Without one, FHIR means the patient's whole life."""
-    kind, threshold = kind_of(outcome), prediction.threshold
-    if not isinstance(kind, TimeToEvent):
-        return [
-            _entry(risk_name(outcome, output), prediction.risks[level], threshold)
-            for output, level in enumerate(outcome.risk_levels)
-            if level in prediction.risks
-        ]
-    if kind.follow_up.unit not in DAYS_IN:
-        raise InputError(
-            "FHIR gives a risk for a period of dates, and this model does not record the unit of "
-            "its horizons. Make the model again with " + setting("follow_up_unit") + "."
-        )
-    entries = []
-    for horizon in kind.follow_up.horizons if prediction.risk_at else ():
-        end = at + timedelta(days=horizon * DAYS_IN[kind.follow_up.unit])
-        period = {"start": at.date().isoformat(), "end": end.date().isoformat()}
-        risk, first = (prediction.risk_at or {})[f"{horizon:g}"], horizon == kind.horizon
-        entry = _entry(kind.at(horizon).risk_name(), risk, threshold if first else None)
-        entries.append(entry | {"whenPeriod": period})
-    return entries
-
-
-def _entry(name: str, risk: float, threshold: float | None) -> dict[str, Any]:
-    quantity = {
-        "value": round(100 * risk, 6),
-        "unit": "%",
-        "system": "http://unitsofmeasure.org",
-        "code": "%",
-    }
-    words = f"The estimated risk is {percent(risk, 1)}"
-    if threshold is not None:
-        side = "at or above" if is_positive(risk, threshold) else "below"
-        words += f", {side} the threshold of {percent(threshold, 1)}"
-    return {
-        "outcome": {"text": name},
-        "probabilityRange": {"low": quantity, "high": quantity},
-        "rationale": f"{words}. The range is this one figure, not an interval.",
-    }
+def _refusal(meaning: str) -> dict[str, Any]:
+    schema = {"$ref": "#/components/schemas/Problem"}
+    return {"description": meaning, "content": {"application/json": {"schema": schema}}}
 
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
-    status: {
-        "description": meaning,
-        "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Problem"}}},
-    }
+    status: _refusal(meaning)
     for status, meaning in {
         400: "The body cannot be read, or the host's name is not the server's.",
         401: "The token is missing or wrong.",
@@ -171,11 +96,14 @@ def _add_predictions(app: FastAPI, answers: PredictionService, requests: shapes.
 
     fhir = "One patient’s risk as a FHIR R4 RiskAssessment, in percent"
 
-    @app.post("/fhir/RiskAssessment", response_class=_Fhir, summary=fhir)
-    def assess(body: requests.assessed) -> dict[str, Any]:  # type: ignore[name-defined]
+    # FastAPI would describe a refusal as FHIR too, and it is plain JSON.
+    refused: dict[int | str, Any] = {422: _refusal(_REFUSALS[422]["description"])}
+
+    @app.post("/fhir/RiskAssessment", response_class=_Fhir, responses=refused, summary=fhir)
+    def assess(body: requests.assessed) -> RiskAssessment:  # type: ignore[name-defined]
         answers.model.require_risks()
         (found,) = answers.predict(body)
-        return risk_assessment(answers.model, found, subject=body.subject, at=datetime.now(UTC))
+        return risk_assessment(answers.model, found, subject=body.subject)
 
 
 def _add_descriptions(app: FastAPI, answers: PredictionService) -> None:

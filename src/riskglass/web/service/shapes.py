@@ -31,6 +31,9 @@ Patient = Mapping[str, Value]
 MOST_PREDICTED, MOST_EXPLAINED = 10_000, 100
 _LARGEST, _LONGEST = 1e15, 1_000
 _Text = Annotated[str, Field(max_length=_LONGEST)]
+_ID = "[A-Za-z0-9.-]{1,64}"
+_ADDRESS = f"(https?://[!-~]{{1,500}}/)?(Patient|Group)/{_ID}(/_history/{_ID})?"
+_UUID = "urn:uuid:[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
 
 class Prediction(Record):
@@ -134,8 +137,9 @@ class BatchRequest(_Request):
 
 class AssessmentRequest(PatientRequest):
     subject: str = Field(
-        pattern=r"^(https?://[!-~]{1,500}/)?(Patient|Group)/[A-Za-z0-9.-]{1,64}$",
-        description="The FHIR reference to the patient.",
+        pattern=f"^({_ADDRESS}|{_UUID})$",
+        description="The FHIR reference to the patient: relative or absolute, perhaps with a "
+        "version, or urn:uuid: within a bundle.",
         examples=["Patient/example"],
     )
 

@@ -1,6 +1,7 @@
-"""In Chromium, the page's arithmetic and wording are Python's."""
+"""In Chromium and in Firefox, the page's arithmetic and wording are Python's."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import product
 from typing import get_args
@@ -46,10 +47,11 @@ SHAPES = {
 }
 
 
-@pytest.fixture(scope="module")
-def script(chromium, tmp_path_factory):
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def script(request, tmp_path_factory):
     """Evaluates an expression in a calculator, with packed arguments, and returns an array."""
-    with opened(chromium) as page:
+    browser = request.getfixturevalue(request.param)
+    with opened(browser) if request.param == "chromium" else nullcontext(browser) as page:
         visit(page, tmp_path_factory.mktemp("engine"), clinic_model())
 
         def evaluate(expression, **given):

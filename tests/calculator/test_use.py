@@ -163,6 +163,58 @@ def test_every_level_of_a_multiclass_outcome_is_shown_and_explained(page, tmp_pa
     assert "or worse" not in page.inner_text("main")
 
 
+def cells(page, table):
+    rows = [row.locator("td").all_inner_texts() for row in page.locator(f"{table} tr").all()[1:]]
+    return np.array([[float(text.strip("%").replace("−", "-")) for text in row] for row in rows])
+
+
+def test_reasons_and_what_if_give_every_level_at_once(page, tmp_path):
+    model = clinic_model(levels=("none", "mild", "severe"))
+    visit(page, tmp_path, model)
+    answer(page, **PATIENT)
+    page.wait_for_selector("#every-level")
+    found = shapley_values(model, CODED, jobs=1)
+    parts = sorted(found.contributions[0].tolist(), key=lambda row: -np.abs(row).max())
+    expected = 100 * np.array([found.baseline, *parts, found.prediction[0]])
+    np.testing.assert_allclose(cells(page, "#every-level"), expected, atol=0.051)
+    page.get_by_role("slider", name="What if: Glucose").press("Home")
+    risks = model.risk(np.array([CODED[0], [62, 60, 2]]))
+    np.testing.assert_allclose(cells(page, "#what-if"), 100 * risks.T, atol=0.051)
+    for level, (before, after) in zip(("none", "mild", "severe"), risks.T, strict=True):
+        said = f"{after:.1%} in place of {before:.1%} for “{level}”"
+        assert said in page.inner_text("#what-if-sentence")
+
+
+def test_known_measurements_move_unasked_and_never_past_each_other(page, tmp_path):
+    pressures = [
+        Variable(name=role, kind="numeric", role=role, unit="mmHg", observed=observed)
+        for role, observed in (("sbp", (80, 200)), ("dbp", (50, 130)))
+    ]
+    visit(page, tmp_path, clinic_model(predictors=(*pressures, PREDICTORS[0])))
+    answer(page, sbp="150", dbp="100", Age="60")
+    sbp, dbp = page.get_by_role("slider").all()
+    sbp.press("Home")
+    dbp.press("End")
+    assert page.locator(".lever b").all_inner_texts() == ["101 mmHg", "100 mmHg"]
+    assert "dbp must stay lower than sbp." in page.inner_text("#what-if")
+    dbp.press("Home")
+    sbp.press("Home")
+    dbp.press("End")
+    assert "sbp (80 mmHg instead of 150 mmHg) and dbp (79 mmHg" in page.inner_text("#what-if")
+
+
+def test_with_no_what_if_the_page_says_why(page, tmp_path):
+    fixed = tuple(each.model_copy(update={"modifiable": False}) for each in PREDICTORS)
+    waist = Variable(name="Waist", kind="numeric", role="waist")
+    for predictors, reason in [
+        (fixed, "none is marked as something that a patient can change"),
+        ((*fixed, waist), "the risk does not depend on Waist"),
+        ((fixed[0], waist, fixed[2]), "the model gives no range for Waist"),
+    ]:
+        visit(page, tmp_path, clinic_model(predictors=predictors))
+        assert reason in page.text_content("#no-what-if")
+
+
 def test_an_ordered_outcome_shows_each_grade_or_worse(page, tmp_path):
     model = clinic_model(levels=("none", "mild", "moderate", "severe"), ordered=True, intercept=0)
     visit(page, tmp_path, model)
@@ -190,6 +242,7 @@ def test_a_model_no_better_than_chance_warns_and_explains_nothing(page, tmp_path
     assert "Do not rely on this model" in page.inner_text("header")
     assert NO_BETTER_THAN_CHANCE in page.inner_text("#risk")
     assert not page.locator("#reasons, #what-if, #multiple").count()
+    assert "better than chance" in page.inner_text("#no-what-if")
 
 
 def test_many_predictors_are_sampled_in_slices_and_say_so(page, tmp_path):

@@ -103,6 +103,25 @@ def test_a_dip_on_the_harmful_side_is_not_offered():
     assert ask(model, [1], ["a"]).status == "out-of-reach"
 
 
+@settings(max_examples=25)
+@given(st.integers(100, 150), st.integers(1, 25), st.floats(0.1, 0.5))
+def test_no_change_puts_the_diastolic_pressure_above_the_systolic(sbp, gap, threshold):
+    # A wide pulse pressure raises the risk, so the search is drawn toward crossing them.
+    roles = [Variable(name=role, kind="numeric", role=role) for role in ("sbp", "dbp")]
+    model = Formula(lambda high, low: expit((high - low - 5) / 10), *roles)
+    background = [130, 100] + 20 * normal(400, 2)
+    answer = ask(model, [sbp, sbp - gap], ["sbp", "dbp"], threshold, background)
+    changed = {"sbp": sbp, "dbp": sbp - gap} | answer.changes
+    assert changed["dbp"] < changed["sbp"]
+    assert answer.new_risk >= expit(-0.4) - 1e-12
+
+
+def test_pressures_that_were_recorded_crossed_do_not_stop_other_changes():
+    roles = [Variable(name=role, kind="numeric", role=role) for role in ("sbp", "dbp")]
+    model = Formula(lambda a, *_: expit(a), "a", *roles)
+    assert list(ask(model, [0.2, 80, 110], ["a"]).changes) == ["a"]
+
+
 def test_nobody_becomes_a_never_smoker():
     model = Formula(lambda s: 0.2 + 0.2 * s, category("s", "never", "former", "current"))
     background = np.arange(3.0)[:, None]

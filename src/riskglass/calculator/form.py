@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 
+from riskglass.clinical.changes import modifiable_among
 from riskglass.clinical.measurements import MEASUREMENTS
 from riskglass.clinical.units import unit_called
 from riskglass.core.errors import InputError
@@ -27,7 +28,7 @@ class FormField(Record):
     """Asks for the predictor at `place`: one of `levels`, or else a number in one of `units`.
 
     The first unit is the model's, and the ranges are in it. A question is not `needed` if its
-    answer cannot change a risk. Its answer must be lower than that at the place `below`.
+    answer cannot change a risk. The what-if offers those that are `modifiable`.
     `if_unknown` says what a published equation does without it, and `imputed_how` what any other
     model does with an unknown category.
     """
@@ -42,13 +43,13 @@ class FormField(Record):
     missing_codes: tuple[float, ...]
     modifiable: bool
     needed: bool
-    below: int | None
     if_unknown: str | None
     imputed_how: str | None
 
 
 def questions_of(model: RiskModel) -> tuple[FormField, ...]:
     used, imputed_how = model.used_predictors, model.imputed_how
+    modifiable = modifiable_among(model.variables.predictors)
     return tuple(
         FormField(
             place=place,
@@ -59,9 +60,8 @@ def questions_of(model: RiskModel) -> tuple[FormField, ...]:
             plausible=variable.plausible,
             observed=variable.observed,
             missing_codes=variable.missing_numbers,
-            modifiable=variable.modifiable,
+            modifiable=variable.name in modifiable,
             needed=variable.name in used,
-            below=_systolic(variable, model.variables.predictors),
             if_unknown=_if_unknown(model, variable),
             imputed_how=imputed_how.get(variable.name),
         )
@@ -76,15 +76,6 @@ def _if_unknown(model: RiskModel, variable: Variable) -> str | None:
     if variable.name in model.assumed:
         return f"The equation assumes {model.assumed[variable.name]}."
     return "The equation gives no risk without this answer."
-
-
-def _systolic(variable: Variable, predictors: tuple[Variable, ...]) -> int | None:
-    """The partner of a diastolic pressure, if there is just one pair. The two are often swapped."""
-    roles = [each.role for each in predictors]
-    if variable.role != "dbp" or (roles.count("sbp"), roles.count("dbp")) != (1, 1):
-        return None
-    place = roles.index("sbp")
-    return place if predictors[place].unit == variable.unit else None
 
 
 def _levels(variable: Variable) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from typing import Any
 from riskglass.calculator.about import about_model
 from riskglass.calculator.form import questions_of
 from riskglass.calculator.packing import packed, packed_model
+from riskglass.clinical.changes import orderings
 from riskglass.clinical.riskmap import pressures_at, waist_at
 from riskglass.cohort.new.coding import FAR_OUTSIDE, without_outliers
 from riskglass.core.templating import templates_of
@@ -43,7 +44,7 @@ def packed_map(model: RiskModel) -> dict[str, Any] | None:
 # Each script may use those before it. Panels appear on the page in this order.
 SCRIPTS = (
     "engine/transforms", "engine/parts", "engine/model", "engine/coalitions", "engine/shapley",
-    "page/words", "page/answers", "page/dom", "page/form", "page/app",
+    "page/words", "page/answers", "page/dom", "page/form", "page/app", "page/sheet",
     "panels/risk", "panels/overtime", "panels/riskmap", "panels/reasons", "panels/whatif",
 )  # fmt: skip
 
@@ -77,6 +78,7 @@ def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
         "model": packed_model(model),
         "predictors": len(model.variables.predictors),
         "questions": [question.model_dump() for question in questions_of(model)],
+        "orderings": [each.model_dump() for each in orderings(model.variables.predictors)],
         "derived": [
             {"title": each.variable.title, "column": each.column, "observed": observed}
             for each in model.variables.derived

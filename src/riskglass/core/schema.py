@@ -51,6 +51,7 @@ class Variable(Record):
     `reference` is the level to compare the others with, if the user chose one.
     `role` names a measurement that riskglass knows, such as "waist".
     `plausible` bounds what is possible; `observed` is the training range, rounded.
+    `modifiable` is None unless the study says whether a patient can change it.
     """
 
     name: str
@@ -66,7 +67,7 @@ class Variable(Record):
     observed: tuple[float, float] | None = None
     decimals: int = 0
     part: ColumnPart | None = None
-    modifiable: bool = False
+    modifiable: bool | None = None
 
     @property
     def title(self) -> str:

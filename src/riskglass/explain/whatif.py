@@ -7,17 +7,20 @@ risk, which counts as one standard deviation. Fewer levers are tried first: each
 of the patient's four strongest, then the three strongest in step, then four, and so on. Among
 changes of equally many levers, the smallest total in standard deviations wins. Levers that moved
 in step are then pulled back, the weakest first, as far as the risk stays under the threshold.
+No change may be impossible, such as one that puts the diastolic pressure above the systolic.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from riskglass.clinical.changes import Ordering, orderings
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
@@ -134,17 +137,26 @@ class WhatIfQuery:
             table[f"{variable.name} (changed to)"] = [levels.get(c, c) for c in cells]
         return table.assign(what_if=[answer.sentence for answer in answers])
 
+    @cached_property
+    def _orderings(self) -> tuple[Ordering, ...]:
+        return orderings(self.model.variables.predictors)
+
     def _try(self, trials: "dict[_Search, list[_Trial]]") -> None:
-        """Score several patients' trials in one call."""
+        """Score several patients' trials in one call. An impossible one never suffices."""
         trials = {search: own for search, own in trials.items() if own}
         if not trials:
             return
         counts = [len(own) for own in trials.values()]
-        values = np.repeat([search.values for search in trials], counts, axis=0)
+        before = np.repeat([search.values for search in trials], counts, axis=0)
+        values = before.copy()
         moves = np.array([trial for own in trials.values() for trial in own])
         np.put_along_axis(values, moves[:, :, 0].astype(np.int64), moves[:, :, 1], axis=1)
-        risks = np.split(self.model.risk(values)[:, self.output], np.cumsum(counts)[:-1])
-        for (search, own), found in zip(trials.items(), risks, strict=True):
+        risks = self.model.risk(values)[:, self.output]
+        for ordering in self._orderings:
+            moved = (np.abs(values - before) > 0)[:, [ordering.lower, ordering.upper]].any(axis=1)
+            risks = np.where(moved & ordering.broken_by(values), np.inf, risks)
+        parted = np.split(risks, np.cumsum(counts)[:-1])
+        for (search, own), found in zip(trials.items(), parted, strict=True):
             search.learn(own, found)
 
 

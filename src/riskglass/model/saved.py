@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from riskglass.clinical.changes import modifiable_among
 from riskglass.core.errors import InputError
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
@@ -54,9 +55,9 @@ class SavedModel:
 
     @property
     def modifiable(self) -> tuple[str, ...]:
-        """The predictors that a what-if may change."""
-        marked = {variable.name for variable in self.schema.predictors if variable.modifiable}
-        return tuple(name for name in self.predictors if name in marked)
+        """The predictors that a what-if may change. With no background, it can change none."""
+        modifiable = modifiable_among(self.schema.predictors) if self.risk_model.background else ()
+        return tuple(name for name in self.predictors if name in modifiable)
 
     @property
     def beats_chance(self) -> bool:

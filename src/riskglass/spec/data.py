@@ -50,7 +50,7 @@ class ColumnSettings(StudySection):
     reference: Level | None = None
     missing_codes: tuple[float | str, ...] | None = None
     plausible: tuple[float, float] | None = None
-    modifiable: bool = False
+    modifiable: bool | None = None
     tick_all: bool | None = None
 
     @model_validator(mode="after")

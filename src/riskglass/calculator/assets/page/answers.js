@@ -35,7 +35,7 @@ const Answers = (() => {
 
   function otherUnit(question, typed, unit) {
     const likely = question.units.filter((other) => other !== unit && within(question.observed, coded(other, typed)));
-    return question.observed && likely.length ? ` Is it in ${likely.map((other) => other.name).join(" or ")}?` : "";
+    return question.observed && likely.length ? ` Is it in ${likely.map(({ name }) => (name === "in" ? "inches" : name)).join(" or ")}?` : "";
   }
 
   function checked(question, typed, unit, farOutside) {
@@ -67,15 +67,22 @@ const Answers = (() => {
     return { status: "wrong", value: NaN, unit, message };
   }
 
-  /** The answers, with any that contradicts another marked wrong. */
-  function together(questions, answers) {
-    return answers.map((answer, i) => {
-      const other = questions.findIndex(({ place }) => place === questions[i].below);
-      if (!(answer.value >= answers[other]?.value)) return answer;
-      const message = `Not possible: it must be lower than ${questions[other].title}.`;
-      return { ...answer, status: "wrong", value: NaN, message };
-    });
+  /** The pairs of answers that cannot be one patient's, as in clinical/changes.py. */
+  function contradictions({ questions, orderings }, answers) {
+    const at = (place) => questions.findIndex((question) => question.place === place);
+    const pairs = orderings.map(({ lower, upper, factor }) => ({ lower: at(lower), upper: at(upper), factor }));
+    return pairs.filter(({ lower, upper, factor }) => answers[lower]?.value >= factor * answers[upper]?.value);
   }
 
-  return { coded, inUnit, span, read, together };
+  /** The answers, with any that contradicts another marked wrong. */
+  function together(data, answers) {
+    const marked = [...answers];
+    for (const { lower, upper } of contradictions(data, answers)) {
+      const message = `Not possible: it must be lower than ${data.questions[upper].title}.`;
+      marked[lower] = { ...answers[lower], status: "wrong", value: NaN, message };
+    }
+    return marked;
+  }
+
+  return { coded, inUnit, span, read, contradictions, together };
 })();

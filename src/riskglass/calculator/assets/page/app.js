@@ -7,6 +7,7 @@
 //   state.risks         one for each of data.levels
 //   state.output        the level being looked at
 //   state.explanation   null until it has been worked out (see shapley.js)
+// On paper, panels flow into two columns, and sheet.js picks the size of type: give sizes in rem.
 const App = (() => {
   const { el, byId } = Dom;
   const SLICE_MS = 12;
@@ -20,7 +21,7 @@ const App = (() => {
   let chosenOutput = null;
   let typingTimer;
 
-  const readAnswers = () => Answers.together(data.questions, fields.map((field) => field.read()));
+  const readAnswers = () => Answers.together(data, fields.map((field) => field.read()));
 
   function addPanel(create) {
     const panel = create(data);
@@ -31,7 +32,7 @@ const App = (() => {
 
   /** Work in slices, so that the form never freezes, and give up if the answers change. */
   function explainLater(mine) {
-    const steps = Shapley.explain(data.model, mine.values);
+    const steps = (mine.steps = Shapley.explain(data.model, mine.values));
     // Timers crawl in a background tab; messages do not.
     const { port1, port2 } = new MessageChannel();
     port1.onmessage = () => {
@@ -44,6 +45,16 @@ const App = (() => {
       if (state === mine) draw();
     };
     setTimeout(() => port2.postMessage(null), EXPLAIN_AFTER_MS);
+  }
+
+  /** A printer will not wait for the slices. */
+  function finishExplaining() {
+    if (!state?.steps || state.explanation) return;
+    while (!state.explanation) {
+      const { done, value } = state.steps.next();
+      if (done) state.explanation = value;
+    }
+    draw();
   }
 
   /** The places of the questions that stand in the way of a risk. */
@@ -157,5 +168,5 @@ const App = (() => {
   }
 
   addEventListener("DOMContentLoaded", start);
-  return { data, addPanel, chooseOutput, current: () => state };
+  return { data, addPanel, chooseOutput, finishExplaining, current: () => state };
 })();

@@ -65,12 +65,22 @@ const Form = (() => {
     const control = (!count ? numberControl : count > MOST_CHIPS ? listControl : chipControl)(question, id, data);
     const title = control.input.id ? el("label", { for: id }, question.title) : el("span", { id: `${id}-title` }, question.title);
     const note = el("p", { class: "note", id: `${id}-note` });
-    const optional = !question.needed && el("span", { class: "quiet" }, " (optional: it does not change the risk)");
-    const element = el("div", { class: "field" }, el("div", { class: "title" }, title, optional), control.element, note);
+    const optional = !question.needed && el("span", { class: "quiet on-screen" }, " (optional: it does not change the risk)");
+    const printed = el("b", { class: "on-paper" });
+    const element = el("div", { class: "field" }, el("div", { class: "title" }, title, optional), control.element, printed, note);
+
+    /** An empty answer prints as its choices or its unit, to be filled in by hand. */
+    function written({ status, value, unit }) {
+      if (status === "unknown") return choices(question).at(-1);
+      if (!count) return `${control.input.value} ${unit.name}`.trim();
+      return status === "empty" ? question.levels.join(" / ") : question.levels[value];
+    }
 
     /** A number is not called wrong while it is still being typed. */
-    function show({ status, message, unit }, { typing }) {
+    function show(answer, { typing }) {
+      const { status, message, unit } = answer;
       title.textContent = unit.title;
+      printed.textContent = written(answer);
       const held = typing && element.contains(document.activeElement) && ["wrong", "outside"].includes(status);
       if (held && element.dataset.status === status) return;
       element.dataset.status = held ? "empty" : status;

@@ -87,17 +87,16 @@ const Words = (() => {
     return `The risk of ${percent(risk, digits)} is ${side(risk, threshold)} the threshold of ${percent(threshold, digits)}.`;
   }
 
-  /** `changes` hold a question, and its answers `before` and `after`. */
-  function whatIfSentence({ noun, names, threshold, timed }, output, changes, risk, newRisk) {
-    const digits = threshold === null ? 1 : digitsBeside(newRisk, threshold);
+  /** `changes` hold a question, and its answers `before` and `after`. Every level is named. */
+  function whatIfSentence({ noun, names, levels, threshold, timed }, changes, risks, newRisks) {
+    const digits = threshold === null ? 1 : digitsBeside(newRisks[0], threshold);
     const parts = changes.map(
       ({ question, before, after }) => `${after.unit.title} (${stated(question, after)} instead of ${stated(question, before)})`,
     );
-    const beside = threshold === null ? "" : `, ${side(newRisk, threshold)} the threshold of ${percent(threshold, digits)}`;
-    const what = names.length > 1 || timed ? `${noun} (${names[output]})` : noun;
+    const beside = threshold === null ? "" : `, ${side(newRisks[0], threshold)} the threshold of ${percent(threshold, digits)}`;
+    const effects = levels.map((level, k) => `${percent(newRisks[k], digits)} in place of ${percent(risks[k], digits)}${levels.length > 1 ? ` for “${level}”` : ""}`);
     return (
-      `In the model, a change in ${listed(parts)} is associated with a ${what} of ` +
-      `${percent(newRisk, digits)} in place of ${percent(risk, digits)}${beside}. ` +
+      `In the model, a change in ${listed(parts)} is associated with a ${timed ? `${noun} (${names[0]})` : noun} of ${listed(effects)}${beside}. ` +
       "That is an association, not a forecast of what making the change would do."
     );
   }

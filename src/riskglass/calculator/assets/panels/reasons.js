@@ -1,10 +1,18 @@
-// The patient's sentences, and the waterfall from the average to their risk.
+// The patient's sentences, and the waterfall from the average to their risk. With several levels, a
+// table comes first that explains them all, since what raises one level must lower another.
 App.addPanel((data) => {
   if (!data.trusted || !data.model.background) return null;
   const { el, card } = Dom;
   const MOST_ROWS = 10;
 
   const breakable = (name) => name.split("_").flatMap((word, i) => (i ? ["_", el("wbr"), word] : word));
+
+  const heading = (title, value) => el("th", { scope: "row" }, breakable(title), value && [" ", el("span", { class: "quiet" }, value)]);
+
+  function signed(part, digits) {
+    const size = Words.number(100 * part, digits);
+    return Number(size) > 0 ? `+${size}` : size;
+  }
 
   function steps(state) {
     const all = Words.ranked(data, state).filter(({ question }) => question.needed);
@@ -25,11 +33,10 @@ App.addPanel((data) => {
     const at = (value) => `${50 + (100 * (value - (low + high) / 2)) / width}%`;
     const mark = (kind, value, more) => el("i", { class: kind, style: { left: at(value), ...more } });
     const row = (kind, title, value, marks, text) =>
-      el("tr", { class: kind }, el("th", { scope: "row" }, breakable(title), value && [" ", el("span", { class: "quiet" }, value)]), el("td", { class: "plot" }, el("div", {}, marks)), el("td", {}, text));
+      el("tr", { class: kind }, heading(title, value), el("td", { class: "plot" }, el("div", {}, marks)), el("td", {}, text));
     const step = ({ title, value, part }, i) => {
       const bar = mark("bar", Math.min(path[i], path[i + 1]), { width: `${(100 * Math.abs(part)) / width}%` });
-      const size = Words.number(100 * part, digits);
-      return row(part > 0 ? "more" : "less", title, value, [mark("from", path[i]), mark("to", path[i + 1]), bar], Number(size) > 0 ? `+${size}` : size);
+      return row(part > 0 ? "more" : "less", title, value, [mark("from", path[i]), mark("to", path[i + 1]), bar], signed(part, digits));
     };
     return el(
       "table",
@@ -45,6 +52,28 @@ App.addPanel((data) => {
     );
   }
 
+  function everyLevel({ answers, risks, explanation }) {
+    const digits = Math.max(...data.digits) + 1;
+    const size = ({ parts }) => Math.max(...parts.map(Math.abs));
+    const rows = data.questions
+      .flatMap((question, i) => (question.needed ? { title: answers[i].unit.title, value: Words.stated(question, answers[i]), parts: explanation.contributions.map((each) => each[question.place]) } : []))
+      .sort((a, b) => size(b) - size(a));
+    const rest = rows.length > MOST_ROWS ? rows.splice(MOST_ROWS - 1) : [];
+    if (rest.length) rows.push({ title: `${rest.length} other answers`, parts: risks.map((_, k) => rest.reduce((sum, { parts }) => sum + parts[k], 0)) });
+    const row = (kind, title, value, cells) => el("tr", { class: kind }, heading(title, value), cells.map((text) => el("td", {}, text)));
+    const total = (title, shares) => row("total", title, "", shares.map((share) => Words.percent(share, digits)));
+    const table = el(
+      "table",
+      { id: "every-level", class: "by-level" },
+      el("caption", { class: "quiet" }, "From the average to each level, in percentage points"),
+      el("tr", {}, el("td"), data.levels.map((level) => el("th", { scope: "col" }, level))),
+      total("Average", data.average),
+      rows.map(({ title, value, parts }) => row(false, title, value, parts.map((part) => signed(part, digits)))),
+      total("This patient", risks),
+    );
+    return el("div", { class: "scrolls" }, table);
+  }
+
   function method({ explanation, output }) {
     const error = Words.number(100 * Math.max(...explanation.errors[output]), data.digits[output] + 2);
     const how = explanation.exact ? "Exact Shapley values" : `Shapley values estimated by sampling (standard errors up to ${error} percentage points)`;
@@ -52,7 +81,8 @@ App.addPanel((data) => {
   }
 
   const body = el("div");
-  const element = card("reasons", `What lies behind this ${data.noun}`, body);
+  const several = data.levels.length > 1;
+  const element = card("reasons", `What lies behind ${several ? "each" : "this"} ${data.noun}`, body);
 
   function update(state) {
     element.ariaBusy = String(!state.explanation);
@@ -60,9 +90,9 @@ App.addPanel((data) => {
     body.style.minHeight = state.explanation ? "" : `${body.offsetHeight}px`;
     if (!state.explanation) return body.replaceChildren(el("p", { class: "quiet" }, "Working it out…"));
     const [opening, ...reasons] = Words.patientSentences(data, state);
+    const chosen = [el("div", { id: "sentences" }, el("p", {}, opening), el("ul", {}, reasons.map((sentence) => el("li", {}, sentence)))), waterfall(state)];
     body.replaceChildren(
-      el("div", { id: "sentences" }, el("p", {}, opening), el("ul", {}, reasons.map((sentence) => el("li", {}, sentence)))),
-      waterfall(state),
+      ...(several ? [everyLevel(state), el("div", { class: "neutral on-screen" }, el("h3", {}, `More about ${data.names[state.output]}`), chosen)] : chosen),
       el("p", { class: "quiet", id: "method" }, method(state)),
     );
   }

@@ -57,7 +57,7 @@ App.addPanel((data) => {
   const chooser = levels.length && el(
     "div",
     { class: "levels", role: "radiogroup", "aria-labelledby": "levels-title" },
-    el("p", { id: "levels-title", class: "quiet" }, `Every level of ${data.outcome}. Choose one to see more about it.`),
+    el("p", { id: "levels-title", class: "quiet" }, `Every level of ${data.outcome}.`, el("span", { class: "on-screen" }, " Choose one to see more about it.")),
     levels.map(({ row }) => row),
   );
   const [summary, beside] = [el("div"), el("div")];
@@ -66,7 +66,6 @@ App.addPanel((data) => {
   const orWorse = cuts.length && el("div", { class: "cuts" }, cuts.map(({ name, share }) => el("p", {}, el("span", {}, name), share)));
   const [meaning, ...evidence] = byId("threshold-meaning").content.children;
   const details = el("details", {}, el("summary", {}, "More about the threshold"), evidence);
-  addEventListener("beforeprint", () => (details.open = true));
   const hasThreshold = data.threshold !== null;
   const element = card("risk", "Result", chooser, orWorse, summary, hasThreshold && [beside, meaning, details]);
   element.firstChild.after(el("button", { type: "button", id: "print", onclick: () => print() }, "Print"));

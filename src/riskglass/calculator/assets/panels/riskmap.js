@@ -35,7 +35,7 @@ App.addPanel((data) => {
   ];
 
   const marks = svg("g");
-  const picture = svg("svg", { viewBox: `0 0 ${LEFT + SIDE + 8} ${floor + 52}`, role: "img", "aria-label": "Risk map of waist and blood pressure", style: { display: "block", maxWidth: "30rem", margin: "0 auto" } }, plane, labels, axes, marks);
+  const picture = svg("svg", { viewBox: `0 0 ${LEFT + SIDE + 8} ${floor + 52}`, role: "img", "aria-label": "Risk map of waist and blood pressure", style: { display: "block", margin: "0 auto" } }, plane, labels, axes, marks);
   const swatch = (fill) => svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { width: 12, height: 12, rx: 2, fill }));
   const used = Object.keys(FILLS).filter((zone) => map.regions.some((region) => region.zone === zone));
   const legend = el("p", { class: "quiet" }, used.map((zone) => el("span", { style: { marginRight: "0.9rem", display: "inline-block" } }, swatch(FILLS[zone]), ` ${zone} zone`)));
@@ -43,7 +43,7 @@ App.addPanel((data) => {
   const history = el("ol", { id: "risk-map-visits", class: "quiet" });
   const keep = el("button", { type: "button", onclick: () => show(visits.push(here)) }, "Keep as a visit");
   const forget = el("button", { type: "button", onclick: forgetVisits }, "Forget the visits");
-  const hint = el("p", { class: "quiet" }, "To see a path, enter each visit in turn, the earliest first, and keep it.");
+  const hint = el("p", { class: "quiet on-screen" }, "To see a path, enter each visit in turn, the earliest first, and keep it.");
   const element = card("risk-map", "On the risk map", sentence, picture, legend, hint, el("div", { class: "chips" }, keep, forget), history);
   const visits = [];
   let here = [NaN, NaN];

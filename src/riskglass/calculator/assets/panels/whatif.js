@@ -2,9 +2,24 @@
 App.addPanel((data) => {
   const { el, chip, card } = Dom;
   const movable = (question) => question.modifiable && question.needed && (question.levels.length || question.observed);
-  if (!data.trusted || !data.questions.some(movable)) return null;
+  if (!data.trusted || !data.questions.some(movable)) {
+    const element = card("no-what-if", "What if", el("p", {}, whyNot()));
+    element.classList.add("on-screen");
+    return { element, update() {} };
+  }
 
-  const [levers, outcome, sentence] = [el("div"), el("p", { class: "compared", "aria-hidden": "true" }), el("p", { id: "what-if-sentence", role: "status" })];
+  function whyNot() {
+    const modifiable = data.questions.filter((question) => question.modifiable);
+    const titles = (questions) => Words.listed(questions.map(({ title }) => title));
+    const needed = modifiable.filter((question) => question.needed);
+    if (!data.trusted) return "No answer can be moved, since the model was not shown to do better than chance.";
+    if (needed.length) return `No answer can be moved, since the model gives no range for ${titles(needed)}.`;
+    if (modifiable.length) return `No answer can be moved: in this model the ${data.noun} does not depend on ${titles(modifiable)}.`;
+    return "No answer can be moved, since none is marked as something that a patient can change. The study’s author can mark predictors as modifiable.";
+  }
+
+  const several = data.levels.length > 1;
+  const [levers, outcome, sentence] = [el("div"), el("div", { class: "compared", "aria-hidden": "true" }), el("p", { id: "what-if-sentence", role: "status" })];
   const reset = el("button", { type: "button", onclick: begin }, "Reset");
   const element = card("what-if", "What if", reset, outcome, levers, sentence);
   const moved = new Map();
@@ -14,6 +29,12 @@ App.addPanel((data) => {
     if (Math.abs(value - state.answers[i].value) <= 1e-12 * Math.abs(value)) moved.delete(i);
     else moved.set(i, { ...state.answers[i], value });
     show();
+  }
+
+  /** What would be impossible if the answer at `i` moved to `value`, with the others as they stand. */
+  function contradiction(i, value) {
+    const answers = state.answers.map((answer, at) => (at === i ? { value } : (moved.get(at) ?? answer)));
+    return Answers.contradictions(data, answers)[0];
   }
 
   /** It covers the study's range in round steps, and always has a stop at the answer itself. */
@@ -34,12 +55,19 @@ App.addPanel((data) => {
     const shown = el("b");
     const input = el("input", { type: "range", autocomplete: "off", "aria-label": `What if: ${answer.unit.title}`, max: values.length - 1, value: values.indexOf(answer.value) });
     const label = () => (shown.textContent = input.ariaValueText = Words.stated(question, { ...answer, value: values[input.value] }));
+    const limit = el("p", { class: "note", role: "status" });
+    let last = Number(input.value);
     input.addEventListener("input", () => {
+      let stop = Number(input.value);
+      const found = contradiction(i, values[stop]);
+      while (stop !== last && contradiction(i, values[stop])) stop += Math.sign(last - stop);
+      limit.textContent = found ? `${data.questions[found.lower].title} must stay lower than ${data.questions[found.upper].title}.` : "";
+      input.value = last = stop;
       label();
-      move(i, values[input.value]);
+      move(i, values[stop]);
     });
     label();
-    return el("div", { class: "lever" }, el("div", { class: "ends" }, el("span", {}, answer.unit.title), shown), input);
+    return el("div", { class: "lever" }, el("div", { class: "ends" }, el("span", {}, answer.unit.title), shown), input, limit);
   }
 
   function switcher(question, answer, i) {
@@ -56,17 +84,26 @@ App.addPanel((data) => {
     return (question.levels.length ? switcher : slider)(question, answer, i);
   }
 
+  function beforeAndAfter(risks, newRisks) {
+    const [titles, percent] = [["As answered", "With the changes"], (risk) => Words.percent(risk, 1)];
+    if (several) {
+      const row = (level, k) => el("tr", {}, el("th", {}, level), el("td", {}, percent(risks[k])), el("td", {}, percent(newRisks[k])));
+      return [el("table", { class: "by-level" }, el("tr", {}, el("td"), titles.map((title) => el("th", { class: "quiet" }, title))), data.levels.map(row))];
+    }
+    const figure = (title, [risk]) => el("span", {}, el("span", { class: "quiet" }, title), el("b", {}, percent(risk)));
+    return [figure(titles[0], risks), el("span", { class: "quiet" }, "→"), figure(titles[1], newRisks)];
+  }
+
   function show() {
-    const { output, answers } = state;
+    const { risks, answers } = state;
     const changes = [...moved].sort(([a], [b]) => a - b).map(([i, after]) => ({ question: data.questions[i], before: answers[i], after }));
     const values = [...state.values];
     for (const { question, after } of changes) values[question.place] = after.value;
-    const [risk, newRisk] = [state.risks[output], Model.risk(data.model, values)[output]];
-    const figure = (title, value) => el("span", {}, el("span", { class: "quiet" }, title), el("b", {}, Words.percent(value, 1)));
-    outcome.replaceChildren(figure("As answered", risk), el("span", { class: "quiet" }, "→"), figure("With the changes", newRisk));
+    const newRisks = Model.risk(data.model, values);
+    outcome.replaceChildren(...beforeAndAfter(risks, newRisks));
     sentence.textContent = changes.length
-      ? Words.whatIfSentence(data, output, changes, risk, newRisk)
-      : `Move a value to see the ${data.noun} of ${data.names[output]} that the model associates with it, when every other answer stays the same.`;
+      ? Words.whatIfSentence(data, changes, risks, newRisks)
+      : `Move a value to see the ${data.noun} of ${several ? "each level" : data.names[0]} that the model associates with it, when every other answer stays the same.`;
     element.classList.toggle("untouched", !changes.length);
   }
 

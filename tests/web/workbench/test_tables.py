@@ -213,6 +213,7 @@ def test_the_predictors_are_the_boxes_that_were_ticked(bench):
     assert len(store.runs()) == 1
 
 
+@pytest.mark.slow
 def test_whatever_is_ticked_in_whatever_order_a_run_has_exactly_those_predictors(bench):
     client, store = bench
     base, rng = clinic(80), np.random.default_rng(0)

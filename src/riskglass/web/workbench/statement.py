@@ -40,10 +40,14 @@ def statement(found: Inspection) -> list[str]:
         _sampling(plan, named),
         _IMPUTATION[plan.steps.imputation] if gaps else "",
         _validation(plan, found.patients, named),
-        _threshold(plan) if outcome.binary else "",
+        _threshold(plan) if outcome.binary and not _ranks_only(plan) else "",
         f"The report will say what the other predictors gain from {markers}." if markers else "",
     ]
     return [each for each in sentences if each]
+
+
+def _ranks_only(plan: Plan) -> bool:
+    return plan.case_control and not (plan.weight or plan.prevalence)
 
 
 def _aim(outcome: Outcome, plan: Plan, named: Namer) -> str:
@@ -51,8 +55,7 @@ def _aim(outcome: Outcome, plan: Plan, named: Namer) -> str:
         levels = listed([f"“{level}”" for level in outcome.levels])
         order = "as grades in that order" if outcome.ordered else "in no order"
         return f"The model will give the risks that {named(outcome.name)} is {levels}, {order}."
-    ranks = plan.case_control and not (plan.weight or plan.prevalence)
-    aim = "rank patients by the chance" if ranks else "give the risk"
+    aim = "rank patients by the chance" if _ranks_only(plan) else "give the risk"
     aim = f"The model will {aim} that {named(outcome.name)} is “{outcome.event}”"
     if follow_up := outcome.follow_up:
         aim += f" by {listed([follow_up.duration(time) for time in follow_up.horizons])}"

@@ -147,10 +147,10 @@ def test_openapi_describes_the_fhir_reply_with_a_risk_and_without(client):
         body = {"subject": "Patient/7", "patient": patient}
         reply = client.post("/fhir/RiskAssessment", json=body).json()
         assert all(reply.values()), "FHIR forbids nulls and empty lists"
-        validate(reply, schema)
+        validate(schema, reply)
     reply["prediction"][0]["probabilityDecimal"] = 101
     with pytest.raises(ValidationError, match="maximum of 100"):
-        validate(reply, schema)
+        validate(schema, reply)
 
 
 def test_a_multiclass_model_gives_each_levels_risk(graded):

@@ -134,7 +134,8 @@ def _completions(inputs, patient):
         numeric = limits or values.endswith("A number")
         own = [(patient[name], 1.0)]
         if patient[name] is None and rule.startswith("Use "):
-            own = [(read_number(rule[4:]) if numeric else rule[4:], 1.0)]
+            value = rule[4:].split(", and its term")[0]
+            own = [(read_number(value) if numeric else value, 1.0)]
         elif patient[name] is None and "weights: " in rule:
             pairs = (each.rsplit(" ", 1) for each in rule.split("weights: ")[1].split("; "))
             own = [(level, read_number(share)) for level, share in pairs]

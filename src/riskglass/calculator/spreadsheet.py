@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
@@ -20,9 +21,10 @@ from riskglass.cohort.new.coding import without_outliers
 from riskglass.model.card import ModelCard
 from riskglass.model.equation import Equation
 
-_BOLD, _WRAPPED = Font(bold=True), Alignment(wrap_text=True, vertical="center")
+_bold = partial(Font, "Calibri", bold=True)
+_BOLD, _WRAPPED = _bold(11), Alignment(wrap_text=True, vertical="center")
 _BOX = Border(**dict.fromkeys(("left", "right", "top", "bottom"), Side("thin", color="7B8794")))
-_WIDTHS = {"A": 38, "B": 24, "C": 34, "D": 40}
+_WIDTHS = {"A": 36, "B": 26, "C": 42, "D": 38}
 _FIRST_RISK = 4
 
 
@@ -60,7 +62,10 @@ class _Form:
         _say(self.sheet, row, 4, if_missing).alignment = _WRAPPED
         box = self.sheet.cell(row, 2)
         box.border, box.protection = _BOX, Protection(locked=False)
-        box.fill, box.alignment = PatternFill("solid", fgColor="FFF9E5"), Alignment("right")
+        box.fill, box.alignment = (
+            PatternFill("solid", fgColor="FFF9E5"),
+            Alignment("center", "center", wrap_text=True),
+        )
         rule, check = (self._choice if question.levels else self._number)(question, box)
         rule.showErrorMessage = rule.allow_blank = True
         rule.add(box)
@@ -88,12 +93,8 @@ class _Form:
         valid, error = f"ISNUMBER({at})", "Type a number"
         if question.observed:
             low, high = question.observed
-            outside = f'"Outside the study’s range of {low:g} to {high:g}: the risk may be wrong"'
+            outside = f'"Outside the study’s range of {low:g} to {high:g}"'
             check = f"IF(OR({at}<{low!r},{at}>{high!r}),{outside},{check})"
-        if question.below in self.rows:
-            other = f"B{self.rows[question.below]}"
-            above = f"AND(ISNUMBER({other}),{at}>={other})"
-            check = f'IF({above},"Wrong: it must be lower than the systolic pressure",{check})'
         if question.plausible:
             low, high = question.plausible
             valid, error = (
@@ -155,6 +156,8 @@ def _if_missing(equation: Equation, question: FormField) -> str:
     own = next((each for each in equation.inputs if each.column == question.place), None)
     if own is None:
         return "What is computed from it is not known either"
+    if own.flagged:
+        return "That has a coefficient of its own"
     return "The risks at its levels are averaged" if own.shares is not None else own.if_missing
 
 
@@ -169,12 +172,12 @@ def spreadsheet(equation: Equation, card: ModelCard) -> bytes:
     alarms = [*about.serious, *([] if about.trusted else ["It did no better than chance."])]
     header = _FIRST_RISK + len(equation.risks(equation.intercept)) + 1
     form = _Form(book, questions, header + 1)
-    _paragraph(sheet, 1, about.title, Font(bold=True, size=15))
+    _paragraph(sheet, 1, about.title, _bold(15))
     how = f"Fill in every yellow cell. Give {form.unknown} for a value that is not known."
     _paragraph(sheet, 2, how)
     if alarms:
         warning = f"Do not rely on this model. {' '.join(alarms)}"
-        _paragraph(sheet, 3, warning, Font(bold=True, color="B23C00"))
+        _paragraph(sheet, 3, warning, _bold(11, color="B23C00"))
     for column, title in enumerate(("Predictor", "Answer", "Check", "If it is not known"), start=1):
         _say(sheet, header, column, title, _BOLD)
     for each in questions:
@@ -183,9 +186,9 @@ def spreadsheet(equation: Equation, card: ModelCard) -> bytes:
     working = working_of(equation, form.codes)
     _write_working(book["Working"], working)
     for row, (name, risk) in enumerate(working.risks.items(), start=_FIRST_RISK):
-        _say(sheet, row, 1, name, Font(bold=True, size=13))
+        _say(sheet, row, 1, name, _bold(13))
         cell = sheet.cell(row, 2, form.result(risk, working.too_many))
-        cell.font = Font(bold=True, size=13)
+        cell.font = _bold(13)
         cell.number_format = '[<0.0005]"<0.1%";[>0.9995]">99.9%";0.0%'
     for row, text in enumerate(_remarks(about), start=header + len(questions) + 2):
         _paragraph(sheet, row, text)

@@ -23,6 +23,7 @@ class EquationInput(Record):
 
     A missing value is replaced by `assume`, or `estimated` from the other predictors, or the risks
     at its levels are averaged by their `shares`. With none of these there is no risk.
+    If it is `flagged`, being missing also has a term.
     A number is then held between its `limits`. `span` is its rounded range.
     """
 
@@ -31,6 +32,7 @@ class EquationInput(Record):
     derived_from: tuple[str, ...] = ()
     assume: float | None = None
     estimated: bool = False
+    flagged: bool = False
     shares: FloatArray | None = None
     limits: tuple[float, float] | None = None
     span: tuple[float, float] | None = None
@@ -49,7 +51,8 @@ class EquationInput(Record):
             return f"Work out the risk at each level, and average with these weights: {weights}"
         if self.assume is not None:
             levels = self.variable.levels
-            return f"Use {levels[int(self.assume)] if levels else f'{self.assume:z.12g}'}"
+            value = levels[int(self.assume)] if levels else f"{self.assume:z.12g}"
+            return f"Use {value}" + (", and its term missing() is 1" if self.flagged else "")
         return "It is estimated from the other answers" if self.estimated else "There is no risk"
 
 
@@ -186,6 +189,7 @@ def _inputs(found: Expansion, used: set[int]) -> Iterator[EquationInput]:
     model = found.model
     shares = {each.place: each.shares for each in model.marginal}
     read = set().union(*(found.reads(column, flags=False) for column in found.texts))
+    found_missing = set().union(*(found.reads(column, values=False) for column in found.texts))
     raw = column_sources(len(model.variables.predictors), model.variables.steps)
     for column, variable in model.variables.modelled:
         if column not in used:
@@ -203,6 +207,7 @@ def _inputs(found: Expansion, used: set[int]) -> Iterator[EquationInput]:
             derived_from=tuple(model.variables.predictors[at].title for at in sources),
             assume=own[0].assume,
             estimated=own[0].estimated,
+            flagged=any(each.source == column for each in found_missing),
             shares=shares.get(column),
             limits=limits,
             span=span or limits,

@@ -65,15 +65,16 @@ class Expansion:
     def step(self, column: int) -> Step:
         return self.graph.steps[column - self.graph.variables]
 
-    def reads(self, column: int, *, flags: bool = True) -> set[Reading]:
-        """The predictors behind a column; with `flags`, also those that it only finds missing."""
+    def reads(self, column: int, *, values: bool = True, flags: bool = True) -> set[Reading]:
+        """The predictors whose `values` a column reads, or that it `flags` as missing."""
         if column in self.readings:
-            return {self.readings[column]}
-        if column < self.graph.variables or (
-            (step := self.step(column)).operation == "missing" and not flags
-        ):
+            return {self.readings[column]} if values else set()
+        if column < self.graph.variables:
             return set()
-        return set().union(*(self.reads(each, flags=flags) for each in set(step.inputs)))
+        step = self.step(column)
+        if step.operation == "missing":
+            return self.reads(step.inputs[0]) if flags else set()
+        return set().union(*(self.reads(at, values=values, flags=flags) for at in {*step.inputs}))
 
     def add_term(self, text: str, column: int, coefficient: Floats) -> None:
         self.texts.setdefault(column, text)

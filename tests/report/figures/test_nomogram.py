@@ -6,11 +6,16 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.special import expit, logit
 from support.paper import JOBS, every_risk, model_called, patients_for, read_number
+from support.printed import example_equation
 
 from riskglass.core.transforms import compute_columns
 from riskglass.model.equation import equation_of
+from riskglass.report.equation import equation_blocks
+from riskglass.report.figures.display import Display
 from riskglass.report.figures.nomogram import nomograms
 
 
@@ -125,3 +130,25 @@ def test_a_value_that_is_not_known_has_a_mark_if_it_has_a_term():
 @pytest.mark.parametrize("name", ["classes", "isotonic", "published"])
 def test_there_is_none_without_one_smooth_risk_or_without_ranges(name):
     assert figures_of(name) == []
+
+
+_NUMBERS = st.sampled_from(["age", "bili"])
+_CUTS = st.sampled_from([0, 0.3, 1, 2.53, 20, 25, 40, 55.5, 85, 200])
+_FACTORS = st.one_of(
+    _NUMBERS,
+    st.sampled_from(["(stage == 'II')", "(smoker != 'no')", "missing(age)", "missing(stage)"]),
+    st.builds("({} {} {})".format, _NUMBERS, st.sampled_from(["<", ">", ">=", "=="]), _CUTS),
+    st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), _NUMBERS, _CUTS),
+    st.builds("{}({} - {})".format, st.sampled_from(["abs", "log", "sqrt"]), _NUMBERS, _CUTS),
+)
+_TERMS = st.lists(_FACTORS, min_size=1, max_size=2).map(" * ".join)
+
+
+@settings(max_examples=25)
+@given(st.dictionaries(_TERMS, st.sampled_from([0, 1e-9, -0.02, 0.3, -40]), min_size=1, max_size=4))
+def test_any_terms_can_be_printed(terms):
+    blocks = equation_blocks(equation_of(example_equation(terms).risk_model))
+    for display in (block for block in blocks if isinstance(block, Display)):
+        assert np.isfinite(display.table.number).all()
+        rulers = display.table[display.table.predictor != "Risk"]
+        assert rulers.number.between(-1e-6, 100 + 1e-6).all()

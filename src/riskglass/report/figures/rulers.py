@@ -155,7 +155,6 @@ def _traces(equation: Equation, terms: list[EquationTerm]) -> list[_Trace]:
     """One predictor lies along the ruler, and there is a line for each value of the others."""
     along, *others = inputs = _inputs(equation, terms[0].predictors)
     values, coefficients = _grid(along, equation), [term.coefficients[0] for term in terms]
-    flagged = along.shares is None and any("missing(" in term.text for term in terms)
 
     def added(given: Mapping[int, Floats]) -> Floats:
         return np.asarray(equation.values(given, terms) @ coefficients)
@@ -167,7 +166,7 @@ def _traces(equation: Equation, terms: list[EquationTerm]) -> list[_Trace]:
             given[other.column] = np.full(len(values) + 1, float(value))
         own = added(given)
         known, when = np.isfinite(own[:-1]), ", ".join(text for text, _ in condition)
-        missing = float(own[-1]) if flagged and np.isfinite(own[-1]) else None
+        missing = float(own[-1]) if along.flagged and np.isfinite(own[-1]) else None
         traces.append(_Trace(along, when, values[known], own[:-1][known], missing))
     return traces
 

@@ -428,3 +428,31 @@ save_values("meta_analysis", Map(function(count, tau) {
   errors <- round(runif(count, 0.05, 0.4), 3)
   pooled(round(rnorm(count, 1, sqrt(errors^2 + tau^2)), 3), errors)
 }, c(3, 4, 5, 8, 8, 20, 40), c(0.5, 0, 0.2, 0, 0.3, 0.1, 0.25)))
+
+# A regression fixed in advance ----------------------------------------------------------------------
+
+f <- cbind(read.csv("followup.csv"), read.csv("patients.csv"))
+fixed <- ~ splines::ns(age, knots = c(50, 60), Boundary.knots = c(35, 75)) + log(glucose) + ward * bmi
+shown <- f[1:6, ]
+with_errors <- function(fit, errors = vcov(fit)) {
+  kept <- c("log(glucose)", "wardb", "wardc", "bmi", "wardb:bmi", "wardc:bmi")
+  list(coefficients = unname(coef(fit)[kept]), errors = unname(sqrt(diag(errors))[kept]))
+}
+# The log of the cumulative hazard by 5 years, and its standard error.
+at_five <- function(fit) {
+  curve <- summary(survival::survfit(fit, shown), times = 5)
+  c(with_errors(fit), list(sum = log(c(curve$cumhaz)), sum_errors = c(curve$std.chaz / curve$cumhaz)))
+}
+plain <- glm(update(fixed, y ~ .), binomial, f, control = precise)
+predicted <- predict(plain, shown, se.fit = TRUE)
+competing <- survival::finegray(survival::Surv(years, factor(status)) ~ ., f, etype = "1")
+save_values("terms", list(
+  logistic = c(
+    with_errors(plain), list(sum = unname(predicted$fit), sum_errors = unname(predicted$se.fit))
+  ),
+  cox = at_five(survival::coxph(update(fixed, survival::Surv(years, status > 0) ~ .), f)),
+  fine_gray = at_five(survival::coxph(
+    update(fixed, survival::Surv(fgstart, fgstop, fgstatus) ~ .), competing, weights = fgwt
+  ))[c("coefficients", "sum")],
+  no_main_effect = unname(predict(glm(y ~ bmi + age:ward, binomial, f, control = precise), shown))
+))

@@ -105,7 +105,9 @@ def _equation(card: ModelCard) -> tuple[tuple[str, float], ...]:
         return ()
     survival = card.published.baseline_survival
     first = ("Baseline survival", survival) if survival else ("Intercept", card.published.intercept)
-    return (first, *card.published.terms.items())
+    centred = survival and card.published.intercept
+    constant = [("Constant in the sum", card.published.intercept)] if centred else []
+    return (first, *constant, *card.published.terms.items())
 
 
 def _cohort(outcome: Outcome, card: ModelCard) -> str:

@@ -42,6 +42,13 @@ def fit(
     id: options.Identifier = None,
     predictors: options.Predictors = None,
     exclude: options.Exclude = None,
+    terms: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMULA",
+            help='Fit this regression, with no search: "spline(age) + log(bili) + age:sex".',
+        ),
+    ] = None,
     added: Annotated[
         list[str] | None,
         typer.Option(metavar="A,B", help="Measure what these markers add to the other predictors."),
@@ -117,6 +124,7 @@ def fit(
             id=id,
             predictors=options.names_in(predictors),
             exclude=options.names_in(exclude),
+            terms=terms,
             added=options.names_in(added),
             ordinary=options.names_in(ordinary),
             sampling=sampling,

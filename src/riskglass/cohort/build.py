@@ -50,6 +50,7 @@ from riskglass.core.questions import Question, QuestionError
 from riskglass.core.records import Floats, Ints
 from riskglass.core.table import Table
 from riskglass.core.wording import counted
+from riskglass.model.formula import Formula
 from riskglass.outcomes.kinds import kind_of
 from riskglass.read.cells import RawTable
 from riskglass.read.dates import calendar_dates
@@ -168,16 +169,23 @@ def _derived(table: Table, plan: Plan) -> Derivation:
 
 
 def _naming_parts(plan: Plan, table: Table) -> Plan:
-    """A predictor that was split, such as "120/80", stands for each of its parts."""
+    """A predictor that was split, such as "120/80", stands for each of its parts.
+
+    Unless others are named, the predictors of a regression fixed in advance are its terms'.
+    """
+    if plan.terms and plan.predictors is None:
+        names = dict.fromkeys((*Formula(plan.terms).names, *plan.added))
+        kept = tuple(name for name in names if name not in plan.exclude)
+        plan = plan.model_copy(update={"predictors": kept})
     if not plan.predictors:
         return plan
     parts = [(each.part.column, each.name) for each in table.variables.values() if each.part]
-    names = (
+    named = (
         name
         for given in plan.predictors
         for name in [part for column, part in parts if column == given] or [given]
     )
-    return plan.model_copy(update={"predictors": tuple(names)})
+    return plan.model_copy(update={"predictors": tuple(named)})
 
 
 def guard(derivation: Derivation, plan: Plan, *, with_outcome: bool = True) -> ScreenedTable:
@@ -299,7 +307,8 @@ def check_names(table: Table, plan: Plan) -> None:
     single += [("follow_up", name) for name in plan.follow_up]
     weight = [("weight", plan.weight)] if plan.weight else []
     single += weight
-    named = [("predictors", name) for name in plan.predictors or ()]
+    terms = Formula(plan.terms).names if plan.terms else ()
+    named = [("terms" if name in terms else "predictors", name) for name in plan.predictors or ()]
     excluded = [("exclude", name) for name in plan.exclude]
     ordinary = [("ordinary", name) for name in plan.ordinary]
     criteria = [("eligibility", criterion.column) for criterion in plan.eligibility]

@@ -51,6 +51,11 @@ def calibration_faults(performance: Performance) -> tuple[str, ...]:
     return tuple(faults)
 
 
+def ratios_are_off(measures: Mapping[str, Estimate]) -> bool:
+    """Whether the level or the spread of one event's risks is clearly, and materially, off."""
+    return any(_is_off(measures.get(n)) for n in ("observed_over_expected", "calibration_slope"))
+
+
 def calibration_is_shown(performance: Performance) -> bool:
     """Whether the intervals rule out any large fault in the level or the spread of risks."""
     sides = list(performance.by_class.values()) or [performance.measures]

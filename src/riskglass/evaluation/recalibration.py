@@ -131,6 +131,8 @@ def _fitted(
         "threshold": threshold,
         "prevalence": scorer.kind.prevalence(scorer),
         "background": None,
+        # The standard errors were those of another cohort's risks.
+        "regression": model.regression and model.regression.model_copy(update={"covariance": None}),
     }
     return model.model_copy(update=update), change
 

@@ -26,6 +26,7 @@ from riskglass.evaluation.hazard_ratios import HazardRatios, hazard_ratios
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
 from riskglass.evaluation.performance import Comparison, Performance
 from riskglass.evaluation.sample_size import SampleSize, development_size
+from riskglass.evaluation.simpler import SimplerModel, SimplerResult
 from riskglass.evaluation.stability import Stability
 from riskglass.evaluation.subgroups import Subgroup, SubgroupAnalysis, subgroups
 from riskglass.model.equation import Equation, equation_of
@@ -36,6 +37,7 @@ from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
 from riskglass.spec.shape import without_paths
 from riskglass.training.ensemble import TunedCandidate
+from riskglass.training.simpler.validation import Name
 
 _Measured = TypeVar("_Measured", Performance, Subgroup)
 _TESTED_ON = {
@@ -80,6 +82,7 @@ class ModelDevelopment(Record):
     hazard_ratios: tuple[HazardRatios, ...] = Field(default=(), exclude_if=lambda each: not each)
     equation: Equation | None = None
     stability: Stability | None = None
+    simpler: dict[str, SimplerResult] = {}
 
     @property
     def members(self) -> tuple[TunedCandidate, ...]:
@@ -249,6 +252,7 @@ def development_results(
     plan: Plan,
     development: Development,
     stability: Stability | None,
+    simpler: Mapping[Name, SimplerModel],
 ) -> Results:
     model, card = saved.risk_model, saved.card
     timed = follow_up_results(cohort.dataset, development.held_out, development.folds)
@@ -263,6 +267,7 @@ def development_results(
         hazard_ratios=hazard_ratios(cohort.dataset, plan.steps.imputation, seed=plan.seed),
         equation=None if card.ranking_only else equation_of(model),
         stability=None if card.ranking_only else stability,
+        simpler={name: each.result for name, each in simpler.items()},
     )
     name = "plain Cox regression" if timed else "plain logistic regression"
     rival = Comparator(name=name, comparison=development.against_baseline)

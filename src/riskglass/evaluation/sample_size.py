@@ -15,6 +15,7 @@ from riskglass.core.schema import FollowUp
 from riskglass.core.transforms import compute_columns
 from riskglass.core.wording import counted, number, percent
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.model.formula import Formula
 from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.time_to_event import TimeToEvent, ends
 from riskglass.spec.plan import Plan
@@ -37,6 +38,7 @@ from riskglass.stats.samplesize import (
 )
 from riskglass.stats.survival import EVENT
 from riskglass.training.design import FEWEST_MISSING
+from riskglass.training.simpler.terms import FixedTerms
 
 USUAL_AUROC = 0.75
 OE_WIDTH, SLOPE_WIDTH, AUROC_WIDTH = 0.2, 0.2, 0.1
@@ -258,7 +260,7 @@ def candidate_parameters(dataset: Dataset, *, indicators: bool) -> int:
 def _is_flexible(plan: Plan | None) -> bool:
     """Whether the search tries more than straight-line regressions, as it does by default."""
     if plan is None or plan.search.learners is None:
-        return True
+        return not (plan and plan.terms)
     tried = (*plan.search.learners, *plan.search.grids)
     return any(name.startswith("spline") or not LEARNERS[name].regression for name in tried)
 
@@ -301,6 +303,8 @@ def development_size(dataset: Dataset, plan: Plan | None = None) -> SampleSize:
     patients, shares = _patients_and_shares(dataset)
     indicators = plan is None or plan.steps.imputation == "indicator"
     parameters = candidate_parameters(dataset, indicators=indicators)
+    if plan and plan.terms:
+        parameters = len(FixedTerms(Formula(plan.terms), dataset).texts)
     size, flexible = for_development(shares, max(parameters, 1)), _is_flexible(plan)
     if isinstance(kind := kind_of(dataset.schema.outcome), TimeToEvent):
         size = _for_time_to_event(dataset, kind, max(parameters, 1))

@@ -7,14 +7,15 @@ import numpy as np
 from riskglass.clinical.formula import Column
 from riskglass.core.records import Floats
 from riskglass.core.schema import Schema
-from riskglass.core.transforms import Graph, column_sources
+from riskglass.core.transforms import Graph, column_sources, compute_columns
 from riskglass.model.incidence import IncidenceCurve
 from riskglass.model.member import Member
 from riskglass.model.parts import Curve
 from riskglass.model.printed import Input, Item, Regression
-from riskglass.model.riskmodel import Calibrator, RiskModel
+from riskglass.model.riskmodel import BATCH, Calibrator, RiskModel
 from riskglass.model.terms import Term
 from riskglass.outcomes.links import Link
+from riskglass.outcomes.time_to_event import TimeToEvent
 
 
 def place_terms(
@@ -31,31 +32,36 @@ def place_terms(
     return graph, [Term(text).place(columns, levels, raw) for text in terms]
 
 
+def term_values(
+    schema: Schema, inputs: Sequence[Input], terms: Sequence[str], values: Floats
+) -> Floats:
+    """Each term for these coded values: (rows, terms)."""
+    graph, places = place_terms(schema, inputs, terms)
+    found = np.empty((len(values), len(places)), order="F")
+    for start in range(0, len(values), BATCH):
+        rows = slice(start, start + BATCH)
+        found[rows] = compute_columns(values[rows], graph.steps)[:, places]
+    return found
+
+
 def regression_model(
-    schema: Schema,
-    regression: Regression,
-    coefficients: Floats,
-    incidence: IncidenceCurve | None = None,
+    schema: Schema, regression: Regression, coefficients: Floats, *, mean_sum: float = 0.0
 ) -> RiskModel:
     """`coefficients` begin with the intercept: for a time to an event, log(-log(baseline)).
 
-    A time to an event with several horizons needs its `incidence` curve.
+    Such a model is centred near `mean_sum`, the mean of its terms' sum.
     """
+    if schema.outcome.follow_up:
+        regression = regression.model_copy(update={"centre": round(mean_sum, 1) + 0.0})
     graph, places = place_terms(schema, regression.inputs, regression.terms)
     curves = tuple(map(Curve.line, places, coefficients[1:, None]))
     member = Member(name="equation", intercept=coefficients[:1], curves=curves)
     calibrator = Calibrator(link=link_for(schema), intercept=np.zeros(1))
-    model = _model(schema, graph, member, calibrator, incidence)
-    return model.model_copy(update={"regression": regression})
+    return _model(schema, graph, member, calibrator).model_copy(update={"regression": regression})
 
 
 def points_model(
-    schema: Schema,
-    items: Sequence[Item],
-    *,
-    intercept: float,
-    slope: float,
-    incidence: IncidenceCurve | None = None,
+    schema: Schema, items: Sequence[Item], *, intercept: float, slope: float
 ) -> RiskModel:
     """Its `score` is the total, and its risk the link of `intercept` + `slope` * total."""
     graph = Graph(len(schema.predictors), schema.steps)
@@ -63,8 +69,7 @@ def points_model(
     curves = tuple(_steps(graph, places[item.name], item) for item in items)
     member = Member(name="points", intercept=np.zeros(1), curves=curves)
     calibrator = Calibrator(link=link_for(schema), intercept=np.array([intercept]), slope=slope)
-    model = _model(schema, graph, member, calibrator, incidence)
-    return model.model_copy(update={"items": tuple(items)})
+    return _model(schema, graph, member, calibrator).model_copy(update={"items": tuple(items)})
 
 
 def link_for(schema: Schema) -> Link:
@@ -85,15 +90,13 @@ def _steps(graph: Graph, place: int, item: Item) -> Curve:
     )
 
 
-def _model(
-    schema: Schema,
-    graph: Graph,
-    member: Member,
-    calibrator: Calibrator,
-    incidence: IncidenceCurve | None,
-) -> RiskModel:
-    if (follow_up := schema.outcome.follow_up) and incidence is None:
+def _model(schema: Schema, graph: Graph, member: Member, calibrator: Calibrator) -> RiskModel:
+    """It has the first horizon alone, until a curve over time is learned for it."""
+    incidence = None
+    if follow_up := schema.outcome.follow_up:
         incidence = IncidenceCurve.at_one_time(follow_up.horizons[0])
+        outcome = TimeToEvent(schema.outcome).at(follow_up.horizons[0]).outcome
+        schema = schema.model_copy(update={"outcome": outcome})
     sources = column_sources(len(schema.predictors), graph.steps)
     used = set().union(*(sources[curve.column] for curve in member.curves))
     return RiskModel(

@@ -26,12 +26,14 @@ class Regression(Record):
 
     `covariance` is that of the member's intercept and then the terms' coefficients. Where the
     terms were `selected` from the data, it takes them as given, and so is somewhat too small.
+    A Cox model's baseline survival is that at a sum of `centre`: exp(-exp(intercept + centre)).
     """
 
     inputs: tuple[Input, ...]
     terms: tuple[str, ...]
     covariance: FloatArray | None = None
     selected: bool
+    centre: FiniteFloat = 0.0
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

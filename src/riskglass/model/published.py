@@ -55,6 +55,7 @@ def published_model(equation: EquationFile) -> tuple[RiskModel, ModelCard]:
     risk, link, intercept, incidence = equation.threshold, Link.LOGIT, equation.intercept, None
     if equation.baseline_survival and equation.horizon:
         link, intercept = Link.CLOGLOG, math.log(-math.log(equation.baseline_survival))
+        intercept -= equation.centre or 0.0
         incidence = IncidenceCurve.at_one_time(equation.horizon)
     model = RiskModel(
         variables=Schema(predictors=variables, outcome=_outcome(equation)),
@@ -179,7 +180,7 @@ def _card(equation: EquationFile, model: RiskModel) -> ModelCard:
         population=equation.population,
         published=Publication(
             source=equation.source,
-            intercept=equation.intercept or 0.0,
+            intercept=equation.intercept or 0.0 - (equation.centre or 0.0),
             terms=equation.terms,
             baseline_survival=equation.baseline_survival,
         ),

@@ -5,19 +5,19 @@ import keyword
 import math
 import re
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
 import numpy as np
 from pydantic import ValidationError
 
-from riskglass.clinical.formula import Column, Operand
+from riskglass.clinical.formula import Column, Operand, total
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.transforms import Graph, Operation, Step, apply_step
 
 # A level in quotes is matched first, so that nothing inside it is taken for a name or a sign.
 _LEVEL = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
-_QUOTED = re.compile(rf"{_LEVEL}|`((?:[^`]|``)+)`|−")
+QUOTED = re.compile(rf"{_LEVEL}|`((?:[^`]|``)+)`|−")
 _LONGEST = 500
 _ALLOWED = (
     "A term may hold columns, numbers, + - * / **, comparisons, and min, max, log, exp, sqrt, "
@@ -35,6 +35,16 @@ def name_in_term(name: str) -> str:
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 
+def number_in_term(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def level_numbers(levels: Sequence[str]) -> tuple[float, ...]:
+    """The number that each level is, if all are whole numbers, as grades are."""
+    whole = all(re.fullmatch(r"-?[0-9]{1,9}", level) for level in levels)
+    return tuple(map(float, levels)) if whole else ()
+
+
 class Term:
     """One parsed term. `names` are the columns that it reads, in order.
 
@@ -47,7 +57,7 @@ class Term:
         if len(text) > _LONGEST:
             raise self.fault(f"it is longer than {_LONGEST} characters. Split it into several.")
         self._quoted: dict[str, str] = {}
-        self._source = _QUOTED.sub(self._stand_in, text).strip()
+        self._source = QUOTED.sub(self._stand_in, text).strip()
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._tree = ast.parse(self._source, mode="eval").body
@@ -61,6 +71,26 @@ class Term:
         columns = [node for node in nodes if isinstance(node, ast.Name) and node not in functions]
         columns.sort(key=lambda node: (node.lineno, node.col_offset))
         self.names = tuple(dict.fromkeys(map(self._name, columns)))
+
+    @property
+    def atomic(self) -> bool:
+        """Whether it can be multiplied without brackets."""
+        return isinstance(self._tree, ast.Name | ast.Call)
+
+    @property
+    def partial(self) -> bool:
+        """Whether some values could make it no number, as log(0) is."""
+        for node in ast.walk(self._tree):
+            match node:
+                case ast.BinOp(_, ast.Div(), ast.Constant()):
+                    continue
+                case ast.BinOp(_, ast.Pow(), ast.Constant(int())):
+                    continue
+                case ast.Call(ast.Name("log" | "sqrt" | "exp")) | ast.BinOp(
+                    _, ast.Div() | ast.Pow()
+                ):
+                    return True
+        return False
 
     def _stand_in(self, found: re.Match[str]) -> str:
         if found[1] is None:
@@ -105,11 +135,7 @@ class Term:
             case ast.Constant(int() | float() as number):
                 return _finite(number)
             case ast.Name() if self._name(node) in self._levels:
-                name = self._name(node)
-                raise self.fault(
-                    f"'{name}' is a category. Compare it with a level, as in "
-                    f"{name} == '{self._levels[name][-1]}'."
-                )
+                return self._grade(self._name(node))
             case ast.Name():
                 return self._columns[self._name(node)]
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
@@ -124,6 +150,15 @@ class Term:
             case ast.Call(ast.Name(function), arguments, []):
                 return self._called(function, arguments)
         raise self.fault(f"'{self._written(node)}' is not understood. {_ALLOWED}")
+
+    def _grade(self, name: str) -> Operand:
+        """A category whose levels are numbers may be used as that number."""
+        if not (numbers := level_numbers(self._levels[name])):
+            raise self.fault(
+                f"'{name}' is a category. Compare it with a level, as in "
+                f"{name} == '{self._levels[name][-1]}'."
+            )
+        return total(self._columns[name].equals(at) * number for at, number in enumerate(numbers))
 
     def _called(self, function: str, arguments: list[ast.expr]) -> Operand:
         if function == "missing":

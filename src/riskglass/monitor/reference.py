@@ -65,10 +65,15 @@ def _attribution(contributions: Floats, weight: Floats | None) -> Attribution:
 
 
 def reference_of(
-    model: RiskModel, dataset: Dataset, *, risk: Floats, held_out: HeldOut, explanation: Explanation
+    model: RiskModel,
+    dataset: Dataset,
+    *,
+    risk: Floats,
+    held_out: HeldOut,
+    explanation: Explanation | None = None,
 ) -> Reference:
     """`risk` is the model's for each row, `held_out` are out-of-sample risks, and `explanation`
-    covers a random part of the dataset.
+    covers a random part of the dataset. Without it, contributions are not monitored.
     """
     values = {}
     for variable, column in zip(dataset.schema.predictors, dataset.values.T, strict=True):
@@ -85,20 +90,24 @@ def reference_of(
             own=_bands(own, cuts, dataset.weight),
             held_out=_bands(other, cuts, held_out.weight),
         )
-    patients, rows = patients_of(dataset), len(explanation.patients)
+    patients, rows = patients_of(dataset), len(explanation.patients if explanation else dataset)
     size = min(worth(patients, own) for own in risk.T)
     columns = zip(dataset.schema.names, dataset.values.T, strict=True) if patients.survey else ()
-    each = explanation.contributions.transpose(1, 0, 2)
     return Reference(
         size=round(size, 1),
         sizes={name: round(worth(patients, column), 1) for name, column in columns},
         values=values,
         risks=risks,
         explained=round(1 / (1 / rows + 1 / size - 1 / len(dataset)), 1),
-        attributions={
-            name: _attribution(part, explanation.weight)
-            for name, part in zip(dataset.schema.names, each, strict=True)
-            if name in model.used_predictors
-            and count_patients(explanation.owners) >= 4 * SMALLEST_GROUP
-        },
+        attributions={} if explanation is None else _attributions(model, explanation),
     )
+
+
+def _attributions(model: RiskModel, explanation: Explanation) -> dict[str, Attribution]:
+    each = explanation.contributions.transpose(1, 0, 2)
+    return {
+        name: _attribution(part, explanation.weight)
+        for name, part in zip(model.variables.names, each, strict=True)
+        if name in model.used_predictors
+        and count_patients(explanation.owners) >= 4 * SMALLEST_GROUP
+    }

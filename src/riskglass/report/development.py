@@ -31,6 +31,7 @@ from riskglass.report.figures.stability import instability, learning_curve
 from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.methods import methods
 from riskglass.report.model import model_section
+from riskglass.report.simpler import simpler_blocks
 from riskglass.report.subgroups import subgroups
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, verdict
@@ -103,6 +104,7 @@ def leaderboard(results: Results, development: ModelDevelopment) -> Section:
         *_why_unscored(rows),
     ]
     blocks.append(ReportTable("leaderboard", "Leaderboard", header, [*map(_leader, rows)], notes))
+    blocks += simpler_blocks(results, development)
     return Section("leaderboard", "Models compared", blocks)
 
 

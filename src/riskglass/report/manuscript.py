@@ -12,6 +12,7 @@ from riskglass.report.document import Block, Heading, Paragraph, Section
 from riskglass.report.follow_up import follow_up_text, proportionality_text
 from riskglass.report.missing import amounts
 from riskglass.report.sampling import population_shares
+from riskglass.report.simpler import simpler_text
 
 
 def in_sentence(name: str) -> str:
@@ -133,6 +134,7 @@ def _how_well(results: Results) -> Iterator[str]:
         )
     if results.follow_up:
         yield from _over_time(results)
+    yield from simpler_text(results)
 
 
 def results_text(results: Results) -> list[Paragraph]:

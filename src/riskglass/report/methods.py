@@ -15,6 +15,7 @@ from riskglass.report.follow_up import (
 )
 from riskglass.report.manuscript import in_sentence, paragraph
 from riskglass.report.sampling import design_methods
+from riskglass.report.simpler import fixed_methods, simpler_methods
 from riskglass.spec.procedure import Search, Steps
 from riskglass.training.components import CURVE_VARIANCE
 from riskglass.training.ensemble import DEFAULT_MARGINS
@@ -245,6 +246,9 @@ def _search(results: Results, development: ModelDevelopment) -> Iterator[str]:
     yield _combination(search, len(fitted), judged=judged)
     inner = "tuning-set" if validation.splits else "out-of-fold"
     yield _CALIBRATION[development.plan.steps.calibration].format(inner=inner)
+
+
+def _times_and_threshold(results: Results) -> Iterator[str]:
     if results.follow_up:
         yield (
             "The risk by any other time was that risk, recalibrated on the log-odds with an "
@@ -367,6 +371,9 @@ def methods(
         *_columns(results, steps),
         *_training_rows(steps),
     )
+    built = (*prepared, *_search(results, development))
+    if development.plan.terms:
+        built = tuple(fixed_methods(results, development))
     closing = (
         *hazard_ratio_methods(development.hazard_ratios),
         _explained(results, interpretation),
@@ -374,6 +381,7 @@ def methods(
     )
     return [
         paragraph(*_data(results)),
-        paragraph(*prepared, *_search(results, development)),
+        paragraph(*built, *_times_and_threshold(results)),
         paragraph(*_validation(results, development), *closing),
+        *([paragraph(*simpler_methods(results, development))] if development.simpler else []),
     ]

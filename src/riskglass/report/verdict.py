@@ -16,6 +16,7 @@ from riskglass.report.document import KeyFigure, Verdict, VerdictPoint
 from riskglass.report.follow_up import assumed_censoring
 from riskglass.report.missing import incomplete_share, with_gaps
 from riskglass.report.sampling import assumed_sampling
+from riskglass.report.simpler import simpler_answers
 from riskglass.stats.uncertainty import mapped
 
 _MOST_NAMED = 3
@@ -255,6 +256,7 @@ def _answers(results: Results) -> Iterator[VerdictPoint]:
         if not results.informative:
             text = "There is nothing to compare until it beats chance."
         yield VerdictPoint(question=f"Does it beat {comparator.name}?", text=text)
+    yield from simpler_answers(results)
 
 
 def _blind_spots(results: Results) -> Iterator[str]:

@@ -80,10 +80,10 @@ class Describe(StudySection):
     by: str | None = None
 
 
-_REPLACED = ("outcome", "event", "order", "id", "predictors")
+_REPLACED = ("outcome", "event", "order", "id", "terms", "predictors")
 _MERGED = ("columns", "derive", "search", "steps", "validation")
 _OWN = ("compare", "contrasts", "describe")
-_PROCEDURE = ("seed", "search", "steps", "threshold", "validation")
+_PROCEDURE = ("seed", "terms", "search", "steps", "threshold", "validation")
 
 
 class Variant(StudySection):
@@ -103,6 +103,7 @@ class Variant(StudySection):
     event: Level | None = None
     order: tuple[Level, ...] | None = None
     id: str | None = None
+    terms: str | None = None
     predictors: tuple[str, ...] | None = None
     exclude: tuple[str, ...] | None = None
     eligibility: tuple[Criterion, ...] | None = None

@@ -42,6 +42,7 @@ class EquationColumn(StudySection):
 class EquationFile(StudySection):
     """Each term times its coefficient, summed. With the "logit" link, the log-odds of the event
     are `intercept` + sum. With "cox", its risk by `horizon` is 1 - `baseline_survival` ** exp(sum).
+    A paper may give that baseline at a mean sum, the `centre`, which is then subtracted.
 
     `source` cites the paper. `event` is the outcome's value whose risk this is, if not yes or 1.
     """
@@ -54,6 +55,7 @@ class EquationFile(StudySection):
     link: Literal["logit", "cox"]
     intercept: StrictFloat | None = None
     baseline_survival: StrictFloat | None = Field(default=None, gt=0, lt=1)
+    centre: StrictFloat | None = None
     horizon: StrictFloat | None = Field(default=None, gt=0)
     follow_up: tuple[str, ...] = Field(default=(), max_length=2)
     follow_up_unit: Literal["days", "weeks", "months", "years"] | None = None
@@ -70,7 +72,10 @@ class EquationFile(StudySection):
     @model_validator(mode="after")
     def _suits_its_link(self) -> Self:
         needed = {"logit": ["intercept"], "cox": ["baseline_survival", "horizon", "follow_up"]}
-        foreign = {"logit": [*needed["cox"], "follow_up_unit", "competing"], "cox": ["intercept"]}
+        foreign = {
+            "logit": [*needed["cox"], "centre", "follow_up_unit", "competing"],
+            "cox": ["intercept"],
+        }
         if absent := [key for key in needed[self.link] if getattr(self, key) in (None, ())]:
             raise ValueError(f'link = "{self.link}" needs {listed(absent)}')
         if extra := [key for key in foreign[self.link] if key in self.model_fields_set]:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Field,
     NonNegativeInt,
     PositiveFloat,
     ValidationInfo,
@@ -25,7 +26,7 @@ from riskglass.spec.analyses import (
 )
 from riskglass.spec.data import ColumnSettings, Criterion, Derive, Reading
 from riskglass.spec.explain import ExplainSettings
-from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
+from riskglass.spec.procedure import Search, Simpler, Steps, ThresholdRule, ValidationSettings
 from riskglass.spec.section import Level, StudySection
 from riskglass.spec.shape import Duration, Join, Redcap, Reshape
 from riskglass.spec.transport import Reweight, Temporal
@@ -44,6 +45,7 @@ class Plan(StudySection):
 
     Naming `predictors` keeps exactly those columns, even ones that a guard would leave out.
     `added` names markers: predictors whose added value over the others is to be measured.
+    `terms` is a formula: a regression fixed in advance, which replaces the search.
     `order` lists the levels of an ordered outcome from least to most severe. A well-known scale
     needs none, and an empty one leaves it unordered.
     `follow_up` makes the outcome a time to an event: it names a column of times, or the first date
@@ -74,6 +76,7 @@ class Plan(StudySection):
     site: str | None = None
     time: str | None = None
     added: Annotated[tuple[str, ...], _SEVERAL] = ()
+    terms: Annotated[str, Field(min_length=1)] | None = None
     predictors: tuple[str, ...] | None = None
     exclude: tuple[str, ...] = ()
     ordinary: tuple[str, ...] = ()
@@ -94,6 +97,7 @@ class Plan(StudySection):
     eligibility: tuple[Criterion, ...] = ()
     search: Search = Search()
     steps: Steps = Steps()
+    simpler: Simpler = Simpler()
     threshold: ThresholdRule = ThresholdRule()
     validation: ValidationSettings = ValidationSettings()
     reweight: Reweight | None = None

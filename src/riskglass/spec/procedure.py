@@ -129,6 +129,19 @@ class Steps(StudySection):
         return self
 
 
+class Simpler(StudySection):
+    """Whether a run also makes an `equation` and a `points` score, and how long they may be.
+
+    `max_predictors` and `max_terms` are the equation's. An item of the score is one predictor.
+    """
+
+    equation: bool = True
+    points: bool = True
+    max_predictors: int = Field(default=12, ge=1, le=30)
+    max_terms: int = Field(default=30, ge=5, le=100)
+    max_items: int = Field(default=8, ge=1, le=30)
+
+
 class ThresholdRule(StudySection):
     """How the risk at which a patient is called positive is chosen.
 

@@ -25,6 +25,7 @@ from riskglass.evaluation.development import Development, evaluate_procedure
 from riskglass.evaluation.findings import could_not_rebuild, development_findings
 from riskglass.evaluation.results import development_results
 from riskglass.evaluation.sample_size import sample_size_findings
+from riskglass.evaluation.simpler import develop_simpler
 from riskglass.evaluation.stability import Stability, stability_of
 from riskglass.evaluation.subgroups import check_subgroups
 from riskglass.execution.checkpoints import kept_beside
@@ -47,14 +48,23 @@ from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.spec.shape import paths_in, without_paths
-from riskglass.study.folder import RUN_FOLDER, write_folder
+from riskglass.study.folder import write_folder
 from riskglass.study.model import Model
-from riskglass.study.run import Run
+from riskglass.study.run import RUN_FOLDER, Run
 from riskglass.training.budget import search_deadline
 from riskglass.training.resampling import HeldOutPredictions, cross_validate, refit
-from riskglass.training.settings import resolve
+from riskglass.training.settings import require_named_terms, resolve
 
-_NOT_THE_MODEL = {"data", "added", "variants", "compare", "as_published", "reweight", "temporal"}
+_NOT_THE_MODEL = {
+    "data",
+    "simpler",
+    "added",
+    "variants",
+    "compare",
+    "as_published",
+    "reweight",
+    "temporal",
+}
 
 
 def fit(
@@ -74,6 +84,7 @@ def fit(
     predictors: Sequence[str] | None = None,
     exclude: Sequence[str] | None = None,
     added: str | Sequence[str] | None = None,
+    terms: str | None = None,
     effort: Effort | None = None,
     learners: Sequence[str] | None = None,
     time_budget: float | None = None,
@@ -98,6 +109,8 @@ def fit(
     `added` names markers. The model is then also built without them, on the same folds, and
     `run.analyses["added"].results` says what they add.
 
+    `terms`, such as "spline(age) + log(bili) + age:sex", fixes a regression in place of the search.
+
     For a survey, `weight`, `strata` and `psu` name the columns of its design. For a case-control
     sample, `prevalence` is the population's share with the event, from 0 to 1.
     """
@@ -120,6 +133,7 @@ def fit(
         "predictors": predictors,
         "exclude": exclude,
         "added": added,
+        "terms": terms,
         "seed": seed,
         "search": dict(sections.get("search") or {})
         | {key: value for key, value in search.items() if value is not None},
@@ -153,6 +167,7 @@ def fit_plan(
     progress("Reading and checking the table", 0, 1)
     source, plan = shaped(source, plan)
     cohort = prepare_cohort(source, plan)
+    require_named_terms(plan, cohort.schema)
     arms = prepare_arms(source, plan, cohort)
     check_analyses(plan, cohort)
     if folder:
@@ -199,6 +214,9 @@ def fit_cohort(
     )
     with compiling_meanwhile(workers.jobs):
         predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
+    # After a deadline the processes may be gone, and starting them again takes longer than this.
+    helping = workers if deadline is None else workers.nearby()
+    simpler = develop_simpler(dataset, plan, predictions, helping, progress)
     if plan.search.effort != "quick":
         # Idle, they would hold half a gigabyte to save a few seconds of drawing.
         workers.stop()
@@ -211,10 +229,12 @@ def fit_cohort(
     explanation = explain_cohort(risk_model, dataset, plan, workers.jobs, progress, cluster)
     stability, notes = _stability(dataset, plan, development, workers, progress)
     model = Model(risk_model, _card(cohort, plan, development, notes, explanation))
-    results = development_results(model, cohort, plan, development, stability)
+    results = development_results(model, cohort, plan, development, stability, simpler)
     variants = fit_arms(arms, workers, progress)
     primary = PrimaryAnalysis(model, plan, cohort, development, explanation, results, variants)
-    return Run(**vars(primary), analyses=run_analyses(primary, workers), jobs=workers.jobs)
+    return Run(
+        **vars(primary), simpler=simpler, analyses=run_analyses(primary, workers), jobs=workers.jobs
+    )
 
 
 def _with_background(predictions: HeldOutPredictions, dataset: Dataset, seed: int) -> RiskModel:

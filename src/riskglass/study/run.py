@@ -12,7 +12,9 @@ from riskglass.analyses.variants import variant_risks
 from riskglass.core.findings import Finding
 from riskglass.core.records import Estimate
 from riskglass.evaluation.results import results_json
+from riskglass.evaluation.simpler import SimplerModel
 from riskglass.explain.interpretation import FittedCohort, Interpretation, interpretation_of
+from riskglass.model.exporting import equation_text
 from riskglass.report.development import development_report
 from riskglass.report.disclosure import refuse_identifiers
 from riskglass.report.document import Document, Section, Verdict
@@ -23,8 +25,12 @@ from riskglass.spec.file import plan_text
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.spec.shape import paths_in, with_paths
-from riskglass.study.folder import RUN_FOLDER, FolderContents, Reported, write_folder
+from riskglass.study.folder import VALIDATION_FOLDER, FolderContents, Reported, write_folder
 from riskglass.study.model import Model
+from riskglass.study.simpler import as_model
+from riskglass.training.simpler.validation import Name
+
+RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml", "equation", "points")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -36,6 +42,7 @@ class Run(PrimaryAnalysis, Reported):
 
     model: Model
     analyses: Mapping[str, AnalysisResult]
+    simpler: Mapping[Name, SimplerModel]
     jobs: int
 
     def __getattr__(self, name: str) -> Any:
@@ -60,6 +67,20 @@ class Run(PrimaryAnalysis, Reported):
         """How good, how sure and what to worry about, in plain words."""
         answers = [answer for analysis in self.analyses.values() for answer in analysis.answers]
         return verdict(self.results, answers)
+
+    @cached_property
+    def equation(self) -> Model | None:
+        """The short equation, as a model of its own. With `terms`, it is the model itself."""
+        return self.model if self.plan.terms else self._simpler("equation")
+
+    @cached_property
+    def points(self) -> Model | None:
+        """The points score, as a model of its own. An outcome of several classes has none."""
+        return self._simpler("points")
+
+    def _simpler(self, name: Name) -> Model | None:
+        found = self.simpler.get(name)
+        return found and as_model(found, self.model, self.cohort.dataset, seed=self.plan.seed)
 
     @cached_property
     def interpretation(self) -> Interpretation:
@@ -105,14 +126,18 @@ class Run(PrimaryAnalysis, Reported):
         for analysis in self.analyses.values():
             tables |= analysis.private_tables
             figures += analysis.private_figures
+        models = {".": self.model, "equation": self.equation, "points": self.points}
+        files = _replay(self.plan, folder, keep_data=keep_data)
+        if self.equation and not self.results.ranking_only:
+            files["equation/equation.toml"] = equation_text(self.equation)
         return FolderContents(
             holds=RUN_FOLDER,
             report=self._report(*extra),
             results=results_json(self.results, self.verdict, extra=more),
             cohort=self.cohort,
             plan=self.plan,
-            models={".": self.model},
-            files=_replay(self.plan, folder, keep_data=keep_data),
+            models={name: model for name, model in models.items() if model},
+            files=files,
             private_tables=tables,
             private_figures=figures,
         )

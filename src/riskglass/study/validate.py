@@ -43,6 +43,7 @@ from riskglass.evaluation.performance import measure
 from riskglass.evaluation.recalibration import Method, Recalibration, recalibrate
 from riskglass.evaluation.results import Results, evaluate, results_json
 from riskglass.evaluation.sample_size import validation_size, validation_size_findings
+from riskglass.evaluation.simpler import observed_at_totals
 from riskglass.execution.software import versions
 from riskglass.explain.background import composite_background
 from riskglass.explain.interpretation import explain_cohort
@@ -124,6 +125,7 @@ def updated_model(
         | ({"population": plan.population} if plan.population else {}),
         "versions": card.versions | {"riskglass": versions()["riskglass"]},
         "fingerprint": fingerprint(dataset),
+        "totals": observed_at_totals(risk_model, dataset),
         "reference": reference_of(
             risk_model, dataset, risk=risk, held_out=found.held_out, explanation=explanation
         ),

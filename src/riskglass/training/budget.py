@@ -26,19 +26,19 @@ class ReportingCost:
 
 
 REPORTING_COSTS: dict[Effort, ReportingCost] = {
-    "quick": ReportingCost(patients=200, explaining=1.0, alone=6.5, shared=2.0, least_budget=0),
+    "quick": ReportingCost(patients=200, explaining=1.0, alone=7.5, shared=2.0, least_budget=0),
     "standard": ReportingCost(
-        patients=500, explaining=8.0, alone=15.0, shared=10.0, least_budget=90
+        patients=500, explaining=8.0, alone=17.0, shared=10.0, least_budget=90
     ),
     "thorough": ReportingCost(
-        patients=1000, explaining=8.0, alone=30.0, shared=30.0, least_budget=400
+        patients=1000, explaining=8.0, alone=33.0, shared=30.0, least_budget=400
     ),
 }
 # What `_slowness` times takes this long on the machine where the seconds above were measured.
 _YARDSTICK_SECONDS = 0.1
 _SHORTEST_SEARCH = 3.5
 # Describing and scoring a table take longer once it has more cells than those measured.
-_USUAL_CELLS, _SECONDS_PER_CELL = 200_000, 3e-6
+_USUAL_CELLS, _SECONDS_PER_CELL = 200_000, 3.5e-6
 
 
 def depth_of(search: Search) -> Effort:

@@ -172,14 +172,14 @@ def assemble(
     trials = [_trial(each, outer, scorer, plan) for each in fits]
     stages, weights = combine(trials, scorer, plan.search)
     model_of = partial(_model, dataset, plan, outer, scorer)
-    contenders = list(map(_contender, fits, [outer] * len(fits), stages, weights.tolist()))
+    contenders = list(map(contender, fits, [outer] * len(fits), stages, weights.tolist()))
     if plan.compare and (plan.compare.panels or plan.compare.leaders):
         for at, (own, trial, stage) in enumerate(zip(fits, trials, stages, strict=True)):
             risks = _by_calibration(own, trial, stage, outer, scorer, plan.steps)
             alone = Standalone(model_of([own], [trial], [stage], np.ones(1)), risks)
             contenders[at] = replace(contenders[at], standalone=alone)
     model = model_of(fits, trials, stages, weights)
-    return FittedProcedure(outer, model, tuple(contenders), _contender(baseline, outer, 0, 0.0))
+    return FittedProcedure(outer, model, tuple(contenders), contender(baseline, outer, 0, 0.0))
 
 
 def _by_calibration(
@@ -247,9 +247,7 @@ def _trial(fits: CandidateFits, outer: OuterSplit, scorer: Scorer, plan: Plan) -
     )
 
 
-def _contender(
-    fits: CandidateFits, outer: OuterSplit, stage: int, weight: float
-) -> CandidateScores:
+def contender(fits: CandidateFits, outer: OuterSplit, stage: int, weight: float) -> CandidateScores:
     candidate = fits.candidate
     choice = TunedCandidate(
         name=candidate.name,

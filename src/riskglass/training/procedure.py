@@ -23,6 +23,7 @@ from riskglass.training.candidates import Candidate, baseline_for
 from riskglass.training.ensemble import FittedProcedure, assemble
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.scorer import Scorer
+from riskglass.training.simpler.fixed import fixed_procedures
 from riskglass.training.splits import OuterSplit, Split, deal_patients, strata_of, without_folds
 from riskglass.training.trainer import CandidateFits, Trainer
 
@@ -128,6 +129,8 @@ def run_procedure(
     progress: Progress = silent,
 ) -> ProcedureResult:
     """Build a model for each outer split, from the plan's candidates or `only` these."""
+    if plan.terms:
+        return _fixed(dataset, plan, outers, workers, progress)
     entrants = only or candidates_for(plan, rows=len(dataset), schema=dataset.schema)
     finished = None if only else plan.search.finished
     trainer = Trainer(dataset, plan, workers, outers, deadline)
@@ -153,6 +156,19 @@ def run_procedure(
     unfinished = tuple(c for c in going_on if c not in candidates[: len(results)])
     eliminated = tuple((c, result) for c, result in tried if isinstance(result, Eliminated))
     return ProcedureResult(tuple(procedures), failed, unfinished, eliminated)
+
+
+def _fixed(
+    dataset: Dataset, plan: Plan, outers: Sequence[OuterSplit], workers: Workers, progress: Progress
+) -> ProcedureResult:
+    """The regression that the plan's terms fix, beside the baseline. No deadline cuts it short."""
+    rival = baseline_for(dataset.schema.outcome)
+    (baselines,) = _train(Trainer(dataset, plan, workers, outers), [rival], progress)
+    if isinstance(baselines, Failure):
+        raise InputError(_why_nothing([(rival, baselines)], plan))
+    with threadpool_limits(1):
+        fitted = fixed_procedures(dataset, plan, outers, baselines, workers)
+    return ProcedureResult(tuple(fitted), (), (), ())
 
 
 def _train(

@@ -99,7 +99,7 @@ def _held_out_by(
     tested: Sequence[FittedProcedure],
     picked: Sequence[CandidateScores],
 ) -> HeldOut:
-    risks = [tested[0].model.calibrator.link.risk(each.scores) for each in picked]
+    risks = [tested[0].model.kind.link.risk(each.scores) for each in picked]
     return _held_out(dataset, tested, risks, [each.without_a_fold for each in picked])
 
 
@@ -112,7 +112,7 @@ def _held_out(
     rows = [each.outer.held_out for each in tested]
     row, sizes = np.concatenate(rows), [len(part) for part in rows]
     thresholds = [each.model.threshold_risk for each in tested]
-    outcomes, link = [dataset.response[part] for part in rows], tested[0].model.calibrator.link
+    outcomes, link = [dataset.response[part] for part in rows], tested[0].model.kind.link
     return HeldOut(
         **dataset.observed(row),
         outcome=dataset.schema.outcome,

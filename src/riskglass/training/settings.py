@@ -6,9 +6,10 @@ from riskglass.core.messages import setting
 from riskglass.core.schema import Schema
 from riskglass.core.transforms import column_sources
 from riskglass.learners.catalogue import LEARNERS, learner_named
+from riskglass.model.formula import Formula
 from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.plan import Plan
-from riskglass.spec.procedure import ThresholdRule
+from riskglass.spec.procedure import Steps, ThresholdRule
 from riskglass.training import portfolio, schemes
 
 
@@ -23,6 +24,8 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             "This threshold is a risk, and a case-control sample gives none without "
             + setting("prevalence") + ". Give that, or remove the threshold."
         )  # fmt: skip
+    if plan.terms:
+        _terms(plan, schema)
     _learners(plan, schema)
     _grids(plan)
     _predictors_named(plan, schema)
@@ -58,6 +61,39 @@ def refuse_unworkable(plan: Plan, schema: Schema) -> None:
             'With selector = "own", an ensemble would exceed max_predictors. Name one selector, '
             'or set ensemble = "best" or "simplest".'
         )
+
+
+def require_named_terms(plan: Plan, schema: Schema) -> None:
+    """A variant may leave out a predictor with its terms. The study itself may not."""
+    modelled = [variable.name for _, variable in schema.modelled]
+    for name in Formula(plan.terms).names if plan.terms else ():
+        if name not in modelled:
+            raise InputError(
+                f"'{name}' is in " + setting("terms") + ", but is not a predictor. "
+                + suggestion(name, modelled)
+            )  # fmt: skip
+
+
+def _terms(plan: Plan, schema: Schema) -> None:
+    if not kind_of(schema.outcome).has_event:
+        raise InputError(
+            f"'{schema.outcome.name}' has {len(schema.outcome.levels)} levels, and "
+            + setting("terms") + " needs two. Name one level with " + setting("event") + "."
+        )  # fmt: skip
+    search, steps = plan.search, plan.steps.model_dump(exclude_defaults=True)
+    honoured = {"imputation": ("median", "complete"), "calibration": ("none",)}
+    asked = {f"steps.{key}": value not in honoured.get(key, ()) for key, value in steps.items()}
+    asked |= {"learners": bool(search.learners), "search.grids": bool(search.grids)}
+    for key in (key for key, given in asked.items() if given):
+        raise InputError(
+            "With " + setting("terms") + " the model is fixed in advance, so this "
+            + setting(key) + " cannot be used. Remove one of the two."
+        )  # fmt: skip
+    for section in ("compare", "as_published", "screening"):
+        if getattr(plan, section):
+            raise InputError(
+                f"[{section}] needs a search, so it cannot go with " + setting("terms") + "."
+            )
 
 
 def _time_to_event(plan: Plan) -> None:
@@ -206,4 +242,7 @@ def resolve(plan: Plan, dataset: Dataset) -> Plan:
         }
     )
     refuse_unworkable(plan, dataset.schema)
+    if plan.terms:
+        imputation = "median" if plan.steps.imputation == "indicator" else plan.steps.imputation
+        plan = plan.model_copy(update={"steps": Steps(imputation=imputation, calibration="none")})
     return plan

@@ -36,6 +36,7 @@ from riskglass.monitor.report import contest_section
 from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.plan import Plan
+from riskglass.spec.procedure import Simpler
 from riskglass.study.fit import fit_cohort
 from riskglass.study.folder import write_folder
 from riskglass.study.model import Model
@@ -181,10 +182,11 @@ def _challenge(
     _require_same_outcome(cohort, matched)
     behind = served.require_cohort("Retraining")
     plan = inherited_plan(plan, cohort.dataset, from_patients=behind.patients)
+    alone = plan.model_copy(update={"simpler": Simpler(equation=False, points=False)})
     killable = plan.search.time_budget is not None
     jobs = jobs or default_jobs(cohort.dataset.values.size)
     with Workers(jobs=jobs, killable=killable) as workers:
-        run = fit_cohort(cohort, plan, workers, started=started, progress=progress)
+        run = fit_cohort(cohort, alone, workers, started=started, progress=progress)
         seen = match_cohort(run.model, data, reading=plan.reading)
         contest = _contest(served, run.model.risk_model.risk(seen.values[test_set.rows]), test_set)
         folder = registry.new_folder("versions")

@@ -19,6 +19,7 @@ from riskglass.stats.uncertainty import share
 
 # A correlation of fewer patients says more about them than about the cohort.
 _FEWEST_PAIRS = 20
+_COARSE_VALUES = 11
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ class OutcomeBands:
     """The outcome along one numeric predictor.
 
     Each band between `edges` has five patients or more of every level. `counts` is (bands,
-    levels); `observed` and `predicted` are by band, then by binary view.
+    levels); `observed` and `predicted` are by band, then by binary view. A `coarse` scale has too
+    few values to have a density.
     """
 
     variable: Variable
@@ -76,6 +78,7 @@ class OutcomeBands:
     counts: Floats
     observed: tuple[tuple[Estimate, ...], ...]
     predicted: Floats
+    coarse: bool
 
     def densities(self, points: int = 120) -> tuple[Floats, Floats]:
         """Values along the predictor, and each level's smoothed density there: (points, levels)."""
@@ -166,6 +169,7 @@ def outcome_bands(dataset: Dataset, place: int, risk: Floats) -> OutcomeBands | 
                 for rows in bands
             ]
         ),
+        coarse=len(np.unique(column[~np.isnan(column)])) <= _COARSE_VALUES,
     )
 
 

@@ -197,8 +197,8 @@ def _data(found: Interpretation) -> Iterator[Display]:
         yield overview.correlation_matrix(data.correlations)
     if data.histograms and "histograms" in found.figures:
         yield overview.histograms(data.histograms)
-    if data.bands and "densities" in found.figures:
-        yield overview.densities(data.bands, outcome)
+    if "densities" in found.figures and (fine := [each for each in data.bands if not each.coarse]):
+        yield overview.densities(fine, outcome)
     if data.bands and "joint-outcome" in found.figures:
         yield overview.outcome_joint_plot(data.bands[0], outcome)
     if data.joint and "joint-predictors" in found.figures:

@@ -1,7 +1,9 @@
 """Every study whole, by its documented command: each section and variant, on fewer people."""
 
 import json
+import re
 import shutil
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,13 +17,23 @@ from riskglass.cli.app import app
 from riskglass.papers import catalogue
 from riskglass.papers.catalogue import study_file, study_tables
 from riskglass.spec.file import read_plan
+from riskglass.training import selection
 
 pytestmark = pytest.mark.slow
+PAGES = Path(__file__).parents[2] / "docs/studies"
+FEWER_FOLDS = {"validation": {"folds": 3}, "as_published": {"repeats": 1}}
+
+
+def files_on_page(name, *, without):
+    """The run's files that the study's page names, but for lines about options not given."""
+    lines = (PAGES / f"{name}.md").read_text("utf-8").splitlines()
+    text = " ".join(line for line in lines if not any(option in line for option in without))
+    return set(re.findall(r"`((?:figures|tables|private)/[\w.-]+)`", text))
 
 
 @pytest.fixture
 def study(shared, tmp_path, monkeypatch):
-    def run(name, *, rows, more=None):
+    def run(name, *, rows, more=None, **sections):
         tables, folder = {}, tmp_path / "run"
 
         def sampled(*arguments, **options):
@@ -29,6 +41,7 @@ def study(shared, tmp_path, monkeypatch):
             return {f: t.sample(min(rows, len(t)), random_state=0) for f, t in tables.items()}
 
         monkeypatch.setattr(catalogue, "study_tables", sampled)
+        monkeypatch.setattr(catalogue, "run_study", partial(catalogue.run_study, **sections))
         command = ["study", name, "--data", shared / "data/cdc", "--out", folder]
         command += ["--effort", "quick", "--jobs", 1]
         if more:
@@ -46,7 +59,10 @@ def study(shared, tmp_path, monkeypatch):
         said = " ".join(done.output.split())
         assert ("Not run: " in said) == bool(skipped)
         assert all(f"'{each}'" in said for each in skipped)
+        named = files_on_page(name, without=["--engines"] if more else ["--engines", "--more"])
+        assert [file for file in sorted(named) if not (folder / file).exists()] == []
         return SimpleNamespace(
+            named=named,
             tables=tables,
             folder=folder,
             results=results,
@@ -63,36 +79,48 @@ def test_each_study_has_a_whole_run_here():
 
 
 def test_mets_dental(study):
-    run = study("mets-dental", rows=450)
+    few = {"forest": {"trees": [20]}, "extra_trees": {"trees": [20]}, "mlp": {"epochs": [20]}}
+    few |= {name: {"rounds": [40]} for name in ("xgboost", "gradient_boosting")}
+    run = study("mets-dental", rows=600, search={"grids": few}, **FEWER_FOLDS)
     assert run.tables["dental.csv"].dmft.max() == 28
     assert not run.skipped
-    assert {"leaders", "variants"} <= run.figures
+    assert len(run.named) > 15
     for importance in run.results["compare"]["leaders"]["importance"].values():
         assert importance["cv_risk"] > max(importance["dmft"], importance["cpi"])
     assert run.results["variants"][1]["against_main"]["differences"]["auroc"]["estimate"] < 0
 
 
 def test_mets_checkup(study):
-    run = study("mets-checkup", rows=400)
-    labels = riskglass.derive(run.tables["checkup.csv"], add="mets_atp3_2005").mets_atp3_2005
+    few = {"forest": {"trees": [20]}, "xgboost": {"rounds": [60], "learning_rate": [0.2]}}
+    run = study("mets-checkup", rows=400, search={"grids": few}, **FEWER_FOLDS)
+    table = run.tables["checkup.csv"]
+    labels = riskglass.derive(table, add="mets_atp3_2005").mets_atp3_2005
     assert (len(labels), (labels == "yes").sum()) == (2406 + 2119 + 2198, 944 + 776 + 808)
+    assert np.ptp(table.groupby("cycle").rdw.median()) < 0.15
     assert not run.skipped
-    assert {"learners_roc", "elimination"} <= run.figures
+    assert len(run.named) > 10
     assert len(run.results["compare"]["pairs"]) == 3
+    assert len({row["predictor"] for row in run.results["explained"]["dependence"]}) == 10
+    assert "accuracy" in pd.read_csv(run.folder / "tables/figure_elimination.csv")
     assert run.results["variants"][0]["against_main"]["differences"]["auroc"]["high"] < 0
 
 
-def test_mets_riskmap(study):
-    run = study("mets-riskmap", rows=3000)
+def test_mets_riskmap(study, monkeypatch):
+    monkeypatch.setattr(selection, "_LIGHT", {"penalty": 10, "rounds": 10, "trees": 5, "epochs": 2})
+    monkeypatch.setattr(selection, "_SUBSET_SIZES", range(3, 6))
+    run = study("mets-riskmap", rows=3000, **FEWER_FOLDS)
     assert not run.skipped
-    maps = {"risk_map", "risk_map_zones", "risk_map_rmrs"}
-    assert {"tree", "variants_1_calibration", *maps} <= run.figures
+    assert len(run.named) > 15
     zones = run.results["risk_map"]["held_out"]
     rates = {each["colour"]: each["rate"]["estimate"] for each in zones if each["group"] == "All"}
     assert rates["green"] < rates["yellow"] < rates["red"]
-    again = riskglass.fit(
-        run.folder / "study.toml", jobs=1, variants=[], as_published={"repeats": 1}
-    )
+    five = next(each for each in run.results["variants"] if len(each["candidates"]) == 5)
+    body, _, together, last = five["members"][0]["selection"]["rounds"]
+    assert "cun_bae" in body["offered"]
+    assert {*last["offered"]} - {*together["kept"]} == {
+        "wc_us", "bp", "bpwc_add_us", "bpwc_mul_us", "bpwc_dif_us",
+    }  # fmt: skip
+    again = riskglass.fit(run.folder / "study.toml", jobs=1, variants=[])
     assert again.validated["auroc"].estimate == run.results["validated"]["auroc"]["estimate"]
 
 
@@ -158,7 +186,7 @@ def test_the_dental_template_scores_eq5d_from_its_five_answers(tmp_path):
     table = pd.DataFrame(columns | {name: rng.choice(["no", "yes"], rows) for name in answers})
     table.loc[0, five], table.loc[1, five] = 5, 1
     table.to_csv(tmp_path / "patients.csv", index=False)
-    template = shutil.copy(Path(__file__).parents[2] / "docs/studies/dental-clinic.toml", tmp_path)
+    template = shutil.copy(PAGES / "dental-clinic.toml", tmp_path)
     run = riskglass.fit(template, learners=["ridge", "cart"], effort="quick", jobs=1)
     assert len(run.schema.modelled) == 10
     assert {*five} < {*run.predictors}

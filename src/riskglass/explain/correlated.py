@@ -8,6 +8,7 @@ from riskglass.core.cohort import Dataset
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
 from riskglass.core.observations import count_patients
+from riskglass.core.records import Flags
 from riskglass.core.wording import number
 from riskglass.explain.conditional import MOST_PREDICTORS
 from riskglass.explain.copula import patients_needed
@@ -35,16 +36,17 @@ class CorrelatedValues:
     def groups(self) -> tuple[Group, ...]:
         return self.by_group.groups if self.by_group else ()
 
-    def sentences(self) -> list[str]:
-        """One for each of the groups that matter most."""
+    def sentences(self, confirmed: Flags) -> list[str]:
+        """One for each leading group with a predictor that held-out patients `confirmed`."""
         if (found := self.by_group) is None:
             return []
         sizes = dict(zip(found.schema.names, 100 * found.importance.mean(axis=1), strict=True))
+        groups = [each for each in self.groups if confirmed[list(each.places)].any()]
         caution = " They are so alike that the share of each alone is uncertain."
         return [
             f"Together, {group.listed} move a patient’s risk by {number(sizes[group.name], 1)} "
             "percentage points on average." + ("" if group.correlation is None else caution)
-            for group in sorted(self.groups, key=lambda each: -sizes[each.name])[:_MOST_SENTENCES]
+            for group in sorted(groups, key=lambda each: -sizes[each.name])[:_MOST_SENTENCES]
         ]
 
     def summary(self) -> dict[str, Any]:

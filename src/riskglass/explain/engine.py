@@ -211,9 +211,11 @@ class Engine:
         """Run the kernel, again with a longer trail if columns of several players fill it."""
         if not hasattr(self._local, "work"):
             self._local.work = self._workspace(3 * len(self.branches.threshold) + 8)
-        before, failures = found.copy(), np.tile(self.sieve.blank, (len(found) + 1, 1))
+        before = found.copy()
         while True:
-            work = self._local.work._replace(failures=failures)
+            if len((work := self._local.work).failures) <= len(found):
+                failures = np.tile(self.sieve.blank, (len(found) + 1, 1))
+                work = self._local.work = work._replace(failures=failures)
             leaves = solve_pairs(self.branches, self.sieve, self.game.link, pairs, work, found)
             if leaves[0] >= 0:
                 return leaves
@@ -245,4 +247,6 @@ class Engine:
         gains = np.empty((players, channels))
         leaves = self._leaf_value.copy(), self._leaf_channel
         sifted = np.empty(len(self.sieve.leaf_value), dtype=np.uint32)
-        return Workspace(trail, scratch, order, place, gains, *leaves, self.sieve.blank, sifted)
+        return Workspace(
+            trail, scratch, order, place, gains, *leaves, self.sieve.blank[None], sifted
+        )

@@ -191,7 +191,10 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
         figures=figures,
         asked=settings.add,
         trusted=fit.beats_chance,
-        sentences=(*_sentences(fit, allowed, order, permutation, ranking), *correlated.sentences()),
+        sentences=(
+            *_sentences(fit, allowed, order, permutation, ranking),
+            *correlated.sentences(permutation.confirmed),
+        ),
         explanation=fit.explanation,
         permutation=permutation,
         ranking=ranking,

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats
-from riskglass.explain.kernel.simd import WORD, at, disjoint, inner_kernel, trailing_zeros
+from riskglass.explain.kernel.simd import WORD, append_bits, at, disjoint, inner_kernel
 
 Failures = NDArray[np.uint16]
 MOST_SIFTED = 16
+# For each byte, the places of its set bits, and then of the others.
+_PLACES = np.argsort(~np.arange(256)[:, None] >> np.arange(8) & 1, kind="stable").astype(np.uint32)
 
 
 class Sieve(NamedTuple):
@@ -49,8 +51,6 @@ def sift(leaves: int, patient: Failures, entry: Failures, reached: NDArray[np.ui
     count = 0
     for first in range(0, leaves, WORD):
         word = disjoint(patient, entry, first)
-        while word:
-            reached[at(count)] = first + trailing_zeros(word)
-            count += 1
-            word &= word - 1
+        for shift in range(0, WORD, 8):
+            count += append_bits(reached, count, _PLACES, word >> shift & 255, first + shift)
     return count

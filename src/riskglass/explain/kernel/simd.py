@@ -102,15 +102,28 @@ def _disjoint(context: Any, one: Any, other: Any, first: Any) -> Any:
     return numba.int64(one, other, numba.int64), generate
 
 
-def _trailing_zeros(context: Any, word: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
+def _append_bits(context: Any, target: Any, to: Any, places: Any, byte: Any, first: Any) -> Any:
+    """Write `first` plus the place of each set bit of `byte` from target[to]; say how many.
 
-    return numba.int64(numba.int64), generate
+    `places` has eight numbers for each byte. All eight are written, so no branch is needed.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row = builder.mul(arguments[3], arguments[3].type(8))
+        own = builder.load(_vector(context, builder, places, arguments[2], row, 8), align=1)
+        zeros, offset = ir.Constant(own.type, None), builder.trunc(arguments[4], own.type.element)
+        offsets = builder.insert_element(zeros, offset, offset.type(0))
+        found = builder.add(own, builder.shuffle_vector(offsets, zeros, zeros))
+        builder.store(
+            found, _vector(context, builder, target, arguments[0], arguments[1], 8), align=1
+        )
+        return builder.ctpop(arguments[3])
+
+    return numba.int64(target, numba.int64, places, numba.int64, numba.int64), generate
 
 
 disjoint = cast(Callable[..., int], intrinsic(_disjoint))
-trailing_zeros = cast(Callable[[int], int], intrinsic(_trailing_zeros))
+append_bits = cast(Callable[..., int], intrinsic(_append_bits))
 
 
 @inner_kernel

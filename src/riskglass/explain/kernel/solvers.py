@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.kernel.link import KernelLink, apply_link
 from riskglass.explain.kernel.sieve import Failures, Sieve
-from riskglass.explain.kernel.simd import LANES, add_lanes, at, inner_kernel, max_lanes
+from riskglass.explain.kernel.simd import LANES, add_lanes, at, inlined, inner_kernel, max_lanes
 from riskglass.explain.kernel.walk import LOW
 
 # No path through a tree settles more players than a mask has bits.
@@ -127,12 +127,12 @@ def _scatter(terms: Terms, scratch: Scratch, binary: int, stride: int) -> None:
             parent + steps[at(step + 1)],
         )
     for first in range(0, len(terms.reached), _BATCH):
-        batch = terms.reached[first : first + _BATCH]
-        for number, term in enumerate(batch):
+        queued = 0
+        for term in terms.reached[first : first + _BATCH]:
             leaf = at((term & LOW) >> 1)
-            scratch.codes[number] = index[at(term >> 32)] + terms.leaf_channel[leaf] * stride
-            scratch.amounts[number] = terms.leaf_value[leaf]
-        _add_terms(scratch, len(batch))
+            code = index[at(term >> 32)] + terms.leaf_channel[leaf] * stride
+            queued = _add_term(scratch, code, terms.leaf_value[leaf], queued)
+        _add_queued(scratch, queued)
 
 
 @inner_kernel
@@ -148,32 +148,33 @@ def _scatter_sifted(sifted: Sifted, scratch: Scratch, players: int, stride: int)
             for mask in range(part * span, part * span + (1 << bit)):
                 sums[at(mask + (1 << bit))] = sums[at(mask)] + step
     for first in range(0, len(sifted.reached), _BATCH):
-        batch = sifted.reached[first : first + _BATCH]
-        for number, leaf in enumerate(batch):
+        queued = 0
+        for leaf in sifted.reached[first : first + _BATCH]:
             held, lacked = np.int64(sifted.entry[leaf]), np.int64(sifted.patient[leaf])
             code = everyone + sifted.sieve.leaf_channel[leaf] * stride
             code += sums[at(held & (span - 1))] + sums[at(span + (held >> half))]
             code += (
                 sums[at(2 * span + (lacked & (span - 1)))] + sums[at(3 * span + (lacked >> half))]
             )
-            scratch.codes[number], scratch.amounts[number] = code, sifted.sieve.leaf_value[leaf]
-        _add_terms(scratch, len(batch))
+            queued = _add_term(scratch, code, sifted.sieve.leaf_value[leaf], queued)
+        _add_queued(scratch, queued)
+
+
+@inlined
+def _add_term(scratch: Scratch, code: int, amount: float, queued: int) -> int:
+    """A `code` is a cell, and above it the bits that the term excludes. If any, it is queued."""
+    scratch.table[at(code & LOW)] += amount
+    scratch.codes[at(queued)], scratch.amounts[at(queued)] = code, amount
+    return queued + (code > LOW)
 
 
 @inner_kernel
-def _add_terms(scratch: Scratch, count: int) -> None:
-    """Add `amounts` at `codes`: each is a cell, and above it the bits that the term excludes.
+def _add_queued(scratch: Scratch, tail: int) -> None:
+    """A term that excludes a player is queued again as two that do not.
 
-    A term that excludes a player is queued again as two that do not. A loop over its subsets
-    would do less, but the processor could not guess that loop's length.
+    A loop over its subsets would do less, but the processor could not guess that loop's length.
     """
     table, codes, amounts = scratch.table, scratch.codes, scratch.amounts
-    tail = 0
-    for number in range(count):
-        code, amount = codes[number], amounts[number]
-        table[code & LOW] += amount
-        codes[at(tail)], amounts[at(tail)] = code, amount
-        tail += code > LOW
     head = 0
     while head < tail and tail + 2 <= len(codes):
         code, amount = codes[at(head)], amounts[at(head)]

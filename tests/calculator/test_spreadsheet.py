@@ -19,6 +19,7 @@ TYPED = {
     "words": ({"age": "old"}, "Correct an answer"),
     "impossible": ({"age": 400}, "Correct an answer"),
     "level": ({"sex": "MALE"}, "Correct an answer"),
+    "swapped": ({"sbp": 80, "dbp": 110}, "Correct an answer"),
     "wildcard": ({"job": "*"}, "Correct an answer"),
 }
 

@@ -53,6 +53,7 @@ def fitted(learners, *, steps=None, grades=False, **settings):
     frame["job"] = rng.choice([*JOBS], len(frame), p=[*JOBS.values()])
     frame["height_cm"] = rng.normal(170, 9, len(frame)).round()
     frame["waist_cm"] = (frame.bmi * 3.4 + rng.normal(0, 5, len(frame))).round()
+    frame["sbp"], frame["dbp"] = rng.integers((110, 60), (170, 95), (len(frame), 2)).T
     frame.loc[::9, "bmi"], frame.loc[::11, "smoking"] = np.nan, None
     frame.loc[1, "marker"] = 987.6
     if grades:

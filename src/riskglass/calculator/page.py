@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
 
@@ -16,6 +17,7 @@ from riskglass.explain import words
 from riskglass.explain.riskmap import map_of
 from riskglass.model.card import ModelCard
 from riskglass.model.riskmodel import RiskModel
+from riskglass.model.scorecard import score_questions
 from riskglass.version import __version__
 
 _TICKS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -45,7 +47,8 @@ def packed_map(model: RiskModel) -> dict[str, Any] | None:
 SCRIPTS = (
     "engine/transforms", "engine/parts", "engine/model", "engine/coalitions", "engine/shapley",
     "page/words", "page/answers", "page/dom", "page/form", "page/app", "page/sheet",
-    "panels/risk", "panels/overtime", "panels/riskmap", "panels/reasons", "panels/whatif",
+    "panels/risk", "panels/interval", "panels/points",
+    "panels/overtime", "panels/riskmap", "panels/reasons", "panels/whatif",
 )  # fmt: skip
 
 
@@ -95,10 +98,22 @@ def _data(model: RiskModel, *, trusted: bool) -> dict[str, Any]:
         "risk_map": packed_map(model),
         "timed": outcome.follow_up is not None,
         "over_time": _over_time(model),
+        "interval": _interval(model),
+        "points": [asdict(question) for question in score_questions(model)] or None,
         "trusted": trusted,
         "far_outside": FAR_OUTSIDE,
         "most_named": words.MOST_NAMED,
         "no_better_than_chance": words.NO_BETTER_THAN_CHANCE,
+    }
+
+
+def _interval(model: RiskModel) -> dict[str, Any] | None:
+    """What the interval of a risk needs, if the model is a regression that has it."""
+    if model.regression is None or model.regression.covariance is None:
+        return None
+    return {
+        "covariance": packed(model.regression.covariance),
+        "selected": model.regression.selected,
     }
 
 

@@ -17,6 +17,7 @@ from openpyxl.writer.excel import ExcelWriter
 from riskglass.calculator.about import About, about_model
 from riskglass.calculator.form import FormField, questions_of
 from riskglass.calculator.formulas import MOST_COMBINATIONS, Working, working_of
+from riskglass.clinical.changes import Ordering, orderings
 from riskglass.cohort.new.coding import without_outliers
 from riskglass.model.card import ModelCard
 from riskglass.model.equation import Equation
@@ -48,9 +49,16 @@ def _paragraph(sheet: Worksheet, row: int, text: str, font: Font | None = None) 
 class _Form:
     """The first sheet. `codes` has, by place, the formula of each answer's coded value."""
 
-    def __init__(self, book: Workbook, questions: Sequence[FormField], first: int) -> None:
+    def __init__(
+        self,
+        book: Workbook,
+        questions: Sequence[FormField],
+        first: int,
+        orderings: Sequence[Ordering],
+    ) -> None:
         self.sheet, self.lists = book["Risk"], book["Lists"]
         self.rows = {each.place: row for row, each in enumerate(questions, start=first)}
+        self.orderings = orderings
         self.codes: dict[int, str] = {}
         self.unknown = "?"
         while any(self.unknown in each.levels for each in questions):
@@ -95,6 +103,11 @@ class _Form:
             low, high = question.observed
             outside = f'"Outside the study’s range of {low:g} to {high:g}"'
             check = f"IF(OR({at}<{low!r},{at}>{high!r}),{outside},{check})"
+        for each in self.orderings:
+            if each.lower == question.place and each.upper in self.rows:
+                row = self.rows[each.upper]
+                above = f"IF(ISNUMBER(B{row}),{at}>={each.factor!r}*B{row},FALSE)"
+                check = f'IF({above},"Wrong: it must be lower than "&A{row},{check})'
         if question.plausible:
             low, high = question.plausible
             valid, error = (
@@ -171,7 +184,7 @@ def spreadsheet(equation: Equation, card: ModelCard) -> bytes:
     sheet, *_ = map(book.create_sheet, ("Risk", "Working", "Lists"))
     alarms = [*about.serious, *([] if about.trusted else ["It did no better than chance."])]
     header = _FIRST_RISK + len(equation.risks(equation.intercept)) + 1
-    form = _Form(book, questions, header + 1)
+    form = _Form(book, questions, header + 1, orderings(model.variables.predictors))
     _paragraph(sheet, 1, about.title, _bold(15))
     how = f"Fill in every yellow cell. Give {form.unknown} for a value that is not known."
     _paragraph(sheet, 2, how)

@@ -6,7 +6,7 @@ from support.samples import built, of_numbers, planted
 
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
-from riskglass.training.filters import least_variable, well_clustered
+from riskglass.training.filters import least_variable, well_clustered, with_sampled_controls
 
 
 def training_of(values, outcome):
@@ -45,3 +45,13 @@ def test_risks_are_calibrated_after_the_k_means_filter(seed):
     risk = model.risk(new.values)[:, 0]
     for fifth in np.array_split(np.argsort(risk), 5):
         assert new.response[fifth].mean() == pytest.approx(risk[fifth].mean(), abs=0.05)
+
+
+def test_sampled_controls_keep_every_event_and_stand_for_all_the_others():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(20_000, 1))
+    whole = training_of(values, rng.logistic(size=20_000) < values[:, 0] - 5)
+    part = with_sampled_controls(whole, 20, seed=0)
+    assert len(part) == 21 * whole.response.sum() == 21 * part.response.sum()
+    assert np.bincount(part.response, part.weight) == pytest.approx(np.bincount(whole.response))
+    assert part.mean(part.columns) == pytest.approx(whole.mean(whole.columns), abs=0.05)

@@ -9,6 +9,13 @@ from support.samples import built, developed, of_numbers, planted, true_risk
 from riskglass.core.errors import InputError
 from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.transforms import Step
+from riskglass.execution.workers import Workers
+from riskglass.spec.file import make_plan
+from riskglass.training.candidates import Candidate
+from riskglass.training.procedure import run_procedure
+from riskglass.training.resampling import held_out_of
+from riskglass.training.schemes import outer_splits
+from riskglass.training.settings import resolve
 
 NEW = planted(2000, seed=9).values
 SIGNAL = {"waist", "hdl", "smoking"}
@@ -202,3 +209,28 @@ def test_a_constraint_holds_when_another_value_is_imputed():
     steps = {"imputation": "chained", "monotone": {"x1": "increasing"}}
     patients = np.column_stack([np.full(9, np.nan), np.linspace(-2, 2, 9)])
     assert np.diff(built(sample, steps=steps).model.risk(patients)[:, 0]).min() >= 0
+
+
+def screened_to_three(sample):
+    plan = resolve(make_plan(outcome="ill", validation={"folds": 3, "repeats": 1}), sample)
+    only = [Candidate("screened", "logistic", {"screened_to": 3})]
+    with Workers(jobs=1) as workers:
+        outers = outer_splits(sample, plan.validation, seed=0)
+        return run_procedure(sample, plan, outers, workers, only=only).fitted
+
+
+def test_screening_finds_the_predictors_that_matter():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(600, 30))
+    sample = of_numbers(values, rng.logistic(size=600) < values[:, [4, 17, 28]].sum(axis=1))
+    used = screened_to_three(sample)[-1].model.used_predictors
+    assert used == tuple(sample.schema.names[place] for place in (4, 17, 28))
+
+
+def test_screening_sees_no_held_out_outcome():
+    rng = np.random.default_rng(0)
+    sample = of_numbers(rng.normal(size=(150, 30)), rng.random(150) < 0.5)
+    *folds, _ = screened_to_three(sample)
+    assert len({fold.model.used_predictors for fold in folds}) == 3
+    held_out = held_out_of(sample, folds)
+    assert abs(np.corrcoef(held_out.risk[:, 0], held_out.response)[0, 1]) < 0.16

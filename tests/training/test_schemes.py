@@ -97,7 +97,8 @@ def registry(rows=30_000, events=3000):
     ("sample", "sections", "expected"),
     [
         ({}, {}, ("holdout", 5, "race")),
-        ({"rows": 24_000}, {}, ("nested", 5, "folds")),
+        ({"rows": 24_000}, {}, ("nested", 4, "folds")),
+        ({"rows": 24_000}, {"search": {"effort": "thorough"}}, ("nested", 5, "folds")),
         ({"events": 1500}, {}, ("nested", 4, "folds")),
         ({}, {"validation": {"scheme": "nested"}}, ("nested", 4, "folds")),
         ({}, {"validation": {"folds": 10}}, ("nested", 10, "folds")),

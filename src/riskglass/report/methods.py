@@ -227,6 +227,19 @@ def _search(results: Results, development: ModelDevelopment) -> Iterator[str]:
     models = counted(len(fitted), "remaining candidate" if beaten else "candidate model")
     yield f"We fitted {'the ' if beaten else ''}{models}: {listed(fitted)}."
     yield from learner_methods(results, development)
+    settings = {
+        k: v for r in development.leaderboard if r.choice for k, v in r.choice.settings.items()
+    }
+    if most := settings.get("screened_to"):
+        yield (
+            f"Ridge and lasso regression had all predictors. The others had the {most} with most "
+            "gain in a short run of boosting, which was repeated in each training set."
+        )
+    if controls := settings.get("controls_per_event"):
+        yield (
+            f"Each was fitted to every event and to {controls} randomly drawn non-events for each, "
+            "weighted to stand for them all. Tuning, calibration and validation used every patient."
+        )
     how = f"inner cross-validation of the {_METRICS[search.metric]}"
     if validation.splits:
         tuning = f"a tuning set (one in {validation.folds} of the training patients)"

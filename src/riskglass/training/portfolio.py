@@ -63,7 +63,7 @@ _PORTFOLIO = (
     ),
     _entry("standard", "lasso"),
     _entry("standard", "extra_trees", trees=100),
-    _entry("standard", "forest", trees=100, row_share=0.6),
+    _entry("thorough", "forest", trees=100, row_share=0.6),
     _entry("thorough", "xgboost", rounds=400, learning_rate=0.04),
     _entry("thorough", "lightgbm", "from splines", start="spline", rounds=300, learning_rate=0.04),
     _entry("thorough", "mlp"),
@@ -144,7 +144,12 @@ def candidates_for(
         tuned = [name for name in _TUNED_BY_DEFAULT if _can_honour(name, plan)]
     else:
         named = dict.fromkeys(search.learners)
-        candidates = [each for name in named for each in _of_learner(name, usual, search.effort)]
+        candidates = [
+            each
+            for name in named
+            for each in [one for one in usual if one.learner == name]
+            or [_of_learner(name, search.effort, rows, schema)]
+        ]
         tuned = [name for name in named if name in SPACES]
     candidates = [candidate for candidate in candidates if candidate.learner not in search.grids]
     for name, grid in search.grids.items():
@@ -211,11 +216,9 @@ def _can_honour(name: str, plan: Plan) -> bool:
     )
 
 
-def _of_learner(name: str, usual: list[Candidate], effort: Effort) -> list[Candidate]:
-    """A learner's candidates at this effort, else its first at any effort, else its defaults."""
-    anywhere = [
-        candidate for _, candidate in (*_PORTFOLIO, *_TIME_TO_EVENT) if candidate.learner == name
-    ]
-    here = [candidate for candidate in usual if candidate.learner == name]
-    plain = Candidate(LEARNERS[name].title, name, LEARNERS[name].at_effort.get(effort, {}))
-    return here or anywhere[:1] or [plain]
+def _of_learner(name: str, effort: Effort, rows: int, schema: Schema | None) -> Candidate:
+    """For a learner with no candidate at this effort: its first at any, or else its defaults."""
+    for _, candidate in (*_PORTFOLIO, *_TIME_TO_EVENT):
+        if candidate.learner == name:
+            return _sized(candidate, rows, schema)
+    return Candidate(LEARNERS[name].title, name, LEARNERS[name].at_effort.get(effort, {}))

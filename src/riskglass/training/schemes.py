@@ -33,6 +33,9 @@ _MOST_SITE_FOLDS = 10
 # judge a model by: it holds at least 400 events.
 LARGE_TABLE, AMPLE_LEVEL = 25_000, 2000
 _LARGE_HOLDOUT = 0.2
+_ENOUGH_FOR_FOUR_FOLDS: dict[Effort, int] = {
+    "quick": 2000, "standard": 5000, "thorough": LARGE_TABLE,
+}  # fmt: skip
 # A part of such a table keeps its split, for paired comparisons, while 100 events are held out.
 _LEAST_LEVEL_FOR_A_SPLIT = 500
 
@@ -56,8 +59,8 @@ def resolved(plan: Plan, dataset: Dataset) -> ValidationSettings:
     }
     filled = {name: value for name, value in usual.items() if getattr(validation, name) is None}
     # On such a table a fifth fold adds over half to the work and almost nothing to the estimate.
-    quick = search.effort == "quick" and patients >= _ENOUGH_SCORED
-    if (quick or large) and not (ample and validation.holds_out_once) and "folds" not in given:
+    enough = patients >= _ENOUGH_FOR_FOUR_FOLDS[search.effort]
+    if enough and not (ample and validation.holds_out_once) and "folds" not in given:
         filled["folds"] = 4
     # Marked as given, the folds stay as they are in a variant of this plan.
     return validation.model_copy(update={"folds": validation.folds} | filled)

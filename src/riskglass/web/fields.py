@@ -50,6 +50,7 @@ class Control:
     when: Condition = ()
     required: bool | Condition = False
     send: bool = False
+    wide: bool = False
 
     @property
     def name(self) -> str:

@@ -257,9 +257,24 @@ MARKERS = ControlGroup(
     (Control("added", "The new markers", among="predictors"),),
 )
 
+FIXED = ControlGroup(
+    "A regression fixed in advance",
+    "in place of the search for a model",
+    (
+        Control(
+            "terms",
+            "Its terms",
+            "Join columns with +. For a curve, write spline(age) or log(bili). For an "
+            "interaction, write age:sex.",
+            only="event",
+            wide=True,
+        ),
+    ),
+)
+
 FILES_PAGE = (INDEX_DATE, JOINS, RESHAPE, REDCAP, DURATIONS)
 OUTCOME_PAGE = (FOLLOW_UP, ORDER)
-DESIGN_PAGE = (ELIGIBILITY, SAMPLING, MISSING, VALIDATION, THRESHOLD, MARKERS)
+DESIGN_PAGE = (ELIGIBILITY, SAMPLING, MISSING, VALIDATION, THRESHOLD, MARKERS, FIXED)
 STUDY_PAGES = {"files": FILES_PAGE, "outcome": OUTCOME_PAGE, "design": DESIGN_PAGE}
 STUDY_GROUPS = (*FILES_PAGE, *OUTCOME_PAGE, *DESIGN_PAGE)
 
@@ -291,10 +306,15 @@ LINK = ControlGroup(
         Control(
             "baseline_survival",
             "Baseline survival",
-            "Such as 0.95: at the horizon, when every term is 0. If the paper gives it at the "
-            "predictors’ means, subtract each mean in its term.",
+            "At the horizon, such as 0.95.",
             when=_COX,
             required=True,
+        ),
+        Control(
+            "centre",
+            "Mean sum of the terms",
+            "If the baseline survival is that of an average patient, not of one whose terms are 0.",
+            when=_COX,
         ),
         Control("horizon", "Horizon", when=_COX, required=True),
         Control("follow_up_unit", "Unit of the horizon", words=_AUTO, when=_COX),

@@ -210,6 +210,23 @@ def test_grades_in_a_redcap_export_with_its_dictionary(user):
     assert "Swollen" in user.build(study, "ordinal")
 
 
+def test_a_case_control_study_with_a_regression_fixed_in_advance(user):
+    user.upload(clinic(150))
+    user.press("2 Outcome")
+    user.pick("outcome", "ill")
+    user.press("Next: the design")
+    user.open("How the patients were sampled")
+    user.field("Patients were chosen").select_option("case-control")
+    user.field("Prevalence in the population").fill("5")
+    user.open("A regression fixed in advance")
+    user.field("Its terms").fill("age + log(bmi)")
+    user.press("Next: review")
+    assert "5% have the event" in user.page.inner_text(".statement")
+    assert user.page.locator("[name=used]:enabled").count() == 0
+    study = 'outcome = "ill"\nprevalence = 0.05\nterms = "age + log(bmi)"'
+    assert "log(bmi)" in user.build(study)
+
+
 def test_a_published_equation_is_typed_in_then_scores_and_is_validated(user):
     user.press("Use a published model", "link")
     user.page.locator("[name=outcome]").fill("ill")

@@ -45,8 +45,15 @@ class Preview:
     def question(self) -> Question | None:
         return self.found.question if self.found else None
 
+    @property
+    def fixed(self) -> bool:
+        """Whether a regression's terms name the predictors, so that no box can be changed."""
+        return bool(self.settings.get("terms"))
+
     def ticked(self, choices: Choices) -> set[str]:
         """The boxes that the review page shows ticked."""
+        if self.fixed:
+            return {*self.predictors}
         shown = (each for each in self.columns.values() if each.use != "outcome")
         return {each.name for each in shown if choices.use.get(each.name, each.use == "predictor")}
 
@@ -146,6 +153,9 @@ def preview_study(file: Path, choices: Choices) -> Preview:
         settings = choices.for_study()
     except InputError as error:
         return Preview({}, preview_table(file, choices.for_outcome()).found, str(error))
+    if settings.get("terms"):
+        fixed = preview_table(file, settings)
+        return replace(fixed, found=fixed.found or preview_table(file, choices.for_outcome()).found)
     use = {name: used for name, used in choices.use.items() if name != choices.outcome}
     settings["exclude"] = [name for name, used in use.items() if not used]
     final = screened = preview_table(file, settings)
@@ -193,6 +203,6 @@ def preview_ticked(
     while True:
         study = preview_study(file, choices)
         strays = [name for name in study.predictors if name not in ticked]
-        if all(choices.use.get(name) is False for name in strays):
+        if study.fixed or all(choices.use.get(name) is False for name in strays):
             return choices, study
         choices = choices.but(use=choices.use | dict.fromkeys(strays, False))

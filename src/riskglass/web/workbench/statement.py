@@ -37,6 +37,9 @@ def statement(found: Inspection) -> list[str]:
     sentences = [
         _aim(outcome, plan, named),
         f"It will learn from {counted(found.patients, 'patient')}{whose}.",
+        f"It is a regression with these terms, fixed in advance: {plan.terms}."
+        if plan.terms
+        else "",
         _sampling(plan, named),
         _IMPUTATION[plan.steps.imputation] if gaps else "",
         _validation(plan, found.patients, named),

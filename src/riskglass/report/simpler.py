@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from riskglass.core.wording import counted, listed, with_interval
+from riskglass.core.wording import counted, listed, number, with_interval
 from riskglass.evaluation.findings import ratios_are_off
 from riskglass.evaluation.results import ModelDevelopment, Results
 from riskglass.evaluation.simpler import SimplerResult
@@ -48,8 +48,11 @@ def to_publish(results: Results) -> str:
 
 def _gives_up(name: str, found: SimplerResult, full: str) -> str:
     size = counted(len(found.predictors), _UNITS[name])
-    gap = with_interval(found.against_full.differences["auroc"], 3)
-    return f"The {TITLES[name]} ({size}) differs from the {full} in AUROC by {gap}."
+    own, gap = found.validated["auroc"].estimate, found.against_full.differences["auroc"]
+    return (
+        f"The {TITLES[name]} ({size}) has an AUROC of {number(own, 3)}, against "
+        f"{number(own - gap.estimate, 3)} for the {full}: a difference of {with_interval(gap, 3)}."
+    )
 
 
 def _advice(results: Results, development: ModelDevelopment) -> Iterator[str]:

@@ -36,7 +36,14 @@ class Likelihood(ABC):
     ) -> Floats:
         """Of all coefficients. With `patients`, it is the robust one."""
 
-    def fit(self, design: Floats, precision: Floats, start: Floats | None = None) -> Maximum:
+    def fit(
+        self,
+        design: Floats,
+        precision: Floats,
+        start: Floats | None = None,
+        *,
+        tolerance: float = 1e-9,
+    ) -> Maximum:
         """Each coefficient has a normal prior about 0 with this `precision`, or none at 0."""
 
         def penalised(slopes: Floats) -> tuple[float, Floats, Floats]:
@@ -44,7 +51,8 @@ class Likelihood(ABC):
             pull = precision * slopes
             return height - pull @ slopes / 2, gradient - pull, information + np.diag(precision)
 
-        return maximise(penalised, np.zeros(len(precision)) if start is None else start)
+        start = np.zeros(len(precision)) if start is None else start
+        return maximise(penalised, start, tolerance=tolerance)
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,14 @@ class Maximum:
     converged: bool
 
 
-def maximise(likelihood: Likelihood, start: Floats) -> Maximum:
+def maximise(likelihood: Likelihood, start: Floats, *, tolerance: float = 1e-9) -> Maximum:
     """Climb a function that returns the log likelihood, its gradient and the information."""
     at = start
     height, gradient, information = likelihood(at)
     converged = False
     for _ in range(STEPS):
         step, _, rank, _ = np.linalg.lstsq(information, gradient, rcond=1e-13)
-        if np.abs(step).max(initial=0) < 1e-9 * (1 + np.abs(at).max(initial=0)):
+        if np.abs(step).max(initial=0) < tolerance * (1 + np.abs(at).max(initial=0)):
             converged = bool(rank == len(at))
             break
         for _ in range(40):

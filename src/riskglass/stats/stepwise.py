@@ -14,6 +14,8 @@ from riskglass.core.records import Flags, Floats, Ints
 from riskglass.stats.likelihoods import Likelihood, products
 
 _ROUNDS = 3
+# These fits only guide the choice, so they need not be exact.
+_ROUGHLY = 0.005
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,8 @@ def stepwise(likelihood: Likelihood, choices: Choices, start: Chosen | None = No
         _, residual, curvature = likelihood.at(score)
         gram = products(design, curvature) + np.diag(choices.precision)
         target = (curvature * score + residual) @ design
-        before, groups = groups, _Quadratic(choices, gram, target, barred).improved(groups)
+        quadratic, before = _Quadratic(choices, gram, target, barred), groups
+        groups = quadratic.improved(groups) if groups else quadratic.grown(groups)[0]
         if set(groups) == set(before):
             break
         coefficients = _fitted(likelihood, choices, groups, coefficients)
@@ -136,6 +139,8 @@ def stepwise(likelihood: Likelihood, choices: Choices, start: Chosen | None = No
 
 def _fitted(likelihood: Likelihood, choices: Choices, groups: list[int], start: Floats) -> Floats:
     used, coefficients = choices.used(groups), np.zeros(len(start))
-    found = likelihood.fit(choices.design[:, used], choices.precision[used], start[used])
+    found = likelihood.fit(
+        choices.design[:, used], choices.precision[used], start[used], tolerance=_ROUGHLY
+    )
     coefficients[used] = found.parameters
     return coefficients

@@ -23,7 +23,7 @@ from riskglass.training.candidates import Candidate, baseline_for
 from riskglass.training.ensemble import FittedProcedure, assemble
 from riskglass.training.portfolio import candidates_for
 from riskglass.training.scorer import Scorer
-from riskglass.training.simpler.fixed import fixed_procedures
+from riskglass.training.simpler.fixed import fixed_models, fixed_procedures
 from riskglass.training.splits import OuterSplit, Split, deal_patients, strata_of, without_folds
 from riskglass.training.trainer import CandidateFits, Trainer
 
@@ -162,12 +162,15 @@ def _fixed(
     dataset: Dataset, plan: Plan, outers: Sequence[OuterSplit], workers: Workers, progress: Progress
 ) -> ProcedureResult:
     """The regression that the plan's terms fix, beside the baseline. No deadline cuts it short."""
-    rival = baseline_for(dataset.schema.outcome)
+    models, rival = (
+        fixed_models(dataset, plan, outers, workers),
+        baseline_for(dataset.schema.outcome),
+    )
     (baselines,) = _train(Trainer(dataset, plan, workers, outers), [rival], progress)
     if isinstance(baselines, Failure):
         raise InputError(_why_nothing([(rival, baselines)], plan))
     with threadpool_limits(1):
-        fitted = fixed_procedures(dataset, plan, outers, baselines, workers)
+        fitted = fixed_procedures(dataset, plan, outers, models, baselines)
     return ProcedureResult(tuple(fitted), (), (), ())
 
 

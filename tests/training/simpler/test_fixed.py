@@ -116,7 +116,7 @@ def test_a_formula_expands_as_in_r(text, products):
         ("log(glucose - bmi)", "might not be a number for a new patient"),
         ("age + I(2 * age)", "repeats the other terms"),
         ("age + (age > 84)", "under five patients"),
-        ("age + leak", '"leak" cannot be used: it separates'),
+        ("age + leak", "coefficient of 'leak' would be infinite"),
         ("*".join("abcdefghij"), "more than 200 terms"),
     ],
 )

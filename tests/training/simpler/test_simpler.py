@@ -165,6 +165,14 @@ def test_any_small_table_gives_finite_risks_and_whole_points(seed, rows, missing
     assert not (models["points"].score(new) % 1).any()
 
 
+def test_no_knot_limit_or_cut_off_is_a_patients_measurement():
+    values = np.random.default_rng(0).normal(100, 15, (30, 1))
+    models = fitted(of_numbers(values, values[:, 0] > 100))
+    (read,), (item,) = models["equation"].regression.inputs, models["points"].items
+    stored = np.array([read.assume, *read.limits, *item.cuts])
+    np.testing.assert_array_equal(stored, stored.round(1))
+
+
 @given(st.floats(-1e6, 1e6), st.floats(1e-3, 1e3))
 def test_a_round_number_lies_in_its_range(low, width):
     (found,) = roundest(np.array([low]), np.array([low + width]))

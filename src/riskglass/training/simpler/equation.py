@@ -16,7 +16,12 @@ from riskglass.stats.stepwise import Choices, Chosen, stepwise
 from riskglass.training.simpler.predictors import Predictor
 from riskglass.training.simpler.sample import Sample, robust_for, with_intercept
 
-_KNOTS = (0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.96)
+# The centiles of the knots on offer, by the least number of patients with the rarer outcome.
+_KNOTS = {
+    500: (0.04, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.96),
+    150: (0.05, 0.275, 0.5, 0.725, 0.95),
+    0: (0.1, 0.5, 0.9),
+}
 # The degrees of freedom that a term spends. One that was the best of many spends more than 1.
 _PLAIN, _BEND, _LOCAL_BEND, _PRODUCT = 1.0, 1.5, 3.0, 5.0
 # Of the priors: for an effect per standard deviation or level, and for a change in a slope.
@@ -69,11 +74,13 @@ def _rcs(x: Floats, a: float, b: float, c: float) -> Floats:
     return (first - second * ((c - a) / (c - b)) + third * ((b - a) / (c - b))) / (c - a) ** 2
 
 
-def _number(predictor: Predictor, owner: int, direction: int) -> Iterator[_Term]:
+def _number(predictor: Predictor, owner: int, sample: Sample) -> Iterator[_Term]:
     """The number or its logarithm, then one wide bend, then a local one at each inner knot."""
     assert predictor.limits is not None
     x, form = predictor.filled.clip(*predictor.limits), "{}"
-    knots = at = np.unique(predictor.near(_KNOTS).clip(*predictor.limits))
+    shares = next(shares for least, shares in _KNOTS.items() if sample.events >= least)
+    direction = sample.direction(predictor)
+    knots = at = np.unique(predictor.near(shares).clip(*predictor.limits))
     if not np.ptp(x):
         return
     if predictor.limits[0] > 0 and len(knots) > 2 and _skewness(x) > _SKEWED:
@@ -113,7 +120,7 @@ def _main_effects(sample: Sample) -> _Offer:
         if predictor.variable.levels:
             simplest = _offer_category(offer, predictor, owner)
         elif predictor.limits:
-            own = list(map(offer.add, _number(predictor, owner, sample.direction(predictor))))
+            own = list(map(offer.add, _number(predictor, owner, sample)))
             if simplest := own[:1]:
                 offer.curve(simplest, own[1:])
         if simplest and sample.flags(predictor):

@@ -1,12 +1,12 @@
 """A regression fixed in advance, in place of the search: no selection and no shrinkage."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, quoted
 from riskglass.core.messages import setting
 from riskglass.core.records import Floats, Ints
 from riskglass.execution.workers import Workers
@@ -21,7 +21,7 @@ from riskglass.training.ensemble import CandidateScores, FittedProcedure, TunedC
 from riskglass.training.simpler.predictors import predictors_in
 from riskglass.training.simpler.sample import likelihood_of, robust_for, with_intercept
 from riskglass.training.simpler.terms import FixedTerms
-from riskglass.training.simpler.validation import over_time, with_threshold
+from riskglass.training.simpler.validation import over_time, prevalence_in, with_threshold
 from riskglass.training.splits import OuterSplit
 from riskglass.training.trainer import CandidateFits
 
@@ -53,9 +53,11 @@ def fit_terms(dataset: Dataset, terms: str, *, final: bool = True) -> RiskModel:
     likelihood = likelihood_of(dataset, robust.weight if robust else dataset.counts)
     best = likelihood.fit(design, precision)
     if final and not best.converged:
-        raise Term(found.texts[np.abs(best.parameters[1:]).argmax()]).fault(
-            "it separates the outcomes perfectly, so its coefficient would be infinite. Merge "
-            "rare levels, or use fewer terms."
+        names = Term(found.texts[np.abs(best.parameters[1:]).argmax()]).names
+        raise InputError(
+            f"The regression cannot be fitted: a coefficient of {quoted(names)} would be infinite, "
+            "because all patients at some level or range have the same outcome. Merge rare "
+            "levels, use a trend such as I(grade), or use fewer " + setting("terms") + "."
         )
     if not best.converged:
         precision[1:] = _SLIGHT_PENALTY
@@ -86,21 +88,28 @@ def _fit(dataset: Dataset, task: _Task) -> RiskModel:
     return fit_terms(rows, task.terms, final=task.final)
 
 
-def fixed_procedures(
-    dataset: Dataset,
-    plan: Plan,
-    outers: Sequence[OuterSplit],
-    baselines: Sequence[CandidateFits],
-    workers: Workers,
-) -> list[FittedProcedure]:
-    """The threshold, and the risks at other times, are learned from out-of-fold risks."""
+def fixed_models(
+    dataset: Dataset, plan: Plan, outers: Sequence[OuterSplit], workers: Workers
+) -> dict[str, RiskModel]:
+    """The regression on each set of training rows, by its key."""
     assert plan.terms is not None
     complete, everyone = plan.steps.imputation == "complete", np.arange(len(dataset))
     # The fit to every row goes first, since its faults are the ones to report.
     splits = {s.key: s.train for outer in outers[::-1] for s in (outer.whole, *outer.inner)}
     tasks = [_Task(r, plan.terms, complete, np.array_equal(r, everyone)) for r in splits.values()]
     fits = [*workers.map(_fit, dataset, tasks[:1]), *workers.map(_fit, dataset, tasks[1:])]
-    models, values = dict(zip(splits, fits, strict=True)), dataset.recorded
+    return dict(zip(splits, fits, strict=True))
+
+
+def fixed_procedures(
+    dataset: Dataset,
+    plan: Plan,
+    outers: Sequence[OuterSplit],
+    models: Mapping[str, RiskModel],
+    baselines: Sequence[CandidateFits],
+) -> list[FittedProcedure]:
+    """The threshold, and the risks at other times, are learned from out-of-fold risks."""
+    values = dataset.recorded
     learner = "cox" if dataset.schema.outcome.follow_up else "logistic"
     choice = TunedCandidate(name=FIXED, learner=learner, settings={}, stage="no penalty", weight=1)
 
@@ -113,6 +122,8 @@ def fixed_procedures(
         risk = np.concatenate([models[split.key].risk(values[split.test]) for split in outer.inner])
         where = "in the tuning set" if len(outer.inner) == 1 else "in cross-validation"
         model = with_threshold(models[outer.whole.key], scored, risk, plan.threshold, where=where)
+        prevalence = prevalence_in(dataset.take(outer.rows))
+        model = model.model_copy(update={"prevalence": prevalence})
         refits = np.stack([scores(split.key, outer.held_out) for split in outer.first_repeat])
         own = CandidateScores(choice, scores(outer.whole.key, outer.held_out), refits)
         rival = contender(baseline, outer, 0, 0.0)

@@ -16,7 +16,7 @@ from riskglass.stats.rounding import roundest
 
 # A round number may stand this far, in shares of the patients, from the centile that it is for.
 _LEEWAY = 0.03
-_TAIL = 0.01
+_TAIL, _NARROW = 0.01, 0.03
 # A first level that is rarer than this makes a poor reference.
 _LEAST_REFERENCE = 0.1
 
@@ -39,8 +39,14 @@ class Predictor:
 
     def parts(self, flags: Flags) -> bool:
         """Whether five patients are on each side. A coefficient would give fewer away."""
-        sides = (self.rows.patient[flags], self.rows.patient[~flags])
-        return all(has_five(side) for side in sides)
+        count = np.count_nonzero(flags)
+        if min(count, len(flags) - count) >= self._surely_five:
+            return True
+        return has_five(self.rows.patient[flags]) and has_five(self.rows.patient[~flags])
+
+    @cached_property
+    def _surely_five(self) -> int:
+        return (SMALLEST_GROUP - 1) * int(np.bincount(self.rows.patient).max()) + 1
 
     @cached_property
     def assume(self) -> float:
@@ -98,7 +104,13 @@ class Predictor:
             values[np.searchsorted(shares, each).clip(max=len(values) - 1)]
             for each in (lower, upper)
         )
-        return roundest(low, high)
+        return self._roundest(low, high)
+
+    def _roundest(self, low: Floats, high: Floats) -> Floats:
+        """A narrow range is widened first, since it may be one patient's measurement."""
+        least = _NARROW * np.minimum(np.ptp(self.reach or (0, 0)), np.abs(low + high) / 2)
+        wider = np.maximum(least - (high - low), 0) / 2
+        return roundest(low - wider, high + wider)
 
     def near(self, shares: Sequence[float] | Floats) -> Floats:
         """Round numbers near these centiles."""
@@ -114,13 +126,12 @@ class Predictor:
         tail = max(_TAIL, 2 * SMALLEST_GROUP / np.count_nonzero(~self.missing))
         low, high = self.round_between(np.array([0, 1 - tail]), np.array([tail, 1])).tolist()
         if low >= high:
-            low, high = roundest(np.array(self.reach), np.array(self.reach)).tolist()
+            low, high = self._roundest(np.array(self.reach), np.array(self.reach)).tolist()
         return (low, high) if low < high else None
 
 
 def has_five(patient: Ints) -> bool:
-    enough = SMALLEST_GROUP
-    return count_patients(patient[: 4 * enough]) >= enough or count_patients(patient) >= enough
+    return count_patients(patient) >= SMALLEST_GROUP
 
 
 def predictors_in(dataset: Dataset) -> list[Predictor]:

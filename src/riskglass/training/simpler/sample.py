@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from riskglass.core.cohort import Dataset
+from riskglass.core.observations import count_patients
 from riskglass.core.records import Floats
 from riskglass.outcomes.time_to_event import ends
 from riskglass.outcomes.views import patients_of
@@ -81,6 +82,12 @@ class Sample:
     @cached_property
     def null(self) -> tuple[float, Floats, Floats]:
         return _without_predictors(self.likelihood, len(self.dataset))
+
+    @cached_property
+    def events(self) -> int:
+        """How many patients had the rarer outcome."""
+        dataset = self.dataset
+        return min(count_patients(dataset.patient[dataset.response == each]) for each in (0, 1))
 
     @cached_property
     def material(self) -> float:

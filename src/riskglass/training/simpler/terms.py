@@ -1,5 +1,6 @@
 """A formula's terms for some training rows: knots are placed, and categories coded."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product as combinations
 
@@ -146,10 +147,17 @@ def _as_operand(text: str) -> str:
 
 
 def _enclosing(values: Floats) -> tuple[float, float] | None:
-    """Limits of two significant digits that hold every value, and are on the same side of 0."""
-    ends = np.array([values.min(), values.max()])
-    unit = 10.0 ** (np.floor(np.log10(np.where(ends == 0, 1, np.abs(ends)))) - 1)
-    low, high = (
-        np.array([np.floor(ends[0] / unit[0] + 1e-9), np.ceil(ends[1] / unit[1] - 1e-9)]) * unit
-    )
-    return (float(f"{low:.3g}"), float(f"{high:.3g}")) if low < high else None
+    """The powers of ten that hold every value, on the same side of 0.
+
+    >>> _enclosing(np.array([0.3, 28])), _enclosing(np.array([-4.0, 0]))
+    ((0.1, 100.0), (-10.0, 0.0))
+    """
+    low, high = _power_below(float(values.min())), 0.0 - _power_below(-float(values.max()))
+    return (low, high) if low < high else None
+
+
+def _power_below(value: float) -> float:
+    if not value:
+        return 0.0
+    rounding = math.floor if value > 0 else math.ceil
+    return math.copysign(10.0 ** rounding(math.log10(abs(value))), value)

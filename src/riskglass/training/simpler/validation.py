@@ -36,6 +36,11 @@ class SimplerTask:
     seed: int
 
 
+def prevalence_in(rows: Dataset) -> Floats:
+    kind = kind_of(rows.schema.outcome)
+    return kind.prevalence(kind.with_censoring_model(rows))
+
+
 def with_threshold(
     model: RiskModel, rows: Dataset, risk: Floats, rule: ThresholdRule, *, where: str
 ) -> RiskModel:

@@ -19,7 +19,7 @@ _ROUGHLY = 0.005
 
 
 @dataclass(frozen=True)
-class Choices:
+class ColumnChoices:
     """The columns of `design`, after the intercept, enter in `groups`, which may overlap.
 
     A column must raise the likelihood ratio by its `cost`. Its coefficient has a normal prior of
@@ -61,7 +61,7 @@ class Chosen:
 class _Quadratic:
     """Twice the log likelihood of coefficients b is about 2 b'`target` - b'`gram` b."""
 
-    choices: Choices
+    choices: ColumnChoices
     gram: Floats
     target: Floats
     barred: Flags
@@ -111,7 +111,7 @@ class _Quadratic:
         return self.grown(groups)[0]
 
 
-def stepwise(likelihood: Likelihood, choices: Choices, start: Chosen | None = None) -> Chosen:
+def stepwise(likelihood: Likelihood, choices: ColumnChoices, start: Chosen | None = None) -> Chosen:
     """`start` is an earlier choice among the first of these groups and columns."""
     design, barred = choices.design, np.zeros(len(choices.cost), dtype=bool)
     coefficients = np.zeros(len(barred))
@@ -137,7 +137,9 @@ def stepwise(likelihood: Likelihood, choices: Choices, start: Chosen | None = No
     return Chosen(tuple(groups), choices.used(groups), coefficients)
 
 
-def _fitted(likelihood: Likelihood, choices: Choices, groups: list[int], start: Floats) -> Floats:
+def _fitted(
+    likelihood: Likelihood, choices: ColumnChoices, groups: list[int], start: Floats
+) -> Floats:
     used, coefficients = choices.used(groups), np.zeros(len(start))
     found = likelihood.fit(
         choices.design[:, used], choices.precision[used], start[used], tolerance=_ROUGHLY

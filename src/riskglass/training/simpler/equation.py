@@ -12,7 +12,7 @@ from riskglass.model.printed import Input, Regression
 from riskglass.model.riskmodel import RiskModel
 from riskglass.model.terms import level_numbers, number_in_term
 from riskglass.stats.rounding import significant
-from riskglass.stats.stepwise import Choices, Chosen, stepwise
+from riskglass.stats.stepwise import Chosen, ColumnChoices, stepwise
 from riskglass.training.simpler.predictors import Predictor
 from riskglass.training.simpler.sample import Sample, robust_for, with_intercept
 
@@ -153,7 +153,7 @@ def _product(term: _Term, level: _Term) -> _Term:
     return _Term(text, values, term.owner, term.scale, spends, _BEND_PRECISION, 0, level.owner)
 
 
-def _choices(offer: _Offer, sample: Sample, most_terms: int, most_predictors: int) -> Choices:
+def _choices(offer: _Offer, sample: Sample, most_terms: int, most_predictors: int) -> ColumnChoices:
     terms, count = offer.terms, len(sample.predictors)
     scales = np.array([term.scale for term in terms])
     owner = np.array([count, *(term.owner for term in terms)])
@@ -167,7 +167,7 @@ def _choices(offer: _Offer, sample: Sample, most_terms: int, most_predictors: in
         return np.asarray(paired & (owners.sum() - 1 + new <= most_predictors))
 
     spends = np.array([0.0, *(term.spends for term in terms)])
-    return Choices(
+    return ColumnChoices(
         design=with_intercept([term.values for term in terms], len(sample.dataset), scales)[0],
         groups=tuple(offer.groups),
         cost=np.maximum(2 * spends + sample.entry - 2, sample.material * spends) * (spends > 0),

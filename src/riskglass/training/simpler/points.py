@@ -12,7 +12,7 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.model.terms import level_numbers
 from riskglass.stats.likelihoods import products
 from riskglass.stats.rounding import significant, whole_multiples
-from riskglass.stats.stepwise import Choices, Chosen, stepwise
+from riskglass.stats.stepwise import Chosen, ColumnChoices, stepwise
 from riskglass.training.simpler.predictors import Predictor
 from riskglass.training.simpler.sample import Sample, with_intercept
 
@@ -79,7 +79,7 @@ def _steps(sample: Sample) -> Iterator[_Step]:
             yield _Step(owner, predictor.missing)
 
 
-def _choices(steps: Sequence[_Step], sample: Sample, most_items: int) -> Choices:
+def _choices(steps: Sequence[_Step], sample: Sample, most_items: int) -> ColumnChoices:
     """After the steps, each predictor has an empty column that carries the cost of a new item."""
     predictors, rows = sample.predictors, len(sample.dataset)
     count, first = len(predictors), len(steps) + 1
@@ -97,7 +97,7 @@ def _choices(steps: Sequence[_Step], sample: Sample, most_items: int) -> Choices
         return np.where(of_missing, begun, (begun | room) & (each[owner] < MOST_CUTS))
 
     columns = [*(step.flags for step in steps), *[np.zeros(rows)] * count]
-    return Choices(
+    return ColumnChoices(
         design=with_intercept(columns, rows)[0],
         groups=[[place, first + step.owner] for place, step in enumerate(steps, start=1)],
         cost=max(2, sample.material) * spends + np.r_[np.zeros(first), fees],
@@ -108,7 +108,9 @@ def _choices(steps: Sequence[_Step], sample: Sample, most_items: int) -> Choices
     )
 
 
-def _one_way(steps: Sequence[_Step], sample: Sample, choices: Choices, chosen: Chosen) -> Ints:
+def _one_way(
+    steps: Sequence[_Step], sample: Sample, choices: ColumnChoices, chosen: Chosen
+) -> Ints:
     """Directions in which a number's points only rise or only fall, unless its turn is clear."""
     design, used = choices.design[:, chosen.used], chosen.used
     curvature = sample.likelihood.at(design @ chosen.coefficients[used])[2]

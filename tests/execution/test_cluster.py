@@ -220,7 +220,7 @@ with connected({cluster.address!r}) as cluster:
 @pytest.mark.slow
 def test_workers_that_are_absent_or_unlike_this_machine_are_refused(empty, tmp_path):
     with impatient_for_workers():
-        assert f"Start some with: dask worker {empty.address}" in refusal(empty.address)
+        assert f"Start some with `dask worker {empty.address}" in refusal(empty.address)
     older = tmp_path / "older" / "lightgbm-3.0.dist-info"
     older.mkdir(parents=True)
     (older / "METADATA").write_text("Name: lightgbm\nVersion: 3.0\n")

@@ -131,7 +131,8 @@ def run_procedure(
     """Build a model for each outer split, from the plan's candidates or `only` these."""
     if plan.terms:
         return _fixed(dataset, plan, outers, workers, progress)
-    entrants = only or candidates_for(plan, rows=len(dataset), schema=dataset.schema)
+    events = len(dataset) - int(np.bincount(dataset.response).max())
+    entrants = only or candidates_for(plan, rows=len(dataset), schema=dataset.schema, events=events)
     finished = None if only else plan.search.finished
     trainer = Trainer(dataset, plan, workers, outers, deadline)
     out: dict[str, Eliminated | Failure] = {}

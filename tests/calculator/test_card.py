@@ -1,20 +1,20 @@
 """The card of a points score, and what the calculator adds for a score or an equation."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from lxml import html
 from scipy.stats import norm
 from support.calculators import answer, card_for, visit
-from support.paper import SCRIPT, every_risk, model_called, patients_for, read_number
+from support.paper import SCRIPT, every_risk, model_called, patients_for, read_number, with_horizons
 from support.printed import TERMS
 
 from riskglass.calculator.card import card_page
 from riskglass.core.schema import Variable
 from riskglass.model.building import points_model
 from riskglass.model.printed import Item
+from riskglass.model.saved import SavedModel
 
 
 def applies(label, variable, value):
@@ -68,10 +68,8 @@ def crowded():
     )
     items = [Item(name=each.name, points=(0, 1, 2, 3, 4, 6), missing=2) for each in predictors]
     schema = saved.schema.model_copy(update={"predictors": predictors})
-    model = points_model(
-        schema, items, intercept=-5, slope=0.1, incidence=saved.risk_model.incidence
-    )
-    return replace(saved, risk_model=model, card=card_for(model, totals=saved.card.totals))
+    model = points_model(schema, items, intercept=-5, slope=0.1)
+    return with_horizons(SavedModel(model, card_for(model, totals=saved.card.totals)))
 
 
 def test_users_text_stays_text_on_the_card():

@@ -8,13 +8,22 @@ import numpy as np
 import pytest
 from lxml import html
 from support.models import random_model
-from support.paper import by_hand, every_risk, model_called, patients_for, read_number
-from support.printed import TERMS
+from support.paper import (
+    by_hand,
+    every_risk,
+    model_called,
+    patients_for,
+    read_number,
+    with_horizons,
+)
+from support.printed import TERMS, example_equation
+from support.reports import binary
 
 from riskglass.core.transforms import compute_columns
 from riskglass.model.equation import equation_of
 from riskglass.report.document import Document, Section
 from riskglass.report.equation import equation_blocks, score_blocks
+from riskglass.report.figures.display import Display
 from riskglass.report.page import page
 from riskglass.report.word import word_file
 
@@ -121,6 +130,30 @@ def test_standard_errors_are_those_of_the_covariance():
     assert header == ["Term", "Coefficient", "Standard error"]
     wanted = np.abs([-3.6, *TERMS.values()]) / 20
     assert [read_number(row[2]) for row in rows] == pytest.approx(wanted, rel=5e-3)
+
+
+def test_the_report_says_where_the_formulas_for_other_horizons_stop_holding():
+    model = with_horizons(example_equation(timed=True), slopes=(1, 1.6, 1, 1)).risk_model
+    blocks = equation_blocks(equation_of(model), drawn=False)
+    paragraphs, (terms, (_, *inputs), *_) = from_page(document_of(blocks))
+    ends = re.search(r"is from (\S+) to (\S+)\. ", " ".join(paragraphs)).groups()
+    values = patients_for(model, 60)
+    risks = [by_hand(formulas_in(paragraphs), terms, inputs, p) for p in as_recorded(model, values)]
+    first, wrong = np.array(risks)[:, 0], np.abs(risks - every_risk(model, values)).max(axis=1)
+    inside = first == np.clip(first, *map(read_number, ends))
+    assert wrong[inside].max() < 5e-4 < wrong[~inside].max()
+
+
+def test_a_runs_report_prints_its_own_equation_and_score():
+    run = binary()
+    sections = {section.name: section for section in run.report.sections}
+    tables = [block for block in sections["equation"].blocks if not isinstance(block, Display)]
+    paragraphs, (terms, (_, *inputs), *_) = from_page(document_of(tables))
+    model, values = run.equation.risk_model, run.cohort.dataset.recorded[:40]
+    risks = [by_hand(formulas_in(paragraphs), terms, inputs, p) for p in as_recorded(model, values)]
+    np.testing.assert_allclose(risks, model.risk(values), atol=1e-9)
+    assert {"short_nomogram", "nomogram"} <= run.figures.keys()
+    assert run.tables["points_observed"].Patients.astype(int).sum() == len(run.cohort.dataset)
 
 
 def test_trees_and_a_points_score_have_no_equation():

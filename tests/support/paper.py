@@ -36,13 +36,13 @@ JOBS = {
 }
 
 
-def with_horizons(saved):
+def with_horizons(saved, slopes=(0.95, 0.97, 1, 1.04)):
     """By 5 years first, then by 2 and 10."""
     schema = saved.schema
     follow_up = schema.outcome.follow_up.model_copy(update={"horizons": (5, 2, 10)})
     outcome = schema.outcome.model_copy(update={"follow_up": follow_up})
     curve = IncidenceCurve(
-        times=[2, 3, 5, 10], intercepts=[-1.1, -0.6, 0, 0.9], slopes=[0.95, 0.97, 1, 1.04], anchor=2
+        times=[2, 3, 5, 10], intercepts=[-1.1, -0.6, 0, 0.9], slopes=slopes, anchor=2
     )
     changes = {"variables": schema.model_copy(update={"outcome": outcome}), "incidence": curve}
     return replace(saved, risk_model=saved.risk_model.model_copy(update=changes))

@@ -12,6 +12,7 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.model.scorecard import risks_by_total, score_questions, shown_risk
 from riskglass.version import __version__
 
+_KIND = ": points score"
 _ROWS_IN_A_TABLE, _MOST_COLUMNS = 10, 15
 # The lines of text that fill a page at the usual size. A fuller card is set smaller.
 _LINES_ON_A_PAGE, _LETTERS_ON_A_LINE = 46, 78
@@ -65,6 +66,7 @@ def card_page(model: RiskModel, card: ModelCard) -> str:
         .get_template("card.html")
         .render(
             about=about,
+            title=about.title.removesuffix(_KIND) + _KIND,
             questions=questions,
             tables=tables,
             risk_names=list(next(iter(risks.values()))),

@@ -72,6 +72,7 @@ class Equation(Record):
     With several classes, each of `levels` has a score against `reference`. Ensemble weights,
     recalibration and the correction for undersampling are folded in. `isotonic` is the
     calibrator's further map of risks, if it has one. `steps` compute the terms' columns.
+    A Cox model's baseline survival is quoted where the terms add up to `centre`.
     """
 
     reference: str
@@ -79,6 +80,7 @@ class Equation(Record):
     link: Link
     intercept: FloatArray
     intercept_error: float | None = None
+    centre: float = 0.0
     inputs: tuple[EquationInput, ...]
     terms: tuple[EquationTerm, ...]
     isotonic: FloatArray | None = None
@@ -148,12 +150,20 @@ def equation_of(model: RiskModel, card: ModelCard | None = None) -> Equation | N
         link=model.calibrator.link,
         intercept=against_first(found.intercept),
         intercept_error=errors.get(None),
+        centre=_centre(model, card),
         inputs=tuple(_inputs(found, {source for own in sources.values() for source in own})),
         terms=terms,
         isotonic=model.calibrator.isotonic,
         model=model,
         steps=found.graph.steps,
     )
+
+
+def _centre(model: RiskModel, card: ModelCard | None) -> float:
+    centre = model.regression.centre if model.regression else 0.0
+    if card and card.published and card.published.baseline_survival:
+        centre = -card.published.intercept
+    return float(f"{centre * model.calibrator.slope:z.6g}")
 
 
 def _expanded(model: RiskModel, typed: Sequence[str]) -> Expansion | None:

@@ -4,18 +4,29 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
 from riskglass.core.records import Floats
 from riskglass.core.wording import listed, percent, stated
-from riskglass.model.equation import Equation, EquationInput
+from riskglass.model.equation import Equation, EquationInput, equation_of
 from riskglass.model.printed import TotalsRow
 from riskglass.model.riskmodel import RiskModel
+from riskglass.model.saved import SavedModel
 from riskglass.model.scorecard import risks_by_total, score_questions, shown_risk, totals_named
 from riskglass.outcomes.links import Link
 from riskglass.report.cells import share_with_interval
-from riskglass.report.document import Block, Cell, Paragraph, ReportTable, Row, Value
+from riskglass.report.document import (
+    Block,
+    Cell,
+    Document,
+    Paragraph,
+    ReportTable,
+    Row,
+    Section,
+    Value,
+)
 from riskglass.report.figures.nomogram import nomograms
 
 _SIGNS = {"**": "^", "*": "×", "-": "−", "==": "=", "!=": "≠", ">=": "≥", "<=": "≤"}
@@ -29,9 +40,11 @@ _MEANINGS = {
     r"[=<>]": "A comparison is 1 if it is true, and 0 if not.",
     r"\bmissing\(": "missing(x) is 1 if x is not known, and 0 if it is known.",
     r"\blog\(": "log is the natural logarithm.",
-    r"\brcs\(": "rcs is a restricted cubic spline: rcs(x, a, b, c) = [max(x − a, 0)^3 − "
-    "max(x − b, 0)^3 × (c − a) / (c − b) + max(x − c, 0)^3 × (b − a) / (c − b)] / (c − a)^2.",
 }
+_SPLINE = """rcs is a restricted cubic spline:
+rcs(x, a, b, c) = [max(x − a, 0)^3
+                   − max(x − b, 0)^3 × (c − a) / (c − b)
+                   + max(x − c, 0)^3 × (b − a) / (c − b)] / (c − a)^2"""
 
 
 def typeset(term: str) -> str:
@@ -73,12 +86,14 @@ def _formula(equation: Equation) -> str:
 def _notes(equation: Equation) -> Iterator[str]:
     model, texts = equation.model, " ".join(term.text for term in equation.terms)
     yield from (meaning for sign, meaning in _MEANINGS.items() if re.search(sign, texts))
-    if equation.link is Link.CLOGLOG and -20 < equation.intercept[0] < 2:
-        hazard = math.exp(equation.intercept[0])
+    centre = equation.centre
+    if equation.link is Link.CLOGLOG and -20 < equation.intercept[0] + centre < 2:
+        hazard = math.exp(equation.intercept[0] + centre)
         digits = 5 - min(math.floor(math.log10(hazard)), 0)
+        less = f" − {_figures(centre).text}".replace("− −", "+ ") if centre else ""
         yield (
-            "The intercept is log(−log(S)), where S is 1 minus the risk when every term is 0: "
-            f"the baseline survival, {math.exp(-hazard):.{digits}g}."
+            f"With a baseline survival, the same risk is 1 − {math.exp(-hazard):.{digits}g}"
+            f"^exp(x{less}), where x is the sum without the intercept."
         )
     if equation.intercept_error is not None and model.regression and model.regression.selected:
         yield (
@@ -90,8 +105,29 @@ def _notes(equation: Equation) -> Iterator[str]:
             "Ensemble weights, shrinkage and recalibration are already included, so the "
             "coefficients have no standard errors."
         )
-    if (follow_up := model.variables.outcome.follow_up) and len(follow_up.horizons) > 1:
-        yield "If the formulas give a lower risk by a later time, use the spreadsheet."
+    yield from _where_horizons_hold(model)
+
+
+def _where_horizons_hold(model: RiskModel) -> Iterator[str]:
+    """The model never lets a risk fall with time. One formula for each horizon cannot say that."""
+    follow_up, curve = model.variables.outcome.follow_up, model.incidence
+    if follow_up is None or curve is None:
+        return
+    first, at = np.arange(1, 1000)[:, None] / 1000, np.searchsorted(curve.times, follow_up.horizons)
+    printed = Link.LOGIT.risk(curve.intercepts[at] + curve.slopes[at] * Link.LOGIT.score(first))
+    holds = (np.abs(printed - curve.at(first, follow_up.horizons))[:, 1:] < 5e-4).all(axis=1)
+    if holds.all():
+        return
+    runs = [[*places] for held, places in groupby(range(len(holds)), holds.__getitem__) if held]
+    if not runs:
+        yield "For the risk by other times, use the spreadsheet: the formulas are approximate."
+        return
+    longest, horizon = max(runs, key=len), follow_up.duration(follow_up.horizons[0])
+    low, high = (percent(first[place, 0], 1) for place in (longest[0], longest[-1]))
+    yield (
+        f"The formulas for other times hold where the risk by {horizon} is from {low} to {high}. "
+        "Beyond that, use the spreadsheet."
+    )
 
 
 def equation_table(equation: Equation) -> ReportTable:
@@ -106,7 +142,7 @@ def equation_table(equation: Equation) -> ReportTable:
     if equation.intercept_error is not None:
         header.append("Standard error")
     return ReportTable(
-        "equation", "The full equation", ["Term", *header], rows, [*_notes(equation)]
+        "equation", "The equation in full", ["Term", *header], rows, [*_notes(equation)]
     )
 
 
@@ -185,6 +221,7 @@ def equation_blocks(equation: Equation, *, drawn: bool = True, prefix: str = "")
     blocks = [*shown, *_example(equation), *(nomograms(equation) if drawn else ())]
     return [
         Paragraph(_formula(equation), "formula"),
+        *([Paragraph(_SPLINE, "formula")] if any("rcs(" in t.text for t in equation.terms) else []),
         *(replace(b, name=prefix + b.name) if hasattr(b, "name") else b for b in blocks),
     ]
 
@@ -237,3 +274,48 @@ def score_blocks(model: RiskModel, totals: Sequence[TotalsRow], *, risks: bool) 
     yield ReportTable("points_risk", "From total points to risk", header, rows)
     if totals:
         yield _observed(totals, model.kind.phrases.by_when)
+
+
+def _caution(saved: SavedModel) -> list[Block]:
+    text = "It was not shown to do better than chance, so no decision should rest on it."
+    return [] if saved.beats_chance else [Paragraph(text, "caution")]
+
+
+def printed_sections(short: SavedModel | None, score: SavedModel | None) -> Iterator[Section]:
+    """A run's short equation and its points score, if it has them."""
+    if short and (equation := equation_of(short.risk_model, short.card)):
+        text = (
+            "This is a model of its own, not the final model written out; Models compared says how "
+            "well it does. The folder equation/ has its calculator, a spreadsheet and its file."
+        )
+        blocks = equation_blocks(equation, drawn=short.beats_chance, prefix="short_")
+        yield Section("equation", "A short equation", [Paragraph(text), *_caution(short), *blocks])
+    if score:
+        text = (
+            "This is a model of its own. The folder points/ has its calculator, its file and "
+            "card.html, which prints on one page."
+        )
+        tables = score_blocks(
+            score.risk_model, score.card.totals, risks=not score.card.ranking_only
+        )
+        yield Section("points", "A points score", [Paragraph(text), *_caution(score), *tables])
+
+
+def equation_document(saved: SavedModel) -> Document | None:
+    """A published equation, to check against its paper and to use by hand."""
+    card, equation = saved.card, equation_of(saved.risk_model, saved.card)
+    if equation is None or card.published is None:
+        return None
+    text = f"Typed in from {card.published.cited}. It has not been validated here."
+    blocks = [Paragraph(text, "caution"), *equation_blocks(equation)]
+    if bare := [each.variable.name for each in equation.inputs if not (each.span or each.levels)]:
+        blocks.append(
+            Paragraph(f"For a nomogram, give a range for {listed(bare)} under [columns].")
+        )
+    return Document(
+        kind="Published equation",
+        title=card.title or f"Predicting {saved.schema.outcome.title}",
+        facts={"Population": card.population} if card.population else {},
+        verdict=None,
+        sections=[Section("equation", "The equation", blocks)],
+    )

@@ -101,7 +101,9 @@ def model_section(results: Results, development: ModelDevelopment) -> Section:
     if results.ranking_only:
         text += " With no prevalence it has no intercept, so no equation for a risk is given."
     elif development.equation is None:
-        text += " It is too complex to print as an equation."
+        text += " It is too complex to print."
+        if "equation" in development.simpler:
+            text += " The next section prints a short equation, which can stand in for it."
     rows = [_member(each) for each in members]
     header = ["Model", "Weight", "Chosen in tuning", "Other settings"]
     blocks: list[Block] = [

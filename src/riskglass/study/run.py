@@ -18,6 +18,7 @@ from riskglass.model.exporting import equation_text
 from riskglass.report.development import development_report
 from riskglass.report.disclosure import refuse_identifiers
 from riskglass.report.document import Document, Section, Verdict
+from riskglass.report.equation import printed_sections
 from riskglass.report.figures.catalogue import report_displays
 from riskglass.report.private import private_tables
 from riskglass.report.verdict import verdict
@@ -93,10 +94,11 @@ class Run(PrimaryAnalysis, Reported):
 
     def _report(self, *extra: Section) -> Document:
         analyses = self.analyses.values()
+        printed = printed_sections(None if self.plan.terms else self.equation, self.points)
         report = development_report(
             self.results,
             self.interpretation,
-            extra=[*(each.section for each in analyses), *extra],
+            extra=[*printed, *(each.section for each in analyses), *extra],
             more_methods=[each.methods_text for each in analyses if each.methods_text],
             more_results=[each.results_text for each in analyses if each.results_text],
         )

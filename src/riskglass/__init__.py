@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from riskglass.study.riskmap import risk_map
     from riskglass.study.run import Run, interpret
     from riskglass.study.samplesize import sample_size
+    from riskglass.study.score import validate_score
 
 # Imported on first use, so that the command line starts at once.
 _MODULES = {
@@ -41,6 +42,7 @@ _MODULES = {
     "risk_map": "study.riskmap",
     "run_study": "papers.catalogue",
     "sample_size": "study.samplesize",
+    "validate_score": "study.score",
 }
 
 __all__ = [
@@ -61,6 +63,7 @@ __all__ = [
     "risk_map",
     "run_study",
     "sample_size",
+    "validate_score",
 ]
 
 

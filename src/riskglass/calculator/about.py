@@ -101,7 +101,7 @@ def _origin(card: ModelCard) -> str:
 
 def _equation(card: ModelCard) -> tuple[tuple[str, float], ...]:
     """Shown only while it still gives the page's risks."""
-    if card.published is None or card.provenance != "published":
+    if card.published is None or card.provenance != "published" or not card.published.terms:
         return ()
     survival = card.published.baseline_survival
     first = ("Baseline survival", survival) if survival else ("Intercept", card.published.intercept)

@@ -30,6 +30,7 @@ def packed_model(model: RiskModel) -> dict[str, Any]:
     return {
         "outputs": model.outputs,
         "used": [place for place, name in enumerate(model.variables.names) if name in used],
+        "eligible": model.eligible,
         "exact_up_to": _exact_up_to(model),
         **{
             name: packed(getattr(model, name))

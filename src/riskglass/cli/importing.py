@@ -10,7 +10,9 @@ from riskglass.cli.terminal import console, show_findings
 
 
 def import_equation(
-    equation: Annotated[Path, typer.Argument(help="The equation, as a .toml file.")],
+    equation: Annotated[
+        Path, typer.Argument(help="The equation, as a .toml file, or a name such as framingham.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write the model to.")],
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -22,10 +24,9 @@ def import_equation(
 
     model = importing.import_equation(equation, out=out, overwrite=overwrite)
     show_findings(model.card.findings)
-    outcome = model.schema.outcome
     console.print(
-        f"Wrote a model of {outcome.name} = {outcome.event} and its calculator to {out}. It reads "
-        f"the columns {', '.join(model.predictors)}.",
+        f"Wrote a model of {model.risk_model.kind.risk_name()} and its calculator to {out}. "
+        f"It reads the columns {', '.join(model.predictors)}.",
         soft_wrap=True,
     )
     console.print(f"Next: riskglass validate {out} PATIENTS --out validation", soft_wrap=True)

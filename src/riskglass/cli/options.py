@@ -99,7 +99,10 @@ Prevalence = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is already at --out.")]
-ModelFile = Annotated[Path, typer.Argument(help="A model.riskglass file, or its run folder.")]
+ModelFile = Annotated[
+    Path,
+    typer.Argument(help="A model.riskglass file, its run folder, or a name such as framingham."),
+]
 Trust = Annotated[
     bool,
     typer.Option(

@@ -4,7 +4,8 @@ Coefficients are given for men, then women.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from riskglass.clinical.definition import Definition
@@ -51,10 +52,6 @@ def _log_hazard(
     return linear - mean + math.log(-math.log(survival))
 
 
-def _percent(p: Patient, log_hazard: Column) -> Column:
-    return (100 * (1 - exp(-exp(log_hazard)))).only_if((~p.answer("cvd")).possible)
-
-
 def _with_age(age: Column, *factors: Column) -> list[Column]:
     return [age, *factors, *(age * factor for factor in factors)]
 
@@ -71,8 +68,8 @@ def _score2(region: str, p: Patient) -> Column:
         intercept + slope * hazard
         for (intercept, slope), hazard in zip(_REGIONS[region], hazards, strict=True)
     )
-    under_70 = p.by_sex(men=men, women=women).only_if((~diabetes).certain)
-    return _percent(p, (age < 70).pick(under_70, p.by_sex(men=older_men, women=older_women)))
+    under_70 = p.by_sex(men=men, women=women)
+    return (age < 70).pick(under_70, p.by_sex(men=older_men, women=older_women))
 
 
 def _framingham(p: Patient, *, lipids: bool) -> Column:
@@ -88,36 +85,77 @@ def _framingham(p: Patient, *, lipids: bool) -> Column:
     ]
     models = _FRAMINGHAM_LIPIDS if lipids else _FRAMINGHAM_BMI
     men, women = (_log_hazard(terms, *model) for model in models)
-    return _percent(p, p.by_sex(men=men, women=women))
+    return p.by_sex(men=men, women=women)
+
+
+@dataclass(frozen=True)
+class RiskEquation:
+    """One formula, for both a derived column and a model. `scope` says whom it covers.
+
+    With `competing`, its risks allow for death from other causes.
+    """
+
+    title: str
+    source: str
+    log_hazard: Callable[[Patient], Column]
+    needs: tuple[str, ...]
+    lipid_unit: str
+    ages: tuple[float, float]
+    scope: str
+    diabetes_from: float = 0
+    competing: bool = False
+    caveat: str = ""
+
+    def eligible(self, p: Patient) -> Column:
+        """1 where the formula applies, else 0."""
+        age, (youngest, limit) = p.measure("age", "years"), self.ages
+        inside = age >= youngest if math.isinf(limit) else (age >= youngest) & (age < limit)
+        allowed = ~p.answer("diabetes") | (age >= self.diabetes_from)
+        return (inside & allowed).certain * (~p.answer("cvd")).possible
+
+    def percent(self, p: Patient) -> Column:
+        return (100 * (1 - exp(-exp(self.log_hazard(p))))).only_if(self.eligible(p))
 
 
 _COMMON = ("sex", "age", "smoker", "diabetes", "sbp")
-_risk = partial(Definition, optional=("cvd",), unit="%", decimals=1)
-
-DEFINITIONS = (
-    *(
-        _risk(
-            f"score2_{region}",
-            f"SCORE2 10-year risk ({region.replace('_', '-')}-risk region)",
-            partial(_score2, region),
-            needs=(*_COMMON, "cholesterol", "hdl"),
-            ages=(40, math.inf),
-            caveat="From age 70 it is SCORE2-OP. Under 70 it is empty for people with diabetes.",
-        )
-        for region in _REGIONS
-    ),
-    _risk(
-        "framingham",
-        "Framingham 10-year cardiovascular risk",
-        partial(_framingham, lipids=True),
-        needs=(*_COMMON, "bp_treated", "cholesterol", "hdl"),
-        ages=(30, 75),
-    ),
-    _risk(
-        "framingham_bmi",
-        "Framingham 10-year cardiovascular risk, by BMI",
-        partial(_framingham, lipids=False),
-        needs=(*_COMMON, "bp_treated", "bmi"),
-        ages=(30, 75),
-    ),
+_of_framingham = partial(
+    RiskEquation,
+    source="General cardiovascular risk profile for use in primary care, Circulation 2008",
+    lipid_unit="mg/dL",
+    ages=(30, 75),
+    scope="at ages 30 to 74",
 )
+
+EQUATIONS = {
+    f"score2_{region}": RiskEquation(
+        f"SCORE2 10-year risk ({region.replace('_', '-')}-risk region)",
+        "SCORE2 and SCORE2-OP risk prediction algorithms, European Heart Journal 2021",
+        partial(_score2, region),
+        needs=(*_COMMON, "cholesterol", "hdl"),
+        lipid_unit="mmol/L",
+        ages=(40, math.inf),
+        scope="from age 40 and, to people with diabetes, from age 70",
+        diabetes_from=70,
+        competing=True,
+        caveat="From age 70 it is SCORE2-OP. Under 70 it is empty for people with diabetes.",
+    )
+    for region in _REGIONS
+} | {
+    "framingham": _of_framingham(
+        title="Framingham 10-year cardiovascular risk",
+        log_hazard=partial(_framingham, lipids=True),
+        needs=(*_COMMON, "bp_treated", "cholesterol", "hdl"),
+    ),
+    "framingham_bmi": _of_framingham(
+        title="Framingham 10-year cardiovascular risk, by BMI",
+        log_hazard=partial(_framingham, lipids=False),
+        needs=(*_COMMON, "bp_treated", "bmi"),
+    ),
+}
+DEFINITIONS = tuple(
+    Definition(
+        name, each.title, each.percent, needs=each.needs, optional=("cvd",), unit="%", decimals=1,
+        ages=each.ages, caveat=each.caveat,
+    )
+    for name, each in EQUATIONS.items()
+)  # fmt: skip

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from riskglass.core.records import Estimate, Record
+from riskglass.core.records import Estimate, FloatArray, Record
 from riskglass.evaluation.small_cells import RARE_LEVELS
 from riskglass.evaluation.subgroups import MISSING, Subgroup, SubgroupAnalysis
 from riskglass.stats.meta_analysis import FEWEST_ESTIMATES, random_effects
@@ -27,10 +27,13 @@ _SCALES: dict[str, tuple[str, Callable[[Any], Any], Callable[[Any], Any]]] = {
 class PooledMeasure(Record):
     """The `mean` over these `centres`, and the 95% prediction interval for a `new_centre`.
 
-    `tau` is the standard deviation between centres, on the `scale`.
+    The centres' `values` and standard `errors` are on the `scale`, and so is `tau`, the standard
+    deviation between centres.
     """
 
     centres: tuple[str, ...]
+    values: FloatArray
+    errors: FloatArray
     scale: str
     mean: Estimate
     new_centre: Estimate
@@ -51,19 +54,24 @@ def centres_in(grouping: SubgroupAnalysis) -> list[Subgroup]:
 
 
 def _pooled(name: str, centres: Sequence[Subgroup]) -> PooledMeasure | None:
-    """A standard error is read off the interval, which allows for the design and for censoring."""
+    """A standard error is read off the interval, which allows for the design and for censoring.
+
+    Any widening is undone, or it would hide how much the centres differ.
+    """
     scale, there, back = _SCALES[name]
-    known = {each.label: each.measures[name] for each in centres if name in each.measures}
-    ends = np.array([[each.estimate, each.low, each.high] for each in known.values()])
+    known = [each for each in centres if name in each.measures]
+    ends = np.array([[*each.measures[name].model_dump().values()] for each in known])
     with np.errstate(all="ignore"):
         values, low, high = there(ends.reshape(-1, 3)).T
-        errors = (high - low) / (2 * Z)
+        errors = (high - low) / (2 * Z * np.sqrt([each.widening for each in known]))
     usable = np.isfinite(values + errors) & (errors > 0)
     if usable.sum() < FEWEST_ESTIMATES:
         return None
     found = random_effects(values[usable], errors[usable])
     return PooledMeasure(
-        centres=tuple(label for label, used in zip(known, usable, strict=True) if used),
+        centres=tuple(each.label for each, used in zip(known, usable, strict=True) if used),
+        values=values[usable],
+        errors=errors[usable],
         scale=scale,
         mean=mapped(found.mean, back),
         new_centre=mapped(found.prediction, back),

@@ -202,7 +202,9 @@ def marker_test(dataset: Dataset, markers: Collection[str]) -> MarkerTest:
         who = "with the event"
     completed = _with_markers(dataset, markers)
     used, notes = usable_rows(completed, counted, ratio=name)
-    rows, blank = counted.take(used), MarkerTest(ratio_name=name, rows=rows_among(used))
+    # Table 1 counts the rows with a marker, so an exact count would give away any few set aside.
+    count = rows_among(used if used[completed.used].all() else used[completed.used])
+    rows, blank = counted.take(used), MarkerTest(ratio_name=name, rows=count)
     sizes = patients_in(rows.response, rows.patient, cells=rows.classes)
     rarer = int(sizes.min() if rows.status is None else sizes[1])
     if reason := too_many(count_terms(completed, dataset, used), rarer, who, ratio=name):

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from riskglass.clinical.recognition import columns_of
 from riskglass.core.cohort import Cohort
@@ -18,7 +19,8 @@ from riskglass.evaluation.performance import measure
 from riskglass.evaluation.small_cells import grouped, masked_table, total
 from riskglass.outcomes.kinds import kind_of
 from riskglass.outcomes.time_to_event import TimeToEvent, ends
-from riskglass.stats.uncertainty import mapped
+from riskglass.outcomes.views import patients_of
+from riskglass.stats.uncertainty import mapped, t_widening
 
 # With fewer patients than this in a class, an AUROC's interval is about 0.25 wide or more.
 FEWEST_PER_OUTCOME = 20
@@ -37,7 +39,8 @@ class Subgroup(Record):
     """One group. `outcome` counts its rows at each level.
 
     It is `too-small` to judge with fewer than 20 patients in a class, and `suppressed`, with no
-    measures, unless two classes have five.
+    measures, unless two classes have five. Its variances were multiplied by `widening`, for the
+    instability of a fit and for a survey's degrees of freedom.
     """
 
     label: str
@@ -45,6 +48,7 @@ class Subgroup(Record):
     outcome: dict[str, Count]
     status: Literal["judged", "too-small", "suppressed"]
     measures: dict[str, Estimate]
+    widening: float = Field(default=1.0, exclude=True)
 
 
 class SubgroupAnalysis(Record):
@@ -135,12 +139,14 @@ def _subgroups(
         counts = [column[place] for column in table]
         sizes = np.sort(patients.reshape(-1, classes)[place])
         status: Literal["judged", "too-small", "suppressed"] = "suppressed"
-        measures = {}
+        measures, widening = {}, 1.0
         if sizes[-2] >= SMALLEST_GROUP:
             status = "judged" if sizes[0] >= FEWEST_PER_OUTCOME else "too-small"
             exact = all(count.exact for count in counts)
             own = ("sensitivity",) if outcome.follow_up and counts[1].exact else ()
-            measures = _measures(held_out.take(entry_group == place), exact=exact, also=own)
+            entries = held_out.take(entry_group == place)
+            measures = _measures(entries, exact=exact, also=own)
+            widening = entries.inflation * t_widening(patients_of(entries).design_df)
         counts = [total([counts[0], *counts[classes:]]), *counts[1:classes]]
         yield Subgroup(
             label=names[place],
@@ -148,6 +154,7 @@ def _subgroups(
             outcome=dict(zip(outcome.levels, counts, strict=True)),
             status=status,
             measures=measures,
+            widening=widening,
         )
 
 

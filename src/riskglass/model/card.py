@@ -151,7 +151,7 @@ class ModelCard(Record):
     @property
     def cautions(self) -> tuple[Finding, ...]:
         """The findings that anyone who is given a risk should hear."""
-        grave = ("miscalibrated", "not-validated")
+        grave = ("miscalibrated", "not-validated", "model-scope")
         return tuple(f for f in self.findings if f.severity == "serious" or f.code in grave)
 
     @property

@@ -3,7 +3,7 @@
 from typing import Self
 
 import numpy as np
-from pydantic import Field, FiniteFloat, model_validator
+from pydantic import Field, FiniteFloat, NonNegativeInt, model_validator
 
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
@@ -109,6 +109,8 @@ class RiskModel(Record):
 
     A published equation has no prevalence, and imputes nothing. `assumed` then says in words what
     its steps take for each predictor that may be missing. Any other gap leaves the risk NaN.
+    It may cover only patients whose `eligible` column is 1. `gives_risk` checks that and `risk`
+    does not, because an explanation mixes the values of two patients.
 
     A model that prints in full describes its one member, as a `regression` or by the `items` of a
     points score.
@@ -125,6 +127,7 @@ class RiskModel(Record):
     dropped: tuple[str, ...] = ()
     incidence: IncidenceCurve | None = Field(default=None, exclude_if=lambda curve: curve is None)
     assumed: dict[str, str] | None = None
+    eligible: NonNegativeInt | None = Field(default=None, exclude_if=lambda column: column is None)
     marginal: tuple[LevelShares, ...] = Field(default=(), exclude_if=lambda shares: not shares)
     regression: Regression | None = Field(default=None, exclude_if=lambda terms: terms is None)
     items: tuple[Item, ...] = Field(default=(), exclude_if=lambda items: not items)
@@ -144,6 +147,8 @@ class RiskModel(Record):
             raise ValueError("each member needs one weight")
         if any((member.columns >= columns).any() for member in self.members):
             raise ValueError("a member reads a column that does not exist")
+        if (self.eligible or 0) >= columns:
+            raise ValueError("the column of eligibility does not exist")
         follow_up, curve = self.variables.outcome.follow_up, self.incidence
         if follow_up and (curve is None or not np.isin(follow_up.horizons, curve.times).all()):
             raise ValueError("the curve over time lacks a horizon")
@@ -225,10 +230,13 @@ class RiskModel(Record):
         return self.assumed is None
 
     def gives_risk(self, values: Floats) -> Flags:
-        """The rows that have a risk: all, unless a published equation lacks a term's value."""
+        """The rows that have a risk: all, or those that a published equation covers and scores."""
         if self.imputes:
             return np.ones(len(values), dtype=bool)
-        return np.asarray(np.isfinite(self.score(values)).all(axis=1))
+        known = np.isfinite(self.score(values)).all(axis=1)
+        if self.eligible is not None:
+            known &= compute_columns(values, self.steps)[:, self.eligible] == 1
+        return np.asarray(known)
 
     def at_horizons(self, risk: Floats) -> dict[float, Floats]:
         """From these risks, those by each horizon. Empty unless there are several."""

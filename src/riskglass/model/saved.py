@@ -70,7 +70,7 @@ class SavedModel:
     @property
     def cautions(self) -> tuple[Finding, ...]:
         """What goes with every risk that this model gives."""
-        only = (each for each in self.card.findings if each.code == "case-control")
+        only = (f for f in self.card.findings if f.code in ("case-control", "model-scope"))
         return (*(() if self.beats_chance else (_CHANCE,)), *only)
 
     def require_risks(self) -> None:

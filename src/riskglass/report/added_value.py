@@ -37,8 +37,8 @@ def _names(results: Results, found: AddedValue) -> str:
     return listed(results.titles(found.markers))
 
 
-def _per_100(value: Estimate) -> Estimate:
-    return mapped(value, lambda share: 100 * share)
+def _per(patients: int, value: Estimate) -> Estimate:
+    return mapped(value, lambda share: patients * share)
 
 
 def _changes(found: AddedValue) -> str:
@@ -46,8 +46,8 @@ def _changes(found: AddedValue) -> str:
     return (
         f"the AUROC changed by {with_interval(changes['auroc'], 3)}, the Brier score by "
         f"{with_interval(changes['brier'], 4)} and the net benefit at a threshold of "
-        f"{percent(found.threshold, 1)} by {with_interval(_per_100(changes['net_benefit']), 1)} "
-        "cases per 100 patients"
+        f"{percent(found.threshold, 1)} by {with_interval(_per(1000, changes['net_benefit']), 0)} "
+        "cases per 1,000 patients"
     )
 
 
@@ -152,8 +152,8 @@ def _measures_table(results: Results, found: AddedValue) -> ReportTable:
         for name in (*_COMPARED, "sensitivity", "specificity")
         if name in found.with_markers
     ]  # fmt: skip
-    benefits = (interval(_per_100(each["net_benefit"]), 1) for each in (*both, changes))
-    rows.append(Row(["Net benefit per 100 patients", *benefits]))
+    benefits = (interval(_per(1000, each["net_benefit"]), 0) for each in (*both, changes))
+    rows.append(Row(["Net benefit per 1,000 patients", *benefits]))
     notes = [
         "Changes are paired: with the markers minus without. They show the size of a gain. The "
         "likelihood-ratio test is the more powerful test of whether there is one.",
@@ -168,13 +168,13 @@ def _measures_table(results: Results, found: AddedValue) -> ReportTable:
 def _reclassification_table(results: Results, found: AddedValue) -> ReportTable:
     def cells(moves: Moves) -> Iterator[Cell]:
         for value in (moves.up, moves.down, moves.net):
-            yield interval(_per_100(value), 1) if value else NOT_SHOWN
+            yield interval(_per(100, value), 1) if value else NOT_SHOWN
 
     moved, by_when = found.reclassification, results.kind.phrases.by_when
     rows = [
         Row([f"With the event{by_when}", *cells(moved.events)]),
         Row(["Without it", *cells(moved.non_events)]),
-        Row(["Sum (net reclassification)", "", "", interval(_per_100(moved.net), 1)], "strong"),
+        Row(["Sum (net reclassification)", "", "", interval(_per(100, moved.net), 1)], "strong"),
     ]
     notes = [
         "The net gains are the changes in sensitivity and in specificity. Their sum ignores how "
@@ -245,7 +245,7 @@ def results_text(results: Results, found: AddedValue) -> Iterator[str]:
         ratio = with_interval(each.ratio).replace("(", "(95% CI ")
         yield f"The adjusted {found.test.ratio_name} of {each.title}, {each.contrast}, was {ratio}."
     moved = found.reclassification
-    cases, others = (with_interval(_per_100(m.net), 1) for m in (moved.events, moved.non_events))
+    cases, others = (with_interval(_per(100, m.net), 1) for m in (moved.events, moved.non_events))
     yield f"With {names}, {_changes(found)}."
     yield (
         f"Net reclassification was {cases} percentage points among patients with the event, and "

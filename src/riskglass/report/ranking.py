@@ -9,17 +9,17 @@ from riskglass.report.figures import performance as plots
 from riskglass.report.figures.rankings import permutation_plot
 
 
-def performance(results: Results) -> Section:
+def performance(results: Results, *, caution: str = RANKING_ONLY) -> Section:
     measures = results.performance.measures
     rows = [
         Row([MEASURES[name][0], measured(name, measures[name], fine=True), MEASURES[name][1]])
-        for name in ("auroc", *results.kind.call_measures)
+        for name in ("auroc", "c_index", "uno_c", *results.kind.call_measures)
         if name in measures
     ]
     notes = [f"The threshold is {results.threshold.rule}."] if results.threshold else []
     header = ["Measure", "Validated (95% CI)", "How to read it"]
     blocks: tuple[Block, ...] = (
-        Paragraph(RANKING_ONLY, "caution"),
+        Paragraph(caution, "caution"),
         Paragraph(f"The figures come from {results.performance.patients:,} {results.tested_on}."),
         plots.roc(results.curves, comparator=results.comparator.name if results.comparator else ""),
         ReportTable("performance", "Discrimination", header, rows, notes, (0, 2)),

@@ -73,9 +73,12 @@ def _data(results: Results) -> list[Item]:
     ]
 
 
-def _by_site(results: Results) -> bool:
+def _by_site(results: Results) -> str:
+    """The section that compares centres, if any."""
+    if results.centres:
+        return "centres"
     site = results.development.plan.site if results.development else None
-    return any(each.column in (site, "") for each in results.subgroups)
+    return "subgroups" if any(each.column in (site, "") for each in results.subgroups) else ""
 
 
 def _analysis(results: Results, *, updated: bool) -> list[Item]:
@@ -94,7 +97,7 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         Item(
             "12d",
             "Differences between centres",
-            "subgroups" if sites else surveyed,
+            sites or surveyed,
             "" if sites else clusters,
         ),
         Item("12e", "Measures of performance", "manuscript"),
@@ -159,7 +162,7 @@ def _findings(results: Results, *, updated: bool) -> list[Item]:
         Item(
             "23b",
             "Performance across centres",
-            "subgroups" if sites else "",
+            sites,
             "" if sites else centres,
         ),
         Item("24", "Results of updating", "updating" if updated else ""),

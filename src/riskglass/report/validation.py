@@ -12,6 +12,7 @@ from riskglass.evaluation.external import ScoreComparison
 from riskglass.evaluation.findings import calibration_faults
 from riskglass.evaluation.recalibration import Recalibration
 from riskglass.evaluation.results import Comparator, Results
+from riskglass.evaluation.score import JudgedScore
 from riskglass.model.card import Publication
 from riskglass.outcomes.links import Link
 from riskglass.report import methods, ranking, sections
@@ -32,6 +33,13 @@ from riskglass.report.figures import performance as plots
 from riskglass.report.follow_up import outcome_methods
 from riskglass.report.manuscript import manuscript, paragraph
 from riskglass.report.sampling import design_methods
+from riskglass.report.score import (
+    points_methods,
+    points_performance,
+    points_text,
+    score_methods,
+    score_verdict,
+)
 from riskglass.report.subgroups import subgroups
 from riskglass.report.tripod import checklist
 from riskglass.report.verdict import against, ranks_better, verdict
@@ -50,19 +58,24 @@ class External(Record):
     """What only an external validation has. The first three describe the model's own cohort.
 
     A `published` model was developed elsewhere, and until it is `recalibrated` has no cohort or
-    figures to compare with.
+    figures to compare with. A `score` is a column that was judged with no model at all.
     """
 
-    population: str | None
-    development: dict[str, Estimate]
-    model_fingerprint: str
-    cohorts: Characteristics | None
+    population: str | None = None
+    development: dict[str, Estimate] = {}
+    model_fingerprint: str | None = None
+    cohorts: Characteristics | None = None
     scores: tuple[ScoreComparison, ...]
-    update: Recalibration | None
+    update: Recalibration | None = None
     seed: int
-    developed_on: int | None
+    developed_on: int | None = None
     published: Publication | None = Field(default=None, exclude_if=lambda it: it is None)
-    recalibrated: bool
+    recalibrated: bool = False
+    score: JudgedScore | None = Field(default=None, exclude_if=lambda it: it is None)
+
+    @property
+    def points(self) -> JudgedScore | None:
+        return self.score if self.score and self.score.scale == "points" else None
 
 
 def _side_by_side(
@@ -102,6 +115,8 @@ def _patients(results: Results, external: External) -> Section:
 
 
 def _performance(results: Results, external: External) -> Section:
+    if external.points:
+        return points_performance(results, external.points)
     own: Section = (ranking if results.ranking_only else sections).performance(results)
     if not external.development:
         return own
@@ -244,8 +259,8 @@ def _exclusions(results: Results, external: External) -> Iterator[str]:
         yield "Missing or unusable values were imputed by the model, as they would be in use."
 
 
-def _methods(results: Results, external: External) -> Iterator[str]:
-    outcome, flow = results.outcome, results.flow
+def _the_model(results: Results, external: External) -> Iterator[str]:
+    outcome = results.outcome
     where = f" The population was: {results.population.rstrip('.')}." if results.population else ""
     made = f"made on {counted(external.developed_on or 0, 'record')}"
     if external.published:
@@ -260,15 +275,21 @@ def _methods(results: Results, external: External) -> Iterator[str]:
         f"model uses {listed([each.title for each in results.variables.predictors])}. Risks were "
         "computed from the saved model file, with no parameter changed."
     )
+
+
+def _methods(results: Results, external: External) -> Iterator[str]:
+    flow, score = results.flow, external.score
+    yield from score_methods(results, score) if score else _the_model(results, external)
     yield from outcome_methods(results)
     yield from (each.message for each in results.findings if each.code in _FOR_METHODS)
-    yield from _exclusions(results, external)
+    yield from () if score else _exclusions(results, external)
     if flow.patients != flow.rows_used:
         yield "Rows of one patient, and duplicate records, were treated as a cluster."
     yield from design_methods(results)
     if size := results.sample_size:
         yield f"{size.conclusion} {size.assumptions}"
-    yield from methods.measures(results)
+    points = external.points
+    yield from points_methods(results, points) if points else methods.measures(results)
     if external.scores:
         names = listed([score.column for score in external.scores])
         yield f"We compared it with {names} on the same patients, by DeLong’s test of the AUROC."
@@ -300,7 +321,8 @@ def _further_results(external: External) -> Iterator[str]:
 
 def _manuscript(results: Results, external: External) -> Section:
     written = [paragraph(*_methods(results, external))]
-    return manuscript(results, written, paragraph(*_further_results(external)))
+    further = *points_text(results, external.points), *_further_results(external)
+    return manuscript(results, written, paragraph(*further))
 
 
 def _against_the_past(results: Results, external: External) -> Iterator[VerdictPoint]:
@@ -329,7 +351,8 @@ def validation_verdict(results: Results, external: External) -> Verdict:
     )
     if external.update:
         more.append(VerdictPoint(question="Does recalibration help?", text=_helps(external.update)))
-    return verdict(results, more)
+    found = verdict(results, more)
+    return score_verdict(found, results, external.score) if external.score else found
 
 
 def validation_report(results: Results, external: External) -> Document:

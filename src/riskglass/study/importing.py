@@ -5,6 +5,7 @@ from pathlib import Path
 from riskglass.calculator.page import calculator_page
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_to_replace, staged
+from riskglass.model.named import named_model
 from riskglass.model.published import published_model
 from riskglass.model.saved import MODEL_FILE
 from riskglass.spec.equation import read_equation
@@ -20,17 +21,14 @@ def import_equation(
     ----------
     equation : path
         A TOML file with `outcome`, `[terms]`, and `link = "logit"` with `intercept`, or
-        `link = "cox"` with `baseline_survival`, `horizon` and `follow_up`.
+        `link = "cox"` with `baseline_survival`, `horizon` and `follow_up`. Or the name of a
+        model that `load` knows, such as "score2_low".
     out : path, optional
         A folder for model.riskglass and calculator.html. It works wherever a run folder does.
     overwrite : bool, default False
         Whether to replace an earlier import in `out`.
     """
-    typed = read_equation(Path(equation))
-    try:
-        model = Model(*published_model(typed))
-    except InputError as error:
-        raise InputError(f"In {equation}: " + str(error)) from None
+    model = _model(Path(equation))
     if out is not None:
         refuse_to_replace([equation], Path(out))
         with staged(Path(out), overwrite=overwrite, holds=(MODEL_FILE, "calculator.html")) as draft:
@@ -39,3 +37,13 @@ def import_equation(
             page = calculator_page(model.risk_model, model.card)
             (draft / "calculator.html").write_bytes(page.encode())
     return model
+
+
+def _model(equation: Path) -> Model:
+    if not equation.is_file() and (named := named_model(str(equation))):
+        return Model(*named)
+    typed = read_equation(equation)
+    try:
+        return Model(*published_model(typed))
+    except InputError as error:
+        raise InputError(f"In {equation}: " + str(error)) from None

@@ -32,6 +32,7 @@ from riskglass.explain.shapley import shapley_values
 from riskglass.explain.whatif import question_for
 from riskglass.explain.words import patient_sentences
 from riskglass.model.file import read_model
+from riskglass.model.named import named_model
 from riskglass.model.riskmodel import BATCH, Background
 from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.model.threads import default_threads
@@ -384,7 +385,12 @@ def _index_of(data: Source) -> pd.Index | None:
 def load(path: str | Path, *, trust: bool = False) -> Model:
     """Open a model.riskglass file, or the one in a run folder.
 
+    Where there is no such file, it may be the name of a published model: score2_low,
+    score2_moderate, score2_high, score2_very_high, framingham or framingham_bmi.
+
     A model from H2O AutoML or auto-sklearn can run code as it opens, so it needs `trust`.
     """
     path = Path(path)
+    if not path.exists() and (named := named_model(str(path))):
+        return Model(*named)
     return Model(*read_model(path / MODEL_FILE if path.is_dir() else path, trust=trust))

@@ -6,6 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar, get_args
 
+import pandas as pd
+
 from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.cohort.new.follow_up import patients_by_outcome
@@ -140,7 +142,9 @@ def _earlier_auroc(card: ModelCard) -> float | None:
 
 def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[Finding, ...]:
     earlier = [
-        each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
+        each
+        if each.code == "model-scope"
+        else each.model_copy(update={"message": _EARLIER + each.message.removeprefix(_EARLIER)})
         for each in card.findings
         if each.severity != "note" and each.code not in _REPLACED
     ]
@@ -185,6 +189,10 @@ class Validation(Reported, Generic[AnyModel]):
     def report(self) -> Document:
         return validation_report(self.results, self.external)
 
+    @property
+    def private_tables(self) -> dict[str, pd.DataFrame]:
+        return private_tables(self.cohort, self.held_out)
+
     def write(
         self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent
     ) -> None:
@@ -198,7 +206,7 @@ class Validation(Reported, Generic[AnyModel]):
             cohort=self.cohort,
             plan=Plan(outcome=outcome, population=external.population, seed=external.seed),
             models={".": self.updated} if self.updated else {},
-            private_tables=private_tables(self.cohort, self.held_out),
+            private_tables=self.private_tables,
         )
         write_folder(contents, Path(folder), overwrite=overwrite, progress=progress)
 

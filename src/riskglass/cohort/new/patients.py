@@ -7,6 +7,7 @@ stops the reading. After that, each row can be coded by itself.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -91,6 +92,7 @@ _PROBLEMS = {
 }
 NO_RISK = "Too few predictors are known, so there is no risk."
 NO_TERM = "A term of the equation has no value, so there is no risk."
+NOT_COVERED = "The model does not cover this patient, or a value is missing, so there is no risk."
 # A column's unit is judged from a random sample of its values, so that memory does not grow.
 _SAMPLED = 2000
 # Patients like those of the training cohort are just outside its range less often than this.
@@ -260,7 +262,8 @@ class NewPatients:
         if self._equation is not None:
             unknown |= ~self._equation.gives_risk(values)
             self._unknown += int(unknown.sum())
-            flags[unknown] = [f"{NO_TERM} {each}".strip() for each in flags[unknown]]
+            why = NO_TERM if self._equation.eligible is None else NOT_COVERED
+            flags[unknown] = [f"{why} {each}".strip() for each in flags[unknown]]
             values[unknown] = np.nan
             return
         self._unknown += int(unknown.sum())
@@ -292,7 +295,7 @@ class NewPatients:
             elif tally.how.column != name:
                 findings.append(_matched(name, tally.how.column))
         if self._unknown:
-            findings.append((_term_unknown if self._equation else _nothing_known)(self._unknown))
+            findings.append(_without_risk(self._unknown, self._equation))
         findings += [_gaps(self.survey.gaps)] if self.survey.gaps else []
         return tuple(findings)
 
@@ -375,11 +378,16 @@ def _nothing_known(rows: int) -> Finding:
     )
 
 
-def _term_unknown(rows: int) -> Finding:
-    return Finding(
-        code="equation-incomplete",
-        severity="warning",
-        domain="participants",
+def _without_risk(rows: int, equation: RiskModel | None) -> Finding:
+    if equation is None:
+        return _nothing_known(rows)
+    finding = partial(
+        Finding, code="equation-incomplete", severity="warning", domain="participants"
+    )
+    if equation.eligible is not None:
+        why = "the model does not cover the patient, or a value is missing"
+        return finding(message=f"In {counted(rows, 'row')}, {why}, so no risk was given.")
+    return finding(
         message=f"In {counted(rows, 'row')}, a term of the equation had no value, so no risk was "
         "given. A value was missing, or was one that the term cannot take, as in the log of 0.",
         remedy="If the paper says what to take for a missing value, add assume = VALUE to that "

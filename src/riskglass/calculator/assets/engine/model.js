@@ -89,7 +89,8 @@ const Model = (() => {
 
   /** The risk of each of the outcome's risk levels, for one patient's coded values. */
   function risk(model, patient) {
-    const mean = new Array(model.outputs).fill(0);
+    const covered = model.eligible === null || Transforms.columns(patient, model.steps)[model.eligible] === 1;
+    const mean = new Array(model.outputs).fill(covered ? 0 : NaN);
     for (const { values, weight } of completions(model, patient)) {
       riskAt(model, values).forEach((each, k) => (mean[k] += weight * each));
     }

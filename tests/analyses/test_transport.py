@@ -66,6 +66,7 @@ def test_the_weighted_interval_is_taylors(run):
     totals = score.groupby([rows.stratum, rows.unit]).sum().unstack()
     error = np.sqrt(((totals[0] - totals[1]) ** 2).sum() * held.inflation)
     assert found.design.units.degrees_of_freedom == 12
+    assert not found.design.units.in_one_fold
     assert (brier.high - brier.low) / 2 == pytest.approx(2.179 * error, rel=0.02)
 
 

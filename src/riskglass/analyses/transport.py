@@ -103,8 +103,10 @@ def reweighted(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | N
         return None
     dataset = with_sampling(cohort.dataset, cohort.table, plan.surveyed)
     assert dataset.design is not None
+    # The folds were dealt without the design.
+    units = dataset.design.units and dataset.design.units.model_copy(update={"in_one_fold": False})
     found = Reweighted(
-        design=dataset.design,
+        design=dataset.design.model_copy(update={"units": units}),
         sample=_validated(held_out),
         weighted=_validated(_weighted(held_out, cohort, plan)),
     )
@@ -115,7 +117,7 @@ def reweighted(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | N
         f"{dataset.design.effective_size:,.0f} patients (Kish)."
     )
     note = "The weighted intervals assume a sample with no clusters."
-    if units := dataset.design.units:
+    if units:
         note = (
             f"The weighted intervals follow the survey’s design, with "
             f"{counted(units.degrees_of_freedom, 'degree')} of freedom. The folds did not keep "

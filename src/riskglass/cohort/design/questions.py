@@ -65,6 +65,7 @@ _SURVEY = _Topic(
     remedy="For estimates of the population, use " + setting("weight") + ". Otherwise report the "
     "analysis as unweighted, and quote no prevalence from it.",
 )
+_REWEIGHTED = "Report the model as unweighted, and quote the weighted figures beside its headline."
 # Where the rows have weights, and there is more of the kind.
 _MORE_DESIGN = replace(
     _SURVEY,
@@ -116,7 +117,8 @@ class StudyDesign:
             if unused and topic is not _OTHER_END:
                 code = "survey-units-unused" if topic is _MORE_DESIGN else topic.code
                 message = f"{_seeming(unused)} The model takes no account of that. {topic.meaning}"
-                yield column_finding(code, unused, message, topic.remedy, domain="analysis")
+                remedy = _REWEIGHTED if topic is _SURVEY and plan.reweight else topic.remedy
+                yield column_finding(code, unused, message, remedy, domain="analysis")
             declared = (*(plan.predictors or ()), *plan.ordinary)
             if kept := {n: p for n, p in parts.items() if n in predictors and n in declared}:
                 yield column_finding(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support.serving import client_of
-from support.workbench import QUICK, as_file, ended
+from support.workbench import QUICK, ended, use
 
 import riskglass
 from riskglass.calculator.page import calculator_page
@@ -140,7 +140,7 @@ def test_a_workbench_rebuilds_a_run_and_scores_with_an_old_one(old):
         client_of(workbench_app(store, most_bytes=10**6, jobs=1)) as client,
     ):
         client.post("/runs/4/again")
-        client.post("/runs/1/use/score", files=as_file(pd.read_csv(old / "second.csv")))
+        use(client, 1, "score", pd.read_csv(old / "second.csv"))
         # Exactly half of these patients are cases, which a fit now asks about.
         assert "case-control" in ended(client, 4)
         ended(client, 5)

@@ -21,6 +21,15 @@ def start_fit(client, table, number=1):
     return client.post(f"/tables/{number}/review", data=QUICK)
 
 
+def use(client, model, task, table, **matched):
+    """Upload a file for a run's model, match it with these fields, and start. Gives the page."""
+    address = client.post(f"/runs/{model}/use/{task}", files=as_file(table)).url.path
+    if matched:
+        # A column's codes are offered only once it has been chosen.
+        client.post(f"{address}/match", data=matched)
+    return client.post(f"{address}/match", data=matched | {"then": "next"})
+
+
 def ended(client, run):
     """The run's page, once it is no longer waiting or running."""
     until(lambda: client.get(f"/runs/{run}/progress").status_code == 204)

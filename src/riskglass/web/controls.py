@@ -33,7 +33,18 @@ CONTROLS = {
     "derive.insulin_cutoff": ("Insulin cut-off", _OUTCOME, "type"),
     "predictors": ("Predictors", _REVIEW, "tick"),
     "exclude": ("Predictors", _REVIEW, "untick"),
-    "map": ("Other names, units or codes", "", "type"),
+    "map": ("Match the columns", "", ""),
+    "keep": ("Columns to copy into the results", "", "tick"),
+}
+# The arguments of a validation that its page offers, and their labels.
+USE_CONTROLS = {
+    "id": "Patient ID",
+    "weight": "Sampling weight",
+    "strata": "Strata",
+    "psu": "Primary sampling units",
+    "sampling": "How the patients were chosen",
+    "prevalence": "Prevalence in the population, in %",
+    "update": "Recalibrate",
 }
 _CHOICES = {
     ("columns.kind", "numeric"): "Number",
@@ -59,8 +70,8 @@ def as_control(named: Setting) -> str:
     label, where, action = CONTROLS[named.key]
     value, whose = named.value, "" if named.of is None else f"for “{named.of}”"
     if named.key == "map" and value:
-        value, whose = f"{named.of}={value}", ""
-    if value is None:
+        step = f"({_matching_step(str(value).rpartition(':')[2] if ':' in str(value) else '')})"
+    elif value is None:
         step = ""
     elif named.key == "derive.map" and ":" in str(value):
         column, _, detail = str(value).partition(":")
@@ -72,6 +83,30 @@ def as_control(named: Setting) -> str:
         shown = ", ".join(f"“{_CHOICES.get((named.key, each), each)}”" for each in values)
         step = f"({action} {shown})"
     return " ".join(filter(None, (f"“{label}”", whose, where, step)))
+
+
+def _matching_step(detail: str) -> str:
+    """What to do on the page for this end of a --map."""
+    steps = {
+        "": "choose its column",
+        "UNIT": "choose its unit",
+        "*FACTOR": "choose “Multiply by a factor”",
+        "*1": "choose the model’s own unit, or “Use the numbers as they are”",
+        "CODE=missing": "choose “It has codes for missing”",
+    }
+    unit = f"choose the unit “{'inches' if detail == 'in' else detail}”"
+    return steps.get(detail, "say what each value means" if "=" in detail else unit)
+
+
+def as_control_of_use(named: Setting) -> str:
+    """The same for a run that uses a model, whose settings are all on one page.
+
+    >>> as_control_of_use(Setting(key="map", of="waist", value="WC:in"))
+    '“Match the columns” for “waist” (choose the unit “inches”)'
+    """
+    if named.key in USE_CONTROLS:
+        return f"“{USE_CONTROLS[named.key]}” under “Sampling and recalibration”"
+    return as_control(named)
 
 
 def _generated(named: Setting) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 from io import BytesIO
 from zipfile import ZipFile
 
@@ -8,7 +9,7 @@ import pytest
 from support.clinic import clinic
 from support.faults import until
 from support.serving import served
-from support.workbench import QUICK, as_file, ended, start_fit
+from support.workbench import QUICK, as_file, ended, start_fit, use
 
 import riskglass
 
@@ -41,6 +42,23 @@ def test_private_files_cannot_be_fetched(bench):
         assert client.get(f"/runs/1/files/{name}").status_code == 404
     archive = client.get("/runs/1/files/figures-and-tables.zip").content
     assert ZipFile(BytesIO(archive)).namelist() == ["tables/one.csv"]
+
+
+def test_the_equation_and_the_points_score_are_offered_with_the_files_that_they_have(bench):
+    client, store = bench
+    finished(store)
+    assert "points score" not in client.get("/runs/1").text
+    for name in ("equation/equation.toml", "points/calculator.html", "points/other.txt"):
+        (store.results_of(1) / name).parent.mkdir(exist_ok=True)
+        (store.results_of(1) / name).write_text(name)
+    links = set(re.findall(r'href="/runs/1/files/(\w+/[\w.]+)', client.get("/runs/1").text))
+    assert links == {"equation/equation.toml", "points/calculator.html"}
+    assert {client.get(f"/runs/1/files/{name}").text for name in links} == links
+    assert client.get("/runs/1/files/points/other.txt").status_code == 404
+    client.post("/runs/1/use/score", files=as_file("a"), data={"simpler": "points"})
+    assert store.model_of(store.run(2)) == store.results_of(1) / "points"
+    refused = client.post("/runs/1/use/score", files=as_file("a"), data={"simpler": "private"})
+    assert refused.status_code == 422
 
 
 def test_a_page_gets_scripts_or_the_workbenchs_origin_but_never_both(bench):
@@ -122,21 +140,23 @@ def test_a_kill_during_a_fit_loses_nothing_and_the_fit_can_start_again(tmp_path)
         client.post("/runs/2/again")
         assert "Read the report" in ended(client, 2)
         assert not saved.exists()
-        assert "These runs are comparable" in client.get("/compare?run=1&run=2").text
+        compared = client.get("/compare?run=1&run=2").text
+        assert "These runs are comparable" in compared
+        assert "Run 2 minus run 1 is 0.000 (0.000 to 0.000)" in compared
 
-        tenths = as_file(new.assign(bmi=new.bmi * 10))
-        client.post("/runs/2/use/score", files=tenths, data={"map": "bmi=bmi:*0.1"})
+        tenths = {"how.1": "factor", "factor.1": "0.1"}
+        use(client, 2, "score", new.assign(bmi=new.bmi * 10), **tenths)
         assert "Download the risks" in ended(client, 3)
         risks = pd.read_csv(BytesIO(client.get("/runs/3/files/risks.csv").content))["risk"]
         model = riskglass.load(tmp_path / "runs/1/output/results")
         assert risks.tolist() == pytest.approx(model.risk(new).tolist(), abs=1e-12)
 
-        renamed = as_file(new.rename(columns={"bmi": "Quetelet"}))
-        client.post("/runs/1/use/validate", files=renamed, data={"map": "bmi = Quetelet"})
+        renamed = new.rename(columns={"bmi": "Quetelet"})
+        use(client, 1, "validate", renamed, **{"column.1": "Quetelet"})
         assert "Read the report" in ended(client, 4)
         assert "different data" in client.get("/compare?run=1&run=4").text
 
-        client.post("/runs/1/use/validate", files=as_file(new.replace({"yes": "Hildegard"})))
+        use(client, 1, "validate", new.replace({"yes": "Hildegard"}))
         assert "Hildegard" in ended(client, 5)
         client.post("/tables/1/review", data=QUICK)
         _fitting(server, 6)

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from starlette.responses import Response
 
 from riskglass.web.pages import new_app
-from riskglass.web.workbench import equations, files, review, runs, tables
+from riskglass.web.workbench import equations, files, review, runs, tables, uses
 from riskglass.web.workbench.bench import Bench, Workbench, show
 from riskglass.web.workbench.runner import Runner
 from riskglass.web.workbench.store import Store
@@ -26,7 +26,7 @@ def workbench_app(store: Store, *, most_bytes: int, jobs: int | None = None) -> 
 
     app = new_app(openapi_url=None, lifespan=lifespan)
     app.state.bench = Workbench(store, runner)
-    for pages in (tables, files, review, equations, runs):
+    for pages in (tables, files, review, equations, runs, uses):
         app.include_router(pages.router)
 
     @app.get("/")

@@ -234,20 +234,6 @@ def reading_in(form: FormData) -> dict[str, str]:
             for key, value in given.items() if value}  # fmt: skip
 
 
-def map_in(form: FormData) -> dict[str, str]:
-    """Lines such as waist=WC:in, which say where another file has a model's columns."""
-    mapped: dict[str, str] = {}
-    for line in filter(None, map(str.strip, text_in(form, "map").splitlines())):
-        name, _, column = map(str.strip, line.partition("="))
-        if not (name and column) or name in mapped:
-            raise InputError(
-                f"Could not use the line '{line}'. Give each of the model's names one line, such "
-                "as waist=WC or waist=WC:in."
-            )
-        mapped[name] = column
-    return mapped
-
-
 def with_outcome(choices: Choices, form: FormData) -> Choices:
     """Apply the outcome page. A new outcome resets the predictors, as one may now leak it."""
     outcome = text_in(form, "outcome")

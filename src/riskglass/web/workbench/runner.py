@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from riskglass.core.messages import worded
-from riskglass.web.controls import as_control
+from riskglass.web.controls import as_control, as_control_of_use
 from riskglass.web.jobs import Job, Work
 from riskglass.web.privacy import fault, log
 from riskglass.web.workbench import tasks
@@ -111,7 +111,8 @@ class Runner:
             self._running = None
             self._changed.notify_all()
             state = self._stopped_as if ending.state == "interrupted" else None
-            self._store.end(entry, state or ending.state, worded(ending.message, as_control))
+            wording = as_control if entry.model is None else as_control_of_use
+            self._store.end(entry, state or ending.state, worded(ending.message, wording))
         log.info("Run %d: %s.", entry.number, state or ending.state)
 
     def _work(self, entry: RunRecord) -> Work:
@@ -121,7 +122,7 @@ class Runner:
         if entry.model is None:
             return partial(tasks.fit, data, out, beside(data, entry.settings), self._jobs)
         use = tasks.score if entry.task == "score" else tasks.validate
-        return partial(use, self._store.results_of(entry.model), data, out, entry.settings)
+        return partial(use, self._store.model_of(entry), data, out, entry.settings)
 
 
 def _comes_of(entry: RunRecord, item: Upload | RunRecord) -> bool:

@@ -1,8 +1,8 @@
-"""A run: its progress, its results and files, and using its model on another table."""
+"""A run: its progress, its results and files, and its comparison with others."""
 
 from io import BytesIO
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import tomlkit
@@ -10,31 +10,32 @@ from fastapi import APIRouter, Query
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from riskglass.core.errors import InputError
-from riskglass.spec.data import Reading
 from riskglass.spec.file import read_settings
-from riskglass.spec.section import validated
 from riskglass.spec.shape import with_paths
 from riskglass.web.pages import MEASURES, document, page, redirect
-from riskglass.web.workbench.bench import Bench, TheForm, TheRun, show
-from riskglass.web.workbench.choices import file_in, map_in, reading_in
-from riskglass.web.workbench.store import RunRecord
-from riskglass.web.workbench.summary import Scored, read_summary, why_not_comparable
-from riskglass.web.workbench.tasks import EQUATION, RISKS, SCORED
+from riskglass.web.workbench.bench import Bench, TheRun, show
+from riskglass.web.workbench.comparison import JudgedRun, differences, why_not_comparable
+from riskglass.web.workbench.store import SIMPLER, RunRecord
+from riskglass.web.workbench.summary import RISKS, SCORES, Scored, read_summary
+from riskglass.web.workbench.tasks import EQUATION, SCORED
+from riskglass.web.workbench.uses import matching_page, simpler_models
 
 router = APIRouter()
 
 # Nothing else in a run's folder can be fetched: above all, not private/.
 SERVED = (
     "report.html", "report.docx", "calculator.html", "model.riskglass", "results.json",
-    "study.toml", RISKS, EQUATION,
+    "study.toml", RISKS, SCORES, EQUATION,
 )  # fmt: skip
+_OF_SIMPLER = ("calculator.html", "card.html", "calculator.xlsx", "model.riskglass", EQUATION)
 _ZIPPED = ("figures", "tables")
 
 
 @router.get("/runs/{number}")
 def run(bench: Bench, entry: TheRun) -> Response:
     folder = bench.store.results_of(entry.number)
+    if entry.is_being_matched:
+        return matching_page(bench, entry)
     if entry.state != "done":
         return show("unfinished", **_progress_of(bench, entry))
     if entry.task == "score":
@@ -42,12 +43,15 @@ def run(bench: Bench, entry: TheRun) -> Response:
         return show("scored", entry=entry, scored=scored)
     uses = [each for each in bench.store.runs() if each.model == entry.number]
     if entry.task == "import":
-        return show("imported", entry=entry, uses=uses, digest=None)
+        return show("imported", entry=entry, uses=uses, digest=None, simpler={})
+    simpler = {name: f"The {SIMPLER[name]}" for name in simpler_models(bench, entry)}
+    within = [f"{inner}/{name}" for inner in simpler for name in _OF_SIMPLER]
     return show(
         "finished",
         entry=entry,
         digest=read_summary(_finished(bench, entry, "results.json").parent),
-        files=[name for name in SERVED if (folder / name).is_file()],
+        simpler=simpler,
+        files=[name for name in (*SERVED, *within) if (folder / name).is_file()],
         uses=uses,
         model=bench.store.run(entry.model or entry.number),
         folder=folder,
@@ -113,20 +117,22 @@ def study_file(bench: Bench, entry: TheRun) -> Response:
 def file(bench: Bench, entry: TheRun, name: str, download: bool = False) -> Response:
     if name not in SERVED:
         raise HTTPException(404, "There is no such file.")
+    return _served(bench, entry, name, download=download)
+
+
+@router.get("/runs/{number}/files/{simpler}/{name}")
+def file_of_simpler(
+    bench: Bench, entry: TheRun, simpler: str, name: str, download: bool = False
+) -> Response:
+    if simpler not in SIMPLER or name not in _OF_SIMPLER:
+        raise HTTPException(404, "There is no such file.")
+    return _served(bench, entry, f"{simpler}/{name}", download=download)
+
+
+def _served(bench: Bench, entry: RunRecord, name: str, *, download: bool) -> Response:
     shown = name.endswith(".html") and not download
-    path = _finished(bench, entry, name)
-    return document(path, download_as=None if shown else f"run-{entry.number}-{name}")
-
-
-@router.post("/runs/{number}/use/{task}")
-def use(bench: Bench, entry: TheRun, task: Literal["score", "validate"], form: TheForm) -> Response:
-    if not entry.has_model:
-        raise InputError(f"Run {entry.number} has no finished model to use.")
-    reading = validated(Reading, reading_in(form)).model_dump(exclude_unset=True)
-    patients, settings = file_in(form), {"reading": reading, "map": map_in(form)}
-    added = bench.store.add_use(entry, task, patients.filename or "", patients.file, settings)
-    bench.runner.wake()
-    return redirect(f"/runs/{added.number}")
+    saved_as = f"run-{entry.number}-{name.replace('/', '-')}"
+    return document(_finished(bench, entry, name), download_as=None if shown else saved_as)
 
 
 @router.get("/runs/{number}/delete")
@@ -143,14 +149,19 @@ def delete(bench: Bench, entry: TheRun) -> Response:
 
 @router.get("/compare")
 def compare(bench: Bench, run: Annotated[list[int], Query(default_factory=list)]) -> Response:
-    judged = [e for e in bench.store.runs()[::-1] if e.state == "done" and e.task != "score"]
-    pairs = [(entry, read_summary(bench.store.results_of(entry.number))) for entry in judged]
-    digests = [(entry, digest) for entry, digest in pairs if digest]
-    chosen = [(entry, digest) for entry, digest in digests if entry.number in run]
+    offered = [
+        JudgedRun(entry, summary, folder)
+        for entry in bench.store.runs()[::-1]
+        if entry.state == "done"
+        and (summary := read_summary(folder := bench.store.results_of(entry.number)))
+    ]
+    chosen = [each for each in offered if each.entry.number in run]
     return show(
         "compare",
-        offered=digests,
+        offered=offered,
         chosen=chosen,
         obstacles=why_not_comparable(chosen),
+        differences=differences(chosen),
+        subjects={entry.number: entry.subject for entry in bench.store.runs()},
         measures=MEASURES,
     )

@@ -40,9 +40,13 @@ CREATE TABLE runs (
     settings TEXT NOT NULL, state TEXT NOT NULL, message TEXT NOT NULL);
 """
 _OWN = (DATABASE, f"{DATABASE}-journal", LOCK, f"{LOCK}-journal", *DESKTOP_FILES)
+# The folders of a run that hold a model of their own, and what each is called.
+SIMPLER = {"equation": "equation", "points": "points score"}
 
 Task = Literal["fit", "import", "score", "validate"]
-State = Literal["waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"]
+State = Literal[
+    "matching", "waiting", "running", "done", "refused", "failed", "cancelled", "interrupted"
+]
 
 
 class Upload(Record):
@@ -80,6 +84,15 @@ class RunRecord(Record):
     @property
     def active(self) -> bool:
         return self.state in ("waiting", "running")
+
+    @property
+    def is_being_matched(self) -> bool:
+        """Whether it uses a model on a file whose columns are still to be settled."""
+        return self.model is not None and self.state in ("matching", "refused", "cancelled")
+
+    @property
+    def model_used(self) -> str:
+        return SIMPLER.get(self.settings.get("simpler", ""), "model")
 
     @property
     def has_model(self) -> bool:
@@ -186,6 +199,11 @@ class Store:
     def results_of(self, run: int) -> Path:
         return self.folder / "runs" / str(run) / "output" / "results"
 
+    def model_of(self, use: RunRecord) -> Path:
+        """The folder of the model that a run scores or validates with."""
+        assert use.model is not None
+        return self.results_of(use.model) / str(use.settings.get("simpler", ""))
+
     def add_table(self, name: str, content: BinaryIO, choices: dict[str, Any]) -> Upload:
         row = (now(), safe_name(name), _digest(content), json.dumps(choices))
         with self._database() as database:
@@ -217,17 +235,22 @@ class Store:
         task = "import" if upload.is_equation else "fit"
         with self._database() as database:
             row = (task, upload.number, None, upload.name, upload.sha256)
-            return _add_run(database, row, settings)
+            return _add_run(database, row, settings, "waiting")
 
     def add_use(
         self, model: RunRecord, task: Task, name: str, content: BinaryIO, settings: dict[str, Any]
     ) -> RunRecord:
-        """Add a run that scores, or validates on, another file."""
+        """Add a run that will score, or validate on, another file once its columns are matched."""
         row = (task, model.source, model.number, safe_name(name), _digest(content))
         with self._database() as database:
-            entry = _add_run(database, row, settings)
+            entry = _add_run(database, row, settings, "matching")
             _keep(content, self.file_of(entry))
         return entry
+
+    def amend(self, entry: RunRecord, settings: dict[str, Any]) -> None:
+        """Change a run's settings, unless it has started meanwhile."""
+        query = "UPDATE runs SET settings = ? WHERE number = ? AND state = ?"
+        self._rows(query, json.dumps(settings), entry.number, entry.state)
 
     def mark(self, entry: RunRecord, state: State, message: str = "") -> None:
         query = "UPDATE runs SET state = ?, message = ? WHERE number = ?"
@@ -263,10 +286,10 @@ class Store:
 
 
 def _add_run(
-    database: sqlite3.Connection, row: tuple[object, ...], settings: dict[str, Any]
+    database: sqlite3.Connection, row: tuple[object, ...], settings: dict[str, Any], state: State
 ) -> RunRecord:
-    query = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 'waiting', '') RETURNING *"
-    (added,) = database.execute(query, (now(), *row, json.dumps(settings)))
+    query = "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, '') RETURNING *"
+    (added,) = database.execute(query, (now(), *row, json.dumps(settings), state))
     return RunRecord(**added)
 
 

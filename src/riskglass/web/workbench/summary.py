@@ -1,14 +1,18 @@
-"""What the pages show of a finished run, and whether several runs can be compared."""
+"""What the pages show of a finished run."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ValidationError
 
-from riskglass.core.findings import Finding
+from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.records import Estimate, Record
-from riskglass.web.workbench.store import RunRecord
+from riskglass.core.wording import number, percent
+from riskglass.model.saved import SavedModel
+from riskglass.study.predict import PredictionCounts
+
+RISKS, SCORES = "risks.csv", "scores.csv"
 
 
 class _Outcome(BaseModel):
@@ -49,6 +53,7 @@ class RunSummary(BaseModel):
     validated: dict[str, Estimate]
     verdict: _Verdict
     settings: dict[str, Any] = {}
+    ranking_only: bool = False
 
 
 def read_summary(folder: Path) -> RunSummary | None:
@@ -59,8 +64,19 @@ def read_summary(folder: Path) -> RunSummary | None:
         return None
 
 
+_TITLES = {
+    "at_or_above_threshold": "At or above threshold",
+    "most_probable": "Most probable",
+    "flags": "Flags",
+    "line": "Line",
+}
+
+
 class Scored(Record):
-    """A table that was given risks. `first_rows` are as shown, under `headings`."""
+    """A table that was given risks, or scores if the model is `ranking_only`.
+
+    `first_rows` are as shown, under `headings`. The first `carried` columns are the file's own.
+    """
 
     rows: int
     flagged: int
@@ -69,44 +85,59 @@ class Scored(Record):
     headings: tuple[str, ...]
     first_rows: tuple[tuple[str, ...], ...]
     findings: tuple[Finding, ...]
+    carried: int = 0
+    ranking_only: bool = False
+    file: str = RISKS
+    horizons: dict[str, str] = {}
+
+    @classmethod
+    def of(
+        cls, model: SavedModel, written: PredictionCounts, *, file: str, keep: Sequence[str]
+    ) -> Self:
+        ranks, timed = model.card.ranking_only, model.schema.outcome.follow_up
+        carried, horizons = len({*written.identifiers, *keep}), {}
+        cells = written.first_rows.astype(object).fillna("")
+        own, shown = cells.iloc[:, :carried], cells.iloc[:, carried:]
+        if timed:
+            horizons = {f"risk_at_{t:g}": f"Risk by {timed.duration(t)}" for t in timed.horizons}
+            first = next(iter(horizons))
+            shown = shown.drop(columns=first, errors="ignore").rename(columns={"risk": first})
+        shown = own.join(shown.drop(columns=["threshold", "caution"], errors="ignore"))
+
+        def text(cell: object) -> str:
+            if isinstance(cell, float):
+                return number(cell) if ranks else percent(cell, 1)
+            return str(cell)
+
+        return cls(
+            rows=written.rows,
+            flagged=written.flagged,
+            threshold=model.shown_threshold,
+            positive=None if model.shown_threshold is None else written.positive,
+            headings=tuple(shown.columns),
+            first_rows=tuple(tuple(map(text, row)) for row in shown.itertuples(index=False)),
+            findings=gravest_first(written.findings),
+            carried=carried,
+            ranking_only=ranks,
+            file=file,
+            horizons=horizons,
+        )
+
+    @property
+    def titles(self) -> list[str]:
+        own, results = self.headings[: self.carried], self.headings[self.carried :]
+        return [*own, *((_TITLES | self.horizons).get(name) or _title(name) for name in results)]
 
 
-def why_not_comparable(runs: Sequence[tuple[RunRecord, RunSummary]]) -> list[str]:
-    """Why each run is not comparable with the first. Other predictors or methods are no bar."""
-    return [
-        f"Runs {runs[0][0].number} and {other[0].number} {reason}."
-        for other in runs[1:]
-        for reason in _differences(*runs[0], *other)
-    ]
+def _title(heading: str) -> str:
+    """A column of results in words.
 
-
-def _differences(
-    one: RunRecord, first: RunSummary, two: RunRecord, second: RunSummary
-) -> list[str]:
-    def differ(section: str, key: str | None = None) -> bool:
-        a, b = (each.settings.get(section) or None for each in (first, second))
-        return a != b if key is None else (a or {}).get(key) != (b or {}).get(key)
-
-    reasons = []
-    if first.outcome != second.outcome:
-        outcomes = f"{first.outcome.words}, and {second.outcome.words}"
-        reasons.append(f"predict different outcomes ({outcomes})")
-    elif any(map(differ, ("follow_up", "follow_up_unit", "horizon", "competing"))):
-        reasons.append("differ in their follow-up, horizons or competing events")
-    if one.sha256 != two.sha256:
-        files = "two versions of " + one.name if one.name == two.name else f"{one.name}, {two.name}"
-        return [*reasons, f"were judged on different data ({files})"]
-    if reasons:
-        return reasons
-    if first.cohort != second.cohort or differ("eligibility") or differ("reading", "sheet"):
-        reasons.append("were judged on different patients, or label them differently")
-    parting = differ("validation", "scheme") or any(map(differ, ("id", "site", "time")))
-    if any(map(differ, ("weight", "strata", "psu", "prevalence"))):
-        reasons.append("were judged under different sampling designs")
-    if one.task != two.task or parting:
-        reasons.append("were validated in different ways")
-    elif first.settings.get("validation", {}).get("scheme") in ("holdout", "time") and (
-        differ("seed") or differ("validation", "holdout")
-    ):
-        reasons.append("held out different patients")
-    return reasons
+    >>> _title("risk"), _title("score_type_2"), _title("at_least_mild")
+    ('Risk', 'Score of type_2', 'mild or worse')
+    """
+    if heading.startswith("at_least_"):
+        return f"{heading.removeprefix('at_least_')} or worse"
+    noun, _, level = heading.partition("_")
+    if noun not in ("risk", "score"):
+        return heading
+    return f"{noun.capitalize()} of {level}" if level else noun.capitalize()

@@ -5,16 +5,17 @@ from typing import Any
 
 from riskglass.core.progress import Progress
 
-RISKS, SCORED, EQUATION = "risks.csv", "scored.json", "equation.toml"
-_ROWS_SHOWN = 10
+SCORED, EQUATION = "scored.json", "equation.toml"
 
 
 def fit(
     data: Path, out: Path, settings: dict[str, Any], jobs: int | None, progress: Progress
 ) -> str:
     from riskglass.study import fit as fitting
+    from riskglass.web.workbench.comparison import keep_held_out
 
-    fitting.fit(data, out=out, jobs=jobs, progress=progress, **settings)
+    run = fitting.fit(data, out=out, jobs=jobs, progress=progress, **settings)
+    keep_held_out(run.development.held_out, run.cohort, out)
     return ""
 
 
@@ -36,46 +37,36 @@ def validate(
     model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress
 ) -> str:
     from riskglass.spec.data import Reading
+    from riskglass.spec.section import validated
     from riskglass.study.model import load
+    from riskglass.web.workbench.comparison import keep_held_out
 
     # The workbench made this model itself, so it is trusted.
-    loaded, reading = load(model, trust=True), Reading(**settings["reading"])
-    loaded.validate(data, out=out, map=settings["map"], reading=reading, progress=progress)
+    loaded, reading = load(model, trust=True), validated(Reading, settings["reading"])
+    options = dict(settings.get("options", {}))
+    if "prevalence" in options:
+        options["prevalence"] = f"{options['prevalence'].strip(' %')}%"
+    found = loaded.validate(
+        data, out=out, map=settings["map"], reading=reading, progress=progress, **options
+    )
+    keep_held_out(found.held_out, found.cohort, out)
     return ""
 
 
 def score(model: Path, data: Path, out: Path, settings: dict[str, Any], progress: Progress) -> str:
-    from riskglass.core.findings import gravest_first
-    from riskglass.core.wording import number, percent
     from riskglass.spec.data import Reading
+    from riskglass.spec.section import validated
     from riskglass.study.model import load
     from riskglass.study.predict import write_predictions
-    from riskglass.web.workbench.summary import Scored
+    from riskglass.web.workbench.summary import RISKS, SCORES, Scored
 
     progress("Scoring the patients", 0, 1)
-    loaded, reading = load(model, trust=True), Reading(**settings["reading"])
+    loaded, reading = load(model, trust=True), validated(Reading, settings["reading"])
+    name, keep = SCORES if loaded.card.ranking_only else RISKS, settings.get("keep", ())
     written = write_predictions(
-        loaded, data, out / RISKS, overwrite=False, map=settings.get("map"), reading=reading,
-        progress=progress,
+        loaded, data, out / name, overwrite=False, map=settings.get("map"), keep=keep,
+        reading=reading, progress=progress,
     )  # fmt: skip
-    ranks = loaded.card.ranking_only
-    threshold, show = (None, number) if ranks else (loaded.risk_model.threshold, percent)
-    shown = written.first_rows.head(_ROWS_SHOWN).astype(object).fillna("")
-    shown = shown.drop(columns=["threshold", "caution"], errors="ignore")
-    scored = Scored(
-        rows=written.rows,
-        flagged=written.flagged,
-        threshold=threshold and threshold.risk,
-        positive=threshold and written.positive,
-        headings=tuple(shown.columns),
-        first_rows=tuple(
-            tuple(
-                show(cell, 2 if ranks else 1) if isinstance(cell, float) else str(cell)
-                for cell in row
-            )
-            for row in shown.itertuples(index=False)
-        ),
-        findings=gravest_first(written.findings),
-    )
+    scored = Scored.of(loaded, written, file=name, keep=keep)
     (out / SCORED).write_text(scored.model_dump_json(), encoding="utf-8")
     return ""

@@ -54,10 +54,10 @@ class JudgedRun:
 
 @dataclass(frozen=True)
 class Difference:
-    """The later run minus the `first`. `measures` is empty if they could not be paired."""
+    """The run with the `higher` AUROC minus the other. Unpaired runs have no `measures`."""
 
-    first: int
-    later: int
+    lower: int
+    higher: int
     measures: dict[str, Estimate]
     headline: str
     sentences: tuple[str, ...]
@@ -134,41 +134,41 @@ def _other_rows(one: tuple[HeldOut, Ints], other: tuple[HeldOut, Ints]) -> list[
     return []
 
 
-def _difference(first: JudgedRun, later: JudgedRun) -> Difference:
-    numbers = first.entry.number, later.entry.number
-    if not (first.predictions and later.predictions):
-        lacking = later.entry.number if first.predictions else first.entry.number
+def _difference(*runs: JudgedRun) -> Difference:
+    lower, higher = sorted(runs, key=lambda run: run.summary.validated["auroc"].estimate)
+    numbers = lower.entry.number, higher.entry.number
+    if not (lower.predictions and higher.predictions):
+        lacking = higher.entry.number if lower.predictions else lower.entry.number
         why = f"Run {lacking} did not keep the predictions that this needs. Make that run again."
         return Difference(*numbers, {}, "The difference cannot be worked out.", (why,))
-    found = paired_differences(later.predictions[0], first.predictions[0])
+    found = paired_differences(higher.predictions[0], lower.predictions[0])
     # A model that only ranks patients has no losses.
-    shared = first.summary.validated.keys() & later.summary.validated.keys()
+    shared = lower.summary.validated.keys() & higher.summary.validated.keys()
     found = {name: gap for name, gap in found.items() if name in shared}
     headline, sentences = _in_words(found, *numbers)
-    if any(
-        each.entry.task == "fit" and each.setting("validation", "scheme") == "bootstrap"
-        for each in (first, later)
-    ):
+    schemes = [run.setting("validation", "scheme") for run in runs if run.entry.task == "fit"]
+    if "bootstrap" in schemes:
         sentences.append("For a bootstrap, this uses the patients left out of each resample.")
     return Difference(*numbers, found, headline, tuple(sentences))
 
 
-def _better(gap: Estimate, if_lower: int, if_higher: int) -> int | None:
-    return if_higher if gap.low > 0 else if_lower if gap.high < 0 else None
+def _better(gap: Estimate, if_negative: int, if_positive: int) -> int | None:
+    return if_positive if gap.low > 0 else if_negative if gap.high < 0 else None
 
 
-def _in_words(found: dict[str, Estimate], first: int, later: int) -> tuple[str, list[str]]:
-    gap, pair = found["auroc"], f"runs {first} and {later}"
-    minus = f"Run {later} minus run {first}"
+def _in_words(found: dict[str, Estimate], lower: int, higher: int) -> tuple[str, list[str]]:
+    gap, minus = found["auroc"], f"Run {higher} minus run {lower}"
     sentences = [f"{minus} is {with_interval(gap, 3)} in AUROC, on the same patients."]
-    if ranks := _better(gap, first, later):
-        headline = f"Run {ranks} tells patients apart better than run {first + later - ranks}."
+    if winner := _better(gap, lower, higher):
+        loser = lower if winner == higher else higher
+        headline = f"Run {winner} tells patients apart better than run {loser}."
     else:
+        pair = "runs {} and {}".format(*sorted((lower, higher)))
         headline = f"Neither of {pair} was shown to tell patients apart better."
         if gap.low < gap.high:
             sentences.append("Any difference within that interval is still possible.")
     if loss := found.get("log_loss"):
-        if accurate := _better(loss, later, first):
+        if accurate := _better(loss, higher, lower):
             sentences.append(f"By log loss, the risks of run {accurate} are the more accurate.")
         else:
             sentences.append("By log loss, neither run’s risks were shown to be more accurate.")

@@ -70,7 +70,7 @@ class Match:
         timed = self.kind == "follow-up"
         names = DAYS_IN if timed and own in DAYS_IN else known.unit_names if known else ()
         return [
-            ("", "Work it out"),
+            ("", "Not stated"),
             *((name, "inches" if name == "in" else name) for name in names),
             *([] if names else [("*1", "Use the numbers as they are")]),
             (FACTOR, "Multiply by a factor"),
@@ -81,12 +81,13 @@ class Match:
 
     @property
     def usual_meanings(self) -> dict[str, str]:
-        """What each value is read as unasked; "" if it is not known. None, if there are many."""
+        """What each value is read as unasked; "" if it is not known. Empty if there are many."""
         if self.kind != "category" or len(self.values) > MOST_LISTED:
             return {}
         matcher = LevelMatcher(self.levels, self.variable.spellings)
         missing = {level_key(code_text(code)) for code in self.variable.missing_codes}
-        found = {value: matcher.position(value) for value in self.values}
+        ordered = sorted(self.values, key=lambda value: (len(value) * value.isdigit(), value))
+        found = {value: matcher.position(value) for value in ordered}
         return {
             value: MISSING if level_key(value) in missing else "" if at is None else self.levels[at]
             for value, at in found.items()
@@ -189,12 +190,7 @@ def _values(table: Batches, columns: set[str]) -> dict[str, list[str]]:
                     break
                 value = column.value_labels.get(text, text)
                 seen.setdefault(level_key(value), value)
-    return {
-        name: sorted(seen.values(), key=lambda value: (len(value) * value.isdigit(), value))
-        if len(seen) <= MOST_LISTED
-        else list(seen.values())
-        for name, seen in found.items()
-    }
+    return {name: list(seen.values()) for name, seen in found.items()}
 
 
 def map_in(form: FormData, shown: Sequence[Match], *, asked_about: Sequence[str]) -> dict[str, str]:

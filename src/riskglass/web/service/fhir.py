@@ -29,7 +29,7 @@ class Text(_Element):
     text: str
 
 
-class Reference(_Element):
+class FhirReference(_Element):
     reference: str
 
 
@@ -57,7 +57,7 @@ class RiskAssessment(_Element):
     resource_type: Literal["RiskAssessment"]
     status: Literal["final"]
     method: Text = Field(description="The model and its version.")
-    subject: Reference
+    subject: FhirReference
     occurrence_date_time: datetime
     prediction: list[RiskAssessmentPrediction] = Field(
         exclude_if=lambda entries: not entries, description="Left out if there is no risk."
@@ -79,7 +79,7 @@ def risk_assessment(model: Model, prediction: Prediction, *, subject: str) -> Ri
         resource_type="RiskAssessment",
         status="final",
         method=Text(text=f"{title}{version} (riskglass {__version__})"),
-        subject=Reference(reference=subject),
+        subject=FhirReference(reference=subject),
         occurrence_date_time=now,
         prediction=_entries(outcome, prediction, now.date()),
         note=[Text(text=note) for note in notes],

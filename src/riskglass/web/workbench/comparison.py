@@ -53,7 +53,7 @@ class JudgedRun:
 
 
 @dataclass(frozen=True)
-class Difference:
+class RunDifference:
     """The run with the `higher` AUROC minus the other. Unpaired runs have no `measures`."""
 
     lower: int
@@ -72,7 +72,7 @@ def why_not_comparable(runs: Sequence[JudgedRun]) -> list[str]:
     ]
 
 
-def differences(runs: Sequence[JudgedRun]) -> list[Difference]:
+def differences(runs: Sequence[JudgedRun]) -> list[RunDifference]:
     """Each run against the first, where the two are comparable."""
     return [_difference(runs[0], other) for other in runs[1:] if not _obstacles(runs[0], other)]
 
@@ -134,13 +134,13 @@ def _other_rows(one: tuple[HeldOut, Ints], other: tuple[HeldOut, Ints]) -> list[
     return []
 
 
-def _difference(*runs: JudgedRun) -> Difference:
+def _difference(*runs: JudgedRun) -> RunDifference:
     lower, higher = sorted(runs, key=lambda run: run.summary.validated["auroc"].estimate)
     numbers = lower.entry.number, higher.entry.number
     if not (lower.predictions and higher.predictions):
         lacking = higher.entry.number if lower.predictions else lower.entry.number
         why = f"Run {lacking} did not keep the predictions that this needs. Make that run again."
-        return Difference(*numbers, {}, "The difference cannot be worked out.", (why,))
+        return RunDifference(*numbers, {}, "The difference cannot be worked out.", (why,))
     found = paired_differences(higher.predictions[0], lower.predictions[0])
     # A model that only ranks patients has no losses.
     shared = lower.summary.validated.keys() & higher.summary.validated.keys()
@@ -149,7 +149,7 @@ def _difference(*runs: JudgedRun) -> Difference:
     schemes = [run.setting("validation", "scheme") for run in runs if run.entry.task == "fit"]
     if "bootstrap" in schemes:
         sentences.append("For a bootstrap, this uses the patients left out of each resample.")
-    return Difference(*numbers, found, headline, tuple(sentences))
+    return RunDifference(*numbers, found, headline, tuple(sentences))
 
 
 def _better(gap: Estimate, if_negative: int, if_positive: int) -> int | None:

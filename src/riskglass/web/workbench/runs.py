@@ -25,7 +25,7 @@ router = APIRouter()
 # Nothing else in a run's folder can be fetched: above all, not private/.
 SERVED = (
     "report.html", "report.docx", "calculator.html", "model.riskglass", "results.json",
-    "study.toml", RISKS, SCORES, EQUATION,
+    "study.toml", "calculator.xlsx", RISKS, SCORES, EQUATION,
 )  # fmt: skip
 _OF_SIMPLER = ("calculator.html", "card.html", "calculator.xlsx", "model.riskglass", EQUATION)
 _ZIPPED = ("figures", "tables")

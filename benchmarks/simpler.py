@@ -1,9 +1,10 @@
 """The equation and the points score beside the full model, on the six binary benchmark tables.
 
-    python benchmarks/simpler.py TABLES [--only NAME ...]
+    python benchmarks/simpler.py [TABLES] [--only NAME ...]
 
 Each table gets one default run with one job. What the two add to it is the processor's time to
-fit and validate them, and the extra time to write the run folder with them.
+fit and validate them, and the extra time to write the run folder with them. Without TABLES,
+it measures the equation's intervals in simulated studies.
 """
 
 import argparse
@@ -14,12 +15,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
 import riskglass
+from riskglass.core.cohort import Dataset
 from riskglass.core.progress import silent
+from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.evaluation.simpler import develop_simpler
 from riskglass.execution.workers import Workers
+from riskglass.model.building import term_values
+from riskglass.training.simpler.equation import fit_equation
+from riskglass.training.simpler.sample import Sample
 
 TABLES = (
     "mets_dental", "mets_korea", "mets_labs", "mets_noninvasive", "perio_screen", "teen_insulin",
@@ -56,11 +63,40 @@ def measured(train, test):
     return found, sizes, added_share(run, fitting)
 
 
+def simulated(rows, generator):
+    """Ten correlated numbers, of which five matter and one of those bends."""
+    x = 0.85 * generator.normal(size=(rows, 10)) + 0.5 * generator.normal(size=(rows, 1))
+    score = -1.3 + x[:, :4] @ [0.7, -0.5, 0.3, 0.15] + 0.5 * np.logaddexp(0, 2 * x[:, 4] - 1)
+    return x.round(2), score
+
+
+def coverage(rows, studies=100):
+    """How often the equation's 95% interval holds a new patient's true risk."""
+    generator, held = np.random.default_rng(0), []
+    predictors = tuple(Variable(name=f"x{at}", kind="numeric") for at in range(10))
+    schema = Schema(predictors=predictors, outcome=Outcome(name="ill", levels=("no", "yes")))
+    for _ in range(studies):
+        (values, score), (new, truth) = simulated(rows, generator), simulated(200, generator)
+        ill = (generator.random(rows) < expit(score)).astype(int)
+        dataset = Dataset(schema=schema, values=values, response=ill, patient=np.arange(rows))
+        sample = Sample(dataset, True, {})
+        model = fit_equation(sample, sample, most_terms=30, most_predictors=12)
+        written = model.regression
+        terms = np.c_[np.ones(len(new)), term_values(schema, written.inputs, written.terms, new)]
+        error = np.sqrt(((terms @ written.covariance) * terms).sum(axis=1))
+        held.append(np.abs(model.score(new)[:, 0] - truth) < 1.96 * error)
+    return np.mean(held)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("tables", type=Path)
+    parser.add_argument("tables", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES)
     options, losses = parser.parse_args(), []
+    if options.tables is None:
+        for rows in (300, 1000, 5000):
+            print(f"{rows:,} simulated patients: the intervals held {coverage(rows):.0%}")
+        return
     print("| Test log loss / AUROC | Full model | Equation | Points | Terms, items | Added time |")
     print("|---|---|---|---|---|---|")
     for table in options.only:

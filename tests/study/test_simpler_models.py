@@ -84,11 +84,12 @@ def test_terms_that_cannot_be_fitted_are_refused(settings, message):
     ("gap", "choice"),
     [
         ((-0.002, -0.004, -0.001), "equation"),
-        ((-0.03, -0.08, 0.02), "equation"),
-        ((-0.03, -0.05, -0.01), "full"),
+        ((-0.015, -0.04, 0.01), "equation"),
+        ((-0.03, -0.08, 0.02), "full"),
+        ((-0.015, -0.02, -0.01), "full"),
     ],
 )
-def test_the_full_model_is_advised_only_for_a_clear_loss_that_matters(timed, gap, choice):
+def test_the_full_model_is_advised_only_for_a_loss_that_matters(timed, gap, choice):
     development = timed.results.development
     found, (estimate, low, high) = development.simpler["equation"], gap
     gaps = found.against_full.differences | {

@@ -20,20 +20,21 @@ from riskglass.report.document import (
 
 TITLES = {"equation": "equation", "points": "points score"}
 _UNITS = {"equation": "predictor", "points": "item"}
-# A loss in AUROC or log loss below this changes few decisions. Twice as much is worth a warning.
-_MATTERS = 0.01
+# A loss in AUROC or log loss below this changes few decisions.
+_MATTERS, _LARGE = 0.01, 0.02
 
 
-def _clearly_worse(found: SimplerResult, *, ranking_only: bool) -> bool:
+def _worse(found: SimplerResult, *, ranking_only: bool) -> bool:
+    """By a loss that matters and is clear, or by a large one even if it is not."""
     auroc, loss = (found.against_full.differences[name] for name in ("auroc", "log_loss"))
-    ranks_worse = auroc.high < 0 and auroc.estimate <= -_MATTERS
+    ranks_worse = auroc.estimate <= (-_MATTERS if auroc.high < 0 else -_LARGE)
     return ranks_worse or (not ranking_only and loss.low > 0 and loss.estimate >= _MATTERS)
 
 
 def _serves(found: SimplerResult, results: Results) -> bool:
     """Whether it can stand in for the full model."""
     off = ratios_are_off(found.validated) and not ratios_are_off(results.performance.measures)
-    worse = _clearly_worse(found, ranking_only=results.ranking_only)
+    worse = _worse(found, ranking_only=results.ranking_only)
     return beats_chance(found.validated) and not worse and (results.ranking_only or not off)
 
 
@@ -61,21 +62,21 @@ def _advice(results: Results, development: ModelDevelopment) -> Iterator[str]:
         yield "Publish the regression, as planned."
     elif best == "full":
         name, found = next(iter(simpler.items()))
-        worse = _clearly_worse(found, ranking_only=results.ranking_only)
-        why = "is clearly less accurate" if worse else "was not shown to give reliable risks"
+        worse = _worse(found, ranking_only=results.ranking_only)
+        why = "was less accurate" if worse else "was not shown to give reliable risks"
         yield f"Publish the full model, with its calculator: the {TITLES[name]} {why}."
     else:
         yield (
             f"Publish the {TITLES[best]}: others can use it from the paper, and no loss that "
             "matters was shown."
         )
-        if simpler[best].against_full.differences["auroc"].low < -2 * _MATTERS:
-            yield "With so few patients, one cannot be ruled out."
+        if simpler[best].against_full.differences["auroc"].low < -_LARGE:
+            yield "The interval does not rule one out."
     if best != "points" and "points" in simpler:
         yield (
-            "Where there is no computer, the points score showed no clear loss."
+            "Where there is no computer, the points score did nearly as well."
             if _serves(simpler["points"], results)
-            else "The points score does less well: use it only where there is no computer."
+            else "The points score did less well: use it only where there is no computer."
         )
 
 

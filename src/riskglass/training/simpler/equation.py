@@ -209,11 +209,13 @@ def fit_equation(
     design, back = with_intercept(list(values.T), len(dataset), scales)
     fitted = sample.likelihood.fit(design, precision).parameters
     score = design @ fitted
-    shrinkage = sample.shrinkage(score, spent=sum(term.spends for term in terms), kept=len(used))
-    slopes = significant(shrinkage * (back @ fitted)[1:], _DIGITS)
+    searched = sample.searched(spent=sum(term.spends for term in terms), kept=len(used))
+    slopes = significant(sample.shrinkage(score, searched) * (back @ fitted)[1:], _DIGITS)
     slopes[slopes * [term.direction for term in terms] < 0] = 0
     total = values @ slopes
     covariance = sample.likelihood.covariance(design, score, precision, robust_for(dataset))
+    # The error of a fit grows with its degrees of freedom, and a search has more than its terms.
+    covariance *= (1 + searched) / (1 + len(terms))
     regression = Regression(
         inputs=inputs, terms=texts, covariance=back @ covariance @ back.T, selected=True
     )

@@ -22,7 +22,7 @@ MOST_CUTS = 3
 # The degrees of freedom that a step spends. A cut-off is the best of many.
 _LEVEL, _CUT = 1.25, 1.5
 # A new item costs this much more, times the log of the number of steps that it offers.
-_ITEM = 1.5
+_ITEM = 1.0
 # Points that rise and then fall are believed from this many standard errors.
 _CLEAR_TURN = 3.3
 _PRECISION = 2.0
@@ -196,7 +196,7 @@ def fit_points(sample: Sample, thinned: Sample, *, most_items: int) -> RiskModel
     total = points_model(dataset.schema, items, intercept=0, slope=1).score(dataset.recorded)[:, 0]
     design = with_intercept([total], len(dataset))[0]
     fitted = sample.likelihood.fit(design, np.array([0, _PRECISION])).parameters
-    shrinkage = sample.shrinkage(design @ fitted, spent=spent, kept=len(items))
+    shrinkage = sample.shrinkage(design @ fitted, sample.searched(spent=spent, kept=len(items)))
     slope = float(significant(shrinkage * fitted[1:], 4)[0])
     intercept = round(sample.likelihood.intercept(slope * total), 4)
     return points_model(dataset.schema, items, intercept=intercept, slope=slope)

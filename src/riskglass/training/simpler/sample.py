@@ -127,15 +127,15 @@ class Sample:
         common = np.count_nonzero(predictor.missing) >= FEWEST_MISSING
         return self.flags_missing and common and predictor.parts(predictor.missing)
 
-    def shrinkage(self, score: Floats, *, spent: float, kept: int) -> float:
-        """Van Houwelingen's factor for a fit of `kept` predictors and `spent` degrees of freedom.
-
-        A predictor that was tried and left out spends some too (Stein).
-        """
-        tried = len(self.dataset.schema.modelled) - kept
+    def searched(self, *, spent: float, kept: int) -> float:
+        """The degrees of freedom `spent` by `kept` predictors, and by those left out (Stein)."""
         each = math.sqrt(2 * self.entry / math.pi) * math.exp(-self.entry / 2)
+        return spent + each * (len(self.dataset.schema.modelled) - kept)
+
+    def shrinkage(self, score: Floats, degrees_of_freedom: float) -> float:
+        """Van Houwelingen's factor."""
         chi_squared = max(2 * (self.likelihood.at(score)[0] - self.null[0]), 1e-9)
-        return max(1 - (spent + tried * each) / chi_squared, _LEAST_SHRINKAGE)
+        return max(1 - degrees_of_freedom / chi_squared, _LEAST_SHRINKAGE)
 
 
 def _without_predictors(likelihood: Likelihood, rows: int) -> tuple[float, Floats, Floats]:

@@ -25,7 +25,7 @@ class Regression(Record):
     """The model's one member has a line through 0 for each of the `terms`, in this order.
 
     `covariance` is that of the member's intercept and then the terms' coefficients. Where the
-    terms were `selected` from the data, it takes them as given, and so is somewhat too small.
+    terms were `selected` from the data, it is widened for that search, though only roughly.
     A Cox model's baseline survival is that at a sum of `centre`: exp(-exp(intercept + centre)).
     """
 

@@ -98,7 +98,7 @@ def _notes(equation: Equation) -> Iterator[str]:
     if equation.intercept_error is not None and model.regression and model.regression.selected:
         yield (
             "The terms were chosen from the data and their coefficients shrunk. The standard "
-            "errors take the terms as given, so they are somewhat too small."
+            "errors are widened for that search, but may still be somewhat too small."
         )
     elif model.imputes and model.regression is None:
         yield (

@@ -164,7 +164,8 @@ def simpler_methods(results: Results, development: ModelDevelopment) -> Iterator
             f"predictors and {asked.max_terms} terms. Linear or logarithmic terms, restricted "
             "cubic splines with round knots, and up to two interactions with a yes/no predictor "
             "were chosen stepwise by a penalised likelihood. Numbers were first held within round "
-            "limits near their 1st and 99th centiles. Its standard errors take the terms as given."
+            "limits near their 1st and 99th centiles. Its variances were multiplied by the ratio "
+            "of the degrees of freedom of the search to those of the terms."
         )
     if "points" in made:
         yield (

@@ -9,7 +9,7 @@ from riskglass.report.document import Cell, CrossReference, Paragraph, ReportTab
 
 
 @dataclass(frozen=True)
-class Item:
+class TripodItem:
     """`section` is where the report meets it, and `left` what only the author can add.
 
     An item with neither does not apply.
@@ -27,49 +27,55 @@ class Item:
         return "Author to supply" if self.left else "Not applicable"
 
 
-def _opening() -> list[Item]:
+def _opening() -> list[TripodItem]:
     return [
-        Item("1", "Title", left="Name the type of study, the population and the outcome."),
-        Item("2", "Abstract", left="Follow TRIPOD+AI for Abstracts."),
-        Item("3a", "Context", left="Say why a model is needed, and cite existing ones."),
-        Item("3b", "Intended use", left="Say for whom, by whom and when it would be used."),
-        Item("3c", "Health inequalities", left="Describe those known in this field."),
-        Item("4", "Objectives", left="State the aims."),
+        TripodItem("1", "Title", left="Name the type of study, the population and the outcome."),
+        TripodItem("2", "Abstract", left="Follow TRIPOD+AI for Abstracts."),
+        TripodItem("3a", "Context", left="Say why a model is needed, and cite existing ones."),
+        TripodItem("3b", "Intended use", left="Say for whom, by whom and when it would be used."),
+        TripodItem("3c", "Health inequalities", left="Describe those known in this field."),
+        TripodItem("4", "Objectives", left="State the aims."),
     ]
 
 
-def _data(results: Results) -> list[Item]:
+def _data(results: Results) -> list[TripodItem]:
     made = results.development is not None
     source = "Name the source, and say how representative it is."
     if results.design:
         source = "Name the source, and say how the sample was drawn and any weights were made."
     return [
-        Item(
+        TripodItem(
             "5a",
             "Source of data",
             "manuscript" if results.population or results.design else "",
             source,
         ),
-        Item("5b", "Dates", left="Give the dates of recruitment and follow-up."),
-        Item("6a", "Setting", left="Describe the setting and the centres."),
-        Item("6b", "Eligibility", "patients", "Add criteria applied before this table was made."),
-        Item("6c", "Treatments", left="Describe treatments, and how they were handled."),
-        Item("7", "Data preparation", "findings", "Add any cleaning done beforehand."),
-        Item("8a", "Outcome definition", "manuscript", "Say how and when it was measured."),
-        Item("8b", "Outcome assessors", left="If it takes judgement, say who judged."),
-        Item("8c", "Blinding of the outcome", left="Say whether assessors saw the predictors."),
-        Item(
+        TripodItem("5b", "Dates", left="Give the dates of recruitment and follow-up."),
+        TripodItem("6a", "Setting", left="Describe the setting and the centres."),
+        TripodItem(
+            "6b", "Eligibility", "patients", "Add criteria applied before this table was made."
+        ),
+        TripodItem("6c", "Treatments", left="Describe treatments, and how they were handled."),
+        TripodItem("7", "Data preparation", "findings", "Add any cleaning done beforehand."),
+        TripodItem("8a", "Outcome definition", "manuscript", "Say how and when it was measured."),
+        TripodItem("8b", "Outcome assessors", left="If it takes judgement, say who judged."),
+        TripodItem(
+            "8c", "Blinding of the outcome", left="Say whether assessors saw the predictors."
+        ),
+        TripodItem(
             "9a",
             "Choice of predictors",
             "manuscript" if made else "",
             "Say why these were chosen." if made else "",
         ),
-        Item("9b", "Predictor definitions", "patients", "Say how and when each was measured."),
-        Item("9c", "Predictor assessors", left="If any takes judgement, say who judged."),
-        Item(
+        TripodItem(
+            "9b", "Predictor definitions", "patients", "Say how and when each was measured."
+        ),
+        TripodItem("9c", "Predictor assessors", left="If any takes judgement, say who judged."),
+        TripodItem(
             "10", "Sample size", "patients" if results.sample_size else "", "Say what set the size."
         ),
-        Item("11", "Missing data", "manuscript"),
+        TripodItem("11", "Missing data", "manuscript"),
     ]
 
 
@@ -81,7 +87,7 @@ def _by_site(results: Results) -> str:
     return "subgroups" if any(each.column in (site, "") for each in results.subgroups) else ""
 
 
-def _analysis(results: Results, *, updated: bool) -> list[Item]:
+def _analysis(results: Results, *, updated: bool) -> list[TripodItem]:
     made, sites = results.development is not None, _by_site(results)
     developed, evaluated = ("manuscript", "") if made else ("", "manuscript")
     clusters = "If patients come from several centres, say how that was handled."
@@ -91,102 +97,104 @@ def _analysis(results: Results, *, updated: bool) -> list[Item]:
         differences = "Say whether the held-out patients differ in setting or period."
     imbalance = "Say whether the model’s developers corrected for it."
     return [
-        Item("12a", "Use of the data", developed),
-        Item("12b", "Handling of predictors", developed),
-        Item("12c", "Model building and internal validation", developed),
-        Item(
+        TripodItem("12a", "Use of the data", developed),
+        TripodItem("12b", "Handling of predictors", developed),
+        TripodItem("12c", "Model building and internal validation", developed),
+        TripodItem(
             "12d",
             "Differences between centres",
             sites or surveyed,
             "" if sites else clusters,
         ),
-        Item("12e", "Measures of performance", "manuscript"),
-        Item("12f", "Methods of updating", "manuscript" if updated else ""),
-        Item("12g", "How predictions were computed", evaluated),
-        Item("13", "Class imbalance", developed, "" if made else imbalance),
-        Item(
+        TripodItem("12e", "Measures of performance", "manuscript"),
+        TripodItem("12f", "Methods of updating", "manuscript" if updated else ""),
+        TripodItem("12g", "How predictions were computed", evaluated),
+        TripodItem("13", "Class imbalance", developed, "" if made else imbalance),
+        TripodItem(
             "14",
             "Fairness",
             "subgroups" if results.subgroups else "",
             "Say which groups matter, and why.",
         ),
-        Item(
+        TripodItem(
             "15",
             "Output and thresholds",
             ("performance" if results.ranking_only else "decisions") if made else "",
             "Justify the threshold." if made else "",
         ),
-        Item(
+        TripodItem(
             "16",
             "Development against evaluation data",
             "manuscript" if made else "patients",
             differences,
         ),
-        Item("17", "Ethics", left="Name the committee, and describe consent."),
+        TripodItem("17", "Ethics", left="Name the committee, and describe consent."),
     ]
 
 
-def _openness() -> list[Item]:
+def _openness() -> list[TripodItem]:
     return [
-        Item("18a", "Funding", left="Name the funders and their part."),
-        Item("18b", "Competing interests", left="Declare them for every author."),
-        Item("18c", "Protocol", left="Say where it is, or that there was none."),
-        Item("18d", "Registration", left="Give the number, or say that there is none."),
-        Item("18e", "Data sharing", left="Say whether and how the data can be had."),
-        Item(
+        TripodItem("18a", "Funding", left="Name the funders and their part."),
+        TripodItem("18b", "Competing interests", left="Declare them for every author."),
+        TripodItem("18c", "Protocol", left="Say where it is, or that there was none."),
+        TripodItem("18d", "Registration", left="Give the number, or say that there is none."),
+        TripodItem("18e", "Data sharing", left="Say whether and how the data can be had."),
+        TripodItem(
             "18f", "Code sharing", left="Say where study.toml, which replays the run, can be had."
         ),
-        Item(
+        TripodItem(
             "19", "Patient and public involvement", left="Describe it, or say that there was none."
         ),
     ]
 
 
-def _findings(results: Results, *, updated: bool) -> list[Item]:
+def _findings(results: Results, *, updated: bool) -> list[TripodItem]:
     made, sites = results.development is not None, _by_site(results)
     groups = "" if results.subgroups else "Add key subgroups."
     centres = "If there are several centres, report how they differ."
     access = "Say where model.riskglass can be had."
     return [
-        Item("20a", "Flow of participants", "patients"),
-        Item(
+        TripodItem("20a", "Flow of participants", "patients"),
+        TripodItem(
             "20b",
             "Characteristics",
             "patients",
             "Add key dates." if results.follow_up else "Add key dates and any follow-up time.",
         ),
-        Item("20c", "Comparison with development data", "" if made else "patients"),
-        Item("21", "Participants and events", "patients"),
-        Item("22", "The full model", "model" if made else "", access if made else ""),
-        Item("23a", "Performance", "performance", groups),
-        Item(
+        TripodItem("20c", "Comparison with development data", "" if made else "patients"),
+        TripodItem("21", "Participants and events", "patients"),
+        TripodItem("22", "The full model", "model" if made else "", access if made else ""),
+        TripodItem("23a", "Performance", "performance", groups),
+        TripodItem(
             "23b",
             "Performance across centres",
             sites,
             "" if sites else centres,
         ),
-        Item("24", "Results of updating", "updating" if updated else ""),
+        TripodItem("24", "Results of updating", "updating" if updated else ""),
     ]
 
 
-def _discussion(results: Results) -> list[Item]:
+def _discussion(results: Results) -> list[TripodItem]:
     made = results.development is not None
     return [
-        Item("25", "Interpretation", left="Discuss the results, fairness and earlier studies."),
-        Item("26", "Limitations", "findings", "Add those of the design and the data."),
-        Item(
+        TripodItem(
+            "25", "Interpretation", left="Discuss the results, fairness and earlier studies."
+        ),
+        TripodItem("26", "Limitations", "findings", "Add those of the design and the data."),
+        TripodItem(
             "27a",
             "Poor or missing input",
             left="Say what users should do about it." if made else "",
         ),
-        Item(
+        TripodItem(
             "27b", "Users’ part and skill", left="Say what users must do and know." if made else ""
         ),
-        Item("27c", "Further research", left="Give the next steps."),
+        TripodItem("27c", "Further research", left="Give the next steps."),
     ]
 
 
-def items(results: Results, *, updated: bool = False) -> dict[str, list[Item]]:
+def items(results: Results, *, updated: bool = False) -> dict[str, list[TripodItem]]:
     """By part of a paper. With `updated`, the report needs a section called "updating"."""
     return {
         "Title, abstract and introduction": _opening(),

@@ -48,9 +48,9 @@ from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.spec.shape import paths_in, without_paths
-from riskglass.study.folder import write_folder
+from riskglass.study.folder import RUN_FOLDER, write_folder
 from riskglass.study.model import Model
-from riskglass.study.run import RUN_FOLDER, Run
+from riskglass.study.run import Run
 from riskglass.training.budget import search_deadline
 from riskglass.training.resampling import HeldOutPredictions, cross_validate, refit
 from riskglass.training.settings import require_named_terms, resolve

@@ -29,7 +29,7 @@ from riskglass.spec.plan import Plan
 
 REPORT_FILES = ("report.html", "report.docx", "results.json", "figures", "tables")
 VALIDATION_FOLDER = (*REPORT_FILES, "private", *CLINIC_FILES, MODEL_FILE)
-RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml")
+RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml", "equation", "points")
 
 
 class Reported(ABC):

@@ -26,12 +26,10 @@ from riskglass.spec.file import plan_text
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.spec.shape import paths_in, with_paths
-from riskglass.study.folder import VALIDATION_FOLDER, FolderContents, Reported, write_folder
+from riskglass.study.folder import RUN_FOLDER, FolderContents, Reported, write_folder
 from riskglass.study.model import Model
 from riskglass.study.simpler import as_model
 from riskglass.training.simpler.validation import Name
-
-RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml", "equation", "points")
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -7,7 +7,7 @@ App.addPanel((data) => {
   const Z = 1.959963984540054;
   const figure = el("b", { id: "interval-ends" });
   const meaning = "The study had a limited number of patients, so the risk of people with these answers is known only this closely.";
-  const given = " The interval takes the choice of predictors as given, so it is somewhat too narrow.";
+  const given = " The predictors were chosen from the same patients, so the interval may be somewhat too narrow.";
   const element = card("interval", "How sure is this risk?", el("p", {}, "95% confidence interval: ", figure), el("p", { class: "quiet" }, meaning + (selected ? given : "")));
 
   function ends(values) {

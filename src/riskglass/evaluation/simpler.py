@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskglass.core.cohort import Dataset
-from riskglass.core.observations import HeldOut, count_patients
+from riskglass.core.observations import HeldOut
 from riskglass.core.progress import Progress
 from riskglass.core.records import Estimate, Flags, Floats, Record
 from riskglass.core.sampling import of_ranking, ranks_only
-from riskglass.core.schema import SMALLEST_GROUP
 from riskglass.core.summary import Count
 from riskglass.evaluation.performance import Comparison, Performance, compare, measure
 from riskglass.execution.workers import Workers
@@ -19,6 +18,7 @@ from riskglass.model.riskmodel import RiskModel
 from riskglass.spec.plan import Plan
 from riskglass.stats.uncertainty import share
 from riskglass.training.resampling import HeldOutPredictions, instability
+from riskglass.training.simpler.predictors import has_five
 from riskglass.training.simpler.validation import Name, held_out_by, simpler_models
 from riskglass.training.splits import Split
 
@@ -106,7 +106,7 @@ def _ranges(
     """Ranges that cover every total, each with five patients on every one of the `sides`."""
 
     def enough(among: Flags) -> bool:
-        return all(count_patients(dataset.patient[among & s]) >= SMALLEST_GROUP for s in sides)
+        return all(has_five(dataset.patient[among & side]) for side in sides)
 
     low = 0
     for high in range(highest):

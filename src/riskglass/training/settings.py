@@ -84,6 +84,8 @@ def _terms(plan: Plan, schema: Schema) -> None:
     honoured = {"imputation": ("median", "complete"), "calibration": ("none",)}
     asked = {f"steps.{key}": value not in honoured.get(key, ()) for key, value in steps.items()}
     asked |= {"learners": bool(search.learners), "search.grids": bool(search.grids)}
+    asked["search.metric"] = search.metric != "log_loss"
+    asked["search.ensemble"] = search.ensemble != "stack"
     for key in (key for key, given in asked.items() if given):
         raise InputError(
             "With " + setting("terms") + " the model is fixed in advance, so this "

@@ -11,6 +11,7 @@ from scipy.special import expit
 from support.samples import developed, of_numbers, plan_for, planted, shuffled, true_risk
 
 from riskglass.core.progress import silent
+from riskglass.core.schema import Variable
 from riskglass.evaluation.simpler import develop_simpler, observed_at_totals
 from riskglass.execution.workers import Workers
 from riskglass.spec.procedure import Simpler, Steps, ThresholdRule
@@ -61,7 +62,7 @@ def test_the_equation_finds_a_bend_an_interaction_and_a_telling_gap():
     log_odds = -1.5 + 0.5 * waist**2 + waist * values[:, 3] + 1.5 * np.isnan(values[:, 1])
     model = fitted(replace(dataset, response=(rng.random(4000) < expit(log_odds)) * 1))["equation"]
     terms = model.regression.terms
-    assert {"missing(hdl)", "waist * (sex == 'male')"} <= set(terms)
+    assert {"missing(hdl)", "(waist - 95) * (sex == 'male')"} <= set(terms)
     assert error(model, values, expit(log_odds)) < 0.025
 
 
@@ -159,8 +160,12 @@ def test_any_small_table_gives_finite_risks_and_whole_points(seed, rows, missing
     ]  # fmt: skip
     outcome = np.r_[0, 1, values[2:, rng.integers(2)] > 0.5]
     values[rng.random(values.shape) < missing] = np.nan
-    new = np.r_[values, -values, np.zeros((1, 5))]
-    models = fitted(of_numbers(values, outcome))
+    new = np.r_[values, values * [-1, 1, -1, -1, -1], np.zeros((1, 5))]
+    dataset = of_numbers(values, outcome)
+    first, _, *rest = dataset.schema.predictors
+    predictors = (first, Variable(name="it's", kind="categorical", levels=("`", '"−')), *rest)
+    schema = dataset.schema.model_copy(update={"predictors": predictors})
+    models = fitted(replace(dataset, schema=schema))
     assert all(np.isfinite(model.risk(new)).all() for model in models.values())
     assert not (models["points"].score(new) % 1).any()
 

@@ -1,7 +1,7 @@
 """Choosing and fitting an equation of a few smooth terms."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -143,8 +143,21 @@ def _add_interactions(offer: _Offer, sample: Sample, chosen: Chosen) -> None:
     for partner in binary[:_MOST_PAIRED]:
         level = offer.terms[own[partner][0] - 1]
         for owner in numbers[:_MOST_PAIRED]:
-            line, *bends = (offer.add(_product(offer.terms[n - 1], level)) for n in own[owner])
+            first, *others = (offer.terms[place - 1] for place in own[owner])
+            terms = (_centred(first, predictors[owner]), *others)
+            line, *bends = (offer.add(_product(term, level)) for term in terms)
             offer.curve([own[owner][0], own[partner][0], line], bends)
+
+
+def _centred(line: _Term, predictor: Predictor) -> _Term:
+    """0 at the usual value, so that the level's own coefficient is its effect there."""
+    assert predictor.limits is not None
+    usual, name = float(np.clip(predictor.assume, *predictor.limits)), predictor.written
+    if line.text != name:
+        text = f"log({name} / {number_in_term(usual)})"
+        return replace(line, text=text, values=line.values - np.log(usual))
+    text = f"({name} {'+' if usual < 0 else '-'} {number_in_term(abs(usual))})" if usual else name
+    return replace(line, text=text, values=line.values - usual)
 
 
 def _product(term: _Term, level: _Term) -> _Term:

@@ -131,7 +131,8 @@ class Predictor:
 
 
 def has_five(patient: Ints) -> bool:
-    return count_patients(patient) >= SMALLEST_GROUP
+    """The first rows usually settle it, which spares sorting them all."""
+    return any(count_patients(rows) >= SMALLEST_GROUP for rows in (patient[:100], patient))
 
 
 def predictors_in(dataset: Dataset) -> list[Predictor]:

@@ -19,6 +19,7 @@ from support.paper import (
 from support.printed import TERMS, example_equation
 from support.reports import binary
 
+from riskglass import import_equation
 from riskglass.core.transforms import compute_columns
 from riskglass.model.equation import equation_of
 from riskglass.report.document import Document, Section
@@ -154,6 +155,22 @@ def test_a_runs_report_prints_its_own_equation_and_score():
     np.testing.assert_allclose(risks, model.risk(values), atol=1e-9)
     assert {"short_nomogram", "nomogram"} <= run.figures.keys()
     assert run.tables["points_observed"].Patients.astype(int).sum() == len(run.cohort.dataset)
+
+
+def test_an_imported_equation_is_printed_beside_its_model(tmp_path):
+    (typed := tmp_path / "equation.toml").write_text(
+        'outcome = "died"\nfollow_up = "years"\nlink = "cox"\nhorizon = 5\n'
+        "baseline_survival = 0.8\ncentre = 2.5\n[columns]\nage = { range = [30, 80] }\n"
+        '[terms]\nage = 0.05\n"age >= 65" = 0.2\n'
+    )
+    for _ in range(2):
+        import_equation(typed, out=tmp_path / "model", overwrite=True)
+    root = html.parse(tmp_path / "model/equation.html").getroot()
+    assert "1 − 0.8^exp(x − 2.5)" in root.text_content()
+    # The worked example is a patient of 61.
+    assert f"{1 - 0.8 ** np.exp(0.05 * 61 - 2.5):.1%}" in root.xpath("//td/text()")
+    assert len(root.xpath("//figure//img")) == 1
+    assert (tmp_path / "model/calculator.xlsx").is_file()
 
 
 def test_trees_and_a_points_score_have_no_equation():

@@ -13,7 +13,7 @@ def clinic_files(saved: SavedModel) -> dict[str, bytes]:
     """By name: the calculator, an equation's spreadsheet, and the card of a points score."""
     model, card = saved.risk_model, saved.card
     files = {"calculator.html": calculator_page(model, card).encode()}
-    if (equation := equation_of(model, card)) and equation.plain_link and equation.terms:
+    if (equation := equation_of(model, card)) and equation.by_hand:
         files["calculator.xlsx"] = spreadsheet(equation, card)
     if model.items:
         files["card.html"] = card_page(model, card).encode()

@@ -175,7 +175,7 @@ def _if_missing(equation: Equation, question: FormField) -> str:
 
 
 def spreadsheet(equation: Equation, card: ModelCard) -> bytes:
-    """For an equation with a plain link and at least one term."""
+    """For an equation that can be used `by_hand`."""
     model, about = equation.model, about_model(equation.model, card)
     asked = model.model_copy(update={"variables": without_outliers(model.variables, card.cohort)})
     questions = [each for each in questions_of(asked) if each.needed]

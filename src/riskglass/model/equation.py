@@ -10,12 +10,14 @@ from riskglass.core.schema import Variable
 from riskglass.core.transforms import Step, column_sources, compute_columns
 from riskglass.core.wording import percent
 from riskglass.model.card import ModelCard
-from riskglass.model.expansion import Expansion, Reading, columns_given
+from riskglass.model.expansion import Expansion, PredictorUse, columns_given
 from riskglass.model.riskmodel import RiskModel
 from riskglass.outcomes.links import Link
 
 # With more, the splines of a search would fill pages that nobody could type in.
 MOST_SPLINE_TERMS = 80
+# The most predictors that anyone would enter in a spreadsheet or read off a nomogram.
+MOST_BY_HAND = 60
 
 
 class EquationInput(Record):
@@ -97,6 +99,11 @@ class Equation(Record):
         """Whether there is one score, and the link alone makes it a risk."""
         return not self.multinomial and self.isotonic is None
 
+    @property
+    def by_hand(self) -> bool:
+        """Whether it suits a spreadsheet and a nomogram."""
+        return self.plain_link and 0 < len(self.inputs) <= MOST_BY_HAND
+
     def values(self, given: Mapping[int, Floats], terms: Sequence[EquationTerm]) -> Floats:
         """These terms, (rows, terms), for the predictors `given` by column."""
         raw = len(self.model.variables.predictors)
@@ -122,7 +129,9 @@ def equation_of(model: RiskModel, card: ModelCard | None = None) -> Equation | N
     """
     typed = tuple(card.published.terms) if card and card.published else ()
     typed = model.regression.terms if model.regression else typed
-    if model.items or not (typed or model.imputes) or (card and card.ranking_only):
+    if model.items or model.eligible is not None:
+        return None
+    if not (typed or model.imputes) or (card and card.ranking_only):
         return None
     found = _expanded(model, typed)
     if found is None:
@@ -204,7 +213,7 @@ def _inputs(found: Expansion, used: set[int]) -> Iterator[EquationInput]:
     for column, variable in model.variables.modelled:
         if column not in used:
             continue
-        own = [each for each in read if each.source == column] or [Reading(column)]
+        own = [each for each in read if each.source == column] or [PredictorUse(column)]
         # Limits that only some terms have are written in those terms.
         limits = own[0].limits if len({each.limits for each in own}) == 1 else None
         span = None if variable.levels else _span(model, column, variable)

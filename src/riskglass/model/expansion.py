@@ -18,7 +18,7 @@ _NOTHING = 1e-9
 
 
 @dataclass(frozen=True)
-class Reading:
+class PredictorUse:
     """How a column reads the predictor in column `source`.
 
     A missing value is replaced by `assume`, or is `estimated` from the other predictors.
@@ -60,12 +60,12 @@ class Expansion:
         self.intercept = model.calibrator.intercept.copy()
         self.coefficients: dict[int, Floats] = defaultdict(lambda: np.zeros(model.outputs))
         self.texts: dict[int, str] = {}
-        self._by_level: dict[Reading, Floats] = {}
+        self._by_level: dict[PredictorUse, Floats] = {}
 
     def step(self, column: int) -> Step:
         return self.graph.steps[column - self.graph.variables]
 
-    def reads(self, column: int, *, values: bool = True, flags: bool = True) -> set[Reading]:
+    def reads(self, column: int, *, values: bool = True, flags: bool = True) -> set[PredictorUse]:
         """The predictors whose `values` a column reads, or that it `flags` as missing."""
         if column in self.readings:
             return {self.readings[column]} if values else set()
@@ -87,7 +87,7 @@ class Expansion:
         if len(sources) == 1 and (levels := self.variable[source := min(sources)].levels):
             given = {source: np.r_[np.arange(len(levels)), np.nan]}
             x = columns_given(given, self.graph.variables, self.graph.steps, [column])[:, 0]
-            own = Reading(source)
+            own = PredictorUse(source)
             self._by_level[own] = self._by_level.get(own, 0) + weight * curve.at(x)
             return True
         if column in self.readings:
@@ -181,9 +181,9 @@ def _jumps(curve: Curve) -> Iterator[tuple[float, Floats]]:
         yield knot, np.where(reach > _NOTHING, jump, 0.0)
 
 
-def _readings(model: RiskModel) -> dict[int, Reading]:
+def _readings(model: RiskModel) -> dict[int, PredictorUse]:
     """Each predictor's own column, and those that only fill it in or hold it between limits."""
-    found = {column: Reading(column) for column, _ in model.variables.modelled}
+    found = {column: PredictorUse(column) for column, _ in model.variables.modelled}
     raw = len(model.variables.predictors)
     for column, step in enumerate(model.steps, start=raw):
         if column in found or not step.inputs:

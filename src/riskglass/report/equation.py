@@ -115,7 +115,7 @@ def _where_horizons_hold(model: RiskModel) -> Iterator[str]:
         return
     first, at = np.arange(1, 1000)[:, None] / 1000, np.searchsorted(curve.times, follow_up.horizons)
     printed = Link.LOGIT.risk(curve.intercepts[at] + curve.slopes[at] * Link.LOGIT.score(first))
-    holds = (np.abs(printed - curve.at(first, follow_up.horizons))[:, 1:] < 5e-4).all(axis=1)
+    holds = np.abs(printed - curve.at(first, follow_up.horizons))[:, 1:].max(1, initial=0) < 5e-4
     if holds.all():
         return
     runs = [[*places] for held, places in groupby(range(len(holds)), holds.__getitem__) if held]
@@ -180,7 +180,7 @@ def _example_value(each: EquationInput) -> float:
 
 def _example(equation: Equation) -> Iterator[Block]:
     """Nothing for a published equation that gives no idea of a number's size."""
-    if not (equation.terms and equation.plain_link):
+    if not equation.by_hand:
         return
     given = {each.column: np.array([_example_value(each)]) for each in equation.inputs}
     values: Floats = equation.values(given, equation.terms)[0]

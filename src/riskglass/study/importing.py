@@ -2,14 +2,19 @@
 
 from pathlib import Path
 
-from riskglass.calculator.page import calculator_page
+from riskglass.calculator.files import CLINIC_FILES, clinic_files
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_to_replace, staged
 from riskglass.model.named import named_model
 from riskglass.model.published import published_model
 from riskglass.model.saved import MODEL_FILE
+from riskglass.report.equation import equation_document
+from riskglass.report.page import draw, page
 from riskglass.spec.equation import read_equation
 from riskglass.study.model import Model
+
+_PRINTED = "equation.html"
+_HOLDS = (MODEL_FILE, *CLINIC_FILES, _PRINTED)
 
 
 def import_equation(
@@ -24,18 +29,22 @@ def import_equation(
         `link = "cox"` with `baseline_survival`, `horizon` and `follow_up`. Or the name of a
         model that `load` knows, such as "score2_low".
     out : path, optional
-        A folder for model.riskglass and calculator.html. It works wherever a run folder does.
+        A folder for the model file, its calculator and spreadsheet, and the printed equation. It
+        works wherever a run folder does.
     overwrite : bool, default False
         Whether to replace an earlier import in `out`.
     """
     model = _model(Path(equation))
     if out is not None:
         refuse_to_replace([equation], Path(out))
-        with staged(Path(out), overwrite=overwrite, holds=(MODEL_FILE, "calculator.html")) as draft:
+        with staged(Path(out), overwrite=overwrite, holds=_HOLDS) as draft:
             draft.mkdir()
             model.save(draft / MODEL_FILE)
-            page = calculator_page(model.risk_model, model.card)
-            (draft / "calculator.html").write_bytes(page.encode())
+            for name, content in clinic_files(model).items():
+                (draft / name).write_bytes(content)
+            if printed := equation_document(model):
+                text = page(printed, draw([*printed.figures.values()]))
+                (draft / _PRINTED).write_bytes(text.encode())
     return model
 
 

@@ -252,7 +252,7 @@ def _risk_rulers(risks: Mapping[str, Floats], totals: Floats) -> Iterator[Ruler]
 def scales_of(equation: Equation) -> Scales | None:
     """None unless there is one risk, every number has a range, and the interactions are few."""
     ranged = all(each.span or each.levels for each in equation.inputs)
-    if not (equation.plain_link and ranged and equation.terms):
+    if not (equation.by_hand and ranged):
         return None
     groups = [_traces(equation, terms) for terms in _groups(equation)]
     if any(len(own) > _MOST_CONDITIONS or not all(len(t.values) for t in own) for own in groups):

@@ -255,6 +255,7 @@ def test_a_model_that_dropped_predictors_needs_only_the_rest():
     new = visits(300, intercept=1)[["waist", "ill"]]
     found = model.validate(new, update="intercept")
     assert [each.name for each in found.external.cohorts.variables] == ["ill", "waist"]
+    assert found.private_tables["misclassified"].columns[-1] == "waist"
     assert not found.updated.monitor(visits(300, 2, intercept=1)[["waist", "ill"]]).drifted
     with pytest.raises(InputError, match="would not be a validation"):
         found.updated.validate(new[::-1])

@@ -29,7 +29,8 @@ table1_exact.csv    Table 1 with every count exact, even those under five.
 
 
 def _who(cohort: Cohort, rows: Ints, columns: tuple[str, ...] = ()) -> pd.DataFrame:
-    names = [name for name in (cohort.identifier, *columns) if name]
+    # A new cohort need not have the predictors that its model dropped.
+    names = [name for name in (cohort.identifier, *columns) if name in cohort.table.variables]
     return cohort.table.frame.iloc[rows][list(dict.fromkeys(names))].reset_index(drop=True)
 
 

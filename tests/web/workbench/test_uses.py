@@ -152,6 +152,19 @@ def test_a_file_that_cannot_be_read_is_kept_for_other_reading_options(bench):
     assert len(shown(work(client, store, 2))) == 21
 
 
+def test_a_column_of_several_values_is_matched_whole_and_its_parts_take_a_unit(bench):
+    (client, store), table = bench, patients(120)[["marker", "ill"]]
+    table["bp"] = [f"{120 + row % 40}/{70 + row % 17}" for row in range(120)]
+    add_run(store, run := riskglass.fit(table, "ill", **QUICK))
+    theirs = table.assign(bp=table.bp + "0").rename(columns={"bp": "pressure"})
+    page = client.post("/runs/1/use/score", files=as_file(theirs))
+    page = send(client, page, {"how.3": "factor", "factor.3": "0.1"})
+    send(client, send(client, page, {"column.0": "pressure"}), then="next")
+    work(client, store, 2)
+    risks = pd.read_csv(store.results_of(2) / "risks.csv").risk
+    np.testing.assert_allclose(risks, run.risk(table))
+
+
 def test_case_control_scores_are_never_called_risks(bench):
     client, store = bench
     add_run(store, fitted(sampling="case-control"))

@@ -120,19 +120,21 @@ def matches(
         if start and timed.columns[1] not in mapped:
             found[-1] = replace(found[-1], how=DATES, detail=start)
     values = _values(table, {each.column for each in found})
-    return [replace(each, values=values.get(each.column, ())) for each in found]
+    wholes = {each.variable.name: each.column for each in found if each.kind == "parts"}
+    for place, each in enumerate(found):
+        whole = each.variable.part and wholes[each.variable.part.column]
+        if_absent = f"Take it from {whole}" if whole else each.if_absent
+        found[place] = replace(each, values=values.get(each.column, ()), if_absent=if_absent)
+    return found
 
 
 def _wanted(model: SavedModel, *, outcome: bool) -> Iterator[Match]:
     predictors = model.schema.only(model.predictors).predictors
     for name in dict.fromkeys(each.part.column for each in predictors if each.part):
         whole = Variable(name=name, kind="text")
-        yield Match(whole, "parts", if_absent="Its parts have columns of their own")
+        yield Match(whole, "parts", if_absent="Not in this file")
     for each in predictors:
-        within = f"Take it from {each.part.column}" if each.part else ""
-        yield Match(
-            each, "category" if each.levels or two_codes(each) else "number", if_absent=within
-        )
+        yield Match(each, "category" if each.levels or two_codes(each) else "number")
     if not outcome:
         return
     derived = model.schema.outcome.name.casefold() in DEFINITIONS
@@ -201,8 +203,7 @@ def map_in(form: FormData, shown: Sequence[Match], *, asked_about: Sequence[str]
     mapped = {}
     for place, match in enumerate(shown):
         name = match.variable.name
-        if not (column := str(form.get(f"column.{place}", match.column))):
-            continue
+        column = str(form.get(f"column.{place}", match.column))
         how, detail = text_in(form, f"how.{place}"), ""
         typed = text_in(form, f"{how}.{place}")
         if how == DATES:
@@ -221,8 +222,11 @@ def map_in(form: FormData, shown: Sequence[Match], *, asked_about: Sequence[str]
             chosen = {v: str(form.get(match.code_field(place, v), now[v])) for v in now}
             if chosen != match.usual_meanings or name in asked_about:
                 detail = _pairs({value: level for value, level in chosen.items() if level})
-        if detail or column != match.usual:
-            mapped[name] = f"{column}:{detail}" if detail else column
+        if detail:
+            # A part of a column, such as the systolic of 120/80, goes by its own name.
+            mapped[name] = f"{column or name}:{detail}"
+        elif column not in ("", match.usual):
+            mapped[name] = column
     return mapped
 
 

@@ -52,6 +52,7 @@ def test_each_runs_measures_are_scikit_learns(run):
         "ppv": precision_score(true, called, average=None),
         "specificity": [recall_score(true != k, called != k) for k in range(3)],
         "npv": [precision_score(true != k, called != k) for k in range(3)],
+        "accuracy": [np.mean((true == k) == (called == k)) for k in range(3)],
     }
     for name, values in expected.items():
         assert found["by_run"][name][1] == pytest.approx(values)
@@ -77,6 +78,17 @@ def test_a_contrast_keeps_what_matters_and_gives_its_odds_ratio(run):
     assert term.odds_ratio.estimate == pytest.approx(np.exp(10 * fit.coefficients[1, 0]))
 
 
+def test_a_variant_has_contrasts_and_comparisons_of_its_own():
+    frame = graded().assign(heavy=lambda own: np.where(own.bmi + own.marker > 38, "yes", "no"))
+    asked = {"contrasts": {"resamples": 5}, "describe": {"columns": ["marker"]}}
+    variant = {"name": "Heavy", "outcome": "heavy", "predictors": ["age", "bmi"], **asked}
+    run = quickly(frame, predictors=["age"], validation={"folds": 3}, variants=[variant])
+    (found,), heavy = run.analyses["contrasts"].results, (frame.heavy == "yes").sum()
+    assert (found.variant, found.kept, found.events) == ("Heavy", ("bmi",), heavy)
+    (table,) = run.analyses["describe"].results.values()
+    assert table.sizes[2] == heavy
+
+
 def test_only_the_real_predictor_is_missed(run):
     found = {
         e.name: e.against_main.differences["auroc"] for e in run.analyses["one_at_a_time"].results
@@ -95,6 +107,8 @@ def test_only_the_real_predictor_is_missed(run):
         ({"screening": {"care": {"A": ["mlid"]}, "care_source": "us"}}, "Did you mean 'mild'"),
         ({"contrasts": {"events": {"All": ORDER}}}, "holds every level"),
         ({"contrasts": {"blocks": {"A": ["agee"]}}}, "Did you mean 'age'"),
+        ({"variants": [{"name": "V", "contrasts": {"events": {"A": ["x"]}}}]}, "variant 'V': 'x'"),
+        ({"variants": [{"name": "V", "describe": {"columns": ["x"]}}]}, "'V': .*no column 'x'"),
         ({"one_at_a_time": {"leave_out": False, "add": ["age"]}}, "twice in predictors"),
     ],
 )

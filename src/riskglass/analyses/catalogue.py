@@ -1,5 +1,7 @@
 """Every further analysis. To add one, write a module beside this and list it here."""
 
+from collections.abc import Sequence
+
 from riskglass.analyses import (
     added,
     as_published,
@@ -17,6 +19,7 @@ from riskglass.analyses import (
     variants,
 )
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
+from riskglass.analyses.variant_fits import Arm, blamed_on
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
@@ -59,7 +62,7 @@ _SECTIONS = (
 )  # fmt: skip
 
 
-def check_analyses(plan: Plan, cohort: Cohort) -> None:
+def check_analyses(plan: Plan, cohort: Cohort, arms: Sequence[Arm] = ()) -> None:
     for section in _SECTIONS if plan.follow_up else ():
         if getattr(plan, section):
             raise InputError(f"[{section}] is not available for a time to an event. Remove it.")
@@ -70,6 +73,10 @@ def check_analyses(plan: Plan, cohort: Cohort) -> None:
             )
     for check in _CHECKS:
         check(plan, cohort)
+    for arm in arms:
+        with blamed_on(arm.name):
+            contrasts.check(arm.plan, arm.cohort)
+            describe.check(arm.plan, arm.cohort)
 
 
 def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, AnalysisResult]:

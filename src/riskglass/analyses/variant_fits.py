@@ -152,7 +152,7 @@ class FittedArm(Arm):
 
 
 @contextmanager
-def _blamed_on(name: str) -> Iterator[None]:
+def blamed_on(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -174,7 +174,7 @@ def prepare_arms(source: Source, plan: Plan, cohort: Cohort) -> list[Arm]:
     arms, size = [], count_patients(cohort.dataset.patient)
     for variant in variants:
         for level in _levels(variant, cohort):
-            with _blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
+            with blamed_on(variant.name if level is None else f"{variant.name}: {level}"):
                 own = _plan_of(variant, level, study)
                 table = source if variant.data is None else Path(variant.data)
                 patients = prepare_cohort(table, own)
@@ -256,7 +256,7 @@ def _require_independent(without: Arm, markers: Sequence[str], cohort: Cohort) -
 def _levels(variant: Variant, cohort: Cohort) -> Sequence[str | None]:
     if variant.by is None:
         return [None]
-    with _blamed_on(variant.name):
+    with blamed_on(variant.name):
         if variant.data or variant.outcome or variant.validation:
             raise InputError("by cannot be combined with data, outcome or validation.")
         table = as_categorical(cohort.table, variant.by)
@@ -299,7 +299,7 @@ def fit_arms(arms: Sequence[Arm], workers: Workers, progress: Progress) -> tuple
     fitted = []
     for done, arm in enumerate(arms):
         progress("Fitting the variants", done, len(arms))
-        with _blamed_on(arm.name):
+        with blamed_on(arm.name):
             development = develop(arm.cohort.dataset, arm.plan, workers, arm.outers)
         fitted.append(FittedArm(**vars(arm), development=development))
         progress("Fitting the variants", done + 1, len(arms))

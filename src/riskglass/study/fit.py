@@ -169,7 +169,7 @@ def fit_plan(
     cohort = prepare_cohort(source, plan)
     require_named_terms(plan, cohort.schema)
     arms = prepare_arms(source, plan, cohort)
-    check_analyses(plan, cohort)
+    check_analyses(plan, cohort, arms)
     if folder:
         require_shareable(cohort, plan)
     progress("Reading and checking the table", 1, 1)

@@ -109,12 +109,17 @@ def test_upkeep_monitors_only_new_patients_once_and_never_learns_a_wrong_unit(re
 
 KILLED_WHILE_RETRAINING = """
 import os, signal, sys
+from riskglass.study import folder
 from riskglass.study.upkeep.retraining import retrain
 
-def progress(stage, done, total):
-    if done and sys.argv[3] in stage:
-        os.kill(os.getpid(), signal.SIGKILL)
+def kill(*arguments):
+    os.kill(os.getpid(), signal.SIGKILL)
 
+def progress(stage, done, total):
+    if done and sys.argv[3] == "fitting":
+        kill()
+
+folder.word_file = kill
 retrain(sys.argv[1], sys.argv[2], jobs=1, promote=True, progress=progress)
 """
 
@@ -124,7 +129,7 @@ retrain(sys.argv[1], sys.argv[2], jobs=1, promote=True, progress=progress)
 def test_a_kill_during_a_fit_changes_nothing_and_the_next_run_finishes(registry, tmp_path):
     export(changed()).to_csv(data := tmp_path / "export.csv", index=False)
     served = registry.current()
-    for stage in ("", "Drawing"):
+    for stage in ("fitting", "writing"):
         command = [sys.executable, "-c", KILLED_WHILE_RETRAINING, registry.folder, data, stage]
         assert subprocess.run(command).returncode == -signal.SIGKILL
         assert registry.versions() == (served,)

@@ -58,6 +58,7 @@ def test_two_centres_are_not_pooled(model):
     assert "takes three centres" in str(found.verdict)
 
 
+@pytest.mark.slow
 def test_a_fit_speaks_of_a_new_centre_only_if_it_held_centres_out():
     table = centres([120] * 4)
     by_site = riskglass.fit(table, "ill", validation={"scheme": "site", "folds": 3}, **QUICK)

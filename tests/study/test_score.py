@@ -81,6 +81,7 @@ def test_points_get_the_observed_risk_at_each_total_and_no_calibration(sign):
     assert list(found.private_tables["points"]) == ["line", "outcome", "called", "points"]
 
 
+@pytest.mark.slow
 def test_true_risks_of_a_censored_event_are_calibrated_and_their_totals_unbiased():
     table = simulated(3000)
     table = table.assign(

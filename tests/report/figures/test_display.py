@@ -18,7 +18,7 @@ from riskglass.analyses import screening
 from riskglass.analyses.figures import roc_curves
 from riskglass.monitor.report import largest_shifts
 from riskglass.report.figures.display import NARROW, Display
-from riskglass.report.figures.forest import ForestRow, auroc_forest
+from riskglass.report.figures.forest import ForestAxis, ForestRow, auroc_forest, forest_plot
 from riskglass.report.figures.labels import fitted, name_columns
 
 NAMES = [LONG, "W" * 70, "血清肌酐浓度" * 8, "MAXIMUM WAIST MEASUREMENT AT THE MIDWAY MARK", "age"]
@@ -115,9 +115,11 @@ def of_further_analyses():
     generator, curve = np.random.default_rng(0), binary().results.curves.classes[0].roc
     table = pd.DataFrame(generator.uniform(-1, 1, (5, 5)), NAMES, NAMES)
     entries = [ForestRow(name, estimate(0.7712, 0.7701, 0.7723), strong=True) for name in NAMES]
+    new = ForestRow(LONG, estimate(0.8, 0.003, 210), bar=True)
     shares = dict.fromkeys(["Sensitivity", "Specificity", "PPV", "NPV"], generator.random((4, 5)))
     return [
         auroc_forest("forest", "", "", [ForestRow(LONG), *entries, ForestRow("few", remark=LONG)]),
+        forest_plot("ratios", "", "", [*entries, new], ForestAxis("Ratio", 1.0, log=True)),
         loadings.loadings("loadings", "", "", table),
         loadings.curve_shapes("shapes", LONG, [0, 30, 60], np.ones(3), np.eye(3), np.ones(3) / 3),
         largest_shifts([*zip(NAMES, range(5), ["drift", "small", *["steady"] * 3], strict=True)]),

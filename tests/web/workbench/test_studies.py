@@ -90,11 +90,10 @@ def user(chromium, server, tmp_path):
         yield User(page, tmp_path)
 
 
-def test_a_survey_with_criteria_gaps_sites_a_marker_and_a_sensitivity(user):
+def test_a_fixed_regression_with_criteria_a_prevalence_sites_a_marker_and_a_sensitivity(user):
     rng, patients = np.random.default_rng(0), clinic(260).drop(columns="sex")
     patients.loc[::9, "bmi"] = np.nan
-    centre, factor = rng.choice(["north", "south", "west"], 260), rng.uniform(1, 3, 260).round(2)
-    user.upload(patients.assign(centre=centre, factor=factor))
+    user.upload(patients.assign(centre=rng.choice(["north", "south", "west"], 260)))
     user.press("Next: the outcome")
     user.pick("outcome", "ill")
     user.press("Next: the design")
@@ -105,7 +104,8 @@ def test_a_survey_with_criteria_gaps_sites_a_marker_and_a_sensitivity(user):
     user.field("never").check()
     user.field("former").check()
     user.open("How the patients were sampled")
-    user.field("Sampling weight").select_option("factor")
+    user.field("Patients were chosen").select_option("case-control")
+    user.field("Prevalence in the population").fill("5")
     user.open("Missing values")
     user.field("Method for missing").select_option(label="The median alone")
     user.open("how the model is tested")
@@ -116,15 +116,17 @@ def test_a_survey_with_criteria_gaps_sites_a_marker_and_a_sensitivity(user):
     user.field("Sensitivity, in %").fill("90")
     user.open("Added markers")
     user.page.locator("[name=added][value=marker]").check()
+    user.open("A regression fixed in advance")
+    user.field("Its terms").fill("age + log(bmi) + marker")
     user.press("Next: review")
-    user.field("smoking").uncheck()
+    assert user.page.locator("[name=used]:enabled").count() == 0
     said = user.page.inner_text(".statement")
     for words in ("3 predictors", "“age” is at least 35", "each site", "sensitivity of 90%"):
         assert words in said
     study = """
         outcome = "ill"
-        exclude = ["smoking"]
-        weight = "factor"
+        terms = "age + log(bmi) + marker"
+        prevalence = 0.05
         site = "centre"
         added = ["marker"]
         eligibility = [
@@ -134,12 +136,13 @@ def test_a_survey_with_criteria_gaps_sites_a_marker_and_a_sensitivity(user):
         validation.scheme = "site"
         threshold = { rule = "sensitivity", value = 0.9 }
     """
-    assert "north" in user.build(study, "logistic")
+    assert "north" in user.build(study)
 
 
-def test_a_time_to_an_event_with_a_long_table_joined_and_validation_by_time(user):
+def test_a_time_to_an_event_with_weights_a_long_table_joined_and_validation_by_time(user):
     patients, labs = long_labs(simulated(240).drop(columns=["noise", "score"]))
-    user.upload(patients.assign(entry=2010 + np.arange(240) % 10))
+    factor = np.random.default_rng(1).uniform(1, 3, 240).round(2)
+    user.upload(patients.assign(entry=2010 + np.arange(240) % 10, factor=factor))
     user.press("Join files or rows")
     user.page.locator("[name=id]").select_option("patient_id")
     user.upload(labs, "labs.csv", "A further file")
@@ -159,7 +162,11 @@ def test_a_time_to_an_event_with_a_long_table_joined_and_validation_by_time(user
     user.field("Test the model by").select_option("time")
     user.field("Share held out").fill("40")
     user.field("Date or year of entry").select_option("entry")
+    user.open("How the patients were sampled")
+    user.field("Sampling weight").select_option("factor")
     user.press("Next: review")
+    user.field("sodium").uncheck()
+    assert "It will use 2 predictors" in user.page.inner_text(".statement")
     study = """
         outcome = "status"
         event = "relapse"
@@ -169,6 +176,8 @@ def test_a_time_to_an_event_with_a_long_table_joined_and_validation_by_time(user
         id = "patient_id"
         index_date = "admitted"
         time = "entry"
+        weight = "factor"
+        exclude = ["sodium"]
         validation = { scheme = "time", holdout = 0.4 }
         [join.labs]
         data = "labs.csv"
@@ -208,23 +217,6 @@ def test_grades_in_a_redcap_export_with_its_dictionary(user):
         redcap.dictionary = "dictionary.csv"
     """
     assert "Swollen" in user.build(study, "ordinal")
-
-
-def test_a_case_control_study_with_a_regression_fixed_in_advance(user):
-    user.upload(clinic(150))
-    user.press("2 Outcome")
-    user.pick("outcome", "ill")
-    user.press("Next: the design")
-    user.open("How the patients were sampled")
-    user.field("Patients were chosen").select_option("case-control")
-    user.field("Prevalence in the population").fill("5")
-    user.open("A regression fixed in advance")
-    user.field("Its terms").fill("age + log(bmi)")
-    user.press("Next: review")
-    assert "5% have the event" in user.page.inner_text(".statement")
-    assert user.page.locator("[name=used]:enabled").count() == 0
-    study = 'outcome = "ill"\nprevalence = 0.05\nterms = "age + log(bmi)"'
-    assert "log(bmi)" in user.build(study)
 
 
 def test_a_published_equation_is_typed_in_then_scores_and_is_validated(user):

@@ -3,6 +3,8 @@
 Its model must be the one that `riskglass fit` makes from a study file written by hand.
 """
 
+import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -25,8 +27,8 @@ def server(tmp_path_factory):
 
 
 class User:
-    def __init__(self, page, folder):
-        self.page, self.folder = page, folder
+    def __init__(self, page, folder, client):
+        self.page, self.folder, self.client = page, folder, client
 
     def field(self, label):
         return self.page.get_by_label(label).locator("visible=true").last
@@ -52,6 +54,16 @@ class User:
     def open(self, title):
         self.page.locator("summary", has_text=title).click()
 
+    def come_back_later(self):
+        """Drawing the progress bar would take as much CPU as the run."""
+        address = self.page.url
+        self.page.goto("about:blank")
+        for _ in range(1200):
+            if self.client.get(f"{address}/progress").status_code == 204:
+                break
+            time.sleep(0.5)
+        self.page.goto(address)
+
     def download(self, words, name):
         with self.page.expect_download() as saved:
             self.page.get_by_role("link", name=words).click()
@@ -67,7 +79,8 @@ class User:
             self.page.locator(f"[name=learner][value={learner}]").check()
         self.press("Build the model")
         self.page.get_by_text("Running for").wait_for()
-        self.page.locator(".verdict, .alert, .copyable").wait_for()
+        self.come_back_later()
+        assert self.page.locator(".verdict").count(), self.page.inner_text("main")
         built = riskglass.load(self.download("To score, validate or serve", "model.riskglass"))
         (self.folder / "study.toml").write_text(f'data = "patients.csv"\n{study}')
         learners = learner and [learner]
@@ -87,7 +100,7 @@ def user(chromium, server, tmp_path):
         page.set_default_timeout(180_000)
         page.goto(server.link)
         page.locator(".drop").wait_for()
-        yield User(page, tmp_path)
+        yield User(page, tmp_path, server.client)
 
 
 def test_a_fixed_regression_with_criteria_a_prevalence_sites_a_marker_and_a_sensitivity(user):
@@ -232,19 +245,23 @@ def test_a_published_equation_is_typed_in_then_scores_and_is_validated(user):
     user.press("Next: describe its columns")
     user.field("Values of a category").fill("female; male")
     user.press("Import the model")
-    user.page.locator(".verdict").wait_for()
+    user.come_back_later()
     model, patients = user.page.url, clinic(150)
     patients.to_csv(user.folder / "ours.csv", index=False)
 
     user.field("The other file").set_input_files(user.folder / "ours.csv")
     user.press("Give each patient a risk")
+    user.press("Score the patients")
+    user.come_back_later()
     risks = pd.read_csv(user.download("Download the risks", "risks.csv")).risk
     by_hand = expit(-1.2 + 0.04 * (patients.age - 55) + 0.5 * (patients.sex == "male"))
     np.testing.assert_allclose(risks, by_hand, atol=1e-12)
 
     user.page.goto(model)
     user.field("The other file").set_input_files(user.folder / "ours.csv")
+    user.press("Validate the model on them")
     user.press("Validate the model")
+    user.come_back_later()
     user.press("Read the report", "link")
     assert "AUROC" in user.page.inner_text("body")
 

@@ -19,7 +19,9 @@ _DOTTED = re.compile(
     rf"(?<![\w./-])riskglass\.((?:\w+\.)*\w+)(?![\w/-])|`((?:{PACKAGES})(?:\.\w+)+)[`(]"
 )
 _IMPORTED = re.compile(r"from riskglass\.([\w.]+) import ([\w, ]+)")
-_FILES = (".html", ".toml", ".json", ".docx", ".riskglass", ".py", ".csv", ".md", ".js", ".css")
+_FILES = (
+    ".html", ".xlsx", ".toml", ".json", ".docx", ".riskglass", ".py", ".csv", ".md", ".js", ".css",
+)  # fmt: skip
 # Programs that follow the first manual use these.
 PROMISED = (
     "InputError", "Model", "ModelFileError", "RiskClassifier", "RiskglassWarning", "Run", "derive",

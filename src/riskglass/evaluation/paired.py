@@ -27,7 +27,8 @@ def paired_differences(first: HeldOut, second: HeldOut) -> dict[str, Estimate]:
         replace(each, patient=coarser.patient[np.searchsorted(coarser.row, each.row)])
         for each in (first, second)
     )
-    if np.array_equal(*(np.unique([each.row, each.fold], axis=1) for each in (first, second))):
+    ours, theirs = (np.unique([each.row, each.fold], axis=1) for each in (first, second))
+    if np.array_equal(ours, theirs):
         return compare(first, second).differences
     return _across_folds(first, second)
 

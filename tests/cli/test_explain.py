@@ -182,3 +182,12 @@ def test_a_model_with_no_stored_correlations_takes_them_from_the_background(opti
     found = model.explain(PATIENTS[:2], PATIENTS.assign(pulse=PATIENTS.waist - 20), **options)
     assert ("waist + pulse" in found.values) == ("groups" in options)
     assert found.additivity_error < 1e-9
+
+
+def test_a_recalibrated_model_has_the_correlations_of_its_new_cohort():
+    others = ward(150, seed=3)
+    others["pulse"] = others.waist.round() - 20
+    model = ward_run().validate(others, update="intercept").updated
+    assert "waist + pulse" in model.explain(PATIENTS[:2], groups="auto").values
+    with pytest.raises(InputError, match="named lists"):
+        model.explain(PATIENTS[:2], groups={"size": "waist"})

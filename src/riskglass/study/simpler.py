@@ -11,6 +11,7 @@ from riskglass.core.records import Floats
 from riskglass.evaluation.findings import performance_findings
 from riskglass.evaluation.simpler import SimplerModel, observed_at_totals
 from riskglass.explain.background import RISK_TOLERANCE, composite_background
+from riskglass.explain.copula import cohort_copula
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.saved import SavedModel
 from riskglass.monitor.reference import reference_of
@@ -35,6 +36,7 @@ def as_model(simpler: SimplerModel, full: SavedModel, dataset: Dataset, *, seed:
         "title": card.title and f"{card.title}: {'points score' if model.items else 'equation'}",
         "validated": simpler.result.validated,
         "findings": gravest_first(findings),
+        "copula": cohort_copula(model, dataset),
         "reference": reference_of(model, dataset, risk=risk, held_out=simpler.held_out),
         "totals": observed_at_totals(model, dataset),
     }

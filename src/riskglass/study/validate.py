@@ -48,6 +48,7 @@ from riskglass.evaluation.sample_size import validation_size, validation_size_fi
 from riskglass.evaluation.simpler import observed_at_totals
 from riskglass.execution.software import versions
 from riskglass.explain.background import composite_background
+from riskglass.explain.copula import cohort_copula
 from riskglass.explain.interpretation import explain_cohort
 from riskglass.model.card import ModelCard
 from riskglass.model.saved import SavedModel
@@ -128,6 +129,7 @@ def updated_model(
         "versions": card.versions | {"riskglass": versions()["riskglass"]},
         "fingerprint": fingerprint(dataset),
         "totals": observed_at_totals(risk_model, dataset),
+        "copula": cohort_copula(risk_model, dataset),
         "reference": reference_of(
             risk_model, dataset, risk=risk, held_out=found.held_out, explanation=explanation
         ),

@@ -36,7 +36,7 @@ def text_of(model=MODEL, **card):
         (
             RiskModel,
             "variables steps members weights calibrator prevalence threshold background dropped "
-            "incidence assumed marginal regression items",
+            "incidence assumed eligible marginal regression items",
         ),
         (IncidenceCurve, "times intercepts slopes anchor"),
     ],

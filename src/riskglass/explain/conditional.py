@@ -73,7 +73,7 @@ class ConditionalGame:
         self._nobody = predict(self.background.values).reshape(2 * pairs, _DRAWS, -1).mean(axis=1)
 
     def seconds_per_patient(self) -> float:
-        return _SECONDS_A_CELL * self._start.size * len(self._players)
+        return float(_SECONDS_A_CELL * self._start.size * len(self._players))
 
     def solve(self, patients: Floats) -> Solution:
         values, variances = np.zeros((2, *patients.shape, self._nobody.shape[1]))

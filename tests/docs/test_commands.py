@@ -23,7 +23,7 @@ from typer.testing import CliRunner
 from riskglass.cli.app import app
 from riskglass.spec.file import make_plan
 
-REFERENCE = "docs/commands.md"
+REFERENCE = "docs/reference/commands.md"
 OPTION = r"--[a-z][a-z-]*"
 
 

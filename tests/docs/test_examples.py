@@ -42,7 +42,7 @@ ONLY_PARSED = {
     # Run by hand, for the figures on that page. Their scripts and options are checked below.
     r"(python3 -m venv peers|(peers/bin/)?pip install|python benchmarks/)": "docs/benchmarks.md",
 }
-TUTORIALS = ("docs/tutorial.md", "docs/tutorial-follow-up.md")
+TUTORIALS = ("docs/tutorials/first-model.md", "docs/tutorials/follow-up.md")
 RISK_MAP = "docs/studies/mets-riskmap.md"
 EXAMPLES = ("shell", "python", "toml")
 

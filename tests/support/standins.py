@@ -89,21 +89,21 @@ def _in_several_files(folder):
 def write_table_for(page, path):
     """The patients.csv of a page whose study.toml describes a table of its own."""
     frame = patients(outcome="mets")
-    if page == "docs/reading.md":
+    if page == "docs/guides/reading.md":
         frame["history"] = np.random.default_rng(0).choice(["1", "2", "1,2", "2,3"], len(frame))
         text = frame.rename(columns={"waist": "f6"}).to_csv(index=False, sep=";", decimal=",")
         path.write_text(f"건강검진\n\n{text}", encoding="cp949")
         return
-    if page == "docs/shapes.md":
+    if page == "docs/guides/shapes.md":
         frame = _in_several_files(path.parent)
-    elif page == "docs/ordered-outcomes.md":
+    elif page == "docs/guides/ordered-outcomes.md":
         frame["adherence"] = np.random.default_rng(0).choice(["low", "medium", "high"], len(frame))
-    elif page == "docs/clinical.md":
+    elif page == "docs/reference/clinical.md":
         frame = _coded(frame)
-    elif page == "docs/study-file.md":
+    elif page == "docs/reference/study-file.md":
         frame = frame.rename(columns={"mets": "diabetes"})
         frame["diabetes"] = frame.diabetes.map({"yes": "pos", "no": "neg"})
         frame["mets"] = patients(seed=5).diabetes
-    elif page == "docs/calculator.md":
+    elif page == "docs/guides/calculator.md":
         frame["raised_hba1c"] = patients(seed=5).diabetes
     frame.to_csv(path, index=False)

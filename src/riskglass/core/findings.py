@@ -22,7 +22,7 @@ class Finding(Record):
     """One thing that the researcher should know.
 
     Findings are shared with the report, so a message gives counts and never an identifier.
-    `code` is permanent and has an entry in docs/findings.md. `domain` is PROBAST+AI's.
+    `code` is permanent and has an entry in docs/reference/findings.md. `domain` is PROBAST+AI's.
     `remedy_parts` stores a remedy that names settings, so that it can be worded again when read.
     """
 

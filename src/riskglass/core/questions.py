@@ -38,7 +38,7 @@ def _named(settings: dict[str, Any], section: str = "") -> Iterator[str]:
 class Question(Record):
     """One question, with every column that it concerns.
 
-    `code` is permanent and has an entry in docs/findings.md. `parts` says what each column seems
+    `code` is permanent and is listed in the manual. `parts` says what each column seems
     to be, such as "follow-up" or "weight". `examples` quotes patients' IDs, so no file may hold it.
     """
 

@@ -3,7 +3,6 @@
 import tomllib
 from collections.abc import Collection, Mapping
 from copy import deepcopy
-from functools import reduce
 from hashlib import sha256
 from typing import Any, Self
 
@@ -87,12 +86,8 @@ class Choices(Record):
     def filled(self, form: FormData, *groups: ControlGroup) -> Self:
         """After these generated forms. An answer that they have changed is no longer listed."""
         settings = with_form(self.settings, form, *groups)
-        kept = (
-            each
-            for each in self.answers
-            if all(reduce(lambda part, key: (part or {}).get(key), path, settings) == value
-                   for path, value in _leaves(each.settings))
-        )  # fmt: skip
+        standing = _leaves(settings)
+        kept = [it for it in self.answers if all(each in standing for each in _leaves(it.settings))]
         return self.but(settings=settings, answers=tuple(kept))
 
     def answered(self, answer: Answer, typed: str = "") -> Self:

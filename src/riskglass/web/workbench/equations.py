@@ -96,7 +96,8 @@ def _uploaded(file: UploadFile) -> Tree:
 
 def _with_columns(typed: Tree) -> Tree:
     """With a row for each column that the terms use."""
-    described, names = {each["name"]: each for each in typed.get("columns", ())}, []
+    described = {each["name"]: each for each in typed.get("columns", ())}
+    names: list[str] = []
     for _, term in TERMS.entries(typed):
         try:
             names += Term(term.get("name", "")).names

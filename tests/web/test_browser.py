@@ -44,6 +44,7 @@ def test_from_upload_to_report_to_calculator_to_service(chromium, tmp_path, monk
         page.get_by_role("radio", name="case").check()
         press("Next: the design")
         press("Next: review")
+        press("Yes, this is a cohort")
         assert not page.get_by_role("checkbox", name="treated").is_checked()
         ticked = page.locator("[name=used]:checked")
         page.get_by_role("button", name="Untick all").click()

@@ -1,9 +1,30 @@
 """Turn a patient table into a calibrated, validated and explained risk model.
 
-run = riskglass.fit("patients.csv", outcome="mets", out="results")
-model = riskglass.load("results/model.riskglass")
-model.risk(new_patients)
-model.explain(new_patients).values
+Risks run from 0 to 1. The examples continue from that of `fit`, in the folder that
+`riskglass demo --tables --out practice` writes. Shared parameters:
+
+Parameters
+----------
+data : DataFrame, path or dict
+    The patients. A dict names several tables to join. For a model, it may instead hold
+    one patient's values (None is missing), or lists of values.
+map, background_map : dict
+    Another name, unit or coding for a column: `{"waist": "WC:in", "sex":
+    "S:1=male,2=female"}`.
+reading : riskglass.spec.data.Reading
+    The file's form, such as `Reading(sheet="Visits")`.
+background : DataFrame or path
+    The patients to compare with. By default, the model's stored summary of its own.
+level : str
+    One class of the outcome.
+out, folder, path : path
+    Where to write. Earlier results are replaced only with `overwrite=True`.
+jobs : int
+    The number of processor cores.
+scheduler : str
+    A Dask cluster's address. The patients' values are sent there.
+progress : function
+    Called with the stage, the steps done and their total.
 """
 
 from importlib import import_module

@@ -58,7 +58,7 @@ def test_unused_columns_do_not_reach_the_verdict():
 
 
 def test_a_wide_table_is_told_by_reason_and_only_used_cells_count():
-    results = wide().results
+    results = wide().evaluation
     left_out = sum(change.cells is None for change in results.changes)
     rows = [row.texts for row in sections.findings(results).blocks[-1].rows]
     assert [row[1] for row in rows] == [f"{left_out} columns left out", "2 cells changed"]

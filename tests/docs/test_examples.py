@@ -59,7 +59,8 @@ def has_something_to_run(block):
 
 def test_every_block_is_an_example_or_says_that_it_is_not():
     languages = {block.language for page in PAGES for block in blocks(page)}
-    assert languages <= {*EXAMPLES, "text", "json", "yaml"}
+    # Blocks of pycon are docstrings' examples, which run as doctests.
+    assert languages <= {*EXAMPLES, "pycon", "text", "json", "yaml"}
     assert {words[0] for words in filter(is_run, shown_commands())} <= {"riskglass", "cd", "curl"}
 
 

@@ -1,10 +1,12 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.models import random_model, random_patients, random_schema, random_trees
 
-from riskglass.model import riskmodel
+from riskglass.model import riskmodel, sums
 from riskglass.model.kernel import BLOCK, FEW_ROWS
 from riskglass.model.parts import LEAF, Curve, Trees, affine
 
@@ -37,6 +39,24 @@ def grown(rows, *, seed=0, **shape):
 def test_total_is_the_sum_of_the_leaves_reached_to_the_last_bit(seed, rows, depth, outputs):
     trees, columns = grown(rows, seed=seed, count=4, depth=depth, outputs=outputs)
     assert np.array_equal(trees.total(columns), by_hand(trees, columns, trees.starts))
+
+
+@given(seed=st.integers(0, 999), rows=st.sampled_from([0, 1, 10, 60]), outputs=st.integers(1, 3))
+def test_numpy_and_the_compiled_kernels_agree_to_the_last_bit(seed, rows, outputs):
+    trees, columns = grown(60, seed=seed, count=20, depth=seed % 7, outputs=outputs)
+    rng, pieces = np.random.default_rng(seed), seed % 5 + 1
+    curve = Curve(
+        column=0,
+        breaks=np.sort(rng.normal(size=pieces - 1)),
+        origins=rng.normal(size=pieces),
+        coefficients=rng.normal(size=(pieces, seed % 4 + 1, outputs)),
+    )
+    x = np.concatenate([rng.normal(size=rows), curve.breaks, [np.nan, 1e200]])
+    found = []
+    for compiled in (False, True):
+        with patch.object(sums, "_worth_compiling", return_value=compiled):
+            found.append((trees.total(columns[:rows]), curve.at(x)))
+    np.testing.assert_equal(*found)
 
 
 def test_rows_reach_the_foot_of_a_very_deep_tree():

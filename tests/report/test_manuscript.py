@@ -10,7 +10,7 @@ from riskglass.spec.procedure import Search, Steps, ValidationSettings
 
 
 def written(rows=(), **sections):
-    results = binary().results
+    results = binary().evaluation
     plan = results.development.plan.model_copy(update=sections)
     changed = {"plan": plan, "leaderboard": (*results.development.leaderboard, *rows)}
     development = results.development.model_copy(update=changed)
@@ -78,15 +78,15 @@ def test_methods_give_the_version_seed_and_fingerprint():
 
 
 def test_results_quote_the_run():
-    text, auroc = text_of(results_text(binary().results)), binary().validated["auroc"]
+    text, auroc = text_of(results_text(binary().evaluation)), binary().validated["auroc"]
     assert "Of 400 rows, we excluded 8 (Outcome missing: 8), leaving 392 patients." in text
     assert f"validated AUROC was {number(auroc.estimate)} (95% CI {number(auroc.low)} to" in text
-    assert "averaged over the levels" in text_of(results_text(multiclass().results))
-    assert "not shown to be better than chance" in text_of(results_text(noise().results))
-    assert "sensitivity" not in text_of(results_text(noise().results))
+    assert "averaged over the levels" in text_of(results_text(multiclass().evaluation))
+    assert "not shown to be better than chance" in text_of(results_text(noise().evaluation))
+    assert "sensitivity" not in text_of(results_text(noise().evaluation))
 
 
 def test_a_holdout_says_how_many_it_tested():
     run = quickly(clinic(300), validation={"scheme": "holdout"})
-    assert "Validation used 90 rows" in text_of(results_text(run.results))
+    assert "Validation used 90 rows" in text_of(results_text(run.evaluation))
     assert "judged on 90 held-out patients" in str(run.verdict)

@@ -13,7 +13,7 @@ def results():
     frame["ill"] = ["no", "yes"] * 100
     frame.loc[[*range(0, 20, 2), *range(1, 80, 2)], "often"] = np.nan
     frame.loc[[100, 102], "seldom"] = np.nan
-    return quick_fit(frame, "ill").results
+    return quick_fit(frame, "ill").evaluation
 
 
 def test_the_table_and_figure_count_gaps_by_outcome_and_hide_small_cells(results):

@@ -14,7 +14,7 @@ def statuses(results, **options):
 
 @pytest.mark.parametrize("made", [True, False])
 def test_all_52_items_are_there_in_order(made):
-    results = binary().results
+    results = binary().evaluation
     results = results if made else results.model_copy(update={"development": None})
     assert list(statuses(results)) == NUMBERS
     assert len(NUMBERS) == 52
@@ -30,14 +30,14 @@ def test_every_reported_item_links_to_a_section_of_the_report():
 
 
 def test_what_no_table_can_tell_is_left_to_the_author():
-    found = statuses(binary().results)
+    found = statuses(binary().evaluation)
     assert {found[n] for n in ("5a", "5b", "8c", "17", "18a", "23b")} == {"Author to supply"}
     assert {found[n] for n in ("12f", "12g", "20c", "24")} == {"Not applicable"}
 
 
 @pytest.mark.parametrize("made", [True, False])
 def test_items_13_and_16_apply_to_development_and_to_evaluation(made):
-    results = binary().results
+    results = binary().evaluation
     found = statuses(results if made else results.model_copy(update={"development": None}))
     assert "Not applicable" not in (found["13"], found["16"])
 

@@ -12,7 +12,7 @@ from riskglass.report.verdict import against, grade, verdict
 
 
 def judged(findings=(), subgroups=(), **measures):
-    results = binary().results
+    results = binary().evaluation
     changed = {"performance": with_measures(results.performance, **measures), "findings": findings}
     return verdict(results.model_copy(update=changed | {"subgroups": subgroups}))
 
@@ -75,7 +75,7 @@ def test_a_serious_finding_is_a_worry_whatever_the_score():
 
 
 def test_a_subgroup_that_the_model_fails_is_a_worry():
-    results = binary().results
+    results = binary().evaluation
     grouping = results.subgroups[0]
     faults = {
         "sensitivity": estimate(0.1, 0.05, 0.2),

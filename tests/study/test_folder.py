@@ -64,13 +64,13 @@ def test_the_page_the_json_and_the_model_have_the_same_findings(folder):
 
 def test_two_identical_runs_give_the_same_json():
     first, second = noise(), noise.__wrapped__()
-    assert results_json(first.results, first.verdict) == results_json(
-        second.results, second.verdict
+    assert results_json(first.evaluation, first.verdict) == results_json(
+        second.evaluation, second.verdict
     )
 
 
 def test_a_multiclass_run_has_no_event():
-    results = strictly(results_json(multiclass().results, multiclass().verdict))
+    results = strictly(results_json(multiclass().evaluation, multiclass().verdict))
     assert results["outcome"]["event"] is results["cohort"]["events"] is None
     assert set(results["performance"]["by_class"]) == {"mild", "moderate", "severe"}
 

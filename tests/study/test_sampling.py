@@ -230,7 +230,7 @@ def test_without_a_prevalence_the_report_judges_only_the_ranking(ranking):
         assert "only this ranking can be judged" in each.verdict.headline
         assert not {"calibration", "decision", "nomogram"} & each.figures.keys()
         assert not re.search(r"a risk of \d|threshold of \d|predictive value", repr(each.report))
-        written = results_json(each.results, each.verdict).decode()
+        written = results_json(each.evaluation, each.verdict).decode()
         assert '"ppv"' not in written
         assert json.loads(written)["ranking_only"]
 

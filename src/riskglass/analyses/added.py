@@ -9,7 +9,7 @@ from riskglass.report import added_value as report
 
 
 def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
-    plan, results = primary.plan, primary.results
+    plan, results = primary.plan, primary.evaluation
     if not plan.added:
         return None
     markers = markers_in(plan, primary.cohort)

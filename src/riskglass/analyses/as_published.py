@@ -195,4 +195,4 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     if primary.plan.as_published is None:
         return None
     found = as_published(primary.cohort.dataset, primary.plan, primary.plan.as_published, workers)
-    return AnalysisResult(as_published_section(primary.results, found), found)
+    return AnalysisResult(as_published_section(primary.evaluation, found), found)

@@ -81,7 +81,7 @@ def check_analyses(plan: Plan, cohort: Cohort, arms: Sequence[Arm] = ()) -> None
 
 def run_analyses(primary: PrimaryAnalysis, workers: Workers) -> dict[str, AnalysisResult]:
     """What the plan asks for, by the name of its section."""
-    if primary.results.ranking_only:
+    if primary.evaluation.ranking_only:
         return {}
     # The others count responses, so they would take censored patients as free of the event.
     asked = (added.analyse,) if primary.plan.follow_up else _ANALYSES

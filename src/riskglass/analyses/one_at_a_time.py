@@ -29,7 +29,7 @@ def _row(each: VariantResult) -> Row:
 def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None:
     if primary.plan.one_at_a_time is None:
         return None
-    auroc = measured("auroc", primary.results.performance.measures["auroc"], fine=True)
+    auroc = measured("auroc", primary.evaluation.performance.measures["auroc"], fine=True)
     rows = [Row(["Main model", auroc, "", "", ""], "strong")]
     found: list[VariantResult] = []
     for group in (LEFT_OUT, ADDED_IN):

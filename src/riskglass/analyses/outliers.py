@@ -19,7 +19,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     if deviations is None:
         return None
     training = learn_design(dataset, primary.plan.steps).training(dataset)
-    development = primary.results.development
+    development = primary.evaluation.development
     if development and (selection := development.members[0].selection):
         kept = tuple(each for each in training.features if each.name in selection.kept)
         training = replace(training, features=kept)
@@ -33,7 +33,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
         f"A training row was left out if one of the model’s numbers lay more than {deviations:g} "
         f"standard deviations from its mean. For the final model that was {shown} of "
         f"{len(dataset):,} rows"
-        + (f", because of {listed(primary.results.titles(names))}" if names else "")
+        + (f", because of {listed(primary.evaluation.titles(names))}" if names else "")
         + ". No held-out row was left out: new patients have such values too."
     )
     lines = primary.cohort.table.frame.loc[rows, names].reset_index(

@@ -29,7 +29,7 @@ class PrimaryAnalysis:
     cohort: Cohort
     development: Development
     explanation: Explanation
-    results: Results
+    evaluation: Results
     variants: tuple[FittedArm, ...]
 
 

@@ -274,7 +274,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
             blocks += class_blocks(name, development)
             both = (roc(drawn), confusion(development.performance))
             blocks += (replace(each, name=f"{name}_{each.name}") for each in both)
-        blocks.append(averages_block(name, drawn or primary.results.curves))
+        blocks.append(averages_block(name, drawn or primary.evaluation.curves))
         own, results[title] = _one_grouping(name, outcome, development, asked)
         blocks += own
     mistakes = _mistakes(primary.cohort, primary.development.held_out)

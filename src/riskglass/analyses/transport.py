@@ -123,7 +123,7 @@ def reweighted(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | N
             f"{counted(units.degrees_of_freedom, 'degree')} of freedom. The folds did not keep "
             "sampling units whole."
         )
-    if primary.results.bootstrapped:
+    if primary.evaluation.bootstrapped:
         note += " All figures here are out-of-bag."
     columns = {"In the sample": found.sample, "Weighted": found.weighted}
     blocks: list[Block] = [

@@ -194,7 +194,7 @@ def analyse(primary: PrimaryAnalysis, workers: Workers) -> AnalysisResult | None
     if any(each.calibration for each in found):
         calibration = calibration_of(primary.development.held_out, seed=primary.plan.seed)
         main = main.model_copy(update={"calibration": calibration})
-    return AnalysisResult(variants_section(primary.results, main, found), found)
+    return AnalysisResult(variants_section(primary.evaluation, main, found), found)
 
 
 def _described(name: str, group: str, cohort: Cohort, development: Development) -> VariantResult:
@@ -244,7 +244,7 @@ def variant_risks(arms: Sequence[FittedArm]) -> dict[str, pd.DataFrame]:
 
 
 def result_of(primary: PrimaryAnalysis, arm: FittedArm) -> VariantResult:
-    known = {(finding.code, finding.columns) for finding in primary.results.findings}
+    known = {(finding.code, finding.columns) for finding in primary.evaluation.findings}
     # On the study's folds, rows are grouped into patients as the study grouped them.
     known |= {("duplicate-rows", ())} if arm.rows is not None else set()
     constant = {(arm.variant.by,)}

@@ -26,6 +26,17 @@ Scale = Literal["risk", "log-odds"]
 class Explanation:
     """Shapley values per raw predictor: baseline + contributions = prediction.
 
+    Attributes
+    ----------
+    baseline, prediction : array
+        The background's mean, and each patient's own, by class.
+    scale : "risk" or "log-odds"
+        The unit of all values.
+    exact : bool
+        False if the values were sampled.
+
+    Notes
+    -----
     `patients` is (rows, predictors), coded. `contributions` and `standard_errors` are
     (rows, predictors, outputs), `baseline` is (outputs,) and `prediction` is (rows, outputs);
     the outputs are the outcome's `risk_levels`. Standard errors are zero when `exact`; they
@@ -111,7 +122,7 @@ class Explanation:
 
     @property
     def importance(self) -> Floats:
-        """Mean absolute contribution: (predictors, outputs)."""
+        """Each predictor's mean absolute contribution, by class."""
         importance: Floats = np.average(np.abs(self.contributions), axis=0, weights=self.weight)
         return importance
 
@@ -139,11 +150,7 @@ class Explanation:
 
     @property
     def values(self) -> "pd.DataFrame":
-        """The contributions, rows by predictors.
-
-        With more than two classes the columns have two levels, class then predictor, so that
-        `values["severe"]` is `values_for("severe")`.
-        """
+        """The contributions: patients by predictors, under each class if there are several."""
         import pandas as pd
 
         if self.kind.has_event:
@@ -152,7 +159,7 @@ class Explanation:
         return pd.concat(tables, axis=1, names=["level", "predictor"])
 
     def values_for(self, level: str | None = None) -> "pd.DataFrame":
-        """The contributions to one level's risk, rows by predictors; the event's by default."""
+        """The contributions to one class's risk."""
         return self._table(self._for_level(level)[1], self.schema.names)
 
     def errors_for(self, level: str | None = None) -> "pd.DataFrame":
@@ -162,6 +169,8 @@ class Explanation:
     def frame(self, level: str | None = None) -> "pd.DataFrame":
         """`baseline`, one column per predictor, and their sum: `risk`, or `log_odds`.
 
+        Notes
+        -----
         With more than two classes and no `level`, each patient has a row for each class, named
         in a first column, `level`. A predictor with the name of one of these columns is headed,
         for example, `risk (predictor)`.

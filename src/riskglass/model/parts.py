@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
 from riskglass.core.records import FlagArray, FloatArray, Floats, IntArray, Ints, Record
-from riskglass.model.kernel import add_curve, sum_trees
+from riskglass.model.sums import add_curve, sum_trees
 
 # A multiple of the number of rows that any BLAS kernel takes at once.
 TILE = 96

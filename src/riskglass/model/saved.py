@@ -114,5 +114,6 @@ class SavedModel:
         return self.card.cohort
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        """Write the model file."""
         with staged(Path(path), overwrite=overwrite) as draft:
             write_model(self.risk_model, self.card, draft, folder=Path(path).parent)

@@ -7,13 +7,14 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Unpack
 
 from riskglass.core.errors import InputError, quoted, suggestion
 from riskglass.core.files import refuse_if_taken, staged
 from riskglass.core.messages import setting
 from riskglass.core.progress import Progress, silent
 from riskglass.core.wording import listed
+from riskglass.spec.keywords import PaperKeywords, spelled_out
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,6 +78,7 @@ def study_tables(
     return tables
 
 
+@spelled_out
 def run_study(
     name: str,
     *,
@@ -92,15 +94,31 @@ def run_study(
     progress: Progress = silent,
     warn: Callable[[str], object] = warnings.warn,
     tables: "Mapping[str, pd.DataFrame] | None" = None,
-    **sections: Any,
+    **settings: Unpack[PaperKeywords],
 ) -> "Run":
-    """Build a study's cohort, fit it and write the run folder, with the cohort under private/.
+    """Run a published study on NHANES. Keys of study.toml replace its settings.
 
-    `engines` adds a variant with those of H2O, auto-sklearn and TabNet that are installed, and
-    `engine_seconds` is the time for each search by the first two. `tables` stand in
-    for `study_tables`, and `sections` override the study's settings as they do in `fit`.
-    Variants on tables that are not CDC's are run only if `more` is the folder that holds them.
-    `warn` is told of any table that the study had to do without.
+    Parameters
+    ----------
+    name : str
+        Such as "mets-checkup".
+    data, more : path
+        Folders with the NHANES files (else downloaded), and with further tables.
+    tables : dict of DataFrame
+        Ready-made tables, by file name.
+    effort : str
+        As in `fit`.
+    engines : bool
+        Also try H2O, auto-sklearn and TabNet.
+    engine_seconds : int
+        For each search by the first two.
+    warn : function
+        Told of any missing table.
+
+    Returns
+    -------
+    Run
+        As from `fit`.
     """
     from riskglass.read.spreadsheet import write_csv
     from riskglass.spec.file import read_plan
@@ -111,7 +129,7 @@ def run_study(
     refuse_if_taken(Path(out), overwrite=overwrite, holds=RUN_FOLDER)
     added = installed_engines() if engines else ()
     if effort is not None:
-        sections["search"] = {**sections.get("search", {}), "effort": effort}
+        settings["search"] = dict(settings.get("search") or {}) | {"effort": effort}
     with TemporaryDirectory(prefix="riskglass-") as scratch:
         for file, frame in (
             tables or study_tables(name, data, more=more, progress=progress, warn=warn)
@@ -119,7 +137,7 @@ def run_study(
             write_csv(frame, Path(scratch) / file)
         copy = Path(scratch) / source.name
         copy.write_bytes(source.read_bytes())
-        plan = with_learners(read_plan(copy, **sections), added, engine_seconds)
+        plan = with_learners(read_plan(copy, **settings), added, engine_seconds)
         plan = _without_absent_tables(plan)
         assert plan.data is not None
         return fit_plan(

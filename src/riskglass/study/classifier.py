@@ -28,18 +28,23 @@ from riskglass.training.settings import resolve
 
 
 class RiskClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The search, ensemble and calibration of `riskglass.fit`, for pipelines and model selection.
+    """The search and calibration of `fit`, as a scikit-learn classifier.
 
-    It uses every column that it is given: the guards and the nested validation belong to
-    `riskglass.fit`. A DataFrame may hold categories and missing values. As scikit-learn expects,
-    `predict_proba` follows `classes_` and `predict` gives the most probable class.
-    `steps` takes the keys of [steps] in study.toml. `order` lists ordered classes from the least
-    severe to the most. A well-known scale needs none, and an empty one leaves it unordered.
+    It uses every column, with no guards or validation. Its `fit` takes `groups` (patient IDs)
+    and `sample_weight`. `predict` gives the most probable class.
 
-    >>> X = np.random.default_rng(0).normal(size=(200, 2))
-    >>> model = RiskClassifier(learners=["ridge"]).fit(X, X[:, 0] > 0)
-    >>> model.predict([[2.0, 0.0]]).tolist()
-    [True]
+    Parameters
+    ----------
+    effort, learners, steps, order
+        As in `fit`.
+    random_state, n_jobs : int
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> X, y = [[age] for age in range(80)], [0] * 40 + [1] * 40
+    >>> riskglass.RiskClassifier(learners=["ridge"]).fit(X, y).predict([[70]]).item()
+    1
     """
 
     def __init__(

@@ -41,16 +41,28 @@ def derive(
     reading: Reading = _AS_FOUND,
     columns: Mapping[str, Mapping[str, object]] | None = None,
 ) -> pd.DataFrame:
-    """The table with one more column for each name in `add`.
+    """Add clinical definitions to a table. Here the keys of `map` are roles.
 
-    `map` gives a role its column, as in {"glucose": "f10:mmol/L", "sex": "b1:0=female,1=male"}.
-    `columns` holds settings as in study.toml, such as {"sbp": {"plausible": (0, 300)}}.
-    A DataFrame keeps its own columns and index; a file's columns come back as they were read.
-    `attrs["findings"]` of the result says which column and unit was taken for each role.
+    Parameters
+    ----------
+    add : str or list of str
+        Names from `riskglass derive --list`.
+    tooth_numbering : "fdi" or "universal"
+        How teeth are numbered.
+    insulin_cutoff : float
+        As under `[derive]` in study.toml.
 
-    >>> people = pd.DataFrame({"weight_kg": [70.0, 81.0], "height_cm": [165.0, 180.0]})
-    >>> derive(people, add="bmi")["bmi"].round(1).tolist()
-    [25.7, 25.0]
+    Returns
+    -------
+    DataFrame
+        With the new columns. `.attrs["findings"]` names the columns and units used.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> people = pd.DataFrame({"weight_kg": [81], "height_cm": [180]})
+    >>> riskglass.derive(people, add="bmi")["bmi"].round(1).item()
+    25.0
     """
     settings = derive_settings(
         add, map or {}, tooth_numbering=tooth_numbering, insulin_cutoff=insulin_cutoff

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -45,6 +45,7 @@ from riskglass.read.sources import Source
 from riskglass.report.disclosure import require_shareable
 from riskglass.report.figures.labels import label_findings
 from riskglass.spec.file import is_study_file, make_plan, read_study
+from riskglass.spec.keywords import StudyKeywords, spelled_out
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
 from riskglass.spec.shape import paths_in, without_paths
@@ -67,78 +68,63 @@ _NOT_THE_MODEL = {
 }
 
 
+@spelled_out
 def fit(
     data: Source,
     outcome: str | None = None,
     *,
     out: str | Path | None = None,
-    event: str | int | bool | None = None,
-    follow_up: str | Sequence[str] | None = None,
-    horizon: float | Sequence[float | str] | None = None,
-    competing: str | int | Sequence[str | int] | None = None,
-    weight: str | None = None,
-    strata: str | None = None,
-    psu: str | None = None,
-    prevalence: float | str | None = None,
-    id: str | None = None,
-    predictors: Sequence[str] | None = None,
-    exclude: Sequence[str] | None = None,
-    added: str | Sequence[str] | None = None,
-    terms: str | None = None,
     effort: Effort | None = None,
     learners: Sequence[str] | None = None,
     time_budget: float | None = None,
-    seed: int | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    **sections: Any,
+    **settings: Unpack[StudyKeywords],
 ) -> Run:
-    """Fit a risk model, validate the procedure that made it, and explain it.
+    """Fit, validate and explain a risk model.
 
-    `data` is a DataFrame, the path of a table, or the path of a study.toml. Any other key of
-    study.toml can be given too, such as `validation={"scheme": "holdout"}`. With `out`, the run
-    folder is written as well, and a fit that was interrupted resumes. `scheduler` is the address
-    of a Dask cluster to send the work, and the patients' values, to. The result predicts and
-    explains as a loaded model does.
+    Each key of study.toml is a keyword, and each section a dict. `data` may be a study.toml.
 
-    For a time to an event, `follow_up` names the column of times, or two of dates. The risk is
-    then the cumulative incidence by `horizon`, allowing for the `competing` levels of the outcome.
+    Parameters
+    ----------
+    outcome : str
+        The column to predict.
+    effort : "quick", "standard" or "thorough"
+        How widely to search.
+    learners : list of str
+        The kinds of model to try.
+    time_budget : float
+        Seconds for the whole run.
 
-    `added` names markers. The model is then also built without them, on the same folds, and
-    `run.analyses["added"].results` says what they add.
+    Returns
+    -------
+    Run
+        The model and its validation.
 
-    `terms`, such as "spline(age) + log(bili) + age:sex", fixes a regression in place of the search.
-
-    For a survey, `weight`, `strata` and `psu` name the columns of its design. For a case-control
-    sample, `prevalence` is the population's share with the event, from 0 to 1.
+    Examples
+    --------
+    >>> import riskglass
+    >>> run = riskglass.fit(
+    ...     "patients.csv", "raised_hba1c", predictors=["age", "waist"],
+    ...     effort="quick", learners=["logistic"], jobs=1,
+    ... )
+    >>> model, patient = run.model, {"age": 60, "waist": 104}
     """
     started = time.monotonic()
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}.")
     search = {"effort": effort, "learners": learners, "time_budget": time_budget}
-    settings = {
-        **sections,
+    event = settings.get("event")
+    given = {
+        **settings,
         "outcome": outcome,
         "event": str(event) if isinstance(event, bool | np.generic) else event,
-        "follow_up": follow_up,
-        "horizon": horizon,
-        "competing": competing,
-        "weight": weight,
-        "strata": strata,
-        "psu": psu,
-        "prevalence": prevalence,
-        "id": id,
-        "predictors": predictors,
-        "exclude": exclude,
-        "added": added,
-        "terms": terms,
-        "seed": seed,
-        "search": dict(sections.get("search") or {})
+        "search": dict(settings.get("search") or {})
         | {key: value for key, value in search.items() if value is not None},
     }
-    source, plan = _source_and_plan(data, settings)
+    source, plan = _source_and_plan(data, given)
     return fit_plan(
         source, plan, out=out, jobs=jobs, scheduler=scheduler, overwrite=overwrite,
         progress=progress, started=started,

@@ -1,10 +1,13 @@
 """The one writer of folders that are made to be shared. It is handed all that they hold."""
 
+import json
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ from riskglass.core.cohort import Cohort
 from riskglass.core.files import staged
 from riskglass.core.findings import Finding
 from riskglass.core.progress import Progress, silent
-from riskglass.core.records import Floats
+from riskglass.core.records import Floats, Record
 from riskglass.execution.workers import Workers
 from riskglass.model.file import read_model, write_model
 from riskglass.model.saved import MODEL_FILE, SavedModel
@@ -26,33 +29,55 @@ from riskglass.report.page import draw, notebook_html, page, write_figure
 from riskglass.report.private import PRIVATE_README
 from riskglass.report.word import word_file
 from riskglass.spec.plan import Plan
+from riskglass.study.results import ReadableResults
 
 REPORT_FILES = ("report.html", "report.docx", "results.json", "figures", "tables")
 VALIDATION_FOLDER = (*REPORT_FILES, "private", *CLINIC_FILES, MODEL_FILE)
 RUN_FOLDER = (*VALIDATION_FOLDER, "study.toml", "equation", "points")
 
 
-class Reported(ABC):
+class Evaluated(ABC):
+    """What has a results.json. `evaluation` is the typed record behind it."""
+
+    evaluation: Record
+
+    @abstractmethod
+    def _results_json(self) -> bytes: ...
+
+    @cached_property
+    def _parsed_results(self) -> dict[str, Any]:
+        return dict(json.loads(self._results_json()))
+
+    @property
+    def results(self) -> ReadableResults:
+        """The keys and values of `results.json`."""
+        return ReadableResults(self.evaluation, lambda: self._parsed_results)
+
+
+class Reported(Evaluated):
     @property
     @abstractmethod
-    def findings(self) -> tuple[Finding, ...]: ...
+    def findings(self) -> tuple[Finding, ...]:
+        """Warnings and notes, the gravest first."""
 
     @property
     @abstractmethod
-    def verdict(self) -> Verdict: ...
+    def verdict(self) -> Verdict:
+        """The report's opening, in plain words."""
 
     @property
     @abstractmethod
-    def report(self) -> Document: ...
+    def report(self) -> Document:
+        """The whole report."""
 
     @property
     def figures(self) -> dict[str, Display]:
-        """The report's figures by name, such as "roc". In a notebook each shows itself."""
+        """Figures by name, such as "roc"."""
         return self.report.figures
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """What tables/ holds, by name, such as "table1"."""
+        """DataFrames by name, such as "table1"."""
         return self.report.frames
 
     def _repr_html_(self) -> str:

@@ -20,19 +20,21 @@ _HOLDS = (MODEL_FILE, *CLINIC_FILES, _PRINTED)
 def import_equation(
     equation: str | Path, *, out: str | Path | None = None, overwrite: bool = False
 ) -> Model:
-    """Turn a published equation into a model that predicts, explains and can be validated.
+    """Turn a published equation into a model and a calculator.
 
     Parameters
     ----------
-    equation : path
-        A TOML file with `outcome`, `[terms]`, and `link = "logit"` with `intercept`, or
-        `link = "cox"` with `baseline_survival`, `horizon` and `follow_up`. Or the name of a
-        model that `load` knows, such as "score2_low".
-    out : path, optional
-        A folder for the model file, its calculator and spreadsheet, and the printed equation. It
-        works wherever a run folder does.
-    overwrite : bool, default False
-        Whether to replace an earlier import in `out`.
+    equation : path or str
+        An equation's TOML file, or a name that `load` knows.
+
+    Returns
+    -------
+    Model
+        Ready to predict.
+
+    Examples
+    --------
+    >>> score2 = riskglass.import_equation("score2_low")
     """
     model = _model(Path(equation))
     if out is not None:

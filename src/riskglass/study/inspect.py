@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ from riskglass.core.wording import counted
 from riskglass.evaluation.sample_size import sample_size_findings
 from riskglass.read.sources import Source
 from riskglass.spec.file import is_study_file, make_plan, read_study
+from riskglass.spec.keywords import StudyKeywords, spelled_out
 from riskglass.spec.plan import Plan
 from riskglass.study.template import study_template
 from riskglass.training.settings import resolve
@@ -185,25 +186,34 @@ class Inspection(Record):
         return f'<div class="tex2jax_ignore mathjax_ignore">{page}</div>'
 
 
+@spelled_out
 def inspect(
     data: Source,
     *,
     outcome: str | None = None,
-    event: object = None,
     out: str | Path | None = None,
     overwrite: bool = False,
-    **settings: Any,
+    **settings: Unpack[StudyKeywords],
 ) -> Inspection:
-    """Read a patient table, or the one that a study.toml names, and say what was understood.
+    """Say how a table is read, and what a fit would do with it.
 
-    `settings` are those of study.toml. With `out`, also write a commented study.toml to edit.
-    An outcome that could not be fitted is reported as a finding, beside the columns.
+    It takes the keys of study.toml. `out` writes a study.toml to edit.
+
+    Returns
+    -------
+    Inspection
+        Print it, or use `.to_frame()` and `.findings`.
+
+    Examples
+    --------
+    >>> riskglass.inspect("new_patients.csv").rows_read
+    10
     """
     if out is not None and not is_study_file(out):
         raise InputError(
             setting("out") + f" is '{out}'. Give it a name that ends in .toml: study.toml."
         )
-    source, plan = _study(data, {"outcome": outcome, "event": event, **settings})
+    source, plan = _study(data, {"outcome": outcome, **settings})
     if plan.event is not None and not plan.outcome:
         raise InputError(
             setting("event")

@@ -13,26 +13,15 @@ import pandas as pd
 from riskglass.cohort.new.carried import beside
 from riskglass.cohort.new.gate import CheckedPatients
 from riskglass.cohort.new.patients import NO_RISK, NewPatients, scorable
-from riskglass.cohort.new.settings import in_trained_shape
+from riskglass.cohort.new.settings import Patients, as_table, in_trained_shape, is_one_patient
 from riskglass.core.errors import InputError
 from riskglass.core.findings import Finding
 from riskglass.core.messages import renamed
 from riskglass.core.progress import Progress, silent
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.wording import counted
-from riskglass.explain.copula import copula_for
-from riskglass.explain.dependence import Dependence, Surface, dependence_on, surface_of
-from riskglass.explain.explanation import Explanation, Scale
-from riskglass.explain.file import what_ifs, without_unknown
-from riskglass.explain.grid import output_of
-from riskglass.explain.groups import groups_for
-from riskglass.explain.importance import Permutation, permutation_importance
 from riskglass.explain.lime import DRAWS, Lime, lime
-from riskglass.explain.shapley import shapley_values
-from riskglass.explain.whatif import question_for
-from riskglass.explain.words import patient_sentences
 from riskglass.model.file import read_model
-from riskglass.model.named import named_model
 from riskglass.model.riskmodel import BATCH, Background
 from riskglass.model.saved import MODEL_FILE, SavedModel
 from riskglass.model.threads import default_threads
@@ -42,13 +31,18 @@ from riskglass.read.sources import Source, open_table
 from riskglass.spec.data import AS_FOUND, Map, Reading
 from riskglass.spec.explain import Grouping
 
+# Each method imports what only it needs, so that a prediction starts quickly.
 if TYPE_CHECKING:
+    from riskglass.evaluation.recalibration import Method
+    from riskglass.explain.dependence import Dependence, Surface
+    from riskglass.explain.explanation import Explanation, Scale
+    from riskglass.explain.importance import Permutation
     from riskglass.study.monitor import Monitoring
     from riskglass.study.validate import Validation
 
 
 class RiskglassWarning(UserWarning):
-    """Some rows had an odd value, or the model is no better than chance."""
+    """A patient has an odd value, or the model has a caution."""
 
 
 @dataclass(frozen=True)
@@ -64,39 +58,74 @@ class PredictionTable:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model(SavedModel):
-    """Methods take a DataFrame or the path of a table, and match its columns by name.
+    """A fitted or published model. It finds columns by name, and refuses one in another unit.
 
-    A column in another unit or coding raises `InputError`. `map` then says how to read it, by the
-    model's names: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
+    Attributes
+    ----------
+    predictors : tuple of str
+        The columns that it needs.
+    modifiable : tuple of str
+        Those that `what_if` may change.
+    schema : Schema
+        Their units and levels, and the outcome.
+    card : ModelCard
+        Its cohort, settings and validated measures.
+    beats_chance : bool
+        Whether the AUROC's 95% interval is above 0.5.
+    cautions : tuple of Finding
+        Warnings that go with every risk.
     """
 
     def risk(
-        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND
-    ) -> pd.Series | pd.DataFrame:
-        """The event's risk from 0 to 1, or a column risk_<level> per level of a multiclass outcome.
+        self, data: Patients, *, map: Map = None, reading: Reading = AS_FOUND
+    ) -> float | pd.Series | pd.DataFrame:
+        """Each patient's risk. It is NaN if no predictor is known.
 
-        Warns when a row has an unseen level or an unusable value; `predict` says which rows.
-        A row with no known predictor gets NaN.
+        Returns
+        -------
+        float, Series or DataFrame
+            A float for one patient, a Series for a table. With several classes, a Series or a
+            DataFrame.
+
+        Examples
+        --------
+        >>> round(model.risk(patient), 1)
+        0.5
         """
         self.require_risks()
+        alone = is_one_patient(self, data, map)
         data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, map=map, reading=reading)
         risks = _as_one([self._risks(batch.values) for batch in patients], data)
         _warn((*self.cautions, *patients.findings), stacklevel=3)
-        return risks["risk"] if self.risk_model.kind.has_event else risks
+        if self.risk_model.kind.has_event:
+            return float(risks["risk"].iloc[0]) if alone else risks["risk"]
+        return risks.iloc[0].rename("risk") if alone else risks
 
     def predict(
         self,
-        data: Source,
+        data: Patients,
         *,
         keep: Sequence[str] = (),
         map: Map = None,
         reading: Reading = AS_FOUND,
     ) -> PredictionTable:
-        """Risks, the decision with its threshold, and a flag on each row that needs a look.
+        """Risks, decisions at the threshold, and flags on odd values.
 
-        The table opens with the columns that identify patients, as text, and those in `keep`.
-        A case-control model with no prevalence gives a `score` in place of the `risk`.
+        Parameters
+        ----------
+        keep : list of str
+            Columns to copy, besides identifiers.
+
+        Returns
+        -------
+        PredictionTable
+            `.table` has a row for each patient; `.findings` counts the flags.
+
+        Examples
+        --------
+        >>> model.predict(patient).table["at_or_above_threshold"].item()
+        'yes'
         """
         data = in_trained_shape(self, data, reading, map, "predict")
         patients = self.stream(data, keep=keep, map=map, reading=reading)
@@ -135,10 +164,10 @@ class Model(SavedModel):
 
     def explain(
         self,
-        data: Source,
+        data: Patients,
         background: Source | None = None,
         *,
-        scale: Scale = "risk",
+        scale: "Scale" = "risk",
         groups: Grouping | None = None,
         conditional: bool = False,
         map: Map = None,
@@ -146,16 +175,33 @@ class Model(SavedModel):
         reading: Reading = AS_FOUND,
         jobs: int | None = None,
         progress: Progress = silent,
-    ) -> Explanation:
-        """Each predictor's share of each patient's risk; `.values` is rows by predictors.
+    ) -> "Explanation":
+        """Each predictor's contribution to each risk (Shapley values).
 
-        Every row of `background` is used. Without one, patients are compared with the
-        composites stored in the model. `map` is for `data`, and `background_map` for `background`.
+        Parameters
+        ----------
+        scale : "risk" or "log-odds"
+            The unit of the contributions.
+        groups : dict or "auto"
+            Predictors that share one value: `{"size": ["waist", "bmi"]}`.
+        conditional : bool
+            Whether to allow for correlations between predictors.
 
-        `groups` gives one value to several predictors: {"size": ["waist", "bmi"]}, or "auto" for
-        those that are strongly correlated. With `conditional`, a patient is compared only with
-        combinations of values that the correlations make likely.
+        Returns
+        -------
+        Explanation
+            See `.values`.
+
+        Examples
+        --------
+        >>> model.explain(patient).values.shape
+        (1, 2)
         """
+        from riskglass.explain.copula import copula_for
+        from riskglass.explain.file import without_unknown
+        from riskglass.explain.groups import groups_for
+        from riskglass.explain.shapley import shapley_values
+
         self.require_risks()
         data = in_trained_shape(self, data, reading, map, "predict")
         values = self.values(data, map=map, reading=reading)
@@ -176,16 +222,26 @@ class Model(SavedModel):
 
     def describe(
         self,
-        data: Source,
+        data: Patients,
         *,
         level: str | None = None,
         map: Map = None,
         reading: Reading = AS_FOUND,
-    ) -> pd.Series:
+    ) -> str | pd.Series:
         """Each patient's risk and its main reasons, in words.
 
-        For a multiclass outcome this is about `level`, or else the patient's most probable one.
+        Returns
+        -------
+        str or Series
+            A text for each patient.
+
+        Examples
+        --------
+        >>> text = model.describe(patient)
         """
+        from riskglass.explain.grid import output_of
+        from riskglass.explain.words import patient_sentences
+
         output = None if level is None else output_of(self.schema, level)
         explanation = self.explain(data, map=map, reading=reading)
         texts = [
@@ -194,11 +250,13 @@ class Model(SavedModel):
             else NO_RISK
             for row, known in enumerate(scorable(explanation.patients))
         ]
+        if is_one_patient(self, data, map):
+            return texts[0]
         return pd.Series(texts, index=explanation.index, name="explanation", dtype=str)
 
     def what_if(
         self,
-        data: Source,
+        data: Patients,
         modifiable: Sequence[str] | None = None,
         *,
         threshold: float | None = None,
@@ -206,11 +264,27 @@ class Model(SavedModel):
         map: Map = None,
         reading: Reading = AS_FOUND,
     ) -> pd.DataFrame:
-        """The smallest plausible change at which each patient's risk is under the threshold.
+        """The smallest change that brings a risk under the threshold. It is no treatment effect.
 
-        `modifiable` and `threshold` are the model's own unless given. A multiclass outcome needs
-        a `level` and a `threshold`. This is the model's association, not the effect of treatment.
+        Parameters
+        ----------
+        modifiable : list of str
+            The predictors that may change.
+        threshold : float
+            A risk. By default, the model's own.
+
+        Returns
+        -------
+        DataFrame
+            Each patient's changes.
+
+        Examples
+        --------
+        >>> changes = model.what_if(patient, ["waist"], threshold=0.45)
         """
+        from riskglass.explain.file import what_ifs
+        from riskglass.explain.whatif import question_for
+
         self.require_risks()
         question = question_for(
             self.risk_model,
@@ -225,7 +299,7 @@ class Model(SavedModel):
 
     def lime(
         self,
-        data: Source,
+        data: Patients,
         background: Source | None = None,
         *,
         draws: int = DRAWS,
@@ -235,7 +309,22 @@ class Model(SavedModel):
         reading: Reading = AS_FOUND,
         progress: Progress = silent,
     ) -> Lime:
-        """Interval rules for each patient, with their fit and stability; `.frame()` lists them."""
+        """Simple rules that imitate the model near each patient.
+
+        Parameters
+        ----------
+        draws : int, default 5000
+            Simulated neighbours for each patient.
+
+        Returns
+        -------
+        Lime
+            `.frame()` lists the rules.
+
+        Examples
+        --------
+        >>> rules = model.lime(patient).frame()
+        """
         self.require_risks()
         own = (
             None if background is None else self.background_of(background, reading, background_map)
@@ -257,14 +346,31 @@ class Model(SavedModel):
 
     def dependence(
         self,
-        data: Source,
+        data: Patients,
         name: str,
         second: str | None = None,
         *,
         map: Map = None,
         reading: Reading = AS_FOUND,
-    ) -> Dependence | Surface:
-        """Risk along one predictor (partial dependence, ICE and ALE), or over two, in `data`."""
+    ) -> "Dependence | Surface":
+        """Risk along one predictor, or over two.
+
+        Parameters
+        ----------
+        name, second : str
+            The predictors.
+
+        Returns
+        -------
+        Dependence or Surface
+            For `displays` to draw.
+
+        Examples
+        --------
+        >>> curve = model.dependence("new_patients.csv", "age")
+        """
+        from riskglass.explain.dependence import dependence_on, surface_of
+
         self.require_risks()
         values = self.values(data, map=map, reading=reading, cohort=True)
         if second is None:
@@ -273,17 +379,33 @@ class Model(SavedModel):
 
     def permutation_importance(
         self,
-        data: Source,
+        data: Patients,
         *,
         shuffles: int = 10,
         seed: int = 0,
         map: Map = None,
         reading: Reading = AS_FOUND,
-    ) -> Permutation:
-        """The harm of shuffling each predictor in `data`: new patients, with their outcomes."""
-        from riskglass.cohort.new.matching import match_cohort
+    ) -> "Permutation":
+        """The harm of shuffling each predictor, in new patients with outcomes.
 
-        matched = match_cohort(self, data, reading=reading, map=map)
+        Parameters
+        ----------
+        shuffles : int, default 10
+            Repeats for each predictor.
+
+        Returns
+        -------
+        Permutation
+            For `displays` to draw.
+
+        Examples
+        --------
+        >>> harm = model.permutation_importance("other_patients.csv")
+        """
+        from riskglass.cohort.new.matching import match_cohort
+        from riskglass.explain.importance import permutation_importance
+
+        matched = match_cohort(self, as_table(self, data, map), reading=reading, map=map)
         matched.refuse_if_misread()
         _warn(matched.table.findings, stacklevel=3)
         if unknown := int((~matched.has_outcome).sum()):
@@ -295,21 +417,101 @@ class Model(SavedModel):
         folds = [(self.risk_model, np.arange(len(dataset)))]
         return permutation_importance(folds, dataset, shuffles=shuffles, seed=seed)
 
-    def validate(self, data: Source, **options: Any) -> "Validation[Self]":
-        """Judge the model on another cohort. For the options, see `study.validate`."""
+    def validate(
+        self,
+        data: Patients,
+        *,
+        out: str | Path | None = None,
+        map: Map = None,
+        outcome: str | None = None,
+        event: str | int | bool | None = None,
+        id: str | None = None,
+        weight: str | None = None,
+        strata: str | None = None,
+        psu: str | None = None,
+        prevalence: float | str | None = None,
+        sampling: str | None = None,
+        update: "Method | None" = None,
+        compare: str | Sequence[str] = (),
+        subgroups: Sequence[str] = (),
+        site: str | None = None,
+        population: str | None = None,
+        seed: int = 0,
+        reading: Reading = AS_FOUND,
+        overwrite: bool = False,
+        progress: Progress = silent,
+    ) -> "Validation[Self]":
+        """Test the model on another cohort.
+
+        Parameters
+        ----------
+        update : "intercept" or "slope"
+            Also recalibrate it. "slope" changes both.
+        compare : str or list of str
+            Columns that hold other scores.
+
+        Returns
+        -------
+        Validation
+            The unchanged model's performance.
+
+        Examples
+        --------
+        >>> model.validate("other_patients.csv").results["cohort"]["rows_used"]
+        790
+        """
         from riskglass.study.validate import validate
 
-        return validate(self, data, **options)
+        return validate(
+            self, data, out=out, map=map, outcome=outcome, event=event, id=id, weight=weight,
+            strata=strata, psu=psu, prevalence=prevalence, sampling=sampling, update=update,
+            compare=compare, subgroups=subgroups, site=site, population=population, seed=seed,
+            reading=reading, overwrite=overwrite, progress=progress,
+        )  # fmt: skip
 
-    def monitor(self, data: Source, **options: Any) -> "Monitoring":
-        """Test new patients for drift. For the options, see `study.monitor`."""
+    def monitor(
+        self,
+        data: Patients,
+        *,
+        out: str | Path | None = None,
+        map: Map = None,
+        outcome: str | None = None,
+        event: str | int | bool | None = None,
+        id: str | None = None,
+        weight: str | None = None,
+        strata: str | None = None,
+        psu: str | None = None,
+        false_alarm: float = 0.01,
+        reading: Reading = AS_FOUND,
+        overwrite: bool = False,
+    ) -> "Monitoring":
+        """Test new patients for drift.
+
+        Parameters
+        ----------
+        false_alarm : float, default 0.01
+            The chance of any alarm if nothing has changed.
+
+        Returns
+        -------
+        Monitoring
+            With `drifted`, `findings`, `results` and `write`.
+
+        Examples
+        --------
+        >>> model.monitor("other_patients.csv").drifted
+        False
+        """
         from riskglass.study.monitor import monitor
 
-        return monitor(self, data, **options)
+        return monitor(
+            self, data, out=out, map=map, outcome=outcome, event=event, id=id, weight=weight,
+            strata=strata, psu=psu, false_alarm=false_alarm, reading=reading, overwrite=overwrite,
+        )  # fmt: skip
 
     def stream(
         self,
-        data: Source,
+        data: Patients,
         *,
         keep: Sequence[str] | None = None,
         map: Map = None,
@@ -330,7 +532,7 @@ class Model(SavedModel):
         )
 
     def values(
-        self, data: Source, *, map: Map = None, reading: Reading = AS_FOUND, cohort: bool = False
+        self, data: Patients, *, map: Map = None, reading: Reading = AS_FOUND, cohort: bool = False
     ) -> Floats:
         """All the rows of `stream` at once. Warns as `risk` does."""
         patients = self.stream(data, map=map, reading=reading, cohort=cohort)
@@ -383,14 +585,30 @@ def _index_of(data: Source) -> pd.Index | None:
 
 
 def load(path: str | Path, *, trust: bool = False) -> Model:
-    """Open a model.riskglass file, or the one in a run folder.
+    """Open a saved or published model.
 
-    Where there is no such file, it may be the name of a published model: score2_low,
-    score2_moderate, score2_high, score2_very_high, framingham or framingham_bmi.
+    Parameters
+    ----------
+    path : path or str
+        A model file, a run folder, or one of framingham, framingham_bmi, score2_low,
+        score2_moderate, score2_high and score2_very_high.
+    trust : bool
+        Needed for H2O and auto-sklearn models, which can run code.
 
-    A model from H2O AutoML or auto-sklearn can run code as it opens, so it needs `trust`.
+    Returns
+    -------
+    Model
+        Ready to predict.
+
+    Examples
+    --------
+    >>> riskglass.load("framingham").predictors[:3]
+    ('sex', 'age', 'smoker')
     """
     path = Path(path)
-    if not path.exists() and (named := named_model(str(path))):
-        return Model(*named)
+    if not path.exists():
+        from riskglass.model.named import named_model
+
+        if named := named_model(str(path)):
+            return Model(*named)
     return Model(*read_model(path / MODEL_FILE if path.is_dir() else path, trust=trust))

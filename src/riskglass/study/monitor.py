@@ -1,6 +1,6 @@
 """Watching a model in use: new patients against the summaries that it stores."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +10,7 @@ import numpy as np
 from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import MatchedCohort, match_cohort
+from riskglass.cohort.new.settings import Patients, as_table
 from riskglass.core.errors import InputError
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
@@ -27,13 +28,12 @@ from riskglass.monitor import drift
 from riskglass.monitor.drift import DriftResults, drift_findings, limit
 from riskglass.monitor.report import monitoring_json, monitoring_report
 from riskglass.outcomes.views import patients_of
-from riskglass.read.sources import Source
 from riskglass.report.document import Document
 from riskglass.report.page import notebook_html
-from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.data import AS_FOUND, Map, Reading
 from riskglass.spec.file import make_plan
 from riskglass.spec.plan import Plan
-from riskglass.study.folder import REPORT_FILES, FolderContents, write_folder
+from riskglass.study.folder import REPORT_FILES, Evaluated, FolderContents, write_folder
 
 FEWEST_PATIENTS = 10
 _FEW_PATIENTS = 100
@@ -41,30 +41,33 @@ _MOST_EXPLAINED = 500
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Monitoring:
+class Monitoring(Evaluated):
     """One run. `results.shifts` has every test."""
 
     model: SavedModel
     patients: MatchedCohort
-    results: DriftResults
+    evaluation: DriftResults
 
     def __repr__(self) -> str:
-        return f"<Monitoring: {self.results.headline}>"
+        return f"<Monitoring: {self.evaluation.headline}>"
 
     @property
     def drifted(self) -> bool:
-        return self.results.drifted
+        return self.evaluation.drifted
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.results.findings
+        return self.evaluation.findings
 
     @cached_property
     def report(self) -> Document:
-        return monitoring_report(self.results, self.model.schema, self.model.card)
+        return monitoring_report(self.evaluation, self.model.schema, self.model.card)
 
     def _repr_html_(self) -> str:
         return notebook_html(self.report)
+
+    def _results_json(self) -> bytes:
+        return monitoring_json(self.evaluation, self.model.schema)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
         schema, card = self.model.schema, self.model.card
@@ -73,7 +76,7 @@ class Monitoring:
         contents = FolderContents(
             holds=REPORT_FILES,
             report=self.report,
-            results=monitoring_json(self.results, schema),
+            results=self._results_json(),
             cohort=everyone.cohort,
             plan=Plan(outcome=schema.outcome.name, title=card.title, population=card.population),
         )
@@ -82,10 +85,10 @@ class Monitoring:
 
 def monitor(
     model: SavedModel,
-    data: Source,
+    data: Patients,
     *,
     out: str | Path | None = None,
-    map: Mapping[str, str] | None = None,
+    map: Map = None,
     outcome: str | None = None,
     event: str | int | bool | None = None,
     id: str | None = None,
@@ -96,11 +99,8 @@ def monitor(
     reading: Reading = AS_FOUND,
     overwrite: bool = False,
 ) -> Monitoring:
-    """Test new patients for drift; with outcomes, for calibration and discrimination too.
-
-    `false_alarm` is the chance of any alarm in this run if nothing has changed. Columns are found
-    as in `validate`, and so is a survey's design. With `out`, a short report is written.
-    """
+    """Test new patients for drift, as `Model.monitor` describes."""
+    data = as_table(model, data, map)
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=REPORT_FILES)
         refuse_to_replace([data], Path(out))

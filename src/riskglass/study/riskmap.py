@@ -54,7 +54,18 @@ class MappedModel:
 
 
 def risk_map(model: Model) -> MappedModel:
-    """The map of a model that is one tree over the WC and BP features."""
+    """The risk map of a single tree on waist and blood pressure.
+
+    Parameters
+    ----------
+    model : Model
+        Such as that of the study mets-riskmap.
+
+    Returns
+    -------
+    MappedModel
+        With `regions`, `locate(data)` and `figure(visits)`.
+    """
     model.require_risks()
     found = map_of(model.risk_model)
     if found is None:

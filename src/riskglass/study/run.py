@@ -34,9 +34,23 @@ from riskglass.training.simpler.validation import Name
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Run(PrimaryAnalysis, Reported):
-    """`model` holds no patient's data. Its methods, such as `risk` and `explain`, work here too.
+    """A finished fit. The model's methods work here too.
 
-    `analyses` are the further analyses, by section. `jobs` cores interpret the model.
+    Attributes
+    ----------
+    model : Model
+        It holds no patient's record.
+    plan : Plan
+        Every setting, as used.
+    analyses : dict
+        Further analyses, by section.
+    variants : tuple
+        The fits of `[[variants]]`.
+
+    Examples
+    --------
+    >>> round(run.results["validated"]["auroc"]["estimate"], 1)
+    0.7
     """
 
     model: Model
@@ -54,36 +68,38 @@ class Run(PrimaryAnalysis, Reported):
 
     @property
     def validated(self) -> dict[str, Estimate]:
-        """Out-of-sample measures by name, each with its 95% interval."""
-        return self.results.performance.measures
+        """Measures on held-out patients, each with `estimate`, `low` and `high` (95%)."""
+        return self.evaluation.performance.measures
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.results.findings
+        return self.evaluation.findings
 
     @property
     def verdict(self) -> Verdict:
-        """How good, how sure and what to worry about, in plain words."""
         answers = [answer for analysis in self.analyses.values() for answer in analysis.answers]
-        return verdict(self.results, answers)
+        return verdict(self.evaluation, answers)
 
     @cached_property
     def equation(self) -> Model | None:
-        """The short equation, as a model of its own. With `terms`, it is the model itself."""
+        """The short equation, as a `Model`."""
+        # A regression that was fixed in advance is its own equation.
         return self.model if self.plan.terms else self._simpler("equation")
 
     @cached_property
     def points(self) -> Model | None:
-        """The points score, as a model of its own. An outcome of several classes has none."""
+        """The points score, as a `Model`. None with several classes."""
         return self._simpler("points")
 
     def _simpler(self, name: Name) -> Model | None:
         found = self.simpler.get(name)
-        return found and as_model(found, self.model, self.cohort.dataset, seed=self.plan.seed)
+        if found is None:
+            return None
+        return as_model(found, self.model, self.cohort.dataset, seed=self.plan.seed)
 
     @cached_property
     def interpretation(self) -> Interpretation:
-        """Worked out when first needed: a fit that only predicts is spared the seconds."""
+        """What `interpret` returns. It is worked out when first needed."""
         return interpret(self)
 
     @cached_property
@@ -94,7 +110,7 @@ class Run(PrimaryAnalysis, Reported):
         analyses = self.analyses.values()
         printed = printed_sections(None if self.plan.terms else self.equation, self.points)
         report = development_report(
-            self.results,
+            self.evaluation,
             self.interpretation,
             extra=[*printed, *(each.section for each in analyses), *extra],
             more_methods=[each.methods_text for each in analyses if each.methods_text],
@@ -103,37 +119,44 @@ class Run(PrimaryAnalysis, Reported):
         return replace(report, verdict=self.verdict)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
-        """Write the model file, unless it would hold an identifier."""
+        """Write the model file."""
+        # It must hold no identifier.
         documents = {"card.json": self.model.card, "model.json": self.model.schema}
         files = {name: each.model_dump_json().encode() for name, each in documents.items()}
         refuse_identifiers(files, self.cohort, self.plan)
         self.model.save(path, overwrite=overwrite)
 
     def write(self, folder: str | Path, *, overwrite: bool = False) -> None:
-        """Write the run folder: report, model, results, settings, figures and tables."""
+        """Write the run folder."""
         write_folder(self.contents(Path(folder)), Path(folder), overwrite=overwrite)
+
+    def _results_json(self) -> bytes:
+        more = {}
+        # The analyses and explanations are on the scale of risk.
+        if not self.evaluation.ranking_only:
+            more = {name: analysis.results for name, analysis in self.analyses.items()}
+            more["explained"] = self.interpretation.summary()
+        return results_json(self.evaluation, self.verdict, extra=more)
 
     def contents(self, folder: Path, *extra: Section, keep_data: bool = False) -> FolderContents:
         """`extra` sections join the report. With `keep_data`, the tables go into private/."""
-        more = {name: analysis.results for name, analysis in self.analyses.items()}
-        more["explained"] = self.interpretation.summary()
         tables = private_tables(self.cohort, self.development.held_out)
         tables |= variant_risks(self.variants)
         figures = [display for display in report_displays(self.interpretation) if display.private]
-        if self.results.ranking_only:
+        if self.evaluation.ranking_only:
             # These are on the scale of risk.
-            more, figures = {}, []
+            figures = []
         for analysis in self.analyses.values():
             tables |= analysis.private_tables
             figures += analysis.private_figures
         models = {".": self.model, "equation": self.equation, "points": self.points}
         files = _replay(self.plan, folder, keep_data=keep_data)
-        if self.equation and not self.results.ranking_only:
+        if self.equation and not self.evaluation.ranking_only:
             files["equation/equation.toml"] = equation_text(self.equation)
         return FolderContents(
             holds=RUN_FOLDER,
             report=self._report(*extra),
-            results=results_json(self.results, self.verdict, extra=more),
+            results=self._results_json(),
             cohort=self.cohort,
             plan=self.plan,
             models={name: model for name, model in models.items() if model},
@@ -144,9 +167,23 @@ class Run(PrimaryAnalysis, Reported):
 
 
 def interpret(run: Run, *, effort: Effort | None = None) -> Interpretation:
-    """Importance by several methods, the shape of each association, examples and sentences.
+    """Importance by several methods, and the shape of each association.
 
-    `effort` is the run's own unless given; more of it adds methods and figures.
+    Parameters
+    ----------
+    run : Run
+        A finished fit.
+    effort : str
+        As in `fit`. More effort adds methods.
+
+    Returns
+    -------
+    Interpretation
+        For `displays` to draw.
+
+    Examples
+    --------
+    >>> found = riskglass.interpret(run)
     """
     fitted = FittedCohort(
         run.model.risk_model,

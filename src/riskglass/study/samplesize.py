@@ -251,21 +251,35 @@ def sample_size(
     power: float | None = None,
     share_width: float | None = None,
 ) -> SampleSize:
-    """The patients needed to develop a model or, with `validation`, to test an existing one.
+    """The patients needed to develop or validate a model.
 
-    `prevalence` is the share with the event, or the share of each of three or more classes.
-    Development needs `parameters`, and takes one of `auroc`, `nagelkerke` and `cox_snell` as
-    the expected strength. Validation needs `auroc`, and takes the full widths of the 95%
-    intervals wanted, and the spread of risks as `logit_normal` (mean, SD) or `risk_beta`.
+    Parameters
+    ----------
+    prevalence : float or list of float
+        The share with the event, or in each class.
+    parameters : int
+        Candidate parameters, for development.
+    auroc, nagelkerke, cox_snell : float
+        The expected strength: give one. With follow-up, `auroc` is Harrell's C.
+    rate, mean_follow_up, horizon : float
+        For a time to an event, in place of `prevalence`. Use one unit of time.
+    validation : bool
+        Plan a validation. It needs `auroc`.
+    oe_width, slope_width, auroc_width, share_width : float
+        Full widths of the 95% intervals wanted.
+    logit_normal, risk_beta : pair of float
+        The spread of risks: the logit's mean and SD, or a beta distribution.
+    sensitivity, specificity, min_sensitivity, min_specificity, power : float
+        For a fixed threshold: the expected shares, the least acceptable, and the power.
 
-    To develop a model of time to an event, give in place of `prevalence` the `rate` of events,
-    the `mean_follow_up` and the `horizon`, all in one unit of time. `auroc` is then Harrell's C.
+    Returns
+    -------
+    SampleSize
+        See `.needed`.
 
-    To judge a test with a fixed threshold, give its expected `sensitivity` or `specificity`. The
-    size is enough to show with `power` that each is above its `min_sensitivity` or
-    `min_specificity` or, without that, for an interval of the full width `share_width`.
-
-    >>> sample_size(prevalence=0.174, parameters=24, cox_snell=0.288).needed
+    Examples
+    --------
+    >>> riskglass.sample_size(prevalence=0.174, parameters=24, cox_snell=0.288).needed
     662
     """
     _check_range("auroc", auroc, 0.51, 0.99)

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import pandas as pd
 
 from riskglass.cohort.build import prepare_cohort
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.core.cohort import Cohort
-from riskglass.core.errors import InputError
+from riskglass.core.errors import InputError, suggestion
 from riskglass.core.files import refuse_if_taken, refuse_to_replace
 from riskglass.core.findings import Finding, gravest_first
 from riskglass.core.messages import setting, settings_in
@@ -40,14 +40,11 @@ from riskglass.read.sources import Source
 from riskglass.report.private import held_out_risks
 from riskglass.report.validation import External
 from riskglass.spec.file import make_plan
+from riskglass.spec.keywords import ScoreKeywords, spelled_out
 from riskglass.spec.plan import Plan
 from riskglass.study.folder import VALIDATION_FOLDER
 from riskglass.study.validate import Validation
 
-_SETTINGS = (
-    "event", "follow_up", "follow_up_unit", "horizon", "competing", "censored", "id", "weight",
-    "strata", "psu", "prevalence", "sampling", "subgroups", "site", "population", "seed", "reading",
-)  # fmt: skip
 # What can be said of a ranking and its threshold.
 _OF_POINTS = ("auroc", "c_index", "uno_c", "observed_risk", "sensitivity", "specificity")
 
@@ -62,6 +59,7 @@ class PointsValidation(Validation[SavedModel]):
         return {"points": table.assign(points=self.cohort.dataset.recorded[:, 0])}
 
 
+@spelled_out
 def validate_score(
     data: Source,
     score: str,
@@ -72,29 +70,27 @@ def validate_score(
     out: str | Path | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
-    **settings: Any,
+    **settings: Unpack[ScoreKeywords],
 ) -> Validation[SavedModel]:
-    """Judge a column of risks or points against an outcome, as a model's risks would be.
+    """Test a column of risks or points against an outcome.
 
     Parameters
     ----------
-    data : DataFrame or path
-        Patients who did not help to make the score. Rows that lack it are left out.
     score : str
         The column. Add ":%", ":probability" or ":points" to say what it holds.
-    outcome : str
-        A yes/no column or, with `follow_up` and `horizon`, each patient's status.
-    threshold : float, optional
-        From where a patient is called positive, on the column's own scale. By default, its mean.
-    compare : str or list of str, optional
-        Other scores to set against this one.
-    out : path, optional
-        A folder for the report.
-    overwrite : bool, default False
-        Whether to replace an earlier validation in `out`.
-    **settings
-        As for `fit`: event, follow_up, follow_up_unit, horizon, competing, censored, id, weight,
-        strata, psu, prevalence, sampling, subgroups, site, population, seed and reading.
+    threshold : float
+        On the column's own scale. By default, its mean.
+    compare : str or list of str
+        Columns that hold other scores.
+
+    Returns
+    -------
+    Validation
+        The score's performance.
+
+    Examples
+    --------
+    >>> found = riskglass.validate_score("other_patients.csv", "age:points", "raised_hba1c")
     """
     if out is not None:
         refuse_if_taken(Path(out), overwrite=overwrite, holds=VALIDATION_FOLDER)
@@ -121,8 +117,11 @@ def validate_score(
 
 
 def _plan(column: str, outcome: str, settings: Mapping[str, Any]) -> Plan:
-    if unknown := sorted(settings.keys() - {*_SETTINGS}):
-        raise InputError(f"A score is validated without '{unknown[0]}'. Leave it out.")
+    known = ScoreKeywords.__annotations__
+    for key in sorted(settings.keys() - known.keys()):
+        if key in Plan.model_fields:
+            raise InputError(f"A score is validated without '{key}'. Leave it out.")
+        raise InputError(f"{key} is not a setting. {suggestion(key, known)}")
     if column == outcome:
         raise InputError(f"'{column}' is given as both the score and the outcome.")
     plan = make_plan(

@@ -1,6 +1,6 @@
 """External validation: a saved model on a new cohort, with recalibration and rival scores."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from riskglass.cohort.design.questions import unmodelled_design
 from riskglass.cohort.fingerprint import fingerprint
 from riskglass.cohort.new.follow_up import patients_by_outcome
 from riskglass.cohort.new.matching import match_cohort
-from riskglass.cohort.new.settings import stored_plan
+from riskglass.cohort.new.settings import Patients, as_table, stored_plan
 from riskglass.cohort.outcome import FEWEST_PATIENTS
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError
@@ -58,7 +58,7 @@ from riskglass.report.document import Document, Verdict
 from riskglass.report.figures.labels import label_findings
 from riskglass.report.private import private_tables
 from riskglass.report.validation import External, validation_report, validation_verdict
-from riskglass.spec.data import AS_FOUND, Reading
+from riskglass.spec.data import AS_FOUND, Map, Reading
 from riskglass.spec.file import make_plan
 from riskglass.spec.plan import Plan
 from riskglass.study.folder import (
@@ -163,11 +163,19 @@ def _findings(card: ModelCard, cohort: Cohort, update: Recalibration) -> tuple[F
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation(Reported, Generic[AnyModel]):
-    """The saved model, unchanged, on a new cohort. `updated` is its recalibrated successor."""
+    """A model or a score, tested on a cohort.
+
+    Attributes
+    ----------
+    updated : Model or None
+        The recalibrated model.
+    results, findings, verdict, report, figures, tables
+        As for `Run`.
+    """
 
     cohort: Cohort
     held_out: HeldOut
-    results: Results
+    evaluation: Results
     external: External
     updated: AnyModel | None
 
@@ -176,35 +184,38 @@ class Validation(Reported, Generic[AnyModel]):
 
     @property
     def validated(self) -> dict[str, Estimate]:
-        """The unchanged model's measures by name, each with its 95% interval."""
-        return self.results.performance.measures
+        """The unchanged model's measures, with 95% intervals."""
+        return self.evaluation.performance.measures
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        return self.results.findings
+        return self.evaluation.findings
 
     @property
     def verdict(self) -> Verdict:
-        return validation_verdict(self.results, self.external)
+        return validation_verdict(self.evaluation, self.external)
 
     @cached_property
     def report(self) -> Document:
-        return validation_report(self.results, self.external)
+        return validation_report(self.evaluation, self.external)
 
     @property
     def private_tables(self) -> dict[str, pd.DataFrame]:
         return private_tables(self.cohort, self.held_out)
 
+    def _results_json(self) -> bytes:
+        extra = {"external": self.external.model_dump(mode="json")}
+        return results_json(self.evaluation, self.verdict, extra=extra)
+
     def write(
         self, folder: str | Path, *, overwrite: bool = False, progress: Progress = silent
     ) -> None:
-        """Write the report, results.json, figures and tables, and any recalibrated model."""
+        """Write the report folder, with any recalibrated model."""
         outcome, external = self.cohort.schema.outcome.name, self.external
-        extra = {"external": external.model_dump(mode="json")}
         contents = FolderContents(
             holds=VALIDATION_FOLDER,
             report=self.report,
-            results=results_json(self.results, self.verdict, extra=extra),
+            results=self._results_json(),
             cohort=self.cohort,
             plan=Plan(outcome=outcome, population=external.population, seed=external.seed),
             models={".": self.updated} if self.updated else {},
@@ -215,10 +226,10 @@ class Validation(Reported, Generic[AnyModel]):
 
 def validate(
     model: AnyModel,
-    data: Source,
+    data: Patients,
     *,
     out: str | Path | None = None,
-    map: Mapping[str, str] | None = None,
+    map: Map = None,
     outcome: str | None = None,
     event: str | int | bool | None = None,
     id: str | None = None,
@@ -237,15 +248,8 @@ def validate(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Validation[AnyModel]:
-    """Judge a model on new patients. Rows with no outcome or no predictor are left out.
-
-    `map` takes the model's names to this table's: {"waist": "WC:in", "sex": "S:1=male,2=female"}.
-    Follow-up may be in another unit, {"years": "fu:days"}, or two dates, {"years": "start,end"}.
-    `update` also recalibrates the model, by "intercept" or by intercept and "slope". `compare`
-    names columns that hold an existing score. `weight`, `strata`, `psu`, `prevalence` and
-    `sampling` say how these patients were sampled, as in `fit`. With `out`, the report folder is
-    written as well.
-    """
+    """Judge a model on new patients, as `Model.validate` describes."""
+    data = as_table(model, data, map)
     if update not in (None, *get_args(Method)):
         raise InputError(f"update is 'intercept' or 'slope', not '{update}'.")
     if out is not None:

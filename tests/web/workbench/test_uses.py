@@ -63,7 +63,7 @@ def add_run(store, run):
     entry = store.add_fit(store.add_table("a.csv", BytesIO(b"a"), {}), {"outcome": "ill"})
     folder = store.results_of(entry.number)
     run.model.save(folder / "model.riskglass")
-    (folder / "results.json").write_bytes(results_json(run.results, run.verdict))
+    (folder / "results.json").write_bytes(results_json(run.evaluation, run.verdict))
     keep_held_out(run.development.held_out, run.cohort, folder)
     store.mark(entry, "done")
 

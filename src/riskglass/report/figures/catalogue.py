@@ -30,11 +30,24 @@ Result = Explanation | Lime | Dependence | Surface | Permutation | Interpretatio
 def displays(
     result: Result, *, rows: Sequence[int] | None = None, level: str | None = None
 ) -> dict[str, Display]:
-    """Every figure of a result, by name. Each shows itself in a notebook; `render` gives files.
+    """Draw a result.
 
-    `rows` are the positions, from 0, of the patients who get figures of their own: by default
-    those of the lowest, the middle and the highest risk. `level` picks one of a multiclass
-    outcome's levels for the figures that show only one.
+    Parameters
+    ----------
+    result : object
+        From `explain`, `lime`, `dependence`, `permutation_importance` or `interpret`.
+    rows : list of int
+        Patients to draw singly, counted from 0. By default, those of lowest, middle and
+        highest risk.
+
+    Returns
+    -------
+    dict of Display
+        By name. Each shows itself in a notebook; `.render("png")` gives its bytes.
+
+    Examples
+    --------
+    >>> figures = riskglass.displays(model.explain(patient))
     """
     if isinstance(result, Explanation | Lime):
         shown = _of_patients(result, rows, level)

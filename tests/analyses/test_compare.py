@@ -95,6 +95,13 @@ def test_figures_are_added_and_curves_are_chosen_whatever_the_effort():
         assert found == pytest.approx(means["mean"], abs=0.15 * means["std"].min())
 
 
+def test_a_curve_for_a_predictor_that_selection_removed_is_explained_away():
+    asked = {"figures": {"dependence": ["sex", "age"]}, "steps": {"max_predictors": 2}}
+    run = riskglass.fit(PATIENTS, "ill", learners=["ridge"], **asked, **QUICK)
+    assert [curve.variable.name for curve in run.interpretation.curves] == ["age"]
+    assert "left sex out of the model" in run.figures["partial-dependence"].caption.casefold()
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -75,11 +75,13 @@ class Interpretation:
     A model is `trusted` if it beat chance on held-out patients; otherwise nothing is claimed.
     `curves` are those of the leading predictors in order, or of those that the study names.
     `figures` are the optional ones to draw, of which the study itself `asked` for some.
+    `removed` are predictors that it names for a curve, and that selection left out of the model.
     """
 
     effort: Effort
     figures: frozenset[FigureName]
     asked: tuple[FigureName, ...]
+    removed: tuple[str, ...]
     trusted: bool
     sentences: tuple[str, ...]
     explanation: Explanation
@@ -179,7 +181,8 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
     order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)].tolist()
     permutation, local = _permutation(fit, allowed), _lime(fit, allowed)
     ranking = _ranking(fit, allowed, permutation, local, jobs)
-    named = [fit.dataset.schema.names.index(n) for n in dict.fromkeys(settings.dependence or ())]
+    wanted, dropped = dict.fromkeys(settings.dependence or ()), fit.risk_model.dropped
+    named = [fit.dataset.schema.names.index(name) for name in wanted if name not in dropped]
     curves = _curves(fit, replace(allowed, curves=len(named) or allowed.curves), named or order)
     correlated = CorrelatedValues()
     if fit.beats_chance and not fit.card.ranking_only:
@@ -190,6 +193,7 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
         effort=effort,
         figures=figures,
         asked=settings.add,
+        removed=tuple(name for name in wanted if name in dropped),
         trusted=fit.beats_chance,
         sentences=(
             *_sentences(fit, allowed, order, permutation, ranking),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Schema
+from riskglass.core.wording import listed
 from riskglass.explain.correlated import CorrelatedValues
 from riskglass.explain.dependence import Dependence, Surface
 from riskglass.explain.explanation import Explanation
@@ -150,7 +151,7 @@ def _cohort(found: Interpretation) -> Iterator[Display]:
     if "violin" in found.figures:
         yield contributions.layered_violin(found.explanation)
     if found.curves:
-        yield dependence.partial_dependence(found.curves)
+        yield _curves(found)
     if found.curves and "contribution-by-value" in found.figures:
         names = found.explanation.schema.names
         grids = {names.index(curve.variable.name): curve.grid for curve in found.curves}
@@ -182,6 +183,15 @@ def _correlated(found: CorrelatedValues) -> Iterator[Display]:
         yield replace(
             bars, name="importance-conditional", title=title, caption=caption + bars.caption
         )
+
+
+def _curves(found: Interpretation) -> Display:
+    figure = dependence.partial_dependence(found.curves)
+    titles = [v.title for v in found.explanation.schema.predictors if v.name in found.removed]
+    if not titles:
+        return figure
+    flat = f"Selection left {listed(titles)} out of the model, so any curve would be flat."
+    return replace(figure, caption=f"{figure.caption} {flat}")
 
 
 def _examples(found: Interpretation) -> Iterator[Display]:

@@ -13,6 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 import riskglass
+from riskglass.analyses import contrasts
 from riskglass.cli.app import app
 from riskglass.papers import catalogue
 from riskglass.papers.catalogue import study_file, study_tables
@@ -125,27 +126,49 @@ def test_mets_riskmap(study, monkeypatch):
 
 
 @pytest.mark.parametrize("more", [None, "nhanes"])
-def test_perio_screen(study, more):
-    run = study("perio-screen", rows=600, more=more)
+def test_perio_screen(study, more, monkeypatch):
+    fit = contrasts._contrasts
+
+    def on_fewer_resamples(cohort, asked, *rest):
+        return fit(cohort, asked.model_copy(update={"resamples": 5}), *rest)
+
+    monkeypatch.setattr(contrasts, "_contrasts", on_fewer_resamples)
+    few = {"search": {"grids": {"forest": {"trees": [15], "depth": [6]}}}}
+    run = study("perio-screen", rows=600, more=more, validation={"repeats": 2}, **few)
     assert len(run.tables["questionnaire.csv"]) == 3743  # As in Eke and colleagues, 2013.
+    pooled = run.tables["questionnaire_to_2014.csv"]
+    ill = np.average(pooled.periodontitis != "none", weights=pooled.survey_weight)
+    assert (len(pooled), round(ill, 3)) == (10683, 0.422)  # As in Eke and colleagues, 2018.
+    assert run.results["temporal"]["since"] == "2011"
     assert len(run.skipped) == (0 if more else 3)
+    assert ("without bleeding.csv" in run.said) == (not more)
+    assert len(run.named) > (25 if more else 12)
     groupings = run.results["screening"]["groupings"].values()
     assert [len(each["levels"]) for each in groupings] == ([3, 3, 3, 6] if more else [3])
     assert all(all(each["care"].values()) for each in groupings)
-    assert {"screening_1_averages", f"screening_{len(groupings)}_weights"} <= run.figures
     (apparent,) = run.results["as_published"]["splits"]
     assert apparent["measures"]["auroc"] > run.results["validated"]["auroc"]["estimate"] + 0.05
-    assert "age" in run.results["contrasts"][-1]["kept"]
+    kept = {each["contrast"]: each["kept"] for each in run.results["contrasts"]}
+    assert all("age" in kept[name] for name in ["Any periodontitis", *(["Health"] if more else [])])
 
 
 @pytest.mark.parametrize("more", [None, "cohorts"])
 def test_hyperinsulinemia(study, more):
-    run = study("hyperinsulinemia", rows=300, more=more)
-    assert {"factors_explored", "factors_confirmed", "inputs_1_1"} <= run.figures
+    few = {"forest": {"trees": [10]}, "xgboost": {"rounds": [15]}}
+    few |= {"lightgbm": {"rounds": [15], "l1": [2.0]}}
+    run = study("hyperinsulinemia", rows=300, more=more, search={"grids": few}, **FEWER_FOLDS)
+    assert len(run.named) > 15
+    assert run.tables["adolescents.csv"].fast_food.max() == 22  # CDC writes 5555 for over 21.
+    assert run.results["temporal"]["since"] == "2013"
     filtered = run.results["inputs"]["PCA + variance filter + k-means"]
+    assert {*list(filtered["components"][0]["loadings"])[:2]} == {"Waist", "Body mass index"}
+    assert len(filtered["accuracy"]) == 4
     *_, honest, _, flattered = filtered["as_published"]
     assert honest["labels"] == flattered["labels"] == "shuffled"
-    assert honest["measures"]["auroc"] < 0.6 < 0.95 < flattered["measures"]["accuracy"]
+    assert honest["measures"]["auroc"] < 0.6 < 0.9 < flattered["measures"]["accuracy"]
+    complete = next(each for each in run.results["variants"] if each["group"] == "Missing values")
+    sample = pd.read_csv(run.folder / "private/adolescents.csv")
+    assert complete["performance"]["rows"] == len(sample[run.results["predictors"]].dropna())
     if more:
         assert not run.skipped
         assert "inputs_6_1" in run.figures

@@ -1,8 +1,11 @@
 """The CDC/AAP gum questions, and periodontal status from the examination."""
 
+from collections.abc import Callable
+
 import pandas as pd
 
 from riskglass.papers.nhanes.survey import (
+    DESIGN,
     DIABETES,
     RATING,
     SEX,
@@ -12,11 +15,13 @@ from riskglass.papers.nhanes.survey import (
     Survey,
     at_most,
     coded,
+    design,
     smoking,
 )
 from riskglass.study.derive import derive
 
 _PERSON = {"DEMO": ("RIAGENDR", "RIDAGEYR", "RIDEXPRG"), "SMQ": SMOKING, "DIQ": ("DIQ010",)}
+_EXAMINED = "WTMEC2YR"
 _YES_OR_NO = {
     "OHQ835": "gum_disease",
     "OHQ850": "gum_treatment",
@@ -48,10 +53,10 @@ def _people(codes: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _questionnaire(survey: Survey) -> pd.DataFrame:
-    """2009-2010 is the cycle on which the paper based its sample size."""
+def _questionnaire(survey: Survey, cycles: str) -> pd.DataFrame:
     asked = (*_YES_OR_NO, *_DAYS, "OHQ845")
-    codes = survey.people("F", {**_PERSON, "OHQ": asked, "OHXPER": None})
+    person = {**_PERSON, "DEMO": (*_PERSON["DEMO"], _EXAMINED, *DESIGN)}
+    codes = survey.people(cycles, {**person, "OHQ": asked, "OHXPER": None})
     codes = codes[codes["OHDPDSTS"] == 1]
     found = derive(codes.filter(regex=_CHART), add="cdc_aap")["cdc_aap"].astype(object)
     people = _people(codes).assign(
@@ -59,6 +64,7 @@ def _questionnaire(survey: Survey) -> pd.DataFrame:
         **{name: at_most(codes[code], 7) for code, name in _DAYS.items()},
         gum_health=coded(codes["OHQ845"], RATING),
         periodontitis=found.replace(["mild", "moderate"], "mild or moderate"),
+        **design(codes, _EXAMINED),
     )
     return people[found.notna()]
 
@@ -82,7 +88,8 @@ def _bleeding(codes: pd.DataFrame) -> pd.DataFrame:
 
 
 def tables(survey: Survey) -> dict[str, pd.DataFrame]:
-    found = {"questionnaire.csv": _questionnaire(survey)}
+    # 2009-2010 is the cycle on which the paper based its sample size.
+    found = {"questionnaire.csv": _questionnaire(survey, "F")}
     if survey.more is not None:
         parts = [survey.further(name, ["SEQN"]) for name in FURTHER]
         codes = pd.concat([part.set_index("SEQN") for part in parts], axis=1)
@@ -90,4 +97,7 @@ def tables(survey: Survey) -> dict[str, pd.DataFrame]:
     return found
 
 
-OPTIONAL = {"bleeding.csv": lambda survey: _bleeding(survey.people("C", _BLEEDING))}
+OPTIONAL: dict[str, Callable[[Survey], pd.DataFrame]] = {
+    "questionnaire_to_2014.csv": lambda survey: _questionnaire(survey, "FGH"),
+    "bleeding.csv": lambda survey: _bleeding(survey.people("C", _BLEEDING)),
+}

@@ -62,8 +62,9 @@ class ExplainedLeaders:
             name: dict(zip(first.schema.names, each.importance.mean(axis=1).tolist(), strict=True))
             for name, each in self.patients.items()
         }
+        values = [each.contributions.ravel() for each in self.patients.values()]
         with np.errstate(invalid="ignore", divide="ignore"):
-            agreement = np.corrcoef([each.contributions.ravel() for each in self.patients.values()])
+            agreement = np.atleast_2d(np.corrcoef(values))
         return Leaders(
             patients=len(first.patients),
             importance=importance,

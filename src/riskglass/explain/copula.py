@@ -53,7 +53,7 @@ class NormalBands:
         for order in range(1, _TERMS + 1):
             terms.append(jumps @ now / np.sqrt(order))
             before, now = now, (self.cuts * now - np.sqrt(order - 1) * before) / np.sqrt(order)
-        return np.array(terms) / float(np.sqrt(self.shares @ self.means**2) or 1)
+        return np.asarray(np.divide(terms, np.sqrt(self.shares @ self.means**2) or 1))
 
 
 def _density(z: Floats) -> Floats:

@@ -7,7 +7,7 @@ from riskglass.core.wording import counted, listed, with_interval
 from riskglass.evaluation.characteristics import NOT_SHOWN
 from riskglass.evaluation.odds_ratios import OddsRatio
 from riskglass.evaluation.results import ModelDevelopment, Results
-from riskglass.report.cells import plain, probability, share
+from riskglass.report.cells import MEASURES, plain, probability, share
 from riskglass.report.document import (
     Block,
     Heading,
@@ -69,7 +69,7 @@ def _selection(results: Results, selection: Selection, owner: str) -> Iterator[B
     kept = f"{counted(len(selection.kept), 'predictor')}: {listed(results.titles(selection.kept))}"
     yield Paragraph(f"On all patients, selection{owner} kept {kept}.")
     if selection.curve:
-        yield elimination_curve(selection)
+        yield elimination_curve(selection, MEASURES[selection.metric][0])
     if selection.rounds:
         yield rounds_table("selection", "Rounds of selection", selection, results.title_of)
 

@@ -49,7 +49,8 @@ class Likelihood(ABC):
         def penalised(slopes: Floats) -> tuple[float, Floats, Floats]:
             height, gradient, information = self.derivatives(design, design @ slopes)
             pull = precision * slopes
-            return height - pull @ slopes / 2, gradient - pull, information + np.diag(precision)
+            penalty = float(pull @ slopes) / 2
+            return height - penalty, gradient - pull, information + np.diag(precision)
 
         start = np.zeros(len(precision)) if start is None else start
         return maximise(penalised, start, tolerance=tolerance)
@@ -80,7 +81,8 @@ class Logistic(Likelihood):
         self, design: Floats, score: Floats, precision: Floats, patients: Clusters | None
     ) -> Floats:
         _, residual, curvature = self.at(score)
-        inverse = np.linalg.pinv(products(design, curvature) + np.diag(precision), hermitian=True)
+        information = products(design, curvature) + np.diag(precision)
+        inverse = np.asarray(np.linalg.pinv(information, hermitian=True), dtype=float)
         if patients is None:
             return inverse
         return patients.bessel * patients.covariance(design * residual[:, None], linear_map=inverse)

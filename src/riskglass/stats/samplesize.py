@@ -143,4 +143,4 @@ def for_share(share: float, *, width: float) -> int:
 def for_share_above(share: float, least: float, *, power: float) -> int:
     """Enough for a two-sided score test at 5% to find that a share is above `least`."""
     spread = _Z * math.sqrt(least * (1 - least)) + ndtri(power) * math.sqrt(share * (1 - share))
-    return math.ceil((spread / (share - least)) ** 2)
+    return math.ceil(float(spread / (share - least)) ** 2)

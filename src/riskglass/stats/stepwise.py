@@ -43,7 +43,7 @@ class ColumnChoices:
         return np.array(padded, dtype=np.int64).reshape(-1, width)
 
     def used(self, groups: Sequence[int]) -> Flags:
-        used = np.arange(len(self.cost)) == 0
+        used: Flags = np.arange(len(self.cost)) == 0
         used[self.members[list(groups)]] = True
         return used
 

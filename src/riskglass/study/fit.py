@@ -107,8 +107,12 @@ def fit(
     --------
     >>> import riskglass
     >>> run = riskglass.fit(
-    ...     "patients.csv", "raised_hba1c", predictors=["age", "waist"],
-    ...     effort="quick", learners=["logistic"], jobs=1,
+    ...     "patients.csv",
+    ...     "raised_hba1c",
+    ...     predictors=["age", "waist"],
+    ...     effort="quick",
+    ...     learners=["logistic"],
+    ...     jobs=1,
     ... )
     >>> model, patient = run.model, {"age": 60, "waist": 104}
     """

@@ -9,7 +9,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from riskglass.evaluation.stability import Instability, LearningPoint, Stability
-from riskglass.report.cells import MEASURES
 from riskglass.report.figures.display import BAND, BLUE, GUIDE, NARROW, RED, WIDE, Display
 from riskglass.report.figures.panels import in_percent, small_panels
 from riskglass.training.selection import Selection
@@ -92,9 +91,8 @@ def learning_curve(points: Sequence[LearningPoint]) -> Display:
     return Display("learning_curve", "Learning curve", caption, draw, (WIDE, 2.8), table)
 
 
-def elimination_curve(selection: Selection) -> Display:
+def elimination_curve(selection: Selection, metric: str) -> Display:
     table = pd.DataFrame(sorted(selection.curve.items()), columns=["predictors", selection.metric])
-    metric = MEASURES[selection.metric][0]
 
     def draw(figure: Figure) -> None:
         axes = figure.subplots()

@@ -71,7 +71,8 @@ def _skewness(values: Floats) -> float:
 
 def _rcs(x: Floats, a: float, b: float, c: float) -> Floats:
     first, second, third = (d * d * d for d in (np.maximum(x - knot, 0) for knot in (a, b, c)))
-    return (first - second * ((c - a) / (c - b)) + third * ((b - a) / (c - b))) / (c - a) ** 2
+    cubic: Floats = first - second * ((c - a) / (c - b)) + third * ((b - a) / (c - b))
+    return cubic / (c - a) ** 2
 
 
 def _number(predictor: Predictor, owner: int, sample: Sample) -> Iterator[_Term]:
@@ -124,7 +125,8 @@ def _main_effects(sample: Sample) -> _Offer:
             if simplest := own[:1]:
                 offer.curve(simplest, own[1:])
         if simplest and sample.flags(predictor):
-            flag = _Term(f"missing({predictor.written})", predictor.missing, owner, spends=_BEND)
+            missing = predictor.missing.astype(float)
+            flag = _Term(f"missing({predictor.written})", missing, owner, spends=_BEND)
             offer.groups.append([*simplest, offer.add(flag)])
     return offer
 

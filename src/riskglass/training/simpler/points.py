@@ -61,9 +61,10 @@ def _cuts(predictor: Predictor, owner: int) -> Iterator[_Step]:
 def _levels(predictor: Predictor, owner: int) -> Iterator[_Step]:
     """Each level, or each grade and those above it."""
     reference, others = predictor.other_levels()
-    sets = [(level,) for level in sorted([*others, reference] if len(others) > 1 else others)]
+    offered = sorted([*others, reference] if len(others) > 1 else others)
+    sets: list[tuple[int, ...]] = [(level,) for level in offered]
     if len(others) > 1 and (numbers := level_numbers(predictor.variable.levels)):
-        starts = sorted(numbers[level] for (level,) in sets)[1:]
+        starts = sorted(numbers[level] for level in offered)[1:]
         sets = [tuple(at for at, n in enumerate(numbers) if n >= start) for start in starts]
     for levels in sets:
         yield _Step(owner, np.isin(predictor.filled, levels), levels=levels)
@@ -93,15 +94,15 @@ def _choices(steps: Sequence[_Step], sample: Sample, most_items: int) -> ColumnC
 
     def allowed(used: Flags) -> Flags:
         each, room = np.bincount(owner, used & of_value), used[first:].sum() < most_items
-        begun = each[owner] > 0
-        return np.where(of_missing, begun, (begun | room) & (each[owner] < MOST_CUTS))
+        begun: Flags = each[owner] > 0
+        return np.asarray(np.where(of_missing, begun, (begun | room) & (each[owner] < MOST_CUTS)))
 
-    columns = [*(step.flags for step in steps), *[np.zeros(rows)] * count]
+    columns = [*(step.flags.astype(float) for step in steps), *[np.zeros(rows)] * count]
     return ColumnChoices(
         design=with_intercept(columns, rows)[0],
         groups=[[place, first + step.owner] for place, step in enumerate(steps, start=1)],
         cost=max(2, sample.material) * spends + np.r_[np.zeros(first), fees],
-        precision=_PRECISION * (owner < count),
+        precision=np.where(owner < count, _PRECISION, 0.0),
         direction=np.array([0, *signs, *[0] * count]),
         allowed=allowed,
         most_columns=len(owner),

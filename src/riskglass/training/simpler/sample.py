@@ -13,7 +13,7 @@ from riskglass.core.observations import count_patients
 from riskglass.core.records import Floats
 from riskglass.outcomes.time_to_event import ends
 from riskglass.outcomes.views import patients_of
-from riskglass.stats.cox import RiskSets
+from riskglass.stats.cox import RiskSets, Ties
 from riskglass.stats.likelihoods import Cox, Likelihood, Logistic
 from riskglass.stats.survival import CENSORED, COMPETING
 from riskglass.stats.uncertainty import Clusters
@@ -34,7 +34,7 @@ def likelihood_of(dataset: Dataset, weight: Floats, *, until: float = math.inf) 
     if (follow_up := dataset.schema.outcome.follow_up) is None:
         return Logistic(dataset.response.astype(float), weight)
     time, status = ends(dataset)
-    ties = "efron" if dataset.weight is None and math.isinf(until) else "breslow"
+    ties: Ties = "efron" if dataset.weight is None and math.isinf(until) else "breslow"
     sets = RiskSets(time, np.where(time > until, CENSORED, status), weight, ties=ties)
     return Cox(sets, follow_up.horizons[0])
 
@@ -124,7 +124,7 @@ class Sample:
 
     def flags(self, predictor: Predictor) -> bool:
         """Whether being missing is common enough to learn from."""
-        common = np.count_nonzero(predictor.missing) >= FEWEST_MISSING
+        common = int(predictor.missing.sum()) >= FEWEST_MISSING
         return self.flags_missing and common and predictor.parts(predictor.missing)
 
     def searched(self, *, spent: float, kept: int) -> float:

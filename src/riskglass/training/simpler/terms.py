@@ -125,7 +125,8 @@ class FixedTerms:
 
     def _texts(self, product: Product) -> Iterator[str]:
         """As in R, a category keeps its reference level where the term without it is absent."""
-        present, parts = {frozenset(each) for each in self._products} | {frozenset()}, []
+        present = {frozenset(each) for each in (*self._products, ())}
+        parts = []
         for factor in product:
             category = factor.plain and self._predictors[factor.names[0]].variable.levels
             contrasts = category and frozenset(product) - {factor} in present

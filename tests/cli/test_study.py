@@ -65,6 +65,6 @@ def test_skipped_variants_take_their_levels_out_of_care(further, tmp_path, monke
     monkeypatch.setattr(fitting, "fit_plan", lambda _, plan, **__: plan)
     tables = dict.fromkeys(["questionnaire.csv", *further], pd.DataFrame({"id": [1]}))
     plan = catalogue.run_study("perio-screen", out=tmp_path / "run", tables=tables)
-    assert len(plan.variants) == 3 * len(further)
-    levels = {*plan.order, *(level for variant in plan.variants for level in variant.order)}
+    assert len([each for each in plan.variants if each.data]) == 3 * len(further)
+    levels = {*plan.order, *(level for variant in plan.variants for level in variant.order or ())}
     assert {level for tier in plan.screening.care.values() for level in tier} == levels

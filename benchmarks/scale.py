@@ -20,11 +20,13 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import riskglass
 
-SIZES = ("7000x237", "70000x237", "100000x20", "1000000x20")
+SIZES = ("7000x237", "70000x237", "100000x20", "200000x20-rare", "1000000x20")
+# They give an event in 20% of patients, and in 0.5%.
+COMMON, RARE = -2.6, -6.9
 NEW_PATIENTS = 100_000
 
 
-def simulate(rows, columns, seed):
+def simulate(rows, columns, seed, intercept=COMMON):
     """A check-up registry and its true risks: skewed, correlated, rounded, with gaps.
 
     Twelve columns matter, through lines, bends, a step and interactions. One in five is a category.
@@ -36,7 +38,7 @@ def simulate(rows, columns, seed):
     score = 0.7 * z[:, 0] - 0.5 * z[:, 1] + 0.25 * z[:, 2] ** 2 + 0.8 * (z[:, 3] > 0.7)
     score += 0.3 * level[:, 4] + 0.35 * z[:, 0] * z[:, 5] + 0.4 * np.tanh(2 * z[:, 6])
     score += 0.3 * z[:, 7] * (level[:, 9] > 1) + 0.15 * (z[:, 8] + z[:, 10] - z[:, 11])
-    risk = expit(score - 2.6)
+    risk = expit(score + intercept)
     table = {}
     for at in range(columns):
         if at % 5 == 4:
@@ -70,19 +72,26 @@ def booster(table, new):
     return model.predict(new.drop(columns="ill"))
 
 
+def shape(size):
+    rows, columns = map(int, size.removesuffix("-rare").split("x"))
+    return rows, columns, RARE if size.endswith("-rare") else COMMON
+
+
 def simulated_run(size, folder, results):
-    rows, columns = map(int, size.split("x"))
-    table, _ = simulate(rows, columns, seed=0)
+    rows, columns, intercept = shape(size)
+    table, _ = simulate(rows, columns, 0, intercept)
     table.to_csv(folder / "table.csv", index=False)
     del table  # Not to crowd the fit.
     found = fit("table.csv", "ill", folder, results, size)
-    new, truth = simulate(NEW_PATIENTS, columns, seed=1)
+    new, truth = simulate(NEW_PATIENTS, columns, 1, intercept)
     model, event = riskglass.load(folder / "run"), new.ill == "yes"
-    risk, rival = model.predict(new).table.risk, booster(simulate(rows, columns, 0)[0], new)
+    risk = model.predict(new).table.risk
+    rival = booster(simulate(rows, columns, 0, intercept)[0], new)
     losses = {"truth": truth, "riskglass": risk, "LightGBM": rival}
     return found | {
         "validated": model.card.validated["auroc"].model_dump(),
         "auroc": roc_auc_score(event, risk),
+        "events": event.mean(),
         "log_loss": {name: log_loss(event, each) for name, each in losses.items()},
     }
 
@@ -95,11 +104,12 @@ def report(ordinary, found):
     )
     print("|---" * 6 + "|")
     for size, run in found.items():
-        rows, columns = map(int, size.split("x"))
+        rows, columns, _ = shape(size)
         validated = "{estimate:.3f} ({low:.3f} to {high:.3f})".format(**run["validated"])
         losses = ", ".join(f"{loss:.4f}" for loss in run["log_loss"].values())
         print(
-            f"| {rows:,} × {columns} | {run['seconds'] / ordinary['seconds']:.1f} "
+            f"| {rows:,} × {columns}, event in {run['events']:.1%} "
+            f"| {run['seconds'] / ordinary['seconds']:.1f} "
             f"| {run['megabytes'] / 1000:.1f} | {validated} | {run['auroc']:.3f} | {losses} |"
         )
 
@@ -108,7 +118,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ordinary", type=Path)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--sizes", nargs="+", default=SIZES, metavar="ROWSxCOLUMNS")
+    parser.add_argument("--sizes", nargs="+", default=SIZES, metavar="ROWSxCOLUMNS[-rare]")
     options = parser.parse_args()
     results, ordinary = options.results.resolve(), options.ordinary.resolve()
     results.mkdir(exist_ok=True)

@@ -244,6 +244,7 @@ NOT_ESTIMATORS = {
     "classification": "kappa macro_f1 matthews",
     "differences": "largest mean_difference pairs share_difference t_test",
     "likelihood_ratio": "likelihood_ratio",
+    "likelihoods": "products",
     "logistic": "log_shares maximise repeats_earlier",
     "losses": "log_losses",
     "meta_analysis": "random_effects",

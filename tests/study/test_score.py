@@ -39,7 +39,7 @@ def test_risks_get_the_figures_of_r_on_either_scale(score):
         ("percent:probability", {}, "outside 0 to 1"),
         ("bold", {"threshold": 20}, "own scale"),
         ("y", {}, "both the score and the outcome"),
-        ("bold", {"update": "slope"}, "without 'update'"),
+        ("bold", {"added": ["percent"]}, "without 'added'"),
     ],
 )
 def test_what_could_be_misread_is_refused(score, settings, message):

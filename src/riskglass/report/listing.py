@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from riskglass.core.wording import counted, percent
 from riskglass.explain.file import ExplainedFile
 from riskglass.explain.listing import ListedPatient
 from riskglass.explain.words import noun_for, risk_of
 from riskglass.model.saved import SavedModel
+from riskglass.outcomes.kinds import kind_of
 from riskglass.report.document import Cell, CrossReference, Paragraph, ReportTable, Row, Section
 
 
@@ -40,10 +43,9 @@ def _everyone(model: SavedModel, explained: ExplainedFile) -> Section:
         )
     notes = {}
     if threshold := model.risk_model.threshold:
-        notes["At or above threshold"] = [
-            "" if math.isnan(each.risks[0]) else "yes" if each.risks[0] >= threshold.risk else "no"
-            for each in patients
-        ]
+        risks = np.array([each.risks[:1] for each in patients]).reshape(-1, 1)
+        calls = np.where(kind_of(outcome).calls(risks, threshold.risk), "yes", "no")
+        notes["At or above threshold"] = np.where(np.isnan(risks[:, 0]), "", calls).tolist()
     if listing.flagged:
         notes["Flagged"] = ["yes" if each.flag else "" for each in patients]
     if model.beats_chance:

@@ -177,8 +177,8 @@ def simpler_methods(results: Results, development: ModelDevelopment) -> Iterator
         names = listed([f"the {TITLES[name]}" for name in made])
         yield (
             f"In {names}, a missing value counted as a usual one, or had a term of its own, and "
-            "coefficients were shrunk by a heuristic factor that allowed for the selection. All of "
-            "these steps were repeated within each training part."
+            "coefficients were shrunk by a heuristic factor that allowed for the selection. For "
+            "validation, all of these steps used training patients only."
         )
 
 

@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from riskglass.core.schema import Outcome
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.outcomes.kinds import kind_of
 from riskglass.web.fields import Lists, Tree, forms_of
 from riskglass.web.forms import DESIGN_PAGE
 from riskglass.web.pages import redirect
@@ -39,7 +40,7 @@ def design(bench: Bench, table: TheTable) -> Response:
         "categories": offered((each for each in others if each.levels), "categorical"),
         "predictors": offered(each for each in others if each.use == "predictor"),
     }
-    if whole.found.target is None or whole.found.target.binary:
+    if whole.found.target is None or kind_of(whole.found.target).has_event:
         shared["event"] = ()
 
     def lists(row: Tree) -> Lists:
@@ -89,7 +90,7 @@ def review(
 def _learners(outcome: Outcome | None, choices: Choices) -> dict[str, str]:
     """Those that suit the outcome, and any that is ticked already."""
     timed, ordered = bool(outcome and outcome.follow_up), bool(outcome and outcome.ordered)
-    binary = outcome is None or outcome.binary
+    one_event = outcome is None or kind_of(outcome).has_event
     return {
         name: each.title
         for name, each in LEARNERS.items()
@@ -98,7 +99,7 @@ def _learners(outcome: Outcome | None, choices: Choices) -> dict[str, str]:
             not each.optional
             and (timed or not each.hazards)
             and (ordered or not each.ordinal)
-            and (binary or each.multiclass)
+            and (one_event or each.multiclass)
         )
     }
 

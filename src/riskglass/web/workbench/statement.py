@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import counted, listed
+from riskglass.outcomes.kinds import kind_of
 from riskglass.spec.data import Criterion
 from riskglass.spec.plan import Plan
 from riskglass.study.inspect import Inspection
@@ -43,7 +44,7 @@ def statement(found: Inspection) -> list[str]:
         _sampling(plan, named),
         _IMPUTATION[plan.steps.imputation] if gaps else "",
         _validation(plan, found.patients, named),
-        _threshold(plan) if outcome.binary and not _ranks_only(plan) else "",
+        _threshold(plan) if kind_of(outcome).has_event and not _ranks_only(plan) else "",
         f"The report will say what the other predictors gain from {markers}." if markers else "",
     ]
     return [each for each in sentences if each]
@@ -54,7 +55,7 @@ def _ranks_only(plan: Plan) -> bool:
 
 
 def _aim(outcome: Outcome, plan: Plan, named: Namer) -> str:
-    if not outcome.binary:
+    if not kind_of(outcome).has_event:
         levels = listed([f"“{level}”" for level in outcome.levels])
         order = "as grades in that order" if outcome.ordered else "in no order"
         return f"The model will give the risks that {named(outcome.name)} is {levels}, {order}."

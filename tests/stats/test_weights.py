@@ -252,11 +252,13 @@ NOT_ESTIMATORS = {
     "proportional_odds": "log_probabilities log_widths",
     "proportions": "clopper_pearson wilson",
     "roc": "expected_variance mean_area",
+    "rounding": "roundest significant whole_multiples",
     "rubin": "pool",
     "samplesize": "beta_scores for_auroc for_observed_over_expected for_optimism for_overall_risk "
-    "for_overfitting for_overfitting_of_pairs for_slope for_time_to_event largest_r2 "
-    "largest_r2_of_rate normal_scores r2_from_auroc r2_from_concordance "
-    "r2_from_nagelkerke scores_from_auroc",
+    "for_overfitting for_overfitting_of_pairs for_share for_share_above for_slope "
+    "for_time_to_event largest_r2 largest_r2_of_rate normal_scores r2_from_auroc "
+    "r2_from_concordance r2_from_nagelkerke scores_from_auroc",
+    "stepwise": "stepwise",
     "uncertainty": "as_counts average difference holm mapped membership on_log_scale "
     "on_logit_scale t_widening two_sided_p wald",
 }

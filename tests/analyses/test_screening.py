@@ -78,6 +78,17 @@ def test_a_contrast_keeps_what_matters_and_gives_its_odds_ratio(run):
     assert term.odds_ratio.estimate == pytest.approx(np.exp(10 * fit.coefficients[1, 0]))
 
 
+def test_a_contrast_that_the_bootstrap_would_flatter_is_scored_out_of_bag():
+    rng = np.random.default_rng(5)  # Noise, of which the final model keeps some.
+    frame = pd.DataFrame(rng.normal(size=(120, 20)).round(2)).add_prefix("x")
+    frame["ill"] = np.where(np.arange(120) % 4, "no", "yes")
+    run = quickly(frame, validation={"folds": 3}, contrasts={"resamples": 10})
+    (found,) = run.analyses["contrasts"].results
+    assert not found.corrected
+    assert found.measures["auroc"].low < 0.5 < found.apparent_auroc
+    assert run.tables["contrasts"].map(str).stack().str.contains("out-of-bag").any()
+
+
 def test_a_variant_has_contrasts_and_comparisons_of_its_own():
     frame = graded().assign(heavy=lambda own: np.where(own.bmi + own.marker > 38, "yes", "no"))
     asked = {"contrasts": {"resamples": 5}, "describe": {"columns": ["marker"]}}

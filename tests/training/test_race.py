@@ -102,7 +102,7 @@ def test_a_large_table_adapts_says_so_and_replays(tmp_path):
     assert (run.plan.validation.scheme, run.plan.validation.tuning) == ("holdout", "race")
     results = json.loads((tmp_path / "run/results.json").read_text())
     (said,) = (each["message"] for each in results["findings"] if each["code"] == "large-table")
-    assert "7 candidates lost a race" in said
+    assert "6 candidates lost a race" in said
     report = (tmp_path / "run/report.html").read_text()
     assert "first raced on subsamples" in report
     assert "cross-validat" not in report

@@ -8,14 +8,16 @@ import numpy as np
 
 from riskglass.analyses.result import AnalysisResult, PrimaryAnalysis
 from riskglass.analyses.screening import CALLS
-from riskglass.analyses.variant_fits import develop
 from riskglass.core.cohort import Cohort
 from riskglass.core.errors import InputError, suggestion
 from riskglass.core.records import Estimate, Record
 from riskglass.core.schema import Outcome
 from riskglass.core.wording import listed
 from riskglass.evaluation.describe import with_outcome
+from riskglass.evaluation.development import CorrectionError, evaluate_procedure
+from riskglass.evaluation.external import scored
 from riskglass.evaluation.odds_ratios import OddsRatios, odds_ratios
+from riskglass.evaluation.performance import measure, point_estimates
 from riskglass.execution.workers import Workers
 from riskglass.report.cells import measured, plain, share
 from riskglass.report.document import Block, Heading, Paragraph, ReportTable, Row, Section
@@ -23,12 +25,14 @@ from riskglass.report.model import ODDS_RATIO_HEADER, odds_ratio_row
 from riskglass.spec.analyses import Contrasts
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Search, Steps, ThresholdRule, ValidationSettings
+from riskglass.training.resampling import cross_validate
 
 
 class Contrast(Record):
     """Some levels against the rest, from one block. `odds_ratios` are of the predictors `kept`.
 
     `variant` names the variant whose patients and outcome these are, if not the study's.
+    Unless `corrected` for optimism, all measures are out-of-bag.
     """
 
     variant: str | None = None
@@ -36,6 +40,7 @@ class Contrast(Record):
     block: str
     events: int
     measures: dict[str, Estimate]
+    corrected: bool
     apparent_auroc: float
     kept: tuple[str, ...]
     odds_ratios: OddsRatios | None
@@ -44,7 +49,8 @@ class Contrast(Record):
 def _accuracy(each: Contrast) -> Row:
     auroc = measured("auroc", each.measures["auroc"], fine=True)
     shares = (share(each.measures[name]) for name in CALLS)
-    return Row([each.block, auroc, plain(each.apparent_auroc, 3), *shares], "indented")
+    block = each.block if each.corrected else f"{each.block} (out-of-bag)"
+    return Row([block, auroc, plain(each.apparent_auroc, 3), *shares], "indented")
 
 
 def _odds_ratios(name: str, models: Sequence[Contrast], cohort: Cohort) -> ReportTable:
@@ -82,6 +88,11 @@ def _blocks(name: str, cohort: Cohort, found: Sequence[Contrast], resamples: int
         "The AUROC is corrected for optimism. The shares are out-of-bag, at Youden’s threshold as "
         f"each resample chose it; tables/{name}.csv has their intervals."
     )
+    if not all(each.corrected for each in found):
+        note += (
+            " Where a line says so, the AUROC is out-of-bag too: with so few patients for its "
+            "predictors, the corrected one would be too high."
+        )
     ratios = (_odds_ratios(f"{name}_{at}", own, cohort) for at, own in enumerate(groups, 1))
     table = ReportTable(name, "Accuracy for each contrast", header, rows, [note])
     return [Paragraph(text), table, *ratios]
@@ -135,7 +146,12 @@ def _cohorts(cohort: Cohort, asked: Contrasts) -> Iterator[tuple[str, str, Cohor
 
 
 def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers) -> Contrast:
-    found = develop(cohort.dataset, plan, pool)
+    dataset = cohort.dataset
+    found = cross_validate(dataset, plan, pool)
+    try:
+        performance, corrected = evaluate_procedure(dataset, plan, found).performance, True
+    except CorrectionError:  # One rare level must not end the whole run.
+        performance, corrected = measure(found.held_out), False
     model, first = found.model, len(cohort.schema.predictors)
     modelled, kept = dict(cohort.schema.modelled), set()
     for column in model.members[0].columns.tolist():
@@ -145,9 +161,10 @@ def _fitted(title: str, block: str, cohort: Cohort, plan: Plan, pool: Workers) -
     return Contrast(
         contrast=title,
         block=block,
-        events=int(cohort.dataset.response.sum()),
-        measures=found.performance.measures,
-        apparent_auroc=found.apparent["auroc"],
+        events=int(dataset.response.sum()),
+        measures=performance.measures,
+        corrected=corrected,
+        apparent_auroc=point_estimates(scored(model, dataset, risk=found.own_risk))["auroc"],
         kept=tuple(name for name in _modelled(cohort) if name in kept),
         odds_ratios=odds_ratios(_only(cohort, kept), "median") if kept else None,
     )

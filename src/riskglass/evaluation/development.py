@@ -30,6 +30,10 @@ from riskglass.training.resampling import HeldOutPredictions
 _MOST_ABOVE_OUT_OF_BAG = 0.05
 
 
+class CorrectionError(InputError):
+    """The bootstrap's correction for optimism would flatter this model."""
+
+
 class LeaderboardRow(Record):
     """One model on the held-out rows. `against_final` is this model minus the final one.
 
@@ -101,7 +105,7 @@ def _optimism_corrected(
     measures = dict(out_of_bag.measures)
     auroc, unseen = corrected["auroc"].corrected, measures["auroc"].estimate
     if auroc > unseen + _MOST_ABOVE_OUT_OF_BAG:
-        raise InputError(
+        raise CorrectionError(
             f"Bootstrap correction fails on this table: it gives an AUROC of {auroc:.2f}, but "
             f"patients left out of each resample score {unseen:.2f}. There are too many "
             "predictors for so few patients. Use "

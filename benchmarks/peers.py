@@ -7,6 +7,7 @@ search by the clock. Finished runs are kept in RESULTS and are not repeated.
 """
 
 import argparse
+import compileall
 import json
 import subprocess
 import sys
@@ -39,6 +40,8 @@ RISKGLASS = (sys.executable, "-m", "riskglass")
 
 def measured(command, folder, log):
     """Wall seconds, and the peak memory of all its processes, with shared pages counted once."""
+    # As pip does when it installs a package, and has done for the peers.
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
     started, peak = time.monotonic(), 0
     process = psutil.Popen(command, cwd=folder, stdout=log, stderr=log)
     while True:

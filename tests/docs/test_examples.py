@@ -148,7 +148,8 @@ def cheap_search():
     fit_plan = fitting.fit_plan
 
     def cheaply(source, plan, **how):
-        search = {"effort": "quick", "learners": plan.search.learners or ("ridge",)}
+        learners = plan.search.learners or (None if plan.terms else ("ridge",))
+        search = {"effort": "quick", "learners": learners}
         cheaper = {
             "search": plan.search.model_copy(update=search),
             "validation": plan.validation.model_copy(update={"folds": 3}),

@@ -22,6 +22,7 @@ from riskglass.cli.setup import setup
 from riskglass.cli.study import study
 from riskglass.cli.terminal import console, one_clear_message
 from riskglass.cli.validate import validate
+from riskglass.core.collector import collect_less_often
 from riskglass.version import __version__
 
 app = typer.Typer(
@@ -70,6 +71,7 @@ app.command()(setup)
 
 
 def main() -> None:
+    collect_less_often()
     for stream in (sys.stdout, sys.stderr):
         # Windows gives a file or a pipe its code page, which has no minus sign and few alphabets.
         if isinstance(stream, io.TextIOWrapper):

@@ -18,6 +18,7 @@ from typing import Any, Self, TypeVar
 import loky
 from threadpoolctl import threadpool_limits
 
+from riskglass.core.collector import collect_less_often
 from riskglass.core.errors import InputError
 from riskglass.core.messages import setting
 from riskglass.execution.checkpoints import Checkpoints, digest
@@ -103,6 +104,7 @@ def _starting_deaf() -> Iterator[None]:
 
 
 def _start(resident: object, parent: Connection) -> None:
+    collect_less_often()
     _in_worker["resident"] = resident
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()

@@ -87,11 +87,12 @@ def test_a_count_that_tails_off_and_a_stretch_of_a_scale_stay_numbers():
     assert [each.kind for each in cohort.schema.predictors[-2:]] == ["numeric", "numeric"]
 
 
-def test_the_same_few_numbers_are_a_quantity_if_their_heading_counts_days():
+@pytest.mark.parametrize("quantity", ["exercise_days", "pocket_mm", "Dose mg"])
+def test_the_same_few_numbers_are_a_quantity_if_their_heading_has_a_unit(quantity):
     rng = np.random.default_rng(0)
-    draws = {name: rng.integers(0, 7, 400) for name in ("exercise_days", "day_of_week")}
+    draws = {name: rng.integers(0, 7, 400) for name in (quantity, "day_of_week")}
     kinds = {v.name: v.kind for v in cohort_of(clinic(400).assign(**draws)).schema.predictors}
-    assert (kinds["exercise_days"], kinds["day_of_week"]) == ("numeric", "categorical")
+    assert (kinds[quantity], kinds["day_of_week"]) == ("numeric", "categorical")
 
 
 def coded(effects, rows):

@@ -8,7 +8,7 @@ import pandas as pd
 
 from riskglass.clinical.answers import QUESTIONS, meanings
 from riskglass.cohort.identity.identifiers import MOST_CATEGORIES
-from riskglass.cohort.names import names_a_code, names_a_duration, names_a_site
+from riskglass.cohort.names import names_a_code, names_a_quantity, names_a_site
 from riskglass.core.errors import quoted
 from riskglass.core.findings import column_finding
 from riskglass.core.messages import setting
@@ -64,7 +64,7 @@ def whole_numbers_as_levels(table: Table, plan: Plan, names: Collection[str]) ->
         name
         for name in _free_numbers(table, plan)
         if name in names
-        and not (table.variable(name).unit or names_a_duration(name))
+        and not (table.variable(name).unit or names_a_quantity(name))
         and _are_codes(table.frame[name].value_counts().sort_index())
     ]
     if not coded:

@@ -3,6 +3,7 @@
 import re
 
 from riskglass.clinical.naming import words
+from riskglass.clinical.units import unit_called
 from riskglass.core.schema import Variable
 
 
@@ -64,6 +65,17 @@ def names_a_duration(name: str) -> bool:
     [True, True, False]
     """
     return any(word in _TIME_UNITS and word.endswith("s") for word in words(name))
+
+
+def names_a_quantity(name: str) -> bool:
+    """Whether the name counts time, or ends with another unit that is no ordinary word.
+
+    >>> [names_a_quantity(name) for name in ("pocket_mm", "DoseMg", "born_in", "hepatitis_g")]
+    [True, True, False, False]
+    """
+    last = "".join(words(name)[1:][-1:])
+    is_unit = len(last) > 1 and last not in {"in", "re", *_TIME_UNITS} and unit_called(last)
+    return bool(is_unit) or names_a_duration(name)
 
 
 def names_a_code(name: str) -> bool:

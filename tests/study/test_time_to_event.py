@@ -77,6 +77,12 @@ def test_the_report_is_whole_and_counts_no_censored_patient_as_free_of_the_event
     assert "odds ratio" not in page.lower()
 
 
+def test_inspect_says_by_when_the_risk_is():
+    assert " by 5 years." in " ".join(
+        str(riskglass.inspect(simulated(300), outcome="status", **SETTINGS)).split()
+    )
+
+
 def test_the_run_replays(fitted):
     out = fitted[0]
     assert read_plan(out / "study.toml").horizon == (5, 2, 8)

@@ -60,6 +60,7 @@ def predict(
     target = (
         f"{outcome.name} = {outcome.event}" if outcome.event else f"each level of {outcome.name}"
     )
+    target += loaded.risk_model.kind.phrases.by_when
     noun = "score" if loaded.card.ranking_only else "risk"
     rows, flagged = written.rows, written.flagged
     console.print(

@@ -23,6 +23,7 @@ from riskglass.core.schema import Kind, Outcome
 from riskglass.core.table import Action
 from riskglass.core.wording import counted
 from riskglass.evaluation.sample_size import sample_size_findings
+from riskglass.outcomes.kinds import kind_of
 from riskglass.read.sources import Source
 from riskglass.spec.file import is_study_file, make_plan, read_study
 from riskglass.spec.keywords import StudyKeywords, spelled_out
@@ -134,13 +135,14 @@ class Inspection(Record):
             if key != "format"
         )
         event = "each level" if self.event is None else f"'{self.event}'"
+        by_when = kind_of(self.target).phrases.by_when if self.target else ""
         return (
             f"{self.source}: {counted(self.rows_read, 'row')}, "
             f"{counted(len(self.columns), 'column')}." + (f" Read with {form}." if form else ""),
             f"A fit would use {counted(self.rows_used, 'row')} from "
             f"{counted(self.patients, 'patient')}, and "
             f"{counted(len(self.predictors), 'predictor')}.",
-            f"It would predict the risk of {event} in '{self.outcome}'."
+            f"It would predict the risk of {event} in '{self.outcome}'{by_when}."
             if self.outcome
             else "With no usable outcome, no column was checked for giving it away.",
         )

@@ -52,7 +52,7 @@ def our_risks(folder, table):
     sample = prepare_cohort(folder / f"{table}_train.csv", plan).dataset
     plan = resolve(plan, sample)
     final = final_split(sample, plan.validation, seed=plan.seed)
-    model = run_procedure(sample, plan, [final], Workers()).built[0].model
+    model = run_procedure(sample, plan, [final], Workers()).fitted[0].model
     return model.risk(match_patients(folder / f"{table}_test.csv", sample.schema).values)[:, 0]
 
 

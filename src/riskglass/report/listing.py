@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from riskglass.core.wording import counted, percent
 from riskglass.explain.file import ExplainedFile
 from riskglass.explain.listing import ListedPatient
 from riskglass.explain.words import noun_for, risk_of
 from riskglass.model.saved import SavedModel
-from riskglass.outcomes.kinds import kind_of
+from riskglass.outcomes.views import is_positive
 from riskglass.report.document import Cell, CrossReference, Paragraph, ReportTable, Row, Section
 
 
@@ -43,9 +41,10 @@ def _everyone(model: SavedModel, explained: ExplainedFile) -> Section:
         )
     notes = {}
     if threshold := model.risk_model.threshold:
-        risks = np.array([each.risks[:1] for each in patients]).reshape(-1, 1)
-        calls = np.where(kind_of(outcome).calls(risks, threshold.risk), "yes", "no")
-        notes["At or above threshold"] = np.where(np.isnan(risks[:, 0]), "", calls).tolist()
+        notes["At or above threshold"] = [
+            "" if math.isnan(risk) else "yes" if is_positive(risk, threshold.risk) else "no"
+            for risk in (each.risks[0] for each in patients)
+        ]
     if listing.flagged:
         notes["Flagged"] = ["yes" if each.flag else "" for each in patients]
     if model.beats_chance:

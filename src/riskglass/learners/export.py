@@ -1,12 +1,13 @@
 """Each library's trees as `Trees`, splitting exactly where the library does."""
 
-import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic_core import from_json
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.model.parts import LEAF, Trees
@@ -29,24 +30,27 @@ class Tree:
 
 
 def joined(trees: Sequence[Tree], columns: Ints, *, single_precision: bool) -> Trees:
-    def gathered(field: str) -> NDArray[Any]:
-        return np.concatenate([getattr(tree, field) for tree in trees])
-
+    nodes = Tree(*map(np.concatenate, zip(*(vars(tree).values() for tree in trees), strict=True)))
     sizes = np.array([len(tree.feature) for tree in trees])
+    return _numbered(nodes, sizes, columns, single_precision=single_precision)
+
+
+def _numbered(nodes: Tree, sizes: Ints, columns: Ints, *, single_precision: bool) -> Trees:
+    """`nodes` are those of trees of these `sizes`, one tree after another."""
     starts = np.cumsum(sizes) - sizes
     shift = np.repeat(starts, sizes)
-    split = gathered("feature") >= 0
-    threshold = gathered("threshold")
+    split = nodes.feature >= 0
+    threshold = nodes.threshold
     if single_precision:
         threshold = _last_double_rounding_below(threshold)
     return Trees(
         starts=starts,
-        column=np.where(split, columns[np.where(split, gathered("feature"), 0)], LEAF),
+        column=np.where(split, columns[np.where(split, nodes.feature, 0)], LEAF),
         threshold=np.where(split, np.clip(threshold, -_LARGEST, _LARGEST), 0.0),
-        left=np.where(split, gathered("left") + shift, 0),
-        right=np.where(split, gathered("right") + shift, 0),
-        missing_left=split & gathered("missing_left"),
-        value=np.where(split[:, None], 0.0, gathered("value")),
+        left=np.where(split, nodes.left + shift, 0),
+        right=np.where(split, nodes.right + shift, 0),
+        missing_left=split & nodes.missing_left,
+        value=np.where(split[:, None], 0.0, nodes.value),
     )
 
 
@@ -62,9 +66,9 @@ def _last_double_rounding_below(threshold: Floats) -> Floats:
     return last
 
 
-def for_output(leaves: Floats, output: int, outputs: int) -> Floats:
+def for_output(leaves: Floats, output: int | Ints, outputs: int) -> Floats:
     value = np.zeros((len(leaves), outputs))
-    value[:, output] = leaves
+    value[np.arange(len(leaves)), output] = leaves
     return value
 
 
@@ -101,55 +105,57 @@ def sklearn_boosted_trees(booster: Any, columns: Ints) -> Trees:
 
 def xgboost_trees(booster: Any, columns: Ints) -> Trees:
     """The trees of an xgboost.Booster, without its base score."""
-    model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
-    outputs = max(model["tree_info"]) + 1
-    trees = []
-    for tree, output in zip(model["trees"], model["tree_info"], strict=True):
-        left = np.array(tree["left_children"])
-        # A split's condition and a leaf's value share one array. XGBoost tests x < condition.
-        numbers = np.array(tree["split_conditions"], dtype=np.float32)
-        trees.append(
-            Tree(
-                feature=np.where(left < 0, LEAF, tree["split_indices"]),
-                threshold=np.nextafter(numbers, np.float32(-np.inf)).astype(float),
-                left=left,
-                right=np.array(tree["right_children"]),
-                missing_left=np.array(tree["default_left"], dtype=bool),
-                value=for_output(numbers.astype(float), output, outputs),
-            )
-        )
-    return joined(trees, columns, single_precision=True)
+    model = from_json(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
+
+    def per_node(field: str, kind: type) -> NDArray[Any]:
+        return np.array([number for tree in model["trees"] for number in tree[field]], dtype=kind)
+
+    sizes = np.array([len(tree["left_children"]) for tree in model["trees"]])
+    output, left = np.repeat(model["tree_info"], sizes), per_node("left_children", int)
+    # A split's condition and a leaf's value share one array. XGBoost tests x < condition.
+    numbers = per_node("split_conditions", np.float32)
+    nodes = Tree(
+        feature=np.where(left < 0, LEAF, per_node("split_indices", int)),
+        threshold=np.nextafter(numbers, np.float32(-np.inf)).astype(float),
+        left=left,
+        right=per_node("right_children", int),
+        missing_left=per_node("default_left", bool),
+        value=for_output(numbers.astype(float), output, output.max() + 1),
+    )
+    return _numbered(nodes, sizes, columns, single_precision=True)
 
 
 def lightgbm_trees(booster: Any, columns: Ints) -> Trees:
     """The trees of a lightgbm.Booster. Its text form is several times quicker to get than JSON."""
-    outputs = booster.num_model_per_iteration()
-    blocks = booster.model_to_string().split("\nend of trees")[0].split("\nTree=")[1:]
-    trees = [_lightgbm_tree(block, place % outputs, outputs) for place, block in enumerate(blocks)]
-    return joined(trees, columns, single_precision=False)
+    text, outputs = booster.model_to_string(), booster.num_model_per_iteration()
 
+    def listed(field: str, kind: type) -> NDArray[Any]:
+        return np.array(" ".join(re.findall(f"\n{field}=(.*)", text)).split(), dtype=kind)
 
-def _lightgbm_tree(block: str, output: int, outputs: int) -> Tree:
-    fields = dict(line.split("=") for line in block.splitlines() if "=" in line)
-    leaves = [float(word) for word in fields["leaf_value"].split()]
-    splits = len(leaves) - 1
+    # Each tree's splits come before its leaves.
+    leaves = listed("num_leaves", int)
+    sizes = 2 * leaves - 1
+    split = np.repeat(np.tile([True, False], len(leaves)), np.c_[leaves - 1, leaves].ravel())
 
-    def per_node(field: str, kind: type) -> NDArray[Any]:
-        return np.array([*map(kind, fields[field].split()), *[kind(-1)] * len(leaves)])
+    def per_node(field: str, kind: type, nodes: Flags = split) -> NDArray[Any]:
+        numbers: NDArray[Any] = np.full(len(split), LEAF, dtype=kind)
+        numbers[nodes] = listed(field, kind)
+        return numbers
 
     def children(field: str) -> Ints:
         child = per_node(field, int)
-        return np.where(child < 0, splits + ~child, child)
+        return np.where(child < 0, np.repeat(leaves - 1, sizes) + ~child, child)
 
     threshold, decision = per_node("threshold", float), per_node("decision_type", int)
     threshold[threshold == -_LIGHTGBM_ZERO] = np.nextafter(-_LIGHTGBM_ZERO, -1)
-    # Bit 3 says that training had missing values, bit 1 their side. Otherwise they count as zero.
-    missing_left = np.where(decision & 8, (decision & 2) > 0, threshold >= 0)
-    return Tree(
+    output = np.repeat(np.arange(len(leaves)) % outputs, sizes)
+    nodes = Tree(
         feature=per_node("split_feature", int),
         threshold=threshold,
         left=children("left_child"),
         right=children("right_child"),
-        missing_left=missing_left,
-        value=for_output(np.array([0.0] * splits + leaves), output, outputs),
+        # Bit 3 says that training had missing values, bit 1 their side. If not, they count as zero.
+        missing_left=np.where(decision & 8, (decision & 2) > 0, threshold >= 0),
+        value=for_output(per_node("leaf_value", float, ~split), output, outputs),
     )
+    return _numbered(nodes, sizes, columns, single_precision=False)

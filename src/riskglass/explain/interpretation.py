@@ -4,9 +4,11 @@ Work is bounded by counts of operations, so the result is the same on every mach
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
+from operator import call
 from typing import Any, get_args
 
 import numpy as np
@@ -41,6 +43,7 @@ from riskglass.explain.whatif import question_for
 from riskglass.explain.words import NO_BETTER_THAN_CHANCE, likeliest, patient_sentences
 from riskglass.model.riskmodel import Background, RiskModel
 from riskglass.model.saved import SavedModel
+from riskglass.model.threads import in_threads
 from riskglass.spec.analyses import FigureName, FigureSettings
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Effort
@@ -179,11 +182,19 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
         allowed = replace(allowed, lime_patients=_FEWEST_LIME_PATIENTS)
     size = fit.explanation.importance.mean(axis=1)
     order = np.argsort(-size, kind="stable")[: np.count_nonzero(size)].tolist()
-    permutation, local = _permutation(fit, allowed), _lime(fit, allowed)
-    ranking = _ranking(fit, allowed, permutation, local, jobs)
     wanted, dropped = dict.fromkeys(settings.dependence or ()), fit.risk_model.dropped
     named = [fit.dataset.schema.names.index(name) for name in wanted if name not in dropped]
-    curves = _curves(fit, replace(allowed, curves=len(named) or allowed.curves), named or order)
+    drawn = replace(allowed, curves=len(named) or allowed.curves)
+    steps: list[Callable[[], Any]] = [
+        partial(_permutation, fit, allowed),
+        partial(_curves, fit, drawn, named or order),
+        partial(_lime, fit, allowed),
+        partial(_importance_by_fold, fit, allowed),
+    ]
+    # An outside engine answers one request at a time.
+    threads = jobs if fit.risk_model.portable else 1
+    permutation, curves, local, by_fold = in_threads(call, steps, threads)
+    ranking = _ranking(fit, allowed, permutation, local, by_fold)
     correlated = CorrelatedValues()
     if fit.beats_chance and not fit.card.ranking_only:
         correlated = correlated_values(
@@ -196,7 +207,7 @@ def interpretation_of(fit: FittedCohort, effort: Effort | None, jobs: int) -> In
         removed=tuple(name for name in wanted if name in dropped),
         trusted=fit.beats_chance,
         sentences=(
-            *_sentences(fit, allowed, order, permutation, ranking),
+            *_sentences(fit, allowed, order, permutation, ranking, () if named else curves),
             *correlated.sentences(permutation.confirmed),
         ),
         explanation=fit.explanation,
@@ -260,7 +271,11 @@ def _lime(fit: FittedCohort, allowed: _Allowance) -> Lime | None:
 
 
 def _ranking(
-    fit: FittedCohort, allowed: _Allowance, permutation: Permutation, local: Lime | None, jobs: int
+    fit: FittedCohort,
+    allowed: _Allowance,
+    permutation: Permutation,
+    local: Lime | None,
+    by_fold: Floats,
 ) -> Ranking:
     importance = {
         SHAPLEY: fit.explanation.importance.mean(axis=1),
@@ -271,14 +286,12 @@ def _ranking(
         importance["LIME"] = np.abs(local.weights).mean(axis=(0, 2))
     folds, dataset = fit.folds[: allowed.folds], fit.dataset
     held_share = float(np.mean([len(rows) for _, rows in folds])) / len(dataset)
-    by_fold = _importance_by_fold(fit, [model for model, _ in folds], allowed, jobs)
     return rank_predictors(dataset.schema, importance, by_fold, held_share=held_share)
 
 
-def _importance_by_fold(
-    fit: FittedCohort, models: Sequence[RiskModel], allowed: _Allowance, jobs: int
-) -> Floats:
+def _importance_by_fold(fit: FittedCohort, allowed: _Allowance) -> Floats:
     """Every fold's model explains the same patients, so that only the training differs."""
+    models = [model for model, _ in fit.folds[: allowed.folds]]
     dataset, seed = fit.dataset, seed_for(fit.plan.seed, "ranks")
     entries = dataset.take(some_rows(len(dataset), _FOLD_ENTRIES, seed))
     background = Background(values=entries.values, weights=entries.counts / entries.total_weight)
@@ -287,7 +300,7 @@ def _importance_by_fold(
     patients = dataset.take(
         some_rows(len(dataset), min(max(count, 16), allowed.patients), seed + 1)
     )
-    found = (explainer(model).explain(patients.values, jobs=jobs) for model in models)
+    found = (explainer(model).explain(patients.values, jobs=1) for model in models)
     return np.array(
         [replace(each, weight=patients.weight).importance.mean(axis=1) for each in found]
     )
@@ -335,14 +348,19 @@ def _sentences(
     order: list[int],
     permutation: Permutation,
     ranking: Ranking,
+    leading: Sequence[Dependence],
 ) -> tuple[str, ...]:
+    """`leading` are curves that need not be worked out again."""
     if not fit.beats_chance:
         return (NO_BETTER_THAN_CHANCE,)
     confirmed = [place for place in order if permutation.confirmed[place]]
     if not confirmed:
         return (NONE_CONFIRMED,)
     models = [model for model, _ in fit.folds[: allowed.folds]]
-    trends = [trend_of(c, fit.dataset, models) for c in _curves(fit, allowed, confirmed[:5])]
+    known = {fit.dataset.schema.names.index(each.variable.name): (each,) for each in leading}
+    found = (known.get(place) or _curves(fit, allowed, [place]) for place in confirmed[:5])
+    curves = islice(chain.from_iterable(found), allowed.curves)
+    trends = [trend_of(curve, fit.dataset, models) for curve in curves]
     return (leading_sentence(fit.explanation, confirmed), *trends, *ranking_sentences(ranking))
 
 

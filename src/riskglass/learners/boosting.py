@@ -8,7 +8,7 @@ import numpy as np
 from riskglass.core.records import Floats
 from riskglass.learners.regression import ridge_path
 from riskglass.learners.terms import starting_terms
-from riskglass.learners.training import Training
+from riskglass.learners.training import Settings, Training
 from riskglass.model.member import Member
 from riskglass.model.parts import LEAF, Curve, Trees
 
@@ -26,22 +26,27 @@ def starting_point(training: Training, start: str) -> Member:
 _STAGES = 14
 
 
+def round_counts(settings: Settings) -> list[int]:
+    """The numbers of rounds to choose among: all of them, or the first so many `stages`.
+
+    >>> round_counts({"rounds": 640, "stages": 4})
+    [10, 14, 19, 26]
+    """
+    spaced = np.geomspace(max(1, settings["rounds"] / 64), settings["rounds"], _STAGES)
+    return sorted({round(count) for count in spaced.tolist()})[: settings.get("stages")]
+
+
 @dataclass(frozen=True)
 class Rounds:
-    """`start` plus the first so many rounds of `trees`.
+    """`start` plus the first rounds of `trees`, as many as each of `counts`.
 
     With `additive`, each tree reads one column, and a member holds them as step curves.
     """
 
     start: Member
     trees: Trees
-    rounds: int
+    counts: list[int]
     additive: bool = False
-
-    @property
-    def counts(self) -> list[int]:
-        spaced = np.geomspace(max(1, self.rounds / 64), self.rounds, _STAGES)
-        return sorted({round(count) for count in spaced.tolist()})
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import catboost
 import numpy as np
 
 from riskglass.core.records import Floats, Ints
-from riskglass.learners.boosting import Rounds, starting_point
+from riskglass.learners.boosting import Rounds, round_counts, starting_point
 from riskglass.learners.export import Tree, for_output, joined
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.model.parts import LEAF, Trees
@@ -20,6 +20,7 @@ _LOSSES = {Link.LOGIT: "Logloss", Link.SOFTMAX: "MultiClass"}
 
 def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
     inputs = training.inputs(missing_allowed=True)
+    counts = round_counts(settings)
     start = starting_point(training, settings["start"])
     booster = catboost.CatBoost(
         {
@@ -27,7 +28,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
             # Constraints would otherwise turn on a shrinking of the starting point.
             "model_shrink_rate": 0,
             "loss_function": _LOSSES[training.kind.link],
-            "iterations": settings["rounds"],
+            "iterations": counts[-1],
             "learning_rate": settings["learning_rate"],
             "depth": settings["depth"],
             "l2_leaf_reg": settings["l2"],
@@ -47,7 +48,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
     if (plain == plain[0]).all():
         flat = _written_out({"splits": [], "leaf_values": [0.0] * training.outputs}, {})
         return Fitted(
-            Rounds(start, joined(flat, inputs.columns, single_precision=True), settings["rounds"]),
+            Rounds(start, joined(flat, inputs.columns, single_precision=True), counts),
             lambda columns: training.class_risks(start.margin(columns)),
         )
     booster.fit(
@@ -62,7 +63,7 @@ def fit_catboost(training: Training, settings: Settings, seed: int) -> Fitted:
 
     trees = catboost_trees(booster, inputs.columns)
     return Fitted(
-        Rounds(start, trees, settings["rounds"]),
+        Rounds(start, trees, counts),
         original,
         lambda: inputs.by_feature(booster.get_feature_importance(thread_count=1)),
     )

@@ -186,7 +186,7 @@ def fit_boosted(training: Training, settings: Settings, seed: int) -> Fitted:
     """LightGBM's trees on the partial likelihood (Fine and Gray's, with competing events)."""
     import lightgbm
 
-    from riskglass.learners.boosting import Rounds
+    from riskglass.learners.boosting import Rounds, round_counts
     from riskglass.learners.export import lightgbm_trees
     from riskglass.learners.lightgbm import parameters_of
 
@@ -206,8 +206,9 @@ def fit_boosted(training: Training, settings: Settings, seed: int) -> Fitted:
         training.response,
         init_score=start.margin(training.columns)[:, 0],
     )
-    booster = lightgbm.train(parameters, rows, settings["rounds"], keep_training_booster=True)
-    rounds = Rounds(start, lightgbm_trees(booster, inputs.columns), settings["rounds"])
+    counts = round_counts(settings)
+    booster = lightgbm.train(parameters, rows, counts[-1], keep_training_booster=True)
+    rounds = Rounds(start, lightgbm_trees(booster, inputs.columns), counts)
     fitted = np.array([hazards.log_odds_line(each) for each in rounds.scores(training.columns)])
 
     def original(columns: Floats) -> Floats:

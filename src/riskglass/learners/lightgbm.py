@@ -5,7 +5,7 @@ from typing import Any
 import lightgbm
 
 from riskglass.core.records import Floats
-from riskglass.learners.boosting import Rounds, starting_point
+from riskglass.learners.boosting import Rounds, round_counts, starting_point
 from riskglass.learners.export import lightgbm_trees
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.outcomes.links import Link
@@ -37,7 +37,8 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
         weight=training.weight,
         init_score=start.margin(training.columns).ravel(order="F"),
     )
-    booster = lightgbm.train(parameters, rows, settings["rounds"], keep_training_booster=True)
+    counts = round_counts(settings)
+    booster = lightgbm.train(parameters, rows, counts[-1], keep_training_booster=True)
 
     def original(columns: Floats) -> Floats:
         gain: Any = booster.predict(inputs.plain(columns), raw_score=True, num_threads=1)
@@ -45,7 +46,7 @@ def _boost(training: Training, settings: Settings, seed: int, *, additive: bool)
 
     trees = lightgbm_trees(booster, inputs.columns)
     return Fitted(
-        Rounds(start, trees, settings["rounds"], additive),
+        Rounds(start, trees, counts, additive),
         original,
         lambda: inputs.by_feature(booster.feature_importance("gain")),
     )

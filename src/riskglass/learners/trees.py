@@ -11,7 +11,7 @@ from sklearn.ensemble import (
 from sklearn.tree import DecisionTreeClassifier
 
 from riskglass.core.schema import SMALLEST_GROUP
-from riskglass.learners.boosting import Rounds
+from riskglass.learners.boosting import Rounds, round_counts
 from riskglass.learners.export import sklearn_boosted_trees, sklearn_trees
 from riskglass.learners.training import Alternatives, Fitted, Inputs, Settings, Stages, Training
 from riskglass.model.member import Member
@@ -44,8 +44,9 @@ def fit_extra_trees(training: Training, settings: Settings, seed: int) -> Fitted
 
 def fit_gradient_boosting(training: Training, settings: Settings, seed: int) -> Fitted:
     inputs = training.inputs()
+    counts = round_counts(settings)
     booster = GradientBoostingClassifier(
-        n_estimators=settings["rounds"],
+        n_estimators=counts[-1],
         learning_rate=settings["learning_rate"],
         max_depth=settings["depth"],
         **_leaf_size(settings, training),
@@ -54,7 +55,7 @@ def fit_gradient_boosting(training: Training, settings: Settings, seed: int) -> 
         random_state=seed,
     ).fit(inputs.plain(training.columns), training.response, training.weight)
     start = Member(name="booster", intercept=training.prior)
-    stages = Rounds(start, sklearn_boosted_trees(booster, inputs.columns), settings["rounds"])
+    stages = Rounds(start, sklearn_boosted_trees(booster, inputs.columns), counts)
     return _fitted(stages, booster, inputs)
 
 

@@ -3,7 +3,7 @@
 import xgboost
 
 from riskglass.core.records import Floats
-from riskglass.learners.boosting import Rounds, starting_point
+from riskglass.learners.boosting import Rounds, round_counts, starting_point
 from riskglass.learners.export import xgboost_trees
 from riskglass.learners.training import Fitted, Settings, Training
 from riskglass.outcomes.links import Link
@@ -37,14 +37,15 @@ def fit_xgboost(training: Training, settings: Settings, seed: int) -> Fitted:
         parameters["monotone_constraints"] = tuple(inputs.direction.tolist())
     rows = matrix(training.columns)
     rows.set_info(label=training.response, weight=training.weight)
-    booster = xgboost.train(parameters, rows, settings["rounds"])
+    counts = round_counts(settings)
+    booster = xgboost.train(parameters, rows, counts[-1])
 
     def importance() -> dict[int, float]:
         gains = booster.get_score(importance_type="total_gain")
         return inputs.by_feature([gains.get(f"f{at}", 0.0) for at in range(len(inputs.columns))])
 
     return Fitted(
-        Rounds(start, xgboost_trees(booster, inputs.columns), settings["rounds"]),
+        Rounds(start, xgboost_trees(booster, inputs.columns), counts),
         lambda columns: training.kind.class_risks(
             booster.predict(matrix(columns)).reshape(len(columns), -1)
         ),

@@ -28,8 +28,10 @@ class Link(StrEnum):
     def risk(self, scores: Floats) -> Floats:
         if self is Link.CLOGLOG:
             return np.asarray(-np.expm1(-np.exp(np.minimum(scores, _CERTAIN))))
-        risk: Floats = softmax(scores, axis=-1) if self is Link.SOFTMAX else expit(scores)
-        return risk
+        if self is Link.SOFTMAX:
+            # NumPy is many times slower to sum a few neighbouring numbers than a few long rows.
+            return np.ascontiguousarray(softmax(np.asfortranarray(scores), axis=-1))
+        return np.asarray(expit(scores))
 
     def score(self, risk: Floats, *, floor: float = VOTE_FLOOR) -> Floats:
         """The inverse of `risk`, after keeping risks at least `floor` from 0 and 1."""

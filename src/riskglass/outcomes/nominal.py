@@ -34,8 +34,8 @@ class Nominal(OutcomeKind):
         return risk
 
     def log_losses(self, observed: Observations, scores: Floats) -> Floats:
-        found: Floats = -log_softmax(scores, axis=1)[np.arange(len(scores)), observed.response]
-        return found
+        logs: Floats = log_softmax(np.asfortranarray(scores), axis=1)
+        return -logs[np.arange(len(scores)), observed.response]
 
     def losses(self, observed: Observations, risk: Floats) -> dict[str, Floats]:
         return {

@@ -13,7 +13,7 @@ _LOG_GAPS = (-20.0, 20.0)
 
 def log_widths(cuts: Floats) -> Floats:
     """The part of each grade's log probability that does not depend on the margin."""
-    return np.pad(np.log(-np.expm1(-np.diff(cuts))), 1)
+    return np.concatenate([[0.0], np.log(-np.expm1(-np.diff(cuts))), [0.0]])
 
 
 def log_probabilities(margin: Floats, cuts: Floats) -> Floats:
@@ -46,9 +46,13 @@ def ridge_path(
 
     totals = np.bincount(grade, weight)
     count = len(totals) - 1
+    # On uncorrelated axes, in units of their standard errors, the optimiser needs few steps.
+    centre = weight @ columns / totals.sum()
+    columns = columns - centre
+    spread, axes = np.linalg.eigh(columns.T @ (columns * weight[:, None]))
 
-    def objective(parameters: Floats, penalty: float) -> tuple[float, Floats]:
-        cuts, slopes = _cuts(parameters[:count]), parameters[count:]
+    def objective(parameters: Floats, penalty: float, scale: Floats) -> tuple[float, Floats]:
+        cuts, slopes = _cuts(parameters[:count]), scale @ parameters[count:]
         margin, edges = columns @ slopes, np.r_[-np.inf, cuts, np.inf]
         above, below = margin - edges[grade], edges[grade + 1] - margin
         height = weight @ (log_expit(above) + log_expit(below)) + totals @ log_widths(cuts)
@@ -57,17 +61,20 @@ def ridge_path(
         # A gap moves every cut above it, and widens its own grade.
         by_gap, gaps = by_cut[::-1].cumsum()[::-1], np.diff(cuts)
         by_gap[1:] = gaps * (by_gap[1:] - totals[1:-1] * np.exp(-gaps) / np.expm1(-gaps))
-        gradient = np.r_[-by_gap, penalty * slopes - (up - down) @ columns]
+        gradient = np.r_[-by_gap, (penalty * slopes - (up - down) @ columns) @ scale]
         return (
             penalty * float(slopes @ slopes) / 2 - height
         ) / totals.sum(), gradient / totals.sum()
 
     marginal = logit(totals.cumsum()[:-1] / totals.sum())
-    at = np.r_[marginal[0], np.log(np.diff(marginal)), np.zeros(columns.shape[1])]
+    at, slopes = np.r_[marginal[0], np.log(np.diff(marginal))], np.zeros(columns.shape[1])
     free = (-np.inf, np.inf)
     bounds = [free, *[_LOG_GAPS] * (count - 1), *[free] * columns.shape[1]]
-    path, options = [], {"gtol": 1e-6, "ftol": 1e-14, "maxiter": 500}
+    path, options = [], {"gtol": 1e-7, "ftol": 1e-14, "maxiter": 500}
     for penalty in penalties:
-        at = minimize(objective, at, (penalty,), "L-BFGS-B", True, bounds=bounds, options=options).x
-        path.append((_cuts(at[:count]), at[count:]))
+        size = np.sqrt(totals.sum() / (spread.clip(0) + 4 * penalty + 1))
+        start, given = np.r_[at[:count], slopes @ axes / size], (penalty, axes * size)
+        at = minimize(objective, start, given, "L-BFGS-B", True, bounds=bounds, options=options).x
+        slopes = axes @ (size * at[count:])
+        path.append((_cuts(at[:count]) + centre @ slopes, slopes))
     return path

@@ -66,6 +66,8 @@ _NOT_THE_MODEL = {
     "reweight",
     "temporal",
 }
+# With a larger table, idle workers would hold gigabytes to save a few seconds of drawing.
+_MOST_CELLS_KEPT = 2_000_000
 
 
 @spelled_out
@@ -207,8 +209,7 @@ def fit_cohort(
     # After a deadline the processes may be gone, and starting them again takes longer than this.
     helping = workers if deadline is None else workers.nearby()
     simpler = develop_simpler(dataset, plan, predictions, helping, progress)
-    if plan.search.effort != "quick":
-        # Idle, they would hold half a gigabyte to save a few seconds of drawing.
+    if dataset.values.size > _MOST_CELLS_KEPT:
         workers.stop()
     development = evaluate_procedure(dataset, plan, predictions)
     if deadline is not None:

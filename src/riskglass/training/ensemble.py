@@ -238,12 +238,14 @@ def _model(
 
 def _trial(fits: CandidateFits, outer: OuterSplit, scorer: Scorer, plan: Plan) -> Trial:
     pairs = zip(fits.inner, outer.inner, strict=True)
-    scores = np.concatenate([fit.at(split.test) for fit, split in pairs], axis=1)
+    # A booster may have stopped early in some of its fits.
+    count = min(len(fit.labels) for fit in (fits.whole, *fits.inner))
+    scores = np.concatenate([fit.at(split.test)[:count] for fit, split in pairs], axis=1)
     return Trial(
         learner=fits.candidate.learner,
         scores=scores,
         losses=np.array([scorer.loss(stage, plan.search.metric) for stage in scores]),
-        measurements=np.mean([fit.measurements for fit in fits.inner], axis=0),
+        measurements=np.mean([fit.measurements[:count] for fit in fits.inner], axis=0),
     )
 
 

@@ -26,7 +26,10 @@ from riskglass.training.splits import Split
 
 @dataclass(frozen=True)
 class FitTask:
-    """`keep` asks for the model as well as its scores; `count` for its raw measurements."""
+    """`keep` asks for the model as well as its scores; `count` for its raw measurements.
+
+    A booster may stop after its first so many `stages`.
+    """
 
     candidate: Candidate
     split: Split
@@ -35,6 +38,7 @@ class FitTask:
     seed: int
     keep: bool = False
     count: bool = False
+    stages: int | None = None
 
 
 @dataclass(frozen=True)
@@ -78,9 +82,8 @@ def run_fit(dataset: Dataset, task: FitTask) -> StageScores:
     if task.candidate == COX_BASELINE:
         stages = fit_comparator(training)
     else:
-        stages = (
-            LEARNERS[task.candidate.learner].fit(training, task.candidate.settings, seed).stages
-        )
+        settings = task.candidate.settings | ({"stages": task.stages} if task.stages else {})
+        stages = LEARNERS[task.candidate.learner].fit(training, settings, seed).stages
     scores = _scores(stages, task.design, dataset.recorded[task.split.test], training.kind.link)
     if not np.isfinite(scores).all():
         raise ValueError("it gave risks that are not numbers")

@@ -15,8 +15,10 @@ from riskglass.training.tuning import SPACES
 
 _THOROUGH_TRIALS = 20
 _ROWS_FOR_ALL_ROUNDS = 3000
-# With a tree for every level in each round, boosting gets as far in fewer.
-_MULTICLASS_ROUNDS = 0.65
+# With a tree for every level in each round, boosting gets as far in fewer, and bears longer steps.
+_MULTICLASS_ROUNDS, _MULTICLASS_STEP = 0.65, 1.6
+# The ensemble averages out most of a forest's random error, so a small one serves as well.
+_SMALL_FOREST: dict[str, Setting] = {"trees": 50, "row_share": 0.5}
 # A forest's time and size would otherwise grow faster than the table.
 _ROWS_PER_TREE, _COLUMNS_PER_SPLIT = 15_000, 24
 # With more predictors than the first number, flexible learners get the best so many.
@@ -130,6 +132,7 @@ def candidates_for(
     ]
     learned_from = rows
     if search.learners is None and search.effort != "thorough":
+        usual = [c.with_settings(**_SMALL_FOREST) if "trees" in c.settings else c for c in usual]
         if schema and len(schema.modelled) > _WIDE_TABLE and not plan.steps.selects:
             usual = [_screened(each) for each in usual]
         if events and rows > max(LARGE_TABLE, 2 * _CONTROLS_PER_EVENT * events):
@@ -198,7 +201,11 @@ def _booster_for(rows: int, usual: dict[str, Any], *, multiclass: bool) -> dict[
     """A small table stops helping sooner. A large one bears bigger trees in fewer, longer steps."""
     rounds = usual["rounds"] * (_MULTICLASS_ROUNDS if multiclass else 1)
     if rows <= LARGE_TABLE:
-        return {"rounds": round(rounds * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5)}
+        step = _MULTICLASS_STEP if multiclass else 1
+        return {
+            "rounds": round(rounds / step * min(1.0, rows / _ROWS_FOR_ALL_ROUNDS) ** 0.5),
+            "learning_rate": round(usual["learning_rate"] * step, 3),
+        }
     growth = min((rows / LARGE_TABLE) ** 0.25, 3)
     sized = {
         "rounds": round(rounds / growth**0.6),

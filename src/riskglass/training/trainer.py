@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import TypeVar
 
 import numpy as np
@@ -11,12 +12,14 @@ from riskglass.core.observations import distinct
 from riskglass.core.records import Ints
 from riskglass.core.seeds import seed_for
 from riskglass.execution.workers import Failure, Workers
+from riskglass.learners.catalogue import LEARNERS
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Steps
 from riskglass.training.candidates import BASELINE, COX_BASELINE, Candidate
 from riskglass.training.design import Design, learn_design
 from riskglass.training.fitting import FitTask, StageScores, try_fit
 from riskglass.training.imputation import Imputations
+from riskglass.training.scorer import Scorer
 from riskglass.training.selection import Selection, screened, select_predictors
 from riskglass.training.splits import OuterSplit, Split
 from riskglass.training.tuning import TuneTask, tune
@@ -25,6 +28,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 # The training rows and the settings.
 _Key = tuple[str, str]
+# The final model learns from more patients, and so may bear more rounds.
+_SPARE_STAGES = 2
 
 
 @dataclass(frozen=True)
@@ -97,33 +102,68 @@ class Trainer:
     ) -> list[list[CandidateFits] | Failure]:
         """For each candidate, one entry per outer split. Raises TimeoutError at the deadline.
 
-        All of their fits are handed out together, so that no worker waits for a slow one.
+        The boosters' inner fits go first. All others are then handed out together, so that no
+        worker waits for a slow one.
         """
         orders = [self._order(candidate) for candidate in candidates]
-        tasks = {
-            key: task
-            for each in orders
-            if isinstance(each, _FitPlan)
-            for key, task in each.tasks.items()
-        }
-        done = iter(range(1, len(tasks) + 1))
-        results = self.workers.map(
-            try_fit,
-            self.dataset,
-            list(tasks.values()),
-            deadline=self.deadline,
-            after_each=lambda: progress(next(done) / len(tasks)),
+        plans = [each for each in orders if isinstance(each, _FitPlan)]
+        total, done = sum(len(each.tasks) for each in plans), count(1)
+
+        def run(tasks: dict[_Key, FitTask]) -> dict[_Key, StageScores | Failure]:
+            results = self.workers.map(
+                try_fit,
+                self.dataset,
+                list(tasks.values()),
+                deadline=self.deadline,
+                after_each=lambda: progress(next(done) / total),
+            )
+            return dict(zip(tasks, results, strict=True))
+
+        fits = run({key: each.tasks[key] for each in plans for key in self._pilots(each)})
+        needed = [(each.tasks, self._stages_needed(each, fits)) for each in plans]
+        fits |= run(
+            {
+                key: replace(task, stages=stages)
+                for tasks, stages in needed
+                for key, task in tasks.items()
+                if key not in fits
+            }
         )
-        fits = dict(zip(tasks, results, strict=True))
         return [each if isinstance(each, Failure) else self._collect(each, fits) for each in orders]
+
+    def _pilots(self, order: _FitPlan) -> list[_Key]:
+        """A booster's inner fits, which show how many rounds its larger fits need."""
+        candidate = order.chosen[0]
+        boosted = "rounds" in LEARNERS[candidate.learner].defaults
+        # With one split there are too few fits to keep the workers busy twice.
+        if not boosted or len(self.outers[0].inner) < 2 or len(set(map(repr, order.chosen))) > 1:
+            return []
+        wholes = {outer.whole.key for outer in self.outers}
+        return [key for key in order.tasks if key[0] not in wholes]
+
+    def _stages_needed(
+        self, order: _FitPlan, pilots: Mapping[_Key, StageScores | Failure]
+    ) -> int | None:
+        """A little beyond the latest stage that any outer split chooses from its own inner fits.
+
+        The first rounds are the same however many follow, so this changes no validated model.
+        """
+        best, settings = [], repr(order.chosen[0])
+        for outer in self.outers:
+            fits = [(pilots.get((split.key, settings)), split.test) for split in outer.inner]
+            scores = [fit.at(rows) for fit, rows in fits if isinstance(fit, StageScores)]
+            if scores and len(scores) == len(fits):
+                scorer, stages = Scorer.of(self.dataset, outer.inner), np.concatenate(scores, 1)
+                best.append(np.argmin([scorer.loss(s, self.plan.search.metric) for s in stages]))
+        return int(max(best)) + 1 + _SPARE_STAGES if best else None
 
     def _order(self, candidate: Candidate) -> _FitPlan | Failure:
         steps = Steps() if candidate in (BASELINE, COX_BASELINE) else self.plan.steps
-        count = self.plan.search.ensemble == "simplest"
+        simplest = self.plan.search.ensemble == "simplest"
 
         def task(candidate: Candidate, split: Split, *, keep: bool = False) -> FitTask:
             design = prepared[split.key].design
-            return FitTask(candidate, split, design, steps, self.plan.seed, keep, count)
+            return FitTask(candidate, split, design, steps, self.plan.seed, keep, simplest)
 
         chosen = [candidate] * len(self.outers)
         try:

@@ -11,11 +11,15 @@ from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Lock
 from typing import Any, Self, TypeVar
 
+import cloudpickle
 import loky
+from loky.backend import get_context
 from threadpoolctl import threadpool_limits
 
 from riskglass.core.collector import collect_less_often
@@ -35,21 +39,44 @@ _in_worker: dict[str, Any] = {}
 
 
 class Processes:
-    """They start with the first tasks, and what those share goes to each process once."""
+    """They start with the first tasks, if not before. What those share goes to each one once."""
 
     def __init__(self, count: int) -> None:
-        self._count = count
+        self.count = count
         self._resident: object = None
         self._pool: Any = None
+        self._to_workers: Connection | None = None
 
     @property
     def running(self) -> bool:
         return self._pool is not None
 
+    def start(self, module: str = __name__) -> None:
+        """The processes import `module` while they wait for the first tasks."""
+        # Only this process has the writing end, so the pipe closes however this process ends.
+        self._pipe = Pipe(duplex=False)
+        residents, self._to_workers = Pipe(duplex=False)
+        with residents, _starting_deaf():
+            self._pool = loky.ProcessPoolExecutor(
+                self.count,
+                initializer=_start,
+                initargs=(module, residents, get_context().Lock(), self._pipe[0]),
+                env=_SETTINGS,
+            )
+            # loky starts no process until it has a task.
+            self._pool.submit(int)
+
     def stop(self) -> None:
         if self._pool is not None:
             self._pool.shutdown(kill_workers=True)
-            self._pool = None
+            self._pool = self._to_workers = None
+
+    def _send(self, shared: object) -> None:
+        if self._to_workers is not None:
+            packed = cloudpickle.dumps(shared)
+            for _ in range(self.count):
+                self._to_workers.send_bytes(packed)
+            self._resident, self._to_workers = shared, None
 
     def run(
         self,
@@ -59,21 +86,13 @@ class Processes:
         deadline: float | None = None,
     ) -> Generator[tuple[int, Any], None, None]:
         """Each task's place and result, as it finishes."""
-        if self._pool is None:
-            # Only this process has the writing end, so the pipe closes however this process ends.
-            self._pipe = Pipe(duplex=False)
-            self._resident = shared
-            self._pool = loky.ProcessPoolExecutor(
-                self._count,
-                initializer=_start,
-                initargs=(self._resident, self._pipe[0]),
-                env=_SETTINGS,
-            )
-        resident = shared is self._resident
-        call = partial(_with_resident, function) if resident else partial(function, shared)
         try:
-            with _starting_deaf():
-                places = {self._pool.submit(call, task): at for at, task in enumerate(tasks)}
+            if self._pool is None:
+                self.start()
+            self._send(shared)
+            resident = shared is self._resident
+            call = partial(_with_resident, function) if resident else partial(function, shared)
+            places = {self._pool.submit(call, task): at for at, task in enumerate(tasks)}
             left = None if deadline is None else max(0.0, deadline - time.monotonic())
             for future in as_completed(places, timeout=left):
                 yield places[future], future.result()
@@ -86,6 +105,18 @@ class Processes:
         except BaseException:
             self.stop()
             raise
+
+
+@contextmanager
+def started_ahead(jobs: int, module: str) -> Iterator[Processes | None]:
+    """Processes that import `module` while the caller prepares their work. One job needs none."""
+    processes = Processes(jobs)
+    try:
+        if jobs > 1:
+            processes.start(module)
+        yield processes if jobs > 1 else None
+    finally:
+        processes.stop()
 
 
 @contextmanager
@@ -103,11 +134,15 @@ def _starting_deaf() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start(resident: object, parent: Connection) -> None:
+def _start(module: str, residents: Connection, turn: Lock, parent: Connection) -> None:
     collect_less_often()
-    _in_worker["resident"] = resident
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+    import_module(module)
+    with suppress(EOFError), residents:
+        with turn:
+            packed = residents.recv_bytes()
+        _in_worker["resident"] = pickle.loads(packed)
 
 
 def _leave_with(parent: Connection) -> None:
@@ -154,6 +189,7 @@ class Workers:
     `jobs` counts this machine's cores. One job runs in this process, unless it must be `killable`
     to meet a deadline. Tasks go to the `cluster` if there is one, and those whose results are
     among the `checkpoints` are not run again. The results are the same in every case.
+    Processes that are already `waiting` are used if there are as many as `jobs`.
     """
 
     def __init__(
@@ -163,9 +199,12 @@ class Workers:
         killable: bool = False,
         cluster: Cluster | None = None,
         checkpoints: Checkpoints | None = None,
+        waiting: Processes | None = None,
     ) -> None:
-        self.jobs = jobs
-        self._processes = Processes(jobs) if killable or jobs > 1 else None
+        self.jobs, self._processes = jobs, waiting
+        if waiting is None or waiting.count != jobs:
+            self.stop()
+            self._processes = Processes(jobs) if killable or jobs > 1 else None
         self._cluster, self._checkpoints = cluster, checkpoints
         self._digested: tuple[object, bytes] | None = None
 

@@ -122,8 +122,8 @@ def run_study(
     """
     from riskglass.read.spreadsheet import write_csv
     from riskglass.spec.file import read_plan
-    from riskglass.study.fit import fit_plan
     from riskglass.study.folder import RUN_FOLDER
+    from riskglass.study.stages import fit_plan
 
     source = study_file(name)
     refuse_if_taken(Path(out), overwrite=overwrite, holds=RUN_FOLDER)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.linalg import orth
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.core.table import Table
@@ -90,14 +91,18 @@ def is_curved(values: Floats, lines: Floats, curves: Floats) -> bool:
     """
     a, b = np.triu_indices(curves.shape[1])
     terms = np.c_[curves[:, a] * curves[:, b], np.abs(curves[:, a] - curves[:, b]), np.abs(curves)]
-    left = residuals(lines, np.c_[values, terms])
-    start = left[:, 0].var()
-    # Forward selection: each chosen term is taken out of the values and of the other terms.
+    axes = orth(np.c_[np.ones(len(lines)), lines])
+    left, sizes = values - axes @ (values @ axes), np.einsum("ij,ij->j", terms, terms)
+    start = left.var()
+    sizes -= np.square(axes.T @ terms).sum(axis=0)
+    # Forward selection: each chosen term is taken out of the values and of the other terms' sizes.
     for _ in range(4 if curves.size else 0):
-        units = left[:, 1:] / np.maximum(np.linalg.norm(left[:, 1:], axis=0), 1e-3)
-        best = units[:, np.abs(left[:, 0] @ units).argmax()]
-        left -= np.outer(best, best @ left)
-    return bool(left[:, 0].var() < start / 2)
+        best = terms[:, (np.square(left @ terms) / np.maximum(sizes, 1e-6)).argmax()]
+        best = best - axes @ (best @ axes)
+        best /= max(np.linalg.norm(best), 1e-3)
+        left -= best * (best @ left)
+        axes, sizes = np.c_[axes, best], sizes - np.square(best @ terms)
+    return bool(left.var() < start / 2)
 
 
 def residuals(given: Floats, values: Floats) -> Floats:

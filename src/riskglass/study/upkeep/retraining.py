@@ -37,9 +37,9 @@ from riskglass.read.sources import Source
 from riskglass.spec.data import AS_FOUND, Reading
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Simpler
-from riskglass.study.fit import fit_cohort
 from riskglass.study.folder import write_folder
 from riskglass.study.model import Model
+from riskglass.study.stages import fit_cohort
 from riskglass.study.upkeep.registry import Registry
 from riskglass.training.schemes import inherited_plan
 

@@ -8,7 +8,7 @@ from riskglass.papers import catalogue
 from riskglass.spec.file import read_plan
 from riskglass.spec.plan import Plan
 from riskglass.spec.section import validated
-from riskglass.study import fit as fitting
+from riskglass.study import stages
 from riskglass.training.portfolio import candidates_for
 
 
@@ -62,7 +62,7 @@ def test_the_engines_get_a_variant_of_their_own_and_the_time_that_is_asked():
 
 @pytest.mark.parametrize("further", [[], ["bleeding.csv"]])
 def test_skipped_variants_take_their_levels_out_of_care(further, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "fit_plan", lambda _, plan, **__: plan)
+    monkeypatch.setattr(stages, "fit_plan", lambda _, plan, **__: plan)
     tables = dict.fromkeys(["questionnaire.csv", *further], pd.DataFrame({"id": [1]}))
     plan = catalogue.run_study("perio-screen", out=tmp_path / "run", tables=tables)
     assert len([each for each in plan.variants if each.data]) == 3 * len(further)

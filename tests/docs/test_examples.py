@@ -25,6 +25,7 @@ from typer.testing import CliRunner
 import riskglass
 from riskglass.cli.app import app
 from riskglass.study import fit as fitting
+from riskglass.study import stages
 from riskglass.web.service.api import model_app
 
 # Commands that block, install or download are not run here. test_commands.py still parses those of
@@ -128,7 +129,8 @@ def assert_quoted(quotation, printed):
 @pytest.mark.parametrize("page", TUTORIALS)
 def test_a_tutorial_works_as_written_and_prints_what_it_quotes(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(fitting, "default_jobs", lambda cells: 1)
+    monkeypatch.setattr(stages, "default_jobs", lambda cells: 1)
+    monkeypatch.setattr(fitting, "default_jobs", lambda: 1)
     printed = ""
     for block in blocks(page):
         if block.language == "toml":
@@ -145,7 +147,7 @@ def test_a_tutorial_works_as_written_and_prints_what_it_quotes(page, tmp_path, m
 @pytest.fixture(scope="module")
 def cheap_search():
     """Ridge on three folds, where an example leaves that open."""
-    fit_plan = fitting.fit_plan
+    fit_plan = stages.fit_plan
 
     def cheaply(source, plan, **how):
         learners = plan.search.learners or (None if plan.terms else ("ridge",))
@@ -157,7 +159,8 @@ def cheap_search():
         return fit_plan(source, plan.model_copy(update=cheaper), **how | {"jobs": 1})
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "fit_plan", cheaply)
+        patch.setattr(stages, "fit_plan", cheaply)
+        patch.setattr(fitting, "default_jobs", lambda: 1)
         yield
 
 

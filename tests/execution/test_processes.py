@@ -1,3 +1,4 @@
+import os
 import signal
 
 import pytest
@@ -5,7 +6,7 @@ from support import tasks
 from support.faults import python
 
 from riskglass.core.errors import InputError
-from riskglass.execution.workers import Workers
+from riskglass.execution.workers import Workers, started_ahead
 
 # The signal comes while the workers are still starting Python.
 SIGNALLED = """
@@ -58,3 +59,18 @@ os.kill(os.getpid(), signal.SIGKILL)
 
 def test_workers_end_with_their_parent_without_asking_for_its_process_id():
     assert python("-c", ORPHANED)[0] == -signal.SIGKILL
+
+
+def test_processes_started_ahead_have_imported_their_module_and_end_with_the_block():
+    with started_ahead(2, "colorsys") as waiting:
+        (process, found), *_ = Workers(jobs=2, waiting=waiting).map(tasks.imported, "colorsys", [0])
+        assert found
+        assert process != os.getpid()
+    assert not waiting.running
+
+
+def test_processes_started_ahead_give_way_to_the_number_that_the_table_allows():
+    with started_ahead(2, "colorsys") as waiting:
+        ((process, _),) = Workers(jobs=1, waiting=waiting).map(tasks.imported, "colorsys", [0])
+        assert process == os.getpid()
+        assert not waiting.running

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -69,3 +70,7 @@ def wait_for(shared, path):
 def kill(shared, process):
     """Kill that process, or this one, as the system does when memory runs out."""
     os.kill(process or os.getpid(), signal.SIGKILL)
+
+
+def imported(module, _):
+    return os.getpid(), module in sys.modules

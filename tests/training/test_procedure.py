@@ -11,7 +11,9 @@ from riskglass.core.schema import DerivedPredictor, Variable
 from riskglass.core.transforms import Step
 from riskglass.execution.workers import Workers
 from riskglass.spec.file import make_plan
+from riskglass.training import trainer
 from riskglass.training.candidates import Candidate
+from riskglass.training.fitting import try_fit
 from riskglass.training.procedure import run_procedure
 from riskglass.training.resampling import held_out_of
 from riskglass.training.schemes import outer_splits
@@ -234,3 +236,30 @@ def test_screening_sees_no_held_out_outcome():
     assert len({fold.model.used_predictors for fold in folds}) == 3
     held_out = held_out_of(sample, folds)
     assert abs(np.corrcoef(held_out.risk[:, 0], held_out.response)[0, 1]) < 0.16
+
+
+@pytest.mark.parametrize("ensemble", ["stack", "simplest"])
+def test_stopping_early_changes_no_validated_model(ensemble, monkeypatch):
+    """In noise, the first rounds and the firmest penalties are the best."""
+    rng = np.random.default_rng(0)
+    sample = of_numbers(rng.normal(size=(300, 30)), rng.random(300) < 0.4)
+    learners = ["ridge", "lasso", "lightgbm", "xgboost", "gradient_boosting"]
+    search = {"learners": learners, "effort": "quick", "ensemble": ensemble}
+    search["grids"] = {"gradient_boosting": {"rounds": [40]}}
+    plan = resolve(make_plan(outcome="y", search=search, validation={"folds": 3}), sample)
+    outers, stopped = outer_splits(sample, plan.validation, seed=0), set()
+
+    def noted(dataset, task):
+        stopped.update([task.candidate.learner] if task.stages else [])
+        return try_fit(dataset, task)
+
+    def held_out():
+        *tested, _ = run_procedure(sample, plan, outers, Workers()).fitted
+        scores = [each.scores for fold in tested for each in fold.contenders]
+        return np.concatenate([held_out_of(sample, tested).risk, *scores])
+
+    monkeypatch.setattr(trainer, "try_fit", noted)
+    early = held_out()
+    assert stopped == set(learners)
+    monkeypatch.setattr(trainer, "_SPARE_STAGES", 99)
+    assert np.array_equal(early, held_out())

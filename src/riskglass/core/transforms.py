@@ -45,6 +45,8 @@ _OPERATIONS: dict[str, tuple[int, Callable[..., Floats]]] = {
     "missing": (1, lambda a: np.isnan(a).astype(float)),
     "fill": (2, _fill),
 }
+# Most steps are these, and their results need no checking.
+_YES_OR_NO = ("less", "equal", "missing")
 
 
 class Step(Record):
@@ -71,6 +73,8 @@ class Step(Record):
 
 def apply_step(step: Step, operands: Sequence[Floats]) -> Floats:
     """The column that one step makes of its input columns."""
+    if step.operation in _YES_OR_NO:
+        return _OPERATIONS[step.operation][1](*operands, *step.constants)
     with np.errstate(all="ignore"):
         if step.operation == "linear":
             # Summed term by term: a matrix product would round differently from batch to batch.

@@ -7,7 +7,7 @@ Of many composites drawn for each group, one is kept, so that together they act 
 the cohort does.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -25,6 +25,7 @@ RISK_TOLERANCE = 0.008
 BANDS = 40
 DRAWS = 48
 _MOST_DONORS = 20_000
+_PREDICTORS_AT_ONCE = 16
 
 
 def composite_background(
@@ -231,10 +232,8 @@ class _Traits:
         self._grids = [np.unique(column) for column in banded.T]
         self._effects = []
         hosts = banded[rng.integers(len(banded), size=4)]
-        for place, grid in enumerate(self._grids):
-            trials = np.repeat(hosts, len(grid), axis=0)
-            trials[:, place] = np.tile(grid, len(hosts))
-            score = model.calibrator.slope * model.score(trials)
+        for place, score in enumerate(_scores_along(model, hosts, self._grids)):
+            grid = self._grids[place]
             effect = score.reshape(len(hosts), len(grid), -1).mean(axis=0)
             self._effects.append(effect - effect[np.searchsorted(grid, banded[:, place])].mean(0))
         self._spread = np.sqrt(sum(effect.var(axis=0) for effect in self._effects))
@@ -256,6 +255,18 @@ class _Traits:
             )
             traits.append((stacked * np.asarray(slope / 3)[:, None]).reshape(len(risk), -1))
         return np.hstack(traits)
+
+
+def _scores_along(model: RiskModel, hosts: Floats, grids: Sequence[Floats]) -> Iterator[Floats]:
+    """For each predictor, the scores of the `hosts` with every value of its grid."""
+    # A call costs as much as hundreds of rows, and all the rows at once would fill the memory.
+    for first in range(0, len(grids), _PREDICTORS_AT_ONCE):
+        trials = []
+        for place, grid in enumerate(grids[first : first + _PREDICTORS_AT_ONCE], start=first):
+            trials.append(np.repeat(hosts, len(grid), axis=0))
+            trials[-1][:, place] = np.tile(grid, len(hosts))
+        scores = model.calibrator.slope * model.score(np.concatenate(trials))
+        yield from np.split(scores, np.cumsum([len(each) for each in trials[:-1]], dtype=int))
 
 
 def _slope(link: Link, score: Floats) -> Floats:

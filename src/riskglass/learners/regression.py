@@ -1,15 +1,11 @@
 """Logistic regression: plain, ridge, lasso, spline, and with backward elimination by Wald tests."""
 
-import warnings
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
-from scipy.linalg import LinAlgWarning
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
-from riskglass.core.records import Floats, Ints
+from riskglass.core.records import Floats
+from riskglass.learners.ridge import newton_path
 from riskglass.learners.tabulated import tabulated_path
 from riskglass.learners.terms import Basis, directions, lines, splines
 from riskglass.learners.training import Alternatives, Fitted, Settings, Training
@@ -24,9 +20,8 @@ _RIDGE_PATH = (3000, 1000, 300, 100, 30, 10, 3, 1, 0.1)
 _LASSO_PATH = (4, 3, 2.25, 1.7, 1.2, 0.8, 0.4)
 # Too slight to move an estimate, yet it keeps coefficients finite when the classes separate.
 NO_PENALTY = 1e-4
-_NEWTON_MOST_COEFFICIENTS = 400
-# scikit-learn holds a few copies of the design matrix, at 8 bytes a cell.
-MOST_DESIGN_CELLS = 4_000_000
+# Newton's method holds a few copies of the design matrix, and a cell for each pair of coefficients.
+MOST_DESIGN_CELLS, _MOST_COEFFICIENTS = 4_000_000, 1000
 
 
 def fit_logistic(training: Training, settings: Settings, seed: int) -> Fitted:
@@ -47,8 +42,9 @@ def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
     standard_error = float(np.sqrt(training.total_weight * np.mean(shares * (1 - shares))))
     penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
     labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
-    terms = lines(training)
-    return _tabulated(training, terms, penalties, labels, lasso=True)
+    terms, stages = lines(training), slice(settings.get("stages"))
+    path = tabulated_path(training, terms, penalties[stages], lasso=True)
+    return _fitted(training, terms, list(path), penalties[stages], labels and labels[stages])
 
 
 def ridge_path(
@@ -59,32 +55,23 @@ def ridge_path(
     labels: tuple[str, ...] | None = None,
 ) -> Fitted:
     """One model per penalty, each started from the last."""
-    if len(training) * sum(term.width for term in terms) > MOST_DESIGN_CELLS:
-        return _tabulated(training, terms, penalties, labels, lasso=False)
-    design = design_matrix(terms, training.columns)
-    direction = directions(terms)
-    few = design.shape[1] * training.outputs <= _NEWTON_MOST_COEFFICIENTS
-    estimator = LogisticRegression(
-        solver="newton-cholesky" if few else "lbfgs", tol=1e-6 if few else 1e-4, warm_start=True
-    )
-    path = [_fit_signed(penalised(estimator, p), design, training, direction) for p in penalties]
-    free = path[-1][1].any(axis=1)
-    return Fitted(
-        path_stages(terms, path, penalties, labels),
-        lambda columns: estimator.predict_proba(design_matrix(terms, columns) * free),
-    )
+    width = sum(term.width for term in terms)
+    if len(training) * width > MOST_DESIGN_CELLS or width * training.outputs > _MOST_COEFFICIENTS:
+        path = tabulated_path(training, terms, penalties, lasso=False)
+    else:
+        design = design_matrix(terms, training.columns)
+        path = newton_path(training, design, penalties, directions(terms))
+    return _fitted(training, terms, list(path), penalties, labels)
 
 
-def _tabulated(
+def _fitted(
     training: Training,
     terms: Sequence[Basis],
+    path: Sequence[tuple[Floats, Floats]],
     penalties: Sequence[float],
     labels: tuple[str, ...] | None,
-    *,
-    lasso: bool,
 ) -> Fitted:
     """No library is behind this fit, so its original is the design matrix times the slopes."""
-    path = list(tabulated_path(training, terms, penalties, lasso=lasso))
     intercept, slopes = path[-1]
     return Fitted(
         path_stages(terms, path, penalties, labels),
@@ -97,8 +84,8 @@ def _chosen(settings: Settings) -> tuple[float, ...]:
 
 
 def penalties_in(settings: Settings, path: Sequence[float] = _RIDGE_PATH) -> Sequence[float]:
-    """The ridge penalty that was set, or else the whole path."""
-    return _chosen(settings) or path
+    """The ridge penalty that was set, or else the path: whole, or its first so many `stages`."""
+    return _chosen(settings) or path[: settings.get("stages")]
 
 
 def design_matrix(terms: Sequence[Basis], columns: Floats) -> Floats:
@@ -121,32 +108,6 @@ def path_stages(
         )
     labels = labels or tuple(f"penalty {penalty:g}" for penalty in penalties)
     return Alternatives(labels, tuple(members))
-
-
-def penalised(estimator: Any, penalty: float) -> Any:
-    """scikit-learn 1.10, which Python 3.11 cannot have, replaced C by its inverse, alpha."""
-    if "alpha" in estimator.get_params():
-        return estimator.set_params(alpha=penalty)
-    return estimator.set_params(C=1 / penalty)
-
-
-def _fit_signed(
-    estimator: Any, design: Floats, training: Training, direction: Ints
-) -> tuple[Floats, Floats]:
-    """The intercept and the coefficients, with each that takes a forbidden sign held at zero."""
-    free = np.ones(design.shape[1], dtype=bool)
-    while True:
-        with warnings.catch_warnings():
-            # A fit that stops short is still a model, and validation judges it as it is.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.simplefilter("ignore", LinAlgWarning)
-            estimator.fit(
-                design if free.all() else design * free, training.response, training.weight
-            )
-        against = estimator.coef_[0] * direction * free
-        if against.min() >= 0:
-            return estimator.intercept_.copy(), estimator.coef_.T * free[:, None]
-        free[against.argmin()] = False
 
 
 def fit_backward(training: Training, settings: Settings, seed: int) -> Fitted:

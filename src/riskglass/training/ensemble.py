@@ -238,7 +238,7 @@ def _model(
 
 def _trial(fits: CandidateFits, outer: OuterSplit, scorer: Scorer, plan: Plan) -> Trial:
     pairs = zip(fits.inner, outer.inner, strict=True)
-    # A booster may have stopped early in some of its fits.
+    # A learner may have stopped early in some of its fits.
     count = min(len(fit.labels) for fit in (fits.whole, *fits.inner))
     scores = np.concatenate([fit.at(split.test)[:count] for fit, split in pairs], axis=1)
     return Trial(

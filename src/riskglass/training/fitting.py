@@ -28,7 +28,7 @@ from riskglass.training.splits import Split
 class FitTask:
     """`keep` asks for the model as well as its scores; `count` for its raw measurements.
 
-    A booster may stop after its first so many `stages`.
+    A learner may stop after its first so many `stages`.
     """
 
     candidate: Candidate

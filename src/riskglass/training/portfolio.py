@@ -180,6 +180,9 @@ def _screened(candidate: Candidate) -> Candidate:
     """Straight lines are quick on any number of predictors, and can use many weak ones."""
     if candidate.learner in ("ridge", "lasso"):
         return candidate
+    if "bins" in candidate.settings:
+        # On so many predictors, trying every cut would take half of a booster's time.
+        candidate = candidate.with_settings(bins=LEARNERS[candidate.learner].defaults["bins"])
     return candidate.with_settings(screened_to=_SCREENED_TO)
 
 

@@ -12,7 +12,6 @@ from riskglass.core.observations import distinct
 from riskglass.core.records import Ints
 from riskglass.core.seeds import seed_for
 from riskglass.execution.workers import Failure, Workers
-from riskglass.learners.catalogue import LEARNERS
 from riskglass.spec.plan import Plan
 from riskglass.spec.procedure import Metric, Steps
 from riskglass.training.candidates import BASELINE, COX_BASELINE, Candidate
@@ -28,7 +27,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 # The training rows and the settings.
 _Key = tuple[str, str]
-# The final model learns from more patients, and so may bear more rounds.
+# The final model learns from more patients, and so may bear a later stage.
 _SPARE_STAGES = 2
 
 
@@ -102,8 +101,8 @@ class Trainer:
     ) -> list[list[CandidateFits] | Failure]:
         """For each candidate, one entry per outer split. Raises TimeoutError at the deadline.
 
-        The boosters' inner fits go first. All others are then handed out together, so that no
-        worker waits for a slow one.
+        All their inner fits are handed out together, and then all the others, so that no worker
+        waits for a slow one.
         """
         orders = [self._order(candidate) for candidate in candidates]
         plans = [each for each in orders if isinstance(each, _FitPlan)]
@@ -132,11 +131,9 @@ class Trainer:
         return [each if isinstance(each, Failure) else self._collect(each, fits) for each in orders]
 
     def _pilots(self, order: _FitPlan) -> list[_Key]:
-        """A booster's inner fits, which show how many rounds its larger fits need."""
-        candidate = order.chosen[0]
-        boosted = "rounds" in LEARNERS[candidate.learner].defaults
+        """The inner fits, which show how many rounds or penalties the larger fits need."""
         # With one split there are too few fits to keep the workers busy twice.
-        if not boosted or len(self.outers[0].inner) < 2 or len(set(map(repr, order.chosen))) > 1:
+        if len(self.outers[0].inner) < 2 or len(set(map(repr, order.chosen))) > 1:
             return []
         wholes = {outer.whole.key for outer in self.outers}
         return [key for key in order.tasks if key[0] not in wholes]
@@ -146,16 +143,18 @@ class Trainer:
     ) -> int | None:
         """A little beyond the latest stage that any outer split chooses from its own inner fits.
 
-        The first rounds are the same however many follow, so this changes no validated model.
+        The first stages are the same however many follow, so this changes no validated model.
         """
-        best, settings = [], repr(order.chosen[0])
+        best, settings, available = [], repr(order.chosen[0]), 0
         for outer in self.outers:
             fits = [(pilots.get((split.key, settings)), split.test) for split in outer.inner]
             scores = [fit.at(rows) for fit, rows in fits if isinstance(fit, StageScores)]
             if scores and len(scores) == len(fits):
                 scorer, stages = Scorer.of(self.dataset, outer.inner), np.concatenate(scores, 1)
                 best.append(np.argmin([scorer.loss(s, self.plan.search.metric) for s in stages]))
-        return int(max(best)) + 1 + _SPARE_STAGES if best else None
+                available = len(stages)
+        needed = int(max(best, default=0)) + 1 + _SPARE_STAGES
+        return needed if needed < available else None
 
     def _order(self, candidate: Candidate) -> _FitPlan | Failure:
         steps = Steps() if candidate in (BASELINE, COX_BASELINE) else self.plan.steps

@@ -1,5 +1,7 @@
 """scikit-learn, on the whole design matrix, is the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
@@ -8,8 +10,9 @@ from support.samples import planted
 
 from riskglass.learners import regression
 from riskglass.learners.catalogue import LEARNERS
+from riskglass.learners.ridge import newton_path
 from riskglass.learners.tabulated import tabulated_path
-from riskglass.learners.terms import lines
+from riskglass.learners.terms import directions, lines, splines
 from riskglass.spec.procedure import Steps
 from riskglass.training.design import learn_design
 
@@ -17,6 +20,38 @@ from riskglass.training.design import learn_design
 def training_for(classes=2, rows=1500, **steps):
     sample = planted(rows, classes=classes, missing=0.1)
     return learn_design(sample, Steps(**steps)).training(sample)
+
+
+def penalised(estimator, penalty):
+    """scikit-learn 1.10, which Python 3.11 cannot have, replaced C by its inverse, alpha."""
+    if "alpha" in estimator.get_params():
+        return estimator.set_params(alpha=penalty)
+    return estimator.set_params(C=1 / penalty)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_newtons_method_finds_scikit_learns_risks_at_every_penalty(classes, weighted):
+    training = training_for(classes, rows=600)
+    if weighted:
+        training = replace(training, weight=np.random.default_rng(0).uniform(0.2, 4, 600))
+    terms = splines(training, knots=6, bend=0.5)
+    design, penalties = regression.design_matrix(terms, training.columns), (1000, 30, 1, 0.01)
+    path = newton_path(training, design, penalties, directions(terms))
+    for penalty, (intercept, slopes) in zip(penalties, path, strict=True):
+        truth = penalised(LogisticRegression(solver="newton-cholesky", tol=1e-10), penalty)
+        expected = truth.fit(design, training.response, training.weight).predict_proba(design)
+        found = training.class_risks(design @ slopes + intercept)
+        assert found == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_classes_that_separate_on_repeated_columns_get_finite_slopes(classes):
+    training = training_for(classes, rows=300)
+    design = np.tile(np.eye(classes)[training.response] * 1000, 2)
+    ((intercept, slopes),) = newton_path(training, design, [1e-4], np.zeros(2 * classes))
+    risks = training.class_risks(design @ slopes + intercept)
+    assert risks[np.arange(300), training.response].min() > 0.999
 
 
 def both_ways(learner, training, monkeypatch):
@@ -43,7 +78,7 @@ def test_the_lasso_keeps_and_drops_the_same_columns(classes):
     terms = lines(training)
     design = np.hstack([term.block(training.columns) for term in terms])
     truth = LogisticRegression(l1_ratio=1, solver="saga", tol=1e-8, max_iter=5000)
-    expected = regression.penalised(truth, 25).fit(design, training.response).coef_.T
+    expected = penalised(truth, 25).fit(design, training.response).coef_.T
     ((_, slopes),) = tabulated_path(training, terms, [25], lasso=True)
     assert 0 < np.count_nonzero(expected) < expected.size
     assert (slopes != 0).tolist() == (expected != 0).tolist()

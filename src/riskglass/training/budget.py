@@ -26,12 +26,12 @@ class ReportingCost:
 
 
 REPORTING_COSTS: dict[Effort, ReportingCost] = {
-    "quick": ReportingCost(patients=200, explaining=1.0, alone=7.5, shared=2.0, least_budget=0),
+    "quick": ReportingCost(patients=200, explaining=1.0, alone=6.0, shared=2.0, least_budget=0),
     "standard": ReportingCost(
-        patients=500, explaining=8.0, alone=17.0, shared=10.0, least_budget=90
+        patients=500, explaining=8.0, alone=13.0, shared=10.0, least_budget=90
     ),
     "thorough": ReportingCost(
-        patients=1000, explaining=8.0, alone=33.0, shared=30.0, least_budget=400
+        patients=1000, explaining=8.0, alone=31.0, shared=30.0, least_budget=400
     ),
 }
 # What `_slowness` times takes this long on the machine where the seconds above were measured.

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier
 from support.enumeration import brute_force
 from support.models import (
     equal_weights,
@@ -20,13 +21,15 @@ from support.models import (
 from riskglass.core.errors import InputError
 from riskglass.core.schema import Outcome, Schema, Variable
 from riskglass.core.transforms import Graph, compute_columns
-from riskglass.explain import engine
+from riskglass.explain import engine, mixing
+from riskglass.explain.kernel.mixing import MOST_MIXING, MOST_TERMS
 from riskglass.explain.kernel.pairs import solve_pairs
 from riskglass.explain.shapley import (
     Explainer,
     affordable_patients,
     shapley_values,
 )
+from riskglass.learners.export import sklearn_trees
 from riskglass.model.member import Member
 from riskglass.model.parts import LEAF, Curve, Trees
 from riskglass.model.riskmodel import Background, Calibrator, RiskModel
@@ -124,6 +127,40 @@ def test_any_model_equals_enumeration(seed, variables, classes, depth, extras):
     patients[0, 1:] = model.background.values[0, 1:]
     truth = brute_force(model.risk, patients, model.background)
     assert shapley_values(model, patients).contributions == pytest.approx(truth, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "ratios",
+    [[(0, 1)], [(4, 2), (2, 4)], [(0, 1), (1, 5)], [(0, 1), (2, 3)]],
+    ids=["two players", "two columns", "three players", "too many to sift"],
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_trees_on_ratios_equal_enumeration_also_where_rows_agree(ratios, seed):
+    rng, graph = np.random.default_rng(seed), Graph(6)
+    for pair in ratios:
+        graph.add("divide", pair)
+    values = rng.choice([0.5, 1, 2, 3, np.nan], (40, 6), p=[0.24, 0.24, 0.24, 0.24, 0.04])
+    columns = compute_columns(values, graph.steps)
+    if seed == 0:
+        columns[:, :6] = 1
+    forest = RandomForestClassifier(8, max_features=2, random_state=seed)
+    forest.fit(columns, rng.random(40) < 0.5)
+    trees = sklearn_trees(forest.estimators_, np.arange(columns.shape[1]), 1)
+    model = of_trees(numeric_schema(6), trees, steps=graph.steps)
+    background = equal_weights(values[:5])
+    explainer = Explainer(model, background=background)
+    truth = brute_force(model.risk, values[5:10], background)
+    assert explainer.explain(values[5:10]).contributions == pytest.approx(truth, abs=1e-10)
+    walked, _ = explainer._router._for_complete[0].leaves_reached(values[5], np.arange(5))
+    assert (walked > 0) == (len(set(np.ravel(ratios))) > MOST_MIXING)
+
+
+def test_no_set_of_mixtures_needs_more_terms_than_there_is_room_for():
+    _, terms = mixing._tables(tuple(range(MOST_MIXING)), MOST_MIXING)
+    left = np.arange(1, len(terms))
+    for _ in range(MOST_TERMS):
+        left = terms[left[left > 0], 2]
+    assert not left.any()
 
 
 def test_risk_values_are_not_rescaled_log_odds_values():

@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from riskglass.core.errors import InputError
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.game import Game
+from riskglass.explain.kernel.mixing import MOST_TERMS, MixingScratch
 from riskglass.explain.kernel.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
-from riskglass.explain.kernel.sieve import MOST_SIFTED
+from riskglass.explain.kernel.sieve import MOST_SIFTED, Sifted
 from riskglass.explain.kernel.simd import LANES
 from riskglass.explain.kernel.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
 from riskglass.explain.kernel.walk import Trail
@@ -85,7 +86,7 @@ class Engine:
         self.rounds = np.maximum(np.rint(accuracy.orderings * weights / LANES), 1).astype(np.int64)
         self._seed = accuracy.seed
         self.branches, self._leaf_value, self._leaf_channel = game.layout.branches()
-        self.sieve = game.layout.sieve()
+        self.sieve, self.mixing = game.layout.sieve()
         # A patient's failures are kept while the entries pass by.
         self._patients_at_once = min(max(16 * BLOCK // (len(self.sieve.blank) + 1), 1), 64)
         self._rows = self._describe(entries, numbered=True)
@@ -216,7 +217,8 @@ class Engine:
             if len((work := self._local.work).failures) <= len(found):
                 failures = np.tile(self.sieve.blank, (len(found) + 1, 1))
                 work = self._local.work = work._replace(failures=failures)
-            leaves = solve_pairs(self.branches, self.sieve, self.game.link, pairs, work, found)
+            trees = self.branches, self.sieve, self.mixing
+            leaves = solve_pairs(*trees, self.game.link, pairs, work, found)
             if leaves[0] >= 0:
                 return leaves
             found[:] = before
@@ -247,6 +249,19 @@ class Engine:
         gains = np.empty((players, channels))
         leaves = self._leaf_value.copy(), self._leaf_channel
         sifted = np.empty(len(self.sieve.leaf_value), dtype=np.uint32)
-        return Workspace(
-            trail, scratch, order, place, gains, *leaves, self.sieve.blank[None], sifted
+        failures, mixing = self.sieve.blank[None], self._mixing_scratch()
+        return Workspace(trail, scratch, order, place, gains, *leaves, failures, sifted, mixing)
+
+    def _mixing_scratch(self) -> MixingScratch:
+        splits = len(self.mixing.order)
+        leaves = len(self.sieve.leaf_value) if splits else 0
+        most = MOST_TERMS * leaves
+        found = Sifted(
+            np.arange(most, dtype=np.uint32),
+            np.empty(most),
+            np.empty(most, dtype=np.int32),
+            np.empty(most, dtype=np.uint16),
+            np.empty(most, dtype=np.uint16),
         )
+        beyond, on, left = (np.empty(n, dtype=np.uint8) for n in (splits, 2 * splits + 1, leaves))
+        return MixingScratch(beyond, on, left, found)

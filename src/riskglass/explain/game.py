@@ -167,7 +167,9 @@ def model_game(
     # The sieve needs the table of coalitions, which a plain sum can do without.
     plain = len(constant) == 1 and not link.to_risk and not outside
     sifting = not plain and len(players) <= min(limit, MOST_SIFTED)
-    layout = Layout(by_column, reserved, len(constant), sifting=sifting)
+    groups = [by_column[column] for part in trees for column in part.uses]
+    mixing = sorted({player for group in groups if len(group) > 1 for player in group})
+    layout = Layout(by_column, reserved, len(constant), sifting=sifting, mixing=mixing)
     layout.constant += constant
     for (group, channel), curves in mixed.items():
         for output in range(curves[0].piece.outputs):

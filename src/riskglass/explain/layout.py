@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
+from riskglass.explain.kernel.mixing import MOST_MIXING, Mixing
 from riskglass.explain.kernel.sieve import Sieve
 from riskglass.explain.kernel.simd import WORD
 from riskglass.explain.kernel.solvers import MOST_SETTLED
 from riskglass.explain.kernel.walk import CURVE, Branches
+from riskglass.explain.mixing import mixing_of
 from riskglass.model.parts import LEAF, Trees
 
 Players = tuple[int, ...]
@@ -37,16 +39,25 @@ class Layout:
 
     `sources` gives each column's players. `reserved` players keep one bit on every path, as
     those in a column of several must; the others take the depth at which a path first meets them.
-    If `sifting`, the trees with no column of several players go to the sieve, not the walk.
+    If `sifting`, trees go to the sieve and not the walk. Those that split on a column of several
+    players do so only if the players `mixing` in all such columns are few.
     """
 
     def __init__(
-        self, sources: Sequence[Players], reserved: Sequence[int], channels: int, *, sifting: bool
+        self,
+        sources: Sequence[Players],
+        reserved: Sequence[int],
+        channels: int,
+        *,
+        sifting: bool,
+        mixing: Sequence[int] = (),
     ) -> None:
         self.sources, self._sifting = sources, sifting
+        self._mixing = mixing if sifting and len(mixing) <= MOST_MIXING else ()
         self.constant = np.zeros(channels)
         # 2 * column + missing_left, for each slot of a row and for each block of mixtures.
-        self.slots: dict[int, int] = {}
+        # The sieve reads slot 0 at a split on a mixture, so there must be one.
+        self.slots: dict[int, int] = {0: 0} if self._mixing else {}
         self.mixtures: dict[int, int] = {}
         self._bits = {player: bit for bit, player in enumerate(reserved)}
         self._mixed: list[list[int]] = []
@@ -62,15 +73,25 @@ class Layout:
         branches = Branches(roots, nodes.astype(np.int32).ravel(), threshold, mixed)
         return branches, value, channel.astype(np.int32)
 
-    def sieve(self) -> Sieve:
-        _, nodes, threshold, value, channel = self._sifted.joined()
+    @property
+    def walks_mixtures(self) -> bool:
+        return bool(self.mixtures) and not self._mixing
+
+    def sieve(self) -> tuple[Sieve, Mixing]:
+        roots, nodes, threshold, value, channel = self._sifted.joined()
         filler = -len(value) % WORD
         leaves, children = len(value) + filler, nodes[:, 2:]
         places = (children >> 1) + np.where(children & 1, 0, leaves)
-        packed = np.column_stack([nodes[:, 0], 1 << (nodes[:, 1] >> 6), places]).astype(np.uint32)
+        # No row fails a split on a column of several players.
+        masks = np.where(nodes[:, 0] < 0, 0, 1 << (nodes[:, 1] >> 6))
+        packed = np.column_stack([nodes[:, 0].clip(0), masks, places]).astype(np.uint32)
         blank = np.repeat(np.array([0, 1, 0], dtype=np.uint16), [len(value), filler, len(nodes)])
         value, channel = np.pad(value, (0, filler)), np.pad(channel, (0, filler))
-        return Sieve(packed.ravel(), threshold, value, channel.astype(np.int32), blank)
+        trees = roots, nodes, threshold
+        return (
+            Sieve(packed.ravel(), threshold, value, channel.astype(np.int32), blank),
+            mixing_of(self._mixing, len(self._bits), self._mixed, trees, leaves),
+        )
 
     def add_curve(self, players: Players, channel: int) -> None:
         """A node with a leaf for each mixture of `players`. Add these before any trees."""
@@ -92,7 +113,8 @@ class Layout:
         for key in np.flatnonzero(np.bincount(keys)).tolist():
             slot_of[key] = self._slot(key)
         slot[split] = slot_of[keys]
-        sifted = self._sifting & (np.bincount(tree, slot < 0, minlength=count) == 0)
+        plain = np.bincount(tree, slot < 0, minlength=count) == 0
+        sifted = self._sifting & (plain | bool(self._mixing))
         for output in range(trees.outputs):
             value = weight * trees.value[node, output] * ~split
             self.constant[channel + output] += value[:count].sum()

@@ -22,8 +22,8 @@ from riskglass.model.riskmodel import Background, RiskModel
 
 _PATIENT = 40_000
 _PAIR, _PLAYER = 300.0, 3
-# For each leaf in the sieve.
-_SIFT = 0.15
+# For each leaf in the sieve, and for each of its splits on a column of several players.
+_SIFT, _MIXED_SPLIT = 0.15, 4
 # For each leaf reached: finding it, and using it exactly or in one round of orderings.
 _WALK, _EXACT, _ROUND = 15, 9, 11
 # Splits on columns of several players make a walk this much dearer.
@@ -43,8 +43,9 @@ def seconds_for(engine: Engine, patients: Floats) -> float:
     walked, sifted = _leaves(engine, patients)
     exact, cells = differences <= game.exact_up_to, engine.coalition_counts(differences)
     pair = np.full(differences.shape, _PAIR + _PLAYER * len(game.players) * game.channels)
-    pair += walked * _WALK * (_MIXED if game.layout.mixtures else 1)
+    pair += walked * _WALK * (_MIXED if game.layout.walks_mixtures else 1)
     pair += len(engine.sieve.leaf_value) * _SIFT + engine.mixed_cells * _CURVE
+    pair += len(engine.mixing.order) * _MIXED_SPLIT
     if game.linear:
         pair += walked * _EXACT
     else:

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from riskglass.core.records import Flags, Floats, Ints
 from riskglass.explain.kernel.link import KernelLink
-from riskglass.explain.kernel.sieve import Failures, Sieve, mark_failures, sift
+from riskglass.explain.kernel.mixing import Mixing, MixingScratch, refine
+from riskglass.explain.kernel.sieve import Failures, Sieve, Sifted, mark_failures, sift
 from riskglass.explain.kernel.simd import LANES, inner_kernel, kernel
 from riskglass.explain.kernel.solvers import (
     Scratch,
-    Sifted,
     Terms,
     draw_turns,
     solve_exact,
@@ -71,6 +71,7 @@ class Workspace(NamedTuple):
     leaf_channel: NDArray[np.int32]
     failures: Failures
     sifted: NDArray[np.uint32]
+    mixing: MixingScratch
 
 
 @inner_kernel
@@ -95,7 +96,13 @@ def _load_curves(pairs: Pairs, work: Workspace, row: int, entry: int) -> None:
 
 @kernel
 def solve_pairs(
-    branches: Branches, sieve: Sieve, link: KernelLink, pairs: Pairs, work: Workspace, found: Floats
+    branches: Branches,
+    sieve: Sieve,
+    mixing: Mixing,
+    link: KernelLink,
+    pairs: Pairs,
+    work: Workspace,
+    found: Floats,
 ) -> tuple[int, int]:
     """Add each pair's weighted values and variances to `found`: (patients, 2, players, outputs).
 
@@ -118,6 +125,13 @@ def solve_pairs(
             if start < 0:
                 return -1, 0
             passed = sift(len(sieve.leaf_value), work.failures[row], failures, work.sifted)
+            more = Sifted(
+                work.sifted[:passed], sieve.leaf_value, sieve.leaf_channel, work.failures[row],
+                failures,
+            )  # fmt: skip
+            if len(mixing.order):
+                passed, own = refine(mixing, mixtures, more, work.mixing), work.mixing.found
+                more = Sifted(own.reached[:passed], own.value, own.channel, own.patient, own.entry)
             walked, sifted = walked + len(trail.queue) - start, sifted + passed
             terms = Terms(
                 work.order[:count], pairs.base[entry], work.gains, trail.queue[start:],
@@ -126,7 +140,6 @@ def solve_pairs(
             if pairs.linear:
                 solve_linear(terms, scratch, weight, found[row, 0])
             elif count <= pairs.exact_up_to:
-                more = Sifted(sieve, work.sifted[:passed], work.failures[row], failures)
                 solve_exact(terms, more, link, scratch, weight, found[row, 0])
                 used += 1 << count
             else:

@@ -34,6 +34,16 @@ class Sieve(NamedTuple):
     blank: Failures
 
 
+class Sifted(NamedTuple):
+    """Terms for the exact solver: the leaves that a pair has `reached`, among those described."""
+
+    reached: NDArray[np.uint32]
+    value: Floats
+    channel: NDArray[np.int32]
+    patient: Failures
+    entry: Failures
+
+
 @inner_kernel
 def mark_failures(sieve: Sieve, slots: Floats, failures: Failures) -> None:
     """`failures` must have started as a copy of `sieve.blank`."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from riskglass.core.records import Floats, Ints
 from riskglass.explain.kernel.link import KernelLink, apply_link
-from riskglass.explain.kernel.sieve import Failures, Sieve
+from riskglass.explain.kernel.sieve import Sifted
 from riskglass.explain.kernel.simd import LANES, add_lanes, at, inlined, inner_kernel, max_lanes
 from riskglass.explain.kernel.walk import LOW
 
@@ -41,15 +41,6 @@ class Terms(NamedTuple):
     leaf_value: Floats
     leaf_channel: NDArray[np.int32]
     outside: Floats
-
-
-class Sifted(NamedTuple):
-    """More terms, for the exact solver only: the leaves of `sieve` that the pair reaches."""
-
-    sieve: Sieve
-    reached: NDArray[np.uint32]
-    patient: Failures
-    entry: Failures
 
 
 class Scratch(NamedTuple):
@@ -151,12 +142,12 @@ def _scatter_sifted(sifted: Sifted, scratch: Scratch, players: int, stride: int)
         queued = 0
         for leaf in sifted.reached[first : first + _BATCH]:
             held, lacked = np.int64(sifted.entry[leaf]), np.int64(sifted.patient[leaf])
-            code = everyone + sifted.sieve.leaf_channel[leaf] * stride
+            code = everyone + sifted.channel[leaf] * stride
             code += sums[at(held & (span - 1))] + sums[at(span + (held >> half))]
             code += (
                 sums[at(2 * span + (lacked & (span - 1)))] + sums[at(3 * span + (lacked >> half))]
             )
-            queued = _add_term(scratch, code, sifted.sieve.leaf_value[leaf], queued)
+            queued = _add_term(scratch, code, sifted.value[leaf], queued)
         _add_queued(scratch, queued)
 
 

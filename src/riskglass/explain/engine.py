@@ -16,9 +16,9 @@ from riskglass.core.records import Floats, Ints
 from riskglass.explain.game import Game
 from riskglass.explain.kernel.mixing import MOST_TERMS, MixingScratch
 from riskglass.explain.kernel.pairs import Pairs, Rows, Workspace, coalitions, solve_pairs
-from riskglass.explain.kernel.sieve import MOST_SIFTED, Sifted
+from riskglass.explain.kernel.sieve import Sifted
 from riskglass.explain.kernel.simd import LANES
-from riskglass.explain.kernel.solvers import MOST_SETTLED, QUEUED_TERMS, Scratch
+from riskglass.explain.kernel.solvers import LOW_PLAYERS, MOST_SETTLED, QUEUED_TERMS, Scratch
 from riskglass.explain.kernel.walk import Trail
 from riskglass.explain.patterns import PatternTable
 
@@ -233,8 +233,9 @@ class Engine:
         scratch = Scratch(
             table=np.empty(max(channels * stride, ROOMY_TABLE)),
             spare=np.empty(stride),
-            cursor=np.empty(max(2 * length, 4 << MOST_SIFTED // 2), dtype=np.int64),
+            cursor=np.empty(2 * length, dtype=np.int64),
             steps=np.zeros(2 * players + 2, dtype=np.int64),
+            sums=np.empty(4 << LOW_PLAYERS, dtype=np.int64),
             codes=np.empty(QUEUED_TERMS, dtype=np.int64),
             amounts=np.empty(QUEUED_TERMS),
             credit=np.empty(4 * length),

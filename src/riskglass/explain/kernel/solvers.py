@@ -23,6 +23,8 @@ _CELLS_PER_TERM = 6
 # Terms added at a time, so that their queue stays in the nearest cache.
 _BATCH = 256
 QUEUED_TERMS = 32 * _BATCH
+# A table of the masks of so many players stays in the nearest cache.
+LOW_PLAYERS = 10
 
 
 class Terms(NamedTuple):
@@ -54,6 +56,7 @@ class Scratch(NamedTuple):
     spare: Floats
     cursor: Ints
     steps: Ints
+    sums: Ints
     codes: Ints
     amounts: Floats
     credit: Floats
@@ -128,25 +131,26 @@ def _scatter(terms: Terms, scratch: Scratch, binary: int, stride: int) -> None:
 
 @inner_kernel
 def _scatter_sifted(sifted: Sifted, scratch: Scratch, players: int, stride: int) -> None:
-    """Go on from `_scatter`. The steps of a mask's players are summed ahead, for each half."""
-    half = (players + 1) >> 1
-    sums, span = scratch.cursor, 1 << half
-    everyone = sums[0]
+    """Go on from `_scatter`. The steps of a mask's players are summed ahead, in two parts."""
+    low, everyone, sums = min(players, LOW_PLAYERS), scratch.cursor[0], scratch.sums
     for part in range(4):
-        sums[part * span] = 0
-        for bit in range(half):
-            step = scratch.steps[2 * (bit + half * (part & 1)) + (part >> 1)]
-            for mask in range(part * span, part * span + (1 << bit)):
-                sums[at(mask + (1 << bit))] = sums[at(mask)] + step
+        first, own = low * (part >> 1), sums[part << LOW_PLAYERS :]
+        own[0] = everyone * (part == 0)
+        for bit in range(players - low if first else low):
+            step, later = scratch.steps[2 * (first + bit) + (part & 1)], own[1 << bit :]
+            for mask in range(1 << bit):
+                later[mask] = own[mask] + step
+    span = 1 << LOW_PLAYERS
     for first in range(0, len(sifted.reached), _BATCH):
         queued = 0
         for leaf in sifted.reached[first : first + _BATCH]:
             held, lacked = np.int64(sifted.entry[leaf]), np.int64(sifted.patient[leaf])
-            code = everyone + sifted.channel[leaf] * stride
-            code += sums[at(held & (span - 1))] + sums[at(span + (held >> half))]
-            code += (
-                sums[at(2 * span + (lacked & (span - 1)))] + sums[at(3 * span + (lacked >> half))]
-            )
+            code = sifted.channel[leaf] * stride
+            if players > LOW_PLAYERS:
+                code += sums[at(2 * span + (held >> LOW_PLAYERS))]
+                code += sums[at(3 * span + (lacked >> LOW_PLAYERS))]
+                held, lacked = held & (span - 1), lacked & (span - 1)
+            code += sums[at(held)] + sums[at(span + lacked)]
             queued = _add_term(scratch, code, sifted.value[leaf], queued)
         _add_queued(scratch, queued)
 

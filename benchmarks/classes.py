@@ -10,14 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 from scale import fit
 
 
 def seconds(table):
-    outcome = pd.read_csv(table, nrows=0).columns[-1]
     with TemporaryDirectory() as folder:
-        return fit(table.resolve(), outcome, folder, Path(folder), "fit")["seconds"]
+        return fit(table.resolve(), folder, Path(folder), "fit")["seconds"]
 
 
 def main():

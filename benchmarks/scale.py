@@ -52,7 +52,9 @@ def simulate(rows, columns, seed, intercept=COMMON):
     return pd.DataFrame(table), risk
 
 
-def fit(table, outcome, folder, results, name):
+def fit(table, folder, results, name):
+    """The outcome is the table's last column."""
+    outcome = pd.read_csv(Path(folder) / table, nrows=0).columns[-1]
     with (results / f"{name}.log").open("w") as log:
         return measured(
             [*RISKGLASS, "fit", table, "--outcome", outcome, "--out", "run"], folder, log
@@ -82,7 +84,7 @@ def simulated_run(size, folder, results):
     table, _ = simulate(rows, columns, 0, intercept)
     table.to_csv(folder / "table.csv", index=False)
     del table  # Not to crowd the fit.
-    found = fit("table.csv", "ill", folder, results, size)
+    found = fit("table.csv", folder, results, size)
     new, truth = simulate(NEW_PATIENTS, columns, 1, intercept)
     model, event = riskglass.load(folder / "run"), new.ill == "yes"
     risk = model.predict(new).table.risk
@@ -128,8 +130,7 @@ def main():
         if not kept.exists():
             with TemporaryDirectory() as folder:
                 if name == "ordinary":
-                    outcome = pd.read_csv(ordinary, nrows=0).columns[-1]
-                    run = fit(ordinary, outcome, folder, results, name)
+                    run = fit(ordinary, folder, results, name)
                 else:
                     run = simulated_run(name, Path(folder), results)
             kept.write_text(json.dumps(run))

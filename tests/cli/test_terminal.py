@@ -3,14 +3,16 @@
 import errno
 import shutil
 import signal
+from functools import partial
 
 import pytest
 from support.clinic import clinic
 from support.faults import contents, python, small_disk
 
 import riskglass
-from riskglass.cli.terminal import one_clear_message
+from riskglass.cli.terminal import one_clear_message, show_findings
 from riskglass.core.errors import InputError
+from riskglass.core.findings import Finding
 from riskglass.core.manifest import write_manifest
 
 SETTINGS = """
@@ -95,3 +97,21 @@ def test_a_full_or_read_only_disk_leaves_the_earlier_run_whole(study, tmp_path):
             fit()
         assert not stages
         assert contents(disk / "run") == contents(study / "run")
+
+
+def test_findings_of_one_kind_share_their_heading_and_remedy(capsys):
+    odd = partial(Finding, code="extreme-values", severity="warning", domain="predictors")
+    show_findings(
+        [
+            odd(message="Age is odd.", remedy="Check it."),
+            odd(message="Pulse is odd.", severity="note"),
+            odd(message="Waist is odd.", remedy="Check it."),
+        ]
+    )
+    assert [line.strip() for line in capsys.readouterr().out.splitlines()] == [
+        "warning: extreme-values",
+        "Age is odd.",
+        "Waist is odd. Check it.",
+        "note: extreme-values",
+        "Pulse is odd.",
+    ]

@@ -61,9 +61,14 @@ def for_terminal(message: str) -> str:
 
 
 def show_findings(findings: Iterable["Finding"]) -> None:
+    """Findings that differ only in their message share a heading and a remedy."""
+    alike: dict[tuple[str, str, str], list[Finding]] = {}
     for finding in findings:
-        console.print(Text(f"{finding.severity}: {finding.code}", _COLOURS[finding.severity]))
-        console.print(Padding(for_terminal(finding.text), (0, 0, 0, 2), expand=False))
+        alike.setdefault((finding.severity, finding.code, finding.remedy), []).append(finding)
+    for *first, last in alike.values():
+        console.print(Text(f"{last.severity}: {last.code}", _COLOURS[last.severity]))
+        for text in (*(each.message for each in first), last.text):
+            console.print(Padding(for_terminal(text), (0, 0, 0, 2), expand=False))
 
 
 @contextmanager

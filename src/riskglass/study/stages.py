@@ -140,15 +140,15 @@ def fit_cohort(
     )
     with compiling_meanwhile(workers.jobs):
         predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
-    # After a deadline the processes may be gone, and starting them again takes longer than this.
-    helping = workers if deadline is None else workers.nearby()
-    simpler = develop_simpler(dataset, plan, predictions, helping, progress)
-    if dataset.values.size > _MOST_CELLS_KEPT:
-        workers.stop()
-    development = evaluate_procedure(dataset, plan, predictions)
-    if deadline is not None:
-        plan = _recording_what_finished(plan, development)
-    risk_model = _with_background(predictions, dataset, plan.seed)
+        # After a deadline the processes may be gone, and starting them again takes longer than this.
+        helping = workers if deadline is None else workers.nearby()
+        simpler = develop_simpler(dataset, plan, predictions, helping, progress)
+        if dataset.values.size > _MOST_CELLS_KEPT:
+            workers.stop()
+        development = evaluate_procedure(dataset, plan, predictions)
+        if deadline is not None:
+            plan = _recording_what_finished(plan, development)
+        risk_model = _with_background(predictions, dataset, plan.seed)
     # A time budget keeps as many seconds for this as this machine needs.
     cluster = workers.cluster if deadline is None else None
     explanation = explain_cohort(risk_model, dataset, plan, workers.jobs, progress, cluster)

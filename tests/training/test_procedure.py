@@ -238,13 +238,12 @@ def test_screening_sees_no_held_out_outcome():
     assert abs(np.corrcoef(held_out.risk[:, 0], held_out.response)[0, 1]) < 0.16
 
 
-@pytest.mark.parametrize("ensemble", ["stack", "simplest"])
-def test_stopping_early_changes_no_validated_model(ensemble, monkeypatch):
+def test_stopping_early_changes_no_validated_model(monkeypatch):
     """In noise, the first rounds and the firmest penalties are the best."""
     rng = np.random.default_rng(0)
     sample = of_numbers(rng.normal(size=(300, 30)), rng.random(300) < 0.4)
     learners = ["ridge", "lasso", "lightgbm", "xgboost", "gradient_boosting"]
-    search = {"learners": learners, "effort": "quick", "ensemble": ensemble}
+    search = {"learners": learners, "effort": "quick"}
     search["grids"] = {"gradient_boosting": {"rounds": [40]}}
     plan = resolve(make_plan(outcome="y", search=search, validation={"folds": 3}), sample)
     outers, stopped = outer_splits(sample, plan.validation, seed=0), set()

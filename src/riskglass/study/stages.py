@@ -140,7 +140,7 @@ def fit_cohort(
     )
     with compiling_meanwhile(workers.jobs):
         predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)
-        # After a deadline the processes may be gone, and starting them again takes longer than this.
+        # After a deadline the processes may be gone, and restarting them takes longer than this.
         helping = workers if deadline is None else workers.nearby()
         simpler = develop_simpler(dataset, plan, predictions, helping, progress)
         if dataset.values.size > _MOST_CELLS_KEPT:

@@ -133,7 +133,10 @@ class Trainer:
     def _pilots(self, order: _FitPlan) -> list[_Key]:
         """The inner fits, which show how many rounds or penalties the larger fits need."""
         # With one split there are too few fits to keep the workers busy twice.
-        if len(self.outers[0].inner) < 2 or len(set(map(repr, order.chosen))) > 1:
+        if len(self.outers[0].inner) < 2:
+            return []
+        # Tuned settings differ between outer splits, and the simplest model may be at any stage.
+        if len(set(map(repr, order.chosen))) > 1 or self.plan.search.ensemble == "simplest":
             return []
         wholes = {outer.whole.key for outer in self.outers}
         return [key for key in order.tasks if key[0] not in wholes]

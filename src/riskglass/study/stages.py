@@ -136,7 +136,11 @@ def fit_cohort(
     check_subgroups(cohort, plan.subgroups)
     check_explain(plan, dataset)
     deadline = search_deadline(
-        plan.search, started=started, jobs=workers.jobs, cells=dataset.values.size
+        plan.search,
+        started=started,
+        jobs=workers.jobs,
+        rows=len(dataset),
+        cells=dataset.values.size,
     )
     with compiling_meanwhile(workers.jobs):
         predictions = cross_validate(dataset, plan, workers, deadline=deadline, progress=progress)

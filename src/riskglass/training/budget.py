@@ -1,8 +1,10 @@
 """How a run's time is shared between the search and what follows it."""
 
 import time
+import timeit
 import zlib
 from dataclasses import dataclass
+from statistics import median
 from typing import get_args
 
 from riskglass.core.errors import InputError
@@ -37,8 +39,9 @@ REPORTING_COSTS: dict[Effort, ReportingCost] = {
 # What `_slowness` times takes this long on the machine where the seconds above were measured.
 _YARDSTICK_SECONDS = 0.1
 _SHORTEST_SEARCH = 3.5
-# Describing and scoring a table take longer once it has more cells than those measured.
-_USUAL_CELLS, _SECONDS_PER_CELL = 200_000, 3.5e-6
+# Describing and scoring a table take longer once it has more rows or cells than those measured.
+_USUAL_ROWS, _SECONDS_PER_ROW = 10_000, 26e-6
+_USUAL_CELLS, _SECONDS_PER_CELL = 200_000, 2.2e-6
 
 
 def depth_of(search: Search) -> Effort:
@@ -49,12 +52,15 @@ def depth_of(search: Search) -> Effort:
     return [effort for effort in asked if REPORTING_COSTS[effort].least_budget <= budget][-1]
 
 
-def search_deadline(search: Search, *, started: float, jobs: int, cells: int) -> float | None:
+def search_deadline(
+    search: Search, *, started: float, jobs: int, rows: int, cells: int
+) -> float | None:
     """When the search must stop, on the time.monotonic clock. A replay has no deadline."""
     if search.time_budget is None or search.finished is not None:
         return None
     finish = REPORTING_COSTS[depth_of(search)]
     summaries = max(cells - _USUAL_CELLS, 0) * _SECONDS_PER_CELL
+    summaries += max(rows - _USUAL_ROWS, 0) * _SECONDS_PER_ROW
     kept = (finish.alone + summaries + finish.shared / jobs) * _slowness()
     needed = time.monotonic() - started + _SHORTEST_SEARCH + kept
     if needed > search.time_budget:
@@ -67,6 +73,9 @@ def search_deadline(search: Search, *, started: float, jobs: int, cells: int) ->
 
 def _slowness() -> float:
     """How much longer than the yardstick this machine takes, as busy as it now is."""
-    started = time.monotonic()
-    zlib.compress(repr([number * 0.37 for number in range(100_000)]).encode())
-    return (time.monotonic() - started) / _YARDSTICK_SECONDS
+
+    def yardstick() -> None:
+        zlib.compress(repr([number * 0.37 for number in range(100_000)]).encode())
+
+    # One timing could meet a moment's load, and would then cost the search much of its time.
+    return median(timeit.repeat(yardstick, number=1, repeat=5)) / _YARDSTICK_SECONDS

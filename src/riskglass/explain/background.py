@@ -232,10 +232,10 @@ class _Traits:
         self._grids = [np.unique(column) for column in banded.T]
         self._effects = []
         hosts = banded[rng.integers(len(banded), size=4)]
-        for place, score in enumerate(_scores_along(model, hosts, self._grids)):
-            grid = self._grids[place]
+        scores = _scores_along(model, hosts, self._grids)
+        for grid, score, values in zip(self._grids, scores, banded.T, strict=True):
             effect = score.reshape(len(hosts), len(grid), -1).mean(axis=0)
-            self._effects.append(effect - effect[np.searchsorted(grid, banded[:, place])].mean(0))
+            self._effects.append(effect - effect[np.searchsorted(grid, values)].mean(0))
         self._spread = np.sqrt(sum(effect.var(axis=0) for effect in self._effects))
         blocks = [slice(start, start + 2048) for start in range(0, len(risk), 2048)]
         sums = [

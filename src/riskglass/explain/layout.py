@@ -50,7 +50,7 @@ class Layout:
         channels: int,
         *,
         sifting: bool,
-        mixing: Sequence[int] = (),
+        mixing: Sequence[int],
     ) -> None:
         self.sources, self._sifting = sources, sifting
         self._mixing = mixing if sifting and len(mixing) <= MOST_MIXING else ()

@@ -40,11 +40,11 @@ def fit_spline(training: Training, settings: Settings, seed: int) -> Fitted:
 def fit_lasso(training: Training, settings: Settings, seed: int) -> Fitted:
     shares = np.bincount(training.response, training.weight) / training.total_weight
     standard_error = float(np.sqrt(training.total_weight * np.mean(shares * (1 - shares))))
-    penalties = _chosen(settings) or tuple(z * standard_error for z in _LASSO_PATH)
-    labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in _LASSO_PATH)
-    terms, stages = lines(training), slice(settings.get("stages"))
-    path = tabulated_path(training, terms, penalties[stages], lasso=True)
-    return _fitted(training, terms, list(path), penalties[stages], labels and labels[stages])
+    terms, sizes = lines(training), _LASSO_PATH[: settings.get("stages")]
+    penalties = _chosen(settings) or tuple(z * standard_error for z in sizes)
+    labels = None if _chosen(settings) else tuple(f"penalty {z:g} SE" for z in sizes)
+    path = tabulated_path(training, terms, penalties, lasso=True)
+    return _fitted(training, terms, list(path), penalties, labels)
 
 
 def ridge_path(

@@ -245,7 +245,7 @@ def _trial(fits: CandidateFits, outer: OuterSplit, scorer: Scorer, plan: Plan) -
         learner=fits.candidate.learner,
         scores=scores,
         losses=np.array([scorer.loss(stage, plan.search.metric) for stage in scores]),
-        measurements=np.mean([fit.measurements[:count] for fit in fits.inner], axis=0),
+        measurements=np.mean([fit.measurements for fit in fits.inner], axis=0),
     )
 
 
